@@ -1,0 +1,37 @@
+"""Draw PyTorch FX graphs. docs/api.md lists what is public."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from fxdraw.errors import FxDrawError, FxDrawWarning, InputError, RenderError, RenderTimeout
+
+if TYPE_CHECKING:
+    from fxdraw.drawer import FxGraphDrawer
+    from fxdraw.patch import patch_torch
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "FxDrawError",
+    "FxDrawWarning",
+    "FxGraphDrawer",
+    "InputError",
+    "RenderError",
+    "RenderTimeout",
+    "patch_torch",
+]
+
+# Loaded on first use, so that the Graphviz process starts without torch.
+_HOMES = {"FxGraphDrawer": "fxdraw.drawer", "patch_torch": "fxdraw.patch"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fxdraw' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

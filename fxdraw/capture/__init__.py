@@ -1,0 +1,1 @@
+"""From models and FX graphs to plain graph data."""

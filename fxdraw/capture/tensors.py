@@ -1,0 +1,131 @@
+"""Tensor facts, from real or fake tensors and from the metadata of FX nodes."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch.fx.passes.shape_prop import TensorMetadata
+
+from fxdraw.capture.values import constant_text, read_value
+from fxdraw.graph.model import Quantization, Result, Size, Tensor
+from fxdraw.graph.values import spell
+
+_SOURCES = ("tensor_meta", "val", "example_value")
+_SCALARS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
+
+
+def read_results(meta: Mapping[str, Any]) -> tuple[Result, ...]:
+    """What a node returns, from the first of its metadata entries that says."""
+    for key in _SOURCES:
+        if results := describe(meta.get(key)):
+            return results
+    return ()
+
+
+def describe(value: object) -> tuple[Result, ...]:
+    """The tensors and numbers in a nested value, each with its path."""
+    results = []
+    for path, leaf in leaves(value):
+        if isinstance(leaf, TensorMetadata):
+            results.append(Result(path, _from_metadata(leaf)))
+        elif isinstance(leaf, torch.Tensor):
+            results.append(Result(path, describe_tensor(leaf)))
+        elif isinstance(leaf, _SCALARS):
+            results.append(Result(path, str(leaf)))
+    return tuple(results)
+
+
+def leaves(value: object, path: str = "", _open: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Whatever is no container, through tuples, lists, dicts and dataclasses."""
+    if isinstance(value, TensorMetadata | torch.Tensor):
+        yield path, value
+        return
+    if id(value) in _open:
+        return
+    if isinstance(value, Mapping):
+        children = [(f"[{constant_text(key)}]", item) for key, item in value.items()]
+    elif isinstance(value, tuple) and hasattr(value, "_fields"):
+        children = [(f".{field}", item) for field, item in zip(value._fields, value)]
+    elif isinstance(value, list | tuple):
+        children = [(f"[{index}]", item) for index, item in enumerate(value)]
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        children = [(f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value)]
+    else:
+        yield path, value
+        return
+    for step, child in children:
+        yield from leaves(child, path + step, (*_open, id(value)))
+
+
+def describe_tensor(tensor: torch.Tensor) -> Tensor:
+    lazy = torch.nn.parameter.is_lazy(tensor)
+    strided = tensor.layout == torch.strided
+    shapeless = lazy or (tensor.is_nested and strided)
+    return Tensor(
+        dtype=_bare(tensor.dtype),
+        shape=None if shapeless else _sizes(tensor.shape),
+        stride=_sizes(tensor.stride()) if strided and not shapeless else None,
+        device=str(tensor.device),
+        layout=None if strided else _bare(tensor.layout),
+        requires_grad=tensor.requires_grad,
+        quantization=_quantization_of(tensor) if not lazy and tensor.is_quantized else None,
+    )
+
+
+def _from_metadata(metadata: TensorMetadata) -> Tensor:
+    shape, stride = _sizes(metadata.shape), _sizes(metadata.stride)
+    return Tensor(
+        dtype=None if metadata.dtype is None else _bare(metadata.dtype),
+        shape=shape,
+        stride=None if shape and not stride else stride,  # sparse values get an empty stride
+        requires_grad=metadata.requires_grad,
+        quantization=_quantization(metadata.qparams) if metadata.qparams else None,
+    )
+
+
+def _quantization_of(tensor: torch.Tensor) -> Quantization | None:
+    try:
+        scheme = tensor.qscheme()
+    except RuntimeError:  # fake and meta tensors have a quantized dtype but no parameters
+        return None
+    if scheme in (torch.per_tensor_affine, torch.per_tensor_symmetric):
+        return Quantization(_bare(scheme), (tensor.q_scale(),), (tensor.q_zero_point(),))
+    scales, zero_points = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points()
+    axis = tensor.q_per_channel_axis()
+    return Quantization(_bare(scheme), _numbers(scales), _numbers(zero_points), axis)
+
+
+def _quantization(qparams: Mapping[str, Any]) -> Quantization:
+    return Quantization(
+        _bare(qparams.get("qscheme")),
+        _numbers(qparams.get("scale", ())),
+        _numbers(qparams.get("zero_point", ())),
+        qparams.get("axis"),
+    )
+
+
+def _numbers(values: Any) -> tuple[float, ...]:
+    values = values.tolist() if isinstance(values, torch.Tensor) else values
+    return tuple(values) if isinstance(values, list | tuple) else (values,)
+
+
+def _sizes(sizes: object) -> tuple[Size, ...] | None:
+    if sizes is None:
+        return None
+    # Inductor stores loop ranges here: nested tuples, or one bare expression.
+    return tuple(map(_size, sizes)) if isinstance(sizes, list | tuple) else (_size(sizes),)
+
+
+def _size(size: object) -> Size:
+    if type(size) is int:
+        return size
+    # Never int(): on a symbolic size that would add a guard to the user's graph.
+    text = str(size) if isinstance(size, torch.SymInt) else spell(read_value(size))
+    return int(text) if text.isdecimal() else text
+
+
+def _bare(name: object) -> str:
+    return str(name).removeprefix("torch.")

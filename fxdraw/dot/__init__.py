@@ -1,0 +1,1 @@
+"""From graph data to pydot objects."""

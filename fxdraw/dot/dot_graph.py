@@ -1,0 +1,90 @@
+"""A pydot graph that renders through fxdraw and shows itself in Jupyter."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import pydot
+
+from fxdraw.dot.escape import identifier
+from fxdraw.files import AnyPath, write_whole
+from fxdraw.notebook import mime_bundle
+from fxdraw.render.engines import render
+from fxdraw.render.request import Request, Settings
+
+# Kept in obj_dict, the only state that pydot carries through pickle and deepcopy.
+_SETTINGS = "fxdraw_settings"
+
+
+class DotGraph(pydot.Dot):
+    """A `pydot.Dot` whose `create_*` and `write_*` methods need no installed Graphviz."""
+
+    @classmethod
+    def adopt(cls, dot: pydot.Dot) -> DotGraph:
+        """The same graph as one of ours; edits to either show in both."""
+        if isinstance(dot, cls):
+            return dot
+        adopted = cls(obj_dict=dot.obj_dict)
+        adopted.prog, adopted.shape_files = dot.prog, dot.shape_files
+        return adopted
+
+    def configure(self, *, engine: str | None = None, timeout: float | None = None) -> DotGraph:
+        """Choose how this graph is rendered, and return it. docs/rendering.md has the values."""
+        given = {"engine": engine, "timeout": timeout}
+        chosen = self.obj_dict.get(_SETTINGS, {}) | {k: v for k, v in given.items() if v is not None}
+        Settings.resolve(**chosen)  # report a bad value here, not at the next render
+        self.obj_dict[_SETTINGS] = chosen
+        return self
+
+    def create(  # type: ignore[override]  # pydot declares str but returns bytes
+        self,
+        prog: Sequence[str] | str | None = None,
+        format: str = "ps",
+        encoding: str | None = None,
+    ) -> bytes:
+        """Render the graph as it now stands. DOT always reaches Graphviz as UTF-8."""
+        folders = tuple(os.path.dirname(os.path.abspath(file)) for file in self.shape_files)
+        request = Request.of(self.to_string().encode(), format, prog or self.prog, folders)
+        return render(request, Settings.resolve(**self.obj_dict.get(_SETTINGS, {})))
+
+    def write(
+        self,
+        path: AnyPath,
+        prog: Sequence[str] | str | None = None,
+        format: str = "raw",
+        encoding: str | None = None,
+    ) -> bool:
+        """Write the file whole or not at all."""
+        if format == "raw":
+            write_whole(path, self.to_string().encode(encoding or "utf-8"))
+        else:
+            write_whole(path, self.create(prog, format))
+        return True
+
+    def get_node(self, name: str) -> list[pydot.Node]:
+        """Also finds, by its plain name, a node whose id had to be quoted."""
+        return super().get_node(self._stored_id(name))
+
+    def get_edge(self, src_or_list: Any, dst: Any = None) -> list[pydot.Edge]:
+        ends = src_or_list if dst is None else (src_or_list, dst)
+        return super().get_edge(ends) or super().get_edge([self._stored_id(end) for end in ends])
+
+    def add_node(self, graph_node: pydot.Node) -> None:
+        # pydot's own add_node goes through get_node, whose fallback would mislead it.
+        pydot.Graph(obj_dict=self.obj_dict).add_node(graph_node)
+
+    def _stored_id(self, name: Any) -> Any:
+        known = name in self.obj_dict["nodes"] or not isinstance(name, str)
+        return name if known else identifier(name)
+
+    def __repr__(self) -> str:
+        edges = sum(map(len, self.obj_dict["edges"].values()))
+        return f"<dot graph {self.get_name()}: {len(self.obj_dict['nodes'])} nodes, {edges} edges>"
+
+    def _repr_mimebundle_(
+        self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
+    ) -> dict[str, str]:
+        picture = str(self.get_name()), self.create(format="svg")
+        return mime_bundle(repr(self), [picture], include, exclude)

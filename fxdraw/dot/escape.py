@@ -1,0 +1,79 @@
+"""The one place where text becomes DOT. Everything else passes plain text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+_KEYWORDS = frozenset({"node", "edge", "graph", "digraph", "subgraph", "strict"})
+_PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
+_RECORD_SPECIAL = re.compile(r"[{}|<>]|^ | $|(?<= ) ")
+_RECORD_TOKEN = re.compile(r"\\.|[{}|]", re.DOTALL)
+_RECORD_SHAPES = ("record", "Mrecord")
+#: Older Graphviz refuses a quoted string over 16,384 bytes.
+_MAX_LABEL_BYTES = 12_000
+
+
+def visible(text: str) -> str:
+    """`text` with the characters that XML or a font cannot take spelled as Python does."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def identifier(name: str) -> str:
+    """The id of a node or graph. Plain names stay as they are, since callers look them up."""
+    if _PLAIN_ID.fullmatch(name) and name.lower() not in _KEYWORDS:
+        return name
+    # Doubling first keeps a real "\n" apart from a line break. A leading % means anonymous.
+    text = visible(name.replace("\\", "\\\\")).replace("&", "&amp;")
+    return _quoted("&#37;" + text[1:] if text.startswith("%") else text)
+
+
+def text_label(*lines: str) -> str:
+    """Centred lines, for an edge, a cluster or a caption."""
+    return _quoted("\\n".join(map(_escaped, lines)))
+
+
+def record_label(fields: Iterable[Sequence[str]]) -> str:
+    """Stacked fields of left-aligned lines. It is unquoted, so that subclasses can extend it."""
+    room, dropped, parts = _MAX_LABEL_BYTES, 0, []
+    for lines in fields:
+        part = ""
+        for line in lines:
+            escaped = _RECORD_SPECIAL.sub(r"\\\g<0>", _escaped(line))
+            room -= len(escaped.encode()) + escaped.count('"') + 3
+            if room < 0:
+                dropped += 1
+            else:
+                part += escaped + "\\l"
+        if part:
+            parts.append(part)
+    if dropped:
+        parts.append(f"… {dropped} more lines\\l")
+    return "{" + "|".join(parts) + "}"
+
+
+def label_for_shape(label: str, shape: str) -> str:
+    """A record label as plain lines, where the node's shape would print the record's syntax."""
+    if shape.strip('"') in _RECORD_SHAPES or not (label.startswith("{") and label.endswith("}")):
+        return label
+
+    def plain(match: re.Match[str]) -> str:
+        token = match[0]
+        if token == "|":
+            return "" if label.endswith(("\\l", "\\n", "\\r"), 0, match.start()) else "\\l"
+        if token in "{}":
+            return ""
+        return token[1] if token[1] in "{}|<> " else token
+
+    text = _RECORD_TOKEN.sub(plain, label)
+    return text if text.endswith(("\\l", "\\n")) else text + "\\l"
+
+
+def _escaped(text: str) -> str:
+    return visible(text).replace("\\", "\\\\").replace("&", "&amp;")
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '\\"') + '"'

@@ -1,0 +1,144 @@
+"""What the record labels of the full picture say, as fields of plain lines."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import textwrap
+from collections.abc import Container, Sequence
+
+from fxdraw.graph.model import Node, Quantization, Result, Size, Tensor, Weight
+from fxdraw.graph.values import Group, Ref, shorten, spell
+
+Fields = list[list[str]]
+
+_LINE_WIDTH = 72
+_MAX_LINE = 400
+_MAX_RESULTS = 8
+_MAX_CHANNELS = 4
+
+
+def node_fields(
+    node: Node, *, name_operands: bool, show_source: bool, hidden: Container[str] = ()
+) -> Fields:
+    """`hidden` holds nodes that are not drawn: an operand without an edge goes by its name."""
+    call = [f"target={node.target}"]
+    if node.module:
+        call.insert(0, node.module.class_name)
+    if node.holds:
+        call.append(f"{node.holds.kind}={node.holds.path}")
+    call += [f"graph={name}" for name in node.graphs]
+    fields = [[f"name=%{node.name}", f"op_code={node.op}"], call]
+    if node.module:
+        fields.append([f"{name}: {spell(value)}" for name, value in node.module.constants])
+    fields.append(_argument_lines(node, name_operands, hidden))
+    fields += _result_fields(node.results)
+    if node.buffer:
+        fields.append([f"buf={node.buffer.name}", f"n_origin={node.buffer.origins}"])
+    if show_source and node.source:
+        file = "/".join(re.split(r"[/\\]", node.source.file)[-2:])
+        fields.append([f"file={file}:{node.source.line}", node.source.code])
+    return _wrapped(fields)
+
+
+def weight_fields(name: str, uses: Sequence[Weight]) -> Fields:
+    weight = uses[0]
+    others = dict.fromkeys(use.path for use in uses if use.path != weight.path)
+    head = [name, f"op_code=get_{'packed_weight' if weight.kind == 'packed' else weight.kind}"]
+    # The id holds the node's name, from which FX strips anything unusual in the module's path.
+    if re.sub(r"\W", "_", weight.path, flags=re.ASCII) != weight.path.replace(".", "_"):
+        head.append(f"target={weight.path}")
+    if others:
+        head.append(f"tied={spell(Group('list', tuple(others)))[1:-1]}")
+    facts = _tensor_lines(weight.tensor, with_stride=False)
+    if weight.tensor.shape is None:
+        facts.append("shape=uninitialized")
+    return _wrapped([head, facts])
+
+
+def _argument_lines(node: Node, name_operands: bool, hidden: Container[str]) -> list[str]:
+    positions = itertools.count()
+
+    def name_of(ref: Ref) -> str:
+        position = next(positions)
+        return f"%{ref.node}" if name_operands or ref.node in hidden else f"in{position}"
+
+    args = [spell(value, name_of) for value in node.args]
+    kwargs = [f"{key}: {spell(value, name_of)}" for key, value in node.kwargs]
+    if args == ["in0"] and len(node.operands) == 1:
+        args = []  # the one edge says it all
+    return [*_listing("args=(", args, ")"), *_listing("kwargs={", kwargs, "}")]
+
+
+def _listing(opening: str, items: list[str], closing: str) -> list[str]:
+    if not items:
+        return []
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(line) <= _LINE_WIDTH * 2 // 3 or len(items) == 1:
+        return [line]
+    return [opening, *(f"  {item}," for item in items), closing]
+
+
+def _result_fields(results: Sequence[Result]) -> Fields:
+    fields: Fields = []
+    for result in results[:_MAX_RESULTS]:
+        if isinstance(result.value, Tensor):
+            title = [f"out{result.path}"] if result.path else []
+            fields.append(title + _tensor_lines(result.value, with_stride=True))
+        else:
+            fields.append([f"{'out' + result.path if result.path else 'value'}={result.value}"])
+    if len(results) > _MAX_RESULTS:
+        fields.append([f"… {len(results) - _MAX_RESULTS} more results"])
+    return fields
+
+
+def _tensor_lines(tensor: Tensor, *, with_stride: bool) -> list[str]:
+    lines = []
+    if tensor.dtype:
+        lines.append(f"dtype=torch.{tensor.dtype}")
+    if tensor.shape is not None:
+        lines.append(f"shape={_sizes(tensor.shape)}")
+    if with_stride and tensor.stride is not None:
+        lines.append(f"stride={_sizes(tensor.stride)}")
+    if tensor.layout:
+        lines.append(f"layout=torch.{tensor.layout}")
+    if tensor.device not in (None, "cpu"):
+        lines.append(f"device={tensor.device}")
+    if tensor.quantization:
+        lines += _quantization_lines(tensor.quantization)
+    return lines
+
+
+def _quantization_lines(quantization: Quantization) -> list[str]:
+    lines = [f"qscheme=torch.{quantization.scheme}"]
+    if quantization.axis is not None:
+        lines += [f"q_axis={quantization.axis}", f"q_channels={len(quantization.scales)}"]
+    for key, values in ("q_scale", quantization.scales), ("q_zero_point", quantization.zero_points):
+        if quantization.axis is None:
+            lines += [f"{key}={value}" for value in values]
+        else:
+            first = [f"{value:.4g}" for value in values[:_MAX_CHANNELS]]
+            more = ["…"] if len(values) > _MAX_CHANNELS else []
+            lines.append(f"{key}=[{', '.join(first + more)}]")
+    return lines
+
+
+def _sizes(sizes: Sequence[Size]) -> str:
+    return f"({', '.join(map(str, sizes))}{',' if len(sizes) == 1 else ''})"
+
+
+def _wrapped(fields: Fields) -> Fields:
+    return [[part for line in lines if line for part in _wrap(line)] for lines in fields]
+
+
+def _wrap(line: str) -> list[str]:
+    if len(line) <= _LINE_WIDTH:
+        return [line]
+    return textwrap.wrap(
+        shorten(line, _MAX_LINE),
+        _LINE_WIDTH,
+        subsequent_indent="    ",
+        expand_tabs=False,
+        replace_whitespace=False,
+        break_on_hyphens=False,
+    )

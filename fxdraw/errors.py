@@ -1,0 +1,64 @@
+"""What fxdraw raises and warns of."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+
+
+class FxDrawError(Exception):
+    """The base of every error that fxdraw raises."""
+
+
+class InputError(FxDrawError, ValueError):
+    """A model, file or option that fxdraw cannot use."""
+
+
+class InputTypeError(InputError, TypeError):
+    """An argument of the wrong kind."""
+
+
+class UnknownNameError(InputError, KeyError):
+    """A name that matches nothing."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would quote the whole sentence
+
+
+class RenderError(FxDrawError, RuntimeError):
+    """Graphviz could not make a true picture."""
+
+
+class RenderTimeout(RenderError, TimeoutError):
+    """A render was stopped at its time limit."""
+
+
+class FxDrawWarning(UserWarning):
+    """A picture was made, but there is something to know about it."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, past the frames of fxdraw and pydot."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] in ("fxdraw", "pydot"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FxDrawWarning, stacklevel=level)
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """The few choices most like `name`, for an error message."""
+    return ", ".join(map(repr, difflib.get_close_matches(name, list(choices), n=4, cutoff=0)))
+
+
+def one_line(error: BaseException, limit: int = 300) -> str:
+    """An exception in a line: fxdraw's whole, any other by its type and first words."""
+    if isinstance(error, FxDrawError):
+        return " ".join(str(error).split())
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.strerror}: {os.fsdecode(error.filename)}"
+    first = next((line.strip() for line in str(error).splitlines() if line.strip()), "")
+    first = first if len(first) <= limit else first[:limit] + "…"
+    return f"{type(error).__name__}: {first}" if first else type(error).__name__

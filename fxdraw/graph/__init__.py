@@ -1,0 +1,1 @@
+"""Graphs as plain data: snapshots that hold no tensor, module or FX node."""

@@ -1,0 +1,117 @@
+"""A graph, its nodes and what is known of their tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fxdraw.graph.values import Value, refs
+
+#: A number, or a symbolic expression such as "2*s0".
+Size = int | str
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    scheme: str
+    #: One value for a whole tensor, or one for each channel.
+    scales: tuple[float, ...]
+    zero_points: tuple[float, ...]
+    #: The channel axis; None for a whole tensor.
+    axis: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """A description of a tensor. None means not known."""
+
+    #: Without the "torch." in front.
+    dtype: str | None = None
+    shape: tuple[Size, ...] | None = None
+    stride: tuple[Size, ...] | None = None
+    device: str | None = None
+    #: Set only where it is not the ordinary strided one.
+    layout: str | None = None
+    requires_grad: bool | None = None
+    quantization: Quantization | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One leaf of what a node returns."""
+
+    #: Where it lies in the node's value, such as "[0]['logits']"; empty for the value itself.
+    path: str
+    #: A tensor, or any other value as text.
+    value: Tensor | str
+
+
+@dataclass(frozen=True, slots=True)
+class Weight:
+    """A parameter, buffer or other stored tensor, as one node uses it."""
+
+    #: Its name within the module that the node calls.
+    name: str
+    #: Its path from the graph's root module.
+    path: str
+    #: Equal for all uses of one tensor in a graph: the path under which it was first seen.
+    key: str
+    #: "parameter", "buffer", "packed" (quantized) or "constant".
+    kind: str
+    tensor: Tensor
+
+
+@dataclass(frozen=True, slots=True)
+class Module:
+    """The module that a node calls."""
+
+    class_name: str
+    constants: tuple[tuple[str, Value], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    file: str
+    line: int
+    code: str
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """The Inductor buffer that a node went into, and how many nodes did."""
+
+    name: str
+    origins: int
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    #: FX's op code.
+    op: str
+    #: A function's qualified name, a method's name, or the path of a module or attribute.
+    target: str
+    args: tuple[Value, ...] = ()
+    kwargs: tuple[tuple[str, Value], ...] = ()
+    results: tuple[Result, ...] = ()
+    module: Module | None = None
+    #: The weights of the module that it calls.
+    weights: tuple[Weight, ...] = ()
+    #: The weight that the node itself stands for: a get_attr, or an input lifted by export.
+    holds: Weight | None = None
+    #: The names of the nested graphs that it calls, fetches or is handed.
+    graphs: tuple[str, ...] = ()
+    source: Source | None = None
+    buffer: Buffer | None = None
+
+    @property
+    def operands(self) -> list[str]:
+        """The nodes that it reads, in argument order; one that is read twice is listed twice."""
+        values = (*self.args, *(value for _, value in self.kwargs))
+        return [ref.node for value in values for ref in refs(value)]
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    name: str
+    #: In FX's order.
+    nodes: tuple[Node, ...]

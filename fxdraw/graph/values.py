@@ -1,0 +1,71 @@
+"""Arguments and constants, and how they read as text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+MAX_ITEMS = 8
+MAX_CONSTANT = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """The result of another node in the same graph."""
+
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A container, which may mix constants with results of nodes."""
+
+    #: "list", "tuple", "dict", "set", "slice", or a named tuple's class.
+    kind: str
+    items: tuple[Value, ...]
+    #: A dict's keys or a named tuple's fields, one for each item.
+    keys: tuple[Value, ...] = ()
+
+
+#: A plain string is a constant, spelled as Python spells it.
+Value = str | Ref | Group
+
+
+def refs(value: Value) -> Iterator[Ref]:
+    """Every use of a node in `value`, in reading order."""
+    if isinstance(value, Ref):
+        yield value
+    elif isinstance(value, Group):
+        for index, item in enumerate(value.items):
+            if value.keys:
+                yield from refs(value.keys[index])
+            yield from refs(item)
+
+
+def shorten(text: str, limit: int = MAX_CONSTANT) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… ({len(text)} chars)"
+
+
+def spell(value: Value, name_of: Callable[[Ref], str] = lambda ref: f"%{ref.node}") -> str:
+    """`value` as short text. `name_of` sees every Ref in reading order, shown or not."""
+    if isinstance(value, str):
+        return shorten(value)
+    if isinstance(value, Ref):
+        return name_of(value)
+    joint = ": " if value.kind == "dict" else "="
+    parts = [
+        (spell(value.keys[index], name_of) + joint if value.keys else "") + spell(item, name_of)
+        for index, item in enumerate(value.items)
+    ]
+    if value.kind == "slice":
+        return ":".join("" if part == "None" else part for part in parts).removesuffix(":")
+    if len(parts) > MAX_ITEMS + 1:
+        parts[MAX_ITEMS:] = [f"… {len(parts) - MAX_ITEMS} more"]
+    inside = ", ".join(parts)
+    if value.kind == "list":
+        return f"[{inside}]"
+    if value.kind == "tuple":
+        return f"({inside},)" if len(parts) == 1 else f"({inside})"
+    if value.kind == "dict" or (value.kind == "set" and parts):
+        return f"{{{inside}}}"
+    return f"{value.kind}({inside})"

@@ -1,0 +1,34 @@
+"""Pictures as Jupyter outputs."""
+
+from __future__ import annotations
+
+import base64
+import html
+from collections.abc import Collection, Sequence
+
+
+def mime_bundle(
+    summary: str,
+    pictures: Sequence[tuple[str, bytes]],
+    include: Collection[str] | None = None,
+    exclude: Collection[str] | None = None,
+) -> dict[str, str]:
+    """Titled SVG pictures in scrolling frames, and `summary` for front ends without HTML."""
+    frames = "".join(_frame(title, svg, titled=len(pictures) > 1) for title, svg in pictures)
+    bundle = {"text/plain": summary, "text/html": frames}
+    return {
+        kind: data
+        for kind, data in bundle.items()
+        if (not include or kind in include) and kind not in (exclude or ())
+    }
+
+
+def _frame(title: str, svg: bytes, *, titled: bool) -> str:
+    # An <img> keeps the picture's ids out of the page, and survives notebook sanitizers.
+    source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+    name = html.escape(title)
+    heading = f"<p><b>{name}</b></p>" if titled else ""
+    return (
+        f'{heading}<div style="max-height:640px;overflow:auto">'
+        f'<img alt="{name}" style="max-width:none" src="{source}"></div>'
+    )

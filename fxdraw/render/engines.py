@@ -1,0 +1,63 @@
+"""The way into rendering: picks a Graphviz, and warns of pictures that cannot be read."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from fxdraw.errors import RenderError, warn
+from fxdraw.render import bundled, installed
+from fxdraw.render.outcome import Outcome
+from fxdraw.render.request import Request, Settings
+
+_DRAWS_GLYPHS = ("png", "pdf", "jpg", "jpeg", "jpe", "gif", "bmp", "tif", "tiff", "webp")
+_FONT_PROBE = b"""digraph {
+    node [fontname=Helvetica, shape=plain]; a [label=iiiiiiiiiiii]; b [label=WWWWWWWWWWWW]
+}"""
+NO_FONTS = (
+    "Graphviz finds no fonts on this machine, so PNG and PDF show boxes in place of text. "
+    "Install some (Debian and Ubuntu: apt-get install fonts-liberation), or write SVG."
+)
+
+
+def render(request: Request, settings: Settings) -> bytes:
+    outcome = _run(request, settings)
+    picture = outcome.picture()
+    if outcome.scale < 1:
+        warn(
+            f"The picture is too large for a {request.format.upper()} file and was shrunk to "
+            f"{outcome.scale * 100:.2g}% of its size, so its text may be unreadable. "
+            "Write SVG, which has no such limit, or draw less of the graph."
+        )
+    if request.format.partition(":")[0] in _DRAWS_GLYPHS and not has_fonts(settings.engine):
+        warn(NO_FONTS)
+    return picture
+
+
+@functools.cache
+def has_fonts(engine: str) -> bool:
+    """Without fonts every letter becomes the same box, so narrow and wide ones measure alike."""
+    try:
+        plain = _run(Request(_FONT_PROBE, "plain"), Settings(engine)).picture()
+    except RenderError:
+        return True  # the user's Graphviz was given by its path, and there is no other to ask
+    return len(set(re.findall(rb"^node \S+ \S+ \S+ (\S+)", plain, re.MULTILINE))) > 1
+
+
+def _run(request: Request, settings: Settings) -> Outcome:
+    if settings.engine == "installed":
+        why = "An installed Graphviz was asked for"
+    elif not bundled.available():
+        why = "pygraphviz 2, which bundles Graphviz, is not installed"
+    elif (job := bundled.job_for(request)) is None:
+        why = f"The bundled Graphviz cannot run `{' '.join([request.program, *request.flags])}`"
+    else:
+        outcome = bundled.run(job, settings)
+        formats = re.search(r'Format: ".*" not recognized\.(.*)', outcome.stderr)
+        if not formats:
+            return outcome
+        known = formats[1].partition(":")[2].strip()
+        why = f"The bundled Graphviz cannot write {request.format!r} (it writes {known})"
+    if settings.engine == "bundled":
+        raise RenderError(f'{why}. With engine "auto", an installed Graphviz is tried next.')
+    return installed.run(request, settings, why)

@@ -1,0 +1,50 @@
+"""What came of a run of Graphviz, and whether to believe it."""
+
+from __future__ import annotations
+
+import re
+import signal
+from dataclasses import dataclass
+
+from fxdraw.errors import RenderError
+
+# Graphviz reports most faults only on stderr and draws on, so all but these lines are faults.
+_HARMLESS = re.compile(
+    r"^Fontconfig |^\(.*\): (Pango|GLib[\w-]*)-(WARNING|CRITICAL)|^\s*$"
+    r"|^[^\"]*(may take a long time|graph is too large for .* Scaling by|no hard-coded metrics)"
+    r"|^Warning: Orthogonal edges do not currently handle edge labels"
+)
+_SCALED = re.compile(r"graph is too large for .* Scaling by ([\d.e-]+)")
+_MAX_QUOTE = 600
+
+
+@dataclass(frozen=True)
+class Outcome:
+    data: bytes
+    stderr: str
+    #: Why it stopped, if it did not finish.
+    failure: str = ""
+
+    @property
+    def faults(self) -> list[str]:
+        return [line for line in self.stderr.splitlines() if not _HARMLESS.search(line)]
+
+    @property
+    def scale(self) -> float:
+        """Below 1 if a bitmap was shrunk to fit."""
+        match = _SCALED.search(self.stderr)
+        return float(match[1]) if match else 1.0
+
+    def picture(self) -> bytes:
+        if not self.failure and not self.faults:
+            return self.data
+        said = "\n".join(dict.fromkeys(self.faults))
+        said = said if len(said) <= _MAX_QUOTE else said[:_MAX_QUOTE] + "…"
+        reason = self.failure or "it found a fault, so the picture would be wrong"
+        raise RenderError(f"Graphviz drew nothing: {reason}." + (said and f" It said:\n{said}"))
+
+
+def exit_reason(status: int) -> str:
+    if status < 0:
+        return f"it crashed or was killed ({signal.strsignal(-status)})"
+    return f"it ended with status {status}"

@@ -1,0 +1,65 @@
+"""What to render, and how."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fxdraw.errors import InputError
+
+ENGINES = ("auto", "bundled", "installed")
+DEFAULT_TIMEOUT = 600.0
+
+
+@dataclass(frozen=True)
+class Request:
+    source: bytes
+    format: str
+    #: A Graphviz program's name or path, and its command-line flags.
+    program: str = "dot"
+    flags: tuple[str, ...] = ()
+    #: Where to look for the images that nodes name.
+    image_folders: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, source: bytes, format: str, prog: Sequence[str] | str, folders: tuple[str, ...] = ()
+    ) -> Request:
+        """From pydot's `prog`: a program, or a list of a program and its flags."""
+        program, *flags = [prog] if isinstance(prog, str | os.PathLike) else prog
+        return cls(source, format.lower(), os.fspath(program), tuple(flags), folders)
+
+
+@dataclass(frozen=True)
+class Settings:
+    engine: str = "auto"
+    #: In seconds; infinite for no limit.
+    timeout: float = DEFAULT_TIMEOUT
+
+    @classmethod
+    def resolve(cls, *, engine: str | None = None, timeout: float | None = None) -> Settings:
+        """The given values, else those of the FXDRAW_* environment variables, else the defaults."""
+        return cls(_choice("engine", engine, ENGINES), _seconds(timeout))
+
+
+def _choice(setting: str, given: str | None, choices: tuple[str, ...]) -> str:
+    variable = f"FXDRAW_{setting.upper()}"
+    value = given or os.environ.get(variable) or choices[0]
+    if value not in choices:
+        name = setting if given else variable
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+    return value
+
+
+def _seconds(given: float | None) -> float:
+    value = (os.environ.get("FXDRAW_TIMEOUT") or DEFAULT_TIMEOUT) if given is None else given
+    try:
+        seconds = float(value)
+    except (TypeError, ValueError):
+        seconds = math.nan
+    if not seconds > 0:
+        name = "FXDRAW_TIMEOUT" if given is None else "timeout"
+        raise InputError(f"{name} must be a number of seconds above 0, or inf, not {value!r}.")
+    return seconds
