@@ -85,13 +85,14 @@ class GraphReader:
     def _arguments(self, node: fx.Node) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
         if self._normalize_args and node.op in ("call_function", "call_module"):
             target: Any = node.target
+            args: Any = node.args
             # Targets without a schema, or with several that fit, keep their arguments.
             with contextlib.suppress(Exception):
                 options: Any = {"kwargs": dict(node.kwargs), "normalize_to_only_use_kwargs": True}
                 if node.op == "call_module":
-                    named = normalize_module(self._module, target, node.args, **options)
+                    named = normalize_module(self._module, target, args, **options)
                 else:
-                    named = normalize_function(target, node.args, **options)
+                    named = normalize_function(target, args, **options)
                 if named is not None:
                     return named.args, named.kwargs
         return node.args, node.kwargs

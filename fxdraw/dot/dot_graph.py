@@ -33,7 +33,9 @@ class DotGraph(pydot.Dot):
     def configure(self, *, engine: str | None = None, timeout: float | None = None) -> DotGraph:
         """Choose how this graph is rendered, and return it. docs/rendering.md has the values."""
         given = {"engine": engine, "timeout": timeout}
-        chosen = self.obj_dict.get(_SETTINGS, {}) | {k: v for k, v in given.items() if v is not None}
+        chosen = self.obj_dict.get(_SETTINGS, {}) | {
+            k: v for k, v in given.items() if v is not None
+        }
         Settings.resolve(**chosen)  # report a bad value here, not at the next render
         self.obj_dict[_SETTINGS] = chosen
         return self

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 _KEYWORDS = frozenset({"node", "edge", "graph", "digraph", "subgraph", "strict"})
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
-_RECORD_SPECIAL = re.compile(r"[{}|<>]|^ | $|(?<= ) ")
+_RECORD_SPECIAL = re.compile(r"[{}|<>]")
+_LOST_SPACE = re.compile(r"^ | $|(?<= ) ")  # records drop these, even when escaped
 _RECORD_TOKEN = re.compile(r"\\.|[{}|]", re.DOTALL)
 _RECORD_SHAPES = ("record", "Mrecord")
 #: Older Graphviz refuses a quoted string over 16,384 bytes.
@@ -41,7 +42,7 @@ def record_label(fields: Iterable[Sequence[str]]) -> str:
     for lines in fields:
         part = ""
         for line in lines:
-            escaped = _RECORD_SPECIAL.sub(r"\\\g<0>", _escaped(line))
+            escaped = _LOST_SPACE.sub("\xa0", _RECORD_SPECIAL.sub(r"\\\g<0>", _escaped(line)))
             room -= len(escaped.encode()) + escaped.count('"') + 3
             if room < 0:
                 dropped += 1

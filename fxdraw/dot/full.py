@@ -10,15 +10,18 @@ import pydot
 
 from fxdraw.dot import escape
 from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.dot.fonts import FONT
 from fxdraw.dot.op_colors import WEIGHT_COLOR
 from fxdraw.dot.records import weight_fields
 from fxdraw.graph.model import Graph, Node, Weight
 from fxdraw.graph.paths import longest_path
 
 # Set on each node and edge: a defaults statement would show up in get_node_list().
-_FONT = {"fontname": "Helvetica", "fontsize": "10"}
+_FONT = {"fontname": FONT, "fontsize": "10"}
 _LINE_COLOR = "gray35"
 _OPERAND_NUMBER = {**_FONT, "labeldistance": "1.7", "labelangle": "-32"}
+# An edge and its number share a colour, which tells them apart where edges crowd.
+_OPERAND_COLORS = (_LINE_COLOR, "#0B63B6", "#B45309", "#0F766E", "#9333A8")
 _STRAIGHT = "12"
 
 
@@ -61,9 +64,9 @@ def _box(name: str, label: str, style: Mapping[str, str]) -> pydot.Node:
     return pydot.Node(escape.identifier(name), **attributes)
 
 
-def _edge(tail: str, head: str, **attributes: Any) -> pydot.Edge:
+def _edge(tail: str, head: str, color: str = _LINE_COLOR, **attributes: Any) -> pydot.Edge:
     ends = escape.identifier(tail), escape.identifier(head)
-    return pydot.Edge(*ends, color=_LINE_COLOR, **attributes)
+    return pydot.Edge(*ends, color=color, **attributes)
 
 
 def _add_weight(dot: DotGraph, users: Sequence[tuple[Node, Weight]], shape: str) -> None:
@@ -87,7 +90,9 @@ def _add_edges(dot: DotGraph, nodes: Sequence[Node], number_operands: bool) -> N
             attributes = {"weight": _STRAIGHT} if main_path.get(head) == tail else {}
             if number_operands and len(tails) > 1:
                 text = ",".join(numbers[:4]) + ("…" if len(numbers) > 4 else "")
-                attributes.update(_OPERAND_NUMBER, headlabel=escape.text_label(text))
+                color = _OPERAND_COLORS[int(numbers[0]) % len(_OPERAND_COLORS)]
+                attributes |= {**_OPERAND_NUMBER, "color": color, "fontcolor": color}
+                attributes["headlabel"] = escape.text_label(text)
             dot.add_edge(_edge(tail, head, **attributes))
 
 

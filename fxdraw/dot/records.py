@@ -26,7 +26,8 @@ def node_fields(
     if node.module:
         call.insert(0, node.module.class_name)
     if node.holds:
-        call.append(f"{node.holds.kind}={node.holds.path}")
+        kind, path = node.holds.kind, node.holds.path
+        call.append(f"kind={kind}" if path == node.target else f"{kind}={path}")
     call += [f"graph={name}" for name in node.graphs]
     fields = [[f"name=%{node.name}", f"op_code={node.op}"], call]
     if node.module:

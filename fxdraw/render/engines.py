@@ -31,7 +31,12 @@ def render(request: Request, settings: Settings) -> bytes:
         )
     if request.format.partition(":")[0] in _DRAWS_GLYPHS and not has_fonts(settings.engine):
         warn(NO_FONTS)
-    return picture
+    return _undated(picture) if picture.startswith(b"%PDF") else picture
+
+
+def _undated(pdf: bytes) -> bytes:
+    """So that a graph gives the same bytes on every run. Blanks keep the file's offsets right."""
+    return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), pdf)
 
 
 @functools.cache

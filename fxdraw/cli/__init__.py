@@ -1,0 +1,36 @@
+"""The `fxdraw` command."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import fxdraw
+from fxdraw.cli import doctor, draw
+from fxdraw.errors import FxDrawError, one_line
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="fxdraw", description="Draw PyTorch FX graphs.")
+    parser.add_argument("--version", action="version", version=f"fxdraw {fxdraw.__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, command in ("draw", draw), ("doctor", doctor):
+        subparser = commands.add_parser(
+            name, help=command.SUMMARY, description=command.SUMMARY, allow_abbrev=False
+        )
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words and words[0] in commands.choices:  # so that sources may stand between options
+        options = commands.choices[words[0]].parse_intermixed_args(words[1:])
+    else:
+        options = parser.parse_args(words)
+    try:
+        return int(options.run(options))
+    except (FxDrawError, OSError) as error:
+        print(f"fxdraw: {one_line(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("fxdraw: interrupted", file=sys.stderr)
+        return 130

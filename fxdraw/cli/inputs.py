@@ -1,0 +1,70 @@
+"""The shapes that `--input` takes."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fxdraw.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+_SPEC = re.compile(r"(?:(?P<name>[^\W\d]\w*)\s*=)?(?P<shape>[^:=]*)(?::\s*(?P<dtype>[\w.]+))?")
+_BRACKETED = re.compile(r"(?:torch\.Size)?\(\[(.*)\]\)|\((.*)\)|\[(.*)\]")
+_SHORT_DTYPE = re.compile(r"(f|fp|bf|i|u|c)(\d+)")
+_DTYPE_FAMILIES = {
+    "f": "float",
+    "fp": "float",
+    "bf": "bfloat",
+    "i": "int",
+    "u": "uint",
+    "c": "complex",
+}
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    name: str | None
+    shape: tuple[int, ...]
+    dtype: str
+
+
+def parse_input(text: str) -> InputSpec:
+    match = _SPEC.fullmatch(text.strip())
+    shape = match["shape"].strip() if match else ""
+    if bracketed := _BRACKETED.fullmatch(shape):
+        shape = "".join(filter(None, bracketed.groups())).strip()
+    sizes = re.split(r"\s*[xX×,*]\s*|\s+", shape.removesuffix(",").strip()) if shape else []
+    if not match or not (sizes or bracketed) or not all(size.isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError(
+            f"cannot read {text!r}. Write [NAME=]SHAPE[:DTYPE], as in 1x3x224x224 or ids=1x8:int64"
+        )
+    dtype = (match["dtype"] or "float32").lower().removeprefix("torch.")
+    if short := _SHORT_DTYPE.fullmatch(dtype):
+        dtype = _DTYPE_FAMILIES[short[1]] + short[2]
+    return InputSpec(match["name"], tuple(map(int, sizes)), dtype)
+
+
+def make_inputs(
+    specs: Sequence[InputSpec], device: torch.device
+) -> tuple[tuple[torch.Tensor, ...], dict[str, torch.Tensor]]:
+    """Positional and keyword tensors of zeros, which are valid as indices too."""
+    import torch
+
+    args, kwargs = [], {}
+    for spec in specs:
+        dtype = getattr(torch, spec.dtype, None)
+        if not isinstance(dtype, torch.dtype):
+            raise InputError(f"{spec.dtype!r} is no dtype. Use one such as float32, int64 or bool.")
+        tensor = torch.zeros(spec.shape, dtype=dtype, device=device)
+        if spec.name is None:
+            args.append(tensor)
+        elif spec.name in kwargs:
+            raise InputError(f"--input names {spec.name} twice. Give each input once.")
+        else:
+            kwargs[spec.name] = tensor
+    return tuple(args), kwargs

@@ -1,0 +1,66 @@
+"""What the words on the command line stand for. Nothing here imports torch or runs user code."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fxdraw.errors import InputError
+
+_KINDS = {".dot": "dot", ".gv": "dot", ".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
+_DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
+_CODE = re.compile(rf"(?P<place>.+\.(?i:py)|{_DOTTED}):(?P<name>{_DOTTED})", re.DOTALL)
+_FORMS = "package.module:name, file.py:name, a .dot file, a pickled model or a folder"
+
+
+@dataclass(frozen=True)
+class Source:
+    #: "code", "dot" or "pickle".
+    kind: str
+    #: A file's path, or a module's name.
+    place: str
+    #: What to call the picture; for code, also the attribute to fetch.
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.place}:{self.name}" if self.kind == "code" else self.place
+
+
+def find_sources(word: str) -> list[Source]:
+    path = Path(word).expanduser()
+    if word and path.is_dir():
+        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        found = [_file(file) for file in files if file.is_file() and file.suffix.lower() in _KINDS]
+        if not found:
+            raise InputError(f"the folder holds no {', '.join(_KINDS)} file.")
+        return found
+    if path.is_file():
+        if path.suffix.lower() == ".py":
+            raise InputError(f"say which model in the file to draw, as in {word}:MyModel.")
+        if path.suffix.lower() not in _KINDS:
+            raise InputError(f"fxdraw does not read this kind of file. A source is {_FORMS}.")
+        return [_file(path)]
+    if match := _CODE.fullmatch(word):
+        return [Source("code", match["place"], match["name"])]
+    raise InputError(f"no such file or folder. A source is {_FORMS}.")
+
+
+def _file(path: Path) -> Source:
+    return Source(_KINDS[path.suffix.lower()], str(path), path.stem)
+
+
+def read_dot(path: str) -> bytes:
+    """The file's DOT as Graphviz wants it, however an editor or a shell saved it."""
+    data = Path(path).read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", errors="replace").encode()
+    data = re.sub(rb"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8))
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        if not re.search(rb"\bcharset\s*=", data):
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+    return data
