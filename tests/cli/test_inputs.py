@@ -1,0 +1,33 @@
+import argparse
+
+import pytest
+
+from fxdraw.cli.inputs import InputSpec, parse_input
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1x3x8",
+        "1,3,8",
+        "(1, 3, 8)",
+        "1X3X8",
+        "1×3×8",
+        "[1,3,8,]",
+        " 1 3 8 ",
+        "torch.Size([1, 3, 8])",
+    ],
+)
+def test_shape_spellings(text):
+    assert parse_input(text) == InputSpec(None, (1, 3, 8), "float32")
+
+
+def test_names_dtypes_and_scalars():
+    assert parse_input("ids=1x8:int64") == InputSpec("ids", (1, 8), "int64")
+    assert parse_input("x=():BF16") == InputSpec("x", (), "bfloat16")
+
+
+@pytest.mark.parametrize("text", ["", "1xx3", "-1x3", "1.5", "(1,3", "a=", "1x3:"])
+def test_nonsense_is_refused(text):
+    with pytest.raises(argparse.ArgumentTypeError, match="1x3x224x224"):
+        parse_input(text)

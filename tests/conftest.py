@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def _program(name):
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+@pytest.fixture
+def installed_dot():
+    return _program("dot")
+
+
+@pytest.fixture
+def cpp_compiler():
+    return _program("g++")
+
+
+@pytest.fixture
+def no_dot(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+
+@pytest.fixture
+def in_tmp(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

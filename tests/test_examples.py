@@ -1,0 +1,45 @@
+import base64
+import re
+import runpy
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+import fxdraw
+from tests.support.pictures import all_text
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    ("script", "picture", "text"),
+    [
+        ("resnet18.py", "resnet18.svg", "shape=(1, 1000)"),
+        ("quantized.py", "quantized.svg", "q_zero_point="),
+        ("nested.py", "gate_true_graph_0.svg", "aten.sin"),
+        ("batch.py", "pictures/vgg11.svg", "MaxPool2d"),
+    ],
+)
+def test_script(script, picture, text, in_tmp, no_dot):
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert text in all_text((in_tmp / picture).read_bytes())
+
+
+def test_notebook():
+    notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", as_version=4)
+    nbclient.execute(notebook, timeout=300)
+    drawer, edited = (o.data for c in notebook.cells for o in c.get("outputs", ()) if "data" in o)
+    for shown, is_edited in (drawer, False), (edited, True):
+        svg = base64.b64decode(re.search(r'base64,([^"]+)', shown["text/html"])[1])
+        assert "name=%layer4_1_conv2" in all_text(svg)
+        assert (b'fill="gold"' in svg) == is_edited
+        assert "overflow:auto" in shown["text/html"]
+        assert "resnet18: 71 nodes" in shown["text/plain"]
+
+
+def test_the_api_page_lists_exactly_the_public_names():
+    listed = re.findall(r"^\| `fxdraw\.(\w+)", (ROOT / "docs" / "api.md").read_text(), re.M)
+    assert sorted(listed) == fxdraw.__all__
+    assert all(callable(getattr(fxdraw, name)) for name in listed)
