@@ -232,7 +232,7 @@ def test_same_bytes_in_every_process():
         from fxdraw import FxGraphDrawer
         from tests.support import hard_graphs as h
         layer = h._with_constants(tags={"a", "b", "c"}, thing=object(), act=lambda x: x)
-        gm = h._chain({"layer": layer, "inner": h._call(h._tag, object())})
+        gm = h._chain({"layer": layer, "inner": h._call(h._tag, 1)})
         for dot in FxGraphDrawer(gm, "g").get_all_dot_graphs().values():
             for format in "svg", "png", "pdf":
                 print(hashlib.md5(dot.create(format=format)).hexdigest())
