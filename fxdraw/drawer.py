@@ -20,6 +20,7 @@ from fxdraw.dot.records import node_fields
 from fxdraw.errors import InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Node, Weight
 from fxdraw.notebook import mime_bundle
+from fxdraw.render.limits import check_size
 
 
 @dataclass
@@ -44,7 +45,8 @@ class FxGraphDrawer:
         graph_module: A GraphModule or an ExportedProgram.
         name: The name of the main graph, and the prefix of the nested ones.
         ignore_getattr: Leave out get_attr nodes.
-        ignore_parameters_and_buffers: Leave out the weights of called modules.
+        ignore_parameters_and_buffers: Leave out the weights of called modules, and those that
+            an ExportedProgram takes as inputs.
         skip_node_names_in_args: Show operands as in0, in1 with numbered edges, not by name.
         parse_stack_trace: Show each node's source line.
         dot_graph_shape: A Graphviz node shape; "record" by default.
@@ -77,6 +79,7 @@ class FxGraphDrawer:
         self.normalize_args = normalize_args
 
         nest = find_graphs(graph_module, self._name)
+        check_size(nodes=max(len(module.graph.nodes) for module in nest.modules.values()))
         self._paths = nest.paths
         self._reading = _Reading(nest.names, lifted)
         self._dot_graphs: dict[str, DotGraph] = {}
@@ -150,7 +153,12 @@ class FxGraphDrawer:
         """One graph, without those nested in it."""
         graph = self._reader(graph_module).graph(name)
         fx_nodes = {node.name: node for node in graph_module.graph.nodes}
-        hidden = frozenset(n.name for n in graph.nodes if ignore_getattr and n.op == "get_attr")
+        hidden = frozenset(
+            node.name
+            for node in graph.nodes
+            if (ignore_getattr and node.op == "get_attr")
+            or (ignore_parameters_and_buffers and node.op == "placeholder" and node.holds)
+        )
         self._reading.nodes = dict(zip(graph_module.graph.nodes, graph.nodes))
         self._reading.hidden = hidden
         try:

@@ -53,7 +53,8 @@ def test_a_label_has_one_fact_a_line():
 def test_operand_order_shows(function, args, numbers):
     gm = fx.symbolic_trace(function)
     assert args in drawn(gm)["sub"]
-    assert {t[0]: text for t, text in drawn(gm, "edge").items() if t.endswith("sub")} == numbers
+    edges = drawn(gm, "edge").items()
+    assert {t[0]: "".join(text).split() for t, text in edges if t.endswith("sub")} == numbers
 
 
 def test_operands_by_name():
@@ -96,6 +97,20 @@ def test_packed_weights_of_every_kind():
     assert {"dtype=torch.qint8", "shape=(4, 3, 1, 1)"} <= set(nodes["conv.weight"])
     assert "shape=(7, 4)" in nodes["table.weight"]
     assert {"dtype=torch.qint8", "shape=(20, 3)"} <= set(nodes["lstm.weight_ih_l0"])
+
+
+def test_half_precision_packed_weights():
+    gm = quantize_dynamic(small_module(), dtype=torch.float16)
+    assert "dtype=torch.float16" in drawn(gm)["_0.weight"]
+    assert "dtype=torch.float32" in drawn(gm)["_0.bias"]
+
+
+def test_lifted_weights_say_what_they_are_tied_to_and_can_be_ignored():
+    model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+    model[1].weight = model[0].weight
+    program = torch.export.export(model, (torch.ones(2),))
+    assert "tied=0.weight" in drawn(program)["p_1_weight"]
+    assert not any(n.startswith("p_") for n in drawn(program, ignore_parameters_and_buffers=True))
 
 
 def test_packed_weight_of_a_functional_op():
@@ -141,7 +156,7 @@ def test_loops_have_graphs_of_their_own():
 
     def forward(x):
         rows = map_op(lambda row: row.erfinv(), x)
-        return torch.while_loop(lambda v: v.sum() < 9, lambda v: (v.exp(),), (rows,))
+        return rows, torch.while_loop(lambda v: v.sum() < 9, lambda v: (v.exp(),), (x,))
 
     dots = FxGraphDrawer(hard_graphs._exported(forward, torch.ones(2, 3)), "g").get_all_dot_graphs()
     nested = [dot.to_string() for dot in dots.values()][1:]

@@ -72,5 +72,5 @@ def test_inductor_diagrams(in_tmp, cpp_compiler):
         torch.compile(lambda x: (x.sin().cos() @ x).relu())(torch.ones(4, 4))
     svgs = {file.name: file.read_bytes() for file in in_tmp.rglob("*.svg")}
     assert set(svgs) == {"graph_diagram.svg", "orig_fx_graph_diagram.svg"}
-    assert all(b"Liberation Sans" in svg for svg in svgs.values())
+    assert all(b"Helvetica,Arial" in svg for svg in svgs.values())
     assert b'class="cluster"' in svgs["orig_fx_graph_diagram.svg"]

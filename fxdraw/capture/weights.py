@@ -53,8 +53,11 @@ class WeightReader:
 def _packed(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, torch.Tensor, nn.Module]]:
     """The weights that quantized layers keep outside their parameters and buffers."""
     found = _packed_in(module)
+    half = any(vars(inner).get("dtype") is torch.float16 for inner in module.modules() if found)
     for name, tensor in found.items():
         if isinstance(tensor, torch.Tensor):
+            if half and name.startswith("weight"):  # stored as float16, but unpacked as float32
+                tensor = torch.empty_like(tensor, dtype=torch.float16)
             yield prefix + name, tensor, module
     if not found:
         for name, child in module.named_children():

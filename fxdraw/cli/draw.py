@@ -12,7 +12,7 @@ from fxdraw.cli.batch import Picture, run_batch
 from fxdraw.cli.inputs import make_inputs, parse_input
 from fxdraw.cli.sources import Source, read_dot
 from fxdraw.render.engines import render
-from fxdraw.render.request import ENGINES, Request, Settings
+from fxdraw.render.request import ENGINES, LAYOUTS, Request, Settings
 
 SUMMARY = "Draw models and .dot files into a folder."
 
@@ -48,11 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--open", action="store_true", help="open each source's picture in the default viewer")
     add("--trust-pickle", action="store_true", help="load pickled models, which runs their code")
     add("--engine", choices=ENGINES, help="which Graphviz to use")
+    add("--layout", choices=LAYOUTS, help="plain: always dot's own layout, however slow")
     add("--timeout", type=float, metavar="SECONDS", help="the time limit of one render")
 
 
 def run(options: argparse.Namespace) -> int:
-    settings = Settings.resolve(engine=options.engine, timeout=options.timeout)
+    settings = Settings.resolve(
+        engine=options.engine, timeout=options.timeout, layout=options.layout
+    )
     return run_batch(
         options.sources,
         functools.partial(_pictures, options, settings),

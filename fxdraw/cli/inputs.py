@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 _SPEC = re.compile(r"(?:(?P<name>[^\W\d]\w*)\s*=)?(?P<shape>[^:=]*)(?::\s*(?P<dtype>[\w.]+))?")
 _BRACKETED = re.compile(r"(?:torch\.Size)?\(\[(.*)\]\)|\((.*)\)|\[(.*)\]")
+_DTYPE = re.compile(
+    r"bool|half|float|double|short|int|long|u?int(8|16|32|64)|b?float16|float(32|64|8_\w+)"
+    r"|complex(32|64|128)"
+)
 _SHORT_DTYPE = re.compile(r"(f|fp|bf|i|u|c)(\d+)")
 _DTYPE_FAMILIES = {
     "f": "float",
@@ -46,6 +50,8 @@ def parse_input(text: str) -> InputSpec:
     dtype = (match["dtype"] or "float32").lower().removeprefix("torch.")
     if short := _SHORT_DTYPE.fullmatch(dtype):
         dtype = _DTYPE_FAMILIES[short[1]] + short[2]
+    if not _DTYPE.fullmatch(dtype):
+        raise argparse.ArgumentTypeError(f"{dtype!r} is no dtype. Use one such as float32 or int64")
     return InputSpec(match["name"], tuple(map(int, sizes)), dtype)
 
 

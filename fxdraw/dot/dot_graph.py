@@ -9,13 +9,16 @@ from typing import Any
 import pydot
 
 from fxdraw.dot.escape import identifier
+from fxdraw.dot.text import dot_text, with_defaults
 from fxdraw.files import AnyPath, write_whole
 from fxdraw.notebook import mime_bundle
 from fxdraw.render.engines import render
+from fxdraw.render.limits import check_size
 from fxdraw.render.request import Request, Settings
 
 # Kept in obj_dict, the only state that pydot carries through pickle and deepcopy.
 _SETTINGS = "fxdraw_settings"
+_DEFAULTS = "fxdraw_defaults"
 
 
 class DotGraph(pydot.Dot):
@@ -30,15 +33,28 @@ class DotGraph(pydot.Dot):
         adopted.prog, adopted.shape_files = dot.prog, dot.shape_files
         return adopted
 
-    def configure(self, *, engine: str | None = None, timeout: float | None = None) -> DotGraph:
+    def configure(
+        self, *, engine: str | None = None, timeout: float | None = None, layout: str | None = None
+    ) -> DotGraph:
         """Choose how this graph is rendered, and return it. docs/rendering.md has the values."""
-        given = {"engine": engine, "timeout": timeout}
+        given = {"engine": engine, "timeout": timeout, "layout": layout}
         chosen = self.obj_dict.get(_SETTINGS, {}) | {
             k: v for k, v in given.items() if v is not None
         }
         Settings.resolve(**chosen)  # report a bad value here, not at the next render
         self.obj_dict[_SETTINGS] = chosen
         return self
+
+    def set_base_style(self, *, node: dict[str, str], edge: dict[str, str]) -> None:
+        """Like pydot's defaults, but not listed by get_node_list(), where callers expect nodes."""
+        self.obj_dict[_DEFAULTS] = {"node": node, "edge": edge}
+
+    def to_string(self, indent: Any = "", indent_level: int = 0, inline: bool = False) -> str:
+        defaults = self.obj_dict.get(_DEFAULTS, {})
+        if indent or inline:
+            text = super().to_string(indent, indent_level, inline)
+            return with_defaults(text, defaults)
+        return dot_text(self, defaults)
 
     def create(  # type: ignore[override]  # pydot declares str but returns bytes
         self,
@@ -47,6 +63,7 @@ class DotGraph(pydot.Dot):
         encoding: str | None = None,
     ) -> bytes:
         """Render the graph as it now stands. DOT always reaches Graphviz as UTF-8."""
+        check_size(**_size(self.obj_dict))
         folders = tuple(os.path.dirname(os.path.abspath(file)) for file in self.shape_files)
         request = Request.of(self.to_string().encode(), format, prog or self.prog, folders)
         return render(request, Settings.resolve(**self.obj_dict.get(_SETTINGS, {})))
@@ -90,3 +107,15 @@ class DotGraph(pydot.Dot):
     ) -> dict[str, str]:
         picture = str(self.get_name()), self.create(format="svg")
         return mime_bundle(repr(self), [picture], include, exclude)
+
+
+def _size(graph: dict[str, Any]) -> dict[str, int]:
+    """Counted without recursion, before pydot recurses into the subgraphs."""
+    nodes, edges, nesting, level = set(), 0, -1, [graph]
+    while level:
+        nesting += 1
+        for each in level:
+            nodes.update(each["nodes"])
+            edges += len(each["edges"])
+        level = [inner for each in level for same in each["subgraphs"].values() for inner in same]
+    return {"nodes": len(nodes), "edges": edges, "nesting": nesting}

@@ -1,4 +1,5 @@
 """The typeface of every picture."""
 
-# These three have the same letter widths, so text measured here fits its box on other machines.
-FONT = "Helvetica,Arial,Liberation Sans,sans-serif"
+# These two and their stand-ins have the same letter widths, so text that was measured here fits
+# its box on other machines. PostScript allows the name no space, and at most 29 characters.
+FONT = "Helvetica,Arial,sans-serif"

@@ -16,12 +16,10 @@ from fxdraw.dot.records import weight_fields
 from fxdraw.graph.model import Graph, Node, Weight
 from fxdraw.graph.paths import longest_path
 
-# Set on each node and edge: a defaults statement would show up in get_node_list().
-_FONT = {"fontname": FONT, "fontsize": "10"}
+_FONT = {"fontname": FONT, "fontsize": "10.5"}  # a whole number of pixels, or hinting skews widths
 _LINE_COLOR = "gray35"
-_OPERAND_NUMBER = {**_FONT, "labeldistance": "1.7", "labelangle": "-32"}
 # An edge and its number share a colour, which tells them apart where edges crowd.
-_OPERAND_COLORS = (_LINE_COLOR, "#0B63B6", "#B45309", "#0F766E", "#9333A8")
+_OPERAND_COLORS = ("#0B63B6", "#B45309", "#0F766E", "#9333A8", "#BE123C", "#4D7C0F")
 _STRAIGHT = "12"
 
 
@@ -41,6 +39,8 @@ def full_picture(
 ) -> DotGraph:
     """`label_of` gives a node's record label and `style_of` its other DOT attributes."""
     dot = DotGraph(escape.identifier(graph.name), rankdir="TB", ranksep="0.42", pad="0.15")
+    base = {**_FONT, "color": _LINE_COLOR}
+    dot.set_base_style(node=base, edge=base)
     nodes = [node for node in graph.nodes if node.name not in hidden]
     uses: dict[str, list[tuple[Node, Weight]]] = defaultdict(list)
     for node in nodes:
@@ -54,19 +54,20 @@ def full_picture(
             _add_weight(dot, users, shape)
     _add_edges(dot, nodes, number_operands)
     _add_buffer_clusters(dot, nodes)
-    _add_caption(dot, get_attrs=len(hidden), weights=0 if show_weights else len(uses))
+    get_attrs = sum(node.op == "get_attr" for node in graph.nodes if node.name in hidden)
+    weights = len(hidden) - get_attrs + (0 if show_weights else len(uses))
+    _add_caption(dot, get_attrs=get_attrs, weights=weights)
     return dot
 
 
 def _box(name: str, label: str, style: Mapping[str, str]) -> pydot.Node:
-    attributes: dict[str, Any] = {**_FONT, "color": _LINE_COLOR, **style}
+    attributes: dict[str, Any] = dict(style)
     attributes.setdefault("label", escape.label_for_shape(label, str(style.get("shape", ""))))
     return pydot.Node(escape.identifier(name), **attributes)
 
 
-def _edge(tail: str, head: str, color: str = _LINE_COLOR, **attributes: Any) -> pydot.Edge:
-    ends = escape.identifier(tail), escape.identifier(head)
-    return pydot.Edge(*ends, color=color, **attributes)
+def _edge(tail: str, head: str, **attributes: Any) -> pydot.Edge:
+    return pydot.Edge(escape.identifier(tail), escape.identifier(head), **attributes)
 
 
 def _add_weight(dot: DotGraph, users: Sequence[tuple[Node, Weight]], shape: str) -> None:
@@ -90,9 +91,11 @@ def _add_edges(dot: DotGraph, nodes: Sequence[Node], number_operands: bool) -> N
             attributes = {"weight": _STRAIGHT} if main_path.get(head) == tail else {}
             if number_operands and len(tails) > 1:
                 text = ",".join(numbers[:4]) + ("…" if len(numbers) > 4 else "")
-                color = _OPERAND_COLORS[int(numbers[0]) % len(_OPERAND_COLORS)]
-                attributes |= {**_OPERAND_NUMBER, "color": color, "fontcolor": color}
-                attributes["headlabel"] = escape.text_label(text)
+                # An xlabel, unlike a label, costs dot no extra rows, and it avoids other labels.
+                attributes["xlabel"] = escape.text_label(f" {text} ")
+                if first := int(numbers[0]):
+                    color = _OPERAND_COLORS[(first - 1) % len(_OPERAND_COLORS)]
+                    attributes |= {"color": color, "fontcolor": color}
             dot.add_edge(_edge(tail, head, **attributes))
 
 

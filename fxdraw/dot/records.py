@@ -28,6 +28,8 @@ def node_fields(
     if node.holds:
         kind, path = node.holds.kind, node.holds.path
         call.append(f"kind={kind}" if path == node.target else f"{kind}={path}")
+        if node.holds.key != path:
+            call.append(f"tied={node.holds.key}")
     call += [f"graph={name}" for name in node.graphs]
     fields = [[f"name=%{node.name}", f"op_code={node.op}"], call]
     if node.module:
@@ -77,7 +79,13 @@ def _listing(opening: str, items: list[str], closing: str) -> list[str]:
     line = f"{opening}{', '.join(items)}{closing}"
     if len(line) <= _LINE_WIDTH * 2 // 3 or len(items) == 1:
         return [line]
-    return [opening, *(f"  {item}," for item in items), closing]
+    lines = [opening]
+    for item in items:
+        if len(lines) == 1 or len(lines[-1]) + len(item) > _LINE_WIDTH // 2:
+            lines.append(" ")
+        lines[-1] += f" {item},"
+    lines[-1] = lines[-1].removesuffix(",") + closing
+    return lines
 
 
 def _result_fields(results: Sequence[Result]) -> Fields:

@@ -29,7 +29,7 @@ def available() -> bool:
     return importlib.util.find_spec("pygraphviz") is not None
 
 
-def job_for(request: Request) -> dict[str, Any] | None:
+def job_for(request: Request, settings: Settings) -> dict[str, Any] | None:
     """The request as the Graphviz process takes it; None if it needs a real command line."""
     layout, defaults = request.program, []
     for flag in request.flags:
@@ -51,7 +51,8 @@ def job_for(request: Request) -> dict[str, Any] | None:
     return {
         "source": request.source,
         "format": request.format,
-        "layout": layout,
+        "program": layout,
+        "layout": settings.layout,
         "defaults": defaults,
         "folder": folder,
     }

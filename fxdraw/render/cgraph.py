@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pygraphviz import _graphviz as gv
@@ -65,18 +65,90 @@ def out_edges(graph: Handle, node: Handle) -> Iterator[Handle]:
         edge = gv.agnxtout(graph, edge)
 
 
-def set_default(graph: Handle, kind: int, name: bytes, value: bytes) -> None:
+def subgraphs(graph: Handle) -> Iterator[Handle]:
+    subgraph = gv.agfstsubg(graph)
+    while subgraph is not None:
+        yield subgraph
+        subgraph = gv.agnxtsubg(subgraph)
+
+
+def size(graph: Handle) -> dict[str, int]:
+    nesting, level = 0, [graph]
+    while level := [inner for outer in level for inner in subgraphs(outer)]:
+        nesting += 1
+    return {"nodes": gv.agnnodes(graph), "edges": gv.agnedges(graph), "nesting": nesting}
+
+
+def is_directed(graph: Handle) -> bool:
+    return bool(gv.agisdirected(graph))
+
+
+def name(member: Handle) -> bytes:
+    return gv.agnameof(member) or b""
+
+
+def head_name(edge: Handle) -> bytes:
+    return gv.agnameof(gv.aghead(edge)) or b""
+
+
+def add_node(graph: Handle, name: bytes) -> Handle:
+    return gv.agnode(graph, name, 1)
+
+
+def get(member: Handle, attribute: str) -> bytes:
+    return gv.agget(member, attribute.encode()) or b""
+
+
+def put(member: Handle, attribute: str, value: bytes) -> None:
+    gv.agsafeset(member, attribute.encode(), value, b"")
+
+
+def put_label(node: Handle, label: bytes, *, html: bool) -> None:
+    if html:
+        gv.agsafeset_label(gv.agraphof(node), node, b"label", b"<" + label + b">", b"")
+    else:
+        put(node, "label", label)
+
+
+def _declared(graph: Handle, kind: int, attribute: str) -> Handle | None:
+    try:
+        return gv.agattr(graph, kind, attribute.encode(), None)
+    except KeyError:
+        return None
+
+
+def column(graph: Handle, kind: int, members: Sequence[Handle], attribute: str) -> list[bytes]:
+    """One attribute of many nodes or edges."""
+    symbol = _declared(graph, kind, attribute)
+    if symbol is None:
+        return [b""] * len(members)
+    return [gv.agxget(member, symbol) for member in members]
+
+
+def put_column(
+    graph: Handle, kind: int, members: Sequence[Handle], attribute: str, values: Sequence[bytes]
+) -> None:
+    symbol = _declared(graph, kind, attribute)
+    if symbol is None and any(values):
+        symbol = gv.agattr(graph, kind, attribute.encode(), b"")
+    for member, value in zip(members, values) if symbol is not None else ():
+        gv.agxset(member, symbol, value)
+
+
+def clear(graph: Handle, kind: int, members: Sequence[Handle], attribute: str) -> None:
+    put_column(graph, kind, members, attribute, [b""] * len(members))
+
+
+def set_default(graph: Handle, kind: int, attribute: str, value: bytes) -> None:
     """Do what -G, -N and -E do: set an attribute wherever the DOT text leaves it at its default."""
     if kind == GRAPH:
-        gv.agattr(graph, GRAPH, name, value)
+        gv.agattr(graph, GRAPH, attribute.encode(), value)
         return
     members = list(nodes(graph))
     if kind == EDGE:
         members = [edge for node in members for edge in out_edges(graph, node)]
-    try:
-        default = gv.agattrdefval(gv.agattr(graph, kind, name, None))
-    except KeyError:
-        default = b""
+    symbol = _declared(graph, kind, attribute)
+    default = b"" if symbol is None else gv.agattrdefval(symbol)
     for member in members:
-        if (gv.agget(member, name) or b"") in (b"", default):
-            gv.agsafeset(member, name, value, b"")
+        if get(member, attribute) in (b"", default):
+            put(member, attribute, value)

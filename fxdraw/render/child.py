@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from collections.abc import Callable, Sequence
 from typing import IO, TypeVar
 
 from fxdraw.errors import RenderTimeout
+from fxdraw.render.outcome import SLOW_NOTE
 
 T = TypeVar("T")
 
@@ -85,7 +87,8 @@ class Child:
                 if time.monotonic() > deadline:
                     raise RenderTimeout(
                         f"Graphviz was stopped at the time limit of {timeout:g} s. Raise it with "
-                        "configure(timeout=...), --timeout or FXDRAW_TIMEOUT, or draw less."
+                        "configure(timeout=...), --timeout or FXDRAW_TIMEOUT, or draw less. "
+                        + " ".join(re.findall(f"{SLOW_NOTE}.*", self.complaints()))
                     )
             if failure:
                 raise failure[0]

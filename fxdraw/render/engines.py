@@ -7,10 +7,10 @@ import re
 
 from fxdraw.errors import RenderError, warn
 from fxdraw.render import bundled, installed
-from fxdraw.render.outcome import Outcome
+from fxdraw.render.outcome import BITMAPS, Outcome
 from fxdraw.render.request import Request, Settings
 
-_DRAWS_GLYPHS = ("png", "pdf", "jpg", "jpeg", "jpe", "gif", "bmp", "tif", "tiff", "webp")
+_DRAWS_GLYPHS = ("pdf", *BITMAPS)
 _FONT_PROBE = b"""digraph {
     node [fontname=Helvetica, shape=plain]; a [label=iiiiiiiiiiii]; b [label=WWWWWWWWWWWW]
 }"""
@@ -23,6 +23,8 @@ NO_FONTS = (
 def render(request: Request, settings: Settings) -> bytes:
     outcome = _run(request, settings)
     picture = outcome.picture()
+    if not picture and request.format.partition(":")[0] in _DRAWS_GLYPHS:
+        raise RenderError("Graphviz wrote an empty file. Check the graph's dpi and size.")
     if outcome.scale < 1:
         warn(
             f"The picture is too large for a {request.format.upper()} file and was shrunk to "
@@ -54,15 +56,19 @@ def _run(request: Request, settings: Settings) -> Outcome:
         why = "An installed Graphviz was asked for"
     elif not bundled.available():
         why = "pygraphviz 2, which bundles Graphviz, is not installed"
-    elif (job := bundled.job_for(request)) is None:
+    elif (job := bundled.job_for(request, settings)) is None:
         why = f"The bundled Graphviz cannot run `{' '.join([request.program, *request.flags])}`"
     else:
         outcome = bundled.run(job, settings)
-        formats = re.search(r'Format: ".*" not recognized\.(.*)', outcome.stderr)
-        if not formats:
+        if formats := re.search(r'Format: ".*" not recognized\.(.*)', outcome.stderr):
+            known = formats[1].partition(":")[2].strip()
+            why = f"The bundled Graphviz cannot write {request.format!r} (it writes {known})"
+        elif lack := re.search(r"Graphviz (not built with .*)", outcome.stderr):
+            why = f"The bundled Graphviz is {lack[1]}"
+        else:
             return outcome
-        known = formats[1].partition(":")[2].strip()
-        why = f"The bundled Graphviz cannot write {request.format!r} (it writes {known})"
+    if settings.layout == "bands":
+        raise RenderError(f'{why}, and layout "bands" needs the bundled one. Use layout "auto".')
     if settings.engine == "bundled":
         raise RenderError(f'{why}. With engine "auto", an installed Graphviz is tried next.')
     return installed.run(request, settings, why)

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 
 from fxdraw.errors import RenderError
 
+BITMAPS = ("png", "jpg", "jpeg", "jpe", "gif", "bmp", "tif", "tiff", "webp")
+#: How the Graphviz process begins a line that explains, should time run out, why it was slow.
+SLOW_NOTE = "The fast layout was not used"
 # Graphviz reports most faults only on stderr and draws on, so all but these lines are faults.
 _HARMLESS = re.compile(
     r"^Fontconfig |^\(.*\): (Pango|GLib[\w-]*)-(WARNING|CRITICAL)|^\s*$"
     r"|^[^\"]*(may take a long time|graph is too large for .* Scaling by|no hard-coded metrics)"
     r"|^Warning: Orthogonal edges do not currently handle edge labels"
+    rf"|^{SLOW_NOTE}"
 )
 _SCALED = re.compile(r"graph is too large for .* Scaling by ([\d.e-]+)")
 _MAX_QUOTE = 600

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fxdraw.errors import InputError
 
 ENGINES = ("auto", "bundled", "installed")
+LAYOUTS = ("auto", "plain", "bands")
 DEFAULT_TIMEOUT = 600.0
 
 
@@ -28,8 +29,13 @@ class Request:
         cls, source: bytes, format: str, prog: Sequence[str] | str, folders: tuple[str, ...] = ()
     ) -> Request:
         """From pydot's `prog`: a program, or a list of a program and its flags."""
-        program, *flags = [prog] if isinstance(prog, str | os.PathLike) else prog
-        return cls(source, format.lower(), os.fspath(program), tuple(flags), folders)
+        words = list(prog) if isinstance(prog, list | tuple) else [prog]
+        if not all(isinstance(word, str | os.PathLike) for word in words) or " -" in str(words[0]):
+            raise InputError(
+                f'prog must be a program or a list, as in ["dot", "-Grankdir=LR"], not {prog!r}.'
+            )
+        program, *flags = map(os.fspath, words)  # type: ignore[arg-type]
+        return cls(source, format.lower(), program, tuple(flags), folders)
 
 
 @dataclass(frozen=True)
@@ -37,11 +43,18 @@ class Settings:
     engine: str = "auto"
     #: In seconds; infinite for no limit.
     timeout: float = DEFAULT_TIMEOUT
+    layout: str = "auto"
 
     @classmethod
-    def resolve(cls, *, engine: str | None = None, timeout: float | None = None) -> Settings:
+    def resolve(
+        cls, *, engine: str | None = None, timeout: float | None = None, layout: str | None = None
+    ) -> Settings:
         """The given values, else those of the FXDRAW_* environment variables, else the defaults."""
-        return cls(_choice("engine", engine, ENGINES), _seconds(timeout))
+        return cls(
+            _choice("engine", engine, ENGINES),
+            _seconds(timeout),
+            _choice("layout", layout, LAYOUTS),
+        )
 
 
 def _choice(setting: str, given: str | None, choices: tuple[str, ...]) -> str:

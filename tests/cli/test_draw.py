@@ -78,7 +78,6 @@ def test_split_writes_a_file_for_each_nested_graph(fxdraw):
         ("zoo.py:quits", "SystemExit"),
         ("zoo.py:Gate", "--input"),
         ("zoo.py:make -i 5", "shapes cannot be multiplied"),
-        ("zoo.py:make -i 2:float33", "no dtype"),
         ("zoo.py:Net -i 5", "gain"),
         ("broken.dot", "syntax error in line 1"),
         ("empty.dot", "no graph"),

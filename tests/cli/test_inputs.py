@@ -27,7 +27,7 @@ def test_names_dtypes_and_scalars():
     assert parse_input("x=():BF16") == InputSpec("x", (), "bfloat16")
 
 
-@pytest.mark.parametrize("text", ["", "1xx3", "-1x3", "1.5", "(1,3", "a=", "1x3:"])
+@pytest.mark.parametrize("text", ["", "1xx3", "-1x3", "1.5", "(1,3", "a=", "1x3:", "2:float33"])
 def test_nonsense_is_refused(text):
-    with pytest.raises(argparse.ArgumentTypeError, match="1x3x224x224"):
+    with pytest.raises(argparse.ArgumentTypeError, match=r"1x3x224x224|no dtype"):
         parse_input(text)

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and for
 
 # No __main__ guard, no torch. `slow` keeps dot busy for minutes.
 PRELUDE = """
-import os, random, sys, pydot, fxdraw
+import os, random, signal, sys, pydot, fxdraw
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 from fxdraw.dot.dot_graph import DotGraph
 quick, slow, pick = DotGraph("quick"), DotGraph("slow"), random.Random(0).randrange
 quick.add_edge(pydot.Edge("a", "b"))

@@ -14,7 +14,13 @@ from tests.support.svg_geometry import measure
 
 @pytest.mark.parametrize(
     ("format", "start"),
-    [("svg", b"<?xml"), ("png", b"\x89PNG"), ("pdf", b"%PDF"), ("dot", b"digraph")],
+    [
+        ("svg", b"<?xml"),
+        ("png", b"\x89PNG"),
+        ("pdf", b"%PDF"),
+        ("dot", b"digraph"),
+        ("ps", b"%!PS"),
+    ],
 )
 def test_formats_need_no_graphviz_and_print_nothing(format, start, no_dot, tmp_path, capfd):
     getattr(small_dot(), f"write_{format}")(tmp_path / "out")
@@ -25,10 +31,13 @@ def test_formats_need_no_graphviz_and_print_nothing(format, start, no_dot, tmp_p
 def test_prog_takes_flags(no_dot):
     dot = small_dot()
     tall = measure(dot.create_svg())
-    svg = dot.create_svg(prog=["dot", "-Grankdir=LR", "-Npenwidth=7", "-Estyle=dashed"])
+    svg = dot.create_svg(
+        prog=["dot", "-Grankdir=LR", "-Npenwidth=7", "-Ecolor=red", "-Nfontsize=21"]
+    )
     assert measure(svg).width > tall.width
     assert b'stroke-width="7"' in svg
-    assert b"stroke-dasharray" in svg
+    assert b'stroke="red"' in svg
+    assert b'font-size="21' in svg
     assert measure(dot.create_svg()) == tall
     assert (
         dot.create_svg(prog="circo") == dot.create_svg(prog=["dot", "-Kcirco"]) != dot.create_svg()
@@ -68,6 +77,7 @@ def test_installed_graphviz_serves_when_asked_or_needed(installed_dot):
     dot = small_dot()
     assert version in dot.create_svg(prog=installed_dot)
     assert version in dot.create_svg(prog=["dot", "-y"])
+    assert "_1" in texts(dot.create_svg(prog="sfdp"))
     assert version in copy.deepcopy(dot.configure(engine="installed")).create_svg()
 
 
@@ -88,6 +98,17 @@ def test_without_the_wheel(installed_dot, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(RenderError, match=r"pygraphviz 2.* is not installed.*Install Graphviz"):
         small_dot().create_svg()
+
+
+def test_an_empty_bitmap_is_an_error():
+    with pytest.raises(RenderError, match="empty file"):
+        small_dot().create_png(prog=["dot", "-Gdpi=0.001"])
+
+
+@pytest.mark.parametrize("prog", [5, "dot -Grankdir=LR"])
+def test_a_bad_prog_is_shown_the_right_form(prog):
+    with pytest.raises(InputError, match="a program or a list"):
+        small_dot().create_svg(prog=prog)
 
 
 def test_bad_settings_are_named(monkeypatch):

@@ -1,0 +1,103 @@
+"""Having Graphviz measure nodes and labels, each kind only once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from fxdraw.render import cgraph
+from fxdraw.render.cgraph import EDGE, NODE, Handle
+from fxdraw.render.layout.structure import Structure
+
+#: Width and height in points, as on the page.
+Size = tuple[float, float]
+
+_FONT = ("fontname", "fontsize")
+_SHAPE = (
+    *("shape", "margin", "width", "height", "fixedsize", "peripheries", "regular", "sides"),
+    *("skew", "distortion", "orientation", "image", "shapefile", "nojustify", "penwidth"),
+)
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_MARKUP_OR_DIGITS = re.compile(rb"(<[^>]*>|&#?\w+;)|\d+")
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+
+
+class Ruler:
+    def __init__(self, structure: Structure, source: bytes) -> None:
+        self._structure, self._source = structure, source
+
+    def nodes(self) -> list[Size]:
+        graph, nodes = self._structure.graph, self._structure.nodes
+        labels = [
+            _with_names(label, {b"\\N": name, b"\\G": cgraph.name(graph)})
+            for label, name in zip(
+                cgraph.column(graph, NODE, nodes, "label"), self._structure.names
+            )
+        ]
+        columns = {name: cgraph.column(graph, NODE, nodes, name) for name in _FONT + _SHAPE}
+        return self._measure(labels, {name: c for name, c in columns.items() if any(c)})
+
+    def edge_labels(self) -> dict[int, Size]:
+        structure = self._structure
+        every = cgraph.column(structure.graph, EDGE, structure.edges, "label")
+        labelled = [edge for edge, label in enumerate(every) if label]
+        labels = []
+        for edge in labelled:
+            tail, head = (structure.names[ends[edge]] for ends in self._ends())
+            names = {b"\\T": tail, b"\\H": head, b"\\E": tail + b"->" + head}
+            labels.append(_with_names(every[edge], names))
+        return dict(zip(labelled, self._texts(labels, [structure.edges[e] for e in labelled])))
+
+    def cluster_labels(self) -> list[Size]:
+        clusters = self._structure.clusters
+        labels = [_with_names(cgraph.get(c, "label"), {b"\\G": cgraph.name(c)}) for c in clusters]
+        return [
+            size if text else (0, 0) for text, size in zip(labels, self._texts(labels, clusters))
+        ]
+
+    def _ends(self) -> tuple[list[int], list[int]]:
+        return self._structure.problem.tail, self._structure.problem.head
+
+    def _texts(self, labels: list[bytes], owners: Sequence[Handle]) -> list[Size]:
+        fonts = {name: [cgraph.get(owner, name) for owner in owners] for name in _FONT}
+        return self._measure(labels, {**fonts, "shape": [b"plain"] * len(labels)})
+
+    def _measure(self, labels: list[bytes], columns: dict[str, list[bytes]]) -> list[Size]:
+        # Digits are equally wide, and the labels of repeated blocks differ in little else.
+        kinds = list(zip(map(_without_digits, labels), *columns.values()))
+        examples = dict(zip(kinds, labels))
+        scratch = cgraph.parse(b'digraph { splines=none; node [pos="0,0"] }')
+        try:
+            for name in "rankdir", "charset", "imagepath":
+                cgraph.put(scratch, name, cgraph.get(self._structure.graph, name))
+            samples = {kind: cgraph.add_node(scratch, b"%d" % n) for n, kind in enumerate(examples)}
+            for kind, sample in samples.items():
+                cgraph.put_label(sample, kind[0], html=self._is_html(examples[kind]))
+                for name, value in zip(columns, kind[1:]):
+                    cgraph.put(sample, name, value)
+            cgraph.draw(scratch, "nop2", "dot")  # this format stores the sizes as attributes
+            sizes = {
+                kind: (72 * float(cgraph.get(s, "width")), 72 * float(cgraph.get(s, "height")))
+                for kind, s in samples.items()
+            }
+        finally:
+            cgraph.close(scratch)
+        return [sizes[kind] for kind in kinds]
+
+    def _is_html(self, label: bytes) -> bool:
+        # The bindings do not tell. Text without tags measures the same either way.
+        if not label.rstrip().endswith(b">") and b"</" not in label and b"/>" not in label:
+            return False
+        return b"<" + label + b">" in self._source or label.lstrip().lower().startswith(b"<table")
+
+
+def _with_names(label: bytes, names: dict[bytes, bytes]) -> bytes:
+    if not any(escape in label for escape in names):
+        return label
+    return _ESCAPE.sub(lambda match: names.get(match[0], match[0]), label)
+
+
+def _without_digits(label: bytes) -> bytes:
+    if b"<" not in label and b"&" not in label:
+        return label.translate(_ZEROS)
+    return _MARKUP_OR_DIGITS.sub(lambda match: match[1] or b"0" * len(match[0]), label)

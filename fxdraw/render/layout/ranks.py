@@ -1,0 +1,124 @@
+"""The row of each node."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from fxdraw.render.layout.order import Neighbours, neighbours, on_cycles, topological
+from fxdraw.render.layout.problem import ROOT, Problem, Unsuited
+
+#: Nodes declared this close together probably come from the same piece of the program.
+_NEARBY = 24
+#: A node with more users than this gets a lane anyway, so one more long edge costs nothing.
+_HUB = 4
+
+Edges = list[tuple[int, int]]
+
+
+def assign_rows(problem: Problem) -> list[int]:
+    """Every edge points down. A cluster lies wholly below what feeds it, where that can be."""
+    count, edges = len(problem.home), list(zip(problem.tail, problem.head))
+    before, after = neighbours(count, edges)
+    order = topological(before, after)
+    if len(order) < count:
+        raise Unsuited("a cycle")
+    if len(problem.clusters) == 1:
+        return _stack(before, after, order, [1] * count)
+    row = [0] * count
+    _rank_inside(problem, ROOT, list(range(count)), edges, row)
+    last = last_rows(problem, row)
+    for node in range(count):  # or all the weights of a cluster would stand in one row above it
+        if after[node] and not before[node]:
+            lowest = min(min(row[user] for user in after[node]) - 1, last[problem.home[node]])
+            if lowest > row[node] + 2:
+                row[node] = lowest
+    return row
+
+
+def last_rows(problem: Problem, row: list[int]) -> list[int]:
+    """By cluster, the greatest of `row` among all the nodes inside it."""
+    last = [min(row, default=0)] * len(problem.clusters)
+    for home, value in zip(problem.home, row):
+        if value > last[home]:
+            last[home] = value
+    for cluster in range(len(last) - 1, ROOT, -1):
+        parent = problem.clusters[cluster].parent
+        last[parent] = max(last[parent], last[cluster])
+    return last
+
+
+def _rank_inside(
+    problem: Problem, cluster: int, nodes: list[int], edges: Edges, row: list[int]
+) -> int:
+    """Rank `nodes` from 0, with each child cluster as one tall unit. Returns the row count."""
+    opened = {cluster}
+    while True:
+        units = _units(problem, nodes, opened)
+        unit_of = {node: unit for unit, members in enumerate(units.values()) for node in members}
+        between = ((unit_of[a], unit_of[b]) for a, b in edges if unit_of[a] != unit_of[b])
+        before, after = neighbours(len(units), between)
+        order = topological(before, after)
+        if len(order) == len(units):
+            break
+        # A path leaves these clusters and comes back, so their contents are ranked one by one.
+        keys = list(units)
+        opened |= {~keys[unit] for unit in on_cycles(before, after) if keys[unit] < 0}
+
+    inner: dict[int, Edges] = defaultdict(list)
+    for a, b in edges:
+        if unit_of[a] == unit_of[b]:
+            inner[unit_of[a]].append((a, b))
+    heights = [
+        _rank_inside(problem, ~key, members, inner[unit], row) if key < 0 else 1
+        for unit, (key, members) in enumerate(units.items())
+    ]
+    tops = _stack(before, after, order, heights)
+    for node, unit in unit_of.items():
+        row[node] += tops[unit]
+    return max(top + height for top, height in zip(tops, heights))
+
+
+def _units(problem: Problem, nodes: list[int], opened: set[int]) -> dict[int, list[int]]:
+    """The nodes of each unit. The key is a node, or ~cluster for an outermost closed cluster."""
+    units: dict[int, list[int]] = defaultdict(list)
+    for node in nodes:
+        key, cluster = node, problem.home[node]
+        while cluster not in opened:
+            key, cluster = ~cluster, problem.clusters[cluster].parent
+        units[key].append(node)
+    return units
+
+
+def _stack(
+    before: Neighbours, after: Neighbours, order: list[int], heights: list[int]
+) -> list[int]:
+    """Top rows: all as late as can be, but what continues its producer's work stays beside it."""
+    earliest = [0] * len(order)
+    # Loose: fed only by sources and by chains of its own, which can follow it anywhere.
+    loose = [True] * len(order)
+    for node in order:
+        for source in before[node]:
+            if earliest[source] + heights[source] > earliest[node]:
+                earliest[node] = earliest[source] + heights[source]
+            if not loose[source] or len(after[source]) > 1:
+                loose[node] = False
+
+    end = max((top + height for top, height in zip(earliest, heights)), default=0)
+    top = [0] * len(order)
+    for node in reversed(order):
+        top[node] = min([top[user] for user in after[node]], default=end) - heights[node]
+    for node in order:
+        sources, users = before[node], after[node]
+        if top[node] == earliest[node] or (loose[node] and users):
+            continue
+        tied = [source for source in sources if not loose[source]]
+        if (
+            not users
+            or any(0 < node - source <= _NEARBY for source in tied)
+            or sum(len(after[source]) <= _HUB for source in tied) > len(users)
+        ):
+            top[node] = max([earliest[node], *(top[source] + heights[source] for source in tied)])
+    for node in reversed(order):
+        if loose[node] and after[node]:
+            top[node] = min([top[user] for user in after[node]]) - heights[node]
+    return top
