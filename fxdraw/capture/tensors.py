@@ -20,7 +20,7 @@ _SCALARS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 def read_results(meta: Mapping[str, Any]) -> tuple[Result, ...]:
     """What a node returns, from the first of its metadata entries that says."""
     for key in _SOURCES:
-        if results := describe(meta.get(key)):
+        if key in meta and (results := describe(meta[key])):
             return results
     return ()
 
@@ -115,6 +115,8 @@ def _numbers(values: Any) -> tuple[float, ...]:
 def _sizes(sizes: object) -> tuple[Size, ...] | None:
     if sizes is None:
         return None
+    if isinstance(sizes, tuple) and set(map(type, sizes)) <= {int}:
+        return tuple(sizes)
     # Inductor stores loop ranges here: nested tuples, or one bare expression.
     return tuple(map(_size, sizes)) if isinstance(sizes, list | tuple) else (_size(sizes),)
 

@@ -15,6 +15,7 @@ from fxdraw.graph.values import Group, Ref, Value
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, functools.partial)
+_CONTAINERS = (list, tuple, slice, set, frozenset, Mapping)
 _PLAIN = (str, bytes, bool, int, float, complex, type(None))
 
 
@@ -22,7 +23,7 @@ def read_value(value: object, _open: tuple[int, ...] = ()) -> Value:
     """An argument or constant; `_open` holds the containers around it, to stop at a cycle."""
     if isinstance(value, fx.Node):
         return Ref(value.name)
-    if not isinstance(value, list | tuple | Mapping | set | frozenset | slice):
+    if isinstance(value, _PLAIN) or not isinstance(value, _CONTAINERS):
         return constant_text(value)
     if id(value) in _open:
         return "..."

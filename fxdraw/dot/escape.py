@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -22,6 +23,7 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+@functools.lru_cache(2048)
 def identifier(name: str) -> str:
     """The id of a node or graph. Plain names stay as they are, since callers look them up."""
     if _PLAIN_ID.fullmatch(name) and name.lower() not in _KEYWORDS:
@@ -42,12 +44,12 @@ def record_label(fields: Iterable[Sequence[str]]) -> str:
     for lines in fields:
         part = ""
         for line in lines:
-            escaped = _LOST_SPACE.sub("\xa0", _RECORD_SPECIAL.sub(r"\\\g<0>", _escaped(line)))
-            room -= len(escaped.encode()) + escaped.count('"') + 3
+            escaped, size = _record_line(line)
+            room -= size
             if room < 0:
                 dropped += 1
             else:
-                part += escaped + "\\l"
+                part += escaped
         if part:
             parts.append(part)
     if dropped:
@@ -70,6 +72,13 @@ def label_for_shape(label: str, shape: str) -> str:
 
     text = _RECORD_TOKEN.sub(plain, label)
     return text if text.endswith(("\\l", "\\n")) else text + "\\l"
+
+
+@functools.lru_cache(2048)  # most lines of a graph repeat
+def _record_line(line: str) -> tuple[str, int]:
+    """The escaped line, and the bytes that it takes in DOT."""
+    escaped = _LOST_SPACE.sub("\xa0", _RECORD_SPECIAL.sub(r"\\\g<0>", _escaped(line))) + "\\l"
+    return escaped, len(escaped.encode()) + escaped.count('"') + 1
 
 
 def _escaped(text: str) -> str:

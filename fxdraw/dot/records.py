@@ -16,6 +16,7 @@ _LINE_WIDTH = 72
 _MAX_LINE = 400
 _MAX_RESULTS = 8
 _MAX_CHANNELS = 4
+_PLAIN_PATH = re.compile(r"[A-Za-z0-9_.]*")
 
 
 def node_fields(
@@ -49,7 +50,7 @@ def weight_fields(name: str, uses: Sequence[Weight]) -> Fields:
     others = dict.fromkeys(use.path for use in uses if use.path != weight.path)
     head = [name, f"op_code=get_{'packed_weight' if weight.kind == 'packed' else weight.kind}"]
     # The id holds the node's name, from which FX strips anything unusual in the module's path.
-    if re.sub(r"\W", "_", weight.path, flags=re.ASCII) != weight.path.replace(".", "_"):
+    if not _PLAIN_PATH.fullmatch(weight.path):
         head.append(f"target={weight.path}")
     if others:
         head.append(f"tied={spell(Group('list', tuple(others)))[1:-1]}")
@@ -137,12 +138,15 @@ def _sizes(sizes: Sequence[Size]) -> str:
 
 
 def _wrapped(fields: Fields) -> Fields:
-    return [[part for line in lines if line for part in _wrap(line)] for lines in fields]
+    return [
+        lines
+        if all(0 < len(line) <= _LINE_WIDTH for line in lines)
+        else [part for line in lines for part in _wrap(line)]
+        for lines in fields
+    ]
 
 
 def _wrap(line: str) -> list[str]:
-    if len(line) <= _LINE_WIDTH:
-        return [line]
     return textwrap.wrap(
         shorten(line, _MAX_LINE),
         _LINE_WIDTH,

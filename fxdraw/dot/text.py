@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import pydot
+
+_ORDINARY = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 
 
 def dot_text(graph: pydot.Dot, defaults: Mapping[str, Mapping[str, str]]) -> str:
@@ -25,7 +28,6 @@ def dot_text(graph: pydot.Dot, defaults: Mapping[str, Mapping[str, str]]) -> str
         for member in same_name
     ]
     arrow = "->" if state["type"] == "digraph" else "--"
-    end = functools.cache(pydot.Edge().parse_node_ref)
     for member in sorted(members, key=lambda member: member["sequence"]):
         if member["type"] == "node":
             name, attributes = _node_id(member["name"]), _attributes(member["attributes"])
@@ -35,7 +37,7 @@ def dot_text(graph: pydot.Dot, defaults: Mapping[str, Mapping[str, str]]) -> str
             lines.append(pydot.Subgraph(obj_dict=member).to_string())
         elif all(type(point) is str for point in member["points"]):
             tail, head = member["points"]
-            lines.append(f"{end(tail)} {arrow} {end(head)}{_attributes(member['attributes'])};\n")
+            lines.append(f"{_end(tail)} {arrow} {_end(head)}{_attributes(member['attributes'])};\n")
         else:
             lines.append(pydot.Edge(obj_dict=member).to_string() + "\n")
     return "".join(lines) + "}\n"
@@ -47,9 +49,17 @@ def with_defaults(text: str, defaults: Mapping[str, Mapping[str, str]]) -> str:
 
 
 def _node_id(name: Any) -> str:
-    if type(name) is str and name.isascii() and name.isidentifier() and not name.isalpha():
-        return name
-    return pydot.quote_id_if_necessary(name, unquoted_keywords=("graph", "node", "edge"))
+    return _ordinary_id(name) or pydot.quote_id_if_necessary(name, ("graph", "node", "edge"))
+
+
+def _end(name: str) -> object:
+    return _ordinary_id(name) or pydot.Edge().parse_node_ref(name)
+
+
+def _ordinary_id(name: Any) -> str | None:
+    if type(name) is not str or name.isalpha() or not _ORDINARY.fullmatch(name):
+        return None
+    return f'"{name}"' if "." in name else name
 
 
 def _attributes(attributes: Mapping[str, Any]) -> str:

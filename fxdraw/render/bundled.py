@@ -18,6 +18,7 @@ from fxdraw.render.request import Request, Settings
 _LAYOUTS = ("dot", "neato", "fdp", "sfdp", "twopi", "circo", "osage", "patchwork", "nop", "nop2")
 _DEFAULT_FLAG = re.compile(r"-([GNE])([^=]+)(?:=(.*))?", re.DOTALL)
 _POSITION_FLAGS = {"-n": "nop", "-n1": "nop", "-n2": "nop2"}
+_IMAGE_WORDS = (b"image=", b"image =", b"shapefile", b"<img ", b"<IMG ")
 _START = "import sys; sys.path += sys.argv[1:]; from fxdraw.render.worker import serve; serve()"
 #: A process that has read more than this keeps the memory, so it is not kept.
 _LARGE_SOURCE = 5_000_000
@@ -64,14 +65,15 @@ def run(job: dict[str, Any], settings: Settings) -> Outcome:
     def ask() -> Outcome:
         try:
             wire.send(worker.stdin, job)
-            data, failure = wire.receive(worker.stdout)
+            failure = wire.receive(worker.stdout)
+            data = b"" if failure else wire.receive_bytes(worker.stdout)
         except (EOFError, OSError):
             data, failure = b"", exit_reason(worker.exit_status())
         return Outcome(data, worker.complaints(), failure)
 
     outcome = worker.talk(ask, settings.timeout)
     # Graphviz gives many warnings only once in a process, and remembers images by name.
-    remembers = outcome.faults or re.search(rb"\b(image|shapefile) *=|<(?i:img) ", job["source"])
+    remembers = outcome.faults or any(word in job["source"] for word in _IMAGE_WORDS)
     if outcome.failure or remembers or len(job["source"]) > _LARGE_SOURCE:
         worker.stop()
     else:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import tempfile
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import IO, Any
 
 from pygraphviz import _graphviz as gv
 
@@ -24,31 +25,35 @@ def _context() -> Handle:
     return gv.gvContextWithBuiltins()
 
 
-def parse(source: bytes) -> Handle:
+@contextlib.contextmanager
+def parsed(source: bytes) -> Iterator[Handle]:
     _context()  # it installs the default node label that every graph needs
     with tempfile.TemporaryFile(buffering=0) as file:
         file.write(source)
         file.seek(0)
         try:
-            return gv.agread(file, None)
+            graph = gv.agread(file, None)
         except ValueError:
             raise GraphvizFailed("it found no graph in the DOT text") from None
+    try:
+        yield graph
+    finally:
+        gv.agclose(graph)
 
 
-def draw(graph: Handle, layout: str, format: str) -> bytes:
-    if gv.gvLayout(_context(), graph, layout.encode()):
+@contextlib.contextmanager
+def drawn(graph: Handle, program: str, format: str) -> Iterator[IO[bytes]]:
+    """The picture, in a file: a large one would take its size in memory several times over."""
+    if gv.gvLayout(_context(), graph, program.encode()):
         raise GraphvizFailed("the layout failed")
     try:
-        status, data = gv.gvRenderData(_context(), graph, format.encode())
+        with tempfile.TemporaryFile(buffering=0) as file:
+            if gv.gvRender(_context(), graph, format.encode(), file):
+                raise GraphvizFailed(f"it could not write {format}")
+            file.seek(0)
+            yield file
     finally:
         gv.gvFreeLayout(_context(), graph)
-    if status:
-        raise GraphvizFailed(f"it could not write {format}")
-    return bytes(data or b"")
-
-
-def close(graph: Handle) -> None:
-    gv.agclose(graph)
 
 
 def nodes(graph: Handle) -> Iterator[Handle]:

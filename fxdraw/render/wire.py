@@ -1,11 +1,14 @@
-"""Messages between fxdraw and its own Graphviz process."""
+"""Messages between fxdraw and its own Graphviz process: each is a length, then that many bytes."""
 
 from __future__ import annotations
 
+import io
 import marshal
+import os
 from typing import IO, Any
 
 _HEADER = 8
+_CHUNK = 1 << 16
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
@@ -13,10 +16,19 @@ def send(pipe: IO[bytes], message: Any) -> None:
     write_all(pipe, len(data).to_bytes(_HEADER, "big") + data)
 
 
+def send_file(pipe: IO[bytes], file: IO[bytes]) -> None:
+    write_all(pipe, os.fstat(file.fileno()).st_size.to_bytes(_HEADER, "big"))
+    while chunk := file.read(_CHUNK):
+        write_all(pipe, chunk)
+
+
 def receive(pipe: IO[bytes]) -> Any:
-    """The next message; raises EOFError if the other side has gone."""
-    size = int.from_bytes(_read_exactly(pipe, _HEADER), "big")
-    return marshal.loads(_read_exactly(pipe, size))
+    return marshal.loads(receive_bytes(pipe))
+
+
+def receive_bytes(pipe: IO[bytes]) -> bytes:
+    """Raises EOFError if the other side has gone."""
+    return _read_exactly(pipe, int.from_bytes(_read_exactly(pipe, _HEADER), "big"))
 
 
 def write_all(pipe: IO[bytes], data: bytes) -> None:
@@ -25,11 +37,9 @@ def write_all(pipe: IO[bytes], data: bytes) -> None:
         rest = rest[pipe.write(rest) :]
 
 
-def _read_exactly(pipe: IO[bytes], size: int) -> bytearray:
-    data = bytearray()
-    while len(data) < size:
-        chunk = pipe.read(min(size - len(data), 1 << 16))
-        if not chunk:
+def _read_exactly(pipe: IO[bytes], size: int) -> bytes:
+    data = io.BytesIO()
+    while missing := size - data.tell():
+        if not data.write(pipe.read(min(missing, _CHUNK))):
             raise EOFError
-        data += chunk
-    return data
+    return data.getvalue()

@@ -1,4 +1,7 @@
-"""The Graphviz process: answers requests on its standard pipes until they close."""
+"""The Graphviz process: answers requests on its standard pipes until they close.
+
+A reply is the reason for a failure, or an empty string followed by the picture.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,8 @@ import gc
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import IO
 
 from fxdraw.errors import InputError
 from fxdraw.render import cgraph, wire
@@ -30,36 +34,37 @@ def serve() -> None:
         while True:
             request = wire.receive(requests)
             try:
-                wire.send(replies, (_render(**request), ""))
+                with _rendered(**request) as picture:  # cleans up while the caller carries on
+                    wire.send(replies, "")
+                    wire.send_file(replies, picture)
             except (cgraph.GraphvizFailed, InputError) as failure:
-                wire.send(replies, (b"", str(failure).removesuffix(".")))
+                wire.send(replies, str(failure).removesuffix("."))
             gc.collect(0)
 
 
-def _render(
+@contextlib.contextmanager
+def _rendered(
     source: bytes,
     format: str,
     program: str,
     layout: str,
     defaults: Sequence[tuple[str, str, str]],
     folder: str,
-) -> bytes:
+) -> Iterator[IO[bytes]]:
     with contextlib.suppress(OSError):
         os.chdir(folder)  # for images named by a relative path
-    graph = cgraph.parse(source)
-    try:
+    with cgraph.parsed(source) as graph:
         check_size(**cgraph.size(graph))
         for kind, name, value in defaults:
             cgraph.set_default(graph, _KINDS[kind], name, value.encode())
         size = _fast_layout(graph, source, layout) if program == "dot" else None
-        if size is None:
-            return cgraph.draw(graph, program, format)
-        if format.partition(":")[0] in BITMAPS:
-            _limit_pixels(graph, *size)
-        # The dot format would round positions to five digits, too few for a tall graph.
-        return cgraph.draw(graph, "nop2", "canon" if format in ("dot", "gv") else format)
-    finally:
-        cgraph.close(graph)
+        if size is not None:
+            # The dot format would round positions to five digits, too few for a tall graph.
+            program, format = "nop2", "canon" if format in ("dot", "gv") else format
+            if format.partition(":")[0] in BITMAPS:
+                _limit_pixels(graph, *size)
+        with cgraph.drawn(graph, program, format) as picture:
+            yield picture
 
 
 def _fast_layout(graph: cgraph.Handle, source: bytes, layout: str) -> tuple[float, float] | None:

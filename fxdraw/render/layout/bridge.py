@@ -26,6 +26,7 @@ _ELLIPSES = (b"", b"ellipse", b"oval", b"circle", b"doublecircle")
 _ARROW = 10
 _LABEL_GAP = 4
 _SHORT_LABEL = 12
+_MAX_CORNER = 320
 _PLAIN_NODE = re.compile(rb"^node (\d+) (\S+)", re.MULTILINE)
 
 ToPage = Callable[[float, float], Point]
@@ -70,12 +71,8 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
 
 
 def _dot_x(text: str) -> dict[int, float]:
-    band = cgraph.parse(text.encode())
-    try:
-        plain = cgraph.draw(band, "dot", "plain")
-    finally:
-        cgraph.close(band)
-    return {int(name): round(72 * float(x)) for name, x in _PLAIN_NODE.findall(plain)}
+    with cgraph.parsed(text.encode()) as band, cgraph.drawn(band, "dot", "plain") as plain:
+        return {int(name): round(72 * float(x)) for name, x in _PLAIN_NODE.findall(plain.read())}
 
 
 def _size_nodes(structure: Structure, sizes: list[Size], sideways: bool) -> None:
@@ -102,6 +99,8 @@ def _size_clusters(structure: Structure, titles: list[Size], direction: str) -> 
         else:
             cluster.min_width = width + 4 * _LABEL_GAP
             side = "bottom" if below != (direction == "BT") else "top"
+            if side == "top" and cgraph.get(handle, "labeljust").startswith(b"l"):
+                cluster.corner = width and min(cluster.min_width, _MAX_CORNER)
         setattr(cluster, side, margin + room)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from dataclasses import dataclass, field
 
 from fxdraw.render.layout.bands import LIGHT, Engine, Grid, Link, arrange
@@ -27,6 +28,8 @@ class _Level:
     #: Upper vertex, lower vertex, weight.
     links: list[tuple[int, int, int]] = field(default_factory=list)
     lanes: list[Lane] = field(default_factory=list)
+    #: The vertices, at any depth, that an edge reaches through the cluster's top.
+    entries: list[int] = field(default_factory=list)
 
 
 class Columns:
@@ -36,6 +39,7 @@ class Columns:
         self._problem, self._threads, self._engine = problem, threads, engine
         waypoints = len(threads.row) - len(problem.home)
         self._vertex_width = problem.width + [_WAYPOINT_WIDTH] * waypoints
+        self._arrivals = Counter(problem.head)
         # Until the last step, each of these counts from the left of the enclosing cluster.
         self.x = [0.0] * len(threads.row)
         self.left = [0.0] * len(problem.clusters)
@@ -65,7 +69,16 @@ class Columns:
                 stiff = a >= nodes and b >= nodes and weight <= LIGHT
                 link = a, b, max(weight, _WAYPOINT_WEIGHT) if stiff else weight
                 levels[problem.common_cluster(home[a], home[b])].links.append(link)
+        for vertex in (*self._arrivals, *range(nodes, len(home))):
+            cluster = home[vertex]
+            while cluster != ROOT and threads.first_row[cluster] == threads.row[vertex]:
+                levels[cluster].entries.append(vertex)
+                cluster = problem.clusters[cluster].parent
         return levels
+
+    def _position(self, vertex: int, cluster: int) -> float:
+        child, x = self._owner(vertex, cluster)
+        return x if child is None else x + self.left[child]
 
     def _owner(self, vertex: int, cluster: int) -> tuple[int | None, float]:
         """The child of `cluster` that holds the vertex, if any, and the vertex's x within it."""
@@ -147,6 +160,9 @@ class Columns:
 
         border = self._problem.clusters[cluster]
         low = -left.highest(0, math.inf) - border.left
+        for vertex in level.entries if border.corner else ():
+            fan = self._vertex_width[vertex] / 2 if self._arrivals[vertex] > 1 else 0
+            low = min(low, self._position(vertex, cluster) - fan - border.corner)
         width = right.highest(0, math.inf) + border.right - low
         self.width[cluster] = max(width, border.min_width)
         low -= (self.width[cluster] - width) / 2
@@ -161,17 +177,13 @@ class Columns:
         """Shortest first, so that lanes nest, each on the side where its turns are shortest."""
         row, head = self._threads.row, self._problem.head
 
-        def position(vertex: int) -> float:
-            child, x = self._owner(vertex, cluster)
-            return x if child is None else x + self.left[child]
-
         def last_row(lane: Lane) -> int:
             return max(row[head[edge]] for edge in lane.edges)
 
         taken: set[float] = set()
         for lane in sorted(lanes, key=lambda lane: last_row(lane) - row[lane.tail]):
             start, end = 2 * row[lane.tail] + 1, 2 * last_row(lane)
-            ends = [position(lane.tail), *(position(head[edge]) for edge in lane.edges)]
+            ends = [self._position(v, cluster) for v in (lane.tail, *(head[e] for e in lane.edges))]
             options = []
             for sign, skyline in (1, right), (-1, left):
                 reach = skyline.highest(start, end)

@@ -66,8 +66,7 @@ class Ruler:
         # Digits are equally wide, and the labels of repeated blocks differ in little else.
         kinds = list(zip(map(_without_digits, labels), *columns.values()))
         examples = dict(zip(kinds, labels))
-        scratch = cgraph.parse(b'digraph { splines=none; node [pos="0,0"] }')
-        try:
+        with cgraph.parsed(b'digraph { splines=none; node [pos="0,0"] }') as scratch:
             for name in "rankdir", "charset", "imagepath":
                 cgraph.put(scratch, name, cgraph.get(self._structure.graph, name))
             samples = {kind: cgraph.add_node(scratch, b"%d" % n) for n, kind in enumerate(examples)}
@@ -75,13 +74,11 @@ class Ruler:
                 cgraph.put_label(sample, kind[0], html=self._is_html(examples[kind]))
                 for name, value in zip(columns, kind[1:]):
                     cgraph.put(sample, name, value)
-            cgraph.draw(scratch, "nop2", "dot")  # this format stores the sizes as attributes
-            sizes = {
-                kind: (72 * float(cgraph.get(s, "width")), 72 * float(cgraph.get(s, "height")))
-                for kind, s in samples.items()
-            }
-        finally:
-            cgraph.close(scratch)
+            with cgraph.drawn(scratch, "nop2", "dot"):  # this format stores sizes as attributes
+                sizes = {
+                    kind: (72 * float(cgraph.get(s, "width")), 72 * float(cgraph.get(s, "height")))
+                    for kind, s in samples.items()
+                }
         return [sizes[kind] for kind in kinds]
 
     def _is_html(self, label: bytes) -> bool:

@@ -11,6 +11,7 @@ from fxdraw.render.layout.threads import Threads
 
 _CORNER = 12
 _PORT_GAP = 18
+_MIN_PORT_GAP = 9
 _CROWDED = 15
 
 #: The x that an edge comes from or goes to, the share of the way there that its port may move,
@@ -46,6 +47,8 @@ def choose_ports(problem: Problem, threads: Threads, x: list[float]) -> Ports:
     for ends_of, result in (leaving, ports.out_x), (entering, ports.in_x):
         for node, ends in ends_of.items():
             reach = _reach(problem.outline[node], problem.width[node])
+            if result is ports.in_x and len(ends) == 1 and _under_a_title(problem, threads, node):
+                reach = 0
             ends.sort()
             offsets = _offsets(ends, x[node], reach)
             for place, (end, offset) in enumerate(zip(ends, offsets)):
@@ -54,6 +57,11 @@ def choose_ports(problem: Problem, threads: Threads, x: list[float]) -> Ports:
                     if result is ports.in_x and 2 * reach < _CROWDED * (len(ends) - 1):
                         ports.crowding[edge] = place
     return ports
+
+
+def _under_a_title(problem: Problem, threads: Threads, node: int) -> bool:
+    home = problem.home[node]
+    return problem.clusters[home].corner > 0 and threads.first_row[home] == threads.row[node]
 
 
 def _reach(outline: str, width: float) -> float:
@@ -73,7 +81,7 @@ def _offsets(ends: list[_End], centre: float, reach: float) -> list[float]:
     gaps = [
         (reach + sign * middle) / len(side) for sign, side in ((1, before), (-1, after)) if side
     ]
-    if min(gaps) < min(even, _PORT_GAP) / 2.5:
+    if min(gaps) < min(even, _MIN_PORT_GAP):
         return _fit(wishes, -reach, reach, min(even, _PORT_GAP))
     gap = min(*gaps, _PORT_GAP)
     return [

@@ -23,6 +23,8 @@ class Cluster:
     bottom: float = 0
     min_width: float = 0
     min_height: float = 0
+    #: The width of a title in the top left corner, which entering edges should pass on the right.
+    corner: float = 0
 
 
 @dataclass

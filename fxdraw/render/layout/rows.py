@@ -20,7 +20,7 @@ _TRACK_GAP = 6
 _ARROW_ROOM = 12
 _MIN_CHANNEL = 10
 #: A channel grows with the widest sideways step in it, or that step would be a flat line.
-_SLOPE, _MAX_SLOPE_ROOM = 0.09, 90
+_SLOPE, _MAX_SLOPE_ROOM = 0.14, 80
 
 
 @dataclass

@@ -14,6 +14,8 @@ _SHORT_SPAN = 9
 #: In a wide part of the graph the nearest lane is far away, so longer edges count as short.
 _SHORT_SPAN_WHERE_WIDE = 40
 _WIDE_ROW = 12
+#: Past this span, an edge uses the lane that its tail already has.
+_JOINS_A_LANE = 6
 _WAYPOINTS_PER_NODE = 2
 
 
@@ -102,7 +104,9 @@ def _long_edges(problem: Problem, row: list[int], weight: list[int]) -> set[int]
         else:
             budget -= span - 1
     with_lane = {problem.tail[edge] for edge in long}
-    return long | {edge for span, edge in spans if span > 3 and problem.tail[edge] in with_lane}
+    return long | {
+        edge for span, edge in spans if span > _JOINS_A_LANE and problem.tail[edge] in with_lane
+    }
 
 
 def _waypoints(problem: Problem, threads: Threads, tail: int, head: int, common: int) -> range:
