@@ -120,8 +120,24 @@ def test_the_main_path_is_straight_through_stacked_clusters():
 
 def test_a_very_wide_graph():
     experts = (f"gate -> a{i} -> b{i} -> sum; w{i} -> a{i}; v{i} -> b{i}" for i in range(400))
-    geometry = measure(draw(f"digraph {{ node [shape=box]; {';'.join(experts)} }}", "auto"))
+    svg = draw(f"digraph {{ node [shape=box]; {';'.join(experts)} }}", "auto")
+    geometry, nodes = measure(svg), boxes(svg, "node")
+    assert (
+        max(abs(nodes[f"{a}{i}"][0] - nodes[f"b{i}"][0]) for a in "awv" for i in range(400)) < 250
+    )
+    assert nodes["gate"][0] == pytest.approx(geometry.width / 2, rel=0.1)
     assert (geometry.sound, geometry.pierced, len(geometry.edges)) == (True, 0, 2000)
+
+
+def test_a_wide_graph_that_does_not_fall_apart():
+    mesh = (
+        f"n{r}_{i} -> n{r + 1}_{(i + d) % 120}"
+        for r in range(4)
+        for i in range(120)
+        for d in (0, 1)
+    )
+    geometry = measure(draw(f"digraph {{ node [shape=box]; {';'.join(mesh)} }}"))
+    assert (geometry.sound, geometry.pierced) == (True, 0)
 
 
 def test_a_long_chain():
@@ -141,7 +157,8 @@ def test_other_formats_have_the_same_layout():
     dot = FxGraphDrawer(workloads.ladder(3), "g").get_dot_graph().configure(layout="bands")
     geometry = measure(dot.create_svg())
     page = re.search(rb"/MediaBox \[ 0 0 (\d+) (\d+)", dot.create_pdf()).groups()
-    assert list(map(int, page)) == pytest.approx([geometry.width, geometry.height], abs=2)
+    inside_margins = [int(side) - 72 for side in page]
+    assert inside_margins == pytest.approx([geometry.width, geometry.height], abs=2)
     assert int.from_bytes(dot.create_png()[20:24], "big") == pytest.approx(
         geometry.height * 4 / 3, abs=2
     )

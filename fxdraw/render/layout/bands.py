@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from fxdraw.render.layout.grid import LIGHT, MAIN_WEIGHT, Grid, leaders
 from fxdraw.render.layout.skyline import spread
+from fxdraw.render.layout.towers import find_towers, place_towers
 
 #: Lays out DOT text, and gives the x of each node that is named by a number.
 Engine = Callable[[str], dict[int, float]]
@@ -17,55 +17,44 @@ _MIN_BAND, _MAX_BAND = 30, 110
 _MAX_ROW = 150
 #: Widths are rounded up to this, so that repeated blocks give dot the same text.
 _WIDTH_STEP = 8
-#: Links heavier than this are kept vertical at any cost.
-LIGHT = 8
-
-
-class Link(NamedTuple):
-    """From a slot to one in the next row."""
-
-    upper: int
-    lower: int
-    weight: int
-    #: The link is vertical when the lower slot's centre lies this far right of the upper one's.
-    skew: float = 0
-
-
-@dataclass
-class Grid:
-    rows: list[list[int]]
-    #: By row: the links that end in it.
-    links: list[list[Link]]
-    #: By slot.
-    width: list[float] = field(default_factory=list)
-    gap: float = 18
-
-    def add_slot(self, row: int, width: float) -> int:
-        self.rows[row].append(len(self.width))
-        self.width.append(width)
-        return len(self.width) - 1
 
 
 def arrange(grid: Grid, engine: Engine) -> list[float]:
     """The centre of each slot."""
     x = [0.0] * len(grid.width)
-    for start, end, by_dot in _bands(grid):
-        if by_dot:
+    towers = find_towers(grid)
+    # Below towers the graph returns to where it was above them, so that it does not drift.
+    axes: dict[int, float] = {}
+    for start, end, by_dot in _bands(grid, {first: found.end for first, found in towers.items()}):
+        if start in towers:
+            place_towers(grid, towers[start], x, lambda tower: arrange(tower, engine))
+        elif by_dot:
             _place_band(grid, start, end, x, engine)
         else:
             _place_row(grid, start, x)
-        for index in range(start, end):
-            # Sliding a whole row costs nothing, so the heaviest link into it can be made vertical.
-            # Sliding at a band's first row joins the band to the one above.
-            links = grid.links[index]
-            heaviest = max([link.weight for link in links], default=0)
-            if index == start or heaviest > LIGHT:
-                slants = [x[a] + skew - x[b] for a, b, w, skew in links if w == heaviest]
-                shift = statistics.median_low(slants) if slants else _recentre(grid, index, x)
-                for row in grid.rows[index:end] if shift else ():
-                    for slot in row:
-                        x[slot] += shift
+        # Sliding the rows from here down costs nothing, and joins a band to the one above.
+        for index in range(start, start + 1 if start in towers else end):
+            shift = _slide(grid, index, x, joining=index == start, axis=axes.get(index))
+            for row in grid.rows[index:end] if shift else ():
+                for slot in row:
+                    x[slot] += shift
+        if start in towers and grid.links[start]:
+            axes[end] = x[max(grid.links[start], key=lambda link: link.weight).upper]
     return x
+
+
+def _slide(grid: Grid, index: int, x: list[float], *, joining: bool, axis: float | None) -> float:
+    """How far to move a row, so that the heaviest links into it are vertical."""
+    links = grid.links[index]
+    if not links:
+        return _recentre(grid, index, x) if joining else 0
+    heaviest = max(link.weight for link in links)
+    if heaviest <= LIGHT and not joining:
+        return 0
+    chosen = [link for link in links if link.weight == heaviest]
+    if axis is not None and heaviest <= MAIN_WEIGHT:
+        return axis - statistics.median_low(x[link.lower] for link in chosen)
+    return statistics.median_low(x[upper] + skew - x[lower] for upper, lower, _, skew in chosen)
 
 
 def _recentre(grid: Grid, index: int, x: list[float]) -> float:
@@ -73,18 +62,25 @@ def _recentre(grid: Grid, index: int, x: list[float]) -> float:
     return statistics.fmean(x[slot] for slot in above) - statistics.fmean(x[slot] for slot in row)
 
 
-def _bands(grid: Grid) -> Iterator[tuple[int, int, bool]]:
-    """Ranges of rows, and whether dot is to place them. Each ends where the graph is narrowest."""
+def _bands(grid: Grid, taken: dict[int, int]) -> Iterator[tuple[int, int, bool]]:
+    """Ranges of rows, and whether dot is to place them. Each ends where the graph is narrowest.
+
+    `taken` gives the end of each range that is placed in another way, by its start.
+    """
     loads = [len(row) + len(links) for row, links in zip(grid.rows, grid.links)]
     # dot also sees the row before a band and the one after it.
     fits = [max(loads[max(index - 1, 0) : index + 2]) <= _MAX_ROW for index in range(len(loads))]
     start = 0
     while start < len(loads):
+        if start in taken:
+            yield start, taken[start], False
+            start = taken[start]
+            continue
         end, size, cuts = start, 0, []
-        while end < len(loads) and fits[end] and size < _MAX_BAND:
+        while end < len(loads) and fits[end] and size < _MAX_BAND and end not in taken:
             size += len(grid.rows[end])
             end += 1
-            if end == len(loads) or not fits[end]:
+            if end == len(loads) or not fits[end] or end in taken:
                 cuts.append((0, end))
             elif size >= _MIN_BAND:
                 cuts.append((len(grid.rows[end - 1]) + len(grid.links[end]), end))
@@ -100,7 +96,7 @@ def _place_band(grid: Grid, start: int, end: int, x: list[float], engine: Engine
         rows[0] = sorted(rows[0], key=x.__getitem__)
     number = {slot: index for index, slot in enumerate(slot for row in rows for slot in row)}
     lines = [
-        f"digraph{{splines=none;nslimit=4;nodesep={grid.gap / 72:.3f};",
+        f"digraph{{splines=none;nslimit=20;nodesep={grid.gap / 72:.3f};",
         'node[shape=box,label="",fixedsize=true,height=0.1];',
     ]
     for slot, index in number.items():
@@ -124,17 +120,7 @@ def _place_band(grid: Grid, start: int, end: int, x: list[float], engine: Engine
 
 def _pins(row_sizes: list[int], pairs: list[tuple[int, int]]) -> list[str]:
     """Ties each connected part to its row, which dot would otherwise move to the top."""
-    leader = list(range(sum(row_sizes)))
-
-    def find(index: int) -> int:
-        while leader[index] != index:
-            leader[index] = leader[leader[index]]
-            index = leader[index]
-        return index
-
-    for a, b in pairs:
-        low, high = sorted((find(a), find(b)))
-        leader[high] = low
+    leader = leaders(sum(row_sizes), pairs)
     row_of = [row for row, size in enumerate(row_sizes) for _ in range(size)]
     lower = [index for index, row in enumerate(row_of) if row and leader[index] == index]
     if not lower:

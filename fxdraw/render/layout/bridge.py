@@ -49,7 +49,11 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
     _size_nodes(structure, sizes, sideways)
     _size_clusters(structure, titles, direction)
     second_halves = _insert_label_nodes(problem, labels, sideways)
-    layout = solve(problem, assign_rows(problem) if labels else row, functools.cache(_dot_x))
+    if labels:
+        row = assign_rows(problem)
+        for edge in labels:  # by the tail, so that a long edge takes the lane on its label's side
+            row[problem.head[edge]] = row[problem.tail[edge]] + 1
+    layout = solve(problem, row, functools.cache(_dot_x))
 
     _, _, width, height = layout.boxes[ROOT]
     to_page: ToPage = {

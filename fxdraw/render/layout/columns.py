@@ -8,12 +8,13 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fxdraw.render.layout.bands import LIGHT, Engine, Grid, Link, arrange
+from fxdraw.render.layout.bands import Engine, arrange
+from fxdraw.render.layout.grid import BLOCK_WEIGHT, LIGHT, Grid, Link
 from fxdraw.render.layout.problem import ROOT, Problem
 from fxdraw.render.layout.skyline import Skyline
+from fxdraw.render.layout.straighten import straighten
 from fxdraw.render.layout.threads import Lane, Threads
 
-_BLOCK_WEIGHT = 200
 _WAYPOINT_WIDTH = 2
 _WAYPOINT_WEIGHT = 4
 _LANE_GAP = 7
@@ -115,7 +116,7 @@ class Columns:
             block = blocks[child] = {at: grid.add_slot(at, self.width[child]) for at in own}
             for at in own:
                 if at - 1 in block:
-                    grid.links[at].append(Link(block[at - 1], block[at], _BLOCK_WEIGHT))
+                    grid.links[at].append(Link(block[at - 1], block[at], BLOCK_WEIGHT))
         offsets = {vertex: offset for vertex, (_, offset) in inside.items()}
         slots |= {v: blocks[child][index[row[v]]] for v, (child, _) in inside.items()}
         for a, b, weight in level.links:
@@ -123,6 +124,7 @@ class Columns:
             grid.links[index[row[b]]].append(Link(slots[a], slots[b], weight, skew))
 
         x = arrange(grid, self._engine)
+        straighten(grid, x, {slots[v] for v in level.vertices if v >= len(self._problem.home)})
         for vertex in level.vertices:
             self.x[vertex] = x[slots[vertex]]
         for child, block in blocks.items():
@@ -174,14 +176,16 @@ class Columns:
             lane.x -= low
 
     def _lay_lanes(self, cluster: int, lanes: list[Lane], left: Skyline, right: Skyline) -> None:
-        """Shortest first, so that lanes nest, each on the side where its turns are shortest."""
+        """Short and busy lanes innermost, each on the side where its turns are shortest."""
         row, head = self._threads.row, self._problem.head
 
         def last_row(lane: Lane) -> int:
             return max(row[head[edge]] for edge in lane.edges)
 
         taken: set[float] = set()
-        for lane in sorted(lanes, key=lambda lane: last_row(lane) - row[lane.tail]):
+        for lane in sorted(
+            lanes, key=lambda lane: (last_row(lane) - row[lane.tail]) / len(lane.edges)
+        ):
             start, end = 2 * row[lane.tail] + 1, 2 * last_row(lane)
             ends = [self._position(v, cluster) for v in (lane.tail, *(head[e] for e in lane.edges))]
             options = []

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fxdraw.render.layout.bands import LIGHT
+from fxdraw.render.layout.grid import LIGHT, MAIN_WEIGHT
 from fxdraw.render.layout.problem import Problem
 from fxdraw.render.layout.ranks import last_rows
 
-MAIN_WEIGHT = 32
 _SHORT_SPAN = 9
 #: In a wide part of the graph the nearest lane is far away, so longer edges count as short.
 _SHORT_SPAN_WHERE_WIDE = 40
