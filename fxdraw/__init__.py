@@ -5,26 +5,42 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from fxdraw.errors import FxDrawError, FxDrawWarning, InputError, RenderError, RenderTimeout
+from fxdraw.errors import (
+    CaptureError,
+    FxDrawError,
+    FxDrawWarning,
+    InputError,
+    RenderError,
+    RenderTimeout,
+)
 
 if TYPE_CHECKING:
     from fxdraw.drawer import FxGraphDrawer
+    from fxdraw.drawing import Drawing, draw
     from fxdraw.patch import patch_torch
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CaptureError",
+    "Drawing",
     "FxDrawError",
     "FxDrawWarning",
     "FxGraphDrawer",
     "InputError",
     "RenderError",
     "RenderTimeout",
+    "draw",
     "patch_torch",
 ]
 
 # Loaded on first use, so that the Graphviz process starts without torch.
-_HOMES = {"FxGraphDrawer": "fxdraw.drawer", "patch_torch": "fxdraw.patch"}
+_HOMES = {
+    "Drawing": "fxdraw.drawing",
+    "draw": "fxdraw.drawing",
+    "FxGraphDrawer": "fxdraw.drawer",
+    "patch_torch": "fxdraw.patch",
+}
 
 
 def __getattr__(name: str) -> object:

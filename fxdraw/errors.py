@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import importlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 
 class FxDrawError(Exception):
@@ -26,6 +28,14 @@ class UnknownNameError(InputError, KeyError):
 
     def __str__(self) -> str:
         return str(self.args[0])  # KeyError would quote the whole sentence
+
+
+class MissingExtraError(FxDrawError, ImportError):
+    """An optional package is not installed."""
+
+
+class CaptureError(FxDrawError, RuntimeError):
+    """No way of tracing could take the model."""
 
 
 class RenderError(FxDrawError, RuntimeError):
@@ -51,6 +61,21 @@ def warn(message: str) -> None:
 def nearest(name: str, choices: Iterable[str]) -> str:
     """The few choices most like `name`, for an error message."""
     return ", ".join(map(repr, difflib.get_close_matches(name, list(choices), n=4, cutoff=0)))
+
+
+def choose(option: str, value: object, choices: Sequence[object]) -> None:
+    if not any(value == choice and type(value) is type(choice) for choice in choices):
+        raise InputError(f"{option} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+
+
+def require_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs the package {error.name}. Install it with `pip install "
+            f'{module.partition(".")[0]}`, or with fxdraw\'s extra: `pip install ".[{extra}]"`.'
+        ) from None
 
 
 def one_line(error: BaseException, limit: int = 300) -> str:

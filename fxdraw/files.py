@@ -11,6 +11,8 @@ import uuid
 from pathlib import Path
 from typing import TypeAlias
 
+from fxdraw.errors import FxDrawError, one_line
+
 AnyPath: TypeAlias = "str | bytes | os.PathLike[str]"
 
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -35,6 +37,17 @@ def write_whole(path: AnyPath, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def open_in_viewer(path: Path) -> None:
+    import graphviz
+
+    try:
+        graphviz.view(path, quiet=True)
+    except (OSError, RuntimeError) as error:
+        raise FxDrawError(
+            f"{path} is written, but no viewer opened it ({one_line(error)})."
+        ) from None
 
 
 class FileNames:

@@ -30,13 +30,17 @@ def test_script(script, picture, text, in_tmp, no_dot):
 def test_notebook():
     notebook = nbformat.read(ROOT / "examples" / "notebook.ipynb", as_version=4)
     nbclient.execute(notebook, timeout=300)
-    drawer, edited = (o.data for c in notebook.cells for o in c.get("outputs", ()) if "data" in o)
+    drawer, edited, drawing = (
+        o.data for c in notebook.cells for o in c.get("outputs", ()) if "data" in o
+    )
     for shown, is_edited in (drawer, False), (edited, True):
         svg = base64.b64decode(re.search(r'base64,([^"]+)', shown["text/html"])[1])
         assert "name=%layer4_1_conv2" in all_text(svg)
         assert (b'fill="gold"' in svg) == is_edited
         assert "overflow:auto" in shown["text/html"]
         assert "resnet18: 71 nodes" in shown["text/plain"]
+    assert "Drawing of ResNet" in drawing["text/plain"]
+    assert "image/svg+xml" in drawing["text/html"]
 
 
 def test_the_api_page_lists_exactly_the_public_names():

@@ -14,7 +14,7 @@ from torch.fx.operator_schemas import normalize_function, normalize_module
 from fxdraw.capture.nested import fetch, has_graph
 from fxdraw.capture.tensors import read_results
 from fxdraw.capture.values import class_name, read_value, target_name
-from fxdraw.capture.weights import WeightReader
+from fxdraw.capture.weights import WeightReader, quantization_number
 from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Source, Tensor, Weight
 
 _FRAME = re.compile(r'^\s*File "(.+)", line (\d+)(?:, in .*)?$(?:\n(?!\s*File ")(.*))?', re.M)
@@ -111,7 +111,9 @@ def lifted_weights(program: ExportedProgram) -> dict[str, Weight]:
         key = keys.setdefault(spec.target if stored is None else id(stored), spec.target)
         tensors = (r.value for r in read_results(node.meta) if isinstance(r.value, Tensor))
         name, kind = spec.target.rpartition(".")[2], _LIFTED_KINDS[spec.kind.name]
-        weights[node.name] = Weight(name, spec.target, key, kind, next(tensors, Tensor()))
+        weights[node.name] = Weight(
+            name, spec.target, key, kind, next(tensors, Tensor()), quantization_number(name, stored)
+        )
     return weights
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
+import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +16,7 @@ from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
 
 _SOURCES = ("tensor_meta", "val", "example_value")
+_MAX_OBJECT_DEPTH = 6
 _SCALARS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 
 
@@ -38,9 +41,11 @@ def describe(value: object) -> tuple[Result, ...]:
     return tuple(results)
 
 
-def leaves(value: object, path: str = "", _open: tuple[int, ...] = ()) -> Iterator[tuple[str, Any]]:
-    """Whatever is no container, through tuples, lists, dicts and dataclasses."""
-    if isinstance(value, TensorMetadata | torch.Tensor):
+def leaves(
+    value: object, path: str = "", open_objects: bool = False, _open: tuple[int, ...] = ()
+) -> Iterator[tuple[str, Any]]:
+    """Whatever is no container, through tuples, lists, dicts, dataclasses and maybe objects."""
+    if isinstance(value, TensorMetadata | torch.Tensor | torch.fx.Proxy):
         yield path, value
         return
     if id(value) in _open:
@@ -53,11 +58,19 @@ def leaves(value: object, path: str = "", _open: tuple[int, ...] = ()) -> Iterat
         children = [(f"[{index}]", item) for index, item in enumerate(value)]
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         children = [(f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value)]
+    elif open_objects and is_plain_object(value) and len(_open) < _MAX_OBJECT_DEPTH:
+        children = [(f".{name}", item) for name, item in vars(value).items()]
     else:
         yield path, value
         return
     for step, child in children:
-        yield from leaves(child, path + step, (*_open, id(value)))
+        yield from leaves(child, path + step, open_objects, (*_open, id(value)))
+
+
+def is_plain_object(value: object) -> bool:
+    """An instance that just holds things in attributes, as a key-value cache does."""
+    opaque = (torch.Tensor, torch.fx.Proxy, types.ModuleType, enum.Enum, *_SCALARS)
+    return not (callable(value) or isinstance(value, opaque)) and hasattr(value, "__dict__")
 
 
 def describe_tensor(tensor: torch.Tensor) -> Tensor:

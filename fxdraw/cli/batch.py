@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from fxdraw.cli.sources import Source, find_sources
 from fxdraw.errors import FxDrawWarning, InputError, one_line
-from fxdraw.files import FileNames, write_whole
+from fxdraw.files import FileNames, open_in_viewer, write_whole
 from fxdraw.render.child import kill_all
 
 
@@ -68,7 +68,7 @@ def run_batch(
     """Write every source's pictures into `folder`, and return the exit status."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder as -o.")
-    report, names = _Report(), FileNames()
+    report, names, stdout = _Report(), FileNames(), sys.stdout  # loading redirects it
     sources: dict[Source, None] = {}
     for word in words:
         with report.about(word):
@@ -92,7 +92,7 @@ def run_batch(
                     data = picture.render(format)
                     folder.mkdir(parents=True, exist_ok=True)
                     write_whole(path, data)
-                    tqdm.write(str(path))
+                    tqdm.write(str(path), file=stdout)
                     written.append(path)
         progress.update()
         return written[0] if written else None
@@ -114,7 +114,7 @@ def run_batch(
     for first in firsts:
         if (path := first.result()) and open_after:
             with report.about(path):
-                _open(path)
+                open_in_viewer(path)
     return int(report.failed)
 
 
@@ -129,12 +129,3 @@ def _interruptible_pool(jobs: int, report: _Report) -> Iterator[ThreadPoolExecut
         pool.shutdown(wait=False, cancel_futures=True)
         kill_all()
         raise
-
-
-def _open(path: Path) -> None:
-    import graphviz
-
-    try:
-        graphviz.view(path, quiet=True)
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"written, but no viewer opened it ({one_line(error)}).") from None

@@ -6,14 +6,16 @@ import argparse
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fxdraw.errors import InputError
 
 if TYPE_CHECKING:
     import torch
 
-_SPEC = re.compile(r"(?:(?P<name>[^\W\d]\w*)\s*=)?(?P<shape>[^:=]*)(?::\s*(?P<dtype>[\w.]+))?")
+_SPEC = re.compile(
+    r"(?:(?P<name>[^\W\d]\w*(?:\.\w+)?)\s*=)?(?P<shape>[^:=]*)(?::\s*(?P<dtype>[\w.]+))?"
+)
 _BRACKETED = re.compile(r"(?:torch\.Size)?\(\[(.*)\]\)|\((.*)\)|\[(.*)\]")
 _DTYPE = re.compile(
     r"bool|half|float|double|short|int|long|u?int(8|16|32|64)|b?float16|float(32|64|8_\w+)"
@@ -57,11 +59,12 @@ def parse_input(text: str) -> InputSpec:
 
 def make_inputs(
     specs: Sequence[InputSpec], device: torch.device
-) -> tuple[tuple[torch.Tensor, ...], dict[str, torch.Tensor]]:
+) -> tuple[tuple[torch.Tensor, ...], dict[str, Any]]:
     """Positional and keyword tensors of zeros, which are valid as indices too."""
     import torch
 
-    args, kwargs = [], {}
+    args = []
+    kwargs: dict[str, Any] = {}
     for spec in specs:
         dtype = getattr(torch, spec.dtype, None)
         if not isinstance(dtype, torch.dtype):
@@ -69,8 +72,10 @@ def make_inputs(
         tensor = torch.zeros(spec.shape, dtype=dtype, device=device)
         if spec.name is None:
             args.append(tensor)
-        elif spec.name in kwargs:
+            continue
+        outer, _, name = spec.name.rpartition(".")  # data.ids is the key ids of the dict data
+        holder = kwargs.setdefault(outer, {}) if outer else kwargs
+        if not isinstance(holder, dict) or name in holder:
             raise InputError(f"--input names {spec.name} twice. Give each input once.")
-        else:
-            kwargs[spec.name] = tensor
+        holder[name] = tensor
     return tuple(args), kwargs

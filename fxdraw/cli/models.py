@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import hashlib
 import importlib
@@ -18,6 +19,7 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 
+from fxdraw.cli import hub
 from fxdraw.cli.sources import Source
 from fxdraw.errors import InputError, nearest, one_line
 
@@ -28,15 +30,19 @@ _NO_GRAPH = (
 
 
 @contextlib.contextmanager
-def loaded(source: Source, *, trust_pickle: bool) -> Iterator[nn.Module | ExportedProgram]:
+def loaded(source: Source, options: argparse.Namespace) -> Iterator[Any]:
     """The model. Its folder stays importable meanwhile, since `forward` may import too."""
     is_file = source.kind == "pickle" or source.place.lower().endswith(".py")
     folder = Path(source.place).expanduser().resolve().parent if is_file else Path.cwd()
     with _importing_from(folder):
-        if source.kind == "pickle":
-            yield _as_model(_unpickle(source.place, trust_pickle))
+        if source.kind == "hub":
+            yield hub.build(source.place)
+        elif source.kind == "pickle":
+            yield _as_model(_unpickle(source.place, options.trust_pickle), False)
         else:
-            yield _as_model(_fetch(_import(source.place, is_file), source.name))
+            yield _as_model(
+                _fetch(_import(source.place, is_file), source.name), bool(options.input)
+            )
 
 
 @contextlib.contextmanager
@@ -101,14 +107,16 @@ def _fetch(owner: Any, dotted_name: str) -> Any:
     return owner
 
 
-def _as_model(value: Any) -> nn.Module | ExportedProgram:
+def _as_model(value: Any, has_inputs: bool) -> Any:
     if callable(value) and not isinstance(value, nn.Module | ExportedProgram):
         try:
             inspect.signature(value).bind()
         except TypeError as error:
+            if has_inputs and not isinstance(value, type):
+                return value  # the function is the model
             raise InputError(
                 f"it cannot be called without arguments ({error}). Name a function that takes "
-                "none and returns the model."
+                "none and returns the model or, to draw a function of tensors, give --input."
             ) from None
         value = value()
     if isinstance(value, nn.Module | ExportedProgram):

@@ -12,12 +12,15 @@ from fxdraw.errors import InputError
 _KINDS = {".dot": "dot", ".gv": "dot", ".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
 _DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
 _CODE = re.compile(rf"(?P<place>.+\.(?i:py)|{_DOTTED}):(?P<name>{_DOTTED})", re.DOTALL)
-_FORMS = "package.module:name, file.py:name, a .dot file, a pickled model or a folder"
+_HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)/?")
+_FORMS = (
+    "package.module:name, file.py:name, hf://ORG/NAME, a .dot file, a pickled model or a folder"
+)
 
 
 @dataclass(frozen=True)
 class Source:
-    #: "code", "dot" or "pickle".
+    #: "code", "hub", "dot" or "pickle".
     kind: str
     #: A file's path, or a module's name.
     place: str
@@ -25,10 +28,15 @@ class Source:
     name: str
 
     def __str__(self) -> str:
-        return f"{self.place}:{self.name}" if self.kind == "code" else self.place
+        forms = {"code": f"{self.place}:{self.name}", "hub": f"hf://{self.place}"}
+        return forms.get(self.kind, self.place)
 
 
 def find_sources(word: str) -> list[Source]:
+    if word.lower().startswith("hf://"):
+        if not (match := _HUB.fullmatch(word[5:])):
+            raise InputError("write it as hf://ORG/NAME.")
+        return [Source("hub", match[1], match[1].rpartition("/")[2])]
     path = Path(word).expanduser()
     if word and path.is_dir():
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))

@@ -38,6 +38,12 @@ def text_label(*lines: str) -> str:
     return _quoted("\\n".join(map(_escaped, lines)))
 
 
+def html_text(text: str) -> str:
+    """Text within an HTML-like label."""
+    escaped = _escaped(text).replace("<", "&lt;").replace(">", "&gt;")
+    return escaped.replace("[", "&#91;").replace("]", "&#93;")  # Graphviz refuses a lone bracket
+
+
 def record_label(fields: Iterable[Sequence[str]]) -> str:
     """Stacked fields of left-aligned lines. It is unquoted, so that subclasses can extend it."""
     room, dropped, parts = _MAX_LABEL_BYTES, 0, []

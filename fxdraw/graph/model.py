@@ -58,6 +58,8 @@ class Weight:
     #: "parameter", "buffer", "packed" (quantized) or "constant".
     kind: str
     tensor: Tensor
+    #: Its value, if it is a single quantization scale or zero point.
+    number: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,32 @@ class Module:
 
     class_name: str
     constants: tuple[tuple[str, Value], ...] = ()
+    #: The arguments of its constructor that differ from their defaults.
+    options: tuple[tuple[str, Value], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """One call of a module, within which a node was made."""
+
+    path: str
+    #: Empty if not known.
+    class_name: str
+    #: Counts the module's calls from 0.
+    call: int = 0
+
+
+#: The outermost scopes of a graph that holds both passes. No module has an empty path.
+FORWARD, BACKWARD = Scope("", "forward"), Scope("", "backward")
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """The parameter that an argument of a node fills."""
+
+    #: Empty if the target's signature is not known.
+    name: str
+    is_default: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +130,12 @@ class Node:
     graphs: tuple[str, ...] = ()
     source: Source | None = None
     buffer: Buffer | None = None
+    #: Outermost first, without the root module and without the module that the node calls.
+    scopes: tuple[Scope, ...] = ()
+    #: One for each of `args`, then of `kwargs`; empty if not read.
+    parameters: tuple[Parameter, ...] = ()
+    #: The user's paths, such as "data['cat']": one for an input, one an operand for the output.
+    labels: tuple[str, ...] = ()
 
     @property
     def operands(self) -> list[str]:
@@ -115,3 +149,33 @@ class Graph:
     name: str
     #: In FX's order.
     nodes: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Break:
+    """A place where torch.compile ended a graph and went on in Python."""
+
+    #: The name of the graph that ends here.
+    after: str
+    reason: str
+    source: Source | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """All that was captured of a model."""
+
+    name: str
+    #: Nested ones too, each after the graph that leads to it.
+    graphs: tuple[Graph, ...]
+    #: The names of the graphs that no other leads to, in the order in which they ran.
+    roots: tuple[str, ...]
+    #: "symbolic", "export", "dynamo", "make_fx", or "given" for a graph that the user made.
+    method: str = "given"
+    #: Sentences on how it was captured, and what that leaves out.
+    notes: tuple[str, ...] = ()
+    breaks: tuple[Break, ...] = ()
+
+    def key(self, graph: str, node: str) -> str:
+        """A node's name among all graphs: its own in the first graph, else "graph/node"."""
+        return node if graph == self.graphs[0].name else f"{graph}/{node}"

@@ -36,6 +36,11 @@ def render(request: Request, settings: Settings) -> bytes:
     return _undated(picture) if picture.startswith(b"%PDF") else picture
 
 
+def render_text(dot: bytes, format: str, settings: Settings) -> bytes:
+    """As `render`, but the formats dot and gv are the text itself, without a layout."""
+    return dot if format in ("dot", "gv") else render(Request(dot, format), settings)
+
+
 def _undated(pdf: bytes) -> bytes:
     """So that a graph gives the same bytes on every run. Blanks keep the file's offsets right."""
     return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), pdf)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fxdraw.errors import InputError
+from fxdraw.errors import InputError, choose
 
 ENGINES = ("auto", "bundled", "installed")
 LAYOUTS = ("auto", "plain", "bands")
@@ -60,9 +60,7 @@ class Settings:
 def _choice(setting: str, given: str | None, choices: tuple[str, ...]) -> str:
     variable = f"FXDRAW_{setting.upper()}"
     value = given or os.environ.get(variable) or choices[0]
-    if value not in choices:
-        name = setting if given else variable
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+    choose(setting if given else variable, value, choices)
     return value
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -28,6 +29,7 @@ def make():
     return nn.Sequential(nn.Linear(2, 3))
 
 def needs(width): ...
+def chatty(data): return print("hello") or data["a"].sin()
 def quits(): raise SystemExit("no")
 instance = make()
 traced = fx.symbolic_trace(instance)
@@ -61,8 +63,51 @@ def test_named_inputs(fxdraw, in_tmp):
     assert "shape=(1, 8, 4)" in texts((in_tmp / "Net.svg").read_bytes())["mul"]
 
 
+def test_view_flags_and_a_compact_default(fxdraw, in_tmp):
+    line = "draw zoo.py:Net -i ids=2x8:i64 -i gain=4 --dynamic ids:1=seq --weights nodes"
+    assert fxdraw(f"{line} --theme dark --direction lr --depth all --no-fold")[0] == 0
+    svg = (in_tmp / "Net.svg").read_bytes()
+    assert texts(svg)["mul"] == ["mul", "f32 2×seq×4"]
+    assert texts(svg)["p_table_weight"][0] == "table.weight"
+    assert b"#0f1520" in svg
+    assert fxdraw("draw zoo.py:make -i 3x2 --backward")[0] == 0
+    assert "0.weight.grad" in all_text((in_tmp / "make.svg").read_bytes())
+
+
+def test_a_function_with_a_dict_input(fxdraw, in_tmp):
+    assert fxdraw("draw zoo.py:chatty -i data.a=3")[:2] == (0, ["chatty.svg"])
+    assert "data['a']" in all_text((in_tmp / "chatty.svg").read_bytes())
+
+
+def test_a_bad_view_option_is_a_usage_error(fxdraw):
+    assert fxdraw("draw zoo.py:make --depth deep")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("config", "said"),
+    [
+        (
+            {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"]},
+            "decoder_input_ids",
+        ),
+        ({"model_type": "vit", "num_hidden_layers": 5}, "×5"),
+        ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "does not run"),
+    ],
+)
+def test_hub_models_come_from_their_config_alone(config, said, fxdraw, in_tmp):
+    pytest.importorskip("transformers", "5", reason="older ones read values on the meta device")
+    folder = in_tmp / "org" / "model"  # transformers takes a folder for a repository
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "own.py").write_text("open('ran', 'w')")
+    _, files, errors = fxdraw("draw hf://org/model")
+    assert said in (all_text((in_tmp / files[0]).read_bytes()) if files else errors[0])
+    assert not (in_tmp / "ran").exists()
+
+
 def test_split_writes_a_file_for_each_nested_graph(fxdraw):
     files = fxdraw("draw zoo.py:Gate -i 3 --split")[1]
+    assert fxdraw("draw zoo.py:Gate -i 3")[1] == ["Gate.svg"]
     assert files == ["Gate.svg", "Gate_false_graph_0.svg", "Gate_true_graph_0.svg"]
 
 
@@ -74,6 +119,8 @@ def test_split_writes_a_file_for_each_nested_graph(fxdraw):
         ("nowhere.at.all:Net", "No module named 'nowhere'"),
         ("zoo.py:Nett", "Nearest: 'Net'"),
         ("zoo.py:needs", "cannot be called without arguments"),
+        ("zoo.py:make --focus nope", "matches no module"),
+        ("hf://a/b/c", "hf://ORG/NAME"),
         ("zoo.py:number", "it gives a int"),
         ("zoo.py:quits", "SystemExit"),
         ("zoo.py:Gate", "--input"),

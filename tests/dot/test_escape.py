@@ -25,6 +25,14 @@ def test_label_text_reads_back(shape, first, second):
     assert texts(dot.create_svg())["n"] == [escape.visible(first), escape.visible(second)]
 
 
+@given(TEXT.map("x{}x".format))
+@example("[a]]>&lt;\\N")
+def test_html_text_reads_back(text):
+    dot = DotGraph("g")
+    dot.add_node(pydot.Node("n", label=f"<<b>{escape.html_text(text)}</b>>"))
+    assert "".join(texts(dot.create_svg())["n"]) == escape.visible(text)
+
+
 @given(TEXT)
 def test_captions_and_graph_names_read_back(text):
     dot = DotGraph(escape.identifier(text), label=escape.text_label(text))

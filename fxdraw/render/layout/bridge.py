@@ -38,6 +38,7 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
     problem = structure.problem
     row = assign_rows(problem)
     crossed = sum(row[head] - row[tail] - 1 for tail, head in zip(problem.tail, problem.head))
+    always = always or cgraph.get(graph, "fxdraw_layout") == b"bands"
     if not always and len(row) + len(problem.tail) + 2 * crossed <= _SMALL:
         return None
     require_plain_attributes(structure)

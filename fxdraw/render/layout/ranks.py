@@ -23,9 +23,9 @@ def assign_rows(problem: Problem) -> list[int]:
     if len(order) < count:
         raise Unsuited("a cycle")
     if len(problem.clusters) == 1:
-        return _stack(before, after, order, [1] * count)
+        return _stack(before, after, order, [1] * count, set())
     row = [0] * count
-    _rank_inside(problem, ROOT, list(range(count)), edges, row)
+    _rank_inside(problem, ROOT, list(range(count)), edges, set(), row)
     last = last_rows(problem, row)
     for node in range(count):  # or all the weights of a cluster would stand in one row above it
         if after[node] and not before[node]:
@@ -48,9 +48,12 @@ def last_rows(problem: Problem, row: list[int]) -> list[int]:
 
 
 def _rank_inside(
-    problem: Problem, cluster: int, nodes: list[int], edges: Edges, row: list[int]
+    problem: Problem, cluster: int, nodes: list[int], edges: Edges, fed: set[int], row: list[int]
 ) -> int:
-    """Rank `nodes` from 0, with each child cluster as one tall unit. Returns the row count."""
+    """Rank `nodes` from 0, with each child cluster as one tall unit. Returns the row count.
+
+    `fed` holds the nodes that read something from outside the cluster.
+    """
     opened = {cluster}
     while True:
         units = _units(problem, nodes, opened)
@@ -68,11 +71,14 @@ def _rank_inside(
     for a, b in edges:
         if unit_of[a] == unit_of[b]:
             inner[unit_of[a]].append((a, b))
+    entered = fed | {b for a, b in edges if unit_of[a] != unit_of[b]}
     heights = [
-        _rank_inside(problem, ~key, members, inner[unit], row) if key < 0 else 1
+        _rank_inside(problem, ~key, members, inner[unit], entered.intersection(members), row)
+        if key < 0
+        else 1
         for unit, (key, members) in enumerate(units.items())
     ]
-    tops = _stack(before, after, order, heights)
+    tops = _stack(before, after, order, heights, {unit_of[node] for node in fed})
     for node, unit in unit_of.items():
         row[node] += tops[unit]
     return max(top + height for top, height in zip(tops, heights))
@@ -90,12 +96,12 @@ def _units(problem: Problem, nodes: list[int], opened: set[int]) -> dict[int, li
 
 
 def _stack(
-    before: Neighbours, after: Neighbours, order: list[int], heights: list[int]
+    before: Neighbours, after: Neighbours, order: list[int], heights: list[int], fed: set[int]
 ) -> list[int]:
     """Top rows: all as late as can be, but what continues its producer's work stays beside it."""
     earliest = [0] * len(order)
     # Loose: fed only by sources and by chains of its own, which can follow it anywhere.
-    loose = [True] * len(order)
+    loose = [node not in fed for node in range(len(order))]
     for node in order:
         for source in before[node]:
             if earliest[source] + heights[source] > earliest[node]:
@@ -114,6 +120,7 @@ def _stack(
         tied = [source for source in sources if not loose[source]]
         if (
             not users
+            or (node in fed and not tied)
             or any(0 < node - source <= _NEARBY for source in tied)
             or sum(len(after[source]) <= _HUB for source in tied) > len(users)
         ):

@@ -13,7 +13,7 @@ _SHORT_SPAN = 9
 #: In a wide part of the graph the nearest lane is far away, so longer edges count as short.
 _SHORT_SPAN_WHERE_WIDE = 40
 _WIDE_ROW = 12
-#: Past this span, an edge uses the lane that its tail already has.
+#: An edge joins its tail's lane when its span times the edges already there passes this.
 _JOINS_A_LANE = 6
 _WAYPOINTS_PER_NODE = 2
 
@@ -102,9 +102,9 @@ def _long_edges(problem: Problem, row: list[int], weight: list[int]) -> set[int]
             long.add(edge)
         else:
             budget -= span - 1
-    with_lane = {problem.tail[edge] for edge in long}
+    riders = Counter(problem.tail[edge] for edge in long)
     return long | {
-        edge for span, edge in spans if span > _JOINS_A_LANE and problem.tail[edge] in with_lane
+        edge for span, edge in spans if span * riders[problem.tail[edge]] > _JOINS_A_LANE
     }
 
 

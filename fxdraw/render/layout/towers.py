@@ -112,7 +112,7 @@ def _order(grid: Grid, towers: Towers, x: list[float]) -> list[int]:
     central |= {tower for tower, count in crossing.items() if count > _HUB}
     everyone = range(len(towers.parts))
     # Towers that begin in different rows are dealt out evenly, or they would form a staircase.
-    share = {}
+    share: dict[int, float] = {}
     for _, same_top in itertools.groupby(everyone, towers.tops.__getitem__):
         peers = list(same_top)
         share |= {tower: (place + 0.5) / len(peers) for place, tower in enumerate(peers)}

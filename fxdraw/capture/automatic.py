@@ -1,0 +1,132 @@
+"""From whatever the user has to a Program, by the first way that works."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torch.export import ExportedProgram
+
+from fxdraw.capture.attempt import reason, undisturbed
+from fxdraw.capture.call import Call
+from fxdraw.capture.exported import by_export, dynamic_dimensions, read_exported
+from fxdraw.capture.nested import has_graph
+from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.shapes import propagate
+from fxdraw.capture.symbolic import by_symbolic_tracing
+from fxdraw.capture.twin import Twins, unwrap
+from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, warn
+from fxdraw.graph.model import Program
+
+WAYS = ("auto", "symbolic", "export", "dynamo")
+
+
+def capture_program(
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    capture: str = "auto",
+    dynamic_shapes: Any = None,
+    backward: bool = False,
+) -> Program:
+    choose("capture", capture, WAYS)
+    model = unwrap(model)
+    _require_model(model)
+    name = default_name(model) if name is None else str(name)
+    as_given = capture == "auto" and dynamic_shapes is None and not backward
+    has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
+    if isinstance(model, ExportedProgram):
+        if as_given:
+            if has_inputs:
+                warn("The inputs are not used: an ExportedProgram has its own shapes.")
+            return read_exported(model, name)
+        if not has_inputs and model.example_inputs:
+            args, kwargs = model.example_inputs
+        model = model.module()
+    call = Call.of(model, args, kwargs)
+    if has_graph(model) and as_given:
+        return _read_given(call, name)
+
+    failures = []
+    ways = _ways(call, capture, dynamic_shapes, backward)
+    for title, way in ways.items():
+        with undisturbed():
+            try:
+                return way(call, name)
+            except Exception as error:
+                failures.append(f"  {title}: {reason(error)}")
+    cure = (
+        "Check that the model runs on these inputs, or draw one of its submodules."
+        if call.has_inputs
+        else "Give example inputs (--input on the command line), so that more ways can be tried."
+    )
+    raise CaptureError("\n".join([f"Could not capture {name}.", *failures, cure]))
+
+
+def default_name(model: Any) -> str:
+    if isinstance(model, ExportedProgram):
+        stacks = (node.meta.get("nn_module_stack") for node in model.graph.nodes)
+        path, kind = next((next(iter(stack.values())) for stack in stacks if stack), ("?", ""))
+        return "ExportedProgram" if path else str(kind).rpartition(".")[2]
+    name = getattr(getattr(model, "func", model), "__name__", type(model).__name__)
+    return str(name).strip("<>")
+
+
+def _require_model(model: Any) -> None:
+    if isinstance(model, type) or not (callable(model) or isinstance(model, ExportedProgram)):
+        what = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
+        raise InputTypeError(
+            f"A model is a module, a function, a GraphModule or an ExportedProgram, not {what}. "
+            "Make an instance of the model first."
+        )
+
+
+def _ways(
+    call: Call, capture: str, dynamic_shapes: Any, backward: bool
+) -> dict[str, Callable[[Call, str], Program]]:
+    if not call.has_inputs:
+        if backward or dynamic_shapes is not None or capture in ("export", "dynamo"):
+            raise InputError(
+                "Only symbolic tracing of the forward pass works without inputs. Give example "
+                "inputs (--input on the command line)."
+            )
+        return {"symbolic tracing": by_symbolic_tracing}
+    if backward:
+        if capture != "auto" or dynamic_shapes is not None:
+            raise InputError(
+                "backward=True has its own tracer: leave out capture and dynamic_shapes."
+            )
+        from fxdraw.capture.backward import with_backward
+
+        return {"make_fx": with_backward}
+    if dynamic_shapes is not None:
+        if capture not in ("auto", "export"):
+            raise InputError(f'dynamic_shapes needs torch.export, not capture="{capture}".')
+        dynamic = dynamic_dimensions(call, dynamic_shapes)
+        return {"torch.export": functools.partial(by_export, dynamic=dynamic)}
+    ways: dict[str, tuple[str, Callable[[Call, str], Program]]] = {
+        "symbolic": ("symbolic tracing", by_symbolic_tracing),
+        "export": ("torch.export", by_export),
+        "dynamo": ("Dynamo", _by_dynamo),
+    }
+    return dict(way for key, way in ways.items() if capture in ("auto", key))
+
+
+def _by_dynamo(call: Call, name: str) -> Program:
+    from fxdraw.capture.dynamo import by_dynamo  # importing Dynamo takes seconds
+
+    return by_dynamo(call, name)
+
+
+def _read_given(call: Call, name: str) -> Program:
+    module, facts = call.model, Facts(edited=True)
+    with Twins() as twins:
+        if call.has_inputs and (call.args or call.kwargs):
+            with undisturbed():
+                module, results = propagate(module, call.args, call.kwargs, twins)
+            facts = dataclasses.replace(facts, results=results)
+        return Program(name, tuple(read_graphs(module, name, facts)), (name,))

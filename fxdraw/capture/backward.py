@@ -1,0 +1,118 @@
+"""Capture of the forward and backward pass as one graph of ATen operations."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import contextlib
+from typing import Any, Literal
+
+import torch
+from torch import fx, nn
+from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
+from torch.nn.utils.stateless import _reparametrize_module
+
+from fxdraw.capture.attempt import users_frame
+from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.scopes import Scopes
+from fxdraw.capture.tensors import describe_tensor
+from fxdraw.capture.twin import Twins
+from fxdraw.capture.values import class_name
+from fxdraw.errors import InputError
+from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
+
+
+def with_backward(call: Call, name: str) -> Program:
+    with contextlib.suppress(Exception):  # a model that reads a tensor's value needs real ones
+        return _trace(call, name, "fake")
+    return _trace(call, name, "real")
+
+
+def _trace(call: Call, name: str, mode: Literal["fake", "real"]) -> Program:
+    with Twins() as twins, torch.enable_grad():
+        flat = Flat(call, twins)
+        stored = dict(flat.owner.named_parameters()) | dict(flat.owner.named_buffers())
+        for twin, (_, tensor) in zip(flat.inputs, call.tensors()):
+            # A function without weights is differentiated for its inputs.
+            wanted = tensor.requires_grad or (not stored and tensor.is_floating_point())
+            twin.requires_grad_(wanted)
+        names, log = [*stored, *flat.input_labels], _ScopeLog(flat.owner)
+        labels: list[str] = []
+        notes = ["Forward and backward, traced with make_fx: only the path that these inputs took."]
+
+        def step(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+            log.attach(get_proxy_mode().tracer)  # type: ignore[union-attr]
+            with _reparametrize_module(flat.owner, dict(zip(stored, tensors)), tie_weights=True):
+                outputs = flat.run(*tensors[len(stored) :])
+                losses = {k: v for k, v in zip(flat.output_labels, outputs) if v.requires_grad}
+                losses = {"loss": losses["loss"]} if "loss" in losses else losses
+                losses = dict(list(losses.items())[:1]) if "logits" in losses else losses
+                wanted = {key: t for key, t in zip(names, tensors) if t.requires_grad}
+                if not losses or not wanted:
+                    raise InputError("No output needs a gradient. Is every parameter frozen?")
+                log.backward = True
+                ones = [torch.ones_like(loss) for loss in losses.values()]
+                grads = torch.autograd.grad(
+                    list(losses.values()), list(wanted.values()), ones, allow_unused=True
+                )
+            found = {f"{key}.grad": g for key, g in zip(wanted, grads) if g is not None}
+            labels[:] = [*flat.output_labels, *found]
+            notes.append(f"The backward pass starts from ones at {', '.join(list(losses)[:4])}.")
+            return [*outputs, *found.values()]
+
+        options: Any = {"_allow_non_fake_inputs": True, "_error_on_data_dependent_ops": False}
+        module = make_fx(step, tracing_mode=mode, **options)([*stored.values(), *flat.inputs])
+        inputs = dict(zip((n.name for n in module.graph.nodes if n.op == "placeholder"), names))
+        lifted = {
+            key: _weight(path, stored[path]) for key, path in inputs.items() if path in stored
+        }
+        facts = Facts(lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels)
+        return Program(name, tuple(read_graphs(module, name, facts)), (name,), "make_fx", (*notes,))
+
+
+def _weight(path: str, tensor: torch.Tensor) -> Weight:
+    kind = "parameter" if isinstance(tensor, nn.Parameter) else "buffer"
+    return Weight(path.rpartition(".")[2], path, path, kind, describe_tensor(tensor))
+
+
+class _ScopeLog:
+    """Notes the running modules for each new node. A backward node gets those of its forward."""
+
+    def __init__(self, owner: nn.Module) -> None:
+        self.scopes: dict[fx.Node, Scopes] = {}
+        self.backward = False
+        self._stack: Scopes = ()
+        self._calls: collections.Counter[str] = collections.Counter()
+        # From each autograd sequence number on, the stack that held.
+        self._numbers = [-1]
+        self._stacks: list[Scopes] = [()]
+        for path, module in list(owner.named_modules())[1:]:
+            module.register_forward_pre_hook(lambda m, _, path=path: self._enter(path, m))
+            module.register_forward_hook(lambda *_: self._switch(self._stack[:-1]))
+
+    def attach(self, tracer: Any) -> None:
+        create = tracer.create_node
+
+        def create_node(*args: Any, **kwargs: Any) -> fx.Node:
+            node: fx.Node = create(*args, **kwargs)
+            self.scopes[node], node.stack_trace = self._current(), users_frame()
+            return node
+
+        tracer.create_node = create_node
+
+    def _enter(self, path: str, module: nn.Module) -> None:
+        self._switch((*self._stack, Scope(path, class_name(module), self._calls[path])))
+        self._calls[path] += 1
+
+    def _switch(self, stack: Scopes) -> None:
+        self._stack = stack
+        self._numbers.append(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]
+        self._stacks.append(stack)
+
+    def _current(self) -> Scopes:
+        if not self.backward:
+            return (FORWARD, *self._stack)
+        step = torch._C._current_autograd_node()
+        at = bisect.bisect_right(self._numbers, step._sequence_nr()) - 1 if step else 0
+        return (BACKWARD, *self._stacks[at])

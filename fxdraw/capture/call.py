@@ -1,0 +1,164 @@
+"""A call of the user's model: its arguments by name, and a flat face for the tracers."""
+
+from __future__ import annotations
+
+import inspect
+import keyword
+import re
+import types
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from fxdraw.capture.tensors import leaves
+from fxdraw.capture.twin import Twins, replace_tensors
+from fxdraw.errors import InputError, InputTypeError
+
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+@dataclass(frozen=True)
+class Call:
+    #: A module or a function.
+    model: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    #: False if the user gave no inputs, and empty tensors stand in for them.
+    has_inputs: bool = True
+
+    @classmethod
+    def of(cls, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> Call:
+        if kwargs is not None and not isinstance(kwargs, Mapping):
+            raise InputTypeError(
+                f"kwargs must be a dict, not a {type(kwargs).__name__}. Give several inputs as "
+                "one tuple: draw(model, (x, y))."
+            )
+        known, keywords = signature(model), dict(kwargs or {})
+        if isinstance(args, Mapping) and args and set(args) <= set(known.parameters):
+            args, keywords = (), {**args, **keywords}
+        elif not isinstance(args, tuple) or hasattr(args, "_fields"):
+            args = (args,)
+        if not args and not keywords and (wanted := _essential(known)):
+            stand_ins = [torch.empty(0) for _ in wanted]
+            if all(p.kind is p.POSITIONAL_ONLY for p in wanted):
+                return cls(model, tuple(stand_ins), {}, has_inputs=False)
+            return cls(model, (), {p.name: t for p, t in zip(wanted, stand_ins)}, has_inputs=False)
+        try:
+            known.bind(*args, **keywords)
+        except TypeError as error:
+            names = ", ".join(known.parameters)
+            raise InputError(f"The inputs do not fit the model's ({names}): {error}.") from None
+        if any(tensor.is_meta for tensor in weights_of(model)[:1]):
+            args, keywords = replace_tensors((args, keywords), lambda tensor: tensor.to("meta"))
+        return cls(model, args, keywords)
+
+    def named(self) -> list[tuple[str, Any]]:
+        """Each argument under its parameter's name, in the order of the call."""
+        names: list[str] = []
+        for parameter in signature(self.model).parameters.values():
+            if parameter.kind is parameter.VAR_POSITIONAL:
+                names += [f"{parameter.name}[{index}]" for index in range(len(self.args))]
+            names.append(parameter.name)
+        return [*zip(names, self.args), *self.kwargs.items()]
+
+    def tensors(self) -> list[tuple[str, torch.Tensor]]:
+        every = (leaf for name, value in self.named() for leaf in leaves(value, name, True))
+        return [(path, leaf) for path, leaf in every if isinstance(leaf, torch.Tensor)]
+
+    def with_tensors(self, tensors: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        supply = iter(tensors)
+        args, kwargs = replace_tensors((self.args, self.kwargs), lambda _: next(supply))
+        return args, kwargs
+
+
+def signature(model: Any) -> inspect.Signature:
+    try:
+        return inspect.signature(model.forward if isinstance(model, nn.Module) else model)
+    except (TypeError, ValueError):  # a builtin
+        return inspect.signature(lambda *args, **kwargs: None)
+
+
+def weights_of(model: Any) -> list[torch.Tensor]:
+    owner = getattr(model, "__self__", model)
+    return [*owner.parameters(), *owner.buffers()] if isinstance(owner, nn.Module) else []
+
+
+def _essential(known: inspect.Signature) -> list[inspect.Parameter]:
+    """Those without a default or, if all have one, the first."""
+    named = [p for p in known.parameters.values() if p.kind not in _VARIADIC]
+    return [p for p in named if p.default is p.empty] or named[:1]
+
+
+def twin_of(model: Any, twins: Twins) -> tuple[nn.Module, Callable[..., Any]]:
+    """The module that owns the twin's weights, and what to call."""
+    if isinstance(model, nn.Module):
+        twin = twins.of(model)
+        return twin, twin._call_impl  # runs its hooks, but tracers do not take it for a submodule
+    if isinstance(model, types.MethodType) and isinstance(model.__self__, nn.Module):
+        return twins.of(model.__self__), twins.of(model)
+    found: dict[str, Any] = {}
+    function, owner = twins.function(model, found), nn.Module()
+    for name, value in found.items():
+        name += "_" * hasattr(owner, name)
+        if isinstance(value, nn.Module | nn.Parameter):
+            setattr(owner, name, value)
+        else:
+            owner.register_buffer(name, value)
+    return owner, function
+
+
+class Flat:
+    """A twin of the model as a module from tensors to tensors, which any tracer can take."""
+
+    def __init__(self, call: Call, twins: Twins) -> None:
+        self.owner, self.function = twin_of(call.model, twins)
+        self.input_labels = [path for path, _ in call.tensors()]
+        self.inputs = tuple(twins.tensor(tensor) for _, tensor in call.tensors())
+        #: Known after the first run.
+        self.output_labels: list[str] = []
+        self._call = call
+
+        names = _identifiers(self.input_labels)
+        scope: dict[str, Any] = {"_run": self.run}
+        # Tracers name their inputs after real parameters. These names are ours, not user text.
+        exec(f"def forward(self, {', '.join(names)}): return _run({', '.join(names)})", scope)
+        members = {"forward": scope["forward"], "__module__": type(self.owner).__module__}
+        self.module: nn.Module = type(type(self.owner).__name__, (nn.Module,), members)()
+        state = vars(self.owner)
+        shared = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set", "training")
+        vars(self.module).update({name: state[name] for name in shared})
+        vars(self.module).update({k: v for k, v in state.items() if isinstance(v, torch.Tensor)})
+
+    def run(self, *tensors: Any) -> tuple[Any, ...]:
+        args, kwargs = self._call.with_tensors(tensors)
+        outputs = labelled_outputs(self.function(*args, **kwargs))
+        self.output_labels = [label for label, _ in outputs]
+        return tuple(value for _, value in outputs)
+
+
+def labelled_outputs(result: object) -> list[tuple[str, Any]]:
+    kinds = (torch.Tensor, fx.Proxy, torch.SymInt, torch.SymFloat, torch.SymBool)
+    every = leaves(result, open_objects=True)
+    return [(output_label(path), leaf) for path, leaf in every if isinstance(leaf, kinds)]
+
+
+def output_label(path: str) -> str:
+    """ "['logits']" reads "logits", and "[0]" reads "output[0]"."""
+    if match := re.match(r"\.(\w+)|\['([^'\\]+)'\]", path):
+        return (match[1] or match[2]) + path[match.end() :]
+    return "output" + path
+
+
+def _identifiers(labels: Sequence[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for label in labels:
+        name = re.sub(r"[^A-Za-z0-9]+", "_", label).strip("_")
+        if not name.isidentifier() or keyword.iskeyword(name) or name == "self":
+            name = f"input_{name}"
+        while name in names:
+            name += "_"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,156 @@
+"""Capture by Dynamo, which runs the model and gives a graph for each stretch between breaks."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import types
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import fx, nn
+
+from fxdraw.capture import dynamo_hooks
+from fxdraw.capture.call import Call, Flat, labelled_outputs
+from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.scopes import Scopes, read_scopes
+from fxdraw.capture.tensors import describe_tensor, leaves
+from fxdraw.capture.twin import Twins, refashion
+from fxdraw.capture.values import class_name
+from fxdraw.errors import InputError
+from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
+
+
+@dataclass
+class _Run:
+    """One run of a compiled graph."""
+
+    module: fx.GraphModule
+    #: The paths of the modules in its frame's variables.
+    roots: dict[str, str]
+    #: The modules that were running.
+    scopes: Scopes
+    inputs: Sequence[Any]
+    outputs: Sequence[Any]
+
+    @property
+    def has_tensors(self) -> bool:
+        """False for a graph that Dynamo made just to log a call."""
+        return bool(self.inputs or self.outputs)
+
+
+def by_dynamo(call: Call, name: str) -> Program:
+    with Twins() as twins, contextlib.ExitStack() as cleanup:
+        flat = Flat(call, twins)
+        paths = {id(module): path for path, module in flat.owner.named_modules()}
+        runs: list[_Run] = []
+        cleanup.callback(runs.clear)  # Dynamo keeps the backend, and must not keep these tensors
+
+        def backend(module: fx.GraphModule, _: object) -> Callable[..., Any]:
+            variables = dynamo_hooks.frame_locals().items()
+            roots = {key: paths[id(value)] for key, value in variables if id(value) in paths}
+
+            def run(*inputs: Any) -> Any:
+                outputs = module(*inputs)
+                running = dynamo_hooks.running_modules(paths)
+                scopes = tuple(Scope(paths[id(m)], class_name(m)) for m in running if paths[id(m)])
+                own = {**roots, "self": scopes[-1].path} if scopes and "self" in roots else roots
+                runs.append(_Run(module, own, scopes, inputs, outputs))
+                return outputs
+
+            return run
+
+        for module in flat.owner.modules():
+            _detach_from_cache(module)
+        args, kwargs = call.with_tensors(flat.inputs)
+        target = flat.owner if isinstance(call.model, nn.Module) else flat.function
+        with dynamo_hooks.private_compile(backend) as compile:
+            result = compile(
+                refashion(_invoke, {"__builtins__": builtins, "__name__": __name__}, None)
+            )(target, args, kwargs)
+        if not any(run.has_tensors for run in runs):
+            raise InputError("Dynamo found no tensor operation that it could trace.")
+        labels = {id(tensor): label for label, tensor in labelled_outputs(result)}
+        labels |= {id(tensor): label for label, tensor in zip(flat.input_labels, flat.inputs)}
+        return _program(name, runs, _weights(flat.owner), labels)
+
+
+def _invoke(target: Any, args: Any, kwargs: Any) -> Any:
+    return target(*args, **kwargs)
+
+
+def _detach_from_cache(module: nn.Module) -> None:
+    """Where the user has compiled this forward, their cache must neither serve nor grow."""
+    forward = getattr(module.forward, "__func__", None)
+    if isinstance(forward, types.FunctionType) and dynamo_hooks.has_cache(forward.__code__):
+        fresh = refashion(forward, forward.__globals__, forward.__closure__)
+        vars(module)["forward"] = types.MethodType(fresh, module)
+
+
+def _weights(owner: nn.Module) -> dict[int, Weight]:
+    attributes = [
+        (f"{path}.{name}".removeprefix("."), leaf)
+        for path, module in owner.named_modules()
+        for key, value in vars(module).items()
+        for name, leaf in (leaves(value, key) if key != "_modules" else ())
+        if isinstance(leaf, torch.Tensor)
+    ]
+    named: dict[str, Iterable[tuple[str, torch.Tensor]]] = {
+        "constant": attributes,  # the other two kinds overrule this one
+        "parameter": owner.named_parameters(),
+        "buffer": owner.named_buffers(),
+    }
+    return {
+        id(tensor): Weight(path.rpartition(".")[2], path, path, kind, describe_tensor(tensor))
+        for kind, tensors in named.items()
+        for path, tensor in tensors
+    }
+
+
+def _program(
+    name: str, runs: list[_Run], weights: Mapping[int, Weight], labels: dict[int, str]
+) -> Program:
+    several = sum(run.has_tensors for run in runs) > 1
+    names: list[str] = []
+    graphs: list[Graph] = []
+    breaks: dict[Break, None] = {}
+    for run in runs:
+        names += [f"{name}_{len(names)}" if several else name] * run.has_tensors
+        if names and (why := dynamo_hooks.break_of(run.module)):
+            breaks[Break(names[-1], *why)] = None
+        if not run.has_tensors:
+            continue
+        nodes = list(run.module.graph.nodes)
+        given = list(zip((node.name for node in nodes if node.op == "placeholder"), run.inputs))
+        returned = [
+            (n, v) for n, v in zip(nodes[-1].args[0], run.outputs) if isinstance(n, fx.Node)
+        ]
+        for node, value in returned:  # so that a later graph's input has the same name
+            if isinstance(value, torch.Tensor):
+                labels.setdefault(id(value), node.name)
+        facts = Facts(
+            lifted={key: weights[id(value)] for key, value in given if id(value) in weights},
+            input_labels={key: labels.get(id(v)) or variable_name(key) for key, v in given},
+            output_labels=[labels.get(id(value), node.name) for node, value in returned],
+            roots=run.roots,
+            scopes={node: _scopes(node, run) for node in nodes},
+        )
+        graphs += read_graphs(run.module, names[-1], facts)
+    notes = ["Captured with Dynamo: only the path that these inputs took."]
+    if breaks or several:
+        notes.append("What ran in plain Python, around the graphs, is not shown.")
+    return Program(name, tuple(graphs), tuple(names), "dynamo", tuple(notes), tuple(breaks))
+
+
+def variable_name(placeholder: str) -> str:
+    """Dynamo calls the local variable x "l_x_"."""
+    local = placeholder.lower().startswith("l_") and placeholder.endswith("_")
+    return placeholder[2:-1] if local else placeholder
+
+
+def _scopes(node: fx.Node, run: _Run) -> Scopes:
+    inner = read_scopes(node.meta.get("nn_module_stack"), {"target": "", **run.roots})
+    known = {scope.path for scope in run.scopes}
+    return run.scopes + tuple(scope for scope in inner if scope.path not in known)

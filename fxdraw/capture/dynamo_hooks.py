@@ -1,0 +1,72 @@
+"""Every use of Dynamo's private parts."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import sys
+import types
+from collections.abc import Callable, Container, Iterator
+from typing import Any
+
+import torch
+import torch._dynamo
+from torch import fx, nn
+from torch._C._dynamo import eval_frame
+from torch._dynamo import convert_frame, symbolic_convert
+
+from fxdraw.graph.model import Source
+
+
+def has_cache(code: types.CodeType) -> bool:
+    return bool(eval_frame._debug_get_cache_entry_list(code))
+
+
+@contextlib.contextmanager
+def private_compile(backend: Callable[..., Any]) -> Iterator[Callable[[Any], Any]]:
+    """Gives a torch.compile whose cache entries are gone afterwards, while the user's stay."""
+    users = {id(code) for code in _compiled_codes() if has_cache(code)}
+    options: dict[str, Any] = {"backend": backend, "dynamic": False}
+    if "isolate_recompiles" in inspect.signature(torch.compile).parameters:
+        options["isolate_recompiles"] = True
+    # Each layer that has a break compiles anew; past the limit it would run unseen.
+    settings = {"cache_size_limit": 256, "suppress_errors": False, "allow_rnn": True}
+    try:
+        with torch._dynamo.config.patch(settings):
+            yield lambda function: torch.compile(function, **options)
+    finally:
+        for code in _compiled_codes():
+            if id(code) not in users:
+                eval_frame.reset_code(code)
+
+
+def _compiled_codes() -> list[types.CodeType]:
+    return [code for reference in convert_frame.input_codes.seen if (code := reference())]
+
+
+def frame_locals() -> dict[str, Any]:
+    """While a backend runs: the variables of the frame that is being compiled."""
+    return dict(symbolic_convert.InstructionTranslator.current_tx().f_locals)
+
+
+def running_modules(known: Container[int]) -> list[nn.Module]:
+    """The modules, of those with a known id, whose calls are under way; outermost first."""
+    found = []
+    frame: types.FrameType | None = sys._getframe(1)
+    while frame:
+        if frame.f_code.co_name == "_call_impl" and id(frame.f_locals.get("self")) in known:
+            found.append(frame.f_locals["self"])
+        frame = frame.f_back
+    return found[::-1]
+
+
+def break_of(graph: fx.GraphModule) -> tuple[str, Source | None] | None:
+    """Why and where a graph ends, unless its function simply returned."""
+    why: Any = getattr(graph, "compile_subgraph_reason", None)
+    if why is None or not why.graph_break:
+        return None
+    text = str(why.reason).strip().splitlines()[0]
+    if text.startswith("generic_jump"):
+        text = "a branch on a tensor's value"
+    frame = why.user_stack[-1] if why.user_stack else None
+    return text, frame and Source(frame.filename, frame.lineno, frame.line or "")

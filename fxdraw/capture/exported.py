@@ -1,0 +1,142 @@
+"""Capture by torch.export, and reading a program that the user exported."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch.export import Dim, ExportedProgram
+from torch.utils import _pytree
+
+from fxdraw.capture.call import Call, Flat, output_label
+from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.reader import lifted_weights
+from fxdraw.capture.tensors import leaves
+from fxdraw.capture.twin import Twins
+from fxdraw.errors import InputError, nearest
+from fxdraw.graph.model import Program
+
+#: For each input tensor, the names of its dynamic dimensions; None where the user gave no name.
+Dynamic = list[dict[int, str | None]]
+
+
+def by_export(call: Call, name: str, dynamic: Dynamic | None = None) -> Program:
+    with Twins() as twins:
+        flat = Flat(call, twins)
+        dynamic = dynamic or [{} for _ in flat.inputs]
+        # Export's own named dimensions refuse any model that limits them; a picture need not.
+        shapes = tuple(dict.fromkeys(dims, Dim.AUTO) or None for dims in dynamic)
+        inputs = tuple(map(_unfixed, flat.inputs, dynamic))
+        program = torch.export.export(
+            flat.module, inputs, dynamic_shapes=shapes if any(dynamic) else None, strict=False
+        )
+        facts = _facts(program, flat.input_labels, flat.output_labels)
+        notes = ["Captured with torch.export: only the path that these inputs took."]
+        symbols: dict[str, str] = {}
+        for node, dims, label in zip(_user_inputs(program), dynamic, flat.input_labels):
+            for axis, dim_name in dims.items():
+                size = str(node.meta["val"].shape[axis])
+                if size.isdecimal():
+                    notes.append(f"The model fixes dimension {axis} of {label} at {size}.")
+                elif dim_name:
+                    symbols.setdefault(size, dim_name)
+        facts.symbols = symbols
+        graphs = read_graphs(program.graph_module, name, facts)
+    return Program(name, tuple(graphs), (name,), "export", tuple(notes))
+
+
+def _unfixed(tensor: torch.Tensor, dims: Mapping[int, object]) -> torch.Tensor:
+    """Export takes a size of 1 for a constant."""
+    ones = [axis for axis in dims if tensor.shape[axis] == 1]
+    return tensor.repeat([1 + (axis in ones) for axis in range(tensor.dim())]) if ones else tensor
+
+
+def dynamic_dimensions(call: Call, dynamic_shapes: Any) -> Dynamic:
+    """Reads torch.export's form of `dynamic_shapes`, in which a dimension may also be a string."""
+    if not isinstance(dynamic_shapes, Mapping):
+        dynamic_shapes = dict(zip((name for name, _ in call.named()), dynamic_shapes))
+    tensors = {_dotless(path): (i, tensor) for i, (path, tensor) in enumerate(call.tensors())}
+    found: Dynamic = [{} for _ in tensors]
+    for argument, spec in dynamic_shapes.items():
+        for path, dim in _dims(spec, str(argument)):
+            match = re.fullmatch(r"(.*)\[(-?\d+)\]", _dotless(path))
+            if not match or match[1] not in tensors:
+                raise InputError(
+                    f"dynamic_shapes names {match[1] if match else path}, which is no input "
+                    f"tensor. Write it as {{input: {{axis: name}}}}. "
+                    f"Nearest: {nearest(path, tensors)}."
+                )
+            (index, tensor), axis = tensors[match[1]], int(match[2])
+            if not -tensor.dim() <= axis < tensor.dim():
+                raise InputError(f"dynamic_shapes: {match[1]} has no dimension {axis}.")
+            name = dim if isinstance(dim, str) else getattr(dim, "__name__", None)
+            found[index][axis % tensor.dim()] = name
+    return found
+
+
+def _dims(spec: Any, path: str) -> list[tuple[str, Any]]:
+    if isinstance(spec, Mapping | list | tuple):
+        items = spec.items() if isinstance(spec, Mapping) else enumerate(spec)
+        return [found for key, item in items for found in _dims(item, f"{path}[{key!r}]")]
+    static = spec is None or isinstance(spec, int) or spec == Dim.STATIC
+    return [] if static else [(path, spec)]
+
+
+def _dotless(path: str) -> str:
+    return re.sub(r"\.(\w+)", r"['\1']", path)
+
+
+def read_exported(program: ExportedProgram, name: str) -> Program:
+    inputs = _paths(program.call_spec.in_spec)
+    names = getattr(program.module_call_graph[0].signature, "forward_arg_names", None) or []
+    labels = []
+    for node, path in zip(_user_inputs(program), inputs):
+        match = re.match(r"\[0\]\[(\d+)\]|\[1\]\['(\w+)'\]", path)
+        known = match and (match[2] or (int(match[1]) < len(names) and names[int(match[1])]))
+        labels.append(f"{known}{path[match.end() :]}" if match and known else node.name)
+    outputs = list(map(output_label, _paths(program.call_spec.out_spec)))
+    facts = _facts(program, labels, outputs)
+    facts.symbols, facts.edited = _symbol_names(program), True
+    return Program(name, tuple(read_graphs(program.graph_module, name, facts)), (name,))
+
+
+def _paths(spec: Any) -> list[str]:
+    with contextlib.suppress(Exception):  # a class that cannot be rebuilt from stand-ins
+        stand_ins = [torch.empty(0) for _ in range(spec.num_leaves)]
+        every = leaves(_pytree.tree_unflatten(stand_ins, spec), open_objects=True)
+        return [path for path, leaf in every if isinstance(leaf, torch.Tensor)]
+    return []
+
+
+def _user_inputs(program: ExportedProgram) -> list[torch.fx.Node]:
+    nodes = (node for node in program.graph.nodes if node.op == "placeholder")
+    specs = program.graph_signature.input_specs
+    return [node for node, spec in zip(nodes, specs) if spec.kind.name == "USER_INPUT"]
+
+
+def _facts(program: ExportedProgram, inputs: list[str], outputs: list[str]) -> Facts:
+    returned = next(node for node in reversed(program.graph.nodes) if node.op == "output").args[0]
+    given, labels = iter(outputs), []
+    for spec, value in zip(program.graph_signature.output_specs, returned):
+        own = spec.kind.name == "USER_OUTPUT"
+        label = next(given, "output") if own else f"updates.{spec.target or spec.arg.name}"
+        labels += [label] * isinstance(value, torch.fx.Node)
+    input_labels = {node.name: label for node, label in zip(_user_inputs(program), inputs)}
+    return Facts(lifted_weights(program), input_labels=input_labels, output_labels=labels)
+
+
+def _symbol_names(program: ExportedProgram) -> dict[str, str]:
+    """The names of the user's Dims, which only the shape environment remembers."""
+    names = {}
+    for node in _user_inputs(program):
+        for size in getattr(node.meta.get("val"), "shape", ()):
+            with contextlib.suppress(AttributeError, KeyError):
+                env = size.node.shape_env
+                for source in env.var_to_sources[size.node.expr]:
+                    key = source.name() if callable(source.name) else source.name
+                    if key in env.source_name_to_debug_name:
+                        names[str(size)] = env.source_name_to_debug_name[key]
+    return names

@@ -1,0 +1,104 @@
+"""Reading a graph module, with all that it leads to, in the detail that views need."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from torch import fx
+
+from fxdraw.capture.call import output_label
+from fxdraw.capture.nested import fetch, find_graphs
+from fxdraw.capture.parameters import read_options, read_parameters
+from fxdraw.capture.reader import GraphReader
+from fxdraw.capture.scopes import Scopes, fill_scopes, read_scopes, without_own_call
+from fxdraw.capture.tensors import leaves
+from fxdraw.graph.model import Graph, Node, Result, Size, Tensor, Weight
+
+_SYMBOL = re.compile(r"\b[su]\d+\b")
+
+
+@dataclass
+class Facts:
+    """What a way of capture knows beyond the FX graph, whose metadata is never written to."""
+
+    lifted: Mapping[str, Weight] = field(default_factory=dict)
+    results: Mapping[fx.Node, tuple[Result, ...]] = field(default_factory=dict)
+    scopes: Mapping[fx.Node, Scopes] = field(default_factory=dict)
+    #: By the name of a placeholder.
+    input_labels: Mapping[str, str] = field(default_factory=dict)
+    #: For each use of a node in the output.
+    output_labels: Sequence[str] = ()
+    #: The user's name for each size symbol.
+    symbols: Mapping[str, str] = field(default_factory=dict)
+    #: For Dynamo: the module path of each local variable of the frame.
+    roots: Mapping[str, str] = field(default_factory=dict)
+    #: Whether passes may have added nodes that have no scope.
+    edited: bool = False
+
+
+def read_graphs(root: fx.GraphModule, name: str, facts: Facts) -> list[Graph]:
+    nest = find_graphs(root, name)
+    graphs = []
+    for graph_name, module in nest.modules.items():
+        lifted = facts.lifted if module is root else None
+        reader = GraphReader(module, graph_names=nest.names, lifted=lifted)
+        fx_nodes = list(module.graph.nodes)
+        nodes = (_detailed(reader.node(n), n, module, facts, module is root) for n in fx_nodes)
+        graph = Graph(graph_name, tuple(nodes))
+        if facts.edited:
+            unscoped = {node.name for node in fx_nodes if not node.meta.get("nn_module_stack")}
+            graph = fill_scopes(graph, unscoped)
+        graphs.append(graph)
+    return graphs
+
+
+def _detailed(
+    node: Node, fx_node: fx.Node, owner: fx.GraphModule, facts: Facts, is_root: bool
+) -> Node:
+    called = fetch(owner, node.target) if node.module else None
+    scopes = facts.scopes.get(fx_node)
+    if scopes is None:
+        scopes = read_scopes(fx_node.meta.get("nn_module_stack"), facts.roots)
+    results = facts.results.get(fx_node, node.results)
+    if facts.symbols:
+        results = tuple(_renamed(result, facts.symbols) for result in results)
+    return dataclasses.replace(
+        node,
+        results=results,
+        module=node.module and dataclasses.replace(node.module, options=read_options(called)),  # type: ignore[arg-type]
+        scopes=without_own_call(node, scopes),
+        parameters=read_parameters(fx_node, called),
+        labels=_labels(node, fx_node, facts if is_root else Facts()),
+    )
+
+
+def _labels(node: Node, fx_node: fx.Node, facts: Facts) -> tuple[str, ...]:
+    if node.op == "placeholder" and not node.holds:
+        return (facts.input_labels.get(node.name, node.target),)
+    if node.op != "output" or not fx_node.args:
+        return ()
+    if len(facts.output_labels) == len(node.operands):
+        return tuple(facts.output_labels)
+    paths = [path for path, leaf in leaves(fx_node.args[0]) if isinstance(leaf, fx.Node)]
+    return ("output",) if paths == ["[0]"] else tuple(map(output_label, paths))
+
+
+def _renamed(result: Result, symbols: Mapping[str, str]) -> Result:
+    def text(old: str) -> str:
+        def new(match: re.Match[str]) -> str:
+            name = symbols.get(match[0], match[0])
+            return name if name.isidentifier() or match[0] == old else f"({name})"
+
+        return _SYMBOL.sub(new, old)
+
+    def sizes(old: tuple[Size, ...] | None) -> tuple[Size, ...] | None:
+        return old and tuple(size if isinstance(size, int) else text(size) for size in old)
+
+    value = result.value
+    if isinstance(value, Tensor):
+        value = dataclasses.replace(value, shape=sizes(value.shape), stride=sizes(value.stride))
+        return Result(result.path, value)
+    return Result(result.path, text(value))

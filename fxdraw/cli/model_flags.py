@@ -1,0 +1,98 @@
+"""The flags that say how to load and capture a model, and doing so."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from fxdraw.cli.inputs import make_inputs, parse_input
+from fxdraw.cli.sources import Source
+from fxdraw.drawing import Drawing, draw
+from fxdraw.errors import InputError
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "-i",
+        "--input",
+        type=parse_input,
+        action="append",
+        default=[],
+        metavar="[NAME=]SHAPE[:DTYPE]",
+        help="one for each input, as in 1x3x224x224, ids=1x8:int64 or data.ids=8:int64",
+    )
+    add("--capture", choices=["auto", "symbolic", "export", "dynamo"], default="auto")
+    add(
+        "--dynamic",
+        type=_dynamic,
+        action="append",
+        default=[],
+        metavar="[INPUT:]AXIS=NAME",
+        help="a dimension that keeps a name, as in 0=batch or ids:1=seq",
+    )
+    add("--backward", action="store_true", help="also draw the backward pass")
+    add("--trust-pickle", action="store_true", help="load pickled models, which runs their code")
+
+
+def _dynamic(text: str) -> tuple[str | None, int, str]:
+    if match := re.fullmatch(r"(?:(.+):)?(-?\d+)=(\w+)", text.strip()):
+        return match[1], int(match[2]), match[3]
+    raise argparse.ArgumentTypeError(f"cannot read {text!r}. Write it as 0=batch or ids:1=seq")
+
+
+@contextlib.contextmanager
+def model_and_inputs(
+    source: Source, options: argparse.Namespace
+) -> Iterator[tuple[Any, tuple[Any, ...], dict[str, Any]]]:
+    # Imported here: files and --help should not wait for torch.
+    import torch
+
+    from fxdraw.capture.call import weights_of
+    from fxdraw.cli import hub
+    from fxdraw.cli.models import loaded
+
+    # What a model prints must not mix with the paths on stdout.
+    with contextlib.redirect_stdout(sys.stderr), loaded(source, options) as model:
+        for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+            module.training = False  # exported modules refuse eval()
+        device = next((weight.device for weight in weights_of(model)), torch.device("cpu"))
+        args, kwargs = make_inputs(options.input, device)
+        if source.kind == "hub" and not options.input:
+            kwargs = hub.made_up_inputs(model)
+        yield model, args, kwargs
+
+
+def drawing_of(source: Source, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
+    with model_and_inputs(source, options) as (model, args, kwargs):
+        return draw(
+            model,
+            args,
+            kwargs,
+            name=source.name,
+            capture=options.capture,
+            dynamic_shapes=_dynamic_shapes(options, model, args, kwargs),
+            backward=options.backward,
+            **view,
+        )
+
+
+def _dynamic_shapes(
+    options: argparse.Namespace, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, dict[int, str]] | None:
+    from fxdraw.capture.call import Call
+
+    if not options.dynamic:
+        return None
+    if not args and not kwargs:
+        raise InputError("--dynamic needs --input.")
+    every = [path for path, _ in Call.of(model, args, kwargs).tensors()]
+    shapes: dict[str, dict[int, str]] = {}
+    for chosen, axis, name in options.dynamic:
+        for path in [chosen] if chosen else every:
+            shapes.setdefault(path, {})[axis] = name
+    return shapes

@@ -1,0 +1,38 @@
+"""The view options as flags."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from typing import Any
+
+from fxdraw.views.options import CHOICES, View
+
+
+def add_view_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("view", argument_default=argparse.SUPPRESS)
+    add, switch = group.add_argument, argparse.BooleanOptionalAction
+    add("--detail", choices=CHOICES["detail"], help="full: a record for every FX node")
+    add("--scopes", action=switch, help="boxes around modules")
+    add("--depth", type=_depth, metavar="N", help="levels of open modules: a number, auto or all")
+    add("--fold", action=switch, help="draw repeated blocks once")
+    for name, what in ("collapse", "close"), ("expand", "open"), ("focus", "show only"):
+        add(f"--{name}", action="append", metavar="GLOB", help=f"{what} these modules")
+    add("--around", metavar="NODE", help="show only what lies near this node")
+    add("--hops", type=int, metavar="N", help="how far --around looks (default: 2)")
+    add("--weights", choices=CHOICES["weights"], help="as rows, as boxes, or not at all")
+    add("--color", help="family, op, dtype or device")
+    add("--direction", choices=CHOICES["direction"], type=str.upper, help="down, or to the right")
+    add("--theme", choices=CHOICES["theme"])
+
+
+def view_of(options: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given, checked."""
+    names = (field.name for field in dataclasses.fields(View))
+    given = {name: getattr(options, name) for name in names if hasattr(options, name)}
+    View.of(given)
+    return given
+
+
+def _depth(text: str) -> str | int | None:
+    return None if text.lower() in ("all", "none") else int(text) if text.isdecimal() else text

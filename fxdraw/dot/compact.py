@@ -1,0 +1,163 @@
+"""A Picture as a pydot graph."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pydot
+
+from fxdraw.dot import escape
+from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.dot.fonts import FONT
+from fxdraw.dot.records import node_fields, weight_fields
+from fxdraw.dot.themes import THEMES, Paint, Palette, Theme
+from fxdraw.views.options import View
+from fxdraw.views.picture import Box, Frame, Picture
+from fxdraw.views.words import clipped
+
+# Whole numbers of pixels, or hinting skews the measured widths.
+_LARGE, _SMALL = "10.5", "9"
+_MAX_NAME = 70
+
+
+def picture_to_dot(picture: Picture, view: View) -> DotGraph:
+    theme = THEMES[view.theme]
+    palette = Palette(theme, view.color, picture.boxes)
+    dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction, pad="0.2")
+    dot.get_attributes().update(
+        bgcolor=theme.background,
+        fontname=FONT,
+        ranksep="0.3" if view.compact else "0.42",
+        nodesep="0.25",
+        newrank="true",  # without it, dot loses edges in clusters
+        fxdraw_layout="bands",  # they keep frames in line, at any size
+        label=_caption(picture, palette, theme),
+        labeljust="l",
+    )
+    font = {"fontname": FONT, "fontsize": _LARGE}
+    dot.set_base_style(
+        node={
+            **font,
+            "shape": "box",
+            "style": "rounded,filled",
+            "margin": "0.1,0.04",
+            "height": "0",
+        },
+        edge={
+            **font,
+            "fontsize": _SMALL,
+            "color": theme.line,
+            "fontcolor": theme.faint_text,
+            "arrowsize": "0.7",
+        },
+    )
+    clusters: dict[str, pydot.Graph] = {"": dot}
+    depths = {"": 0}
+    for frame in picture.frames:
+        depths[frame.id] = depths[frame.parent] + 1
+        clusters[frame.id] = cluster = _cluster(frame, theme, depths[frame.id])
+        clusters[frame.parent].add_subgraph(cluster)
+    for box in picture.boxes:
+        name = escape.identifier(box.id)
+        dot.add_node(pydot.Node(name, **_box_attributes(box, palette.paint(box), view)))
+        if box.frame:
+            clusters[box.frame].add_node(pydot.Node(name))
+    for link in picture.links:
+        style: dict[str, Any] = {"style": "dashed"} if link.dashed else {}
+        style |= {"xlabel": escape.text_label(f" {link.label} ")} if link.label else {}
+        dot.add_edge(
+            pydot.Edge(escape.identifier(link.tail), escape.identifier(link.head), **style)
+        )
+    return dot
+
+
+def record_fields(box: Box) -> list[list[str]] | None:
+    """The drawer's label, for a box that is one node or weight."""
+    if box.node:
+        fields = node_fields(box.node, name_operands=False, show_source=False)
+        return [*fields, [text for role, text in box.lines if role == "note"]]
+    return weight_fields(box.id, [box.weight]) if box.weight else None
+
+
+def _box_attributes(box: Box, paint: Paint, view: View) -> dict[str, Any]:
+    attributes = {"fillcolor": paint.fill, "color": paint.line, "fontcolor": paint.text}
+    if not view.compact and (fields := record_fields(box)):
+        label = escape.record_label(fields)
+        # A record's fields turn with the graph.
+        attributes |= {"shape": "record", "label": label if view.direction == "TB" else label[1:-1]}
+    else:
+        attributes["label"] = _box_label(box, paint)
+    if box.kind == "closed":
+        attributes["peripheries"] = "2"
+    if box.kind in ("outside", "break"):
+        attributes["style"] = "rounded,filled,dashed"
+    if box.emphasized:
+        attributes["penwidth"] = "3"
+    return attributes
+
+
+def _cell(text: str, size: str, color: str, *, bold: bool = False, more: str = "") -> str:
+    inner = f"<b>{escape.html_text(text)}</b>" if bold else escape.html_text(text)
+    align = "" if "align" in more else ' align="left"'
+    content = f'<font point-size="{size}" color="{color}">{inner}</font>' if text else ""
+    return f"<td{align}{more}>{content}</td>"
+
+
+def _table(rows: list[str]) -> str:
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="0" cellpadding="1">{body}</table>'
+
+
+_SPACER = '<td width="8"></td>'
+
+
+def _box_label(box: Box, paint: Paint) -> str:
+    title = "  ".join(filter(None, [clipped(box.title, _MAX_NAME), box.repeat]))
+    head = _cell(title, _LARGE, paint.text, bold=True) + _SPACER
+    head += _cell(clipped(box.name, _MAX_NAME), _SMALL, paint.faint_text, more=' align="right"')
+    rows = [head]
+    for role, text in box.lines:
+        size, color = (_LARGE, paint.text) if role == "result" else (_SMALL, paint.faint_text)
+        rows.append(_cell(clipped(text, 100), size, color, more=' colspan="3"'))
+    return f"<{_table(rows)}>"
+
+
+def _cluster(frame: Frame, theme: Theme, depth: int) -> pydot.Subgraph:
+    first, second = (
+        (frame.name, frame.title) if frame.kind == "module" else (frame.title, frame.name)
+    )
+    parts = [
+        (first, _LARGE, theme.text, True),
+        (second, _SMALL, theme.faint_text, False),
+        (frame.repeat, "12", theme.text, True),
+    ]
+    cells = (_cell(clipped(t, _MAX_NAME), s, c, bold=b) for t, s, c, b in parts if t)
+    return pydot.Subgraph(
+        escape.identifier(f"cluster_{frame.id}"),
+        label=f"<{_table([_SPACER.join(cells)])}>",
+        labeljust="l",
+        labelloc="t",
+        style="rounded,filled,dashed" if frame.kind == "graph" else "rounded,filled",
+        fillcolor=theme.frame_fills[(depth - 1) % 2],
+        color=theme.line if frame.repeat or frame.kind == "graph" else theme.frame_line,
+        penwidth="1.6" if frame.repeat else "1",
+        margin="10",
+    )
+
+
+def _caption(picture: Picture, palette: Palette, theme: Theme) -> str:
+    rows = [
+        '<td height="10"></td>',
+        _cell(clipped(picture.name, _MAX_NAME), "12", theme.text, bold=True),
+    ]
+    swatches = [
+        f'<font color="{paint.line}">■</font> {escape.html_text(clipped(text, 30))}'
+        for text, paint in palette.legend.items()
+    ]
+    for start in range(0, len(swatches), 6):
+        line = "    ".join(swatches[start : start + 6])
+        rows.append(
+            f'<td align="left"><font point-size="{_LARGE}" color="{theme.text}">{line}</font></td>'
+        )
+    rows += [_cell(line, _SMALL, theme.faint_text) for line in picture.caption]
+    return f"<{_table(rows)}>"

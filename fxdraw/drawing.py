@@ -1,0 +1,179 @@
+"""Drawing: captured graphs, and one way of looking at them."""
+
+from __future__ import annotations
+
+import functools
+import os
+import tempfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from fxdraw.dot.compact import picture_to_dot
+from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.errors import InputError, UnknownNameError, nearest
+from fxdraw.files import FileNames, open_in_viewer, write_whole
+from fxdraw.graph.model import Graph, Program
+from fxdraw.notebook import mime_bundle
+from fxdraw.render.engines import render_text
+from fxdraw.render.limits import check_size
+from fxdraw.render.outcome import BITMAPS
+from fxdraw.render.request import Settings
+from fxdraw.views.compose import Scene, compose
+from fxdraw.views.options import COLORINGS, View
+from fxdraw.views.picture import Picture
+
+if TYPE_CHECKING:
+    import graphviz
+
+
+def draw(
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    capture: str = "auto",
+    dynamic_shapes: Any = None,
+    backward: bool = False,
+    **view: Any,
+) -> Drawing:
+    """Capture a model, without changing it, as a picture that fits a page.
+
+        fxdraw.draw(model, torch.zeros(1, 3, 224, 224)).save("model.svg")
+
+    Args:
+        model: A module, a function, a GraphModule or an ExportedProgram.
+        args: A tuple of positional inputs, a mapping of keyword inputs, or one input.
+        kwargs: More keyword inputs.
+        name: The drawing's name; by default the model's class.
+        capture: "symbolic", "export", "dynamo", or "auto" to try them in that order.
+        dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
+        backward: Also draw the backward pass.
+        **view: The options in docs/views.md.
+    """
+    from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
+
+    View.of(view)  # before the capture, which may take long
+    program = capture_program(
+        model,
+        args,
+        kwargs,
+        name=name,
+        capture=capture,
+        dynamic_shapes=dynamic_shapes,
+        backward=backward,
+    )
+    return Drawing(program, view)
+
+
+class Drawing:
+    """A snapshot that holds no tensor or module. Get one from `fxdraw.draw`."""
+
+    def __init__(
+        self, program: Program, options: Mapping[str, Any], only: str | None = None
+    ) -> None:
+        check_size(nodes=sum(len(graph.nodes) for graph in program.graphs))
+        self._program, self._view, self._only = program, View.of(options), only
+        self._options = {name: getattr(self._view, name) for name in options}
+        if self._view.color not in COLORINGS:
+            raise UnknownNameError(
+                f"color={self._view.color!r} is no colouring. "
+                f"Nearest: {nearest(str(self._view.color), COLORINGS)}."
+            )
+        if (
+            self._view.around is not None
+            or self._view.collapse + self._view.expand + self._view.focus
+        ):
+            self._scene  # noqa: B018 - a name that matches nothing is an error here, not later
+
+    @property
+    def graphs(self) -> Mapping[str, Graph]:
+        """Every captured graph by name, whatever the view hides."""
+        return MappingProxyType({graph.name: graph for graph in self._program.graphs})
+
+    def view(self, **view: Any) -> Drawing:
+        """The same graphs with these options changed. Nothing is captured again."""
+        return Drawing(self._program, self._options | view, self._only)
+
+    def to_pydot(self) -> DotGraph:
+        """A new pydot graph, to edit before rendering."""
+        return picture_to_dot(self._picture, self._view)
+
+    def to_graphviz(self) -> graphviz.Source:
+        """For the `graphviz` package, which renders with an installed Graphviz."""
+        import graphviz
+
+        return graphviz.Source(self.to_pydot().to_string())
+
+    def render(self, format: str = "svg") -> bytes:
+        """The file's content, in "svg", "png", "pdf", "dot" or another format of Graphviz's."""
+        return self._render(format, Settings.resolve())
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the format that the extension names or, into a folder, an SVG for each graph."""
+        target = Path(path).expanduser()
+        if target.is_dir() or not target.suffix or os.fspath(path).endswith(("/", os.sep)):
+            if target.is_file():
+                raise InputError(f"{target} has no extension. Add one, such as .svg or .png.")
+            names = FileNames()
+            files = {
+                f"{names.claim(name)}.svg": part.render() for name, part in self._parts().items()
+            }
+            target.mkdir(parents=True, exist_ok=True)
+            for file, data in files.items():
+                write_whole(target / file, data)
+        else:
+            data = self.render(target.suffix)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(target, data)
+        return target
+
+    def show(self) -> Path:
+        """Open the picture in the default viewer, from a temporary file, which is returned."""
+        folder = Path(tempfile.mkdtemp(prefix="fxdraw-"))
+        path = self.save(folder / f"{FileNames().claim(self._program.name)}.svg")
+        open_in_viewer(path)
+        return path
+
+    def _parts(self) -> dict[str, Drawing]:
+        """Each graph alone. Those in which the view's globs match nothing go without them."""
+        parts = {}
+        for name in self.graphs:
+            try:
+                parts[name] = Drawing(self._program, self._options, name)
+            except UnknownNameError:
+                unnamed = dict.fromkeys(("collapse", "expand", "focus", "around"))
+                parts[name] = Drawing(self._program, self._options | unnamed, name)
+        return parts
+
+    def _render(self, format: str, settings: Settings) -> bytes:
+        format = format.lower().removeprefix(".")
+        dot = self.to_pydot()
+        if format in BITMAPS and self._view.compact:
+            dot.set("dpi", "144")  # the small print needs it
+        return render_text(dot.to_string().encode(), format, settings)
+
+    @functools.cached_property
+    def _scene(self) -> Scene:
+        return Scene(self._program, self._view, self._only)
+
+    @functools.cached_property
+    def _picture(self) -> Picture:
+        return compose(self._scene)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Drawing, (self._program, self._options, self._only)
+
+    def __repr__(self) -> str:
+        nodes = sum(len(graph.nodes) for graph in self._program.graphs)
+        graphs = f" in {len(self.graphs)} graphs" * (len(self.graphs) > 1)
+        return (
+            f"<Drawing of {self._program.name}: {nodes:,} nodes{graphs} ({self._program.method})>"
+        )
+
+    def _repr_mimebundle_(
+        self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
+    ) -> dict[str, str]:
+        return mime_bundle(repr(self), [(self._program.name, self.render())], include, exclude)
