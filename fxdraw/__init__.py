@@ -17,6 +17,7 @@ from fxdraw.errors import (
 if TYPE_CHECKING:
     from fxdraw.drawer import FxGraphDrawer
     from fxdraw.drawing import Drawing, draw
+    from fxdraw.loading import load
     from fxdraw.patch import patch_torch
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "RenderError",
     "RenderTimeout",
     "draw",
+    "load",
     "patch_torch",
 ]
 
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "Drawing": "fxdraw.drawing",
     "draw": "fxdraw.drawing",
+    "load": "fxdraw.loading",
     "FxGraphDrawer": "fxdraw.drawer",
     "patch_torch": "fxdraw.patch",
 }

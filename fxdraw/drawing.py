@@ -13,7 +13,10 @@ from typing import TYPE_CHECKING, Any
 from fxdraw.dot.compact import picture_to_dot
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.errors import InputError, UnknownNameError, nearest
+from fxdraw.export.netron_file import to_netron
 from fxdraw.files import FileNames, open_in_viewer, write_whole
+from fxdraw.graph import json_form
+from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
 from fxdraw.notebook import mime_bundle
 from fxdraw.render.engines import render_text
@@ -48,7 +51,7 @@ def draw(
         args: A tuple of positional inputs, a mapping of keyword inputs, or one input.
         kwargs: More keyword inputs.
         name: The drawing's name; by default the model's class.
-        capture: "symbolic", "export", "dynamo", or "auto" to try them in that order.
+        capture: "symbolic", "export", "dynamo", "make_fx", or "auto" to try them in that order.
         dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
         backward: Also draw the backward pass.
         **view: The options in docs/views.md.
@@ -69,12 +72,12 @@ def draw(
 
 
 class Drawing:
-    """A snapshot that holds no tensor or module. Get one from `fxdraw.draw`."""
+    """A snapshot that holds no tensor or module. Get one from `draw` or `load`."""
 
     def __init__(
         self, program: Program, options: Mapping[str, Any], only: str | None = None
     ) -> None:
-        check_size(nodes=sum(len(graph.nodes) for graph in program.graphs))
+        check_size(nodes=check_program(program))
         self._program, self._view, self._only = program, View.of(options), only
         self._options = {name: getattr(self._view, name) for name in options}
         if self._view.color not in COLORINGS:
@@ -107,8 +110,14 @@ class Drawing:
 
         return graphviz.Source(self.to_pydot().to_string())
 
+    def to_tensorboard(self, writer_or_logdir: Any) -> None:
+        """Add the raw graph to a SummaryWriter's run, or to the run in a folder."""
+        from fxdraw.export.tensorboard_log import write_graph  # an extra
+
+        write_graph(self._program, writer_or_logdir, scopes=self._options.get("scopes", True))
+
     def render(self, format: str = "svg") -> bytes:
-        """The file's content, in "svg", "png", "pdf", "dot" or another format of Graphviz's."""
+        """A file's content: "svg", "png", "pdf", "dot", "json", "onnx", "netron" and more."""
         return self._render(format, Settings.resolve())
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -150,6 +159,15 @@ class Drawing:
 
     def _render(self, format: str, settings: Settings) -> bytes:
         format = format.lower().removeprefix(".")
+        program = self._program.part(self._only) if self._only else self._program
+        if format == "json":
+            return json_form.dumps(program, {} if self._only else self._options)
+        if format == "netron":
+            return to_netron(program)
+        if format == "onnx":
+            from fxdraw.export.onnx_file import to_onnx  # an extra
+
+            return to_onnx(program, scopes=self._options.get("scopes", True))
         dot = self.to_pydot()
         if format in BITMAPS and self._view.compact:
             dot.set("dpi", "144")  # the small print needs it

@@ -30,6 +30,10 @@ class UnknownNameError(InputError, KeyError):
         return str(self.args[0])  # KeyError would quote the whole sentence
 
 
+class MissingFileError(InputError, FileNotFoundError):
+    """A file that does not exist."""
+
+
 class MissingExtraError(FxDrawError, ImportError):
     """An optional package is not installed."""
 

@@ -34,3 +34,11 @@ def no_dot(monkeypatch, tmp_path):
 def in_tmp(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from tests.support.browser import chromium
+
+    with chromium(_program("chromium")) as running:
+        yield running

@@ -47,3 +47,10 @@ def test_the_api_page_lists_exactly_the_public_names():
     listed = re.findall(r"^\| `fxdraw\.(\w+)", (ROOT / "docs" / "api.md").read_text(), re.M)
     assert sorted(listed) == fxdraw.__all__
     assert all(callable(getattr(fxdraw, name)) for name in listed)
+
+
+def test_tensorboard_example(in_tmp):
+    runpy.run_path(str(ROOT / "examples" / "tensorboard_runs.py"), run_name="__main__")
+    runs = {file.parent.name: file.read_bytes() for file in in_tmp.glob("runs/*/events*")}
+    assert set(runs) == {"vgg11", "resnet18", "densenet121", "rnn"}
+    assert b"GRU[rnn]" in runs["rnn"]

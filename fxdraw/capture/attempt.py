@@ -19,12 +19,21 @@ from typing import Any
 import torch
 
 from fxdraw.errors import FxDrawWarning, one_line
+from fxdraw.graph.model import Program
 
 #: torch's tracers patch globals, so only one may run at a time.
 _LOCK = threading.RLock()
 _OWN_FOLDERS = tuple(
     os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
 )
+
+
+class Incomplete(Exception):
+    """A capture that worked, but misses what its last note says. Another way may do better."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program.notes[-1])
+        self.program = program
 
 
 @contextlib.contextmanager

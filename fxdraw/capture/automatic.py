@@ -7,10 +7,12 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import reason, undisturbed
+from fxdraw.capture.attempt import Incomplete, reason, undisturbed
 from fxdraw.capture.call import Call
+from fxdraw.capture.eager import by_running, with_backward
 from fxdraw.capture.exported import by_export, dynamic_dimensions, read_exported
 from fxdraw.capture.nested import has_graph
 from fxdraw.capture.program import Facts, read_graphs
@@ -20,7 +22,7 @@ from fxdraw.capture.twin import Twins, unwrap
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, warn
 from fxdraw.graph.model import Program
 
-WAYS = ("auto", "symbolic", "export", "dynamo")
+WAYS = ("auto", "symbolic", "export", "dynamo", "make_fx")
 
 
 def capture_program(
@@ -52,19 +54,42 @@ def capture_program(
         return _read_given(call, name)
 
     failures = []
-    ways = _ways(call, capture, dynamic_shapes, backward)
-    for title, way in ways.items():
+    second_best: Program | None = None
+    for title, way in _ways(call, capture, dynamic_shapes, backward).items():
         with undisturbed():
             try:
-                return way(call, name)
+                program = way(call, name)
+            except Incomplete as incomplete:
+                second_best = second_best or incomplete.program
             except Exception as error:
                 failures.append(f"  {title}: {reason(error)}")
+            else:
+                # Dynamo's graphs say more than one flat trace, unless they miss layers that ran.
+                if (
+                    second_best
+                    and second_best.method == "dynamo"
+                    and _used(program) <= _used(second_best)
+                ):
+                    return second_best
+                return program
+    if second_best:
+        return second_best
     cure = (
         "Check that the model runs on these inputs, or draw one of its submodules."
         if call.has_inputs
         else "Give example inputs (--input on the command line), so that more ways can be tried."
     )
     raise CaptureError("\n".join([f"Could not capture {name}.", *failures, cure]))
+
+
+def _used(program: Program) -> set[str]:
+    """The parameters that some node reads."""
+    found = set()
+    for graph in program.graphs:
+        held = {node.name: node.holds for node in graph.nodes}
+        read = (held[operand] for node in graph.nodes for operand in node.operands)
+        found |= {weight.path for weight in read if weight and weight.kind == "parameter"}
+    return found
 
 
 def default_name(model: Any) -> str:
@@ -77,11 +102,13 @@ def default_name(model: Any) -> str:
 
 
 def _require_model(model: Any) -> None:
+    if isinstance(model, torch.jit.ScriptModule):
+        raise InputTypeError("TorchScript has no FX graph. Draw the module that it was made from.")
     if isinstance(model, type) or not (callable(model) or isinstance(model, ExportedProgram)):
         what = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise InputTypeError(
             f"A model is a module, a function, a GraphModule or an ExportedProgram, not {what}. "
-            "Make an instance of the model first."
+            "Make an instance of the model first or, for a saved graph, use fxdraw.load."
         )
 
 
@@ -89,19 +116,15 @@ def _ways(
     call: Call, capture: str, dynamic_shapes: Any, backward: bool
 ) -> dict[str, Callable[[Call, str], Program]]:
     if not call.has_inputs:
-        if backward or dynamic_shapes is not None or capture in ("export", "dynamo"):
+        if backward or dynamic_shapes is not None or capture not in ("auto", "symbolic"):
             raise InputError(
                 "Only symbolic tracing of the forward pass works without inputs. Give example "
                 "inputs (--input on the command line)."
             )
         return {"symbolic tracing": by_symbolic_tracing}
     if backward:
-        if capture != "auto" or dynamic_shapes is not None:
-            raise InputError(
-                "backward=True has its own tracer: leave out capture and dynamic_shapes."
-            )
-        from fxdraw.capture.backward import with_backward
-
+        if capture not in ("auto", "make_fx") or dynamic_shapes is not None:
+            raise InputError("backward=True uses make_fx: leave out capture and dynamic_shapes.")
         return {"make_fx": with_backward}
     if dynamic_shapes is not None:
         if capture not in ("auto", "export"):
@@ -112,6 +135,7 @@ def _ways(
         "symbolic": ("symbolic tracing", by_symbolic_tracing),
         "export": ("torch.export", by_export),
         "dynamo": ("Dynamo", _by_dynamo),
+        "make_fx": ("make_fx", by_running),
     }
     return dict(way for key, way in ways.items() if capture in ("auto", key))
 

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from fxdraw.capture.labels import output_label
 from fxdraw.capture.tensors import leaves
 from fxdraw.capture.twin import Twins, replace_tensors
 from fxdraw.errors import InputError, InputTypeError
@@ -143,13 +144,6 @@ def labelled_outputs(result: object) -> list[tuple[str, Any]]:
     kinds = (torch.Tensor, fx.Proxy, torch.SymInt, torch.SymFloat, torch.SymBool)
     every = leaves(result, open_objects=True)
     return [(output_label(path), leaf) for path, leaf in every if isinstance(leaf, kinds)]
-
-
-def output_label(path: str) -> str:
-    """ "['logits']" reads "logits", and "[0]" reads "output[0]"."""
-    if match := re.match(r"\.(\w+)|\['([^'\\]+)'\]", path):
-        return (match[1] or match[2]) + path[match.end() :]
-    return "output" + path
 
 
 def _identifiers(labels: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import dataclasses
 import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture import dynamo_hooks
+from fxdraw.capture.attempt import Incomplete
 from fxdraw.capture.call import Call, Flat, labelled_outputs
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.scopes import Scopes, read_scopes
@@ -21,6 +23,7 @@ from fxdraw.capture.twin import Twins, refashion
 from fxdraw.capture.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
+from fxdraw.graph.values import Group, spell
 
 
 @dataclass
@@ -71,10 +74,18 @@ def by_dynamo(call: Call, name: str) -> Program:
                 refashion(_invoke, {"__builtins__": builtins, "__name__": __name__}, None)
             )(target, args, kwargs)
         if not any(run.has_tensors for run in runs):
-            raise InputError("Dynamo found no tensor operation that it could trace.")
+            raise InputError("it left the whole model to Python, as it does for a break in a loop.")
         labels = {id(tensor): label for label, tensor in labelled_outputs(result)}
         labels |= {id(tensor): label for label, tensor in zip(flat.input_labels, flat.inputs)}
-        return _program(name, runs, _weights(flat.owner), labels)
+        program = _program(name, runs, _weights(flat.owner), labels)
+        seen = {node.holds.path for graph in program.graphs for node in graph.nodes if node.holds}
+        unseen = {
+            p.rpartition(".")[0]: None for p, _ in flat.owner.named_parameters() if p not in seen
+        }
+    if unseen and (program.breaks or len(program.roots) > 1):
+        note = f"No graph uses the weights of {spell(Group('list', tuple(unseen)))[1:-1]}."
+        raise Incomplete(dataclasses.replace(program, notes=(*program.notes, note)))
+    return program
 
 
 def _invoke(target: Any, args: Any, kwargs: Any) -> Any:

@@ -11,7 +11,8 @@ import torch
 from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree
 
-from fxdraw.capture.call import Call, Flat, output_label
+from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.labels import input_label, output_label
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.reader import lifted_weights
 from fxdraw.capture.tensors import leaves
@@ -92,11 +93,7 @@ def _dotless(path: str) -> str:
 def read_exported(program: ExportedProgram, name: str) -> Program:
     inputs = _paths(program.call_spec.in_spec)
     names = getattr(program.module_call_graph[0].signature, "forward_arg_names", None) or []
-    labels = []
-    for node, path in zip(_user_inputs(program), inputs):
-        match = re.match(r"\[0\]\[(\d+)\]|\[1\]\['(\w+)'\]", path)
-        known = match and (match[2] or (int(match[1]) < len(names) and names[int(match[1])]))
-        labels.append(f"{known}{path[match.end() :]}" if match and known else node.name)
+    labels = [input_label(p, names) or node.name for node, p in zip(_user_inputs(program), inputs)]
     outputs = list(map(output_label, _paths(program.call_spec.out_spec)))
     facts = _facts(program, labels, outputs)
     facts.symbols, facts.edited = _symbol_names(program), True

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from torch import fx
 
-from fxdraw.capture.call import output_label
+from fxdraw.capture.labels import output_label
 from fxdraw.capture.nested import fetch, find_graphs
 from fxdraw.capture.parameters import read_options, read_parameters
 from fxdraw.capture.reader import GraphReader

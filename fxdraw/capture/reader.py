@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,13 +10,13 @@ from torch import fx, nn
 from torch.export import ExportedProgram
 from torch.fx.operator_schemas import normalize_function, normalize_module
 
+from fxdraw.capture.labels import innermost_frame
 from fxdraw.capture.nested import fetch, has_graph
 from fxdraw.capture.tensors import read_results
 from fxdraw.capture.values import class_name, read_value, target_name
 from fxdraw.capture.weights import WeightReader, quantization_number
-from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Source, Tensor, Weight
+from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
 
-_FRAME = re.compile(r'^\s*File "(.+)", line (\d+)(?:, in .*)?$(?:\n(?!\s*File ")(.*))?', re.M)
 _LIFTED_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
 
 
@@ -115,14 +114,6 @@ def lifted_weights(program: ExportedProgram) -> dict[str, Weight]:
             name, spec.target, key, kind, next(tensors, Tensor()), quantization_number(name, stored)
         )
     return weights
-
-
-def innermost_frame(stack_trace: str | None) -> Source | None:
-    frames = _FRAME.findall(stack_trace or "")
-    if not frames:
-        return None
-    file, line, code = frames[-1]
-    return Source(file, int(line), code.strip())
 
 
 def _read_module(module: nn.Module) -> Module:

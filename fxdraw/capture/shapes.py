@@ -11,8 +11,8 @@ from torch import fx
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from fxdraw.capture.call import signature, weights_of
+from fxdraw.capture.labels import innermost_frame
 from fxdraw.capture.nested import has_graph
-from fxdraw.capture.reader import innermost_frame
 from fxdraw.capture.tensors import describe
 from fxdraw.capture.twin import Twins, replace_tensors
 from fxdraw.errors import InputError, one_line

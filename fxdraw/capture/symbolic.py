@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import linecache
+import re
 import sys
-from typing import Any
+import types
+from typing import Any, NoReturn
 
 import torch
 from torch import fx
 
-from fxdraw.capture.attempt import is_users, users_frame
+from fxdraw.capture.attempt import Incomplete, is_users, users_frame
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.shapes import propagate
@@ -17,12 +20,18 @@ from fxdraw.capture.tensors import leaves
 from fxdraw.capture.twin import Twins
 from fxdraw.graph.model import Program
 
+_COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
+
 
 def by_symbolic_tracing(call: Call, name: str) -> Program:
     with Twins() as twins:
-        flat = Flat(call, twins)
-        tracer = _Tracer()
+        flat, tracer = Flat(call, twins), _Tracer()
+        random_state = torch.get_rng_state()
         graph = tracer.trace(flat.module)
+        if tracer.refusal:  # the model caught it, and went down a path that it never takes
+            raise tracer.refusal
+        if not torch.equal(random_state, torch.get_rng_state()):
+            tracer.missed["random numbers, which show as constants"] = None
         module = fx.GraphModule(flat.module, graph)
         inputs = (node.name for node in graph.nodes if node.op == "placeholder")
         facts = Facts(input_labels=dict(zip(inputs, flat.input_labels)))
@@ -36,32 +45,77 @@ def by_symbolic_tracing(call: Call, name: str) -> Program:
         note += ", without inputs and so without shapes"
     elif not all(isinstance(leaf, torch.Tensor) for leaf in given):
         note += ": only the path that these inputs took"
-    return Program(name, tuple(graphs), (name,), "symbolic", (note + ".",))
+    program = Program(name, tuple(graphs), (name,), "symbolic", (note + ".",))
+    if tracer.missed:
+        missed = f"That misses {'; '.join(tracer.missed)}."
+        raise Incomplete(dataclasses.replace(program, notes=(*program.notes, missed)))
+    return program
 
 
 class _Proxy(fx.Proxy):
+    """Refuses the questions that a proxy would answer wrongly."""
+
+    tracer: _Tracer
+
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:
-        # isinstance() asks for this. Its answer would be wrong, and send the trace down a path
-        # that the model never takes.
+    def __class__(self) -> Any:  # isinstance() asks for this
         frame = sys._getframe(1)
         if frame.f_code.co_name == "is_tensor" and frame.f_back:
-            asked = is_users(frame.f_back.f_code.co_filename)
+            asked = _users_line(frame.f_back) is not None
         else:
-            line = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
-            asked = "isinstance(" in line if line else "isinstance" in frame.f_code.co_names
-            asked = asked and is_users(frame.f_code.co_filename.replace("<string>", "script"))
+            line = _users_line(frame)
+            asked = (
+                "isinstance(" in line
+                if line
+                else line == "" and "isinstance" in frame.f_code.co_names
+            )
         if asked:
-            raise fx.proxy.TraceError("the model tests the type of a traced value")
+            self.tracer.refuse("the model tests the type of a traced value")
         return type(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _COMPARED and re.search(
+            rf"\.{name}\s+is\b", _users_line(sys._getframe(1)) or ""
+        ):
+            self.tracer.refuse(f"the model tests the {name} of a traced value")
+        return super().__getattr__(name)
+
+    def __len__(self) -> NoReturn:
+        self.tracer.refuse("the model takes len() of a traced value")
+
+
+def _users_line(frame: types.FrameType) -> str | None:
+    """None if the frame is not the user's, and empty if its source is not to be had."""
+    file = frame.f_code.co_filename
+    return linecache.getline(file, frame.f_lineno) if is_users(file) or file == "<string>" else None
 
 
 class _Tracer(fx.Tracer):
     proxy_buffer_attributes = True
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.refusal: Exception | None = None
+        self.missed: dict[str, None] = {}
+        self._autocast = torch._C._is_any_autocast_enabled()
+
+    def refuse(self, why: str) -> NoReturn:
+        self.refusal = fx.proxy.TraceError(why)
+        raise self.refusal
+
+    def to_bool(self, obj: fx.Proxy) -> NoReturn:
+        self.refuse("the model branches on a traced value")
+
+    def iter(self, obj: fx.Proxy) -> NoReturn:
+        self.refuse("the model loops over a traced value")
+
     def create_node(self, *args: Any, **kwargs: Any) -> fx.Node:
         node = super().create_node(*args, **kwargs)
         node.stack_trace = users_frame()
+        if torch._C._is_any_autocast_enabled() != self._autocast:
+            self.missed["autocast, so dtypes may be wrong"] = None
+        if node.op == "call_module" and self.root.get_submodule(str(node.target))._forward_hooks:
+            self.missed["what forward hooks do"] = None
         return node
 
     def proxy(self, node: fx.Node) -> fx.Proxy:

@@ -17,6 +17,8 @@ from fxdraw.graph.values import spell
 
 _SOURCES = ("tensor_meta", "val", "example_value")
 _MAX_OBJECT_DEPTH = 6
+_PLAIN_HOMES: tuple[str, ...] = ("torch", "torch.nn.parameter", "torch._subclasses.fake_tensor")
+_PLAIN_HOMES += ("torch._subclasses.functional_tensor",)
 _SCALARS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 
 
@@ -85,6 +87,7 @@ def describe_tensor(tensor: torch.Tensor) -> Tensor:
         layout=None if strided else _bare(tensor.layout),
         requires_grad=tensor.requires_grad,
         quantization=_quantization_of(tensor) if not lazy and tensor.is_quantized else None,
+        subclass=None if type(tensor).__module__ in _PLAIN_HOMES else type(tensor).__name__,
     )
 
 

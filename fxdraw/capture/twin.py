@@ -6,6 +6,8 @@ import collections
 import contextlib
 import copy
 import functools
+import random
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +20,8 @@ from fxdraw.capture.tensors import is_plain_object, leaves
 
 _WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 _DICTS = (dict, collections.OrderedDict, collections.defaultdict)
+_SEQUENCES = (list, tuple, set)
+_MAX_ITEMS = 100_000
 
 
 def unwrap(model: Any) -> Any:
@@ -40,6 +44,7 @@ class Twins:
         self._made: dict[int, Any] = {}
         self._originals: list[object] = []  # alive, so that their ids stay theirs
         self._tensors: list[torch.Tensor] = []
+        self._object_depth = 0
 
     def __enter__(self) -> Twins:
         return self
@@ -85,11 +90,13 @@ class Twins:
             return self.of(inner)
         if isinstance(value, nn.Module):
             return self._module(value)
+        if isinstance(value, _DICTS + _SEQUENCES) and len(value) > _MAX_ITEMS:
+            return copy.copy(value)  # a vocabulary or a data set
         if type(value) in _DICTS:
             twin = value.copy()
             twin.update((key, self.of(item)) for key, item in value.items())
             return twin
-        if type(value) in (list, tuple, set):
+        if type(value) in _SEQUENCES:
             return type(value)(map(self.of, value))
         if isinstance(value, types.MethodType) and isinstance(value.__self__, nn.Module):
             return types.MethodType(value.__func__, self.of(value.__self__))
@@ -98,6 +105,42 @@ class Twins:
             twin.keywords.update(self.of(value.keywords))
             vars(twin).update(vars(value))
             return twin
+        if isinstance(value, types.FunctionType):
+            return self._closure(value)
+        return self._state(value)
+
+    def _closure(self, function: Any) -> Any:
+        """A lambda or hook that refers to a module must refer to the module's twin."""
+        cells = function.__closure__ or ()
+        with contextlib.suppress(ValueError):  # a variable that is not yet set
+            held = [cell.cell_contents for cell in cells]
+            if any(isinstance(value, nn.Module) for value in held):
+                swapped = (types.CellType(self.of(value)) for value in held)
+                return refashion(function, function.__globals__, tuple(swapped))
+        return function
+
+    def _state(self, value: Any) -> Any:
+        """Other things that a forward pass may change."""
+        if isinstance(value, torch.Generator):
+            return torch.Generator(value.device).set_state(value.get_state())
+        if isinstance(value, collections.deque):
+            return collections.deque(map(self.of, value), value.maxlen)
+        kind = type(value)
+        package = kind.__module__.partition(".")[0]
+        if isinstance(value, random.Random) or (
+            package == "numpy" and getattr(value, "nbytes", 0) < 1 << 24
+        ):
+            return copy.deepcopy(value)
+        is_users = package not in (*sys.stdlib_module_names, "torch") or package == "__main__"
+        wanted = is_plain_object(value) and (is_users or kind.__name__.endswith("Namespace"))
+        if wanted and vars(value) and self._object_depth < 2 and not hasattr(kind, "__del__"):
+            self._object_depth += 1
+            with contextlib.suppress(Exception):  # an object that refuses to be copied is shared
+                twin = self._made[id(value)] = copy.copy(value)
+                if twin is not value:
+                    vars(twin).update({name: self.of(item) for name, item in vars(value).items()})
+                value = twin
+            self._object_depth -= 1
         return value
 
     def _module(self, module: nn.Module) -> nn.Module:

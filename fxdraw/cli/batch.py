@@ -37,7 +37,8 @@ class _Report:
     current: threading.local = field(default_factory=threading.local)
 
     def say(self, message: str) -> None:
-        line = f"fxdraw: {getattr(self.current, 'subject', '')}: {message}"
+        prefix = f"{getattr(self.current, 'subject', '')}: "
+        line = f"fxdraw: {prefix}{message.removeprefix(prefix)}"
         if line not in self.said and not self.interrupted:
             self.said.add(line)
             tqdm.write(line, file=sys.stderr)

@@ -13,6 +13,7 @@ from fxdraw.cli.batch import Picture, run_batch
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Source, read_dot
 from fxdraw.cli.view_flags import add_view_flags, view_of
+from fxdraw.errors import InputError
 from fxdraw.render.engines import render_text
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         type=_formats,
         action="extend",
-        help="svg (default), png, pdf, dot or another of Graphviz's; several with commas",
+        help="svg (default), png, pdf, dot, json, onnx, netron; several with commas",
     )
     add("--split", action="store_true", help="a file for each nested graph")
     add("-j", "--jobs", type=_count, default=min(os.cpu_count() or 1, 4), help="renders at a time")
@@ -63,14 +64,23 @@ def _pictures(
     options: argparse.Namespace, view: dict[str, Any], settings: Settings, source: Source
 ) -> list[Picture]:
     if source.kind == "dot":
-        text = read_dot(source.place)
-        return [Picture(source.name, lambda format: render_text(text, format, settings))]
+        return [
+            Picture(source.name, functools.partial(_from_dot, read_dot(source.place), settings))
+        ]
     whole = drawing_of(source, options, view)
     parts = whole._parts() if options.split else {source.name: whole}
     return [
         Picture(name, functools.partial(part._render, settings=settings))
         for name, part in parts.items()
     ]
+
+
+def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:
+    if format in ("json", "onnx", "netron", "html"):
+        raise InputError(
+            f"DOT text holds no FX graph, so it cannot become {format}. Use svg or png."
+        )
+    return render_text(text, format, settings)
 
 
 def _formats(text: str) -> list[str]:

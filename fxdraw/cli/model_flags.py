@@ -13,6 +13,7 @@ from fxdraw.cli.inputs import make_inputs, parse_input
 from fxdraw.cli.sources import Source
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputError
+from fxdraw.loading import load
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]SHAPE[:DTYPE]",
         help="one for each input, as in 1x3x224x224, ids=1x8:int64 or data.ids=8:int64",
     )
-    add("--capture", choices=["auto", "symbolic", "export", "dynamo"], default="auto")
+    add("--capture", choices=["auto", "symbolic", "export", "dynamo", "make_fx"], default="auto")
     add(
         "--dynamic",
         type=_dynamic,
@@ -68,6 +69,8 @@ def model_and_inputs(
 
 
 def drawing_of(source: Source, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
+    if source.kind == "saved":
+        return load(source.place, **view)
     with model_and_inputs(source, options) as (model, args, kwargs):
         return draw(
             model,

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from fxdraw.errors import InputError
 
-_KINDS = {".dot": "dot", ".gv": "dot", ".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
+_KINDS = {".dot": "dot", ".gv": "dot", ".json": "saved", ".pt2": "saved"}
+_KINDS |= {".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
 _DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
 _CODE = re.compile(rf"(?P<place>.+\.(?i:py)|{_DOTTED}):(?P<name>{_DOTTED})", re.DOTALL)
 _HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)/?")
-_FORMS = (
-    "package.module:name, file.py:name, hf://ORG/NAME, a .dot file, a pickled model or a folder"
-)
+_FORMS = "package.module:name, file.py:name, hf://ORG/NAME, a folder, "
+_FORMS += "or a .json, .pt2, .dot or pickle file"
 
 
 @dataclass(frozen=True)
 class Source:
-    #: "code", "hub", "dot" or "pickle".
+    #: "code", "hub", "saved", "dot" or "pickle".
     kind: str
     #: A file's path, or a module's name.
     place: str

@@ -110,6 +110,8 @@ def _tensor_lines(tensor: Tensor, *, with_stride: bool) -> list[str]:
         lines.append(f"shape={_sizes(tensor.shape)}")
     if with_stride and tensor.stride is not None:
         lines.append(f"stride={_sizes(tensor.stride)}")
+    if tensor.subclass:
+        lines.append(f"class={tensor.subclass}")
     if tensor.layout:
         lines.append(f"layout=torch.{tensor.layout}")
     if tensor.device not in (None, "cpu"):

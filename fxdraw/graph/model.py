@@ -33,6 +33,8 @@ class Tensor:
     layout: str | None = None
     requires_grad: bool | None = None
     quantization: Quantization | None = None
+    #: The class of a tensor subclass, whose dtype may not be that of its data.
+    subclass: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,6 +177,15 @@ class Program:
     #: Sentences on how it was captured, and what that leaves out.
     notes: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()
+
+    def part(self, name: str) -> Program:
+        """One graph, with those that it leads to."""
+        graphs = {graph.name: graph for graph in self.graphs}
+        reached = [name]
+        for each in reached:
+            inner = dict.fromkeys(g for node in graphs[each].nodes for g in node.graphs)
+            reached += [graph for graph in inner if graph not in reached]
+        return Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
 
     def key(self, graph: str, node: str) -> str:
         """A node's name among all graphs: its own in the first graph, else "graph/node"."""

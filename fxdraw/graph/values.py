@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from fxdraw.errors import InputError
+
 MAX_ITEMS = 8
 MAX_CONSTANT = 100
 
@@ -25,6 +27,10 @@ class Group:
     items: tuple[Value, ...]
     #: A dict's keys or a named tuple's fields, one for each item.
     keys: tuple[Value, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.keys and len(self.keys) != len(self.items):
+            raise InputError("A container's keys and items differ in number.")
 
 
 #: A plain string is a constant, spelled as Python spells it.

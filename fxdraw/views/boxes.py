@@ -118,7 +118,10 @@ def relative(path: str, within: str) -> str:
     if not within or not path.startswith(within + "."):
         return path
     rest = path[len(within) + 1 :]
-    return f"{within.rpartition('.')[2]}.{rest}" if rest[:1].isdigit() else rest
+    steps = within.split(".")
+    while rest[:1].isdigit() and steps:
+        rest = f"{steps.pop()}.{rest}"
+    return rest
 
 
 def _contents(children: list[Item | Group]) -> tuple[int, list[tuple[Weight, str]]]:
@@ -142,7 +145,11 @@ def _weight_rows(weights: list[tuple[Weight, str]]) -> list[str]:
     names: dict[str, list[str]] = defaultdict(list)
     for weight, note in dict.fromkeys(weights):
         tensor = weight.tensor
-        text = words.tensor_text(tensor) if weight.kind == "packed" else words.shape_text(tensor)
+        text = (
+            words.tensor_text(tensor)
+            if weight.kind == "packed" or tensor.subclass
+            else words.shape_text(tensor)
+        )
         text = text if weight.number is None else f"= {weight.number:.3g}"
         text = "(empty)" if 0 in (tensor.shape or ()) else text.removeprefix("f32 ")
         names[f"{text} {note}".strip()].append(_TRACED_CONSTANT.sub("constant", weight.name))

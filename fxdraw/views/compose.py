@@ -187,7 +187,13 @@ def is_dashed(source: Item, user: Item, position: int, view: View) -> bool:
 
 def _caption(scene: Scene, picture: Picture, box_of: dict[Item, Box]) -> list[str]:
     counts = Counter(picture.hidden.values())
-    counts.update(scene.flow.hidden_weights.values())
+    weights = {
+        key: why
+        for item in box_of
+        if box_of[item].kind == "op"
+        for key, why in item.hidden_weights.items()
+    }
+    counts.update(weights.values())
     for item in scene.flow.items:
         if item not in box_of:
             counts["node in a folded copy"] += len(item.members)

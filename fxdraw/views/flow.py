@@ -35,8 +35,6 @@ class Flow:
     items: list[Item] = field(default_factory=list)
     #: Why each node that is in no item is hidden, by its key.
     hidden: dict[str, str] = field(default_factory=dict)
-    #: Likewise for the weights of called modules.
-    hidden_weights: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -71,6 +69,9 @@ def build_flow(program: Program, view: View, only: str | None = None) -> Flow:
             card = _break_card(name, breaks, own)
             flow.items.append(card)
     _place_weights(flow.items)
+    for key, why in flow.hidden.items():
+        if why == _UNUSED and key.removesuffix("_").endswith("num_batches_tracked"):
+            flow.hidden[key] = "batch counter"
     return flow
 
 
@@ -146,7 +147,16 @@ class _Walk:
             self._take(item, -1, value)
         if node.graphs and not self._graphs:
             item.notes += [f"graph {name}" for name in node.graphs]
+        if self._view.compact:
+            self._note_write(node, item)
         return _Value((item,))
+
+    def _note_write(self, node: Node, item: Item) -> None:
+        """FX has no edge from an in-place op to those who read the changed tensor later."""
+        changed = self._roles.changed_in_place(node)
+        for depth, name in enumerate(changed):
+            if old := self._values[name].sources:
+                self._values[name] = _Value((*old, item) if depth else (item,))
 
     def _tuck(self, node: Node) -> _Value | None:
         first = self._values[node.operands[0]] if node.operands else _Value()
@@ -287,9 +297,9 @@ class _Walk:
 
     def _add_module_weight(self, user: Item, weight: Weight) -> None:
         if self._view.weights == "none":
-            self._flow.hidden_weights[self._prefix + weight.key] = _WEIGHT
+            user.hidden_weights[self._prefix + weight.key] = _WEIGHT
         elif self._view.compact and weight.name == "num_batches_tracked":
-            self._flow.hidden_weights[self._prefix + weight.key] = "batch counter"
+            user.hidden_weights[self._prefix + weight.key] = "batch counter"
         elif self._view.weights == "inline":
             user.weights.append((weight, ""))
         else:

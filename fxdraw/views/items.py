@@ -39,6 +39,8 @@ class Item:
     results: tuple[Result, ...] = ()
     #: Each with a note on its quantization, if it is dequantized on the way.
     weights: list[tuple[Weight, str]] = field(default_factory=list)
+    #: Why each weight of its module is not shown, by key.
+    hidden_weights: dict[str, str] = field(default_factory=dict)
     #: For an op, the module that is nothing but this op.
     module: Level | None = None
     title: str = ""

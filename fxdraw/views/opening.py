@@ -14,6 +14,7 @@ from fxdraw.views.picture import Box
 _PAGE_WIDTH, _PAGE_HEIGHT = 1400, 3500
 #: With fewer boxes than this a picture says too little, whatever opening more costs.
 _FEW = 8
+_MAX_TRIES = 16
 _ROW_GAP, _BOX_GAP, _FRAME_WIDTH, _FRAME_HEIGHT = 25, 20, 60, 42
 
 Size = tuple[float, float]
@@ -33,7 +34,8 @@ def open_groups(
         for child in group.children:
             if isinstance(child, Group):
                 costs = child.level.kind in ("module", "prelude")
-                if forced.get(child, levels > 0 or not costs):
+                wanted = depth is None if child.level.kind == "prelude" else levels > 0 or not costs
+                if forced.get(child, wanted):
                     opened.add(child)
                     descend(child, levels - costs)
 
@@ -50,7 +52,7 @@ def _open_while_readable(
     estimate: _Estimate,
     descend: Callable[[Group, float], None],
 ) -> None:
-    """Level by level, and all modules of a class together before any of them alone."""
+    """Level by level, all modules of a class together or else one of them."""
     refused = {group for group, state in forced.items() if not state}
 
     def shown(group: Group = root) -> list[Item | Group]:
@@ -62,12 +64,17 @@ def _open_while_readable(
         for group in groups:
             opened.add(group)
             descend(group, 0)
+            inner = [child for child in group.children if isinstance(child, Group)]
+            # Closed, a block's one Sequential would say nothing.
+            if len(inner) == 1 and inner[0].level.title.endswith("Sequential") and not anyway:
+                opened.update(set(inner) - refused)
         width, height = estimate.size(root, opened)
         if anyway or (width <= max(_PAGE_WIDTH, old_width) and height <= _PAGE_HEIGHT):
             return True
         opened.intersection_update(before)
         return False
 
+    passed_over: list[Group] = []
     while closed := [c for c in shown() if isinstance(c, Group) and c not in refused]:
         if len(shown()) < _FEW:
             attempt([max(closed, key=lambda group: len(list(items_in([group]))))], anyway=True)
@@ -80,9 +87,13 @@ def _open_while_readable(
                 by_class[group.level.title].append(group)
         for same in by_class.values():
             if not attempt(same):
-                for group in sorted(same, key=lambda group: -len(group.copies))[:16]:
-                    attempt([group])
+                # One example, opened all the way, tells more than many opened a little.
+                ranked = sorted(same, key=lambda group: -len(group.copies))[:_MAX_TRIES]
+                next((group for group in ranked if attempt([group])), None)
+                passed_over += ranked
         refused.update(group for group in closed if group not in opened)
+    for group in passed_over:
+        attempt([group])
 
 
 def _is_detail(group: Group) -> bool:

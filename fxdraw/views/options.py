@@ -60,6 +60,9 @@ class View:
             given = {"depth": None, **given}
         for name in "collapse", "expand", "focus":
             given[name] = _globs(name, given.get(name))
+        for name in "around", "color":
+            if not isinstance(given.get(name) or "", str):
+                raise InputTypeError(f"{name} takes a name, not {given[name]!r}.")
         view = cls(**given)
         if view.depth not in ("auto", None) and not _is_count(view.depth):
             raise InputError(f'depth must be "auto", None or 0, 1, 2 …, not {view.depth!r}.')

@@ -19,6 +19,7 @@ _ASSERTS = re.compile(
     r"_?(functional_)?assert.*|_check.*|sym_constrain.*|_log_api_usage_once|GuardsFn"
 )
 _ASKS_SIZE = re.compile(r"(sym_)?(size|numel|stride|storage_offset)|dim|getattr|len")
+_VIEWS = ("slice", "select", "getitem", "view", "narrow", "transpose", "permute", "unsqueeze")
 _CASTS = ("to", "type_as", "alias", "slice", "float")
 
 
@@ -67,9 +68,32 @@ class Roles:
             return True  # how tracers spell torch.tensor(...)
         return name in _CASTS and bool(node.results) and node.results == source.results
 
+    def changed_in_place(self, node: Node) -> list[str]:
+        """The node whose tensor this one writes to, then those that that is a view of."""
+        name = op_name(node)
+        writes = (name.endswith("_") and not name.endswith("__")) or name in (
+            "setitem",
+            "iadd",
+            "imul",
+        )
+        writes = writes or ("inplace", "True") in (
+            *node.kwargs,
+            *(node.module.options if node.module else ()),
+        )
+        changed: list[str] = []
+        while writes and node.args and isinstance(node.args[0], Ref):
+            node = self.nodes[node.args[0].node]
+            changed.append(node.name)
+            writes = op_name(node) in _VIEWS
+        return changed
+
     def unpacks(self, node: Node) -> int | None:
         """The index, if the node takes one item from a tuple of results."""
-        if node.target != "operator.getitem" or not isinstance(node.args[0], Ref):
+        if (
+            node.target != "operator.getitem"
+            or len(node.args) != 2
+            or not isinstance(node.args[0], Ref)
+        ):
             return None
         index, source = node.args[1], self.nodes[node.args[0].node]
         is_tuple = source.graphs or any(result.path for result in source.results)

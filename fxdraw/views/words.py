@@ -31,8 +31,8 @@ def dtype_text(dtype: str) -> str:
 def shape_text(tensor: Tensor) -> str:
     if tensor.shape is None:
         return "?"
-    sizes = (str(size) for size in tensor.shape)
-    return "×".join(f"({size})" if " " in size else size for size in sizes) or "scalar"
+    sizes = (re.sub(r"\((\([^()]*\))\)", r"\1", str(size)) for size in tensor.shape)
+    return "×".join(f"({size})" if re.search(r"[ *]", size) else size for size in sizes) or "scalar"
 
 
 def quantization_text(scale: object, zero_point: object) -> str:
@@ -40,10 +40,10 @@ def quantization_text(scale: object, zero_point: object) -> str:
 
 
 def tensor_text(tensor: Tensor) -> str:
-    parts = [dtype_text(tensor.dtype or ""), shape_text(tensor), tensor.layout]
+    parts = [dtype_text(tensor.dtype or ""), shape_text(tensor), tensor.layout, tensor.subclass]
     if (known := tensor.quantization) and known.axis is not None:
         parts.append("per channel")
-    elif known and known.scales:
+    elif known and known.scales and known.zero_points:
         parts.append(quantization_text(known.scales[0], known.zero_points[0]))
     return " ".join(filter(None, parts))
 

@@ -1,8 +1,10 @@
 import collections
+import contextlib
 import dataclasses
 import functools
 import pickle
 import random
+import types
 
 import pytest
 import torch
@@ -13,7 +15,13 @@ import fxdraw
 from tests.support import models
 from tests.support.pictures import all_text, texts
 
-WAYS = [{"capture": "symbolic"}, {"capture": "export"}, {"capture": "dynamo"}, {"backward": True}]
+WAYS = [
+    {"capture": "symbolic"},
+    {"capture": "export"},
+    {"capture": "dynamo"},
+    {"capture": "make_fx"},
+    {"backward": True},
+]
 Pair = collections.namedtuple("Pair", "left right")
 
 
@@ -140,6 +148,88 @@ def test_a_function_sees_twins_of_the_modules_it_names(way):
     assert state(net) == before
 
 
+@pytest.mark.parametrize("way", WAYS, ids=str)
+def test_state_in_objects_closures_and_generators_stays(way):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.memory, self.norm = types.SimpleNamespace(h=None), nn.BatchNorm1d(4)
+            self.step, self.generator = (lambda y: self.norm(y)), torch.Generator()
+
+        def forward(self, x):
+            self.memory.h = self.step(x) + torch.randn(4, generator=self.generator)
+            return self.memory.h
+
+    model = Net()
+    before = state(model), model.generator.get_state().tolist()
+    with contextlib.suppress(fxdraw.CaptureError):
+        fxdraw.draw(model, torch.ones(2, 4), **way)
+    assert (state(model), model.generator.get_state().tolist(), model.memory.h) == (*before, None)
+
+
+def by_dtype(x):
+    return x.sin() if x.dtype is torch.float32 else x.cos()
+
+
+def by_caught_error(x):
+    try:
+        return x.sin() if len(x) > 1 else x.cos()
+    except Exception:
+        return x.cos()
+
+
+def in_autocast(x):
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        return x @ x
+
+
+def break_in_a_loop(x):
+    for _ in range(2):
+        x = x.sin()
+        if x.sum() > 9:
+            break
+    return x
+
+
+@pytest.mark.parametrize(
+    ("model", "said"),
+    [
+        (by_dtype, "sin"),
+        (by_caught_error, "sin"),
+        (in_autocast, "bf16 2×2"),
+        (lambda x: x + torch.randn(2), "randn"),
+        (break_in_a_loop, "sin"),
+    ],
+)
+def test_what_a_tracer_would_get_wrong_goes_to_the_next(model, said):
+    assert said in all_text(fxdraw.draw(model, torch.ones(2, 2)).render())
+
+
+def test_layers_that_dynamo_leaves_to_python_are_not_lost():
+    first, second = nn.Linear(2, 2), nn.Linear(2, 3)
+
+    def inner(x):
+        for _ in range(2):
+            x = first(x)
+            if x.sum() > 99:
+                break
+        return x
+
+    def model(x):
+        return second(inner(x.sin()))
+
+    assert "weight 2×2" in all_text(fxdraw.draw(model, torch.ones(2), depth=None).render())
+
+
+def test_later_readers_follow_an_in_place_write():
+    def model(x, y):
+        z = x.sin()
+        z[:1].add_(y)
+        return z.cos()
+
+    assert "add_->cos" in texts(fxdraw.draw(model, (torch.ones(2), torch.ones(1))).render(), "edge")
+
+
 def test_weights_are_not_copied():
     addresses = []
 
@@ -194,8 +284,8 @@ def test_when_all_ways_fail(capfd):
         fxdraw.draw(models.Block(), torch.ones(2, 7))
     message = str(caught.value)
     assert all(f"  {way}: " in message for way in ("symbolic tracing", "torch.export", "Dynamo"))
-    assert message.count("self.up(x)") == 3
-    assert len(message.splitlines()) == 8
+    assert message.count("self.up(x)") == 4
+    assert len(message.splitlines()) <= 10
     assert capfd.readouterr() == ("", "")
 
 

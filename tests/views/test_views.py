@@ -65,7 +65,7 @@ def test_the_caption_counts_what_is_hidden(nested):
     assert "Not shown: 30 nodes in folded copies, 10 nodes in closed boxes." in all_text(
         nested.view(depth=0).render()
     )
-    assert "32 weights" in all_text(nested.view(weights="none").render())
+    assert "32 weights" in all_text(nested.view(weights="none", fold=False, depth=None).render())
 
 
 def test_full_detail_is_the_drawers_picture():

@@ -1,4 +1,4 @@
-"""Capture of the forward and backward pass as one graph of ATen operations."""
+"""Capture by make_fx, which notes each ATen operation as it runs, in the backward pass too."""
 
 from __future__ import annotations
 
@@ -23,28 +23,36 @@ from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
 
 
+def by_running(call: Call, name: str) -> Program:
+    """Whatever the model does, since it really runs. Its branches and loops leave no mark."""
+    return _trace(call, name, "real", backward=False)
+
+
 def with_backward(call: Call, name: str) -> Program:
     with contextlib.suppress(Exception):  # a model that reads a tensor's value needs real ones
-        return _trace(call, name, "fake")
-    return _trace(call, name, "real")
+        return _trace(call, name, "fake", backward=True)
+    return _trace(call, name, "real", backward=True)
 
 
-def _trace(call: Call, name: str, mode: Literal["fake", "real"]) -> Program:
-    with Twins() as twins, torch.enable_grad():
+def _trace(call: Call, name: str, mode: Literal["fake", "real"], *, backward: bool) -> Program:
+    with Twins() as twins, torch.set_grad_enabled(backward):
         flat = Flat(call, twins)
         stored = dict(flat.owner.named_parameters()) | dict(flat.owner.named_buffers())
         for twin, (_, tensor) in zip(flat.inputs, call.tensors()):
             # A function without weights is differentiated for its inputs.
             wanted = tensor.requires_grad or (not stored and tensor.is_floating_point())
-            twin.requires_grad_(wanted)
-        names, log = [*stored, *flat.input_labels], _ScopeLog(flat.owner)
+            twin.requires_grad_(wanted and backward)
+        names, log = [*stored, *flat.input_labels], _ScopeLog(flat.owner, (FORWARD,) * backward)
         labels: list[str] = []
-        notes = ["Forward and backward, traced with make_fx: only the path that these inputs took."]
+        notes = ["Traced with make_fx: only the path that these inputs took."]
 
         def step(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
             log.attach(get_proxy_mode().tracer)  # type: ignore[union-attr]
             with _reparametrize_module(flat.owner, dict(zip(stored, tensors)), tie_weights=True):
                 outputs = flat.run(*tensors[len(stored) :])
+                if not backward:
+                    labels[:] = flat.output_labels
+                    return list(outputs)
                 losses = {k: v for k, v in zip(flat.output_labels, outputs) if v.requires_grad}
                 losses = {"loss": losses["loss"]} if "loss" in losses else losses
                 losses = dict(list(losses.items())[:1]) if "logits" in losses else losses
@@ -79,7 +87,8 @@ def _weight(path: str, tensor: torch.Tensor) -> Weight:
 class _ScopeLog:
     """Notes the running modules for each new node. A backward node gets those of its forward."""
 
-    def __init__(self, owner: nn.Module) -> None:
+    def __init__(self, owner: nn.Module, outermost: Scopes) -> None:
+        self._outermost = outermost
         self.scopes: dict[fx.Node, Scopes] = {}
         self.backward = False
         self._stack: Scopes = ()
@@ -112,7 +121,7 @@ class _ScopeLog:
 
     def _current(self) -> Scopes:
         if not self.backward:
-            return (FORWARD, *self._stack)
+            return (*self._outermost, *self._stack)
         step = torch._C._current_autograd_node()
         at = bisect.bisect_right(self._numbers, step._sequence_nr()) - 1 if step else 0
         return (BACKWARD, *self._stacks[at])

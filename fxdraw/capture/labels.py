@@ -1,0 +1,33 @@
+"""Reading the names and places that tracers leave as text. No torch is needed here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from fxdraw.graph.model import Source
+
+_FRAME = re.compile(r'^\s*File "(.+)", line (\d+)(?:, in .*)?$(?:\n(?!\s*File ")(.*))?', re.M)
+
+
+def innermost_frame(stack_trace: str | None) -> Source | None:
+    frames = _FRAME.findall(stack_trace or "")
+    if not frames:
+        return None
+    file, line, code = frames[-1]
+    return Source(file, int(line), code.strip())
+
+
+def output_label(path: str) -> str:
+    """The path ['logits'] reads logits, and [0] reads output[0]."""
+    if match := re.match(r"\.(\w+)|\['([^'\\]+)'\]", path):
+        return (match[1] or match[2]) + path[match.end() :]
+    return "output" + path
+
+
+def input_label(path: str, parameters: Sequence[str]) -> str | None:
+    """From a path into an exported program's (args, kwargs)."""
+    match = re.match(r"\[0\]\[(\d+)\]|\[1\]\['(\w+)'\]", path)
+    if not match or (match[1] and int(match[1]) >= len(parameters)):
+        return None
+    return (match[2] or parameters[int(match[1])]) + path[match.end() :]

@@ -1,0 +1,53 @@
+"""Finding the program in an archive."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from pathlib import Path
+
+from fxdraw.capture.pt2.program import read_program
+from fxdraw.errors import InputError
+from fxdraw.graph.json_form import MAX_BYTES, parse_json
+from fxdraw.graph.model import Program
+
+_MEMBER = re.compile(r"(?:[^/]*/)?(?:models/([^/]+)|serialized_exported_program)\.json")
+_SCHEMA = 8
+
+
+def read_archive(path: Path) -> Program:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [m for m in archive.infolist() if _MEMBER.fullmatch(m.filename)]
+            if not members:
+                raise InputError(
+                    "It holds no exported graph. Write it with torch.export.save, not torch.save."
+                )
+            member = min(members, key=lambda each: not each.filename.endswith("/model.json"))
+            if member.file_size > MAX_BYTES:
+                raise InputError(f"Its graph unpacks to over {MAX_BYTES >> 20} MiB, the limit.")
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError("It is packed in a way that torch does not use.")
+            with archive.open(member) as stream:
+                data = stream.read(member.file_size)  # no more than it declares
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
+        raise InputError("It is not a .pt2 archive, or is cut short.") from None
+
+    document = parse_json(data)
+    others = [Path(each.filename).stem for each in members if each is not member]
+    notes = (f"The archive's other programs are not shown: {', '.join(others)}.",) * bool(others)
+    try:
+        if (schema := document["schema_version"]["major"]) != _SCHEMA:
+            age, cure = (
+                ("old", "Export it again") if schema < _SCHEMA else ("new", "Upgrade fxdraw")
+            )
+            raise InputError(f"Its schema version, {schema}, is too {age}. {cure}.")
+        return read_program(document["graph_module"], path.stem, notes)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        # Its JSON has hundreds of fields, and any of them may be missing or of another type.
+        raise InputError(f"Its graph is damaged ({type(error).__name__}: {error}).") from None

@@ -1,0 +1,203 @@
+"""Rebuilding the FX nodes that the archive's JSON stands for.
+
+It lists no placeholder, get_attr, getitem or output nodes, and in older archives no node names.
+"""
+
+from __future__ import annotations
+
+import builtins
+import dataclasses
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fxdraw.capture.labels import innermost_frame, input_label, output_label
+from fxdraw.capture.pt2.values import leaf_paths, read_argument, read_size, read_tensor, text
+from fxdraw.capture.scopes import fill_scopes, read_scopes
+from fxdraw.errors import InputError
+from fxdraw.graph.consistency import MAX_DEPTH
+from fxdraw.graph.model import Graph, Node, Parameter, Program, Result, Tensor, Weight
+from fxdraw.graph.values import Group, Ref, Value, refs
+
+_WEIGHT_KINDS = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}
+_KEYWORD = 2
+
+
+def read_program(module: dict[str, Any], name: str, notes: tuple[str, ...]) -> Program:
+    graphs: dict[str, Graph] = {}
+    _GraphReader(module["graph"], name, graphs, 0).read(module)
+    return Program(name, tuple(graphs.values()), (name,), notes=notes)
+
+
+class _GraphReader:
+    def __init__(
+        self, graph: dict[str, Any], name: str, graphs: dict[str, Graph], depth: int
+    ) -> None:
+        if depth > MAX_DEPTH:
+            raise InputError(f"Its graphs nest more than {MAX_DEPTH} deep.")
+        self._graph, self._name, self._graphs, self._depth = graph, name, graphs, depth
+        self._nodes: dict[str, Node] = {}
+        self._unscoped: set[str] = set()
+        self._results: dict[str, Tensor | str] = {
+            name: read_tensor(facts) for name, facts in graph["tensor_values"].items()
+        }
+        for table in "sym_int_values", "sym_bool_values", "sym_float_values":
+            self._results |= {k: str(read_size(v)) for k, v in graph.get(table, {}).items()}
+        self._taken = {
+            *self._results,
+            *(node.get("name") for node in graph["nodes"]),
+            *dir(builtins),
+        }
+        self._counts: dict[str, int] = {}
+        graphs[name] = Graph(name, ())  # its place, before those nested in it
+
+    def read(self, module: dict[str, Any] | None = None) -> None:
+        """`module` is given for the outermost graph, which has a signature."""
+        self._add_inputs(module)
+        for node in self._graph["nodes"]:
+            self._add_call(node)
+        outputs = tuple(map(read_argument, self._graph["outputs"]))
+        single = self._graph.get("is_single_tensor_return") and len(outputs) == 1
+        returned = outputs[0] if single else Group("tuple", outputs)
+        labels = tuple(_output_labels(module, outputs)) if module else ()
+        self._add(Node(self._fresh("output"), "output", "output", (returned,), labels=labels))
+        self._graphs[self._name] = fill_scopes(
+            Graph(self._name, (*self._nodes.values(),)), self._unscoped
+        )
+
+    def _add(self, node: Node) -> None:
+        if node.name in self._nodes or any(name not in self._nodes for name in node.operands):
+            raise ValueError(f"node {node.name} is defined twice, or reads an unknown value")
+        self._nodes[node.name] = node
+
+    def _add_inputs(self, module: dict[str, Any] | None) -> None:
+        specs = module["signature"]["input_specs"] if module else []
+        call = _call_signature(module) if module else {}
+        paths = iter(leaf_paths(call["in_spec"]) if call else ())
+        for index, argument in enumerate(self._graph["inputs"]):
+            value = read_argument(argument)
+            ((kind, spec),) = specs[index].items() if specs else [("", {})]
+            name = (
+                value.node
+                if isinstance(value, Ref)
+                else text(spec.get("name") or self._fresh("arg"))
+            )
+            node = Node(name, "placeholder", name, results=self._described(value, ""))
+            if kind in _WEIGHT_KINDS and isinstance(tensor := self._results[name], Tensor):
+                path = text(spec[f"{kind}_name"])
+                weight = Weight(path.rpartition(".")[2], path, path, _WEIGHT_KINDS[kind], tensor)
+                self._add(dataclasses.replace(node, holds=weight))
+                continue
+            path = next(paths, "") if kind in ("user_input", "constant_input") else ""
+            label = input_label(path, call.get("forward_arg_names") or ())
+            self._add(dataclasses.replace(node, labels=(label or name,)))
+
+    def _add_call(self, entry: dict[str, Any]) -> None:
+        target = re.sub(r"^_operator\.", "operator.", text(entry["target"]))
+        nested = [
+            self._add_graph(i["arg"]["as_graph"]) for i in entry["inputs"] if "as_graph" in i["arg"]
+        ]
+        given = [(text(i["name"]), read_argument(i["arg"]), i.get("kind")) for i in entry["inputs"]]
+        args = [(name, value) for name, value, kind in given if kind != _KEYWORD]
+        kwargs = [(name, value) for name, value, kind in given if kind == _KEYWORD]
+
+        outputs = tuple(map(read_argument, entry["outputs"]))
+        in_tuple = nested and not entry.get("is_hop_single_tensor_return")
+        returned = outputs[0] if len(outputs) == 1 and not in_tuple else Group("tuple", outputs)
+        steps = target.split(".")
+        wish = steps[3] if target.startswith("torch.ops.") and len(steps) > 3 else steps[-1]
+        name = (
+            returned.node
+            if isinstance(returned, Ref)
+            else text(entry.get("name") or self._fresh(wish))
+        )
+        metadata = entry.get("metadata", {})
+        node = Node(
+            name,
+            "call_function",
+            target,
+            tuple(value for _, value in args),
+            tuple(kwargs),
+            self._described(returned, ""),
+            graphs=tuple(dict.fromkeys(nested)),
+            source=innermost_frame(metadata.get("stack_trace")),
+            scopes=read_scopes(_module_stack(metadata.get("nn_module_stack", "")), {}),
+            parameters=tuple(Parameter(name) for name, _ in args + kwargs),
+        )
+        self._add(node)
+        if not metadata.get("nn_module_stack"):
+            self._unscoped.add(name)
+        self._unpack(node, returned)
+
+    def _unpack(self, source: Node, returned: Value) -> None:
+        for index, item in enumerate(returned.items if isinstance(returned, Group) else ()):
+            if isinstance(item, str) or (isinstance(item, Ref) and "_unused_" in item.node):
+                continue
+            node = dataclasses.replace(
+                source,
+                name=item.node if isinstance(item, Ref) else self._fresh("getitem"),
+                target="operator.getitem",
+                args=(Ref(source.name), str(index)),
+                kwargs=(),
+                results=self._described(item, ""),
+                graphs=(),
+                parameters=(),
+            )
+            self._add(node)
+            if source.name in self._unscoped:
+                self._unscoped.add(node.name)
+            self._unpack(node, item)
+
+    def _add_graph(self, argument: dict[str, Any]) -> str:
+        attribute = text(argument["name"])
+        if attribute in self._nodes:
+            return self._nodes[attribute].graphs[0]
+        name = f"{self._name}_{attribute}"
+        while name in self._graphs:
+            name += "~"
+        _GraphReader(argument["graph"], name, self._graphs, self._depth + 1).read()
+        self._add(Node(attribute, "get_attr", attribute, graphs=(name,)))
+        return name
+
+    def _described(self, value: Value, path: str) -> tuple[Result, ...]:
+        if isinstance(value, Group):
+            inner = (self._described(item, f"{path}[{at}]") for at, item in enumerate(value.items))
+            return tuple(result for results in inner for result in results)
+        known = isinstance(value, Ref) and self._results.get(value.node)
+        return (Result(path, known),) if known else ()
+
+    def _fresh(self, wish: str) -> str:
+        name = wish
+        while name in self._taken or name in self._nodes:
+            self._counts[wish] = self._counts.get(wish, 0) + 1
+            name = f"{wish}_{self._counts[wish]}"
+        self._taken.add(name)
+        return name
+
+
+def _call_signature(module: dict[str, Any]) -> dict[str, Any]:
+    calls = module.get("module_call_graph") or [{}]
+    return calls[0].get("signature") or {}
+
+
+def _output_labels(module: dict[str, Any], outputs: tuple[Value, ...]) -> Iterator[str]:
+    call = _call_signature(module)
+    paths = iter(leaf_paths(call["out_spec"]) if call else ())
+    for value, spec in zip(outputs, module["signature"]["output_specs"]):
+        ((kind, content),) = spec.items()
+        if kind == "user_output":
+            label = output_label(next(paths, ""))
+        else:
+            names = (name for key, name in content.items() if key.endswith("_name"))
+            label = f"updates.{next(names, kind)}"
+        yield from (label for _ in refs(value))
+
+
+def _module_stack(joined: str) -> dict[str, tuple[str, str]]:
+    stack = {}
+    for entry in joined.split(";") if joined else ():
+        key_and_path, _, kind = entry.rpartition(",")
+        # The key repeats the path, so any commas in them are shared evenly.
+        pieces = key_and_path.split(",")
+        stack[",".join(pieces[: len(pieces) // 2])] = ",".join(pieces[len(pieces) // 2 :]), kind
+    return stack

@@ -1,0 +1,77 @@
+"""What the formats of other viewers say of a node, as plain Python values."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from fxdraw.graph.model import Node, Tensor
+from fxdraw.graph.values import Group, Ref, Value, refs, spell
+from fxdraw.views.families import family_of, op_name
+from fxdraw.views.words import result_lines
+
+Constant = int | float | str | list[int] | list[float]
+
+
+def utf8(text: str) -> str:
+    """Protocol buffers refuse lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def named_arguments(node: Node) -> Iterator[tuple[str, Value]]:
+    names = [parameter.name for parameter in node.parameters] or [""] * len(node.args)
+    for index, value in enumerate(node.args):
+        yield names[index] or f"arg{index}", value
+    yield from node.kwargs
+
+
+def constants(node: Node) -> dict[str, Constant]:
+    """The module's settings, and each argument that edges alone do not tell."""
+    settings = (*node.module.options, *node.module.constants) if node.module else ()
+    found = {name: _constant(value) for name, value in settings}
+    for name, value in named_arguments(node) if node.op != "output" else ():
+        only_edges = isinstance(value, Group) and all(isinstance(v, Ref) for v in value.items)
+        if not (isinstance(value, Ref) or (only_edges and any(refs(value)))):
+            found[name + "_" * (name in found)] = _constant(value)
+    return {utf8(name) or "_": value for name, value in found.items()}
+
+
+def _constant(value: Value) -> Constant:
+    if isinstance(value, Group):
+        items: list[Any] = [_constant(item) for item in value.items]
+        uniform = {type(item) for item in items} in ({int}, {float})
+        return items if uniform and value.kind in ("list", "tuple") else utf8(spell(value))
+    if isinstance(value, str) and len(value) < 10_000:
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            parsed = ast.literal_eval(value)
+            if type(parsed) is float or (type(parsed) is int and abs(parsed) < 2**63):
+                return parsed
+            if type(parsed) is str:
+                return utf8(parsed)
+    return utf8(spell(value))
+
+
+def facts(node: Node) -> dict[str, str]:
+    """What a sidebar can show besides."""
+    scopes = [scope.path or scope.class_name for scope in node.scopes]
+    found = {
+        "op_code": node.op,
+        "target": node.target,
+        "scope": scopes[-1] if scopes else "",
+        "family": family_of(op_name(node)),
+        "result": ", ".join(result_lines(node.results, 8)),
+        "source": f"{node.source.file}:{node.source.line}: {node.source.code}"
+        if node.source
+        else "",
+    }
+    return {name: utf8(text) for name, text in found.items() if text}
+
+
+def only_tensor(node: Node) -> Tensor | None:
+    """The node's result, if that is a single tensor."""
+    if len(node.results) == 1 and not node.results[0].path:
+        value = node.results[0].value
+        return value if isinstance(value, Tensor) else None
+    return None

@@ -1,0 +1,94 @@
+"""Netron's own JSON format, the only one in which it colours any op."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import fxdraw
+from fxdraw.export.attributes import constants, facts, named_arguments, only_tensor
+from fxdraw.graph.model import Program, Tensor
+from fxdraw.graph.values import refs
+from fxdraw.views.families import family_of, op_name
+from fxdraw.views.flow import build_flow
+from fxdraw.views.items import Item
+from fxdraw.views.options import View
+
+#: Netron's categories. It draws any other op in its plain colour.
+_CATEGORIES = {
+    "linear": "Layer",
+    "attention": "Attention",
+    "norm": "Normalization",
+    "activation": "Activation",
+    "arithmetic": "Tensor",
+    "reduce": "Pool",
+    "quantize": "Quantization",
+    "control": "Control",
+    "shape": "Shape",
+}
+
+
+def to_netron(program: Program) -> bytes:
+    """The format cannot nest, so all graphs go into one."""
+    items = build_flow(program, View.of({"detail": "full", "weights": "inline"})).items
+    number = {item: index for index, item in enumerate(items)}
+    values = [
+        _value(item.name, only_tensor(item.nodes[0]) if item.nodes else None) for item in items
+    ]
+    graph: dict[str, Any] = {"values": values, "inputs": [], "outputs": [], "nodes": []}
+    for item in items:
+        is_outermost = not item.place and len(program.roots) == 1
+        if item.kind == "input" and is_outermost:
+            label = next(iter(item.nodes[0].labels), item.name)
+            graph["inputs"].append({"name": label, "value": [number[item]]})
+        elif item.kind == "output" and is_outermost:
+            labels = dict(enumerate(item.nodes[0].labels))
+            graph["outputs"] += [
+                {"name": labels.get(position, "output"), "value": [number[source]]}
+                for position, source in item.sources
+            ]
+        else:
+            graph["nodes"].append(_node(item, number, values))
+    document = {
+        "signature": "netron:fxdraw",  # Netron wants it first, on a line of its own
+        "format": "PyTorch FX",
+        "producer": f"fxdraw {fxdraw.__version__}",
+        "description": " ".join([f"{program.name}.", *program.notes]),
+        "graphs": [graph],
+    }
+    return json.dumps(document, indent=1).encode() + b"\n"
+
+
+def _node(item: Item, number: dict[Item, int], values: list[dict[str, Any]]) -> dict[str, Any]:
+    node = item.nodes[0] if item.nodes else None
+    title = op_name(node) if node and item.kind == "op" else item.title or item.kind
+    slots = [name for name, value in named_arguments(node) for _ in refs(value)] if node else []
+    inputs: dict[str, list[int]] = {}
+    for position, source in item.sources:
+        inputs.setdefault(slots[position] if position >= 0 else "after", []).append(number[source])
+    rows = [{"name": name, "value": sources} for name, sources in inputs.items()]
+    for weight, _ in item.weights:
+        rows.append({"name": weight.name, "value": [len(values)]})
+        values.append({"name": weight.path, "initializer": {"type": _type(weight.tensor)}})
+    attributes = {**constants(node), **facts(node)} if node else {"reason": " ".join(item.notes)}
+    category = _CATEGORIES.get(family_of(title)) if item.kind == "op" else "Control"
+    return {
+        "name": item.name,
+        "type": {"name": title.replace(".", "_"), "category": category},
+        "inputs": rows,
+        "outputs": [{"name": "output", "value": [number[item]]}],
+        "attributes": [{"name": name, "value": str(value)} for name, value in attributes.items()],
+    }
+
+
+def _value(name: str, tensor: Tensor | None) -> dict[str, Any]:
+    return (
+        {"name": name, "type": _type(tensor)}
+        if tensor and tensor.shape is not None
+        else {"name": name}
+    )
+
+
+def _type(tensor: Tensor) -> dict[str, Any]:
+    dimensions = ["?"] if tensor.shape is None else tensor.shape
+    return {"dataType": tensor.dtype or "?", "shape": {"dimensions": dimensions}}

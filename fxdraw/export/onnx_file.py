@@ -1,0 +1,241 @@
+"""ONNX as a container for the raw graph: for viewing, not for running."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import fxdraw
+from fxdraw.dot.themes import FAMILY_HUES
+from fxdraw.errors import require_extra
+from fxdraw.export.attributes import constants, facts, only_tensor, utf8
+from fxdraw.graph.model import Graph, Node, Program, Scope, Tensor, Weight
+from fxdraw.views.families import op_name, short_class
+from fxdraw.views.words import tensor_text
+
+onnx = require_extra("onnx", "onnx")
+
+_IR_VERSION, _OPSET = 10, 21  # the first with node metadata and overloaded functions
+_ELEMENTS = {"float32": "FLOAT", "float64": "DOUBLE", "quint8": "UINT8", "qint8": "INT8"}
+_ELEMENTS |= {"qint32": "INT32", "quint4x2": "UINT4"}
+
+
+def to_onnx(program: Program, *, scopes: bool) -> bytes:
+    writer = _Writer(program, scopes)
+    name = utf8(program.name) or "main_graph"
+    if len(program.roots) == 1:
+        main = writer.graph(writer.graphs[program.roots[0]], name, "")
+    else:
+        main = writer.sequence(name)
+    domains = [onnx.helper.make_opsetid(domain, 1) for domain in sorted(writer.domains)]
+    imports = [onnx.helper.make_opsetid("", _OPSET), *domains]
+    for function in writer.functions:
+        function.opset_import.extend(imports)
+    model = onnx.helper.make_model(
+        main,
+        ir_version=_IR_VERSION,
+        opset_imports=imports,
+        functions=writer.functions,
+        producer_name="fxdraw",
+        producer_version=fxdraw.__version__,
+        doc_string=utf8(" ".join(["An FX graph, for viewing only.", *program.notes])),
+    )
+    return bytes(model.SerializeToString(deterministic=True))
+
+
+@dataclass
+class _Step:
+    """A node, and the scopes that it is yet to be put into."""
+
+    proto: Any
+    scopes: tuple[Scope, ...]
+
+
+class _Writer:
+    def __init__(self, program: Program, scopes: bool) -> None:
+        self.graphs = {graph.name: graph for graph in program.graphs}
+        self.functions: list[Any] = []
+        self.domains: set[str] = set()
+        self._program, self._scopes = program, scopes
+        self._infos: dict[str, Any] = {}
+        self._reads: Counter[str] = Counter()
+        self._overloads: Counter[str] = Counter()
+        self._nameless = itertools.count()
+
+    def sequence(self, name: str) -> Any:
+        """Dynamo's graphs in order, each held by a node."""
+        nodes: list[Any] = []
+        for root in map(utf8, self._program.roots):
+            node = self._node("Graph", "fxdraw", [n.output[0] for n in nodes[-1:]], [root], root)
+            inner = self.graph(self.graphs[self._program.roots[len(nodes)]], root, f"{root}/")
+            reasons = [each.reason for each in self._program.breaks if utf8(each.after) == root]
+            _add_attributes(
+                node, {"graph": inner, **({"break": utf8(reasons[0])} if reasons else {})}
+            )
+            nodes.append(node)
+        return onnx.helper.make_graph(nodes, name, [], [_info(nodes[-1].output[0], None)])
+
+    def graph(self, graph: Graph, name: str, prefix: str) -> Any:
+        """`prefix` keeps its values apart from those of the graphs around it."""
+        proto = onnx.GraphProto(name=name or f"sub_graph_{next(self._nameless)}")
+        values: dict[str, str] = {}
+        stored: set[str] = set()
+        steps = []
+
+        def store(weight: Weight) -> str:
+            value = utf8(prefix + weight.key)
+            value += ":weight" * (weight.key in names)
+            if value not in stored:
+                stored.add(value)
+                self._store(proto, value, weight.tensor)
+            return value
+
+        titles = _output_titles(graph)
+        names = {*(node.name for node in graph.nodes if not node.holds), *titles.values()}
+        for node in graph.nodes:
+            inputs = [values[operand] for operand in node.operands if operand in values]
+            value = utf8(prefix + titles.get(node.name, node.name))
+            if node.holds:
+                values[node.name] = store(node.holds)
+            elif node.op == "output":
+                self._reads.update(inputs)
+                proto.output.extend(self._infos[each] for each in dict.fromkeys(inputs))
+            elif not (node.op == "get_attr" and node.graphs):
+                values[node.name], self._infos[value] = value, _info(value, only_tensor(node), node)
+                if node.op == "placeholder":
+                    proto.input.append(self._infos[value])
+                    continue
+                inputs += [store(weight) for weight in node.weights if _is_storable(weight.tensor)]
+                self._reads.update(inputs)
+                steps.append(
+                    _Step(self._operation(node, inputs, value), node.scopes * self._scopes)
+                )
+        proto.node.extend(self._nest(steps))
+        outputs = {output.name for output in proto.output}
+        made = (value for node in proto.node for value in node.output if value not in outputs)
+        proto.value_info.extend(self._infos[value] for value in made)
+        return proto
+
+    def _store(self, graph: Any, name: str, tensor: Tensor) -> None:
+        self._infos[name] = _info(name, tensor)
+        if not _is_storable(tensor):
+            graph.input.append(self._infos[name])
+            return
+        # An empty sparse tensor has a name and a shape but no data, and passes the checker.
+        empty = onnx.TensorProto(name=name, data_type=_element(tensor), dims=[0])
+        indices = onnx.TensorProto(data_type=onnx.TensorProto.INT64, dims=[0])
+        graph.sparse_initializer.add(values=empty, indices=indices, dims=tensor.shape)
+
+    def _operation(self, node: Node, inputs: list[str], output: str) -> Any:
+        name = op_name(node) if node.op != "get_attr" else "get_attr"
+        if node.module:
+            domain = node.module.class_name.rpartition(".")[0]
+        elif node.target.startswith("torch.ops."):
+            domain, name = node.target.split(".")[2], name.rpartition("::")[2]
+        else:
+            domain = "torch.Tensor" if node.op == "call_method" else node.target.rpartition(".")[0]
+        proto = self._node(name, domain, inputs, [output], node.name)
+        attributes: dict[str, Any] = dict(constants(node))
+        attributes |= {
+            utf8(w.name): f"{w.kind} {tensor_text(w.tensor)}"
+            for w in node.weights
+            if not _is_storable(w.tensor)
+        }
+        for index, inner in enumerate(node.graphs):
+            key = ("true_graph", "false_graph")[index] if name == "cond" and index < 2 else ""
+            key = key or ("graph" if len(node.graphs) == 1 else f"graph_{index}")
+            title = node.target if node.module else f"{node.name}_{key}"
+            attributes[key] = self.graph(self.graphs[inner], utf8(title), f"{output}/{key}/")
+        _add_attributes(proto, attributes)
+        known = facts(node)
+        for key, text in {**known, "color": FAMILY_HUES[known["family"]]}.items():
+            proto.metadata_props.add(key=key, value=text)
+        return proto
+
+    def _node(
+        self, op: str, domain: str, inputs: Sequence[str], outputs: Sequence[str], name: str
+    ) -> Any:
+        # The checker would hold the standard domains to their schemas, and Netron cuts at dots.
+        domain = re.sub(r"^(ai\.onnx.*|)$", r"python\1", re.sub(r"[^\w.]+", "_", domain))
+        self.domains.add(domain)
+        op = utf8(op).replace(".", "_") or "op"
+        return onnx.helper.make_node(op, inputs, outputs, utf8(name), domain=domain)
+
+    def _nest(self, steps: list[_Step]) -> list[Any]:
+        """Each unbroken run of steps in one scope becomes a call: one cannot be re-entered."""
+        nodes = []
+        for outermost, run in itertools.groupby(steps, lambda step: step.scopes[:1]):
+            inside = [_Step(step.proto, step.scopes[1:]) for step in run]
+            if outermost and len(inside) > 1:
+                nodes.append(self._call(outermost[0], inside))
+            else:
+                nodes += [step.proto for step in inside]
+        return nodes
+
+    def _call(self, scope: Scope, steps: list[_Step]) -> Any:
+        reads = Counter(value for step in steps for value in step.proto.input)
+        made = dict.fromkeys(step.proto.output[0] for step in steps)
+        inputs = [value for value in reads if value not in made]
+        outputs = [value for value in made if self._reads[value] > reads[value]] or [*made][-1:]
+        body, path = self._nest(steps), utf8(scope.path or scope.class_name)
+        package = scope.class_name.rpartition(".")[0]
+        node = self._node(short_class(scope.class_name) or "Module", package, inputs, outputs, path)
+        # Each call has its own function, so that it has its own names and shapes.
+        node.overload = path + (f"@{self._overloads[path]}" if self._overloads[path] else "")
+        self._overloads[path] += 1
+        known = [*inputs, *(value for inner in body for value in inner.output)]
+        function = onnx.FunctionProto(name=node.op_type, domain=node.domain, overload=node.overload)
+        function.input.extend(inputs)
+        function.output.extend(outputs)
+        function.node.extend(body)
+        function.value_info.extend(self._infos[value] for value in known)
+        self.functions.append(function)
+        return node
+
+
+def _output_titles(graph: Graph) -> dict[str, str]:
+    """An output takes its name from its value, so that value is named as the user knows it."""
+    taken = {node.name for node in graph.nodes if node.op != "output"}
+    computed = {node.name for node in graph.nodes if node.op.startswith("call_")}
+    titles: dict[str, str] = {}
+    for output in (node for node in graph.nodes if node.op == "output"):
+        for operand, label in zip(output.operands, output.labels):
+            if operand in computed and label and label not in taken:
+                taken.add(titles.setdefault(operand, label))
+    return titles
+
+
+def _add_attributes(node: Any, attributes: dict[str, Any]) -> None:
+    node.attribute.extend(
+        onnx.helper.make_attribute(key, value) for key, value in attributes.items()
+    )
+
+
+def _element(tensor: Tensor) -> int:
+    dtype = tensor.dtype or ""
+    return int(getattr(onnx.TensorProto, _ELEMENTS.get(dtype, dtype.upper().replace("_", "")), 0))
+
+
+def _is_storable(tensor: Tensor) -> bool:
+    sizes = tensor.shape or (0,)
+    return bool(_element(tensor)) and all(isinstance(n, int) and 0 < n < 2**62 for n in sizes)
+
+
+def _info(name: str, tensor: Tensor | None, node: Node | None = None) -> Any:
+    if tensor and tensor.shape is not None and _element(tensor):
+        shape = [
+            size if isinstance(size, int) and size < 2**63 else utf8(str(size))
+            for size in tensor.shape
+        ]
+        info = onnx.helper.make_tensor_value_info(name, _element(tensor), shape)
+    else:  # a tensor type without a shape would read as a scalar, or fail the checker
+        info = onnx.ValueInfoProto(name=name)
+        known = facts(node).get("result") if node else tensor and tensor_text(tensor)
+        info.type.opaque_type.name = known or "unknown"
+    if node and node.labels:
+        info.doc_string = utf8(node.labels[0])
+    return info

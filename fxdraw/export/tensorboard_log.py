@@ -1,0 +1,90 @@
+"""The raw graph as an event for TensorBoard's Graphs tab."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import Any
+
+from fxdraw.errors import InputTypeError, require_extra
+from fxdraw.export.attributes import constants, facts, only_tensor, utf8
+from fxdraw.graph.model import Program
+from fxdraw.views.boxes import relative
+from fxdraw.views.families import op_name, short_class
+from fxdraw.views.flow import build_flow
+from fxdraw.views.items import Item, users_of
+from fxdraw.views.options import View
+
+_graphs = require_extra("tensorboard.compat.proto.graph_pb2", "tensorboard")
+_events = require_extra("tensorboard.compat.proto.event_pb2", "tensorboard")
+_files = require_extra("tensorboard.summary.writer.event_file_writer", "tensorboard")
+
+
+def write_graph(program: Program, writer_or_logdir: Any, *, scopes: bool) -> None:
+    graph = graph_def(program, scopes=scopes).SerializeToString()
+    event = _events.Event(wall_time=time.time(), graph_def=graph)
+    if isinstance(writer_or_logdir, str | os.PathLike):
+        writer = _files.EventFileWriter(os.path.expanduser(writer_or_logdir))
+        writer.add_event(event)
+        writer.close()
+    elif hasattr(writer_or_logdir, "_get_file_writer"):
+        # SummaryWriter has no public way to add a finished graph.
+        writer_or_logdir._get_file_writer().add_event(event)
+        writer_or_logdir.flush()
+    else:
+        kind = type(writer_or_logdir).__name__
+        raise InputTypeError(f"to_tensorboard takes a SummaryWriter or a folder, not a {kind}.")
+
+
+def graph_def(program: Program, *, scopes: bool) -> Any:
+    items = build_flow(program, View.of({"detail": "full"})).items
+    users = users_of(items)
+    names: dict[Item, str] = {}
+    taken: set[str] = set()
+    for item in items:
+        # The weight of a called module stands in that module's scope.
+        owner = users[item][0] if not item.nodes and len(users[item]) == 1 else item
+        name = "/".join([*_scope_steps(owner, scopes), _step(item.name.rpartition("/")[2])])
+        while name in taken:
+            name += "_"
+        names[item] = name
+        taken.add(name)
+
+    graph = _graphs.GraphDef()
+    graph.versions.producer = 22
+    for item in items:
+        node = item.nodes[0] if item.nodes else None
+        title = op_name(node) if node and item.kind == "op" else item.title or item.kind
+        inputs = [names[source] for _, source in item.sources]
+        proto = graph.node.add(name=names[item], op=utf8(title), input=inputs)
+        attributes = {**facts(node), **constants(node)} if node else {"note": " ".join(item.notes)}
+        if node and node.labels:
+            attributes["labels"] = ", ".join(node.labels)
+        for key, value in attributes.items():
+            if value != "":
+                proto.attr[key].s = utf8(str(value)).encode()
+        tensor = only_tensor(node) if node else next((w.tensor for w, _ in item.weights), None)
+        if tensor and tensor.shape is not None:
+            shape = proto.attr["_output_shapes"].list.shape.add()
+            for size in tensor.shape:
+                shape.dim.add(size=size if isinstance(size, int) and size < 2**63 else -1)
+    return graph
+
+
+def _scope_steps(item: Item, scopes: bool) -> list[str]:
+    steps, within = [], ""
+    for level in [*item.place, *([item.module] if item.module else [])]:
+        if level.kind != "module":
+            steps.append(_step(f"{level.title}[{level.path}]" if level.path else level.title))
+        elif scopes:
+            again = f"@{level.call}" if isinstance(level.call, int) and level.call else ""
+            title = short_class(level.title) or "Module"
+            steps.append(_step(f"{title}[{relative(level.path, within)}]{again}"))
+            within = level.path
+    return steps
+
+
+def _step(text: str) -> str:
+    """A slash would open a scope, a colon name an output, and a caret a control edge."""
+    return re.sub(r"[/:^]", "_", utf8(text)) or "_"

@@ -1,0 +1,53 @@
+"""What a Program must satisfy before it can be viewed."""
+
+from __future__ import annotations
+
+from fxdraw.errors import InputError
+from fxdraw.graph.model import Graph, Program
+
+#: Modules and nested graphs together.
+MAX_DEPTH = 48
+_OP_CODES = ("placeholder", "get_attr", "call_function", "call_method", "call_module", "output")
+
+
+def check_program(program: Program) -> int:
+    """Returns the number of nodes, with a nested graph counted once for each use."""
+    names = [graph.name for graph in program.graphs]
+    if not program.roots or len(set(names)) < len(names) or not set(program.roots) <= set(names):
+        raise InputError("Its graphs are missing, or two have one name.")
+    if len(set(program.roots)) < len(program.roots):
+        raise InputError("It lists a graph twice.")
+    graphs = dict(zip(names, program.graphs))
+    measured: dict[str, tuple[int, int]] = {}
+
+    def measure(graph: Graph, above: int) -> tuple[int, int]:
+        if above > MAX_DEPTH:  # a graph that leads to itself ends here too
+            raise InputError(f"Its modules and graphs nest more than {MAX_DEPTH} deep.")
+        if graph.name not in measured:
+            _check_graph(graph, graphs)
+            count, depth = len(graph.nodes), 0
+            for node in graph.nodes:
+                inner = [measure(graphs[name], above + 1) for name in node.graphs]
+                count += sum(size for size, _ in inner) * (node.op != "get_attr")
+                depth = max(depth, len(node.scopes) + max((d + 1 for _, d in inner), default=0))
+            measured[graph.name] = count, depth
+        return measured[graph.name]
+
+    if max(measure(graph, 0)[1] for graph in program.graphs) > MAX_DEPTH:
+        raise InputError(f"Its modules and graphs nest more than {MAX_DEPTH} deep.")
+    return sum(measured[name][0] for name in program.roots)
+
+
+def _check_graph(graph: Graph, graphs: dict[str, Graph]) -> None:
+    seen: set[str] = set()
+    for node in graph.nodes:
+        if late := next((operand for operand in node.operands if operand not in seen), None):
+            raise InputError(
+                f"Node {node.name!r} reads {late!r}, which does not come before it. "
+                "FxGraphDrawer can draw such a graph."
+            )
+        known = all(name in graphs for name in node.graphs) and node.op in _OP_CODES
+        fits = len(node.parameters) in (0, len(node.args) + len(node.kwargs))
+        if node.name in seen or not known or not fits or "" in (node.name, *node.operands):
+            raise InputError(f"Node {node.name!r} is malformed, or its name is taken.")
+        seen.add(node.name)

@@ -1,0 +1,52 @@
+"""A real Chromium, and servers on 127.0.0.1 for it to visit."""
+
+import contextlib
+import socket
+import subprocess
+import time
+
+from playwright.sync_api import sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@contextlib.contextmanager
+def chromium(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@contextlib.contextmanager
+def local_page(browser, port):
+    """A page that can reach this port, and nothing else."""
+    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+        origin = f"http://127.0.0.1:{port}/"
+        context.route(
+            lambda url: not url.startswith((origin, "blob:")), lambda route: route.abort()
+        )
+        context.set_default_timeout(25_000)
+        yield context.new_page()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def server(command, port, **options):
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while True:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.2)
+            yield
+        finally:
+            process.terminate()
