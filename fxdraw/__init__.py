@@ -13,14 +13,13 @@ from fxdraw.errors import (
     RenderError,
     RenderTimeout,
 )
+from fxdraw.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fxdraw.drawer import FxGraphDrawer
     from fxdraw.drawing import Drawing, draw
     from fxdraw.loading import load
     from fxdraw.patch import patch_torch
-
-__version__ = "0.1.0"
 
 __all__ = [
     "CaptureError",

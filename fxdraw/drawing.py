@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import tempfile
+import webbrowser
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -12,23 +14,27 @@ from typing import TYPE_CHECKING, Any
 
 from fxdraw.dot.compact import picture_to_dot
 from fxdraw.dot.dot_graph import DotGraph
-from fxdraw.errors import InputError, UnknownNameError, nearest
+from fxdraw.errors import InputError, UnknownNameError, nearest, warn
 from fxdraw.export.netron_file import to_netron
-from fxdraw.files import FileNames, open_in_viewer, write_whole
+from fxdraw.export.viewer.page import to_html
+from fxdraw.files import FileNames, write_whole
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
-from fxdraw.notebook import mime_bundle
+from fxdraw.notebook import viewer_bundle
 from fxdraw.render.engines import render_text
 from fxdraw.render.limits import check_size
 from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
+from fxdraw.views.annotations import annotated
 from fxdraw.views.compose import Scene, compose
 from fxdraw.views.options import COLORINGS, View
 from fxdraw.views.picture import Picture
 
 if TYPE_CHECKING:
     import graphviz
+
+_MAX_PLACED = 500
 
 
 def draw(
@@ -80,10 +86,11 @@ class Drawing:
         check_size(nodes=check_program(program))
         self._program, self._view, self._only = program, View.of(options), only
         self._options = {name: getattr(self._view, name) for name in options}
-        if self._view.color not in COLORINGS:
+        colorings = [*COLORINGS, *(annotation.name for annotation in program.annotations)]
+        if self._view.color not in colorings:
             raise UnknownNameError(
                 f"color={self._view.color!r} is no colouring. "
-                f"Nearest: {nearest(str(self._view.color), COLORINGS)}."
+                f"Nearest: {nearest(str(self._view.color), colorings)}."
             )
         if (
             self._view.around is not None
@@ -99,6 +106,10 @@ class Drawing:
     def view(self, **view: Any) -> Drawing:
         """The same graphs with these options changed. Nothing is captured again."""
         return Drawing(self._program, self._options | view, self._only)
+
+    def annotate(self, name: str, values: Mapping[Any, Any]) -> Drawing:
+        """A drawing with numbers or labels on some nodes. `view(color=name)` shows them."""
+        return Drawing(annotated(self._program, name, values), self._options, self._only)
 
     def to_pydot(self) -> DotGraph:
         """A new pydot graph, to edit before rendering."""
@@ -117,7 +128,7 @@ class Drawing:
         write_graph(self._program, writer_or_logdir, scopes=self._options.get("scopes", True))
 
     def render(self, format: str = "svg") -> bytes:
-        """A file's content: "svg", "png", "pdf", "dot", "json", "onnx", "netron" and more."""
+        """A file's content: "svg", "png", "pdf", "html", "json", "onnx", "netron" and more."""
         return self._render(format, Settings.resolve())
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -140,10 +151,11 @@ class Drawing:
         return target
 
     def show(self) -> Path:
-        """Open the picture in the default viewer, from a temporary file, which is returned."""
+        """Open the viewer in a browser, from a temporary file, which is returned."""
         folder = Path(tempfile.mkdtemp(prefix="fxdraw-"))
-        path = self.save(folder / f"{FileNames().claim(self._program.name)}.svg")
-        open_in_viewer(path)
+        path = self.save(folder / f"{FileNames().claim(self._program.name)}.html")
+        if not webbrowser.open(path.as_uri()):
+            warn(f"No browser could be opened. The viewer is in {path}.")
         return path
 
     def _parts(self) -> dict[str, Drawing]:
@@ -162,6 +174,8 @@ class Drawing:
         program = self._program.part(self._only) if self._only else self._program
         if format == "json":
             return json_form.dumps(program, {} if self._only else self._options)
+        if format in ("html", "htm"):
+            return to_html(self._program, self._view, self._only, self._places(settings))
         if format == "netron":
             return to_netron(program)
         if format == "onnx":
@@ -172,6 +186,15 @@ class Drawing:
         if format in BITMAPS and self._view.compact:
             dot.set("dpi", "144")  # the small print needs it
         return render_text(dot.to_string().encode(), format, settings)
+
+    def _places(self, settings: Settings) -> dict[str, float]:
+        """Where the static picture has each box, so that the viewer opens in the same order."""
+        if len(self._picture.boxes) > _MAX_PLACED:
+            return {}
+        plain = render_text(self.to_pydot().to_string().encode(), "plain", settings).decode()
+        found = re.findall(r'^node (?:"(?:[^"\\]|\\.)*"|\S+) (\S+) (\S+)', plain, re.MULTILINE)
+        across = (-float(y) if self._view.direction == "LR" else float(x) for x, y in found)
+        return {box.id: place for box, place in zip(self._picture.boxes, across)}
 
     @functools.cached_property
     def _scene(self) -> Scene:
@@ -194,4 +217,4 @@ class Drawing:
     def _repr_mimebundle_(
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
     ) -> dict[str, str]:
-        return mime_bundle(repr(self), [(self._program.name, self.render())], include, exclude)
+        return viewer_bundle(repr(self), self.render("html"), self.render("svg"), include, exclude)

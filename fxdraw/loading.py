@@ -8,7 +8,7 @@ from typing import Any
 
 from fxdraw.capture.pt2.archive import read_archive
 from fxdraw.drawing import Drawing
-from fxdraw.errors import InputError, MissingFileError
+from fxdraw.errors import InputError, InputTypeError, MissingFileError
 from fxdraw.graph import json_form
 
 
@@ -19,6 +19,8 @@ def load(path: str | os.PathLike[str], **view: Any) -> Drawing:
         path: The file.
         **view: The options in docs/views.md. They overrule those saved in the file.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"load takes the path of a file, not a {type(path).__name__}.")
     file = Path(path).expanduser()
     if not file.exists():
         raise MissingFileError(f"{file}: There is no such file.")

@@ -15,7 +15,31 @@ def mime_bundle(
 ) -> dict[str, str]:
     """Titled SVG pictures in scrolling frames, and `summary` for front ends without HTML."""
     frames = "".join(_frame(title, svg, titled=len(pictures) > 1) for title, svg in pictures)
-    bundle = {"text/plain": summary, "text/html": frames}
+    return _selected({"text/plain": summary, "text/html": frames}, include, exclude)
+
+
+def viewer_bundle(
+    summary: str,
+    page: bytes,
+    svg: bytes,
+    include: Collection[str] | None,
+    exclude: Collection[str] | None,
+) -> dict[str, str]:
+    """The viewer in a sandbox. Where a sanitizer removes that, the picture behind it shows."""
+    frame = (
+        "<style>iframe.fxdraw + div { display: none }</style>"
+        '<iframe class="fxdraw" sandbox="allow-scripts allow-downloads" '
+        'style="width:100%;height:640px;border:1px solid #8884;box-sizing:border-box" '
+        f'title="{html.escape(summary)}" srcdoc="{html.escape(page.decode())}"></iframe>'
+    )
+    shown = frame + _frame(summary, svg, titled=False)
+    bundle = {"text/plain": summary, "text/html": shown, "image/svg+xml": svg.decode()}
+    return _selected(bundle, include, exclude)
+
+
+def _selected(
+    bundle: dict[str, str], include: Collection[str] | None, exclude: Collection[str] | None
+) -> dict[str, str]:
     return {
         kind: data
         for kind, data in bundle.items()

@@ -40,7 +40,8 @@ def test_notebook():
         assert "overflow:auto" in shown["text/html"]
         assert "resnet18: 71 nodes" in shown["text/plain"]
     assert "Drawing of ResNet" in drawing["text/plain"]
-    assert "image/svg+xml" in drawing["text/html"]
+    assert "<iframe" in drawing["text/html"]
+    assert "BasicBlock" in all_text(drawing["image/svg+xml"].encode())
 
 
 def test_the_api_page_lists_exactly_the_public_names():

@@ -22,6 +22,8 @@ def test_samples_open_whole(file):
     drawing = fxdraw.load(file)
     svg = drawing.render()
     assert len(drawing.graphs) == 3
+    nodes = next(iter(drawing.graphs.values())).nodes
+    assert [r.path for node in nodes if node.name == "cond" for r in node.results] == ["[0]"]
     assert texts(svg, "cluster")["cluster_body"] == ["body", "Sequential"]
     assert {"data['bias']", "chosen", "rest[1]"} <= {lines[0] for lines in texts(svg).values()}
     symbol = texts(svg)["x"][-1].removeprefix("f32 ").removesuffix("×4")
@@ -59,6 +61,20 @@ def test_an_archive_draws_as_its_program_does(model, tmp_path):
     loaded, direct = fxdraw.load(tmp_path / "m.pt2"), fxdraw.draw(program, name="m")
     assert facts(loaded) == facts(direct)
     assert measure(loaded.render()).edges == measure(direct.render()).edges
+
+
+def test_odd_module_names_and_constant_inputs(tmp_path):
+    class Net(torch.nn.ModuleDict):
+        def forward(self, x, count):
+            return self["a;b,c"](x) * count
+
+    net = Net({"a;b,c": torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.ReLU())})
+    torch.export.save(
+        torch.export.export(net, (torch.ones(2), 417), strict=False), tmp_path / "m.pt2"
+    )
+    svg = fxdraw.load(tmp_path / "m.pt2").render()
+    assert list(texts(svg, "cluster").values()) == [["a;b,c", "Sequential"]]
+    assert texts(svg)["count"][-1] == "417"
 
 
 def test_saved_graphs_draw_without_torch(in_tmp):

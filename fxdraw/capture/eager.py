@@ -71,7 +71,11 @@ def _trace(call: Call, name: str, mode: Literal["fake", "real"], *, backward: bo
 
         options: Any = {"_allow_non_fake_inputs": True, "_error_on_data_dependent_ops": False}
         module = make_fx(step, tracing_mode=mode, **options)([*stored.values(), *flat.inputs])
-        inputs = dict(zip((n.name for n in module.graph.nodes if n.op == "placeholder"), names))
+        inputs = {}
+        for node, path in zip(module.graph.find_nodes(op="placeholder"), names):
+            node._rename(path)  # make_fx only numbers them
+            node.target = node.name
+            inputs[node.name] = path
         lifted = {
             key: _weight(path, stored[path]) for key, path in inputs.items() if path in stored
         }

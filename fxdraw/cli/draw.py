@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         type=_formats,
         action="extend",
-        help="svg (default), png, pdf, dot, json, onnx, netron; several with commas",
+        help="svg (default), png, pdf, html, dot, json, onnx, netron; several with commas",
     )
     add("--split", action="store_true", help="a file for each nested graph")
     add("-j", "--jobs", type=_count, default=min(os.cpu_count() or 1, 4), help="renders at a time")

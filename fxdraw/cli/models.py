@@ -135,7 +135,10 @@ def _holds_tensors(value: object) -> bool:
 
 
 def _unpickle(path: str, trusted: bool) -> Any:
-    if _is_torchscript(path):
+    members = _archive_members(path)
+    if any(name.endswith(("/models/model.json", "exported_program.json")) for name in members):
+        raise InputError("it is from torch.export.save. Name it .pt2.")
+    if any(name.endswith("/constants.pkl") for name in members):
         raise InputError("it is TorchScript, which has no FX graph. Name the model's code instead.")
     if trusted:
         try:
@@ -156,7 +159,7 @@ def _unpickle(path: str, trusted: bool) -> Any:
         raise InputError(f"it is not a whole file from torch.save ({one_line(error)}).") from None
 
 
-def _is_torchscript(path: str) -> bool:
+def _archive_members(path: str) -> list[str]:
     with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return any(name.endswith("/constants.pkl") for name in archive.namelist())
-    return False
+        return archive.namelist()
+    return []

@@ -10,7 +10,7 @@ from fxdraw.dot import escape
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.fonts import FONT
 from fxdraw.dot.records import node_fields, weight_fields
-from fxdraw.dot.themes import THEMES, Paint, Palette, Theme
+from fxdraw.dot.themes import HEAT, THEMES, Paint, Palette, Theme
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Picture
 from fxdraw.views.words import clipped
@@ -151,7 +151,8 @@ def _caption(picture: Picture, palette: Palette, theme: Theme) -> str:
         _cell(clipped(picture.name, _MAX_NAME), "12", theme.text, bold=True),
     ]
     swatches = [
-        f'<font color="{paint.line}">■</font> {escape.html_text(clipped(text, 30))}'
+        f'<font color="{paint.fill if paint in HEAT else paint.line}">■</font> '
+        f"{escape.html_text(clipped(text, 30))}"
         for text, paint in palette.legend.items()
     ]
     for start in range(0, len(swatches), 6):

@@ -54,7 +54,7 @@ def weight_fields(name: str, uses: Sequence[Weight]) -> Fields:
         head.append(f"target={weight.path}")
     if others:
         head.append(f"tied={spell(Group('list', tuple(others)))[1:-1]}")
-    facts = _tensor_lines(weight.tensor, with_stride=False)
+    facts = tensor_lines(weight.tensor, with_stride=False)
     if weight.tensor.shape is None:
         facts.append("shape=uninitialized")
     return _wrapped([head, facts])
@@ -94,7 +94,7 @@ def _result_fields(results: Sequence[Result]) -> Fields:
     for result in results[:_MAX_RESULTS]:
         if isinstance(result.value, Tensor):
             title = [f"out{result.path}"] if result.path else []
-            fields.append(title + _tensor_lines(result.value, with_stride=True))
+            fields.append(title + tensor_lines(result.value, with_stride=True))
         else:
             fields.append([f"{'out' + result.path if result.path else 'value'}={result.value}"])
     if len(results) > _MAX_RESULTS:
@@ -102,7 +102,7 @@ def _result_fields(results: Sequence[Result]) -> Fields:
     return fields
 
 
-def _tensor_lines(tensor: Tensor, *, with_stride: bool) -> list[str]:
+def tensor_lines(tensor: Tensor, *, with_stride: bool) -> list[str]:
     lines = []
     if tensor.dtype:
         lines.append(f"dtype=torch.{tensor.dtype}")

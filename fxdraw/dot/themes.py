@@ -6,10 +6,13 @@ ever repeats what a box says in words.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 from fxdraw.dot.op_colors import WEIGHT_COLOR, op_color
 from fxdraw.views.picture import Box
+from fxdraw.views.words import amount
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,33 @@ _SPARE_HUES = (
 )
 
 
+#: From low to high, ever darker, so that the order shows without hue.
+HEAT = (
+    *(
+        Paint(fill, "#C98A2B", "#1A1205", "#33260F")
+        for fill in ("#FFF7D6", "#FEDF94", "#FDB862", "#F98E4B")
+    ),
+    *(Paint(fill, fill, "#FFFFFF", "#FFFFFF") for fill in ("#C4361F", "#7F1028")),
+)
+_MAX_LEGEND = 24
+#: The X11 colours of the drawer that browsers do not know.
+_WEB_COLORS = {
+    "CadetBlue1": "#98F5FF",
+    "DarkOliveGreen1": "#CAFF70",
+    "DarkSeaGreen1": "#C1FFC1",
+    "Khaki1": "#FFF68F",
+    "LavenderBlush1": "#FFF0F5",
+    "LemonChiffon1": "#FFFACD",
+    "MistyRose1": "#FFE4E1",
+    "MistyRose2": "#EED5D2",
+    "PaleTurquoise2": "#AEEEEE",
+    "PeachPuff1": "#FFDAB9",
+    "Thistle1": "#FFE1FF",
+    "Thistle3": "#CDB5CD",
+    "Wheat1": "#FFE7BA",
+}
+
+
 def mix(base: str, other: str, share: float) -> str:
     pairs = zip(bytes.fromhex(base[1:]), bytes.fromhex(other[1:]))
     return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex().upper()
@@ -87,24 +117,59 @@ def tinted(theme: Theme, hue: str, strength: float = 1) -> Paint:
 class Palette:
     """The paint of each box under one colouring, and the legend that explains it."""
 
-    def __init__(self, theme: Theme, coloring: str, boxes: list[Box]) -> None:
+    def __init__(
+        self, theme: Theme, coloring: str, boxes: list[Box], *, explain_families: bool = False
+    ) -> None:
         self._theme, self._coloring = theme, coloring
+        self._blank = tinted(theme, _PALE, 0.2)
+        self._paints: dict[Any, Paint] = {}
         self.legend: dict[str, Paint] = {}
-        if coloring in ("dtype", "device"):
-            values = sorted({getattr(box, coloring) for box in boxes} - {""})
-            fixed = {value: _DTYPE_HUES[value] for value in values if value in _DTYPE_HUES}
-            spare = [hue for hue in _SPARE_HUES if hue not in fixed.values()] or [_GREY]
-            others = (value for value in values if value not in fixed)
-            hues = fixed | {value: spare[at % len(spare)] for at, value in enumerate(others)}
-            self.legend = {value: tinted(theme, hues[value], 1.3) for value in values}
+        values = {self._value(box) for box in boxes} - {"", None}
+        numbers = [v for v in values if isinstance(v, int | float) and math.isfinite(v)]
+        if coloring == "family":
+            for family, hue in FAMILY_HUES.items():
+                self._paints[family] = tinted(theme, hue, 0.2 if family in _PLAIN_FAMILIES else 1)
+            self.legend = {
+                f: p for f, p in self._paints.items() if explain_families and f in values
+            }
+        elif coloring == "op":
+            self._paints = {v: Paint(str(v), theme.line, "#000000", "#1E293B") for v in values}
+        else:
+            self._add_heat(numbers)
+            self._add_labels(sorted({str(value) for value in values.difference(numbers)}))
 
     def paint(self, box: Box) -> Paint:
-        theme = self._theme
-        if self._coloring == "family":
-            return tinted(
-                theme, FAMILY_HUES[box.family], 0.2 if box.family in _PLAIN_FAMILIES else 1
+        value = self._value(box)
+        return self._paints.get(value) or self._paints.get(str(value)) or self._blank
+
+    def _value(self, box: Box) -> float | str | None:
+        if self._coloring == "op":
+            fill = (
+                op_color(box.node.op, box.node.target)
+                if box.node
+                else WEIGHT_COLOR * bool(box.weight)
             )
-        if self._coloring == "op" and (box.node or box.weight):
-            fill = op_color(box.node.op, box.node.target) if box.node else WEIGHT_COLOR
-            return Paint(fill.strip('"'), theme.line, "#000000", "#1E293B")
-        return self.legend.get(getattr(box, self._coloring, "")) or tinted(theme, _PALE, 0.2)
+            return fill and _WEB_COLORS.get(fill, fill.strip('"'))
+        if self._coloring in ("family", "dtype", "device"):
+            return str(getattr(box, self._coloring))
+        return box.value
+
+    def _add_labels(self, labels: list[str]) -> None:
+        fixed = {label: _DTYPE_HUES[label] for label in labels if label in _DTYPE_HUES}
+        spare = [hue for hue in _SPARE_HUES if hue not in fixed.values()] or [_GREY]
+        others = (label for label in labels if label not in fixed)
+        hues = fixed | {label: spare[at % len(spare)] for at, label in enumerate(others)}
+        for label in labels:
+            self._paints[label] = tinted(self._theme, hues[label], 1.3)
+        self.legend |= {label: self._paints[label] for label in labels[:_MAX_LEGEND]}
+        if len(labels) > _MAX_LEGEND:
+            self.legend[f"… {len(labels) - _MAX_LEGEND} more"] = self._blank
+
+    def _add_heat(self, numbers: list[float]) -> None:
+        if not numbers:
+            return
+        low, high, last = min(numbers), max(numbers), len(HEAT) - 1
+        for number in numbers:
+            self._paints[number] = HEAT[round(last * (number - low) / ((high - low) or 1))]
+        steps = range(last + 1) if high > low else [0]
+        self.legend = {amount(low + (high - low) * step / last): HEAT[step] for step in steps}

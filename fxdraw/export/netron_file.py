@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any
 
-import fxdraw
 from fxdraw.export.attributes import constants, facts, named_arguments, only_tensor
 from fxdraw.graph.model import Program, Tensor
 from fxdraw.graph.values import refs
+from fxdraw.version import __version__
 from fxdraw.views.families import family_of, op_name
 from fxdraw.views.flow import build_flow
 from fxdraw.views.items import Item
@@ -52,7 +52,7 @@ def to_netron(program: Program) -> bytes:
     document = {
         "signature": "netron:fxdraw",  # Netron wants it first, on a line of its own
         "format": "PyTorch FX",
-        "producer": f"fxdraw {fxdraw.__version__}",
+        "producer": f"fxdraw {__version__}",
         "description": " ".join([f"{program.name}.", *program.notes]),
         "graphs": [graph],
     }

@@ -9,17 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import fxdraw
 from fxdraw.dot.themes import FAMILY_HUES
 from fxdraw.errors import require_extra
 from fxdraw.export.attributes import constants, facts, only_tensor, utf8
 from fxdraw.graph.model import Graph, Node, Program, Scope, Tensor, Weight
+from fxdraw.version import __version__
 from fxdraw.views.families import op_name, short_class
 from fxdraw.views.words import tensor_text
 
 onnx = require_extra("onnx", "onnx")
 
 _IR_VERSION, _OPSET = 10, 21  # the first with node metadata and overloaded functions
+_ROLES = {"cond": ("true_graph", "false_graph"), "while_loop": ("cond_graph", "body_graph")}
 _ELEMENTS = {"float32": "FLOAT", "float64": "DOUBLE", "quint8": "UINT8", "qint8": "INT8"}
 _ELEMENTS |= {"qint32": "INT32", "quint4x2": "UINT4"}
 
@@ -41,7 +42,7 @@ def to_onnx(program: Program, *, scopes: bool) -> bytes:
         opset_imports=imports,
         functions=writer.functions,
         producer_name="fxdraw",
-        producer_version=fxdraw.__version__,
+        producer_version=__version__,
         doc_string=utf8(" ".join(["An FX graph, for viewing only.", *program.notes])),
     )
     return bytes(model.SerializeToString(deterministic=True))
@@ -87,7 +88,7 @@ class _Writer:
         steps = []
 
         def store(weight: Weight) -> str:
-            value = utf8(prefix + weight.key)
+            value = utf8(prefix + weight.key) or "weight"
             value += ":weight" * (weight.key in names)
             if value not in stored:
                 stored.add(value)
@@ -141,12 +142,12 @@ class _Writer:
         proto = self._node(name, domain, inputs, [output], node.name)
         attributes: dict[str, Any] = dict(constants(node))
         attributes |= {
-            utf8(w.name): f"{w.kind} {tensor_text(w.tensor)}"
+            utf8(w.name) or "weight": f"{w.kind} {tensor_text(w.tensor)}"
             for w in node.weights
             if not _is_storable(w.tensor)
         }
         for index, inner in enumerate(node.graphs):
-            key = ("true_graph", "false_graph")[index] if name == "cond" and index < 2 else ""
+            key = dict(enumerate(_ROLES.get(name, ()))).get(index, "")
             key = key or ("graph" if len(node.graphs) == 1 else f"graph_{index}")
             title = node.target if node.module else f"{node.name}_{key}"
             attributes[key] = self.graph(self.graphs[inner], utf8(title), f"{output}/{key}/")

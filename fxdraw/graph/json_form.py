@@ -76,6 +76,8 @@ def _decode(kind: Any, value: Any, where: str, depth: int) -> Any:
             parts = parts[:1] * len(value) if parts[-1] is ... else parts
             if len(parts) == len(value):
                 return tuple(_decode(k, item, where, depth + 1) for k, item in zip(parts, value))
+        elif type(value) is dict and typing.get_origin(option) is dict:
+            return {k: _decode(option.__args__[1], v, where, depth + 1) for k, v in value.items()}
         elif type(value) is dict and dataclasses.is_dataclass(option):
             made: Any = option
             hints, required = _fields(made)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fxdraw.graph.values import Value, refs
 
@@ -164,6 +164,15 @@ class Break:
 
 
 @dataclass(frozen=True, slots=True)
+class Annotation:
+    """Numbers or labels for some nodes."""
+
+    name: str
+    #: By the key of a node.
+    values: dict[str, float | str]
+
+
+@dataclass(frozen=True, slots=True)
 class Program:
     """All that was captured of a model."""
 
@@ -177,6 +186,7 @@ class Program:
     #: Sentences on how it was captured, and what that leaves out.
     notes: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()
+    annotations: tuple[Annotation, ...] = ()
 
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
@@ -185,7 +195,13 @@ class Program:
         for each in reached:
             inner = dict.fromkeys(g for node in graphs[each].nodes for g in node.graphs)
             reached += [graph for graph in inner if graph not in reached]
-        return Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
+        part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
+        keys = {self.key(g, n.name): part.key(g, n.name) for g in reached for n in graphs[g].nodes}
+        annotations = tuple(
+            Annotation(each.name, {keys[k]: v for k, v in each.values.items() if k in keys})
+            for each in self.annotations
+        )
+        return replace(part, annotations=annotations)
 
     def key(self, graph: str, node: str) -> str:
         """A node's name among all graphs: its own in the first graph, else "graph/node"."""

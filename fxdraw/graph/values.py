@@ -52,21 +52,27 @@ def shorten(text: str, limit: int = MAX_CONSTANT) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text)} chars)"
 
 
-def spell(value: Value, name_of: Callable[[Ref], str] = lambda ref: f"%{ref.node}") -> str:
+def spell(
+    value: Value,
+    name_of: Callable[[Ref], str] = lambda ref: f"%{ref.node}",
+    items: int = MAX_ITEMS,
+    length: int = MAX_CONSTANT,
+) -> str:
     """`value` as short text. `name_of` sees every Ref in reading order, shown or not."""
     if isinstance(value, str):
-        return shorten(value)
+        return shorten(value, length)
     if isinstance(value, Ref):
         return name_of(value)
     joint = ": " if value.kind == "dict" else "="
     parts = [
-        (spell(value.keys[index], name_of) + joint if value.keys else "") + spell(item, name_of)
+        (spell(value.keys[index], name_of) + joint if value.keys else "")
+        + spell(item, name_of, items, length)
         for index, item in enumerate(value.items)
     ]
     if value.kind == "slice":
         return ":".join("" if part == "None" else part for part in parts).removesuffix(":")
-    if len(parts) > MAX_ITEMS + 1:
-        parts[MAX_ITEMS:] = [f"… {len(parts) - MAX_ITEMS} more"]
+    if len(parts) > items + 1:
+        parts[items:] = [f"… {len(parts) - items} more"]
     inside = ", ".join(parts)
     if value.kind == "list":
         return f"[{inside}]"

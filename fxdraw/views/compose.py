@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from fxdraw.graph.model import Program
 from fxdraw.views import boxes, select
@@ -16,7 +16,7 @@ from fxdraw.views.opening import open_groups
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
 from fxdraw.views.tidy import tidy
-from fxdraw.views.words import counted
+from fxdraw.views.words import amount, counted
 
 _ANY_ORDER = frozenset(
     {"add", "iadd", "mul", "imul", "eq", "ne", "and", "or", "maximum", "minimum"}
@@ -77,6 +77,26 @@ class Scene:
             item = self.folder.stand_in[item]
         return item
 
+    def framed(self, group: Group) -> bool:
+        """Whether it gets a frame when it is open."""
+        return self.view.scopes or bool(group.copies) or group.level.kind in ("graph", "pass")
+
+    def evaluate(self, box: Box, coloring: str | None = None, *, say: bool = True) -> None:
+        """Give the box its members' value under an annotation: their sum, or their one label."""
+        name = self.view.color if coloring is None else coloring
+        values = next((each.values for each in self.program.annotations if each.name == name), {})
+        found = [values[key] for key in box.members if key in values] if values else []
+        numbers = [value for value in found if not isinstance(value, str)]
+        if not found:
+            box.value = None
+        elif len(numbers) == len(found):
+            box.value = sum(numbers)
+        else:
+            box.value = str(found[0]) if len(set(found)) == 1 else "mixed"
+        if say and box.value is not None:
+            text = box.value if isinstance(box.value, str) else amount(box.value)
+            box.lines.append(("note", f"{name}: {text}{' in all' * (len(numbers) > 1)}"))
+
     def box(self, child: Item | Group, within: str | None = None) -> Box:
         if within is None:  # for an estimate of its size
             level = child.level if isinstance(child, Group) else child.module
@@ -112,7 +132,7 @@ def compose(scene: Scene) -> Picture:
                 box.id, box.frame = ids.claim(child), frame
                 picture.boxes.append(box)
                 box_of.update(dict.fromkeys(items_in([child]), box))
-            elif scene.view.scopes or child.copies or child.level.kind in ("graph", "pass"):
+            elif scene.framed(child):
                 words = boxes.group_words(child, within)
                 picture.frames.append(Frame(ids.claim(child), frame, child.level.kind, *words))
                 inner = child.level.path if child.level.kind == "module" else within
@@ -123,6 +143,8 @@ def compose(scene: Scene) -> Picture:
     visit(scene.root, "", "")
     for item in scene.flow.items:
         box_of[scene.resolve(item)].members += item.members
+    for box in picture.boxes:
+        scene.evaluate(box)
     shown = {key for box in picture.boxes for key in box.members}
     picture.hidden = {key: why for key, why in scene.flow.hidden.items() if key not in shown}
     picture.links = _links(scene, box_of)
@@ -203,12 +225,14 @@ def _caption(scene: Scene, picture: Picture, box_of: dict[Item, Box]) -> list[st
             counts["folded quantize or dequantize node"] += sum(
                 "quantize" in m for m in item.members
             )
+    sentences = [*scene.program.notes, hidden_sentence(counts.elements())]
+    return [line for sentence in sentences for line in textwrap.wrap(sentence, 88)]
+
+
+def hidden_sentence(reasons: Iterable[str]) -> str:
+    """From the reason for each hidden thing; empty if there is none."""
     parts = [
         f"{count:,} {_PLURALS[noun]}" if count > 1 and noun in _PLURALS else counted(count, noun)
-        for noun, count in counts.most_common()
-        if count
+        for noun, count in Counter(reasons).most_common()
     ]
-    sentences = list(scene.program.notes)
-    if parts:
-        sentences.append(f"Not shown: {', '.join(parts)}.")
-    return [line for sentence in sentences for line in textwrap.wrap(sentence, 88)]
+    return f"Not shown: {', '.join(parts)}." if parts else ""

@@ -62,9 +62,8 @@ class Roles:
         if not node.args or not isinstance(node.args[0], Ref):
             return False
         name, source = op_name(node), self.nodes[node.args[0].node]
-        if name == "lift_fresh_copy" or (
-            name == "detach_" and op_name(source) == "lift_fresh_copy"
-        ):
+        is_constant = source.holds or op_name(source) == "lift_fresh_copy"
+        if name == "lift_fresh_copy" or (name == "detach_" and is_constant):
             return True  # how tracers spell torch.tensor(...)
         return name in _CASTS and bool(node.results) and node.results == source.results
 

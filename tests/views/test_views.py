@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import fxdraw
-from fxdraw.dot.themes import FAMILY_HUES, THEMES, tinted
+from fxdraw.dot.themes import FAMILY_HUES, HEAT, THEMES, tinted
 from tests.support import models
 from tests.support.models import Block, Stack
 from tests.support.pictures import all_text, texts
@@ -126,8 +126,7 @@ def luminance(color):
 
 @pytest.mark.parametrize("theme", THEMES.values())
 def test_text_is_readable_on_every_fill(theme):
-    for hue in FAMILY_HUES.values():
-        paint = tinted(theme, hue, 1.3)
+    for paint in *(tinted(theme, hue, 1.3) for hue in FAMILY_HUES.values()), *HEAT:
         low, high = sorted(map(luminance, (paint.fill, paint.faint_text)))
         assert high / low >= 4.5
 
@@ -220,3 +219,15 @@ def repeats_around(picture, box):
         found |= {at} if frames[at].repeat else set()
         at = frames[at].parent
     return found
+
+
+def test_annotations_add_up_and_are_saved(nested, tmp_path):
+    ones = {node.name: 1 for node in nested.graphs["net"].nodes if node.op == "call_module"}
+    drawing = nested.annotate("cost", ones | {"x": float("nan")}).view(color="cost", depth=0)
+    assert "cost: 16 in all" in texts(drawing.render())["layers.0"]
+    assert fxdraw.load(drawing.save(tmp_path / "g.json")).render() == drawing.render()
+    assert "kind: first" in all_text(
+        nested.annotate("kind", {"x": "first"}).view(color="kind").render()
+    )
+    with pytest.raises(fxdraw.InputError, match="no node 'y'"):
+        nested.annotate("cost", {"y": 1})

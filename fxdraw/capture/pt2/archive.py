@@ -48,6 +48,6 @@ def read_archive(path: Path) -> Program:
         return read_program(document["graph_module"], path.stem, notes)
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         # Its JSON has hundreds of fields, and any of them may be missing or of another type.
-        raise InputError(f"Its graph is damaged ({type(error).__name__}: {error}).") from None
+        raise InputError("Its graph is damaged. Export and save it again.") from None

@@ -21,6 +21,7 @@ from fxdraw.graph.values import Group, Ref, Value, refs
 
 _WEIGHT_KINDS = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}
 _KEYWORD = 2
+_CLASS = re.compile(r"[\w<>]+(\.[\w<>]+)+|_empty_nn_module_stack\w*")
 
 
 def read_program(module: dict[str, Any], name: str, notes: tuple[str, ...]) -> Program:
@@ -82,7 +83,8 @@ class _GraphReader:
                 if isinstance(value, Ref)
                 else text(spec.get("name") or self._fresh("arg"))
             )
-            node = Node(name, "placeholder", name, results=self._described(value, ""))
+            results = (Result("", value),) if isinstance(value, str) else self._described(value, "")
+            node = Node(name, "placeholder", name, results=results)
             if kind in _WEIGHT_KINDS and isinstance(tensor := self._results[name], Tensor):
                 path = text(spec[f"{kind}_name"])
                 weight = Weight(path.rpartition(".")[2], path, path, _WEIGHT_KINDS[kind], tensor)
@@ -102,7 +104,9 @@ class _GraphReader:
         kwargs = [(name, value) for name, value, kind in given if kind == _KEYWORD]
 
         outputs = tuple(map(read_argument, entry["outputs"]))
-        in_tuple = nested and not entry.get("is_hop_single_tensor_return")
+        # Older archives give all of a higher-order op's results as one list.
+        listed = len(outputs) == 1 and isinstance(outputs[0], Group)
+        in_tuple = nested and not listed and not entry.get("is_hop_single_tensor_return")
         returned = outputs[0] if len(outputs) == 1 and not in_tuple else Group("tuple", outputs)
         steps = target.split(".")
         wish = steps[3] if target.startswith("torch.ops.") and len(steps) > 3 else steps[-1]
@@ -195,8 +199,14 @@ def _output_labels(module: dict[str, Any], outputs: tuple[Value, ...]) -> Iterat
 
 def _module_stack(joined: str) -> dict[str, tuple[str, str]]:
     stack = {}
-    for entry in joined.split(";") if joined else ():
-        key_and_path, _, kind = entry.rpartition(",")
+    # An entry is key,path,class. A semicolon ends one only after a class, which follows a comma.
+    entry = ""
+    for piece in joined.split(";") if joined else ():
+        entry += piece
+        if entry.count(",") < 2 or not _CLASS.fullmatch(entry.rpartition(",")[2]):
+            entry += ";"
+            continue
+        (key_and_path, _, kind), entry = entry.rpartition(","), ""
         # The key repeats the path, so any commas in them are shared evenly.
         pieces = key_and_path.split(",")
         stack[",".join(pieces[: len(pieces) // 2])] = ",".join(pieces[len(pieces) // 2 :]), kind

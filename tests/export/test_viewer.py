@@ -1,0 +1,298 @@
+"""The HTML viewer in real Chromium. Any console error or request fails a test."""
+
+import os
+import sys
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+import torch
+from playwright.sync_api import expect
+from torch import nn
+
+import fxdraw
+from tests.support import models, workloads
+from tests.support.browser import free_port, local_page, server
+from tests.support.pictures import all_text, texts
+
+
+@pytest.fixture(scope="module")
+def llama():
+    return fxdraw.draw(workloads.llama_model(4), workloads.TOKENS)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    troubles = []
+    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+        context.set_default_timeout(20_000)
+        page = context.new_page()
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("pageerror", lambda error: troubles.append(error.stack))
+        page.on(
+            "request",
+            lambda request: request.is_navigation_request() or troubles.append(request.url),
+        )
+
+        def open_drawing(drawing, fragment=""):
+            page.goto("about:blank")
+            page.goto(drawing.save(tmp_path / "m.html").as_uri() + fragment)
+            return page
+
+        yield open_drawing
+    assert troubles == []
+
+
+def shape(page, name):
+    return page.locator(f'[data-id="{name}"]')
+
+
+def settle(page):
+    page.evaluate(
+        "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+    )
+
+
+def press(page, key):
+    page.locator("#canvas").press(key)
+    settle(page)
+
+
+def find(page, query):
+    page.fill("#search", query)
+    page.press("#search", "Enter")
+    settle(page)
+
+
+def rectangles(page, kind):
+    script = "all => all.map(g => [g.dataset.id, g.firstChild.getBoundingClientRect().toJSON()])"
+    return dict(page.locator(f"#world .{kind}").evaluate_all(script))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"direction": "LR", "theme": "dark"}, {"focus": "*.1.mlp"}]
+)
+def test_it_opens_on_the_static_picture(options, llama, visit):
+    drawing = llama.view(**options)
+    page = visit(drawing)
+    press(page, "f")
+    shown = {
+        box.get_attribute("data-id"): box.locator("text").all_text_contents()
+        for box in page.locator(".box").all()
+    }
+    assert shown == texts(drawing.render())
+    assert {f"cluster_{name}" for name in rectangles(page, "frame")} == set(
+        texts(drawing.render(), "cluster")
+    )
+    boxes = list(rectangles(page, "box").values())
+    assert all(box["left"] >= 0 and box["right"] <= 1400 and box["bottom"] <= 1000 for box in boxes)
+    for index, a in enumerate(boxes):
+        assert not any(
+            a["left"] < b["right"]
+            and b["left"] < a["right"]
+            and a["top"] < b["bottom"]
+            and b["top"] < a["bottom"]
+            for b in boxes[:index]
+        )
+    drawn = set()
+    for title in page.locator(".edge title").all_text_contents():
+        tail, _, heads = title.partition(" → ")
+        drawn |= {f"{tail}->{head}" for head in heads.split(", ")}
+    assert drawn == set(texts(drawing.render(), "edge"))
+
+
+def test_pan_zoom_and_fit(llama, visit):
+    page = visit(llama)
+
+    def place():
+        settle(page)
+        box = shape(page, "input_ids").locator("rect").bounding_box()
+        return round(box["x"]), round(box["y"]), box["width"]
+
+    x, y, width = place()
+    page.mouse.move(20, 60), page.mouse.down(), page.mouse.move(70, 160), page.mouse.up()
+    assert place()[:2] == (x + 50, y + 100)
+    page.mouse.wheel(10, 30)
+    page.wait_for_timeout(100)
+    assert place()[:2] == (x + 40, y + 70)
+    press(page, "ArrowUp")
+    assert place()[1] == y + 150
+    page.keyboard.down("Control"), page.mouse.wheel(0, -20), page.keyboard.up("Control")
+    page.wait_for_timeout(100)
+    assert place()[2] > width * 1.2
+    press(page, "Home"), press(page, "-")
+    assert place()[2] == pytest.approx(width / 1.3, rel=0.01)
+
+
+def test_modules_open_and_close_under_the_pointer(llama, visit):
+    page = visit(llama)
+    norm = shape(page, "model.layers.0.input_layernorm")
+    for becomes, action in ("frame", "button"), ("box", "button"), ("frame", "double click"):
+        box = norm.locator(".toggle rect").first.bounding_box()
+        x, y = box["x"] + (10 if action == "button" else 70), box["y"] + 10
+        (page.mouse.click if action == "button" else page.mouse.dblclick)(x, y)
+        expect(norm).to_have_class(becomes)
+        now = norm.locator(".toggle rect").first.bounding_box()
+        assert (now["x"], now["y"]) == pytest.approx((box["x"], box["y"]), abs=1)
+        page.wait_for_timeout(600)  # or the next click would make a double one
+    expect(shape(page, "pow_1")).to_be_visible()
+
+
+def test_repeats_unfold_and_runs_come_apart(llama, visit):
+    page = visit(llama)
+    shape(page, "model.layers.0").locator('[data-action="fold"]').click()
+    expect(shape(page, "model.layers.3")).to_have_class("box")
+    find(page, "layers.0 q_proj")
+    shape(page, "view").dblclick()
+    expect(shape(page, "transpose")).to_be_visible()
+    expect(page.locator("#whole")).to_have_attribute("aria-pressed", "true")
+
+
+def test_search_the_panel_and_the_fragment(llama, visit):
+    page = visit(llama)
+    find(page, "layers.2 K_PROJ")
+    crumbs = page.locator("#crumbs button").all_text_contents()
+    assert crumbs == [
+        "LlamaForCausalLM",
+        "model",
+        "layers.0 … 3",
+        "layers.2",
+        "self_attn",
+        "k_proj",
+    ]
+    panel = page.locator("#panel")
+    for said in "shape=(1, 8, 32)", "parameter model.layers.2.self_attn.k_proj.weight", "F.linear":
+        expect(panel).to_contain_text(said)
+    name = panel.locator("h2").inner_text()
+    assert page.url.endswith(f"#node={name}")
+    user = panel.locator('[data-section="users"] button').first
+    following = user.inner_text()
+    user.click()
+    expect(panel.locator("h2")).to_have_text(following)
+    page.locator("#crumbs button", has_text="layers.2").click()
+    expect(panel.locator("h2")).to_have_text("model.layers.2")
+    expect(visit(llama, f"#node={name}").locator("#panel h2")).to_have_text(name)
+
+
+@pytest.mark.parametrize(
+    ("query", "regex", "said"),
+    [("1x8x100", False, "1 found"), ("(1, 8, 100)", False, "1 found"), ("^silu", True, "4 found"),
+     ("(", True, "Invalid regular expression"), ("bfloat16", False, "0 found")],
+)  # fmt: skip
+def test_what_search_finds(query, regex, said, llama, visit):
+    page = visit(llama)
+    if regex:
+        page.click("#regex")
+    page.fill("#search", query)
+    expect(page.locator("#hits p")).to_contain_text(said)
+
+
+def test_a_tucked_node_is_found(visit):
+    page = visit(fxdraw.draw(models.KMax(), torch.ones(2, 3, 9)))
+    find(page, "getitem_1")
+    expect(shape(page, "getitem_1")).to_be_visible()
+
+
+def test_nested_graphs_open_from_their_caller(visit):
+    page = visit(fxdraw.draw(models.Gate(), torch.ones(2, 4), name="g"))
+    shape(page, "cond").dblclick()
+    expect(shape(page, "g_true_graph_0")).to_have_class("box")
+    page.get_by_role("button", name="Open if true").click()
+    expect(shape(page, "g_true_graph_0/sin")).to_be_visible()
+
+
+def test_ancestors_and_descendants(visit):
+    page = visit(fxdraw.draw(lambda x: x.sin().exp() + x.cos(), torch.ones(2)))
+    shape(page, "exp").click()
+    page.get_by_role("button", name="Ancestors").click()
+    assert set(rectangles(page, "dimmed")) == {"cos", "add", "output"}
+    page.get_by_role("button", name="Descendants").click()
+    assert set(rectangles(page, "dimmed")) == {"cos"}
+
+
+def test_colours_annotations_themes_and_saving(visit):
+    drawing = fxdraw.draw(lambda x: x.sin().double().exp(), torch.ones(2))
+    page = visit(drawing.annotate("cost", {"sin": 1, "exp": 6}))
+
+    def fill(name):
+        return shape(page, name).locator("rect").get_attribute("fill")
+
+    page.select_option("#coloring", "dtype")
+    assert page.locator("#legend div").all_text_contents() == ["f32", "f64"]
+    assert fill("x") == fill("sin") != fill("exp")
+    page.select_option("#coloring", "cost")
+    assert page.locator("#legend div").all_text_contents() == list("123456")
+    assert (fill("sin"), fill("exp")) == ("#FFF7D6", "#7F1028")
+    shape(page, "exp").click()
+    expect(page.locator("#panel dl").last).to_have_text("cost6")
+    press(page, "t")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(15, 21, 32)")
+    with page.expect_download() as download:
+        page.click("#save")
+    saved = Path(download.value.path()).read_bytes()
+    assert {"sin", "f64 2", "Traced symbolically."} <= set(all_text(saved).splitlines())
+    assert b"#0F1520" in saved
+
+
+def test_names_stay_text(visit):
+    name = "</script><img src=x onerror=alert(1)>{{script}}"
+    heads = nn.ModuleDict({name: models.Block()})
+    page = visit(fxdraw.draw(lambda x: heads[name](x), torch.ones(4), name=name))
+    find(page, "onerror")
+    assert page.title() == name
+    expect(page.locator("#panel")).to_contain_text(name)
+    assert page.locator("img").count() == 0
+    assert "default-src 'none'" in page.locator("meta[http-equiv]").get_attribute("content")
+
+
+def test_a_large_graph_keeps_only_what_is_near_in_the_page(visit):
+    page = visit(fxdraw.draw(workloads.ladder(300)))
+    assert 0 < page.locator(".box").count() < 200
+    press(page, "f")
+    expect(page.locator(".overview")).to_be_attached()
+    find(page, "tanh_250")
+    expect(shape(page, "tanh_250")).to_be_in_viewport()
+
+
+def test_show_opens_a_browser(monkeypatch):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", lambda url: opened.append(url) or True)
+    path = fxdraw.draw(nn.ReLU()).show()
+    assert (opened, path.read_text()[:15]) == ([path.as_uri()], "<!doctype html>")
+
+
+def test_in_jupyterlab(browser, tmp_path):
+    notebook = nbformat.read(
+        Path(__file__).parents[2] / "examples" / "notebook.ipynb", as_version=4
+    )
+    notebook.cells = [
+        nbformat.v4.new_code_cell("import torch, torchvision\n" + notebook.cells[-1].source)
+    ]
+    nbformat.write(nbclient.execute(notebook, timeout=300), tmp_path / "n.ipynb")  # so, not trusted
+    port = free_port()
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    command += [f"--port={port}", "--IdentityProvider.token=test", "--ServerApp.port_retries=0"]
+    command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    folders = {
+        f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")
+    }
+    with (
+        server(command, port, cwd=tmp_path, env=os.environ | folders),
+        local_page(browser, port) as page,
+    ):
+        page.set_default_timeout(120_000)
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/n.ipynb?token=test")
+        picture = page.locator(".jp-OutputArea-output img")
+        picture.wait_for()
+        assert page.locator("iframe.fxdraw").count() == 0
+        page.get_by_text("| Idle").wait_for()
+        page.locator(".jp-Cell .cm-content").first.click()
+        page.keyboard.press("Control+Enter")
+        viewer = page.frame_locator("iframe.fxdraw")
+        viewer.locator("#search").fill("layer3.1.conv2")
+        viewer.locator("#search").press("Enter")
+        expect(viewer.locator("#panel")).to_contain_text("shape=(1, 256, 14, 14)")
+        expect(picture).to_be_hidden()
+        assert viewer.locator("body").evaluate("() => origin") == "null"
