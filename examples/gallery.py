@@ -7,6 +7,7 @@ import torchvision
 import transformers
 from torch import nn
 from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+from torch.fx.experimental.optimization import fuse
 
 import fxdraw
 
@@ -53,3 +54,19 @@ fxdraw.draw(quantized, images, color="dtype", name="ConvNet").save(folder / "qua
 gm = torch.fx.symbolic_trace(Residual())
 torch.fx.passes.shape_prop.ShapeProp(gm).propagate(torch.zeros(8, 64))
 fxdraw.FxGraphDrawer(gm, "residual").get_dot_graph().write_svg(folder / "drawer.svg")
+
+block = torchvision.models.resnet18().eval().layer2
+fused = fxdraw.diff(torch.fx.symbolic_trace(block), fuse(block), focus="0")
+fused.save(folder / "fusion.svg")
+
+
+def clipped(x):
+    x = x.sin()
+    if x.sum() > 0:
+        x = x.clamp(max=0.5)
+    return x * 2
+
+
+with fxdraw.record() as run:
+    torch.compile(clipped, backend="eager")(torch.ones(8))
+run.save(folder / "recording.svg")

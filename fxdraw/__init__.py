@@ -16,23 +16,29 @@ from fxdraw.errors import (
 from fxdraw.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fxdraw.diffing import Diff, diff
     from fxdraw.drawer import FxGraphDrawer
     from fxdraw.drawing import Drawing, draw
     from fxdraw.loading import load
     from fxdraw.patch import patch_torch
+    from fxdraw.recording import Recording, record
 
 __all__ = [
     "CaptureError",
+    "Diff",
     "Drawing",
     "FxDrawError",
     "FxDrawWarning",
     "FxGraphDrawer",
     "InputError",
+    "Recording",
     "RenderError",
     "RenderTimeout",
+    "diff",
     "draw",
     "load",
     "patch_torch",
+    "record",
 ]
 
 # Loaded on first use, so that the Graphviz process starts without torch.
@@ -40,6 +46,10 @@ _HOMES = {
     "Drawing": "fxdraw.drawing",
     "draw": "fxdraw.drawing",
     "load": "fxdraw.loading",
+    "Diff": "fxdraw.diffing",
+    "diff": "fxdraw.diffing",
+    "Recording": "fxdraw.recording",
+    "record": "fxdraw.recording",
     "FxGraphDrawer": "fxdraw.drawer",
     "patch_torch": "fxdraw.patch",
 }

@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
-import tempfile
-import webbrowser
-from collections.abc import Collection, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from fxdraw.dot.compact import picture_to_dot
 from fxdraw.dot.dot_graph import DotGraph
-from fxdraw.errors import InputError, UnknownNameError, nearest, warn
+from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export.netron_file import to_netron
-from fxdraw.export.viewer.page import to_html
-from fxdraw.files import FileNames, write_whole
+from fxdraw.export.viewer.page import Document, to_document, to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
-from fxdraw.notebook import viewer_bundle
 from fxdraw.render.engines import render_text
 from fxdraw.render.limits import check_size
 from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
+from fxdraw.saveable import Saveable
 from fxdraw.views.annotations import annotated
 from fxdraw.views.compose import Scene, compose
 from fxdraw.views.options import COLORINGS, View
@@ -77,7 +72,7 @@ def draw(
     return Drawing(program, view)
 
 
-class Drawing:
+class Drawing(Saveable):
     """A snapshot that holds no tensor or module. Get one from `draw` or `load`."""
 
     def __init__(
@@ -127,37 +122,6 @@ class Drawing:
 
         write_graph(self._program, writer_or_logdir, scopes=self._options.get("scopes", True))
 
-    def render(self, format: str = "svg") -> bytes:
-        """A file's content: "svg", "png", "pdf", "html", "json", "onnx", "netron" and more."""
-        return self._render(format, Settings.resolve())
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the format that the extension names or, into a folder, an SVG for each graph."""
-        target = Path(path).expanduser()
-        if target.is_dir() or not target.suffix or os.fspath(path).endswith(("/", os.sep)):
-            if target.is_file():
-                raise InputError(f"{target} has no extension. Add one, such as .svg or .png.")
-            names = FileNames()
-            files = {
-                f"{names.claim(name)}.svg": part.render() for name, part in self._parts().items()
-            }
-            target.mkdir(parents=True, exist_ok=True)
-            for file, data in files.items():
-                write_whole(target / file, data)
-        else:
-            data = self.render(target.suffix)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(target, data)
-        return target
-
-    def show(self) -> Path:
-        """Open the viewer in a browser, from a temporary file, which is returned."""
-        folder = Path(tempfile.mkdtemp(prefix="fxdraw-"))
-        path = self.save(folder / f"{FileNames().claim(self._program.name)}.html")
-        if not webbrowser.open(path.as_uri()):
-            warn(f"No browser could be opened. The viewer is in {path}.")
-        return path
-
     def _parts(self) -> dict[str, Drawing]:
         """Each graph alone. Those in which the view's globs match nothing go without them."""
         parts = {}
@@ -170,12 +134,11 @@ class Drawing:
         return parts
 
     def _render(self, format: str, settings: Settings) -> bytes:
-        format = format.lower().removeprefix(".")
         program = self._program.part(self._only) if self._only else self._program
         if format == "json":
             return json_form.dumps(program, {} if self._only else self._options)
         if format in ("html", "htm"):
-            return to_html(self._program, self._view, self._only, self._places(settings))
+            return to_html([self._document(settings)])
         if format == "netron":
             return to_netron(program)
         if format == "onnx":
@@ -186,6 +149,13 @@ class Drawing:
         if format in BITMAPS and self._view.compact:
             dot.set("dpi", "144")  # the small print needs it
         return render_text(dot.to_string().encode(), format, settings)
+
+    @property
+    def _name(self) -> str:
+        return self._program.name
+
+    def _document(self, settings: Settings) -> Document:
+        return to_document(self._program, self._view, self._only, self._places(settings))
 
     def _places(self, settings: Settings) -> dict[str, float]:
         """Where the static picture has each box, so that the viewer opens in the same order."""
@@ -213,8 +183,3 @@ class Drawing:
         return (
             f"<Drawing of {self._program.name}: {nodes:,} nodes{graphs} ({self._program.method})>"
         )
-
-    def _repr_mimebundle_(
-        self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
-    ) -> dict[str, str]:
-        return viewer_bundle(repr(self), self.render("html"), self.render("svg"), include, exclude)

@@ -1,4 +1,4 @@
-"""Every use of Dynamo's private parts."""
+"""Questions that only Dynamo's private parts answer."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from torch import fx, nn
 from torch._C._dynamo import eval_frame
 from torch._dynamo import convert_frame, symbolic_convert
 
+from fxdraw.capture.attempt import is_users
 from fxdraw.graph.model import Source
 
 
@@ -44,6 +45,15 @@ def _compiled_codes() -> list[types.CodeType]:
     return [code for reference in convert_frame.input_codes.seen if (code := reference())]
 
 
+def compiled_functions() -> list[str]:
+    return [code.co_name for code in _compiled_codes() if has_cache(code)]
+
+
+def frame_name() -> str:
+    """While a backend runs: the name of the function that is being compiled."""
+    return symbolic_convert.InstructionTranslator.current_tx().f_code.co_name
+
+
 def frame_locals() -> dict[str, Any]:
     """While a backend runs: the variables of the frame that is being compiled."""
     return dict(symbolic_convert.InstructionTranslator.current_tx().f_locals)
@@ -61,12 +71,16 @@ def running_modules(known: Container[int]) -> list[nn.Module]:
 
 
 def break_of(graph: fx.GraphModule) -> tuple[str, Source | None] | None:
+    return described_break(getattr(graph, "compile_subgraph_reason", None))
+
+
+def described_break(why: Any) -> tuple[str, Source | None] | None:
     """Why and where a graph ends, unless its function simply returned."""
-    why: Any = getattr(graph, "compile_subgraph_reason", None)
     if why is None or not why.graph_break:
         return None
     text = str(why.reason).strip().splitlines()[0]
     if text.startswith("generic_jump"):
         text = "a branch on a tensor's value"
-    frame = why.user_stack[-1] if why.user_stack else None
+    frames = [frame for frame in why.user_stack if is_users(frame.filename)] or why.user_stack
+    frame = frames[-1] if frames else None
     return text, frame and Source(frame.filename, frame.lineno, frame.line or "")

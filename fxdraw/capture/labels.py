@@ -11,7 +11,7 @@ _FRAME = re.compile(r'^\s*File "(.+)", line (\d+)(?:, in .*)?$(?:\n(?!\s*File ")
 
 
 def innermost_frame(stack_trace: str | None) -> Source | None:
-    frames = _FRAME.findall(stack_trace or "")
+    frames = [f for f in _FRAME.findall(stack_trace or "") if not f[0].startswith("<eval_with_key")]
     if not frames:
         return None
     file, line, code = frames[-1]

@@ -20,7 +20,7 @@ def read_scopes(stack: Mapping[str, Any] | None, roots: Mapping[str, str]) -> Sc
     """From meta["nn_module_stack"]. `roots` has the paths of a Dynamo frame's variables."""
     scopes = []
     for key, (path, kind) in (stack or {}).items():
-        path = _dotted(path, roots)
+        path = dotted_path(path, roots)
         if path and not path.startswith("_empty_nn_module_stack"):
             name = kind if isinstance(kind, str) else f"{kind.__module__}.{kind.__qualname__}"
             call = str(key).rpartition("@")[2] if "@" in str(key) else ""
@@ -28,7 +28,7 @@ def read_scopes(stack: Mapping[str, Any] | None, roots: Mapping[str, str]) -> Sc
     return tuple(scopes)
 
 
-def _dotted(path: str, roots: Mapping[str, str]) -> str:
+def dotted_path(path: str, roots: Mapping[str, str]) -> str:
     while (simpler := _DYNAMO_GETATTR.sub(r"\1['\2']", path)) != path:
         path = simpler
     root = _DYNAMO_ROOT.match(path)

@@ -89,10 +89,10 @@ def _box_attributes(box: Box, paint: Paint, view: View) -> dict[str, Any]:
         attributes["label"] = _box_label(box, paint)
     if box.kind == "closed":
         attributes["peripheries"] = "2"
-    if box.kind in ("outside", "break"):
+    if box.dashed:
         attributes["style"] = "rounded,filled,dashed"
     if box.emphasized:
-        attributes["penwidth"] = "3"
+        attributes["penwidth"] = "2.5"
     return attributes
 
 

@@ -62,8 +62,10 @@ FAMILY_HUES = {
 }
 #: These recede, so that the ops that compute stand out.
 _PLAIN_FAMILIES = ("shape", "module")
-_DTYPE_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6B000"}
-_DTYPE_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": _GREY}
+_LABEL_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6B000"}
+_LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": _GREY}
+_LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000"}
+_LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf"), "#8250DF")
 _SPARE_HUES = (
     "#1F77E0",
     "#E6B000",
@@ -82,7 +84,7 @@ HEAT = (
         Paint(fill, "#C98A2B", "#1A1205", "#33260F")
         for fill in ("#FFF7D6", "#FEDF94", "#FDB862", "#F98E4B")
     ),
-    *(Paint(fill, fill, "#FFFFFF", "#FFFFFF") for fill in ("#C4361F", "#7F1028")),
+    *(Paint(fill, "#E89A80", "#FFFFFF", "#FFFFFF") for fill in ("#C4361F", "#7F1028")),
 )
 _MAX_LEGEND = 24
 #: The X11 colours of the drawer that browsers do not know.
@@ -155,7 +157,7 @@ class Palette:
         return box.value
 
     def _add_labels(self, labels: list[str]) -> None:
-        fixed = {label: _DTYPE_HUES[label] for label in labels if label in _DTYPE_HUES}
+        fixed = {label: _LABEL_HUES[label] for label in labels if label in _LABEL_HUES}
         spare = [hue for hue in _SPARE_HUES if hue not in fixed.values()] or [_GREY]
         others = (label for label in labels if label not in fixed)
         hues = fixed | {label: spare[at % len(spare)] for at, label in enumerate(others)}

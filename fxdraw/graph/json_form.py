@@ -52,6 +52,8 @@ def parse_json(data: bytes) -> Any:
 def _encode(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_encode(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _encode(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
         given = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
         return {field.name: _encode(item) for field, item in given if item != field.default}

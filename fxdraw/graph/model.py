@@ -173,6 +173,18 @@ class Annotation:
 
 
 @dataclass(frozen=True, slots=True)
+class Mark:
+    """What a diff says of a node."""
+
+    #: "added", "removed", "changed", or empty if it only lost an input that was removed.
+    kind: str
+    #: Each as "field: old -> new".
+    changes: tuple[str, ...] = ()
+    #: The nodes that it read before, and no longer does.
+    lost_inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Program:
     """All that was captured of a model."""
 
@@ -187,6 +199,8 @@ class Program:
     notes: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()
     annotations: tuple[Annotation, ...] = ()
+    #: For the picture of a diff, by the key of a node.
+    marks: dict[str, Mark] | None = None
 
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
@@ -201,7 +215,8 @@ class Program:
             Annotation(each.name, {keys[k]: v for k, v in each.values.items() if k in keys})
             for each in self.annotations
         )
-        return replace(part, annotations=annotations)
+        marks = self.marks and {keys[k]: mark for k, mark in self.marks.items() if k in keys}
+        return replace(part, annotations=annotations, marks=marks)
 
     def key(self, graph: str, node: str) -> str:
         """A node's name among all graphs: its own in the first graph, else "graph/node"."""

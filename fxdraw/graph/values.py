@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from fxdraw.errors import InputError
@@ -81,3 +81,10 @@ def spell(
     if value.kind == "dict" or (value.kind == "set" and parts):
         return f"{{{inside}}}"
     return f"{value.kind}({inside})"
+
+
+def unwired(value: Value) -> Hashable:
+    """An argument without the names of its nodes. Lists and tuples count as the same."""
+    if isinstance(value, Group):
+        return value.kind.replace("tuple", "list"), tuple(map(unwired, value.items)), value.keys
+    return None if isinstance(value, Ref) else value

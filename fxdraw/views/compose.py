@@ -8,10 +8,11 @@ from collections.abc import Hashable, Iterable
 
 from fxdraw.graph.model import Program
 from fxdraw.views import boxes, select
+from fxdraw.views.diff.stretches import close_unchanged
 from fxdraw.views.families import op_name
 from fxdraw.views.flow import build_flow
 from fxdraw.views.fold import Folder
-from fxdraw.views.items import Group, Item, build_tree, groups_in, items_in, users_of
+from fxdraw.views.items import LOST, Group, Item, build_tree, groups_in, items_in, users_of
 from fxdraw.views.opening import open_groups
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
@@ -21,6 +22,7 @@ from fxdraw.views.words import amount, counted
 _ANY_ORDER = frozenset(
     {"add", "iadd", "mul", "imul", "eq", "ne", "and", "or", "maximum", "minimum"}
 )
+_SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ "}
 _PLURALS = {
     "cast or slice without effect": "casts or slices without effect",
     "node that only leads into or out of a nested graph": "nodes that only lead into or out of "
@@ -69,6 +71,8 @@ class Scene:
         if view.fold:
             self.folder.fold(self.root)
         forced = _forced(self.root, paths["expand"] | paths["focus"], paths["collapse"])
+        if program.marks and view.depth == "auto":
+            forced = close_unchanged(self.root, self.resolve, gather=view.fold) | forced
         self.opened = open_groups(self.root, view.depth, forced, self.box, self.resolve)
 
     def resolve(self, item: Item) -> Item:
@@ -93,7 +97,11 @@ class Scene:
             box.value = sum(numbers)
         else:
             box.value = str(found[0]) if len(set(found)) == 1 else "mixed"
-        if say and box.value is not None:
+        if (
+            say
+            and box.value is not None
+            and not (self.program.marks and box.title.startswith((*_SIGNS.values(),)))
+        ):
             text = box.value if isinstance(box.value, str) else amount(box.value)
             box.lines.append(("note", f"{name}: {text}{' in all' * (len(numbers) > 1)}"))
 
@@ -104,7 +112,9 @@ class Scene:
         if isinstance(child, Group):
             return boxes.closed_box(child, within, self.users)
         box = boxes.item_box(child, within)
-        box.emphasized = child is self.centre
+        box.emphasized = child is self.centre or child.mark in ("added", "changed")
+        box.dashed = child.kind in ("outside", "break") or child.mark == "removed"
+        box.title = _SIGNS.get(child.mark, "") + box.title
         return box
 
 
@@ -202,7 +212,7 @@ def needs_numbers(item: Item, view: View) -> bool:
 
 
 def is_dashed(source: Item, user: Item, position: int, view: View) -> bool:
-    if "break" in (source.kind, user.kind):
+    if "break" in (source.kind, user.kind) or position == LOST or user.mark == "removed":
         return True
     return position < 0 and source.kind != "weight" and not view.compact
 

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fxdraw.graph.model import BACKWARD, Break, Graph, Node, Program, Result, Weight
+from fxdraw.graph.model import BACKWARD, Break, Graph, Mark, Node, Program, Result, Weight
 from fxdraw.graph.values import Group, refs
 from fxdraw.views.families import op_name
-from fxdraw.views.items import Item, Level, shared_place, users_of
+from fxdraw.views.items import LOST, Item, Level, shared_place, users_of
 from fxdraw.views.options import View
 from fxdraw.views.roles import NO_OP, SIZE, Roles
 from fxdraw.views.words import argument_texts
@@ -120,23 +120,29 @@ class _Walk:
                 self._values[node.name] = self._hide(node, _WIRING, next(supply))
             elif inputs is not None and node.op == "output":
                 returned = self._hide(node, _WIRING, self._returned(node))
-            elif node.op == "output" and self._view.compact and node.operands:
+            elif (
+                node.op == "output"
+                and self._view.compact
+                and node.operands
+                and not self._mark(node)
+            ):
                 self._add_outputs(node)
             else:
                 self._values[node.name] = self._visit(node)
         return returned
 
     def _visit(self, node: Node) -> _Value:
-        if node.holds and self._view.weights != "nodes":
+        marked = self._mark(node) is not None  # what a diff found is never tucked away
+        if node.holds and self._view.weights != "nodes" and not marked:
             inline = self._view.weights == "inline"
             rows = ((node.holds, "", (self._key(node),)),) if inline else ()
             return self._hide(node, _UNUSED if inline else _WEIGHT, _Value(weights=rows))
-        tucked = self._tuck(node) if self._view.compact else None
+        tucked = self._tuck(node) if self._view.compact and not marked else None
         if tucked is not None:
             return tucked
         nested = self._enter(node) if node.op != "get_attr" and self._graphs else []
         runs_it = node.module or _RUNS_ITS_GRAPH.fullmatch(op_name(node))
-        if len(nested) == 1 and runs_it and self._view.compact:
+        if len(nested) == 1 and runs_it and self._view.compact and not marked:
             return self._hide(node, _WIRING, nested[0])
         kinds = {"placeholder": "input", "output": "output"}
         item = self._add("weight" if node.holds else kinds.get(node.op, "op"), node)
@@ -226,7 +232,9 @@ class _Walk:
             )
             count, start = self._handed(node), len(self._flow.items)
             operands = node.operands[len(node.operands) - count :]
-            if self._view.compact and (count or not _placeholders(graph)):
+            ends = (n for n in graph.nodes if n.op in ("placeholder", "output"))
+            plain = not any(map(walk._mark, ends))
+            if self._view.compact and plain and (count or not _placeholders(graph)):
                 returned.append(walk.run([self._values[operand] for operand in operands]))
                 continue
             walk.run()
@@ -290,10 +298,22 @@ class _Walk:
             item.arguments = argument_texts(node, sizes)
             if node.module:
                 item.module = Level("module", self._prefix + node.target, node.module.class_name)
+        self._apply_mark(item, node)
         for weight in node.weights:
             self._add_module_weight(item, weight)
         self._flow.items.append(item)
         return item
+
+    def _mark(self, node: Node) -> Mark | None:
+        return (self._program.marks or {}).get(self._key(node))
+
+    def _apply_mark(self, item: Item, node: Node) -> None:
+        if mark := self._mark(node):
+            item.mark = mark.kind
+            item.notes += mark.changes
+            item.sources += [
+                (LOST, s) for name in mark.lost_inputs for s in self._values[name].sources
+            ]
 
     def _add_module_weight(self, user: Item, weight: Weight) -> None:
         if self._view.weights == "none":

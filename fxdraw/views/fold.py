@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Hashable
 
 from fxdraw.graph.model import Node, Result, Tensor, Weight
-from fxdraw.graph.values import Group as Container
-from fxdraw.graph.values import Ref, Value
+from fxdraw.graph.values import unwired
 from fxdraw.views.items import Group, Item, Level, items_in, users_of
 
 Children = list[Item | Group]
@@ -151,13 +150,13 @@ def _facts(item: Item) -> Hashable:
         item.module and item.module.title,
         tuple((position, _seen(source.results)) for position, source in item.sources),
         tuple((_unnumbered(weight), _drawn(weight.tensor), note) for weight, note in item.weights),
-        (_seen(item.results), item.quantized, *item.arguments, *item.notes),
+        (_seen(item.results), item.quantized, item.mark, *item.arguments, *item.notes),
     )
 
 
 def _node_facts(node: Node) -> Hashable:
     target = node.module or (_unnumbered(node.holds) if node.holds else node.target)
-    arguments = tuple(map(_unwired, node.args)), tuple((k, _unwired(v)) for k, v in node.kwargs)
+    arguments = tuple(map(unwired, node.args)), tuple((k, unwired(v)) for k, v in node.kwargs)
     return node.op, target, arguments, _seen(node.results)
 
 
@@ -173,9 +172,3 @@ def _drawn(tensor: Tensor) -> Hashable:
 def _unnumbered(weight: Weight) -> str:
     """Tracers number the constants that they find."""
     return "" if weight.kind == "constant" else weight.name
-
-
-def _unwired(value: Value) -> Hashable:
-    if isinstance(value, Container):
-        return value.kind, tuple(map(_unwired, value.items)), value.keys
-    return None if isinstance(value, Ref) else value

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 
 from fxdraw.graph.model import Node, Result, Weight
 
+#: In place of an operand's number: an edge that a diff found to be gone.
+LOST = -2
+
 
 @dataclass(frozen=True)
 class Level:
     """Something that encloses items."""
 
-    #: "module", "graph", "pass" (forward or backward), "prelude" or "repeat".
+    #: "module", "graph", "pass" (forward or backward), "prelude", "repeat" or "unchanged".
     kind: str
     #: A module's path, or a graph's name.
     path: str = ""
@@ -48,6 +51,8 @@ class Item:
     notes: list[str] = field(default_factory=list)
     #: How its result is quantized, where a quantize and dequantize pair was folded into it.
     quantized: str = ""
+    #: In a diff: "added", "removed" or "changed".
+    mark: str = ""
 
 
 @dataclass(eq=False)

@@ -30,6 +30,8 @@ class Box:
     #: How many copies it is, if it is a closed repeat.
     repeat: str = ""
     emphasized: bool = False
+    #: For a graph break, something outside the focus, or something that a pass removed.
+    dashed: bool = False
     #: Its value under the annotation that colours the picture.
     value: float | str | None = None
 

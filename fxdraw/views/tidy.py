@@ -53,7 +53,12 @@ def _join_reshapes(items: list[Item]) -> list[Item]:
 
 def _only_reshapes(item: Item) -> bool:
     """Without a known result, the arguments are all that would tell what the run does."""
-    plain = item.kind == "op" and not item.module and not item.title and bool(item.results)
+    plain = (
+        item.kind == "op"
+        and not item.module
+        and not (item.title or item.mark)
+        and bool(item.results)
+    )
     return plain and family_of(op_name(item.nodes[0])) == "shape"
 
 

@@ -235,6 +235,23 @@ def test_colours_annotations_themes_and_saving(visit):
     assert b"#0F1520" in saved
 
 
+def test_a_folded_repeat_shows_sums_until_it_is_unfolded(visit):
+    drawing = fxdraw.draw(models.Stack([models.Block() for _ in range(3)]), torch.ones(4))
+    page = visit(drawing.annotate("ms", {"relu": 1, "relu_2": 10}).view(color="ms"))
+    expect(shape(page, "relu")).to_contain_text("ms: 11 in all")
+    find(page, "relu_2")
+    find(page, "layers.0 relu")
+    expect(shape(page, "relu").locator("text").nth(1)).to_have_text("ms: 1")
+
+
+def test_back_returns_from_a_link_and_whole_words_come_first(visit):
+    page = visit(fxdraw.draw(lambda x: x.sinh().sin().exp(), torch.ones(2)))
+    find(page, "sin")
+    page.locator('[data-section="users"] button').click()
+    page.go_back()
+    expect(page.locator("#panel h2")).to_have_text("sin")
+
+
 def test_names_stay_text(visit):
     name = "</script><img src=x onerror=alert(1)>{{script}}"
     heads = nn.ModuleDict({name: models.Block()})
@@ -296,3 +313,18 @@ def test_in_jupyterlab(browser, tmp_path):
         expect(viewer.locator("#panel")).to_contain_text("shape=(1, 256, 14, 14)")
         expect(picture).to_be_hidden()
         assert viewer.locator("body").evaluate("() => origin") == "null"
+
+
+def test_a_recording_lists_its_passes_and_steps_through_changes(visit):
+    with fxdraw.record() as run:
+        for name, scale in ("start", 2), ("rescale", 3):
+            run.step(name, torch.fx.symbolic_trace(models.Stack([models.Block(scale=scale)] * 2)))
+    page = visit(run)
+    assert page.locator("#contents button").all_text_contents() == ["recording", "start", "rescale"]
+    page.get_by_role("button", name="rescale").click()
+    expect(page.locator("#change")).to_have_text("2 changed")
+    for name in "mul", "mul_1", "mul":
+        page.click("#next")
+        expect(page.locator("#panel h2")).to_have_text(name)
+    expect(page.locator("#panel")).to_contain_text("argument 1: 2 -> 3")
+    assert page.url.endswith("#page=2&node=mul")

@@ -42,9 +42,9 @@ export class Camera {
   /** @param {Area} area Fit it, or as much of its beginning as `least` allows. */
   show(area, least = 1e-5) {
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
-    this.scale = Math.max(least, Math.min(1.4, (width - 32) / area.width, (height - 32) / area.height));
+    this.scale = Math.max(least, Math.min(1.4, (width - 32) / area.width, (height - 64) / area.height));
     this.x = Math.max(16, (width - area.width * this.scale) / 2) - area.x * this.scale;
-    this.y = Math.max(16, (height - area.height * this.scale) / 2) - area.y * this.scale;
+    this.y = Math.max(16, (height - 32 - area.height * this.scale) / 2) - area.y * this.scale;
     this.changed();
   }
 

@@ -212,7 +212,7 @@ function choosePorts(routes) {
     }
     for (const [slot, list] of ends) {
       const reach = Math.max(slot.width / 2 - 12, slot.width / 6);
-      const gap = Math.min(14, (2 * reach) / list.length);
+      const gap = Math.min(18, (2 * reach) / list.length);
       const wishes = list.sort((a, b) => a.toward - b.toward).map(({ toward }) => Math.max(-reach, Math.min(reach, (toward - slot.x) * (leaving ? 0.5 : 1))));
       spread(wishes, wishes.map(() => gap), wishes.map((wish) => (Math.abs(wish) < 1 ? 1000 : 1))).forEach((offset, at) => {
         const inside = Math.max(-reach + at * gap, Math.min(reach - (list.length - 1 - at) * gap, offset));

@@ -4,7 +4,7 @@ import { Camera } from "./camera.js";
 import { contentsOf } from "./clip.js";
 import { button, byId, html, svg } from "./dom.js";
 import { layOut } from "./layout.js";
-import { data, readJson, Tree } from "./model.js";
+import { chosenPage, data, page, pages, readJson, Tree } from "./model.js";
 import { paintAll, paintOverview, sizeOf } from "./paint.js";
 import { showPanel } from "./panel.js";
 import { Scene } from "./scene.js";
@@ -36,7 +36,7 @@ let painted = { x: 0, y: 0, width: 0, height: 0, scale: 0 };
 function arranged() {
   const tree = trees[state.whole];
   const made = new Scene(tree);
-  layOut(made, (shape) => sizeOf(tree.entries[shape.entry], shape), data.sideways);
+  layOut(made, (shape) => sizeOf(shape.face, shape), data.sideways);
   return made;
 }
 
@@ -50,7 +50,7 @@ function repaint() {
   const { shapes, segments } = contentsOf(scene, area);
   const { entries } = scene.tree;
   const far = shapes.length > MAX_DETAILED || segments.length > 4 * MAX_DETAILED;
-  byId("world").replaceChildren(far ? paintOverview(shapes, segments, entries, look(true), 1 / camera.scale) : paintAll(shapes, segments, entries, look(true)));
+  byId("world").replaceChildren(far ? paintOverview(shapes, segments, look(true), 1 / camera.scale) : paintAll(shapes, segments, entries, look(true)));
   painted = { ...area, scale: camera.scale };
   byId("world").setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
 }
@@ -78,6 +78,7 @@ function showCrumbs() {
     select(entry || -1);
     camera.show(scene.shapeOf[entry] ?? scene.root);
   }, { class: "link" })));
+  byId("crumbs").scrollLeft = byId("crumbs").scrollWidth;
 }
 
 /** Bring everything but the camera in line with the state. */
@@ -100,8 +101,8 @@ function refresh() {
   byId("whole").setAttribute("aria-pressed", String(state.whole === 1));
   byId("panel").hidden = true;
   if (state.entry >= 0) {
-    const contents = tree.allChildren(state.entry).map((child) => ({ text: tree.entries[child].id, run: () => goToEntry(child) }));
-    showPanel(tree.entries[state.entry], state.node, actionsFor(state.entry), contents, goToNode);
+    const contents = tree.allChildren(state.entry).map((child) => ({ text: tree.entries[child].id.replace(/@\d+$/, ""), run: () => goToEntry(child) }));
+    showPanel(tree.entries[state.entry], state.node, actionsFor(state.entry), contents, followLink);
   }
   delete byId("crumbs").dataset.path;
   showCrumbs();
@@ -135,7 +136,7 @@ function actionsFor(index) {
 function select(entry, node = scene.tree.entries[entry]?.members?.[0]) {
   Object.assign(state, { entry, node });
   const fragment = entry < 0 ? "" : node === undefined ? `box=${encode(scene.tree.entries[entry].id)}` : `node=${encode(data.nodes[node].key)}`;
-  if (location.protocol !== "about:") history.replaceState(null, "", `#${fragment}`); // a notebook's frame has no address
+  if (location.protocol !== "about:") history.replaceState(null, "", `#${page ? `page=${page}&` : ""}${fragment}`); // a notebook's frame has no address
   refresh();
 }
 
@@ -162,6 +163,12 @@ function goToNode(node) {
   if (entry !== undefined) return goToEntry(entry, node);
   select(-1); // an unused weight has facts, but no box
   showPanel({ ...scene.tree.entries[0], members: [] }, node, [], [], goToNode);
+}
+
+/** @param {number} node So that the browser's Back returns to where the link was. */
+function followLink(node) {
+  if (location.protocol !== "about:") history.pushState(null, "", location.hash);
+  goToNode(node);
 }
 
 /** @param {number} whole Switch scenes, and keep open what is open. */
@@ -218,10 +225,28 @@ function save() {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/** @param {number} by */
+function stepChange(by) {
+  const { changes } = data;
+  const at = state.entry < 0 ? -1 : changes.indexOf(state.node ?? -1);
+  const next = at < 0 ? (by > 0 ? 0 : changes.length - 1) : (at + by + changes.length) % changes.length;
+  if (!changes.length) return;
+  goToNode(changes[next]);
+  byId("change").textContent = `Change ${next + 1} of ${changes.length}`;
+}
+
+/** @param {number} wish */
+function turnTo(wish) {
+  if (location.protocol === "about:") window.name = `page=${wish}`;
+  else history.replaceState(null, "", `#page=${wish}`);
+  location.reload();
+}
+
 function openFragment() {
+  if (chosenPage() !== page) return location.reload();
   const wanted = new URLSearchParams(location.hash.slice(1));
   const node = data.nodes.findIndex(({ key }) => key === wanted.get("node"));
-  const entry = scene.tree.entries.findIndex(({ id }) => id === wanted.get("box"));
+  const entry = scene.tree.entries.findIndex(({ id }) => id && id === wanted.get("box"));
   if (node >= 0) goToNode(node);
   else if (entry > 0) goToEntry(entry);
 }
@@ -241,6 +266,10 @@ canvas.addEventListener("click", (event) => {
   clicked = { entry: action ? -1 : entry, pointer: camera.pointer(event), time: event.timeStamp };
   if (action) act(entry, action, clicked.pointer);
   else select(entry);
+  const shape = scene.shapeOf[entry];
+  if (action || !shape || shape.children) return;
+  const covered = (shape.x + shape.width) * camera.scale + camera.x + 12 - canvas.clientWidth;
+  if (covered > 0) camera.pan(-covered, 0); // the panel has just taken its place
 });
 addEventListener("click", (event) => {
   if (event.detail === 2 && clicked.entry > 0 && event.timeStamp - clicked.time < 1000) {
@@ -255,6 +284,8 @@ const commands = {
   "zoom-out": () => camera.zoom(1 / 1.3),
   fit: () => camera.show(scene.root),
   save,
+  previous: () => stepChange(-1),
+  next: () => stepChange(1),
   theme: () => {
     state.theme = state.theme === "dark" ? "light" : "dark";
     refresh();
@@ -274,7 +305,7 @@ const keys = {
   ArrowLeft: () => camera.pan(80, 0), ArrowRight: () => camera.pan(-80, 0),
   ArrowUp: () => camera.pan(0, 80), ArrowDown: () => camera.pan(0, -80),
   PageUp: () => camera.pan(0, canvas.clientHeight * 0.9), PageDown: () => camera.pan(0, -canvas.clientHeight * 0.9),
-  Home: showBeginning, Escape: () => select(-1), "/": () => byId("search").focus(),
+  n: commands.next, p: commands.previous, Home: showBeginning, Escape: () => select(-1), "/": () => byId("search").focus(),
   Enter: () => state.entry > 0 && act(state.entry, "toggle"),
 };
 addEventListener("keydown", (event) => {
@@ -306,6 +337,10 @@ coloring.addEventListener("change", () => {
   refresh();
 });
 byId("whole").hidden = data.captions.length < 2;
+byId("changes").hidden = !data.changes.length;
+byId("change").textContent = `${data.changes.length} changed`;
+byId("contents").hidden = pages.length < 2;
+byId("contents").append(...pages.map((name, at) => button(name, () => turnTo(at), { "aria-pressed": String(at === page) })));
 setUpSearch(goToNode);
 addEventListener("hashchange", openFragment);
 showBeginning();

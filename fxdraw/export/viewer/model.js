@@ -17,6 +17,7 @@
  * @property {Record<string, Paint>[]} paints
  * @property {string[]} strings
  * @property {FxNode[]} nodes
+ * @property {number[]} changes The FX nodes that a diff marked.
  */
 
 /**
@@ -33,6 +34,7 @@
  * @property {number[]} [opens] The nested graphs that it calls.
  * @property {boolean} [joined] Whether it is a run of several ops.
  * @property {boolean} [emphasized]
+ * @property {number} [summed] An entry with its lines and paints for when it stands for every copy.
  * @property {number} [place] Where it stands across the static picture.
  * @property {number[]} [children] Of a repeat: those of its first copy.
  * @property {number[][]} [copies] Of a repeat: all of its copies.
@@ -43,8 +45,24 @@
  */
 
 /** @param {string} id */
-export function readJson(id) {
+function readBlock(id) {
   return JSON.parse(document.getElementById(id)?.textContent ?? "null");
+}
+
+/** @type {string[]} The drawings in this file. */
+export const pages = readBlock("pages");
+
+/** A notebook's frame has no address, so there the window's name carries the choice. */
+export function chosenPage() {
+  const wish = Number(new URLSearchParams(location.protocol === "about:" ? window.name : location.hash.slice(1)).get("page"));
+  return wish in pages ? wish : 0;
+}
+
+export const page = chosenPage();
+
+/** @param {string} name A block of the drawing that shows. */
+export function readJson(name) {
+  return readBlock(`${page}-${name}`);
 }
 
 /** @type {Data} */

@@ -8,7 +8,7 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -16,7 +16,7 @@ from fxdraw.dot.escape import visible
 from fxdraw.dot.themes import THEMES, Palette
 from fxdraw.export.viewer.facts import node_facts
 from fxdraw.export.viewer.tree import Tree
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import Mark, Program
 from fxdraw.views.compose import Scene, hidden_sentence
 from fxdraw.views.options import COLORINGS, View
 
@@ -37,6 +37,10 @@ _SCRIPTS = (
 )
 
 
+#: The blocks of JSON that the page needs for one drawing.
+Document = dict[str, Any]
+
+
 class _Table:
     """Gives equal values one number."""
 
@@ -47,17 +51,36 @@ class _Table:
         return self.numbers.setdefault(value, len(self.numbers))
 
 
-def to_html(program: Program, view: View, only: str | None, places: Mapping[str, float]) -> bytes:
+def to_html(documents: Sequence[Document]) -> bytes:
+    """With several, the page lists them and shows one at a time."""
+    names = [document["data"]["name"] for document in documents]
+    blocks = {
+        f"{at}-{key}": block for at, each in enumerate(documents) for key, block in each.items()
+    }
+    return _page(names[0], {"pages": names, **blocks}).encode()
+
+
+def to_document(
+    program: Program, view: View, only: str | None, places: Mapping[str, float]
+) -> Document:
     """`places` has the position across the static picture of each of its boxes, if known."""
     strings, paints = _Table(), _Table()
     keyed = [(program.key(g.name, n.name), g, n) for g in program.graphs for n in g.nodes]
     numbers = {key: index for index, (key, _, _) in enumerate(keyed)}
     held = {key: node.holds for key, _, node in keyed if node.holds}
-    nodes = []
+    gradients = {
+        program.key(graph.name, operand): [("node", "gradient", label)]
+        for _, graph, node in keyed
+        for operand, label in zip(node.operands, node.labels)
+        if label.endswith(".grad")
+    }
+    marks, nodes = program.marks or {}, []
     for key, graph, node in keyed:
         inputs = [program.key(graph.name, operand) for operand in dict.fromkeys(node.operands)]
         weights = [*node.weights, *(held[each] for each in (key, *inputs) if each in held)]
-        facts = node_facts(key, node, weights, program.annotations)
+        facts = list(node_facts(key, node, weights, program.annotations))
+        facts = [*(("change", "", line) for line in marks.get(key, Mark("")).changes), *facts]
+        facts += gradients.get(key, [])
         numbered = [strings("\t".join(fact)) for fact in facts]
         nodes.append({"key": key, "facts": numbered, "inputs": [numbers[k] for k in inputs]})
     # The second scene has every FX node, for those that the first tucks away or leaves out.
@@ -98,9 +121,9 @@ def to_html(program: Program, view: View, only: str | None, places: Mapping[str,
         "paints": [dict(zip(THEMES, map(dataclasses.asdict, pair))) for pair in paints.numbers],
         "strings": list(strings.numbers),
         "nodes": nodes,
+        "changes": [numbers[key] for key in numbers if key in marks and marks[key].kind],
     }
-    blocks = {"data": shared} | {f"scene-{at}": tree.entries for at, tree in enumerate(trees)}
-    return _page(str(shared["name"]), blocks).encode()
+    return {"data": shared} | {f"scene-{at}": tree.entries for at, tree in enumerate(trees)}
 
 
 def _page(title: str, blocks: Mapping[str, Any]) -> str:

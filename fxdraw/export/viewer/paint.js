@@ -101,7 +101,7 @@ function paintBox(entry, shape, look) {
   const inset = entry.children ? 3 : 0;
   const chosen = shape === look.selected;
   const outline = { fill: paint.fill, stroke: chosen ? SELECTED : paint.line, "stroke-width": chosen || entry.emphasized ? 2.5 : 1 };
-  const dashes = ["outside", "break"].includes(entry.kind) ? "5 3" : "none";
+  const dashes = entry.dashed ? "5 3" : "none";
   const parts = [svg("rect", { width, height, rx: 11, ...outline, "stroke-dasharray": dashes })];
   if (entry.children) parts.push(svg("rect", { x: 3, y: 3, width: width - 6, height: height - 6, rx: 8, fill: "none", stroke: paint.line }));
   const hasToggle = entry.children && look.controls;
@@ -162,7 +162,7 @@ function paintSegment({ points, source, targets, to, labels, dashed }, entries, 
   const parts = [svg("path", { class: "edge", d: pathOf(points), ...style }, [svg("title", {}, [printable(ends)])])];
   const [x, y] = points.slice(-2);
   if (to && !to.children) parts.push(svg("path", { d: `M${x} ${y}${data.sideways ? "l-8 -3v6z" : "l-3 -8h6z"}`, fill: color }));
-  if (labels.length) parts.push(label(labels.slice(0, 4).join() + (labels.length > 4 ? "…" : ""), x + (data.sideways ? -15 : 4.5), y - 4, SMALL, theme.faint_text));
+  if (labels.length) parts.push(label(labels.slice(0, 4).join() + (labels.length > 4 ? "…" : ""), x + (data.sideways ? -9 : 3), y - (data.sideways ? 2 : 8), SMALL, theme.faint_text, { "text-anchor": data.sideways ? "end" : "start" }));
   const isLit = !look.lit || (look.lit.has(source) && targets.some((shape) => look.lit?.has(shape)));
   return svg("g", isLit ? {} : { opacity: 0.15 }, parts);
 }
@@ -170,7 +170,7 @@ function paintSegment({ points, source, targets, to, labels, dashed }, entries, 
 /** @param {Painted[]} shapes @param {Piece[]} segments @param {PaintedEntry[]} entries @param {Look} look */
 export function paintAll(shapes, segments, entries, look) {
   const paintShape = (/** @type {Painted} */ shape) => {
-    const entry = entries[shape.entry];
+    const entry = shape.face;
     const dimmed = look.lit && !shape.children && !look.lit.has(shape);
     return svg("g", {
       class: (shape.children ? "frame" : "box") + (dimmed ? " dimmed" : ""), opacity: dimmed ? 0.2 : 1,
@@ -186,10 +186,10 @@ export function paintAll(shapes, segments, entries, look) {
 
 /**
  * From far away: no text, one path for each colour, and at most one mark in any small square.
- * @param {Painted[]} shapes @param {Piece[]} segments @param {PaintedEntry[]} entries @param {Look} look
+ * @param {Painted[]} shapes @param {Piece[]} segments @param {Look} look
  * @param {number} pixel The size of a screen pixel in the picture.
  */
-export function paintOverview(shapes, segments, entries, look, pixel) {
+export function paintOverview(shapes, segments, look, pixel) {
   const theme = data.themes[look.theme];
   const cell = (/** @type {number} */ x, /** @type {number} */ y) => Math.round(x / pixel / 2) * 1e6 + Math.round(y / pixel / 2);
   const [boxCells, lineCells] = [new Set(), new Set()];
@@ -202,7 +202,7 @@ export function paintOverview(shapes, segments, entries, look, pixel) {
     if (shape.children) {
       if (shape.parent && Math.min(width, height) > 6 * pixel) lines += rectangle();
     } else if (boxCells.size < boxCells.add(cell(x, y)).size) {
-      const color = look.lit && !look.lit.has(shape) ? theme.frame_line : paintOf(entries[shape.entry], look).line;
+      const color = look.lit && !look.lit.has(shape) ? theme.frame_line : paintOf(shape.face, look).line;
       fills[color] = (fills[color] ?? "") + rectangle();
     }
   }

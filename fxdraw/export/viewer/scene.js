@@ -4,6 +4,7 @@
  * A box, or an open group. Until the layout ends, x runs across the flow and y along it.
  * @typedef {object} Shape
  * @property {number} entry
+ * @property {import("./model.js").Entry} face What it says and how it is painted.
  * @property {Shape | null} parent
  * @property {number} depth
  * @property {Shape[] | null} children
@@ -53,8 +54,11 @@ export class Scene {
   add(index, parent) {
     const { tree } = this;
     const entry = tree.entries[index];
+    let summed = entry.summed === undefined ? undefined : tree.entries[entry.summed];
+    for (let at = parent; summed && at; at = at.parent) if (at.face.unfolded) summed = undefined;
     /** @type {Shape} */
     const shape = {
+      face: summed ? { ...entry, lines: summed.lines, paints: summed.paints } : entry,
       entry: index, parent, depth: parent ? parent.depth + 1 : 0, children: null, segments: null,
       x: 0, y: 0, width: 0, height: 0, entrances: null, exits: null,
     };

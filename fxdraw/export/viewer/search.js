@@ -12,18 +12,22 @@ function plainShapes(text) {
   return text.replace(/(?<=\w)(×|, ?)(?=[\w(])/g, "x");
 }
 
-/** @param {string} query @param {boolean} isRegex @returns {number[]} Ops first. It may throw. */
+/** @param {string} query @param {boolean} isRegex @returns {number[]} Whole words and ops first. It may throw. */
 function findNodes(query, isRegex) {
   searchable ??= data.nodes
     .map((node, index) => {
-      const facts = factsOf(node).filter(([section]) => section === "node" || section === "result");
+      const facts = factsOf(node).filter(([section]) => ["node", "result", "annotations"].includes(section));
       const text = [node.key, ...facts.map((fact) => fact[2])].join("\n");
       return { node: index, text: `${text}\n${plainShapes(text)}`.toLowerCase() };
     })
     .sort((a, b) => Number(b.text.includes("\ncall_")) - Number(a.text.includes("\ncall_")));
   const pattern = isRegex ? new RegExp(query, "im") : null;
-  const words = plainShapes(query).toLowerCase().split(/\s+/);
-  return searchable.filter(({ text }) => (pattern ? pattern.test(text) : words.every((word) => text.includes(word)))).map(({ node }) => node);
+  const words = plainShapes(query).toLowerCase().replace(/^\[(.*)\]$/, "$1").split(/\s+/);
+  const hits = searchable.filter(({ text }) => (pattern ? pattern.test(text) : words.every((word) => text.includes(word))));
+  // So that "conv2" leads to conv2 before it leads to any Conv2d.
+  const whole = words.map((word) => new RegExp(`(?<![a-z0-9])${word.replace(/\W/g, "\\$&")}(?![a-z0-9])`));
+  const [best, rest] = [true, false].map((wanted) => hits.filter(({ text }) => whole.every((word) => word.test(text)) === wanted));
+  return [...best, ...rest].map(({ node }) => node);
 }
 
 /** @param {(node: number) => void} goTo */

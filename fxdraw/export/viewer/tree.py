@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from fxdraw.dot.compact import record_fields
 from fxdraw.views import boxes
 from fxdraw.views.compose import Ids, Scene, is_dashed, needs_numbers
-from fxdraw.views.items import Group, Item
+from fxdraw.views.items import Group, Item, items_in
 from fxdraw.views.picture import Box
 
 Entry = dict[str, Any]
@@ -26,6 +27,10 @@ class Tree:
         self.boxes = [Box("root", "", "", [], "module")]
         self._index: dict[Child, int] = {}
         self._ids = Ids()
+        #: For each item that the static picture draws, the members of all of its copies.
+        self._in_all_copies: dict[Item, list[str]] = defaultdict(list)
+        for item in scene.flow.items if scene.program.annotations else ():
+            self._in_all_copies[scene.resolve(item)] += item.members
         self.entries[0]["children"] = self._children(scene.root.children, "")
         for item, index in self._index.items():
             if isinstance(item, Item) and item.sources:
@@ -60,13 +65,15 @@ class Tree:
             title, *rest = (line for field in fields for line in field)
             box.name, lines = "", [("detail", line) for line in rest]
         entry: Entry = {"id": box.id, "kind": box.kind, "title": title, "name": box.name}
-        entry["lines"] = [self._intern(role[0] + text) for role, text in lines]
+        entry["lines"] = self._lines(lines)
         self.entries.append(entry)
         self.boxes.append(box)
+        self._add_sum(child, within, entry, len(box.members))
         if isinstance(child, Item):
             entry["members"] = [self._numbers[key] for key in child.members]
             entry |= {"joined": True} if len(child.nodes) > 1 else {}
             entry |= {"emphasized": True} if box.emphasized else {}
+            entry |= {"dashed": True} if box.dashed else {}
             return index
 
         name, kind, repeat = boxes.group_words(child, within)
@@ -88,6 +95,20 @@ class Tree:
                 [self._add(c, within) for c in unit] for unit in (first, *child.copies)
             ]
         return index
+
+    def _add_sum(self, child: Child, within: str, entry: Entry, own: int) -> None:
+        """In a folded repeat a box stands for every copy, and has the value of them all."""
+        members = [key for item in items_in([child]) for key in self._in_all_copies.get(item, ())]
+        if len(members) > own and not self._records:
+            box = self._scene.box(child, within)
+            box.members = members
+            self._scene.evaluate(box)
+            entry["summed"] = len(self.entries)
+            self.entries.append({"id": "", "lines": self._lines(box.lines)})
+            self.boxes.append(box)
+
+    def _lines(self, lines: list[tuple[str, str]]) -> list[int]:
+        return [self._intern(role[0] + text) for role, text in lines]
 
     def _sources(self, item: Item) -> list[tuple[int, str, bool]]:
         view = self._scene.view

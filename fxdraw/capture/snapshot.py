@@ -1,0 +1,59 @@
+"""Reading a graph in the middle of a compilation."""
+
+from __future__ import annotations
+
+import dataclasses
+import heapq
+
+from torch import fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+
+from fxdraw.capture.dynamo import variable_name
+from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.scopes import dotted_path
+from fxdraw.capture.tensors import read_results
+from fxdraw.graph.model import Graph, Program, Tensor, Weight
+
+
+def snapshot(module: fx.GraphModule, name: str) -> Program:
+    inputs = module.graph.find_nodes(op="placeholder")
+    facts = Facts(
+        lifted={node.name: weight for node in inputs if (weight := _lifted(node))},
+        input_labels={node.name: variable_name(str(node.target)) for node in inputs},
+        edited=True,
+    )
+    with unset_fake_temporarily():
+        graphs = read_graphs(module, name, facts)
+    return Program(name, tuple(map(_in_order, graphs)), (name,))
+
+
+def _lifted(node: fx.Node) -> Weight | None:
+    """Dynamo hands a module's weights to its graph as inputs."""
+    source = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
+    source = str(source() if callable(source) else source)
+    tensors = [r.value for r in read_results(node.meta) if isinstance(r.value, Tensor)]
+    for table, kind in ("._parameters", "parameter"), ("._buffers", "buffer"):
+        if table in source and tensors:
+            path = dotted_path(source.replace(table, ""), {})
+            return Weight(path.rpartition(".")[2], path, path, kind, tensors[0])
+    return None
+
+
+def _in_order(graph: Graph) -> Graph:
+    """Inductor's passes may leave a node before its inputs, for a later pass to sort."""
+    numbers = {node.name: index for index, node in enumerate(graph.nodes)}
+    waiting = [{numbers[name] for name in node.operands} for node in graph.nodes]
+    users: list[list[int]] = [[] for _ in waiting]
+    for index, operands in enumerate(waiting):
+        for operand in operands:
+            users[operand].append(index)
+    ready, order = [index for index, operands in enumerate(waiting) if not operands], []
+    while ready:
+        order.append(index := heapq.heappop(ready))
+        for user in users[index]:
+            waiting[user].remove(index)
+            if not waiting[user]:
+                heapq.heappush(ready, user)
+    if len(order) < len(waiting):  # a cycle, which viewing the graph will report
+        return graph
+    return dataclasses.replace(graph, nodes=tuple(graph.nodes[index] for index in order))
