@@ -70,3 +70,14 @@ def clipped(x):
 with fxdraw.record() as run:
     torch.compile(clipped, backend="eager")(torch.ones(8))
 run.save(folder / "recording.svg")
+
+fxdraw.profile(resnet, image, depth=0).save(folder / "flops.svg")
+fxdraw.profile(quantized, images, reference=net).save(folder / "sqnr.svg")
+
+
+def log_odds(x):
+    p = x.relu()
+    return torch.log(p / (1 - p)).mean()
+
+
+fxdraw.profile(log_odds, torch.tensor([0.2, 0.7, 1.5])).save(folder / "nan.svg")

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fxdraw.drawing import Drawing, draw
     from fxdraw.loading import load
     from fxdraw.patch import patch_torch
+    from fxdraw.profiling import Profile, profile
     from fxdraw.recording import Recording, record
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "FxDrawWarning",
     "FxGraphDrawer",
     "InputError",
+    "Profile",
     "Recording",
     "RenderError",
     "RenderTimeout",
@@ -38,6 +40,7 @@ __all__ = [
     "draw",
     "load",
     "patch_torch",
+    "profile",
     "record",
 ]
 
@@ -46,6 +49,8 @@ _HOMES = {
     "Drawing": "fxdraw.drawing",
     "draw": "fxdraw.drawing",
     "load": "fxdraw.loading",
+    "Profile": "fxdraw.profiling",
+    "profile": "fxdraw.profiling",
     "Diff": "fxdraw.diffing",
     "diff": "fxdraw.diffing",
     "Recording": "fxdraw.recording",

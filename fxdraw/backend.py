@@ -25,6 +25,8 @@ def draw_and_run(
 ) -> Callable[..., Any]:
     """Write the graph to a folder, and run it eagerly."""
     options = options or {}
+    if unknown := sorted(set(options) - {"folder", "format"}):
+        warn(f"The fxdraw backend takes the options folder and format, not {', '.join(unknown)}.")
     try:
         folder = Path(options.get("folder") or os.environ.get("FXDRAW_FOLDER") or "fxdraw_graphs")
         name = _names.claim(function_name(frame_name()) + rank_suffix())

@@ -54,6 +54,7 @@ class Recording(Saveable):
 
     def __exit__(self, *_: object) -> None:
         self._exit.close()
+        self._log.settle_recompilation()
         self._log.warn_of_failures()
 
     @property
@@ -86,12 +87,13 @@ class Recording(Saveable):
         graphs = tuple(graph for each in programs for graph in each.graphs) or (Graph("", ()),)
         roots = tuple(each.name for each in programs) or ("",)
         notes = [*log.notes, *["Nothing was recorded."] * (not programs)]
-        notes += [f"Recompiled {function}: {reason}" for function, reason in log.recompilations]
+        notes += ["Dashed arrows show the order of compilation."] * (len(roots) > 1)
+        notes += [f"The last step, {roots[0]}."] * bool(programs and not log.compiled)
         notes += [f"Graph break before any graph: {b.reason}" for b in log.breaks if not b.after]
         if others := [page._name for page in log.pages if page._name not in roots]:
             more = f" and {len(others) - 12} more" * (len(others) > 12)
             notes.append(f"Also recorded: {', '.join(others[:12])}{more}.")
-        return Drawing(Program(self._name, graphs, roots, "dynamo", (*notes,), (*log.breaks,)), {})
+        return Drawing(Program(self._name, graphs, roots, "dynamo", (*notes,), (*log.cards,)), {})
 
     def _render(self, format: str, settings: Settings) -> bytes:
         if format != "html":
@@ -124,6 +126,8 @@ class _Log:
         #: The names of Dynamo's own graphs.
         self.compiled: list[str] = []
         self.breaks: list[Break] = []
+        #: What stands between the graphs of the overview.
+        self.cards: dict[Break, None] = {}
         self.recompilations: list[tuple[str, str]] = []
         self.steps: dict[str, Diff] = {}
         self.notes: list[str] = []
@@ -156,6 +160,8 @@ class _Log:
         name = _unused(f"{function}_{count}", self.programs)
         notes, self._recompiling = (self._recompiling,) * bool(self._recompiling), ""
         self._add(dataclasses.replace(snapshot(module, name), notes=notes))
+        if notes and self.compiled:
+            self.cards[Break(self.compiled[-1], notes[0], kind="recompiled")] = None
         self.compiled.append(name)
 
     def stage_graph(self, parent: str, stage: str, module: fx.GraphModule) -> None:
@@ -166,13 +172,22 @@ class _Log:
         self.programs[program.name], self._subject = program, program.name
 
     def graph_break(self, reason: str, source: Source | None) -> None:
+        card = Break(self.compiled[-1] if self.compiled else "", reason, source)
+        self.cards[card] = None
         # A break in a callee ends the graph of each caller too, and comes again in a recompilation.
         if source is None or all(known.source != source for known in self.breaks):
-            self.breaks.append(Break(self.compiled[-1] if self.compiled else "", reason, source))
+            self.breaks.append(card)
 
     def recompiled(self, function: str, reason: str) -> None:
+        self.settle_recompilation()
         self.recompilations.append((function, reason))
-        self._recompiling = f"Recompiled because: {reason}"
+        self._recompiling = f"{function} again, because this no longer held: {reason}"
+
+    def settle_recompilation(self) -> None:
+        if self._recompiling:
+            self._recompiling = ""
+            function = self.recompilations[-1][0]
+            self.note(f"A recompilation of {function} made no graph: it may have hit the limit.")
 
     def pass_begins(self, module: fx.GraphModule) -> None:
         self._before.setdefault(id(module), []).append(snapshot(module, "graph"))

@@ -34,7 +34,11 @@ class Saveable(abc.ABC):
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the format that the extension names or, into a folder, an SVG for each graph."""
         target = Path(path).expanduser()
-        if target.is_dir() or not target.suffix or os.fspath(path).endswith(("/", os.sep)):
+        if (
+            target.is_dir()
+            or not target.suffix[1:2].isalpha()
+            or os.fspath(path).endswith(("/", os.sep))
+        ):
             if target.is_file():
                 raise InputError(f"{target} has no extension. Add one, such as .svg or .png.")
             names = FileNames()

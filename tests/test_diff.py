@@ -122,6 +122,24 @@ def test_changed_fields(second, said):
     assert said in all_text(diff.render())
 
 
+def test_changes_that_move_no_edge():
+    def model(x):
+        y = x.clone()
+        early = y.sin()
+        y.add_(1)
+        return early
+
+    gm = fx.symbolic_trace(model)
+    before, nodes = fxdraw.draw(gm), {node.name: node for node in gm.graph.nodes}
+    nodes["sin"].prepend(nodes["add_"])
+    assert "~ add_ writes: after sin -> before sin" in str(fxdraw.diff(before, gm))
+
+    gm = fx.symbolic_trace(nn.Sequential(nn.Linear(1, 1), nn.Dropout()))
+    assert lists(fxdraw.diff(fxdraw.draw(gm), gm.eval())) == ([], [], ["_1"])
+    one, two = (fx.symbolic_trace(lambda x: x + torch.tensor(n)) for n in (1.0, 2.0))  # noqa: B023
+    assert "value: 1.0 -> 2.0" in str(fxdraw.diff(one, two))
+
+
 def test_facts_of_one_side_are_no_change():
     diff = fxdraw.diff(fxdraw.draw(models.Block()), fxdraw.draw(models.Block(), torch.ones(4)))
     assert not diff

@@ -66,7 +66,7 @@ def test_weights_and_recompilations():
     ]
     ((function, reason),) = run.recompilations
     assert (function, "size mismatch" in reason) == ("forward", True)
-    assert "weight 4×4" in all_text(run.render())
+    assert {"weight 4×4", "recompiled"} <= set(all_text(run.render()).splitlines())
     with fxdraw.record() as again:
         compiled(torch.ones(3, 4))
     assert "a cache hides them if they ran here: forward" in again.notes[0]

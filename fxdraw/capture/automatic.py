@@ -37,7 +37,7 @@ def capture_program(
 ) -> Program:
     choose("capture", capture, WAYS)
     model = unwrap(model)
-    _require_model(model)
+    require_model(model)
     name = default_name(model) if name is None else str(name)
     as_given = capture == "auto" and dynamic_shapes is None and not backward
     has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
@@ -101,7 +101,7 @@ def default_name(model: Any) -> str:
     return str(name).strip("<>")
 
 
-def _require_model(model: Any) -> None:
+def require_model(model: Any) -> None:
     if isinstance(model, torch.jit.ScriptModule):
         raise InputTypeError("TorchScript has no FX graph. Draw the module that it was made from.")
     if isinstance(model, type) or not (callable(model) or isinstance(model, ExportedProgram)):

@@ -53,7 +53,7 @@ def function_name(code_name: str) -> str:
 @contextlib.contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     wrappers, hits = _Wrappers(listener), utils.counters["inductor"]["fxgraph_cache_hit"]
-    if earlier := sorted({function_name(name) for name in compiled_functions()} - {"inner"}):
+    if earlier := sorted({function_name(name) for name in compiled_functions()}):
         listener.note(
             f"Compiled earlier, so a cache hides them if they ran here: {', '.join(earlier[:8])}. "
             "torch.compiler.reset() clears it."
@@ -104,7 +104,9 @@ class _Wrappers:
             reason = (
                 re.sub(r"^\d+/\d+: ", "", str(reasons[0]).splitlines()[0]) if reasons else "unknown"
             )
-            self._listener.recompiled(function_name(frame.f_code.co_name), reason)
+            self._listener.recompiled(
+                function_name(frame.f_code.co_name), reason.split("  #")[0].strip()
+            )
         return reasons
 
     def autograd(self, original: Any, *args: Any, **kwargs: Any) -> Any:

@@ -46,7 +46,10 @@ def _compiled_codes() -> list[types.CodeType]:
 
 
 def compiled_functions() -> list[str]:
-    return [code.co_name for code in _compiled_codes() if has_cache(code)]
+    """The user's, and "a module" for the wrapper through which torch's own layers are compiled."""
+    cached = [code for code in _compiled_codes() if has_cache(code)]
+    wrapped = ["a module" for code in cached if code.co_name == "inner"]
+    return wrapped + [code.co_name for code in cached if is_users(code.co_filename)]
 
 
 def frame_name() -> str:

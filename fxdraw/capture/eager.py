@@ -13,8 +13,8 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from torch.nn.utils.stateless import _reparametrize_module
 
 from fxdraw.capture.attempt import users_frame
-from fxdraw.capture.call import Call, Flat
-from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.call import Call, Flat, weights_of
+from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.scopes import Scopes
 from fxdraw.capture.tensors import describe_tensor
 from fxdraw.capture.twin import Twins
@@ -23,9 +23,9 @@ from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
 
 
-def by_running(call: Call, name: str) -> Program:
+def by_running(call: Call, name: str, run: Run | None = None) -> Program:
     """Whatever the model does, since it really runs. Its branches and loops leave no mark."""
-    return _trace(call, name, "real", backward=False)
+    return _trace(call, name, "real", backward=False, run=run)
 
 
 def with_backward(call: Call, name: str) -> Program:
@@ -34,9 +34,13 @@ def with_backward(call: Call, name: str) -> Program:
     return _trace(call, name, "real", backward=True)
 
 
-def _trace(call: Call, name: str, mode: Literal["fake", "real"], *, backward: bool) -> Program:
+def _trace(
+    call: Call, name: str, mode: Literal["fake", "real"], *, backward: bool, run: Run | None = None
+) -> Program:
     with Twins() as twins, torch.set_grad_enabled(backward):
         flat = Flat(call, twins)
+        if any(map(nn.parameter.is_lazy, weights_of(flat.owner))):
+            flat.run(*map(twins.tensor, flat.inputs))  # lazy layers get their shapes
         stored = dict(flat.owner.named_parameters()) | dict(flat.owner.named_buffers())
         for twin, (_, tensor) in zip(flat.inputs, call.tensors()):
             # A function without weights is differentiated for its inputs.
@@ -80,6 +84,8 @@ def _trace(call: Call, name: str, mode: Literal["fake", "real"], *, backward: bo
             key: _weight(path, stored[path]) for key, path in inputs.items() if path in stored
         }
         facts = Facts(lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels)
+        if run:
+            run(module, [[*stored.values(), *(tensor for _, tensor in call.tensors())]], facts)
         return Program(name, tuple(read_graphs(module, name, facts)), (name,), "make_fx", (*notes,))
 
 

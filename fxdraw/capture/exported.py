@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -13,7 +13,7 @@ from torch.utils import _pytree
 
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.labels import input_label, output_label
-from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.reader import lifted_weights
 from fxdraw.capture.tensors import leaves
 from fxdraw.capture.twin import Twins
@@ -24,7 +24,9 @@ from fxdraw.graph.model import Program
 Dynamic = list[dict[int, str | None]]
 
 
-def by_export(call: Call, name: str, dynamic: Dynamic | None = None) -> Program:
+def by_export(
+    call: Call, name: str, dynamic: Dynamic | None = None, run: Run | None = None
+) -> Program:
     with Twins() as twins:
         flat = Flat(call, twins)
         dynamic = dynamic or [{} for _ in flat.inputs]
@@ -45,6 +47,8 @@ def by_export(call: Call, name: str, dynamic: Dynamic | None = None) -> Program:
                 elif dim_name:
                     symbols.setdefault(size, dim_name)
         facts.symbols = symbols
+        if run:
+            run(program.graph_module, program._graph_module_flat_inputs(inputs, {}), facts)
         graphs = read_graphs(program.graph_module, name, facts)
     return Program(name, tuple(graphs), (name,), "export", tuple(notes))
 
@@ -90,13 +94,19 @@ def _dotless(path: str) -> str:
     return re.sub(r"\.(\w+)", r"['\1']", path)
 
 
-def read_exported(program: ExportedProgram, name: str) -> Program:
+def read_exported(
+    program: ExportedProgram,
+    name: str,
+    run: Callable[[torch.fx.GraphModule, Facts], None] | None = None,
+) -> Program:
     inputs = _paths(program.call_spec.in_spec)
     names = getattr(program.module_call_graph[0].signature, "forward_arg_names", None) or []
     labels = [input_label(p, names) or node.name for node, p in zip(_user_inputs(program), inputs)]
     outputs = list(map(output_label, _paths(program.call_spec.out_spec)))
     facts = _facts(program, labels, outputs)
     facts.symbols, facts.edited = _symbol_names(program), True
+    if run:
+        run(program.graph_module, facts)
     return Program(name, tuple(read_graphs(program.graph_module, name, facts)), (name,))
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from torch import fx
 
@@ -37,6 +38,10 @@ class Facts:
     roots: Mapping[str, str] = field(default_factory=dict)
     #: Whether passes may have added nodes that have no scope.
     edited: bool = False
+
+
+#: Runs a twin's graph on its inputs before it is read, and adds the results to the facts.
+Run = Callable[[fx.GraphModule, Sequence[Any], Facts], None]
 
 
 def read_graphs(root: fx.GraphModule, name: str, facts: Facts) -> list[Graph]:

@@ -14,7 +14,7 @@ from fxdraw.capture.labels import innermost_frame
 from fxdraw.capture.nested import fetch, has_graph
 from fxdraw.capture.tensors import read_results
 from fxdraw.capture.values import class_name, read_value, target_name
-from fxdraw.capture.weights import WeightReader, quantization_number
+from fxdraw.capture.weights import WeightReader, lone_number
 from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
 
 _LIFTED_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
@@ -106,12 +106,12 @@ def lifted_weights(program: ExportedProgram) -> dict[str, Weight]:
         node = placeholders.get(spec.arg.name)
         if node is None or spec.target is None or spec.kind.name not in _LIFTED_KINDS:
             continue
-        stored = program.state_dict.get(spec.target)
+        stored = program.state_dict.get(spec.target, program.constants.get(spec.target))
         key = keys.setdefault(spec.target if stored is None else id(stored), spec.target)
         tensors = (r.value for r in read_results(node.meta) if isinstance(r.value, Tensor))
         name, kind = spec.target.rpartition(".")[2], _LIFTED_KINDS[spec.kind.name]
         weights[node.name] = Weight(
-            name, spec.target, key, kind, next(tensors, Tensor()), quantization_number(name, stored)
+            name, spec.target, key, kind, next(tensors, Tensor()), lone_number(name, stored)
         )
     return weights
 
@@ -123,4 +123,4 @@ def _read_module(module: nn.Module) -> Module:
     for name in names:
         with contextlib.suppress(Exception):  # declared but never set, or a property that fails
             constants.append((name, read_value(getattr(module, name))))
-    return Module(class_name(module), tuple(constants))
+    return Module(class_name(module), tuple(constants), training=module.training)

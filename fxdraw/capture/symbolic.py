@@ -14,7 +14,7 @@ from torch import fx
 
 from fxdraw.capture.attempt import Incomplete, is_users, users_frame
 from fxdraw.capture.call import Call, Flat
-from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.shapes import propagate
 from fxdraw.capture.tensors import leaves
 from fxdraw.capture.twin import Twins
@@ -23,7 +23,7 @@ from fxdraw.graph.model import Program
 _COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
 
 
-def by_symbolic_tracing(call: Call, name: str) -> Program:
+def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Program:
     with Twins() as twins:
         flat, tracer = Flat(call, twins), _Tracer()
         random_state = torch.get_rng_state()
@@ -36,7 +36,9 @@ def by_symbolic_tracing(call: Call, name: str) -> Program:
         inputs = (node.name for node in graph.nodes if node.op == "placeholder")
         facts = Facts(input_labels=dict(zip(inputs, flat.input_labels)))
         facts.output_labels = flat.output_labels
-        if call.has_inputs:
+        if run and not tracer.missed:
+            run(module, flat.inputs, facts)
+        elif call.has_inputs:
             module, facts.results = propagate(module, flat.inputs, {}, twins)
         graphs = read_graphs(module, name, facts)
     given = (leaf for _, leaf in leaves((call.args, call.kwargs), open_objects=True))

@@ -47,15 +47,15 @@ class WeightReader:
         self, name: str, path: str, kind: str, tensor: torch.Tensor, identity: Hashable
     ) -> Weight:
         key = self._keys.setdefault(identity, path)
-        return Weight(
-            name, path, key, kind, describe_tensor(tensor), quantization_number(name, tensor)
-        )
+        return Weight(name, path, key, kind, describe_tensor(tensor), lone_number(name, tensor))
 
 
-def quantization_number(name: str, tensor: object) -> float | None:
-    named = "scale" in name or "zero_point" in name
+def lone_number(name: str, tensor: object) -> float | None:
+    named = any(
+        word in name for word in ("scale", "zero_point", "_tensor_constant", "lifted_tensor")
+    )
     if named and type(tensor) is torch.Tensor and tensor.numel() == 1 and not tensor.is_meta:
-        return None if tensor.is_complex() else tensor.item()
+        return None if tensor.is_complex() else float(tensor.item())
     return None
 
 

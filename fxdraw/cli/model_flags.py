@@ -16,7 +16,7 @@ from fxdraw.errors import InputError
 from fxdraw.loading import load
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_input_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
         "-i",
@@ -27,6 +27,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]SHAPE[:DTYPE]",
         help="one for each input, as in 1x3x224x224, ids=1x8:int64 or data.ids=8:int64",
     )
+    add("--trust-pickle", action="store_true", help="load pickled models, which runs their code")
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    add_input_flags(parser)
+    add = parser.add_argument_group("capture").add_argument
     add("--capture", choices=["auto", "symbolic", "export", "dynamo", "make_fx"], default="auto")
     add(
         "--dynamic",
@@ -37,7 +43,6 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         help="a dimension that keeps a name, as in 0=batch or ids:1=seq",
     )
     add("--backward", action="store_true", help="also draw the backward pass")
-    add("--trust-pickle", action="store_true", help="load pickled models, which runs their code")
 
 
 def _dynamic(text: str) -> tuple[str | None, int, str]:

@@ -22,7 +22,7 @@ _MAX_NAME = 70
 
 def picture_to_dot(picture: Picture, view: View) -> DotGraph:
     theme = THEMES[view.theme]
-    palette = Palette(theme, view.color, picture.boxes)
+    palette = Palette(theme, view.color, picture.boxes, low_is_hot=picture.low_is_hot)
     dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction, pad="0.2")
     dot.get_attributes().update(
         bgcolor=theme.background,

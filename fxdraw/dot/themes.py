@@ -120,7 +120,13 @@ class Palette:
     """The paint of each box under one colouring, and the legend that explains it."""
 
     def __init__(
-        self, theme: Theme, coloring: str, boxes: list[Box], *, explain_families: bool = False
+        self,
+        theme: Theme,
+        coloring: str,
+        boxes: list[Box],
+        *,
+        explain_families: bool = False,
+        low_is_hot: bool = False,
     ) -> None:
         self._theme, self._coloring = theme, coloring
         self._blank = tinted(theme, _PALE, 0.2)
@@ -137,10 +143,12 @@ class Palette:
         elif coloring == "op":
             self._paints = {v: Paint(str(v), theme.line, "#000000", "#1E293B") for v in values}
         else:
-            self._add_heat(numbers)
+            self._add_heat(numbers, HEAT[::-1] if low_is_hot else HEAT)
             self._add_labels(sorted({str(value) for value in values.difference(numbers)}))
 
     def paint(self, box: Box) -> Paint:
+        if box.fault:
+            return HEAT[-2]
         value = self._value(box)
         return self._paints.get(value) or self._paints.get(str(value)) or self._blank
 
@@ -167,11 +175,11 @@ class Palette:
         if len(labels) > _MAX_LEGEND:
             self.legend[f"… {len(labels) - _MAX_LEGEND} more"] = self._blank
 
-    def _add_heat(self, numbers: list[float]) -> None:
+    def _add_heat(self, numbers: list[float], shades: tuple[Paint, ...]) -> None:
         if not numbers:
             return
         low, high, last = min(numbers), max(numbers), len(HEAT) - 1
         for number in numbers:
-            self._paints[number] = HEAT[round(last * (number - low) / ((high - low) or 1))]
+            self._paints[number] = shades[round(last * (number - low) / ((high - low) or 1))]
         steps = range(last + 1) if high > low else [0]
-        self.legend = {amount(low + (high - low) * step / last): HEAT[step] for step in steps}
+        self.legend = {amount(low + (high - low) * step / last): shades[step] for step in steps}

@@ -60,7 +60,7 @@ class Weight:
     #: "parameter", "buffer", "packed" (quantized) or "constant".
     kind: str
     tensor: Tensor
-    #: Its value, if it is a single quantization scale or zero point.
+    #: Its value, if it is one traced constant, quantization scale or zero point.
     number: float | None = None
 
 
@@ -72,6 +72,7 @@ class Module:
     constants: tuple[tuple[str, Value], ...] = ()
     #: The arguments of its constructor that differ from their defaults.
     options: tuple[tuple[str, Value], ...] = ()
+    training: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,6 +162,8 @@ class Break:
     after: str
     reason: str
     source: Source | None = None
+    #: Or "recompiled", where the next graph is another version of an earlier one.
+    kind: str = "graph break"
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,15 +173,17 @@ class Annotation:
     name: str
     #: By the key of a node.
     values: dict[str, float | str]
+    #: What a group shows of its numbers: their "sum", or the "least", which is then the worst.
+    combine: str = "sum"
 
 
 @dataclass(frozen=True, slots=True)
 class Mark:
-    """What a diff says of a node."""
+    """What a diff or a profile says of a node."""
 
-    #: "added", "removed", "changed", or empty if it only lost an input that was removed.
+    #: "added", "removed", "changed", "fault", or empty if there is only something to add.
     kind: str
-    #: Each as "field: old -> new".
+    #: Lines for its box, such as "field: old -> new".
     changes: tuple[str, ...] = ()
     #: The nodes that it read before, and no longer does.
     lost_inputs: tuple[str, ...] = ()
@@ -199,8 +204,11 @@ class Program:
     notes: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()
     annotations: tuple[Annotation, ...] = ()
-    #: For the picture of a diff, by the key of a node.
+    #: For the picture of a diff or a fault, by the key of a node.
     marks: dict[str, Mark] | None = None
+
+    def takes_least(self, annotation: str) -> bool:
+        return any(each.name == annotation and each.combine == "least" for each in self.annotations)
 
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
@@ -212,7 +220,7 @@ class Program:
         part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
         keys = {self.key(g, n.name): part.key(g, n.name) for g in reached for n in graphs[g].nodes}
         annotations = tuple(
-            Annotation(each.name, {keys[k]: v for k, v in each.values.items() if k in keys})
+            replace(each, values={keys[k]: v for k, v in each.values.items() if k in keys})
             for each in self.annotations
         )
         marks = self.marks and {keys[k]: mark for k, mark in self.marks.items() if k in keys}

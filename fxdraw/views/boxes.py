@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -46,7 +47,7 @@ def item_box(item: Item, within: str) -> Box:
         if item.kind == "outside":
             details, name = [], node.name
     elif node:
-        title = title or next(iter(node.labels), node.name)
+        title = title or (node.labels[0] if len(node.labels) == 1 else node.name)
         name *= name != title
     results = words.result_lines(item.results)
     results += [f"→ {item.quantized}"] * bool(item.quantized)
@@ -71,7 +72,7 @@ def closed_box(group: Group, within: str, users: Mapping[Item, list[Item]]) -> B
         details[0] += f", {words.amount(parameters)} parameters"
     details[0] += " each" * bool(group.copies)
     notes = [note for item in inside for note in item.notes if note.endswith(".grad")]
-    details += _note_rows(notes)
+    details += _capped(notes)
     name, title, repeat = group_words(group, within)
     family = family_of(title) if is_leaf(group) and group.level.kind == "module" else "other"
     lines = [
@@ -160,13 +161,12 @@ def _weight_rows(weights: list[tuple[Weight, str]]) -> list[str]:
 
 
 def _note_rows(notes: list[str]) -> list[str]:
-    return _capped([words.clipped(note, 60) for note in notes])
+    rows = [row for note in notes for row in textwrap.wrap(note, 60, max_lines=3, placeholder="…")]
+    return _capped(rows, 2 * _MAX_ROWS)
 
 
-def _capped(rows: list[str]) -> list[str]:
-    if len(rows) <= _MAX_ROWS + 1:
-        return rows
-    return [*rows[:_MAX_ROWS], f"… {len(rows) - _MAX_ROWS} more"]
+def _capped(rows: list[str], most: int = _MAX_ROWS) -> list[str]:
+    return rows if len(rows) <= most + 1 else [*rows[:most], f"… {len(rows) - most} more"]
 
 
 def _dtype_and_device(results: Iterable[Result]) -> tuple[str, str]:

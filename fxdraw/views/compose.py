@@ -22,7 +22,7 @@ from fxdraw.views.words import amount, counted
 _ANY_ORDER = frozenset(
     {"add", "iadd", "mul", "imul", "eq", "ne", "and", "or", "maximum", "minimum"}
 )
-_SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ "}
+_SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
 _PLURALS = {
     "cast or slice without effect": "casts or slices without effect",
     "node that only leads into or out of a nested graph": "nodes that only lead into or out of "
@@ -91,10 +91,11 @@ class Scene:
         values = next((each.values for each in self.program.annotations if each.name == name), {})
         found = [values[key] for key in box.members if key in values] if values else []
         numbers = [value for value in found if not isinstance(value, str)]
+        least = bool(found) and self.program.takes_least(name)
         if not found:
             box.value = None
         elif len(numbers) == len(found):
-            box.value = sum(numbers)
+            box.value = (min if least else sum)(numbers)
         else:
             box.value = str(found[0]) if len(set(found)) == 1 else "mixed"
         if (
@@ -103,7 +104,12 @@ class Scene:
             and not (self.program.marks and box.title.startswith((*_SIGNS.values(),)))
         ):
             text = box.value if isinstance(box.value, str) else amount(box.value)
-            box.lines.append(("note", f"{name}: {text}{' in all' * (len(numbers) > 1)}"))
+            box.lines.append(
+                (
+                    "note",
+                    f"{name}: {text}{(' at least' if least else ' in all') * (len(numbers) > 1)}",
+                )
+            )
 
     def box(self, child: Item | Group, within: str | None = None) -> Box:
         if within is None:  # for an estimate of its size
@@ -112,8 +118,9 @@ class Scene:
         if isinstance(child, Group):
             return boxes.closed_box(child, within, self.users)
         box = boxes.item_box(child, within)
-        box.emphasized = child is self.centre or child.mark in ("added", "changed")
+        box.emphasized = child is self.centre or child.mark in ("added", "changed", "fault")
         box.dashed = child.kind in ("outside", "break") or child.mark == "removed"
+        box.fault = child.mark == "fault"
         box.title = _SIGNS.get(child.mark, "") + box.title
         return box
 
@@ -157,6 +164,7 @@ def compose(scene: Scene) -> Picture:
         scene.evaluate(box)
     shown = {key for box in picture.boxes for key in box.members}
     picture.hidden = {key: why for key, why in scene.flow.hidden.items() if key not in shown}
+    picture.low_is_hot = scene.program.takes_least(scene.view.color)
     picture.links = _links(scene, box_of)
     picture.caption = _caption(scene, picture, box_of)
     return picture

@@ -76,7 +76,7 @@ def build_flow(program: Program, view: View, only: str | None = None) -> Flow:
 
 
 def _break_card(after: str, breaks: Sequence[Break], before: list[Item]) -> Item:
-    card = Item("break", f"after {after}", (), title="graph break" if breaks else "back in Python")
+    card = Item("break", f"after {after}", (), title=breaks[0].kind if breaks else "back in Python")
     for each in breaks:
         card.notes.append(each.reason)
         if each.source:
@@ -153,7 +153,7 @@ class _Walk:
             self._take(item, -1, value)
         if node.graphs and not self._graphs:
             item.notes += [f"graph {name}" for name in node.graphs]
-        if self._view.compact:
+        if self._view.compact and item.mark != "removed":
             self._note_write(node, item)
         return _Value((item,))
 

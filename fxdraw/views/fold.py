@@ -170,5 +170,5 @@ def _drawn(tensor: Tensor) -> Hashable:
 
 
 def _unnumbered(weight: Weight) -> str:
-    """Tracers number the constants that they find."""
-    return "" if weight.kind == "constant" else weight.name
+    """Tracers number the constants that they find, so those go by their value, if it is known."""
+    return str(weight.number) if weight.kind == "constant" else weight.name

@@ -32,6 +32,8 @@ class Box:
     emphasized: bool = False
     #: For a graph break, something outside the focus, or something that a pass removed.
     dashed: bool = False
+    #: Where a run went wrong.
+    fault: bool = False
     #: Its value under the annotation that colours the picture.
     value: float | str | None = None
 
@@ -68,3 +70,5 @@ class Picture:
     #: Why each FX node that is in no box is hidden, by its key.
     hidden: dict[str, str]
     caption: list[str]
+    #: Whether low values are the ones to notice.
+    low_is_hot: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.views.flow import Flow
@@ -75,7 +75,8 @@ def keep_around(flow: Flow, key: str, hops: int, operands: dict[str, list[str]])
     users, centre = users_of(flow.items), owners[key]
     sources = {item: {source for _, source in item.sources} for item in flow.items}
     kept = {centre}
-    for links in sources, users:
+    directions: list[Mapping[Item, Iterable[Item]]] = [sources, users]
+    for links in directions[: 1 if centre.mark == "fault" else 2]:
         front = {centre}
         for _ in range(min(hops, len(flow.items))):
             front = {other for item in front for other in links[item]} - kept

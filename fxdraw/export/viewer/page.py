@@ -79,7 +79,7 @@ def to_document(
         inputs = [program.key(graph.name, operand) for operand in dict.fromkeys(node.operands)]
         weights = [*node.weights, *(held[each] for each in (key, *inputs) if each in held)]
         facts = list(node_facts(key, node, weights, program.annotations))
-        facts = [*(("change", "", line) for line in marks.get(key, Mark("")).changes), *facts]
+        facts = [*(("found", "", line) for line in marks.get(key, Mark("")).changes), *facts]
         facts += gradients.get(key, [])
         numbered = [strings("\t".join(fact)) for fact in facts]
         nodes.append({"key": key, "facts": numbered, "inputs": [numbers[k] for k in inputs]})
@@ -98,7 +98,10 @@ def to_document(
         every = [box for tree in trees for box in tree.boxes]
         for box in every:
             scenes[0].evaluate(box, name, say=False)
-        palettes = [Palette(theme, name, every, explain_families=True) for theme in THEMES.values()]
+        palettes = [
+            Palette(theme, name, every, explain_families=True, low_is_hot=program.takes_least(name))
+            for theme in THEMES.values()
+        ]
         for tree in trees:
             for entry, box in zip(tree.entries, tree.boxes):
                 entry.setdefault("paints", []).append(paints(tuple(p.paint(box) for p in palettes)))
@@ -121,7 +124,9 @@ def to_document(
         "paints": [dict(zip(THEMES, map(dataclasses.asdict, pair))) for pair in paints.numbers],
         "strings": list(strings.numbers),
         "nodes": nodes,
-        "changes": [numbers[key] for key in numbers if key in marks and marks[key].kind],
+        "changes": [
+            numbers[key] for key in numbers if key in marks and marks[key].kind not in ("", "fault")
+        ],
     }
     return {"data": shared} | {f"scene-{at}": tree.entries for at, tree in enumerate(trees)}
 

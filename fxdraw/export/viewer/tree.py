@@ -32,9 +32,9 @@ class Tree:
         for item in scene.flow.items if scene.program.annotations else ():
             self._in_all_copies[scene.resolve(item)] += item.members
         self.entries[0]["children"] = self._children(scene.root.children, "")
-        for item, index in self._index.items():
-            if isinstance(item, Item) and item.sources:
-                self.entries[index]["sources"] = self._sources(item)
+        for child, index in self._index.items():
+            if isinstance(child, Item) and child.sources:
+                self.entries[index]["sources"] = self._sources(child)
 
     def _children(self, children: list[Child], within: str) -> list[int]:
         found = []

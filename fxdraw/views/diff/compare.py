@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from fxdraw.graph.model import Graph, Node, Program
 from fxdraw.views.diff.fields import Change, changed_fields, symbol_speller
 from fxdraw.views.diff.matching import match_nodes
+from fxdraw.views.roles import Roles
 
 _NO_GRAPH = Graph("", ())
 #: Past this many, the nearest paired ancestors say no more about where an operand comes from.
@@ -58,11 +59,34 @@ def _compare_graphs(before: Graph, after: Graph) -> GraphDiff:
     )
     spellers = symbol_speller(before), symbol_speller(after)
     olds = {partner[node.name]: node for node in before.nodes if node.name in partner}
+    moved = _moved_writes(before, after, partner)
     for node in (node for node in after.nodes if node.name in olds):
         old = olds[node.name]
-        if changes := [*changed_fields(old, node, spellers), *_rewiring(old, node, *origins)]:
+        if changes := [
+            *changed_fields(old, node, spellers),
+            *_rewiring(old, node, *origins),
+            *moved[node.name],
+        ]:
             diff.changed[node.name] = changes
     return diff
+
+
+def _moved_writes(
+    before: Graph, after: Graph, partner: Mapping[str, str]
+) -> dict[str, list[Change]]:
+    """Order matters only where an in-place op has passed another user of the tensor."""
+    roles, moved = Roles(before), defaultdict(list)
+    old, new = ({node.name: at for at, node in enumerate(graph.nodes)} for graph in (before, after))
+    for node in (node for node in before.nodes if node.name in partner):
+        users = (user.name for name in roles.changed_in_place(node) for user in roles.users[name])
+        for other in dict.fromkeys(name for name in users if name in partner):
+            was, now = old[node.name] < old[other], new[partner[node.name]] < new[partner[other]]
+            if was != now:
+                places = (
+                    f"{'before' if first else 'after'} {partner[other]}" for first in (was, now)
+                )
+                moved[partner[node.name]].append(Change("writes", *places))
+    return moved
 
 
 def _frontiers(graph: Graph, paired: Container[str]) -> dict[str, set[str]]:

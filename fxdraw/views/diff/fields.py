@@ -14,6 +14,9 @@ from fxdraw.views.words import dtype_text, shape_text, tensor_text
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 
 
+_HAS_MODES = re.compile(r"BatchNorm|InstanceNorm|Dropout")
+
+
 class Change(NamedTuple):
     field: str
     old: str
@@ -42,7 +45,14 @@ Spellers = tuple[Callable[[str], str], Callable[[str], str]]
 def changed_fields(old: Node, new: Node, spellers: Spellers) -> Iterator[Change]:
     if old.op.startswith("call_") or old.op == "output":
         yield from _values(*_arguments(old, new))
+    if old.holds and new.holds and old.holds.kind == "constant":
+        numbers = str(old.holds.number), str(new.holds.number)
+        if "None" not in numbers and numbers[0] != numbers[1]:
+            yield Change("value", *numbers)
     if old.module and new.module:
+        modes = str(old.module.training), str(new.module.training)
+        if _HAS_MODES.search(new.module.class_name) and set(modes) == {"True", "False"}:
+            yield Change("training", *modes)
         a, b = old.module.class_name, new.module.class_name
         if a != b and not (old.graphs and new.graphs):
             short = short_class(a) != short_class(b)

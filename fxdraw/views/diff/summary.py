@@ -30,6 +30,8 @@ def summary(diffs: Sequence[GraphDiff]) -> str:
 
 
 def _name(node: Node) -> str:
+    if node.op == "placeholder" and not node.holds:
+        return f"input {next(iter(node.labels), node.name)}"
     return "weight" if node.holds else op_name(node) if node.op.startswith("call_") else node.op
 
 
@@ -38,8 +40,7 @@ def _changes(diff: GraphDiff) -> Iterator[str]:
         for change in diff.changed.get(node.name, ()):
             # The values of these differ from node to node, and would make each a line of its own.
             varies = (
-                change.field.startswith(("input ", "shape", "quantization"))
-                or "×" in change.old + change.new
+                change.field.startswith(("shape", "quantization")) or "×" in change.old + change.new
             )
             gained = change.old == "none" and any(w.name == change.field for w in node.weights)
             detail = f"gains {change.field}" if gained else change.field if varies else change
@@ -81,14 +82,20 @@ def _rewrites(diff: GraphDiff) -> Iterator[str]:
         for member in fresh if len(olds) == 1 else ():
             join(member, next(iter(olds)))
 
-    groups: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    groups: dict[Hashable, tuple[list[Node], list[Node]]] = defaultdict(lambda: ([], []))
     for side, nodes in enumerate(sides):
         for node in nodes.values():
-            groups[find((side, node.name))][side].append(_name(node))
+            groups[find((side, node.name))][side].append(node)
     for gone, come in groups.values():
-        old, new = _listed(gone), _listed(come)
+        joint = " + " if gone and come else ", "
+        old, new = (_listed(list(map(_name, side)), joint) for side in (gone, come))
+        if old == new:
+            old, new = (
+                _listed([n.holds.path if n.holds else n.target for n in side], joint)
+                for side in (gone, come)
+            )
         yield f"{old} -> {new}" if gone and come else f"- {old}" if gone else f"+ {new}"
 
 
-def _listed(ops: list[str]) -> str:
-    return " + ".join(ops[:_MAX_OPS]) + f" + {len(ops) - _MAX_OPS} more" * (len(ops) > _MAX_OPS)
+def _listed(ops: list[str], joint: str) -> str:
+    return joint.join(ops[:_MAX_OPS]) + f"{joint}{len(ops) - _MAX_OPS} more" * (len(ops) > _MAX_OPS)

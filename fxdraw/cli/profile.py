@@ -1,0 +1,54 @@
+"""`fxdraw profile`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from typing import Any
+
+import fxdraw
+from fxdraw.cli.model_flags import add_input_flags, model_and_inputs
+from fxdraw.cli.sources import find_sources
+from fxdraw.cli.view_flags import add_view_flags, view_of
+from fxdraw.errors import InputError, one_line
+
+SUMMARY = "Run a model node by node. Exits with 1 if it raises or makes a NaN, and 2 on trouble."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", help="a model, as `fxdraw draw` takes it")
+    parser.add_argument("--reference", metavar="SOURCE", help="a float model to compare with")
+    parser.add_argument("-o", "--output", metavar="FILE", help="also draw it, as in profile.html")
+    add_input_flags(parser)
+    add_view_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    view = view_of(options)
+    with contextlib.ExitStack() as stack:
+        model, args, kwargs = _open(stack, options.source, options)
+        reference = _open(stack, options.reference, options)[0] if options.reference else None
+        found = fxdraw.profile(model, args, kwargs, reference=reference, **view)
+    print(found)
+    if options.output:
+        found.save(options.output)
+    return int(bool(found.failed or found.first_nonfinite))
+
+
+def _open(
+    stack: contextlib.ExitStack, word: str, options: argparse.Namespace
+) -> tuple[Any, Any, Any]:
+    import torch
+
+    try:
+        source, *others = find_sources(word)
+        if others or source.kind in ("dot", "saved"):
+            raise InputError("this cannot run. Name one model's code, as in file.py:MyModel.")
+        torch.manual_seed(0)  # so that two models with random weights get the same ones
+        model, args, kwargs = stack.enter_context(model_and_inputs(source, options))
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{word}: {one_line(error)}") from None
+    for tensor in torch.utils._pytree.tree_leaves((args, kwargs)):
+        if tensor.is_floating_point():
+            tensor.normal_()  # zeros would hide most numerical trouble
+    return model, args, kwargs

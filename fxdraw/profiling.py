@@ -1,0 +1,131 @@
+"""fxdraw.profile: measurements on the graph."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from fxdraw.capture.measure.readings import Readings
+from fxdraw.capture.measure.running import measure
+from fxdraw.capture.measure.summaries import decibels
+from fxdraw.drawing import Drawing
+from fxdraw.errors import InputError
+from fxdraw.graph.model import Annotation, Mark, Program
+from fxdraw.views import findings
+from fxdraw.views.options import View
+
+
+def profile(
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    reference: Any = None,
+    **view: Any,
+) -> Profile:
+    """Run a model node by node: where it goes wrong, what it costs, where it loses precision.
+
+    Args:
+        model: As `fxdraw.draw` takes it. It does not change.
+        args: Its inputs, as `fxdraw.draw` takes them.
+        kwargs: More keyword inputs.
+        reference: A float model to compare each node's result with.
+        **view: The options in docs/views.md.
+    """
+    View.of(view)  # before the run, which may take long
+    program, readings = measure(model, args, kwargs, samples=reference is not None, timed=True)
+    values = {**readings.values, "params": findings.parameter_counts(program)}
+    if reference is not None:
+        values["sqnr"] = _sqnr(program, readings, reference, args, kwargs)
+    return Profile(program, readings, values, view)
+
+
+def _sqnr(
+    program: Program, readings: Readings, model: Any, args: Any, kwargs: Any
+) -> dict[str, float]:
+    nodes = findings.nodes_by_key(program)
+    as_aten = any(node.target.startswith("torch.ops.aten.") for node, _ in nodes.values())
+    reference, expected = measure(model, args, kwargs, samples=True, timed=False, as_aten=as_aten)
+    if expected.failure:
+        raise InputError(f"The reference fails at {': '.join(expected.failure)}")
+    found = {
+        key: decibels(expected.samples.get(old), readings.samples.get(new))
+        for key, old, new in findings.comparable(reference, program)
+    }
+    return {key: value for key in nodes if (value := found.get(key)) is not None}
+
+
+class Profile(Drawing):
+    """A drawing with measurements.
+
+    Attributes:
+        values: By "flops", "time", "bytes", "params" and maybe "sqnr": numbers by node name.
+        first_nonfinite: The first node that made a NaN or an unwanted infinity, or None.
+        failed: The node at which the run raised, or None.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        readings: Readings,
+        values: dict[str, dict[str, float]],
+        options: Mapping[str, Any],
+    ) -> None:
+        self.values, self.first_nonfinite = values, readings.first_nonfinite
+        self.failed = readings.failure[0] if readings.failure else None
+        ranges = {key: str(found) for key, found in readings.ranges.items()}
+        annotations = [
+            Annotation(name, dict(found), "least" if name == "sqnr" else "sum")
+            for name, found in values.items()
+        ]
+        faults = dict([readings.failure] if readings.failure else [])
+        if self.first_nonfinite:
+            has_nan = readings.ranges[self.first_nonfinite].has_nan
+            faults[self.first_nonfinite] = f"first {'NaN' if has_nan else 'infinity'}"
+        self._findings = [f"At {key}: {what}." for key, what in faults.items()]
+        self._findings += [
+            f"The input {node.name} already holds NaN."
+            for node in program.graphs[0].nodes
+            if node.op == "placeholder" and not node.holds and "NaN" in ranges.get(node.name, "")
+        ]
+        marks: dict[str, Mark] = {}
+        for key, what in faults.items():
+            marks |= findings.fault_marks(program, key, what, ranges)
+        notes = [*program.notes, *self._findings]
+        notes += ["Ops that torch's counter does not know have no FLOPs."] * (not faults)
+        self._at_fault = (
+            {"around": next(iter(faults)), "hops": findings.FAULT_HOPS} if faults else {}
+        )
+        color = next((name for name in ("sqnr", "flops", "time") if values.get(name)), "family")
+        annotated = dataclasses.replace(
+            program,
+            notes=tuple(notes),
+            annotations=(*annotations, Annotation("range", dict(ranges))),
+            marks=marks or None,
+        )
+        super().__init__(
+            annotated, {"color": "family" if faults else color, **self._opening(options)}
+        )
+
+    def _opening(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """It opens on the fault, unless the user says where to look."""
+        return (
+            dict(options) if {"around", "focus"} & set(options) else {**self._at_fault, **options}
+        )
+
+    def view(self, **view: Any) -> Profile:
+        options = self._options | ({"around": None} if "focus" in view else {}) | view
+        other = copy.copy(self)
+        for cached in "_scene", "_picture":
+            vars(other).pop(cached, None)
+        Drawing.__init__(other, self._program, options)
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {name: value for name, value in vars(self).items() if name != "_scene"}
+        return object.__new__, (Profile,), state
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._findings, *findings.table(self._program, self.values)])
