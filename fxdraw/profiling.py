@@ -86,15 +86,17 @@ class Profile(Drawing):
             faults[self.first_nonfinite] = f"first {'NaN' if has_nan else 'infinity'}"
         self._findings = [f"At {key}: {what}." for key, what in faults.items()]
         self._findings += [
-            f"The input {node.name} already holds NaN."
+            f"The input {node.name} already holds {word}."
             for node in program.graphs[0].nodes
-            if node.op == "placeholder" and not node.holds and "NaN" in ranges.get(node.name, "")
+            if node.op == "placeholder" and not node.holds
+            for word in ("NaN", "inf")
+            if word in ranges.get(node.name, "")
         ]
         marks: dict[str, Mark] = {}
         for key, what in faults.items():
             marks |= findings.fault_marks(program, key, what, ranges)
         notes = [*program.notes, *self._findings]
-        notes += ["Ops that torch's counter does not know have no FLOPs."] * (not faults)
+        notes += ["FLOPs leave out the ops that torch's counter does not know."] * (not faults)
         self._at_fault = (
             {"around": next(iter(faults)), "hops": findings.FAULT_HOPS} if faults else {}
         )

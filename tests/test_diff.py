@@ -110,14 +110,14 @@ def test_one_op_in_a_deep_model_is_one_addition():
 @pytest.mark.parametrize(
     ("second", "said"),
     [
-        (lambda x, y: (y - x).sum(0), "input 0: x -> y"),
-        (lambda x, y: (x - x).sum(0), "input 1: y -> x"),
-        (lambda x, y: (x - y).sum(1), "dim: 0 -> 1"),
-        (lambda x, y: (x - y).sum(1), "shape: 3 -> 2"),
+        (lambda x, y: (y - x).sum(dim=0), "input 0: x -> y"),
+        (lambda x, y: (x - x).sum(dim=0), "input 1: y -> x"),
+        (lambda x, y: (x - y).sum(dim=1), "dim: 0 -> 1"),
+        (lambda x, y: (x - y).sum(dim=1), "shape: 3 -> 2"),
     ],
 )
 def test_changed_fields(second, said):
-    diff = compare(lambda x, y: (x - y).sum(0), second, torch.ones(2, 3), torch.ones(2, 3))
+    diff = compare(lambda x, y: (x - y).sum(dim=0), second, torch.ones(2, 3), torch.ones(2, 3))
     assert (diff.added, diff.removed, len(diff.changed)) == ([], [], 1)
     assert said in all_text(diff.render())
 
@@ -148,9 +148,10 @@ def test_facts_of_one_side_are_no_change():
 
 def test_nested_graphs():
     def gate(limit):
+        torch.compiler.reset()  # or the limit would become dynamic when it changes
         return lambda x: torch.cond(x.sum() > 0, lambda v: v.sin(), lambda v: v.clamp(limit), (x,))
 
-    diff = compare(gate(1), gate(2), torch.ones(2))
+    diff = fxdraw.diff(*(fxdraw.draw(gate(limit), torch.ones(2)) for limit in (1, 2)))
     assert lists(diff) == ([], [], ["lambda_false_graph_0/clamp"])
     assert "min: 1 -> 2" in all_text(diff.render())
     gone = compare(gate(1), lambda x: x.exp(), torch.ones(2))

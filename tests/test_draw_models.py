@@ -63,6 +63,8 @@ def test_a_branch_on_a_value():
 
 @pytest.mark.parametrize("capture", ["auto", "export", "dynamo"])
 def test_lstm_with_tuple_state(capture):
+    if capture == "dynamo" and torch.__version__ < "2.7":
+        pytest.skip("this Dynamo leaves recurrent layers to Python")
     inputs = torch.ones(3, 5, 4), (torch.ones(1, 3, 6), torch.ones(1, 3, 6))
     svg = page(fxdraw.draw(models.Recurrent(), inputs, capture=capture))
     assert {"state[0]", "state[1]", "LSTM", "output[1][0]"} <= set(titles(svg))

@@ -108,7 +108,7 @@ def test_half_precision_packed_weights():
 def test_lifted_weights_say_what_they_are_tied_to_and_can_be_ignored():
     model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
     model[1].weight = model[0].weight
-    program = torch.export.export(model, (torch.ones(2),))
+    program = torch.export.export(model, (torch.ones(2),), strict=False)
     assert "tied=0.weight" in drawn(program)["p_1_weight"]
     assert not any(n.startswith("p_") for n in drawn(program, ignore_parameters_and_buffers=True))
 

@@ -77,7 +77,21 @@ def test_which_infinities_are_faults():
     assert fxdraw.profile(attend, (scores, hidden)).first_nonfinite is None
     assert fxdraw.profile(attend, (scores, hidden | True)).first_nonfinite == "softmax"
     assert fxdraw.profile(lambda x: (x * 999).exp(), scores).first_nonfinite == "exp"
+    overflow = fxdraw.profile(
+        lambda x: x.masked_fill(x < 0, -torch.inf).exp(), torch.tensor([100.0, -1])
+    )
+    assert overflow.first_nonfinite == "exp"
     assert "input x already holds NaN" in str(fxdraw.profile(lambda x: x + 1, scores * torch.nan))
+
+
+def test_an_augmented_assignment_reaches_the_tensor_that_it_views():
+    def model(x):
+        y = x * 1
+        head = y[:1]
+        head -= 10
+        return y.log()
+
+    assert fxdraw.profile(model, torch.ones(2)).first_nonfinite == "log"
 
 
 def test_healthy_masked_transformers_report_nothing():
@@ -97,6 +111,9 @@ def test_a_shape_error():
     gm = fx.symbolic_trace(nn.Sequential(nn.Linear(4, 7), nn.ReLU(), nn.Linear(5, 2)))
     found = fxdraw.profile(gm, torch.ones(3, 4))
     box = " ".join(texts(found.render())["_2"])
+    assert "test_profile.py" not in all_text(
+        fxdraw.profile(nn.Sequential(nn.Linear(4, 4), nn.Linear(5, 2)), torch.ones(4)).render()
+    )
     assert (found.failed, "given f32 3×7" in box, "cannot be multiplied" in box) == (
         "_2",
         True,

@@ -23,6 +23,8 @@ from fxdraw.graph.model import Program
 
 #: torch's tracers patch globals, so only one may run at a time.
 _LOCK = threading.RLock()
+#: The modules in which a capture begins. Frames beyond them are the caller's, not the model's.
+_STARTERS = ("capture.automatic", "capture.measure.running")
 _OWN_FOLDERS = tuple(
     os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
 )
@@ -98,7 +100,7 @@ def is_users(file: str) -> bool:
 def users_frame() -> str | None:
     """The innermost running line of the model, in the form of a node's stack trace."""
     frame: Any = sys._getframe(1)
-    while frame and not frame.f_globals.get("__name__", "").endswith("capture.automatic"):
+    while frame and not frame.f_globals.get("__name__", "").endswith(_STARTERS):
         file, line = frame.f_code.co_filename, frame.f_lineno
         if is_users(file):
             return f'File "{file}", line {line}, in _\n{linecache.getline(file, line)}'

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import linecache
+import operator
 import re
 import sys
 import types
@@ -18,7 +19,7 @@ from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.shapes import propagate
 from fxdraw.capture.tensors import leaves
 from fxdraw.capture.twin import Twins
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import VIEW_OPS, Program
 
 _COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
 
@@ -32,6 +33,7 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
             raise tracer.refusal
         if not torch.equal(random_state, torch.get_rng_state()):
             tracer.missed["random numbers, which show as constants"] = None
+        _keep_writes_that_matter(graph, tracer.augmented)
         module = fx.GraphModule(flat.module, graph)
         inputs = (node.name for node in graph.nodes if node.op == "placeholder")
         facts = Facts(input_labels=dict(zip(inputs, flat.input_labels)))
@@ -54,10 +56,35 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
     return program
 
 
+def _keep_writes_that_matter(graph: fx.Graph, augmented: dict[fx.Node, Any]) -> None:
+    """FX reads `y += z` as `y = y + z`. That is wrong where y, or what it views, is read later."""
+    order = {node: index for index, node in enumerate(graph.nodes)}
+    for node, in_place in augmented.items():
+        changed = node.args[0]
+        while isinstance(changed, fx.Node):
+            if any(order[user] > order[node] for user in changed.users):
+                node.target = in_place
+            is_view = getattr(changed.target, "__name__", changed.target) in VIEW_OPS
+            changed = changed.args[0] if is_view and changed.args else None
+
+
+def _augmented(plain: Any, in_place: Any) -> Any:
+    def method(self: _Proxy, other: Any) -> Any:
+        result = plain(self, other)
+        self.tracer.augmented[result.node] = in_place
+        return result
+
+    return method
+
+
 class _Proxy(fx.Proxy):
     """Refuses the questions that a proxy would answer wrongly."""
 
     tracer: _Tracer
+    __iadd__ = _augmented(operator.add, operator.iadd)
+    __isub__ = _augmented(operator.sub, operator.isub)
+    __imul__ = _augmented(operator.mul, operator.imul)
+    __itruediv__ = _augmented(operator.truediv, operator.itruediv)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # isinstance() asks for this
@@ -99,6 +126,7 @@ class _Tracer(fx.Tracer):
         super().__init__()
         self.refusal: Exception | None = None
         self.missed: dict[str, None] = {}
+        self.augmented: dict[fx.Node, Any] = {}
         self._autocast = torch._C._is_any_autocast_enabled()
 
     def refuse(self, why: str) -> NoReturn:

@@ -36,7 +36,11 @@ class WeightReader:
         if isinstance(value, nn.Parameter):
             kind = "parameter"
         elif isinstance(value, torch.Tensor):
-            kind = "buffer" if name in getattr(owner, "_buffers", ()) else "constant"
+            # A GraphModule registers the constants that tracing found as buffers.
+            is_traced = name.startswith("_tensor_constant")
+            kind = (
+                "buffer" if name in getattr(owner, "_buffers", ()) and not is_traced else "constant"
+            )
         elif isinstance(value, torch.ScriptObject) and (unpacked := _unpack(value)) is not None:
             return self._weight(name, path, "packed", unpacked, id(value))
         else:

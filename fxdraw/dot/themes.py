@@ -87,6 +87,8 @@ HEAT = (
     *(Paint(fill, "#E89A80", "#FFFFFF", "#FFFFFF") for fill in ("#C4361F", "#7F1028")),
 )
 _MAX_LEGEND = 24
+#: A fixed scale, or the least of several good values would look alarming.
+_DECIBELS = 0, 50
 #: The X11 colours of the drawer that browsers do not know.
 _WEB_COLORS = {
     "CadetBlue1": "#98F5FF",
@@ -143,7 +145,7 @@ class Palette:
         elif coloring == "op":
             self._paints = {v: Paint(str(v), theme.line, "#000000", "#1E293B") for v in values}
         else:
-            self._add_heat(numbers, HEAT[::-1] if low_is_hot else HEAT)
+            self._add_heat(numbers, low_is_hot)
             self._add_labels(sorted({str(value) for value in values.difference(numbers)}))
 
     def paint(self, box: Box) -> Paint:
@@ -175,11 +177,14 @@ class Palette:
         if len(labels) > _MAX_LEGEND:
             self.legend[f"… {len(labels) - _MAX_LEGEND} more"] = self._blank
 
-    def _add_heat(self, numbers: list[float], shades: tuple[Paint, ...]) -> None:
+    def _add_heat(self, numbers: list[float], low_is_hot: bool) -> None:
         if not numbers:
             return
         low, high, last = min(numbers), max(numbers), len(HEAT) - 1
+        shades = HEAT[::-1] if low_is_hot else HEAT
+        low, high = _DECIBELS if low_is_hot else (low, high)
         for number in numbers:
-            self._paints[number] = shades[round(last * (number - low) / ((high - low) or 1))]
+            share = min(max((number - low) / ((high - low) or 1), 0), 1)
+            self._paints[number] = shades[round(last * share)]
         steps = range(last + 1) if high > low else [0]
         self.legend = {amount(low + (high - low) * step / last): shades[step] for step in steps}

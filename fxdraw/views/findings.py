@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator, Mapping
 from fxdraw.graph.model import Graph, Mark, Node, Program
 from fxdraw.views.diff.compare import compare
 from fxdraw.views.families import op_name
+from fxdraw.views.roles import Roles
 from fxdraw.views.words import amount, clipped, element_count, result_lines
 
 #: How far back from a fault the picture looks.
@@ -36,7 +37,8 @@ def parameter_counts(program: Program) -> dict[str, float]:
         seen = set()
         for node in graph.nodes:
             for weight in (*node.weights, *filter(None, [node.holds])):
-                if weight.kind in ("parameter", "packed") and weight.key not in seen:
+                is_frozen = weight.name.startswith("_frozen_param")  # by PT2E, as a buffer
+                if (is_frozen or weight.kind in ("parameter", "packed")) and weight.key not in seen:
                     seen.add(weight.key)
                     key = program.key(graph.name, node.name)
                     counts[key] = counts.get(key, 0) + element_count(weight.tensor)
@@ -63,10 +65,7 @@ def comparable(reference: Program, program: Program) -> Iterator[tuple[str, str,
 
 
 def _sole_users(graph: Graph, among: Container[str]) -> dict[str, str]:
-    users: dict[str, set[str]] = {}
-    for node in graph.nodes:
-        for operand in node.operands:
-            users.setdefault(operand, set()).add(node.name)
+    users = {name: {user.name for user in found} for name, found in Roles(graph).users.items()}
     return {
         name: min(found) for name, found in users.items() if len(found) == 1 and min(found) in among
     }

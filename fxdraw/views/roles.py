@@ -6,7 +6,7 @@ import contextlib
 import re
 from collections import defaultdict
 
-from fxdraw.graph.model import Graph, Node, Tensor
+from fxdraw.graph.model import VIEW_OPS, Graph, Node, Tensor
 from fxdraw.graph.values import Ref
 from fxdraw.views.families import op_name
 from fxdraw.views.words import dtype_text, quantization_text
@@ -19,7 +19,7 @@ _ASSERTS = re.compile(
     r"_?(functional_)?assert.*|_check.*|sym_constrain.*|_log_api_usage_once|GuardsFn"
 )
 _ASKS_SIZE = re.compile(r"(sym_)?(size|numel|stride|storage_offset)|dim|getattr|len")
-_VIEWS = ("slice", "select", "getitem", "view", "narrow", "transpose", "permute", "unsqueeze")
+_AUGMENTED = ("setitem", "iadd", "isub", "imul", "itruediv")
 _CASTS = ("to", "type_as", "alias", "slice", "float")
 
 
@@ -70,11 +70,7 @@ class Roles:
     def changed_in_place(self, node: Node) -> list[str]:
         """The node whose tensor this one writes to, then those that that is a view of."""
         name = op_name(node)
-        writes = (name.endswith("_") and not name.endswith("__")) or name in (
-            "setitem",
-            "iadd",
-            "imul",
-        )
+        writes = (name.endswith("_") and not name.endswith("__")) or name in _AUGMENTED
         writes = writes or ("inplace", "True") in (
             *node.kwargs,
             *(node.module.options if node.module else ()),
@@ -83,7 +79,7 @@ class Roles:
         while writes and node.args and isinstance(node.args[0], Ref):
             node = self.nodes[node.args[0].node]
             changed.append(node.name)
-            writes = op_name(node) in _VIEWS
+            writes = op_name(node) in VIEW_OPS
         return changed
 
     def unpacks(self, node: Node) -> int | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import operator
+import re
 import statistics
 import time
 from collections import defaultdict
@@ -25,6 +26,7 @@ from fxdraw.capture.twin import Twins, replace_tensors
 from fxdraw.errors import one_line
 from fxdraw.graph.model import Result
 
+_TURNS_SIGN = re.compile(r"neg|abs|sub|mul|div|pow|square")
 _WARM_UPS, _TIMED_RUNS = 1, 5
 
 
@@ -56,6 +58,7 @@ class Readings:
         }
         total = len(module.graph.nodes) * (1 + (_WARM_UPS + _TIMED_RUNS) * self._timed)
         options: Any = {"file": self._stream, "delay": 2, "leave": False, "unit": "node"}
+        options["mininterval"] = 0.2 if self._stream.isatty() else 5  # a log keeps every update
         with tqdm(total=total, disable=False, **options) as self._progress, torch.no_grad():
             try:
                 with _slow_attention(), FlopCounterMode(display=False) as self._counter:
@@ -97,15 +100,22 @@ class Readings:
         """A bad weight is the fault of the first node that uses it, as it is within a layer."""
         if not node.op.startswith("call_") or not (found.has_nan or found.has_infinity):
             return False
-        if "empty" in str(getattr(node.target, "__name__", node.target)):
+        name = str(getattr(node.target, "__name__", node.target))
+        if "empty" in name:
             return False  # whatever lay in memory
         given = {n: r for n in node.all_input_nodes if (r := self.ranges.get(self._keys[n]))}
         constants = [v for _, v in leaves((node.args, node.kwargs)) if isinstance(v, float)]
         if found.has_nan:
             passed_on = any(r.has_nan for n, r in given.items() if n not in self._weights)
             return not passed_on and not any(map(math.isnan, constants))
-        masked = any(r.is_extreme for n, r in given.items() if n not in self._learned)
-        return not masked and all(abs(constant) < 1e38 for constant in constants)
+        masks = [r for n, r in given.items() if n not in self._learned]
+        if any(abs(constant) > 1e38 for constant in constants) or any(
+            r.high == math.inf for r in masks
+        ):
+            return False
+        if found.high == math.inf:  # a mask gives that only if the op can turn its sign
+            return not (_TURNS_SIGN.search(name) and any(r.low == -math.inf for r in masks))
+        return not any(r.is_extreme for r in masks)
 
     def _add(self, kind: str, key: str, amount: float) -> None:
         self.values[kind][key] = self.values[kind].get(key, 0) + amount

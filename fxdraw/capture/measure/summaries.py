@@ -41,6 +41,8 @@ def tensors_in(value: object) -> list[torch.Tensor]:
 def _readable(value: object) -> list[torch.Tensor]:
     found = []
     for tensor in tensors_in(value):
+        if tensor.is_sparse and not tensor.is_meta:
+            tensor = tensor.coalesce().values()
         if (
             tensor.is_meta
             or tensor.is_nested
