@@ -145,7 +145,8 @@ def test_repeats_unfold_and_runs_come_apart(llama, visit):
     expect(shape(page, "model.layers.3")).to_have_class("box")
     find(page, "layers.0 q_proj")
     shape(page, "view").dblclick()
-    expect(shape(page, "transpose")).to_be_visible()
+    nodes = llama.graphs["LlamaForCausalLM"].nodes
+    expect(shape(page, next(n.name for n in nodes if "view" in n.operands))).to_be_visible()
     expect(page.locator("#whole")).to_have_attribute("aria-pressed", "true")
 
 
@@ -241,7 +242,7 @@ def test_a_folded_repeat_shows_sums_until_it_is_unfolded(visit):
     expect(shape(page, "relu")).to_contain_text("ms: 11 in all")
     find(page, "relu_2")
     find(page, "layers.0 relu")
-    expect(shape(page, "relu").locator("text").nth(1)).to_have_text("ms: 1")
+    expect(shape(page, "relu").locator("text").last).to_have_text("ms: 1")
 
 
 def test_back_returns_from_a_link_and_whole_words_come_first(visit):

@@ -259,11 +259,11 @@ function hit(event) {
 }
 
 /** What the first click of a double click was on: the panel that it opens may cover that. */
-let clicked = { entry: -1, pointer: [0, 0], time: 0 };
+let clicked = { entry: -1, pointer: [0, 0] };
 canvas.addEventListener("click", (event) => {
   const { entry, action } = hit(event);
   if (camera.dragged || event.detail > 1) return;
-  clicked = { entry: action ? -1 : entry, pointer: camera.pointer(event), time: event.timeStamp };
+  clicked = { entry: action ? -1 : entry, pointer: camera.pointer(event) };
   if (action) act(entry, action, clicked.pointer);
   else select(entry);
   const shape = scene.shapeOf[entry];
@@ -272,7 +272,8 @@ canvas.addEventListener("click", (event) => {
   if (covered > 0) camera.pan(-covered, 0); // the panel has just taken its place
 });
 addEventListener("click", (event) => {
-  if (event.detail === 2 && clicked.entry > 0 && event.timeStamp - clicked.time < 1000) {
+  if (event.detail < 2) clicked.entry = -1;
+  if (event.detail === 2 && clicked.entry > 0) {
     event.stopPropagation();
     act(clicked.entry, "toggle", clicked.pointer);
   }
