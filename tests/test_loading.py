@@ -13,7 +13,7 @@ from tests.support import samples, workloads
 from tests.support.pictures import all_text, run_python, texts
 from tests.support.svg_geometry import measure
 
-SAMPLES = sorted(samples.FOLDER.iterdir())
+SAMPLES = sorted(file for file in samples.FOLDER.iterdir() if file.is_file())
 JSON, ARCHIVE = samples.FOLDER / "version-1.json", samples.FOLDER / "torch-2.14.pt2"
 
 

@@ -1,0 +1,113 @@
+"""What users stored with a release opens, whole, in every later one."""
+
+import json
+import pickle
+
+import pydot
+import pytest
+
+import fxdraw
+from tests.support.pictures import all_text, texts
+from tests.support.release_samples import FOLDER
+
+RELEASE_1 = FOLDER / "release-1"
+
+
+def open_sample(name):
+    file = RELEASE_1 / name
+    return fxdraw.load(file) if file.suffix == ".json" else pickle.loads(file.read_bytes())
+
+
+def node_names(drawing):
+    return {name: [node.name for node in graph.nodes] for name, graph in drawing.graphs.items()}
+
+
+def as_document(drawing):
+    document = json.loads(drawing.render("json"))
+    return document["view"], document["program"]
+
+
+@pytest.mark.parametrize("name", ["drawing", "diff", "profile", "recording"])
+def test_nothing_in_a_json_file_is_lost(name):
+    stored = json.loads((RELEASE_1 / f"{name}.json").read_bytes())
+    assert as_document(open_sample(f"{name}.json")) == (stored["view"], stored["program"])
+
+
+@pytest.mark.parametrize("name", ["drawing", "profile"])
+def test_a_pickle_holds_what_its_json_does(name):
+    assert as_document(open_sample(f"{name}.pkl")) == as_document(open_sample(f"{name}.json"))
+
+
+@pytest.mark.parametrize("name", ["drawing.json", "drawing.pkl"])
+def test_a_drawing_with_annotations_and_nested_graphs(name):
+    drawing = open_sample(name)
+    assert list(drawing.graphs) == ["Gate", "Gate_true_graph_0", "Gate_false_graph_0"]
+    boxes = texts(drawing.render())
+    assert {"weight 4×5", "f32 2×5", "cost: 80"} <= set(boxes["matmul"])
+    assert "cost: 2.5" in boxes["Gate_true_graph_0/sin"]
+    assert "owner: zoë" in texts(drawing.view(color="owner").render())["matmul"]
+    assert {"chosen", "if true", "if false", "1 - x"} <= set(all_text(drawing.render()).split("\n"))
+    assert drawing.render() == drawing.view(theme="dark").render()
+    assert b"y = x @ self.weight" in drawing.render("html")
+
+
+@pytest.mark.parametrize("name", ["diff.json", "diff.pkl"])
+def test_a_diff(name):
+    changes = open_sample(name)
+    boxes = texts(changes.render())
+    titles = [boxes[node][0] for node in ("add", "relu", "tanh")]
+    assert titles == ["~ add", "\N{MINUS SIGN} relu", "+ tanh"]
+    assert "argument 1: 1 -> 2" in boxes["add"]
+    assert changes.to_pydot().get("rankdir") == "LR"
+
+
+def test_a_pickled_diff_is_still_a_diff():
+    changes = open_sample("diff.pkl")
+    assert (changes.added, changes.removed, changes.changed) == (["tanh"], ["relu"], ["add"])
+    assert str(changes).startswith("1 added, 1 removed, 1 changed")
+
+
+@pytest.mark.parametrize("name", ["profile.json", "profile.pkl"])
+def test_a_profile(name):
+    found = open_sample(name)
+    assert {"! log", "first NaN", "net.py:19"} <= set(texts(found.render())["log"])
+    assert "flops: 48" in all_text(found.view(color="flops", around=None).render())
+
+
+def test_a_pickled_profile_is_still_a_profile():
+    found = open_sample("profile.pkl")
+    assert (found.first_nonfinite, found.failed) == ("log", None)
+    assert (found.values["flops"], found.values["params"]) == ({"dense": 48}, {"dense": 15})
+    assert str(found).startswith("At log: first NaN.")
+    assert found.view(theme="dark").first_nonfinite == "log"
+
+
+@pytest.mark.parametrize("name", ["recording.json", "recording.pkl"])
+def test_a_recording(name):
+    run = open_sample(name)
+    assert node_names(run)["branching_0"] == ["l_x_", "x", "sum_1", "gt", "output"]
+    assert node_names(run)["branching_1"] == ["l_x_", "cos", "output"]
+    words = all_text(run.render()).split("\n")
+    assert {"graph break", "net.py:29", "if x.sum() > 0:"} <= set(words)
+
+
+def test_a_recording_from_json_does_what_a_drawing_does():
+    run = open_sample("recording.json").annotate("cost", {"branching_1/cos": 3})
+    assert "cost: 3" in all_text(run.view(color="cost").render())
+    assert isinstance(run.to_pydot(), pydot.Dot)
+
+
+def test_a_pickled_recording_keeps_its_breaks_and_steps():
+    run = open_sample("recording.pkl")
+    assert [each.source.code for each in run.breaks] == ["if x.sum() > 0:"]
+    assert run.steps["after"].added == ["tanh"]
+
+
+@pytest.mark.parametrize("name", ["dot-graph.pkl", "drawer.pkl"])
+def test_a_dot_graph_keeps_its_edits(name):
+    stored = open_sample(name)
+    dot = stored if isinstance(stored, pydot.Dot) else stored.get_dot_graph()
+    svg = dot.configure(layout="plain").create_svg()
+    assert list(texts(svg)) == ["x", "add", "relu", "output"]
+    assert list(texts(svg, "edge")) == ["x->add", "add->relu", "relu->output"]
+    assert b"#123456" in svg
