@@ -1,8 +1,7 @@
-"""A Program as JSON. docs/formats.md describes the form; it follows the dataclasses."""
+"""Writing and reading a Program as JSON, in the form that json_schema.py lays down."""
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import json
 import types
@@ -11,9 +10,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from fxdraw.errors import InputError
+from fxdraw.graph.json_schema import REQUIRED, SCHEMA, VERSION
 from fxdraw.graph.model import Program
 
-VERSION = 1
 MAX_BYTES = 256 * 2**20
 _MAX_VALUE_DEPTH = 100
 
@@ -54,35 +53,56 @@ def _encode(value: Any) -> Any:
         return [_encode(item) for item in value]
     if isinstance(value, dict):
         return {key: _encode(item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value):
-        given = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {field.name: _encode(item) for field, item in given if item != field.default}
-    return value
+    if type(value) not in SCHEMA:
+        return value
+    encoded = {}
+    for field in SCHEMA[type(value)]:
+        item = getattr(value, field.attribute or field.key)
+        if item != field.default:
+            encoded[field.key] = _encode(item)
+    return encoded
 
 
-@functools.cache
-def _fields(kind: Any) -> tuple[dict[str, Any], frozenset[str]]:
-    required = (f.name for f in dataclasses.fields(kind) if f.default is dataclasses.MISSING)
-    return typing.get_type_hints(kind), frozenset(required)
-
-
-def _decode(kind: Any, value: Any, where: str, depth: int) -> Any:
+def _decode(kind: Any, value: Any, key: str, depth: int) -> Any:
+    """Turn parsed JSON into the type `kind`. An error names `key`, under which the value stood."""
     if depth > _MAX_VALUE_DEPTH:
         raise InputError("Its JSON nests too deeply.")
     for option in kind.__args__ if isinstance(kind, types.UnionType) else (kind,):
-        if type(value) is option or (option is float and type(value) is int):
-            if type(value) is not int or abs(value) < 2**64:
-                return value
-        elif type(value) is list and typing.get_origin(option) is tuple:
-            parts = option.__args__
-            parts = parts[:1] * len(value) if parts[-1] is ... else parts
-            if len(parts) == len(value):
-                return tuple(_decode(k, item, where, depth + 1) for k, item in zip(parts, value))
+        if _is_scalar(option, value):
+            return value
+        if type(value) is list and typing.get_origin(option) is tuple:
+            kinds = option.__args__
+            if kinds[-1] is ...:
+                kinds = kinds[:1] * len(value)
+            if len(kinds) == len(value):
+                return tuple(_decode(k, item, key, depth + 1) for k, item in zip(kinds, value))
         elif type(value) is dict and typing.get_origin(option) is dict:
-            return {k: _decode(option.__args__[1], v, where, depth + 1) for k, v in value.items()}
-        elif type(value) is dict and dataclasses.is_dataclass(option):
-            made: Any = option
-            hints, required = _fields(made)
-            if required <= value.keys() <= hints.keys():
-                return made(**{k: _decode(hints[k], v, k, depth + 1) for k, v in value.items()})
-    raise InputError(f'Its field "{where}" is damaged.')
+            return {k: _decode(option.__args__[1], v, key, depth + 1) for k, v in value.items()}
+        elif type(value) is dict and option in SCHEMA:
+            required, known = _keys(option)
+            if required <= value.keys() <= known:
+                return _decode_object(option, value, depth + 1)
+    raise InputError(f'Its field "{key}" is damaged.')
+
+
+def _is_scalar(kind: Any, value: Any) -> bool:
+    if type(value) is int:
+        return kind in (int, float) and abs(value) < 2**64
+    return type(value) is kind
+
+
+@functools.cache
+def _keys(kind: type) -> tuple[frozenset[str], frozenset[str]]:
+    """The keys that an object must have, and those that it may have."""
+    required = (field.key for field in SCHEMA[kind] if field.default is REQUIRED)
+    return frozenset(required), frozenset(field.key for field in SCHEMA[kind])
+
+
+def _decode_object(kind: type, value: dict[str, Any], depth: int) -> Any:
+    attributes = {}
+    for field in SCHEMA[kind]:
+        item = field.default
+        if field.key in value:
+            item = _decode(field.kind, value[field.key], field.key, depth)
+        attributes[field.attribute or field.key] = item
+    return kind(**attributes)

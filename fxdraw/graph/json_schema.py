@@ -1,0 +1,143 @@
+"""The JSON form of a Program, key by key. docs/formats.md describes it for users.
+
+This table is the format, and the dataclasses are not. To rename an attribute, keep its key here
+and give the new name as `attribute`. To add one, add a row with a default.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from fxdraw.graph import model
+from fxdraw.graph.values import Group, Ref
+
+VERSION = 1
+REQUIRED: Any = object()
+
+
+@dataclass(frozen=True)
+class Field:
+    """One key of a JSON object."""
+
+    key: str
+    #: A tuple type stands for a JSON array, and a dataclass for the object that SCHEMA describes.
+    kind: Any
+    #: What a missing key means. A value that equals it is not written.
+    default: Any = REQUIRED
+    #: The dataclass's attribute, where its name is not the key.
+    attribute: str = ""
+
+
+_VALUE = str | Ref | Group
+_NAMED_VALUES = tuple[tuple[str, _VALUE], ...]
+_SIZES = tuple[int | str, ...] | None
+_TEXTS = tuple[str, ...]
+
+SCHEMA: dict[type, tuple[Field, ...]] = {
+    model.Program: (
+        Field("name", str),
+        Field("graphs", tuple[model.Graph, ...]),
+        Field("roots", _TEXTS),
+        Field("method", str, "given"),
+        Field("notes", _TEXTS, ()),
+        Field("breaks", tuple[model.Break, ...], ()),
+        Field("annotations", tuple[model.Annotation, ...], ()),
+        Field("marks", dict[str, model.Mark] | None, None),
+    ),
+    model.Graph: (
+        Field("name", str),
+        Field("nodes", tuple[model.Node, ...]),
+    ),
+    model.Node: (
+        Field("name", str),
+        Field("op", str),
+        Field("target", str),
+        Field("args", tuple[_VALUE, ...], ()),
+        Field("kwargs", _NAMED_VALUES, ()),
+        Field("results", tuple[model.Result, ...], ()),
+        Field("module", model.Module | None, None),
+        Field("weights", tuple[model.Weight, ...], ()),
+        Field("holds", model.Weight | None, None),
+        Field("graphs", _TEXTS, ()),
+        Field("source", model.Source | None, None),
+        Field("buffer", model.Buffer | None, None),
+        Field("scopes", tuple[model.Scope, ...], ()),
+        Field("parameters", tuple[model.Parameter, ...], ()),
+        Field("labels", _TEXTS, ()),
+    ),
+    Ref: (Field("node", str),),
+    Group: (
+        Field("kind", str),
+        Field("items", tuple[_VALUE, ...]),
+        Field("keys", tuple[_VALUE, ...], ()),
+    ),
+    model.Result: (
+        Field("path", str),
+        Field("value", model.Tensor | str),
+    ),
+    model.Tensor: (
+        Field("dtype", str | None, None),
+        Field("shape", _SIZES, None),
+        Field("stride", _SIZES, None),
+        Field("device", str | None, None),
+        Field("layout", str | None, None),
+        Field("requires_grad", bool | None, None),
+        Field("quantization", model.Quantization | None, None),
+        Field("subclass", str | None, None),
+    ),
+    model.Quantization: (
+        Field("scheme", str),
+        Field("scales", tuple[float, ...]),
+        Field("zero_points", tuple[float, ...]),
+        Field("axis", int | None, None),
+    ),
+    model.Weight: (
+        Field("name", str),
+        Field("path", str),
+        Field("key", str),
+        Field("kind", str),
+        Field("tensor", model.Tensor),
+        Field("number", float | None, None),
+    ),
+    model.Module: (
+        Field("class_name", str),
+        Field("constants", _NAMED_VALUES, ()),
+        Field("options", _NAMED_VALUES, ()),
+        Field("training", bool | None, None),
+    ),
+    model.Scope: (
+        Field("path", str),
+        Field("class_name", str),
+        Field("call", int, 0),
+    ),
+    model.Parameter: (
+        Field("name", str),
+        Field("is_default", bool, False),
+    ),
+    model.Source: (
+        Field("file", str),
+        Field("line", int),
+        Field("code", str),
+    ),
+    model.Buffer: (
+        Field("name", str),
+        Field("origins", int),
+    ),
+    model.Break: (
+        Field("after", str),
+        Field("reason", str),
+        Field("source", model.Source | None, None),
+        Field("kind", str, "graph break"),
+    ),
+    model.Annotation: (
+        Field("name", str),
+        Field("values", dict[str, float | str]),
+        Field("combine", str, "sum"),
+    ),
+    model.Mark: (
+        Field("kind", str),
+        Field("changes", _TEXTS, ()),
+        Field("lost_inputs", _TEXTS, ()),
+    ),
+}
