@@ -8,6 +8,7 @@ from typing import Any
 
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputTypeError
+from fxdraw.graph import json_form
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
 from fxdraw.views.diff.compare import compare
@@ -36,6 +37,7 @@ class Diff(Drawing):
         changed: The names, in `after`, of the nodes whose constants, wiring or results differ.
     """
 
+    # Release 1's pickles call this constructor, so it keeps these arguments.
     def __init__(
         self, before: Program, after: Program, options: Mapping[str, Any], name: str | None = None
     ) -> None:
@@ -56,8 +58,13 @@ class Diff(Drawing):
     def __repr__(self) -> str:
         return self._summary
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Diff, (*self._sides, self._options, self._program.name)
+    def __getstate__(self) -> dict[str, Any]:
+        sides = [json_form.dumps(side, self._options) for side in self._sides]
+        return {"sides": sides, "name": self._program.name}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        (before, options), (after, _) = map(json_form.loads, state["sides"])
+        Diff.__init__(self, before, after, options, state["name"])
 
 
 def _program(side: Any) -> Program:

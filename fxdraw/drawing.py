@@ -75,6 +75,7 @@ def draw(
 class Drawing(Saveable):
     """A snapshot that holds no tensor or module. Get one from `draw` or `load`."""
 
+    # Release 1's pickles call this constructor, so it keeps these arguments.
     def __init__(
         self, program: Program, options: Mapping[str, Any], only: str | None = None
     ) -> None:
@@ -174,8 +175,12 @@ class Drawing(Saveable):
     def _picture(self) -> Picture:
         return compose(self._scene)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Drawing, (self._program, self._options, self._only)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the JSON form, so that it depends on no internal class."""
+        return {"json": json_form.dumps(self._program, self._options), "only": self._only}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Drawing.__init__(self, *json_form.loads(state["json"]), state["only"])
 
     def __repr__(self) -> str:
         nodes = sum(len(graph.nodes) for graph in self._program.graphs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +14,9 @@ from fxdraw.errors import InputError
 from fxdraw.graph.model import Annotation, Mark, Program
 from fxdraw.views import findings
 from fxdraw.views.options import View
+
+#: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.
+_MEASURED = ("values", "first_nonfinite", "failed", "_findings")
 
 
 def profile(
@@ -97,9 +99,8 @@ class Profile(Drawing):
             marks |= findings.fault_marks(program, key, what, ranges)
         notes = [*program.notes, *self._findings]
         notes += ["FLOPs leave out the ops that torch's counter does not know."] * (not faults)
-        self._at_fault = (
-            {"around": next(iter(faults)), "hops": findings.FAULT_HOPS} if faults else {}
-        )
+        if faults and not {"around", "focus"} & set(options):
+            options = {"around": next(iter(faults)), "hops": findings.FAULT_HOPS, **options}
         color = next((name for name in ("sqnr", "flops", "time") if values.get(name)), "family")
         annotated = dataclasses.replace(
             program,
@@ -107,27 +108,27 @@ class Profile(Drawing):
             annotations=(*annotations, Annotation("range", dict(ranges))),
             marks=marks or None,
         )
-        super().__init__(
-            annotated, {"color": "family" if faults else color, **self._opening(options)}
-        )
-
-    def _opening(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """It opens on the fault, unless the user says where to look."""
-        return (
-            dict(options) if {"around", "focus"} & set(options) else {**self._at_fault, **options}
-        )
+        super().__init__(annotated, {"color": "family" if faults else color, **options})
 
     def view(self, **view: Any) -> Profile:
         options = self._options | ({"around": None} if "focus" in view else {}) | view
-        other = copy.copy(self)
-        for cached in "_scene", "_picture":
-            vars(other).pop(cached, None)
+        other = object.__new__(Profile)
+        vars(other).update(self._measured())
         Drawing.__init__(other, self._program, options)
         return other
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        state = {name: value for name, value in vars(self).items() if name != "_scene"}
-        return object.__new__, (Profile,), state
+    def _measured(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _MEASURED}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | self._measured()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in _MEASURED})
+        if "json" in state:
+            super().__setstate__(state)
+        else:  # release 1 pickled the attributes themselves
+            Drawing.__init__(self, state["_program"], state["_options"])
 
     def __repr__(self) -> str:
         return "\n".join([*self._findings, *findings.table(self._program, self.values)])

@@ -123,4 +123,4 @@ def _read_module(module: nn.Module) -> Module:
     for name in names:
         with contextlib.suppress(Exception):  # declared but never set, or a property that fails
             constants.append((name, read_value(getattr(module, name))))
-    return Module(class_name(module), tuple(constants), training=module.training)
+    return Module(class_name(module), tuple(constants), training=bool(module.training))

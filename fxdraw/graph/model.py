@@ -1,8 +1,13 @@
-"""A graph, its nodes and what is known of their tensors."""
+"""A graph, its nodes and what is known of their tensors.
+
+Release 1's pickles name these classes and list their fields by position. So the classes stay in
+this module, and a new field goes last, with a default and a row in json_schema.py.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from fxdraw.graph.values import Value, refs
 
@@ -231,3 +236,16 @@ class Program:
     def key(self, graph: str, node: str) -> str:
         """A node's name among all graphs: its own in the first graph, else "graph/node"."""
         return node if graph == self.graphs[0].name else f"{graph}/{node}"
+
+
+def _unpickle_fields(instance: Any, stored: list[Any]) -> None:
+    """Fields that are newer than the pickle get their defaults."""
+    for index, field in enumerate(fields(instance)):
+        value = stored[index] if index < len(stored) else field.default
+        object.__setattr__(instance, field.name, value)
+
+
+# Set from outside: on Python 3.10, @dataclass overwrites a __setstate__ in the class's body.
+for _kind in list(globals().values()):
+    if isinstance(_kind, type) and _kind.__module__ == __name__:
+        _kind.__setstate__ = _unpickle_fields  # type: ignore[attr-defined]

@@ -1,5 +1,6 @@
 """What users stored with a release opens, whole, in every later one."""
 
+import io
 import json
 import pickle
 
@@ -7,6 +8,7 @@ import pydot
 import pytest
 
 import fxdraw
+from fxdraw.graph.model import Scope
 from tests.support.pictures import all_text, texts
 from tests.support.release_samples import FOLDER
 
@@ -111,3 +113,29 @@ def test_a_dot_graph_keeps_its_edits(name):
     assert list(texts(svg)) == ["x", "add", "relu", "output"]
     assert list(texts(svg, "edge")) == ["x->add", "add->relu", "relu->output"]
     assert b"#123456" in svg
+
+
+@pytest.mark.parametrize("name", ["drawing.pkl", "diff.pkl", "profile.pkl"])
+def test_a_new_pickle_names_only_its_public_class(name):
+    named = []
+
+    class Watchful(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.append(super().find_class(module, name))
+            return named[-1]
+
+    stored = open_sample(name)
+    svg = stored.render()
+    again = Watchful(io.BytesIO(pickle.dumps(stored))).load()
+    assert named == [type(stored)]
+    assert (as_document(again), again.render(), str(again)) == (
+        as_document(stored),
+        svg,
+        str(stored),
+    )
+
+
+def test_a_field_that_is_newer_than_a_pickle_gets_its_default():
+    scope = object.__new__(Scope)
+    scope.__setstate__(["layers.0", "Block"])
+    assert scope == Scope("layers.0", "Block", call=0)
