@@ -14,8 +14,8 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture.labels import output_label
-from fxdraw.capture.tensors import leaves
-from fxdraw.capture.twin import Twins, replace_tensors
+from fxdraw.capture.tensors import leaves, replace_tensors
+from fxdraw.capture.twin import Twins
 from fxdraw.errors import InputError, InputTypeError
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)

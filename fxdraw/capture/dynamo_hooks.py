@@ -15,7 +15,7 @@ from torch import fx, nn
 from torch._C._dynamo import eval_frame
 from torch._dynamo import convert_frame, symbolic_convert
 
-from fxdraw.capture.attempt import is_users
+from fxdraw.capture.user_code import is_users
 from fxdraw.graph.model import Source
 
 

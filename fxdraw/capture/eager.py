@@ -12,12 +12,12 @@ from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from torch.nn.utils.stateless import _reparametrize_module
 
-from fxdraw.capture.attempt import users_frame
 from fxdraw.capture.call import Call, Flat, weights_of
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.scopes import Scopes
 from fxdraw.capture.tensors import describe_tensor
 from fxdraw.capture.twin import Twins
+from fxdraw.capture.user_code import users_frame
 from fxdraw.capture.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight

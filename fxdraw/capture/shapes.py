@@ -13,8 +13,8 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from fxdraw.capture.call import signature, weights_of
 from fxdraw.capture.labels import innermost_frame
 from fxdraw.capture.nested import has_graph
-from fxdraw.capture.tensors import describe
-from fxdraw.capture.twin import Twins, replace_tensors
+from fxdraw.capture.tensors import describe, replace_tensors
+from fxdraw.capture.twin import Twins
 from fxdraw.errors import InputError, one_line
 from fxdraw.graph.model import Result
 

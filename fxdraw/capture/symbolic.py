@@ -13,12 +13,13 @@ from typing import Any, NoReturn
 import torch
 from torch import fx
 
-from fxdraw.capture.attempt import Incomplete, is_users, users_frame
+from fxdraw.capture.attempt import Incomplete
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.shapes import propagate
 from fxdraw.capture.tensors import leaves
 from fxdraw.capture.twin import Twins
+from fxdraw.capture.user_code import is_users, users_frame
 from fxdraw.graph.model import VIEW_OPS, Program
 
 _COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")

@@ -9,7 +9,6 @@ import functools
 import random
 import sys
 import types
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -192,32 +191,3 @@ def refashion(function: Any, scope: dict[str, Any], closure: Any) -> Any:
 def _names(code: types.CodeType) -> list[str]:
     inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
     return [*code.co_names, *(name for each in inner for name in _names(each))]
-
-
-def replace_tensors(value: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
-    """A copy of nested inputs with each tensor replaced, in the order of `leaves`."""
-
-    def visit(item: Any) -> Any:
-        return replace_tensors(item, replace)
-
-    if isinstance(value, torch.Tensor):
-        return replace(value)
-    if isinstance(value, tuple):
-        make = getattr(type(value), "_make", type(value))
-        return make([visit(item) for item in value])
-    if isinstance(value, list):
-        return [visit(item) for item in value]
-    if isinstance(value, collections.abc.Mapping):
-        mutable = isinstance(value, dict | collections.UserDict)
-        twin: Any = copy.copy(value) if mutable else {}
-        for key, item in value.items():
-            twin[key] = visit(item)
-        return twin
-    parts = [leaf for _, leaf in leaves(value, open_objects=True)]
-    is_cache = is_plain_object(value) and type(value).__name__.endswith(("Cache", "Layer"))
-    if is_cache or any(isinstance(part, torch.Tensor) for part in parts):
-        twin = copy.copy(value)
-        for name in getattr(value, "__dataclass_fields__", None) or vars(value):
-            object.__setattr__(twin, name, visit(getattr(value, name)))
-        return twin
-    return value

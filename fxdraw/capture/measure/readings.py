@@ -21,8 +21,8 @@ from fxdraw.capture.measure.stepping import NodeFailed, Stepper
 from fxdraw.capture.measure.summaries import Range, Sample, range_of, sample_of, tensors_in
 from fxdraw.capture.nested import find_graphs
 from fxdraw.capture.program import Facts
-from fxdraw.capture.tensors import describe, leaves
-from fxdraw.capture.twin import Twins, replace_tensors
+from fxdraw.capture.tensors import describe, leaves, replace_tensors
+from fxdraw.capture.twin import Twins
 from fxdraw.errors import one_line
 from fxdraw.graph.model import Result
 
