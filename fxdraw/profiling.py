@@ -94,6 +94,11 @@ class Profile(Drawing):
             for word in ("NaN", "inf")
             if word in ranges.get(node.name, "")
         ]
+        if readings.has_made_up_values:
+            self._findings.append(
+                "No other rank was asked for its data, so results that depend on it were not "
+                "checked for NaNs or compared, and times leave out communication."
+            )
         marks: dict[str, Mark] = {}
         for key, what in faults.items():
             marks |= findings.fault_marks(program, key, what, ranges)

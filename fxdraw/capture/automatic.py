@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,15 +9,16 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import Incomplete, reason, undisturbed
+from fxdraw.capture.attempt import Incomplete, reason
 from fxdraw.capture.call import Call
 from fxdraw.capture.eager import by_running, with_backward
 from fxdraw.capture.exported import by_export, dynamic_dimensions, read_exported
+from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.isolation.wrappers import plain_class, plain_model, unwrap
 from fxdraw.capture.nested import has_graph
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.shapes import propagate
 from fxdraw.capture.symbolic import by_symbolic_tracing
-from fxdraw.capture.twin import Twins, unwrap
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, warn
 from fxdraw.graph.model import Program
 
@@ -56,22 +56,21 @@ def capture_program(
     failures = []
     second_best: Program | None = None
     for title, way in _ways(call, capture, dynamic_shapes, backward).items():
-        with undisturbed():
-            try:
-                program = way(call, name)
-            except Incomplete as incomplete:
-                second_best = second_best or incomplete.program
-            except Exception as error:
-                failures.append(f"  {title}: {reason(error)}")
-            else:
-                # Dynamo's graphs say more than one flat trace, unless they miss layers that ran.
-                if (
-                    second_best
-                    and second_best.method == "dynamo"
-                    and _used(program) <= _used(second_best)
-                ):
-                    return second_best
-                return program
+        try:
+            program = way(call, name)
+        except Incomplete as incomplete:
+            second_best = second_best or incomplete.program
+        except Exception as error:
+            failures.append(f"  {title}: {reason(error)}")
+        else:
+            # Dynamo's graphs say more than one flat trace, unless they miss layers that ran.
+            if (
+                second_best
+                and second_best.method == "dynamo"
+                and _used(program) <= _used(second_best)
+            ):
+                return second_best
+            return program
     if second_best:
         return second_best
     cure = (
@@ -97,7 +96,8 @@ def default_name(model: Any) -> str:
         stacks = (node.meta.get("nn_module_stack") for node in model.graph.nodes)
         path, kind = next((next(iter(stack.values())) for stack in stacks if stack), ("?", ""))
         return "ExportedProgram" if path else str(kind).rpartition(".")[2]
-    name = getattr(getattr(model, "func", model), "__name__", type(model).__name__)
+    model = plain_model(model)
+    name = getattr(getattr(model, "func", model), "__name__", plain_class(type(model)).__name__)
     return str(name).strip("<>")
 
 
@@ -147,10 +147,8 @@ def _by_dynamo(call: Call, name: str) -> Program:
 
 
 def _read_given(call: Call, name: str) -> Program:
-    module, facts = call.model, Facts(edited=True)
-    with Twins() as twins:
+    with isolated() as sandbox:
+        module, facts = sandbox.copy(call.model), Facts(edited=True)
         if call.has_inputs and (call.args or call.kwargs):
-            with undisturbed():
-                module, results = propagate(module, call.args, call.kwargs, twins)
-            facts = dataclasses.replace(facts, results=results)
+            facts.results = propagate(module, call.args, call.kwargs, sandbox)
         return Program(name, tuple(read_graphs(module, name, facts)), (name,))

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import inspect
 import keyword
 import re
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import fx, nn
 
+from fxdraw.capture.isolation import functions
+from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.isolation.wrappers import plain_model
 from fxdraw.capture.labels import output_label
 from fxdraw.capture.tensors import leaves, replace_tensors
-from fxdraw.capture.twin import Twins
 from fxdraw.errors import InputError, InputTypeError
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+#: How far helper functions are searched for the modules that they name.
+_MAX_HELPER_DEPTH = 3
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,7 @@ class Call:
 
 
 def signature(model: Any) -> inspect.Signature:
+    model = plain_model(model)
     try:
         return inspect.signature(model.forward if isinstance(model, nn.Module) else model)
     except (TypeError, ValueError):  # a builtin
@@ -87,40 +94,66 @@ def weights_of(model: Any) -> list[torch.Tensor]:
     return [*owner.parameters(), *owner.buffers()] if isinstance(owner, nn.Module) else []
 
 
+def has_lazy_weights(model: Any) -> bool:
+    return any(map(nn.parameter.is_lazy, weights_of(model)))
+
+
 def _essential(known: inspect.Signature) -> list[inspect.Parameter]:
     """Those without a default or, if all have one, the first."""
     named = [p for p in known.parameters.values() if p.kind not in _VARIADIC]
     return [p for p in named if p.default is p.empty] or named[:1]
 
 
-def twin_of(model: Any, twins: Twins) -> tuple[nn.Module, Callable[..., Any]]:
-    """The module that owns the twin's weights, and what to call."""
+def _owner_and_function(model: Any) -> tuple[nn.Module, Callable[..., Any]]:
+    """The module that has the model's weights, and what to call."""
     if isinstance(model, nn.Module):
-        twin = twins.of(model)
-        return twin, twin._call_impl  # runs its hooks, but tracers do not take it for a submodule
+        return model, model._call_impl  # runs its hooks, but tracers do not take it for a submodule
     if isinstance(model, types.MethodType) and isinstance(model.__self__, nn.Module):
-        return twins.of(model.__self__), twins.of(model)
+        return model.__self__, model
     found: dict[str, Any] = {}
-    function, owner = twins.function(model, found), nn.Module()
+    for name, value in _variables(model):
+        held = [leaf for _, leaf in leaves(value) if isinstance(leaf, nn.Module | torch.Tensor)]
+        for index, leaf in enumerate(held):
+            found.setdefault(name if leaf is value else f"{name}_{index}", leaf)
+    owner = nn.Module()
     for name, value in found.items():
-        name += "_" * hasattr(owner, name)
+        if hasattr(owner, name):
+            name += "_"
         if isinstance(value, nn.Module | nn.Parameter):
             setattr(owner, name, value)
         else:
             owner.register_buffer(name, value)
-    return owner, function
+    return owner, model
+
+
+def _variables(function: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """What a function names, and what the helpers in its own file do."""
+    if isinstance(function, functools.partial):
+        yield from ((f"arg{index}", value) for index, value in enumerate(function.args))
+        yield from function.keywords.items()
+        yield from _variables(function.func)
+    elif isinstance(function, types.FunctionType):
+        home = function.__globals__.get("__name__")
+        for name, value in (
+            functions.globals_of(function) | functions.closure_of(function)
+        ).items():
+            if not isinstance(value, types.FunctionType):
+                yield name, value
+            elif value.__globals__.get("__name__") == home and depth < _MAX_HELPER_DEPTH:
+                yield from _variables(value, depth + 1)
 
 
 class Flat:
-    """A twin of the model as a module from tensors to tensors, which any tracer can take."""
+    """A copy of the model as a module from tensors to tensors, which any tracer can take."""
 
-    def __init__(self, call: Call, twins: Twins) -> None:
-        self.owner, self.function = twin_of(call.model, twins)
-        self.input_labels = [path for path, _ in call.tensors()]
-        self.inputs = tuple(twins.tensor(tensor) for _, tensor in call.tensors())
+    def __init__(self, call: Call, sandbox: Sandbox) -> None:
+        args, kwargs = sandbox.copy_inputs((call.args, call.kwargs))
+        self.call = dataclasses.replace(call, args=args, kwargs=kwargs)
+        self.input_labels = [path for path, _ in self.call.tensors()]
+        self.inputs = tuple(tensor for _, tensor in self.call.tensors())
+        self.owner, self.function = _owner_and_function(sandbox.copy(call.model))
         #: Known after the first run.
         self.output_labels: list[str] = []
-        self._call = call
 
         names = _identifiers(self.input_labels)
         scope: dict[str, Any] = {"_run": self.run}
@@ -134,7 +167,7 @@ class Flat:
         vars(self.module).update({k: v for k, v in state.items() if isinstance(v, torch.Tensor)})
 
     def run(self, *tensors: Any) -> tuple[Any, ...]:
-        args, kwargs = self._call.with_tensors(tensors)
+        args, kwargs = self.call.with_tensors(tensors)
         outputs = labelled_outputs(self.function(*args, **kwargs))
         self.output_labels = [label for label, _ in outputs]
         return tuple(value for _, value in outputs)

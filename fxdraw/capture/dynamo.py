@@ -14,12 +14,13 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture import dynamo_hooks
-from fxdraw.capture.attempt import Incomplete
+from fxdraw.capture.attempt import MADE_UP_VALUES, Incomplete
 from fxdraw.capture.call import Call, Flat, labelled_outputs
+from fxdraw.capture.isolation.functions import with_variables
+from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.scopes import Scopes, read_scopes
 from fxdraw.capture.tensors import describe_tensor, leaves
-from fxdraw.capture.twin import Twins, refashion
 from fxdraw.capture.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
@@ -45,8 +46,8 @@ class _Run:
 
 
 def by_dynamo(call: Call, name: str) -> Program:
-    with Twins() as twins, contextlib.ExitStack() as cleanup:
-        flat = Flat(call, twins)
+    with isolated() as sandbox, contextlib.ExitStack() as cleanup:
+        flat = Flat(call, sandbox)
         paths = {id(module): path for path, module in flat.owner.named_modules()}
         runs: list[_Run] = []
         cleanup.callback(runs.clear)  # Dynamo keeps the backend, and must not keep these tensors
@@ -67,17 +68,17 @@ def by_dynamo(call: Call, name: str) -> Program:
 
         for module in flat.owner.modules():
             _detach_from_cache(module)
-        args, kwargs = call.with_tensors(flat.inputs)
         target = flat.owner if isinstance(call.model, nn.Module) else flat.function
+        invoke = with_variables(_invoke, {"__builtins__": builtins, "__name__": __name__}, None)
         with dynamo_hooks.private_compile(backend) as compile:
-            result = compile(
-                refashion(_invoke, {"__builtins__": builtins, "__name__": __name__}, None)
-            )(target, args, kwargs)
+            result = compile(invoke)(target, flat.call.args, flat.call.kwargs)
         if not any(run.has_tensors for run in runs):
             raise InputError("it left the whole model to Python, as it does for a break in a loop.")
         labels = {id(tensor): label for label, tensor in labelled_outputs(result)}
         labels |= {id(tensor): label for label, tensor in zip(flat.input_labels, flat.inputs)}
         program = _program(name, runs, _weights(flat.owner), labels)
+        if sandbox.has_made_up_values:
+            program = dataclasses.replace(program, notes=(*program.notes, MADE_UP_VALUES))
         seen = {node.holds.path for graph in program.graphs for node in graph.nodes if node.holds}
         unseen = {
             p.rpartition(".")[0]: None for p, _ in flat.owner.named_parameters() if p not in seen
@@ -96,7 +97,7 @@ def _detach_from_cache(module: nn.Module) -> None:
     """Where the user has compiled this forward, their cache must neither serve nor grow."""
     forward = getattr(module.forward, "__func__", None)
     if isinstance(forward, types.FunctionType) and dynamo_hooks.has_cache(forward.__code__):
-        fresh = refashion(forward, forward.__globals__, forward.__closure__)
+        fresh = with_variables(forward, forward.__globals__, forward.__closure__)
         vars(module)["forward"] = types.MethodType(fresh, module)
 
 

@@ -12,11 +12,12 @@ from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from torch.nn.utils.stateless import _reparametrize_module
 
-from fxdraw.capture.call import Call, Flat, weights_of
+from fxdraw.capture.attempt import MADE_UP_VALUES
+from fxdraw.capture.call import Call, Flat, has_lazy_weights
+from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.scopes import Scopes
 from fxdraw.capture.tensors import describe_tensor
-from fxdraw.capture.twin import Twins
 from fxdraw.capture.user_code import users_frame
 from fxdraw.capture.values import class_name
 from fxdraw.errors import InputError
@@ -37,15 +38,15 @@ def with_backward(call: Call, name: str) -> Program:
 def _trace(
     call: Call, name: str, mode: Literal["fake", "real"], *, backward: bool, run: Run | None = None
 ) -> Program:
-    with Twins() as twins, torch.set_grad_enabled(backward):
-        flat = Flat(call, twins)
-        if any(map(nn.parameter.is_lazy, weights_of(flat.owner))):
-            flat.run(*map(twins.tensor, flat.inputs))  # lazy layers get their shapes
+    with isolated() as sandbox, torch.inference_mode(False), torch.set_grad_enabled(backward):
+        flat = Flat(call, sandbox)
+        if has_lazy_weights(flat.owner):
+            flat.run(*sandbox.copy_inputs(flat.inputs))  # lazy layers get their shapes
         stored = dict(flat.owner.named_parameters()) | dict(flat.owner.named_buffers())
-        for twin, (_, tensor) in zip(flat.inputs, call.tensors()):
+        for copied, (_, tensor) in zip(flat.inputs, call.tensors()):
             # A function without weights is differentiated for its inputs.
             wanted = tensor.requires_grad or (not stored and tensor.is_floating_point())
-            twin.requires_grad_(wanted and backward)
+            copied.requires_grad_(wanted and backward)
         names, log = [*stored, *flat.input_labels], _ScopeLog(flat.owner, (FORWARD,) * backward)
         labels: list[str] = []
         notes = ["Traced with make_fx: only the path that these inputs took."]
@@ -75,6 +76,8 @@ def _trace(
 
         options: Any = {"_allow_non_fake_inputs": True, "_error_on_data_dependent_ops": False}
         module = make_fx(step, tracing_mode=mode, **options)([*stored.values(), *flat.inputs])
+        if mode == "real" and sandbox.has_made_up_values and not run:
+            notes.append(MADE_UP_VALUES)
         inputs = {}
         for node, path in zip(module.graph.find_nodes(op="placeholder"), names):
             node._rename(path)  # make_fx only numbers them
@@ -85,7 +88,12 @@ def _trace(
         }
         facts = Facts(lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels)
         if run:
-            run(module, [[*stored.values(), *(tensor for _, tensor in call.tensors())]], facts)
+            run(
+                module,
+                [[*stored.values(), *(tensor for _, tensor in call.tensors())]],
+                facts,
+                sandbox,
+            )
         return Program(name, tuple(read_graphs(module, name, facts)), (name,), "make_fx", (*notes,))
 
 

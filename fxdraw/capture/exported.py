@@ -12,11 +12,11 @@ from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree
 
 from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.labels import input_label, output_label
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.reader import lifted_weights
 from fxdraw.capture.tensors import leaves
-from fxdraw.capture.twin import Twins
 from fxdraw.errors import InputError, nearest
 from fxdraw.graph.model import Program
 
@@ -27,8 +27,8 @@ Dynamic = list[dict[int, str | None]]
 def by_export(
     call: Call, name: str, dynamic: Dynamic | None = None, run: Run | None = None
 ) -> Program:
-    with Twins() as twins:
-        flat = Flat(call, twins)
+    with isolated() as sandbox:
+        flat = Flat(call, sandbox)
         dynamic = dynamic or [{} for _ in flat.inputs]
         # Export's own named dimensions refuse any model that limits them; a picture need not.
         shapes = tuple(dict.fromkeys(dims, Dim.AUTO) or None for dims in dynamic)
@@ -48,7 +48,7 @@ def by_export(
                     symbols.setdefault(size, dim_name)
         facts.symbols = symbols
         if run:
-            run(program.graph_module, program._graph_module_flat_inputs(inputs, {}), facts)
+            run(program.graph_module, program._graph_module_flat_inputs(inputs, {}), facts, sandbox)
         graphs = read_graphs(program.graph_module, name, facts)
     return Program(name, tuple(graphs), (name,), "export", tuple(notes))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch import fx
 
+from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.labels import output_label
 from fxdraw.capture.nested import fetch, find_graphs
 from fxdraw.capture.parameters import read_options, read_parameters
@@ -40,8 +41,8 @@ class Facts:
     edited: bool = False
 
 
-#: Runs a twin's graph on its inputs before it is read, and adds the results to the facts.
-Run = Callable[[fx.GraphModule, Sequence[Any], Facts], None]
+#: Runs a graph from a sandbox on its inputs before it is read, and adds the results to the facts.
+Run = Callable[[fx.GraphModule, Sequence[Any], Facts, Sandbox], None]
 
 
 def read_graphs(root: fx.GraphModule, name: str, facts: Facts) -> list[Graph]:

@@ -6,15 +6,14 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import fx
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from fxdraw.capture.call import signature, weights_of
+from fxdraw.capture.call import has_lazy_weights, signature
+from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.labels import innermost_frame
 from fxdraw.capture.nested import has_graph
 from fxdraw.capture.tensors import describe, replace_tensors
-from fxdraw.capture.twin import Twins
 from fxdraw.errors import InputError, one_line
 from fxdraw.graph.model import Result
 
@@ -22,26 +21,34 @@ Results = dict[fx.Node, tuple[Result, ...]]
 
 
 def propagate(
-    module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any], twins: Twins
-) -> tuple[fx.GraphModule, Results]:
-    """With fake tensors, which compute nothing, where they serve. Also gives the twin that ran."""
+    module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any], sandbox: Sandbox
+) -> Results:
+    """Run a graph on fake tensors, which compute nothing, or on real ones where those fail.
+
+    `module` is a copy from `sandbox`. Only one with lazy layers runs itself, to get their shapes.
+    """
     results: Results = {}
     if not _needs_values(module):
-        with contextlib.suppress(InputError), Twins() as scratch:
-            twin, mode = scratch.of(module), FakeTensorMode(allow_non_fake_inputs=True)
-            inputs = replace_tensors((args, kwargs), lambda t: mode.from_tensor(t.detach()))
+        with contextlib.suppress(InputError), isolated() as scratch:
+            recorder = _Recorder(scratch.copy(module), results)
+            mode = FakeTensorMode(allow_non_fake_inputs=True)
+            inputs = scratch.copy((args, kwargs))
+            inputs = replace_tensors(inputs, lambda t: mode.from_tensor(t.detach()))
             with mode:
-                _Recorder(twin, results).call(*inputs)
-            return module, results
-    twin = twins.of(module)
-    _Recorder(twin, results).call(*replace_tensors((args, kwargs), twins.tensor))
-    return twin, results
+                recorder.call(*inputs)
+            return results
+    if has_lazy_weights(module):
+        _Recorder(module, results).call(*sandbox.copy_inputs((args, kwargs)))
+        return results
+    with isolated() as scratch:
+        _Recorder(scratch.copy(module), results).call(*scratch.copy_inputs((args, kwargs)))
+    return results
 
 
 def _needs_values(module: fx.GraphModule) -> bool:
     """Fake tensors know no quantization parameters, and cannot set up lazy modules."""
     return (
-        any(map(torch.nn.parameter.is_lazy, weights_of(module)))
+        has_lazy_weights(module)
         or any(".quantized" in type(inner).__module__ for inner in module.modules())
         or any(
             getattr(n.target, "__name__", "").startswith("quantize_") for n in module.graph.nodes

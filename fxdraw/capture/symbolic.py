@@ -15,10 +15,10 @@ from torch import fx
 
 from fxdraw.capture.attempt import Incomplete
 from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.shapes import propagate
 from fxdraw.capture.tensors import leaves
-from fxdraw.capture.twin import Twins
 from fxdraw.capture.user_code import is_users, users_frame
 from fxdraw.graph.model import VIEW_OPS, Program
 
@@ -26,23 +26,24 @@ _COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
 
 
 def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Program:
-    with Twins() as twins:
-        flat, tracer = Flat(call, twins), _Tracer()
-        random_state = torch.get_rng_state()
+    with isolated() as sandbox:
+        flat, tracer = Flat(call, sandbox), _Tracer()
         graph = tracer.trace(flat.module)
         if tracer.refusal:  # the model caught it, and went down a path that it never takes
             raise tracer.refusal
-        if not torch.equal(random_state, torch.get_rng_state()):
+        if sandbox.guard.random_ops:
             tracer.missed["random numbers, which show as constants"] = None
+        if sandbox.guard.simulated_collectives:
+            tracer.missed["collectives"] = None
         _keep_writes_that_matter(graph, tracer.augmented)
         module = fx.GraphModule(flat.module, graph)
         inputs = (node.name for node in graph.nodes if node.op == "placeholder")
         facts = Facts(input_labels=dict(zip(inputs, flat.input_labels)))
         facts.output_labels = flat.output_labels
         if run and not tracer.missed:
-            run(module, flat.inputs, facts)
+            run(module, flat.inputs, facts, sandbox)
         elif call.has_inputs:
-            module, facts.results = propagate(module, flat.inputs, {}, twins)
+            facts.results = propagate(module, flat.inputs, {}, sandbox)
         graphs = read_graphs(module, name, facts)
     given = (leaf for _, leaf in leaves((call.args, call.kwargs), open_objects=True))
     note = "Traced symbolically"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import operator
 import re
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import IO, Any
 
 import torch
@@ -17,12 +18,15 @@ from torch import fx, nn
 from torch.utils.flop_counter import FlopCounterMode
 from tqdm import tqdm
 
+from fxdraw.capture.call import has_lazy_weights
+from fxdraw.capture.isolation.attributes import is_torch_or_python
+from fxdraw.capture.isolation.op_guard import OpGuard
+from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.measure.stepping import NodeFailed, Stepper
 from fxdraw.capture.measure.summaries import Range, Sample, range_of, sample_of, tensors_in
-from fxdraw.capture.nested import find_graphs
+from fxdraw.capture.nested import fetch, find_graphs
 from fxdraw.capture.program import Facts
-from fxdraw.capture.tensors import describe, leaves, replace_tensors
-from fxdraw.capture.twin import Twins
+from fxdraw.capture.tensors import describe, leaves
 from fxdraw.errors import one_line
 from fxdraw.graph.model import Result
 
@@ -40,6 +44,8 @@ class Readings:
         self.first_nonfinite: str | None = None
         #: The node that raised, and what it said.
         self.failure: tuple[str, str] | None = None
+        #: Whether stand-ins took the place of other ranks' data, so that no value was looked at.
+        self.has_made_up_values = False
         self._name, self._stream = name, progress_stream
         self._wants_samples, self._timed = samples, timed
         self._keys: dict[fx.Node, str] = {}
@@ -47,9 +53,20 @@ class Readings:
         self._weights: set[fx.Node] = set()
         self._learned: set[fx.Node] = set()
         self._devices: set[torch.device] = set()
+        #: The nodes that cannot run without the guard, which would add to the others' time.
+        self._guarded: set[fx.Node] = set()
 
-    def take(self, module: fx.GraphModule, inputs: Sequence[Any], facts: Facts) -> None:
-        """Run `module`, which must be a twin, and give `facts` the results that it saw."""
+    def take(
+        self, module: fx.GraphModule, inputs: Sequence[Any], facts: Facts, sandbox: Sandbox
+    ) -> None:
+        """Run `module`, and give `facts` the results. Each run gets a fresh copy of it.
+
+        Only lazy layers change, so a module that has some must be a copy from `sandbox`.
+        """
+        if has_lazy_weights(module):
+            with contextlib.suppress(NodeFailed), torch.no_grad():
+                Stepper(module, lambda node, run, _: run()).run(*sandbox.copy_inputs(inputs))
+        self.has_made_up_values = sandbox.has_made_up_values
         for graph, owner in find_graphs(module, self._name).modules.items():
             prefix = "" if owner is module else f"{graph}/"
             self._keys |= {node: prefix + node.name for node in owner.graph.nodes}
@@ -61,20 +78,35 @@ class Readings:
         options["mininterval"] = 0.2 if self._stream.isatty() else 5  # a log keeps every update
         with tqdm(total=total, disable=False, **options) as self._progress, torch.no_grad():
             try:
-                with _slow_attention(), FlopCounterMode(display=False) as self._counter:
-                    _run(module, inputs, self._inspect)
+                written = self._inspect_all(module, inputs)
                 if self._timed and all(device.type != "meta" for device in self._devices):
-                    self._time(module, inputs)
+                    self._time(module, inputs, written)
             except NodeFailed as failed:
                 self.failure = self._keys[failed.node], one_line(failed.error)
                 # What an earlier run left in the graph is not true of this one.
                 self._results = dict.fromkeys(self._keys, ()) | self._results
         facts.results = self._results
-        self._keys, self._results, self._weights, self._learned = {}, {}, set(), set()
+        self._keys, self._results = {}, {}
+        self._weights, self._learned, self._guarded = set(), set(), set()
 
-    def _inspect(self, node: fx.Node, run: Callable[[], Any], entered: bool) -> Any:
+    def _inspect_all(self, module: fx.GraphModule, inputs: Sequence[Any]) -> Set[int]:
+        """The run that looks at every result. Returns the large storages that it wrote to."""
+        with isolated() as sandbox:
+            inputs = sandbox.copy_inputs(inputs)
+            stepper = Stepper(sandbox.copy(module), functools.partial(self._inspect, sandbox.guard))
+            torch.backends.mha.set_fastpath_enabled(False)  # one fused op, without a FLOP formula
+            with FlopCounterMode(display=False) as self._counter:
+                stepper.run(*inputs)
+            return sandbox.storages.written
+
+    def _inspect(self, guard: OpGuard, node: fx.Node, run: Callable[[], Any], entered: bool) -> Any:
         key, before = self._keys[node], self._counter.get_total_flops()
+        interventions = guard.simulated_collectives + guard.writes_to_undo
         value = run()
+        intervened = guard.simulated_collectives + guard.writes_to_undo > interventions
+        if not entered and (intervened or _runs_users_code(node)):
+            self._guarded.add(node)
+        self.has_made_up_values |= guard.simulated_collectives > 0
         self._progress.update("/" not in key)
         self._results[node], tensors = describe(value), tensors_in(value)
         self._devices.update(tensor.device for tensor in tensors)
@@ -85,6 +117,8 @@ class Readings:
                 self._add("flops", key, flops)
             if tensors and (node.target is not operator.getitem or not self._unpacks(node)):
                 self._add("bytes", key, sum(t.numel() * t.element_size() for t in tensors))
+        if self.has_made_up_values:
+            return value
         if node.op != "output" and (found := range_of(value)):
             self.ranges[key] = found
             if self.first_nonfinite is None and not entered and self._is_fault(node, found):
@@ -120,7 +154,7 @@ class Readings:
     def _add(self, kind: str, key: str, amount: float) -> None:
         self.values[kind][key] = self.values[kind].get(key, 0) + amount
 
-    def _time(self, module: fx.GraphModule, inputs: Sequence[Any]) -> None:
+    def _time(self, module: fx.GraphModule, inputs: Sequence[Any], written: Set[int]) -> None:
         rounds: list[dict[str, float]] = []
         accelerators = [device for device in self._devices if device.type != "cpu"]
 
@@ -129,9 +163,10 @@ class Readings:
                 torch.get_device_module(device).synchronize(*[device] * (device.type != "mps"))
             return time.perf_counter()
 
-        def clock(node: fx.Node, run: Callable[[], Any], entered: bool) -> Any:
-            start = now()
-            value = run()
+        def clock(guard: OpGuard, node: fx.Node, run: Callable[[], Any], entered: bool) -> Any:
+            with guard if node in self._guarded else contextlib.nullcontext():
+                start = now()
+                value = run()
             if node.op.startswith("call_") and not entered:
                 rounds[-1][self._keys[node]] += now() - start
             self._progress.update("/" not in self._keys[node])
@@ -139,22 +174,23 @@ class Readings:
 
         for _ in range(_WARM_UPS + _TIMED_RUNS):
             rounds.append(defaultdict(float))
-            _run(module, inputs, clock)
+            with isolated(will_write=written, guarded=False) as sandbox:
+                fresh = sandbox.copy_inputs(inputs)
+                Stepper(sandbox.copy(module), functools.partial(clock, sandbox.guard)).run(*fresh)
         timed = rounds[_WARM_UPS:]
         self.values["time"] = {key: statistics.median(r[key] for r in timed) for key in [*timed[0]]}
 
 
-def _run(module: fx.GraphModule, inputs: Sequence[Any], probe: Any) -> None:
-    with Twins() as twins:  # so that no run sees what an in-place op did in the one before
-        Stepper(module, probe).run(*replace_tensors(tuple(inputs), twins.tensor))
-
-
-@contextlib.contextmanager
-def _slow_attention() -> Any:
-    """The fast path of torch's attention layers is one fused op, whose FLOPs nobody counts."""
-    was = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
-    try:
-        yield
-    finally:
-        torch.backends.mha.set_fastpath_enabled(was)
+def _runs_users_code(node: fx.Node) -> bool:
+    """torch's own code does the same in every run. The user's may write where it did not before."""
+    if node.op == "call_function":
+        home = getattr(node.target, "__module__", None)
+        return not is_torch_or_python(home)
+    if node.op != "call_module":
+        return False
+    return any(
+        not is_torch_or_python(type(module).__module__)
+        or module._forward_hooks
+        or module._forward_pre_hooks
+        for module in fetch(node.graph.owning_module, str(node.target)).modules()
+    )

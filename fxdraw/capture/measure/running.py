@@ -8,17 +8,18 @@ from typing import Any
 
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import reason, undisturbed
+from fxdraw.capture.attempt import reason
 from fxdraw.capture.automatic import default_name, require_model
 from fxdraw.capture.call import Call
 from fxdraw.capture.eager import by_running
 from fxdraw.capture.exported import by_export, read_exported
+from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.isolation.wrappers import unwrap
 from fxdraw.capture.measure.readings import Readings
 from fxdraw.capture.nested import has_graph
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.shapes import positional
 from fxdraw.capture.symbolic import by_symbolic_tracing
-from fxdraw.capture.twin import Twins, unwrap
 from fxdraw.errors import CaptureError, InputError
 from fxdraw.graph.model import Program
 
@@ -46,27 +47,29 @@ def measure(
             "profile runs the model, so it needs inputs (--input on the command line)."
         )
 
-    with undisturbed(), Twins() as twins:
-        if isinstance(model, ExportedProgram):
-            inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
-            return read_exported(
-                model, name, lambda m, facts: readings.take(m, inputs, facts)
-            ), readings
-        if has_graph(model):
-            twin, facts = twins.of(model), Facts(edited=True)
-            readings.take(twin, positional(twin, call.args, call.kwargs), facts)
-            return Program(name, tuple(read_graphs(twin, name, facts)), (name,)), readings
-        failures = []
-        ways: Any = {
-            "symbolic tracing": by_symbolic_tracing,
-            "torch.export": by_export,
-            "make_fx": by_running,
-        }
-        for title, way in list(ways.items())[as_aten:]:
-            readings = Readings(name, stream, samples=samples, timed=timed)
-            try:
-                return way(call, name, run=readings.take), readings
-            except Exception as error:
-                failures.append(f"  {title}: {reason(error)}")
+    if isinstance(model, ExportedProgram):
+        inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
+        with isolated() as sandbox:
+            program = read_exported(
+                model, name, lambda module, facts: readings.take(module, inputs, facts, sandbox)
+            )
+        return program, readings
+    if has_graph(model):
+        with isolated() as sandbox:
+            module, facts = sandbox.copy(model), Facts(edited=True)
+            readings.take(module, positional(module, call.args, call.kwargs), facts, sandbox)
+            return Program(name, tuple(read_graphs(module, name, facts)), (name,)), readings
+    failures = []
+    ways: Any = {
+        "symbolic tracing": by_symbolic_tracing,
+        "torch.export": by_export,
+        "make_fx": by_running,
+    }
+    for title, way in list(ways.items())[as_aten:]:
+        readings = Readings(name, stream, samples=samples, timed=timed)
+        try:
+            return way(call, name, run=readings.take), readings
+        except Exception as error:
+            failures.append(f"  {title}: {reason(error)}")
     cure = "Check that the model runs on these inputs, or profile one of its submodules."
     raise CaptureError("\n".join([f"Could not capture {name} as one graph.", *failures, cure]))

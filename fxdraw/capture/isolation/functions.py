@@ -1,0 +1,74 @@
+"""The variables outside a function that its code uses: globals, and those of its closure."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import functools
+import types
+from typing import Any
+
+from fxdraw.capture.isolation.attributes import is_torch_or_python
+
+
+@functools.lru_cache(4096)
+def names_in(code: types.CodeType) -> tuple[str, ...]:
+    """The globals and attributes that the code names, in its inner functions too."""
+    names = list(code.co_names)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            names += names_in(constant)
+    return tuple(dict.fromkeys(names))
+
+
+@functools.lru_cache(4096)
+def assigned_outside(code: types.CodeType) -> frozenset[str]:
+    """The variables that it declares `global` or `nonlocal`, and assigns to."""
+    names = set()
+    for step in dis.get_instructions(code):
+        is_nonlocal = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
+        if is_nonlocal or step.opname == "STORE_GLOBAL":
+            names.add(step.argval)
+    return frozenset(names)
+
+
+def globals_of(function: types.FunctionType) -> dict[str, Any]:
+    scope = function.__globals__
+    return {name: scope[name] for name in names_in(function.__code__) if name in scope}
+
+
+def cells_of(function: types.FunctionType) -> dict[str, types.CellType]:
+    return dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
+
+
+def closure_of(function: types.FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in cells_of(function).items():
+        with contextlib.suppress(ValueError):  # a variable that is not yet set
+            values[name] = cell.cell_contents
+    return values
+
+
+def defaults_of(function: types.FunctionType) -> list[Any]:
+    return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+
+
+def is_library_code(function: types.FunctionType) -> bool:
+    """Whether it belongs to an installed package, whose globals are that package's business."""
+    in_package = "-packages" in function.__code__.co_filename
+    return in_package or is_torch_or_python(function.__globals__.get("__name__"))
+
+
+def with_variables(
+    function: Any,
+    scope: dict[str, Any],
+    closure: tuple[types.CellType, ...] | None,
+) -> types.FunctionType:
+    """The same function over other variables. No compiler has left a cache on its code."""
+    code = function.__code__.replace()
+    made = types.FunctionType(code, scope, function.__name__, function.__defaults__, closure)
+    made.__kwdefaults__ = function.__kwdefaults__
+    made.__qualname__ = function.__qualname__
+    made.__module__ = function.__module__
+    vars(made).update(vars(function))
+    return made

@@ -1,0 +1,299 @@
+"""Copying a model with all that it holds, whatever its classes think of being copied.
+
+copy.deepcopy would copy every weight, share hooks' closures, and fail on any lock, file or
+non-leaf tensor. Here each copy starts empty and is filled later, so that neither cycles nor long
+chains of objects are a problem.
+"""
+
+from __future__ import annotations
+
+import array
+import collections
+import copy
+import functools
+import random
+import sys
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import nn
+
+from fxdraw.capture.isolation import attributes, wrappers
+from fxdraw.capture.isolation.function_copy import FunctionCopier
+from fxdraw.capture.isolation.sharded_weights import ShardedWeights
+from fxdraw.capture.isolation.shared_state import SharedState
+from fxdraw.capture.isolation.storages import Storages
+from fxdraw.capture.isolation.tensor_copy import copy_missing_attributes, copy_tensor
+
+#: More than this is a vocabulary or a data set, whose items are left shared.
+_MAX_ITEMS = 100_000
+_MAX_OBJECTS = 50_000
+_MAX_ARRAY_BYTES = 16 * 2**20
+_HASHES_OF_IDENTITY: tuple[Any, ...] = (object.__hash__, torch.Tensor.__hash__)
+_IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, bytes, type})
+
+
+class ObjectCopier:
+    """Copies each object once. What it cannot copy, it hands to `shared` to watch."""
+
+    def __init__(self, storages: Storages, shared: SharedState) -> None:
+        self._storages, self._shared = storages, shared
+        self._sharded = ShardedWeights(storages)
+        self._functions = FunctionCopier(shared, self._start, self._later, self._is_state)
+        #: By id. The original is kept too, so that its id stays its own.
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self._unfilled: collections.deque[Callable[[], None]] = collections.deque()
+        self._surveyed: set[int] = set()
+        self._plain_objects = 0
+        #: How to start a copy. The first class in a value's MRO that has a row decides.
+        self._rules: dict[Any, Callable[[Any], Any]] = {
+            torch.Tensor: self._tensor,
+            nn.Module: self._module,
+            torch.jit.ScriptModule: copy.deepcopy,  # its state lives in C++
+            dict: self._dict,
+            list: functools.partial(self._collection, list, list.extend),
+            set: functools.partial(self._collection, set, set.update),
+            collections.deque: self._deque,
+            tuple: self._tuple,
+            types.FunctionType: self._functions.start,
+            types.MethodType: self._method,
+            types.BuiltinMethodType: self._builtin_method,
+            functools.partial: self._partial,
+            weakref.ref: self._weak_reference,
+            weakref.ProxyType: self._weak_proxy,
+            weakref.CallableProxyType: self._weak_proxy,
+            weakref.WeakKeyDictionary: self._weak_key_dict,
+            torch.Generator: _copy_generator,
+            random.Random: _copy_python_generator,
+            bytearray: copy.copy,
+            array.array: copy.copy,
+        }
+        if numpy := sys.modules.get("numpy"):
+            self._rules[numpy.ndarray] = _copy_array
+            self._rules[numpy.random.Generator] = copy.deepcopy
+            self._rules[numpy.random.RandomState] = copy.deepcopy
+
+    @property
+    def has_made_up_weights(self) -> bool:
+        return self._sharded.has_made_up_values
+
+    def copy(self, value: Any) -> Any:
+        """A whole copy. A function always gets a new one, which no compiler has a cache for."""
+        if type(value) is types.FunctionType:
+            made = self._functions.start(wrappers.unwrap(value), always=True)
+        else:
+            made = self._start(value)
+        while self._unfilled:
+            self._unfilled.popleft()()
+        return made
+
+    def keep(self, value: Any) -> None:
+        """Take `value` for a copy already, so that it is not copied again."""
+        self._copies[id(value)] = value, value
+
+    def _start(self, value: Any) -> Any:
+        """The copy of a value, which may still be empty."""
+        if type(value) in _IMMUTABLE:
+            return value
+        if id(value) not in self._copies:
+            self._survey(value)
+            plain = wrappers.plain_model(value)
+            made = self._rule_for(value)(value) if plain is value else self._start(plain)
+            self._copies[id(value)] = value, made
+        return self._copies[id(value)][1]
+
+    def _later(self, fill: Callable[[], None]) -> None:
+        self._unfilled.append(fill)
+
+    def _rule_for(self, value: Any) -> Callable[[Any], Any]:
+        for base in type(value).__mro__:
+            if base in self._rules:
+                return self._rules[base]
+        return self._object
+
+    def _is_state(self, value: Any) -> bool:
+        """Whether a value is of a kind that gets copied."""
+        if type(value) is types.BuiltinMethodType:
+            return self._is_state(value.__self__)
+        if type(value) is tuple:
+            return any(map(self._is_state, value))
+        return self._rule_for(value) != self._object or _can_be_rebuilt(value)
+
+    def _survey(self, value: Any) -> None:
+        """Before a module's hooks are copied, learn what all its classes and shards are."""
+        if issubclass(type(value), nn.Module) and id(value) not in self._surveyed:
+            for module in nn.Module.modules(value) if "_modules" in vars(value) else [value]:
+                self._surveyed.add(id(module))
+                self._shared.watch(wrappers.plain_class(type(module)))
+                self._sharded.look_at(module)
+
+    def _with_attributes(self, original: Any, made: Any) -> Any:
+        if attributes.instance_dict(original) is original:  # a dict whose keys are attributes
+            object.__setattr__(made, "__dict__", made)
+        elif held := attributes.attributes_of(original):
+            self._later(functools.partial(self._fill_attributes, made, held))
+        return made
+
+    def _fill_attributes(self, made: Any, held: dict[str, Any]) -> None:
+        for name, value in held.items():
+            attributes.set_attribute(made, name, self._start(value))
+
+    def _object(self, value: Any) -> Any:
+        self._plain_objects += 1
+        if self._plain_objects > _MAX_OBJECTS or not _can_be_rebuilt(value):
+            self._shared.watch(value)
+            return value
+        self._shared.watch(type(value))
+        return self._with_attributes(value, _maker_of(type(value))(type(value)))
+
+    def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        made = copy_tensor(tensor, self._storages, self._start)
+        self._later(functools.partial(copy_missing_attributes, tensor, made, self._start))
+        return made
+
+    def _module(self, module: nn.Module) -> nn.Module:
+        made: nn.Module = object.__new__(wrappers.plain_class(type(module)))
+        held = wrappers.plain_attributes(module)
+        if whole := self._sharded.stand_ins(module):
+            for weight in whole.values():
+                self.keep(weight)
+            parameters = {**held["_parameters"], **whole}
+            held = {name: value for name, value in held.items() if name not in whole}
+            held["_parameters"] = parameters
+        if wrappers.FLAT_PARAMETER in held.get("_parameters", ()):
+            held["_parameters"] = dict(held["_parameters"])
+            del held["_parameters"][wrappers.FLAT_PARAMETER]
+        self._later(functools.partial(self._fill_attributes, made, held))
+        return made
+
+    def _key(self, key: Any) -> Any:
+        """Other keys hash their content, which a copy does not have yet."""
+        return self._start(key) if type(key).__hash__ in _HASHES_OF_IDENTITY else key
+
+    def _dict(self, value: dict[Any, Any]) -> Any:
+        kind = type(value)
+        base: Any = collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
+        made, items = base.__new__(kind), list(base.items(value))
+        if isinstance(value, collections.defaultdict):
+            made.default_factory = value.default_factory
+
+        def fill() -> None:
+            is_large = len(items) > _MAX_ITEMS
+            for key, item in items:
+                entry = (key, item) if is_large else (self._key(key), self._start(item))
+                base.__setitem__(made, *entry)
+
+        if items:
+            self._later(fill)
+        return self._with_attributes(value, made)
+
+    def _collection(self, base: Any, add_all: Callable[[Any, Any], None], value: Any) -> Any:
+        made, items = base.__new__(type(value)), list(base.__iter__(value))
+        if len(items) > _MAX_ITEMS:
+            add_all(made, items)
+        elif items:
+            copy_item = self._key if base is set else self._start
+            self._later(lambda: add_all(made, [copy_item(item) for item in items]))
+        return self._with_attributes(value, made)
+
+    def _deque(self, value: collections.deque[Any]) -> Any:
+        made = self._collection(collections.deque, collections.deque.extend, value)
+        collections.deque.__init__(made, list(made), value.maxlen)
+        return made
+
+    def _tuple(self, value: tuple[Any, ...]) -> Any:
+        originals = list(tuple.__iter__(value))
+        items = originals if len(originals) > _MAX_ITEMS else list(map(self._start, originals))
+        if all(a is b for a, b in zip(items, originals)) and not attributes.attributes_of(value):
+            return value
+        try:
+            return self._with_attributes(value, tuple.__new__(type(value), items))
+        except TypeError:  # one of torch's named results, as of `max`
+            return type(value)(items)
+
+    def _method(self, method: types.MethodType) -> Any:
+        function, owner = method.__func__, method.__self__
+        name = getattr(function, "__name__", "")
+        if not any(vars(kind).get(name) is function for kind in type(owner).__mro__):
+            function = self._start(function)  # it was bound by hand, and no class shares it
+        return types.MethodType(function, self._start(owner))
+
+    def _builtin_method(self, method: types.BuiltinMethodType) -> Any:
+        """Such as `log.append`."""
+        if not self._is_state(method):
+            return method
+        return getattr(self._start(method.__self__), method.__name__)
+
+    def _partial(self, value: functools.partial[Any]) -> Any:
+        keywords = {name: self._start(item) for name, item in value.keywords.items()}
+        function, args = self._start(value.func), map(self._start, value.args)
+        made = functools.partial.__new__(type(value), function, *args, **keywords)
+        return self._with_attributes(value, made)
+
+    def _weak_reference(self, reference: weakref.ref[Any]) -> Any:
+        """Such as a module's link to its parent, or a handle's to the hook that it removes."""
+        target = reference()
+        if target is None or self._start(target) is target:
+            return reference
+        kind = weakref.WeakMethod if isinstance(reference, weakref.WeakMethod) else weakref.ref
+        return kind(self._start(target))
+
+    def _weak_proxy(self, proxy: Any) -> Any:
+        try:
+            target = proxy.__repr__.__self__  # only its bound methods tell what it stands for
+        except (ReferenceError, AttributeError):
+            return proxy
+        return weakref.proxy(self._start(target))
+
+    def _weak_key_dict(self, value: weakref.WeakKeyDictionary[Any, Any]) -> Any:
+        made: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        items = list(value.items())
+        self._later(lambda: made.update((self._key(k), self._start(item)) for k, item in items))
+        return made
+
+
+def _maker_of(kind: type) -> Callable[[Any], Any]:
+    is_namespace = issubclass(kind, types.SimpleNamespace)
+    return types.SimpleNamespace.__new__ if is_namespace else object.__new__
+
+
+def _can_be_rebuilt(value: object) -> bool:
+    """Whether an empty instance with the same attributes would be as good as `value`."""
+    kind = type(value)
+    # The end of a copy would close what the original still uses.
+    if not attributes.is_plain_state(kind) or hasattr(kind, "__del__"):
+        return False
+    if attributes.instance_dict(value) is None and not attributes.slots_of(kind):
+        return False
+    try:
+        _maker_of(kind)(kind)
+    except TypeError:  # some of its state lives in C
+        return False
+    return bool(attributes.attributes_of(value)) or not _is_sentinel(value)
+
+
+def _is_sentinel(value: object) -> bool:
+    """An object that its module keeps in a global, for code to compare with `is`."""
+    home = attributes.instance_dict(sys.modules.get(type(value).__module__)) or {}
+    return any(other is value for other in list(home.values()))
+
+
+def _copy_generator(generator: torch.Generator) -> torch.Generator:
+    if generator is torch.default_generator:
+        return generator  # it is restored with the rest of the process's state
+    return torch.Generator(generator.device).set_state(generator.get_state())
+
+
+def _copy_python_generator(generator: random.Random) -> random.Random:
+    return generator if isinstance(generator, random.SystemRandom) else copy.deepcopy(generator)
+
+
+def _copy_array(value: Any) -> Any:
+    if value.nbytes <= _MAX_ARRAY_BYTES:
+        return value.copy(order="K")
+    read_only = value.view()
+    read_only.flags.writeable = False
+    return read_only

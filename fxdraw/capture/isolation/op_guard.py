@@ -1,0 +1,140 @@
+"""The dispatch mode that sees each op before it runs, to keep it from doing harm."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+from torch._ops import HigherOrderOperator, OpOverload
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mode
+
+from fxdraw.capture.isolation import collectives
+from fxdraw.capture.isolation.storages import Storages, storage_id
+
+#: The ops that take these update them, and their schemas do not say so.
+_RUNNING_STATISTICS = ("running_mean", "running_var")
+#: These run their graphs with all modes off. Other higher-order ops leave the modes on, or take
+#: only graphs that write to nothing.
+_CONTROL_FLOW = ("cond", "while_loop", "scan", "map_impl", "invoke_subgraph")
+_WITHOUT_DATA = (FakeTensor, FunctionalTensor)
+
+
+class OpGuard(TorchDispatchMode):
+    """Keeps writes out of the user's memory, and collectives from starting. It is reentrant.
+
+    Attributes:
+        simulated_collectives: How many got made-up results.
+        writes_to_undo: How many writes went to tensors that no copy had reached.
+        random_ops: How many ops drew random numbers.
+    """
+
+    supports_higher_order_operators = True
+
+    def __init__(self, storages: Storages) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.simulated_collectives = self.writes_to_undo = self.random_ops = 0
+        self._storages = storages
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Without this, Dynamo would leave the whole model to Python."""
+        return True
+
+    # The base class also sets process-wide flags, which switch off Dynamo in other threads.
+    def __enter__(self) -> OpGuard:
+        _teach_old_higher_order_ops()
+        _push_mode(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while _pop_mode() is not self:  # a trace that gave up may have left modes of its own
+            pass
+
+    def __torch_dispatch__(
+        self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if isinstance(op, HigherOrderOperator):
+            return self.run_higher_order_op(op, *args, **kwargs)
+        if any(map(_runs_its_own_ops, types)):
+            return NotImplemented  # the subclass goes first, and its inner ops come back here
+        is_collective = collectives.is_collective(op)
+        written = _written(op, args, kwargs)
+        if is_collective:
+            written += collectives.received_into(op, args)
+        for tensor in _real_tensors(written):
+            self.writes_to_undo += self._storages.prepare_write(tensor)
+        operands = list(_real_tensors((*args, *kwargs.values())))
+        for tensor in operands:
+            self._storages.follow_copy(tensor)
+
+        self.random_ops += torch.Tag.nondeterministic_seeded in op.tags
+        self.simulated_collectives += is_collective
+        result = collectives.simulate(op, args, kwargs) if is_collective else op(*args, **kwargs)
+
+        viewed = set(map(storage_id, operands))
+        for tensor in _real_tensors([result]):
+            if storage_id(tensor) not in viewed:
+                self._storages.register(tensor)
+        return result
+
+    def run_higher_order_op(self, op: HigherOrderOperator, /, *args: Any, **kwargs: Any) -> Any:
+        for tensor in _real_tensors(args):
+            self._storages.follow_copy(tensor)
+        if op.name() in _CONTROL_FLOW:
+            args = tuple(self._guarded(arg) if callable(arg) else arg for arg in args)
+        return op(*args, **kwargs)
+
+    def _guarded(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*args: Any) -> Any:
+            with self:
+                return function(*args)
+
+        return run
+
+
+def _runs_its_own_ops(kind: type[torch.Tensor]) -> bool:
+    overrides = kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return overrides and not issubclass(kind, _WITHOUT_DATA)
+
+
+def _real_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from _real_tensors(value)
+        elif isinstance(value, torch.Tensor) and not isinstance(value, _WITHOUT_DATA):
+            yield value
+
+
+def _written(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    return [
+        args[index] if index < len(args) else kwargs.get(name)
+        for index, name in _written_parameters(op)
+    ]
+
+
+@functools.cache
+def _written_parameters(op: OpOverload) -> list[tuple[int, str]]:
+    return [
+        (index, argument.name)
+        for index, argument in enumerate(op._schema.arguments)
+        if argument.name in _RUNNING_STATISTICS
+        or (argument.alias_info is not None and argument.alias_info.is_write)
+    ]
+
+
+def _teach_old_higher_order_ops() -> None:
+    """In older versions of torch, each of these ops must be told of each mode."""
+    if hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+        return
+    for op in list(torch._ops._higher_order_ops.values()):
+        if OpGuard not in op.python_key_table:
+            op.py_impl(OpGuard)(functools.partial(_run_old_higher_order_op, op))
+
+
+def _run_old_higher_order_op(op: Any, guard: OpGuard, /, *args: Any, **kwargs: Any) -> Any:
+    return guard.run_higher_order_op(op, *args, **kwargs)

@@ -1,0 +1,210 @@
+"""The modes, flags and random generators that a forward pass may leave changed.
+
+A model that sets one and resets it later never gets to the reset when its trace gives up.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import operator
+import os
+import random
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.utils._device
+from torch import overrides
+
+#: Flags that torch._C reads with _get_NAME and writes with _set_NAME. Older versions lack some.
+_BACKEND_FLAGS = (
+    "float32_matmul_precision",
+    "cublas_allow_fp16_accumulation",
+    "cublas_allow_fp16_reduced_precision_reduction",
+    "cublas_allow_bf16_reduced_precision_reduction",
+    "blas_preferred_backend",
+    "linalg_preferred_backend",
+    "cudnn_enabled",
+    "cudnn_benchmark",
+    "cudnn_deterministic",
+    "cudnn_allow_tf32",
+    "mkldnn_enabled",
+    "mkldnn_deterministic",
+    "onednn_allow_tf32",
+    "miopen_immediate",
+    "nnpack_enabled",
+    "qengine",
+    "deterministic_fill_uninitialized_memory",
+    "math_sdp_allow_fp16_bf16_reduction",
+    "sdp_priority_order",
+    "warnAlways",
+)
+#: Parents come first, since an op without a precision of its own reports its parent's.
+_FLOAT32_PRECISIONS = (
+    ("generic", "all"),
+    *(("cuda", op) for op in ("all", "matmul", "conv", "rnn")),
+    *(("mkldnn", op) for op in ("all", "matmul", "conv", "rnn")),
+)
+_ATTENTION_KERNELS = ("flash", "mem_efficient", "math", "cudnn")
+_ACCELERATORS = ("cuda", "xpu", "mps", "mtia", "hpu")
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class Setting:
+    read: Callable[[], Any]
+    write: Callable[[Any], object]
+    equal: Callable[[Any, Any], bool] = operator.eq
+
+    def restore(self, value: Any) -> None:
+        """Write only what changed, since some flags warn or change others when they are set."""
+        with contextlib.suppress(RuntimeError):  # torch refuses to report contradictory flags
+            if self.equal(self.read(), value):
+                return
+        self.write(value)
+
+
+@contextlib.contextmanager
+def process_state_restored() -> Iterator[None]:
+    saved = []
+    for setting in (*_modes(), *_autocast(), *_backend_flags(), *_generators()):
+        # This version of torch lacks the setting, or this build the device.
+        with contextlib.suppress(AttributeError, RuntimeError):
+            saved.append((setting, setting.read()))
+    with contextlib.ExitStack() as stack:
+        for setting, value in reversed(saved):
+            stack.callback(setting.restore, value)
+        yield
+
+
+def _modes() -> Iterator[Setting]:
+    yield Setting(torch.is_grad_enabled, torch._C._set_grad_enabled)
+    yield Setting(torch.get_default_dtype, torch.set_default_dtype)
+    yield Setting(torch.get_num_threads, torch.set_num_threads)
+    yield Setting(os.environ.copy, _write_environment)
+    yield Setting(
+        lambda: (torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()),
+        lambda flags: torch.set_anomaly_enabled(*flags),
+    )
+    # The default device is a torch function mode, which two variables also refer to.
+    yield Setting(overrides._get_current_function_mode_stack, _write_function_modes)
+    yield _attribute(torch._GLOBAL_DEVICE_CONTEXT, "device_context")
+    yield _attribute(torch.utils._device, "CURRENT_DEVICE")
+
+
+def _attribute(owner: object, name: str) -> Setting:
+    def write(value: Any) -> None:
+        if value is _ABSENT:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, value)
+
+    return Setting(lambda: getattr(owner, name, _ABSENT), write)
+
+
+def _write_environment(variables: dict[str, str]) -> None:
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
+
+
+def _write_function_modes(modes: list[Any]) -> None:
+    for _ in overrides._get_current_function_mode_stack():
+        overrides._pop_mode()
+    for mode in modes:
+        overrides._push_mode(mode)
+
+
+def _autocast() -> Iterator[Setting]:
+    yield Setting(_read_autocast_nesting, _write_autocast_nesting)
+    yield Setting(torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled)
+    for device in "cpu", *_ACCELERATORS, "xla", torch._C._get_privateuse1_backend_name():
+        yield _for(device, torch.is_autocast_enabled, torch.set_autocast_enabled)
+        yield _for(device, torch.get_autocast_dtype, torch.set_autocast_dtype)
+
+
+def _for(key: str, read: Callable[..., Any], write: Callable[..., Any]) -> Setting:
+    return Setting(lambda: read(key), lambda value: write(key, value))
+
+
+def _read_autocast_nesting() -> int:
+    torch.autocast_increment_nesting()
+    return torch.autocast_decrement_nesting()
+
+
+def _write_autocast_nesting(depth: int) -> None:
+    """Left above zero, autocast would go on using its casts of old weights."""
+    while _read_autocast_nesting() > depth:
+        torch.autocast_decrement_nesting()
+    while _read_autocast_nesting() < depth:
+        torch.autocast_increment_nesting()
+    torch.clear_autocast_cache()
+
+
+def _backend_flags() -> Iterator[Setting]:
+    yield Setting(torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode)
+    yield Setting(torch.backends.mha.get_fastpath_enabled, torch.backends.mha.set_fastpath_enabled)
+    for kernel in _ATTENTION_KERNELS:
+        read = getattr(torch.backends.cuda, f"{kernel}_sdp_enabled")
+        yield Setting(read, getattr(torch.backends.cuda, f"enable_{kernel}_sdp"))
+    for name in _BACKEND_FLAGS:
+        yield _backend_flag(name)
+    for backend, op in _FLOAT32_PRECISIONS:
+        yield _float32_precision(backend, op)
+
+
+def _backend_flag(name: str) -> Setting:
+    def write(value: Any) -> None:
+        values = value if isinstance(value, tuple) else (value,)
+        getattr(torch._C, f"_set_{name}")(*values)
+
+    return Setting(lambda: getattr(torch._C, f"_get_{name}")(), write)
+
+
+def _float32_precision(backend: str, op: str) -> Setting:
+    return Setting(
+        lambda: torch._C._get_fp32_precision_getter(backend, op),
+        lambda value: torch._C._set_fp32_precision_setter(backend, op, value),
+    )
+
+
+def _generators() -> Iterator[Setting]:
+    yield Setting(random.getstate, random.setstate)
+    yield _generator(torch.get_rng_state, torch.set_rng_state)
+    if numpy := sys.modules.get("numpy"):
+        yield _generator(numpy.random.get_state, numpy.random.set_state)
+    for name in *_ACCELERATORS, torch._C._get_privateuse1_backend_name():
+        module = getattr(torch, name, None)
+        if hasattr(module, "get_rng_state"):
+            yield from _accelerator_generators(module)
+
+
+def _generator(read: Callable[[], Any], write: Callable[[Any], object]) -> Setting:
+    """A generator's state is an array, which is as quick to write as to compare."""
+    return Setting(read, write, equal=lambda *_: False)
+
+
+def _accelerator_generators(module: Any) -> Iterator[Setting]:
+    is_started = getattr(module, "is_initialized", None) or module.is_available
+    if is_started():
+        for index in range(module.device_count()):
+            read = functools.partial(module.get_rng_state, index)
+            yield _generator(read, functools.partial(_write_generator, module, index))
+    elif hasattr(module, "_lazy_seed_tracker"):
+        # Reading its state would start the device. Until then, seeds wait in this tracker.
+        tracker = vars(module._lazy_seed_tracker)
+        yield Setting(lambda: {name: copy.copy(v) for name, v in tracker.items()}, tracker.update)
+        yield Setting(is_started, lambda _: _rewind_generators(module))
+
+
+def _write_generator(module: Any, index: int, state: torch.Tensor) -> None:
+    module.set_rng_state(state, index)
+
+
+def _rewind_generators(module: Any) -> None:
+    for generator in module.default_generators:
+        generator.manual_seed(generator.initial_seed())

@@ -1,0 +1,73 @@
+"""Keeping torch's tracers, which patch the whole process, away from other threads."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch.fx import _symbolic_trace
+from torch.fx._symbolic_trace import _Patcher
+
+
+def by_thread(here: Callable[..., Any], elsewhere: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that calls `here` in the current thread, and `elsewhere` in any other."""
+    thread = threading.get_ident()
+
+    @functools.wraps(here)
+    def choose(*args: Any, **kwargs: Any) -> Any:
+        chosen = here if threading.get_ident() == thread else elsewhere
+        return chosen(*args, **kwargs)
+
+    return choose
+
+
+@contextlib.contextmanager
+def _patched(owner: object, name: str, replacement: object) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, replacement)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def patched_for_this_thread(
+    owner: object, name: str, replacement: Callable[..., Any]
+) -> contextlib.AbstractContextManager[None]:
+    return _patched(owner, name, by_thread(replacement, getattr(owner, name)))
+
+
+@contextlib.contextmanager
+def tracing_kept_to_this_thread() -> Iterator[None]:
+    """Symbolic tracing, export and make_fx all replace nn.Module's __call__ and __getattr__."""
+    patch_method = _Patcher.patch_method
+
+    def patch_for_this_thread(
+        patcher: _Patcher, kind: type, name: str, method: Any, deduplicate: bool = True
+    ) -> None:
+        patch_method(patcher, kind, name, by_thread(method, getattr(kind, name)), deduplicate)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(
+            patched_for_this_thread(_Patcher, "patch_method", patch_for_this_thread)
+        )
+        # In older versions of torch, a compiled model refuses to run while any thread traces.
+        config = sys.modules.get("torch._dynamo.config")
+        refuses = getattr(config, "error_on_nested_fx_trace", False)
+        if refuses and hasattr(_symbolic_trace, "_is_fx_tracing_flag"):
+            stack.enter_context(_patched(config, "error_on_nested_fx_trace", _TrueInThisThread()))
+        yield
+
+
+class _TrueInThisThread(int):
+    """An int, since Dynamo writes its settings out as JSON."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def __bool__(self) -> bool:
+        return threading.get_ident() == self._thread
