@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dis
 import functools
+import inspect
 import types
 from typing import Any
 
@@ -51,6 +52,19 @@ def closure_of(function: types.FunctionType) -> dict[str, Any]:
 
 def defaults_of(function: types.FunctionType) -> list[Any]:
     return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+
+
+def methods_of_forward(kind: type) -> list[types.FunctionType]:
+    """`forward` and `__call__`, and the class's methods that these name, directly or not."""
+    own = [vars(base) for base in kind.__mro__ if not is_torch_or_python(base.__module__)]
+    names, methods = ["forward", "__call__"], []
+    for name in names:
+        for method in (members.get(name) for members in own):
+            if type(method) is types.FunctionType:
+                methods.append(method)
+                code = getattr(inspect.unwrap(method), "__code__", method.__code__)
+                names += [other for other in names_in(code) if other not in names]
+    return methods
 
 
 def is_library_code(function: types.FunctionType) -> bool:

@@ -33,6 +33,7 @@ _MAX_ITEMS = 100_000
 _MAX_OBJECTS = 50_000
 _MAX_ARRAY_BYTES = 16 * 2**20
 _HASHES_OF_IDENTITY: tuple[Any, ...] = (object.__hash__, torch.Tensor.__hash__)
+_TABLES = (dict, collections.OrderedDict, set)
 _IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, bytes, type})
 
 
@@ -98,12 +99,16 @@ class ObjectCopier:
         """The copy of a value, which may still be empty."""
         if type(value) in _IMMUTABLE:
             return value
-        if id(value) not in self._copies:
+        if id(value) in self._copies:
+            return self._copies[id(value)][1]
+        if type(value) in _TABLES and not value:  # each module has a dozen of these
+            made = type(value)()
+        else:
             self._survey(value)
             plain = wrappers.plain_model(value)
             made = self._rule_for(value)(value) if plain is value else self._start(plain)
-            self._copies[id(value)] = value, made
-        return self._copies[id(value)][1]
+        self._copies[id(value)] = value, made
+        return made
 
     def _later(self, fill: Callable[[], None]) -> None:
         self._unfilled.append(fill)

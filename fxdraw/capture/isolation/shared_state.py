@@ -111,7 +111,10 @@ class SharedState:
         if attributes.is_torch_or_python(kind.__module__):
             return []
         setter, deleter = functools.partial(setattr, kind), functools.partial(delattr, kind)
-        return [*self._watch_entries(lambda: dict(vars(kind)), setter, deleter), *kind.__bases__]
+        members = self._watch_entries(lambda: dict(vars(kind)), setter, deleter)
+        # A library's classes have thousands of methods, of which a forward pass calls few.
+        members = [value for value in members if not _is_library_function(value)]
+        return [*members, *functions.methods_of_forward(kind), *kind.__bases__]
 
     def _watch_function(self, function: types.FunctionType) -> list[Any]:
         scope, names = function.__globals__, functions.names_in(function.__code__)
@@ -212,6 +215,11 @@ def _contents(values: list[Any]) -> Iterator[Any]:
             pending.extend(list(value))
         if attributes.is_plain_state(type(value)) or issubclass(type(value), torch.Tensor):
             pending.extend(attributes.attributes_of(value).values())
+
+
+def _is_library_function(value: Any) -> bool:
+    function = next(iter(_wrapped_by(value)), value)
+    return type(function) is types.FunctionType and functions.is_library_code(function)
 
 
 def _wrapped_by(value: Any) -> list[Any]:
