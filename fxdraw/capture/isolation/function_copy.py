@@ -57,12 +57,13 @@ class FunctionCopier:
     def _fill(self, function: types.FunctionType, made: types.FunctionType) -> None:
         for cell in functions.cells_of(function).values():
             with contextlib.suppress(ValueError):  # a variable that is not yet set
-                value = self._variable(cell.cell_contents, self._shared.has_cell(cell))
+                value = self._variable(cell.cell_contents, self._shared.is_watched(cell))
                 self._cells[id(cell)].cell_contents = value
         if made.__globals__ is not function.__globals__:
             for name, value in functions.globals_of(function).items():
                 is_shared = self._shared.has_global(function.__globals__, name)
                 made.__globals__[name] = self._variable(value, is_shared)
+        self._shared.watch_imports(function)
         made.__defaults__ = self._start(function.__defaults__)
         made.__kwdefaults__ = self._start(function.__kwdefaults__)
         vars(made).update({name: self._start(value) for name, value in vars(function).items()})
@@ -77,7 +78,7 @@ class FunctionCopier:
     def _assigns_shared(self, function: types.FunctionType) -> bool:
         cells = functions.cells_of(function)
         return any(
-            self._shared.has_cell(cells[name])
+            self._shared.is_watched(cells[name])
             if name in cells
             else self._shared.has_global(function.__globals__, name)
             for name in functions.assigned_outside(function.__code__)

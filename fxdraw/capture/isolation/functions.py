@@ -22,6 +22,11 @@ def names_in(code: types.CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def strings_in(code: types.CodeType) -> list[str]:
+    """Its constant strings, among which are the keys that it uses."""
+    return [constant for constant in code.co_consts if isinstance(constant, str)]
+
+
 @functools.lru_cache(4096)
 def assigned_outside(code: types.CodeType) -> frozenset[str]:
     """The variables that it declares `global` or `nonlocal`, and assigns to."""

@@ -7,12 +7,11 @@ chains of objects are a problem.
 
 from __future__ import annotations
 
-import array
 import collections
 import copy
 import functools
-import random
 import sys
+import threading
 import types
 import weakref
 from collections.abc import Callable
@@ -21,7 +20,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.isolation import attributes, wrappers
+from fxdraw.capture.isolation import attributes, kinds, wrappers
 from fxdraw.capture.isolation.function_copy import FunctionCopier
 from fxdraw.capture.isolation.sharded_weights import ShardedWeights
 from fxdraw.capture.isolation.shared_state import SharedState
@@ -31,10 +30,10 @@ from fxdraw.capture.isolation.tensor_copy import copy_missing_attributes, copy_t
 #: More than this is a vocabulary or a data set, whose items are left shared.
 _MAX_ITEMS = 100_000
 _MAX_OBJECTS = 50_000
-_MAX_ARRAY_BYTES = 16 * 2**20
+#: More than this is a replay buffer or the like, whose tensors the guard protects well enough.
+_MAX_TENSORS = 1_000
 _HASHES_OF_IDENTITY: tuple[Any, ...] = (object.__hash__, torch.Tensor.__hash__)
 _TABLES = (dict, collections.OrderedDict, set)
-_IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, bytes, type})
 
 
 class ObjectCopier:
@@ -48,6 +47,7 @@ class ObjectCopier:
         self._copies: dict[int, tuple[Any, Any]] = {}
         self._unfilled: collections.deque[Callable[[], None]] = collections.deque()
         self._surveyed: set[int] = set()
+        self._maybe_by_id: list[dict[Any, Any]] = []
         self._plain_objects = 0
         #: How to start a copy. The first class in a value's MRO that has a row decides.
         self._rules: dict[Any, Callable[[Any], Any]] = {
@@ -67,13 +67,11 @@ class ObjectCopier:
             weakref.ProxyType: self._weak_proxy,
             weakref.CallableProxyType: self._weak_proxy,
             weakref.WeakKeyDictionary: self._weak_key_dict,
-            torch.Generator: _copy_generator,
-            random.Random: _copy_python_generator,
-            bytearray: copy.copy,
-            array.array: copy.copy,
+            threading.local: self._thread_local,
+            **kinds.SELF_CONTAINED,
         }
         if numpy := sys.modules.get("numpy"):
-            self._rules[numpy.ndarray] = _copy_array
+            self._rules[numpy.ndarray] = self._array
             self._rules[numpy.random.Generator] = copy.deepcopy
             self._rules[numpy.random.RandomState] = copy.deepcopy
 
@@ -89,6 +87,10 @@ class ObjectCopier:
             made = self._start(value)
         while self._unfilled:
             self._unfilled.popleft()()
+        while self._maybe_by_id:  # as in `names[id(module)]`
+            table = self._maybe_by_id.pop()
+            for key in [key for key in table if type(key) is int and key in self._copies]:
+                table[id(self._copies[key][1])] = table.pop(key)
         return made
 
     def keep(self, value: Any) -> None:
@@ -97,7 +99,7 @@ class ObjectCopier:
 
     def _start(self, value: Any) -> Any:
         """The copy of a value, which may still be empty."""
-        if type(value) in _IMMUTABLE:
+        if type(value) in kinds.IMMUTABLE:
             return value
         if id(value) in self._copies:
             return self._copies[id(value)][1]
@@ -125,7 +127,7 @@ class ObjectCopier:
             return self._is_state(value.__self__)
         if type(value) is tuple:
             return any(map(self._is_state, value))
-        return self._rule_for(value) != self._object or _can_be_rebuilt(value)
+        return self._rule_for(value) != self._object or kinds.can_be_rebuilt(value)
 
     def _survey(self, value: Any) -> None:
         """Before a module's hooks are copied, learn what all its classes and shards are."""
@@ -148,11 +150,14 @@ class ObjectCopier:
 
     def _object(self, value: Any) -> Any:
         self._plain_objects += 1
-        if self._plain_objects > _MAX_OBJECTS or not _can_be_rebuilt(value):
+        if self._plain_objects > _MAX_OBJECTS or not kinds.can_be_rebuilt(value):
             self._shared.watch(value)
             return value
         self._shared.watch(type(value))
-        return self._with_attributes(value, _maker_of(type(value))(type(value)))
+        if self._shared.is_watched(value) and kinds.is_setting(value):
+            self._shared.lend(value)  # `forward` names it too, as in `self.mode is FAST`
+            return value
+        return self._with_attributes(value, kinds.maker_of(type(value))(type(value)))
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         made = copy_tensor(tensor, self._storages, self._start)
@@ -178,6 +183,13 @@ class ObjectCopier:
         """Other keys hash their content, which a copy does not have yet."""
         return self._start(key) if type(key).__hash__ in _HASHES_OF_IDENTITY else key
 
+    def _items(self, items: list[Any]) -> list[Any]:
+        if len(items) > _MAX_ITEMS:
+            return items
+        if len(items) > _MAX_TENSORS:
+            return [item if kinds.is_data(item) else self._start(item) for item in items]
+        return [self._start(item) for item in items]
+
     def _dict(self, value: dict[Any, Any]) -> Any:
         kind = type(value)
         base: Any = collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
@@ -186,10 +198,11 @@ class ObjectCopier:
             made.default_factory = value.default_factory
 
         def fill() -> None:
-            is_large = len(items) > _MAX_ITEMS
-            for key, item in items:
-                entry = (key, item) if is_large else (self._key(key), self._start(item))
-                base.__setitem__(made, *entry)
+            copies = self._items([item for _, item in items])
+            for (key, _), item in zip(items, copies):
+                base.__setitem__(made, self._key(key), item)
+            if any(type(key) is int and key > _MAX_ITEMS for key, _ in items[:1]):
+                self._maybe_by_id.append(made)
 
         if items:
             self._later(fill)
@@ -197,11 +210,10 @@ class ObjectCopier:
 
     def _collection(self, base: Any, add_all: Callable[[Any, Any], None], value: Any) -> Any:
         made, items = base.__new__(type(value)), list(base.__iter__(value))
-        if len(items) > _MAX_ITEMS:
-            add_all(made, items)
-        elif items:
-            copy_item = self._key if base is set else self._start
-            self._later(lambda: add_all(made, [copy_item(item) for item in items]))
+        if base is set:
+            self._later(lambda: add_all(made, map(self._key, items)))
+        else:
+            self._later(lambda: add_all(made, self._items(items)))
         return self._with_attributes(value, made)
 
     def _deque(self, value: collections.deque[Any]) -> Any:
@@ -211,7 +223,7 @@ class ObjectCopier:
 
     def _tuple(self, value: tuple[Any, ...]) -> Any:
         originals = list(tuple.__iter__(value))
-        items = originals if len(originals) > _MAX_ITEMS else list(map(self._start, originals))
+        items = self._items(originals)
         if all(a is b for a, b in zip(items, originals)) and not attributes.attributes_of(value):
             return value
         try:
@@ -253,52 +265,20 @@ class ObjectCopier:
             return proxy
         return weakref.proxy(self._start(target))
 
+    def _array(self, value: Any) -> Any:
+        if self._storages.affords_copy(value.nbytes):
+            return value.copy(order="K")
+        read_only = value.view()
+        read_only.flags.writeable = False
+        return read_only
+
+    def _thread_local(self, value: threading.local) -> Any:
+        made = threading.local.__new__(type(value))
+        self._later(lambda: vars(made).update({k: self._start(v) for k, v in vars(value).items()}))
+        return made
+
     def _weak_key_dict(self, value: weakref.WeakKeyDictionary[Any, Any]) -> Any:
         made: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         items = list(value.items())
         self._later(lambda: made.update((self._key(k), self._start(item)) for k, item in items))
         return made
-
-
-def _maker_of(kind: type) -> Callable[[Any], Any]:
-    is_namespace = issubclass(kind, types.SimpleNamespace)
-    return types.SimpleNamespace.__new__ if is_namespace else object.__new__
-
-
-def _can_be_rebuilt(value: object) -> bool:
-    """Whether an empty instance with the same attributes would be as good as `value`."""
-    kind = type(value)
-    # The end of a copy would close what the original still uses.
-    if not attributes.is_plain_state(kind) or hasattr(kind, "__del__"):
-        return False
-    if attributes.instance_dict(value) is None and not attributes.slots_of(kind):
-        return False
-    try:
-        _maker_of(kind)(kind)
-    except TypeError:  # some of its state lives in C
-        return False
-    return bool(attributes.attributes_of(value)) or not _is_sentinel(value)
-
-
-def _is_sentinel(value: object) -> bool:
-    """An object that its module keeps in a global, for code to compare with `is`."""
-    home = attributes.instance_dict(sys.modules.get(type(value).__module__)) or {}
-    return any(other is value for other in list(home.values()))
-
-
-def _copy_generator(generator: torch.Generator) -> torch.Generator:
-    if generator is torch.default_generator:
-        return generator  # it is restored with the rest of the process's state
-    return torch.Generator(generator.device).set_state(generator.get_state())
-
-
-def _copy_python_generator(generator: random.Random) -> random.Random:
-    return generator if isinstance(generator, random.SystemRandom) else copy.deepcopy(generator)
-
-
-def _copy_array(value: Any) -> Any:
-    if value.nbytes <= _MAX_ARRAY_BYTES:
-        return value.copy(order="K")
-    read_only = value.view()
-    read_only.flags.writeable = False
-    return read_only

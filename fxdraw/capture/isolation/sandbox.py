@@ -17,7 +17,7 @@ from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.silence import silenced
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.tensor_copy import copy_input
-from fxdraw.capture.isolation.threads import tracing_kept_to_this_thread
+from fxdraw.capture.isolation.threads import global_hooks_copied, tracing_kept_to_this_thread
 from fxdraw.capture.tensors import replace_tensors
 
 #: torch's tracers patch globals, so only one may run at a time.
@@ -84,10 +84,11 @@ def isolated(*, will_write: Set[int] = frozenset(), guarded: bool = True) -> Ite
         storages = Storages(will_write)
         stack.callback(storages.release)
         shared = SharedState(storages.owns)
-        stack.callback(shared.remove_traced_values)
+        stack.callback(shared.restore)
         sandbox = Sandbox(storages, shared)
         if isinstance(_get_current_dispatch_mode(), OpGuard):  # that of a sandbox around this one
             stack.enter_context(_pop_mode_temporarily())
+        stack.enter_context(global_hooks_copied(sandbox.copy))
         if guarded:
             stack.enter_context(sandbox.guard)
         yield sandbox

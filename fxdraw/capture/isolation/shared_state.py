@@ -1,45 +1,32 @@
 """What the model's copy shares with the model: classes, and the variables that their methods use.
 
-These cannot be copied. They are watched, and one that was given a traced value is put back.
-Other changes to them stand, since another thread may have made those.
+These cannot be copied. They are watched, and traced values are taken out of them again. Other
+changes to them stand, since another thread may have made those.
 """
 
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
-import gc
 import queue
+import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import fx
 from torch._subclasses.fake_tensor import is_fake
 
-from fxdraw.capture.isolation import attributes, functions
+from fxdraw.capture.isolation import attributes, functions, places
 
 #: Each step leads from a function to a variable, or from a container to an item.
 _MAX_STEPS = 8
 _MAX_WATCHED = 50_000
 _MAX_ITEMS = 100_000
-_SEQUENCES = (list, set, collections.deque)
 _LRU_CACHE = type(functools.cache(len))
 _TRACED = (fx.Proxy, fx.Node, torch.SymInt, torch.SymFloat, torch.SymBool)
 _NEVER_CHANGES = (type(None), bool, int, float, str, bytes)
-
-
-@dataclass(frozen=True)
-class _Watch:
-    """One place that holds values, and what it held at first."""
-
-    read: Callable[[], dict[Any, Any]]
-    #: Puts back what `read` gave.
-    write: Callable[[dict[Any, Any]], None]
-    before: dict[Any, Any]
 
 
 class SharedState:
@@ -51,22 +38,24 @@ class SharedState:
 
     def __init__(self, is_sandboxed: Callable[[torch.Tensor], bool]) -> None:
         self._is_sandboxed = is_sandboxed
-        self._watches: list[_Watch] = []
+        self._places: list[places.Place] = []
+        self._lent: list[places.Entries] = []
         self._seen: dict[int, object] = {}
         self._globals: set[tuple[int, str]] = set()
+        self._names_in_use: set[str] = set()
         self._tensors_without_history: list[torch.Tensor] = []
 
-    def has_cell(self, cell: types.CellType) -> bool:
-        """Whether code that was not copied uses this variable of a closure."""
-        return id(cell) in self._seen
+    def is_watched(self, value: object) -> bool:
+        """Whether code that was not copied can reach this object, or this cell of a closure."""
+        return id(value) in self._seen
 
     def has_global(self, scope: dict[str, Any], name: str) -> bool:
         """Whether code that was not copied uses this global."""
         return (id(scope), name) in self._globals
 
-    def watch(self, root: object) -> None:
-        """Watch a class, a function or any other object, and what it leads to."""
-        pending = collections.deque([(root, 0)])
+    def watch(self, *roots: object) -> None:
+        """Watch classes, functions or any other objects, and what they lead to."""
+        pending = collections.deque((root, 0) for root in roots)
         while pending:
             value, steps = pending.popleft()
             if type(value) in _NEVER_CHANGES or id(value) in self._seen:
@@ -75,12 +64,19 @@ class SharedState:
                 self._seen[id(value)] = value
                 pending.extend((inner, steps + 1) for inner in self._watch_one(value))
 
-    def remove_traced_values(self) -> None:
-        for watch in self._watches:
-            now = watch.read()
-            new = [value for key, value in now.items() if watch.before.get(key) is not value]
-            if self._holds_traced_value(new):
-                watch.write(watch.before)
+    def watch_imports(self, function: types.FunctionType) -> None:
+        """For a function that was copied: it still shares the Python modules that it uses."""
+        self.watch(*self._watch_imported(function))
+
+    def lend(self, instance: object) -> None:
+        """Note an object of the model's that stays shared. All its attributes will be put back."""
+        self._lent.append(places.attributes_of_instance(instance))
+
+    def restore(self) -> None:
+        for lent in self._lent:
+            lent.restore()
+        for place in self._places:
+            place.remove_traced(self._is_traced, self._names_in_use)
         for tensor in self._tensors_without_history:
             if tensor.grad_fn is not None and not tensor._is_view():
                 tensor.detach_()  # a write from the copy's weights gave it their history
@@ -91,10 +87,9 @@ class SharedState:
         if kind is types.FunctionType:
             return self._watch_function(value)
         if kind is types.CellType:
-            return self._add(functools.partial(_read_cell, value), _write_cell(value))
+            return self._add(places.content_of_cell(value))
         if kind is _LRU_CACHE:
-            self._add(functools.partial(_read_cache, value), lambda _: value.cache_clear())
-            return [value.__wrapped__]
+            return self._add(places.LruCache(value))
         if issubclass(kind, type):
             return self._watch_class(value)
         if issubclass(kind, torch.Tensor):
@@ -103,41 +98,50 @@ class SharedState:
             return []
         return [*self._watch_items(value), *self._watch_attributes(value), *_wrapped_by(value)]
 
-    def _add(self, read: Callable[[], dict[Any, Any]], write: Callable[..., None]) -> list[Any]:
-        self._watches.append(_Watch(read, write, read()))
-        return list(self._watches[-1].before.values())
+    def _add(self, place: places.Place) -> list[Any]:
+        self._places.append(place)
+        return place.before
 
     def _watch_class(self, kind: type) -> list[Any]:
         if attributes.is_torch_or_python(kind.__module__):
             return []
-        setter, deleter = functools.partial(setattr, kind), functools.partial(delattr, kind)
-        members = self._watch_entries(lambda: dict(vars(kind)), setter, deleter)
+        members = self._add(places.attributes_of_class(kind))
         # A library's classes have thousands of methods, of which a forward pass calls few.
         members = [value for value in members if not _is_library_function(value)]
         return [*members, *functions.methods_of_forward(kind), *kind.__bases__]
 
     def _watch_function(self, function: types.FunctionType) -> list[Any]:
-        scope, names = function.__globals__, functions.names_in(function.__code__)
         found: list[Any] = [*functions.cells_of(function).values()]
-        if attributes.is_torch_or_python(scope.get("__name__")):
+        if attributes.is_torch_or_python(function.__globals__.get("__name__")):
             return found  # it may be a decorator's wrapper around the user's function
-        found += [*functions.defaults_of(function), vars(function)]
-        for value in self._watch_globals(scope, names):
-            if type(value) is types.ModuleType:  # as in `utils.CACHE`
+        named = self._watch_globals(function.__globals__, functions.names_in(function.__code__))
+        if functions.is_library_code(function):
+            named = [value for value in named if not isinstance(value, type)]
+        found += [*named, *functions.defaults_of(function), vars(function)]
+        return found + self._watch_imported(function)
+
+    def _watch_imported(self, function: types.FunctionType) -> list[Any]:
+        """The globals of other files that a function names, as in `utils.state.CACHE`."""
+        names = functions.names_in(function.__code__)
+        self._names_in_use.update(names, functions.strings_in(function.__code__))
+        values = [
+            *functions.globals_of(function).values(),
+            *functions.closure_of(function).values(),
+        ]
+        values += map(sys.modules.get, names)  # imports within the function
+        found, visited = [], set()
+        for value in values:
+            if type(value) is types.ModuleType and value not in visited:
+                visited.add(value)
                 if not attributes.is_torch_or_python(value.__name__):
                     found += self._watch_globals(vars(value), names)
-            elif not (isinstance(value, type) and functions.is_library_code(function)):
-                found.append(value)
+                    values += map(vars(value).get, names)
         return found
 
     def _watch_globals(self, scope: dict[str, Any], names: Iterable[str]) -> list[Any]:
-        new = [name for name in names if (id(scope), name) not in self._globals]
+        new = [name for name in names if not self.has_global(scope, name)]
         self._globals.update((id(scope), name) for name in new)
-        return self._watch_entries(
-            lambda: {name: scope[name] for name in new if name in scope},
-            scope.__setitem__,
-            scope.__delitem__,
-        )
+        return self._add(places.some_globals(scope, new)) if new else []
 
     def _watch_attributes(self, instance: object) -> list[Any]:
         kind = type(instance)
@@ -145,52 +149,20 @@ class SharedState:
             return []
         if attributes.instance_dict(instance) is None and not attributes.slots_of(kind):
             return []
-        held = self._watch_entries(
-            functools.partial(attributes.attributes_of, instance),
-            functools.partial(attributes.set_attribute, instance),
-            functools.partial(attributes.delete_attribute, instance),
-        )
-        return [*held, kind]
+        return [*self._add(places.attributes_of_instance(instance)), kind]
 
     def _watch_items(self, container: Any) -> Iterable[Any]:
         kind = type(container)
-        if not issubclass(kind, (dict, tuple, *_SEQUENCES)) or len(container) > _MAX_ITEMS:
+        if not issubclass(kind, (dict, tuple, *places.SEQUENCES)) or len(container) > _MAX_ITEMS:
             return []
         if issubclass(kind, tuple):
             return list(container)
         if issubclass(kind, dict):
-            base: Any = (
-                collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
-            )
-            setter = functools.partial(base.__setitem__, container)
-            deleter = functools.partial(base.__delitem__, container)
-            return self._watch_entries(lambda: dict(base.items(container)), setter, deleter)
+            return [*self._add(places.items_of_dict(container)), *dict.keys(container)]
+        return self._add(places.Items(container))
 
-        def refill(items: dict[int, Any]) -> None:
-            container.clear()
-            (container.update if issubclass(kind, set) else container.extend)(items.values())
-
-        return self._add(lambda: dict(enumerate(list(container))), refill)
-
-    def _watch_entries(
-        self,
-        read: Callable[[], dict[Any, Any]],
-        set_entry: Callable[[Any, Any], None],
-        delete_entry: Callable[[Any], None],
-    ) -> list[Any]:
-        # All entries go back together, since a cache and its recorded size must agree.
-        def write(before: dict[Any, Any]) -> None:
-            now = read()
-            for key in now.keys() - before.keys():
-                delete_entry(key)
-            for key, value in before.items():
-                if key not in now or now[key] is not value:
-                    set_entry(key, value)
-
-        return self._add(read, write)
-
-    def _holds_traced_value(self, values: list[Any]) -> bool:
-        for value in _contents(values):
+    def _is_traced(self, root: object) -> bool:
+        for value in _contents(root):
             if issubclass(type(value), _TRACED):
                 return True
             is_tensor = issubclass(type(value), torch.Tensor)
@@ -199,10 +171,10 @@ class SharedState:
         return False
 
 
-def _contents(values: list[Any]) -> Iterator[Any]:
-    """The values, and all that they hold in containers and attributes."""
+def _contents(root: object) -> Iterator[Any]:
+    """A value, and all that it holds in containers and attributes."""
     seen: set[int] = set()
-    pending = collections.deque(values)
+    pending: collections.deque[Any] = collections.deque([root])
     while pending and len(seen) < _MAX_WATCHED:
         value = pending.popleft()
         if id(value) in seen:
@@ -211,7 +183,7 @@ def _contents(values: list[Any]) -> Iterator[Any]:
         yield value
         if issubclass(type(value), dict):
             pending.extend(list(dict.values(value)))
-        elif issubclass(type(value), (tuple, *_SEQUENCES)):
+        elif issubclass(type(value), (tuple, *places.SEQUENCES)):
             pending.extend(list(value))
         if attributes.is_plain_state(type(value)) or issubclass(type(value), torch.Tensor):
             pending.extend(attributes.attributes_of(value).values())
@@ -233,26 +205,3 @@ def _wrapped_by(value: Any) -> list[Any]:
     if kind is functools.partial:
         return [value.func, value.args, value.keywords]
     return []
-
-
-def _read_cell(cell: types.CellType) -> dict[str, Any]:
-    with contextlib.suppress(ValueError):  # a variable that is not yet set
-        return {"value": cell.cell_contents}
-    return {}
-
-
-def _write_cell(cell: types.CellType) -> Callable[[dict[str, Any]], None]:
-    def write(before: dict[str, Any]) -> None:
-        if before:
-            cell.cell_contents = before["value"]
-        else:
-            del cell.cell_contents
-
-    return write
-
-
-def _read_cache(cache: object) -> dict[int, Any]:
-    """What a functools.lru_cache holds, which it tells only to the garbage collector."""
-    held = gc.get_referents(cache)
-    held += [item for table in held if type(table) is dict for item in list(table.values())]
-    return {id(value): value for value in held}

@@ -104,11 +104,17 @@ class Storages:
         borrowed: UntypedStorage = storage[start:end]
         if storage._cdata in self._will_write:
             return self._adopt(borrowed.clone())
-        if size <= min(self._budget, _SMALL_PARAMETER if is_parameter else _SMALL_TENSOR):
-            self._budget -= size
+        if self.affords_copy(size, is_parameter=is_parameter):
             return self._adopt(borrowed.clone())
         self._loans[borrowed._cdata] = _Loan(borrowed, storage._cdata)
         return borrowed
+
+    def affords_copy(self, size: int, *, is_parameter: bool = False) -> bool:
+        """Whether this many bytes may be copied at once. If so, they count as copied."""
+        if size > min(self._budget, _SMALL_PARAMETER if is_parameter else _SMALL_TENSOR):
+            return False
+        self._budget -= size
+        return True
 
     def _adopt(self, storage: UntypedStorage) -> UntypedStorage:
         self._own.add(storage._cdata)

@@ -9,17 +9,26 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from torch.fx import _symbolic_trace
 from torch.fx._symbolic_trace import _Patcher
+
+_GLOBAL_HOOKS = (
+    "_global_forward_pre_hooks",
+    "_global_forward_hooks",
+    "_global_backward_pre_hooks",
+    "_global_backward_hooks",
+)
 
 
 def by_thread(here: Callable[..., Any], elsewhere: Callable[..., Any]) -> Callable[..., Any]:
     """A function that calls `here` in the current thread, and `elsewhere` in any other."""
-    thread = threading.get_ident()
+    mark = threading.local()  # unlike a thread's id, Dynamo can read this in a hook
+    mark.is_here = True
 
     @functools.wraps(here)
     def choose(*args: Any, **kwargs: Any) -> Any:
-        chosen = here if threading.get_ident() == thread else elsewhere
+        chosen = here if getattr(mark, "is_here", False) else elsewhere
         return chosen(*args, **kwargs)
 
     return choose
@@ -61,6 +70,21 @@ def tracing_kept_to_this_thread() -> Iterator[None]:
         if refuses and hasattr(_symbolic_trace, "_is_fx_tracing_flag"):
             stack.enter_context(_patched(config, "error_on_nested_fx_trace", _TrueInThisThread()))
         yield
+
+
+@contextlib.contextmanager
+def global_hooks_copied(copy: Callable[[Any], Any]) -> Iterator[None]:
+    """In this thread, copies stand in for the hooks that are registered for all modules."""
+    tables = [getattr(torch.nn.modules.module, name) for name in _GLOBAL_HOOKS]
+    hooks = [(table, key, hook) for table in tables for key, hook in list(table.items())]
+    for table, key, hook in hooks:
+        table[key] = by_thread(copy(hook), hook)
+    try:
+        yield
+    finally:
+        for table, key, hook in hooks:
+            if key in table:
+                table[key] = hook
 
 
 class _TrueInThisThread(int):

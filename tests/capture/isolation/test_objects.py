@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import gc
 import queue
+import sys
 import threading
 import types
 import weakref
@@ -91,6 +92,8 @@ HOLDERS = {
     "finalizer": (Closes, lambda h, v: h.log.append(v), lambda h: h.log),
     "builtin method": (lambda: [].append, lambda h, v: h(v), lambda h: h.__self__),
     "queue": (queue.Queue, lambda h, v: h.put(v), lambda h: list(h.queue)),
+    "thread local": (threading.local, lambda h, v: setattr(h, "a", v), lambda h: list(vars(h))),
+    "iterator": (lambda: iter(range(99)), lambda h, v: next(h), next),
     "long chain": (
         lambda: nested(30),
         lambda h, v: setattr(innermost(h), "a", v),
@@ -267,3 +270,69 @@ def test_nothing_keeps_the_users_weights_alive(look):
     del model
     gc.collect()
     assert (storage.expired(), isinstance(drawing, fxdraw.Drawing)) == (True, True)
+
+
+@dataclasses.dataclass(eq=False)
+class Mode:
+    name: str
+    uses: int = 0
+
+
+FAST, SLOW = Mode("fast"), Mode("slow")
+SCALES = {SLOW: 3}
+
+
+@every_look
+def test_settings_and_modules_are_known_by_identity(look):
+    def forward(self, x):
+        self.mode.uses += 1
+        x = self.dense(x) * SCALES[self.other]
+        return x.sin() if self.mode is FAST else x.cos()
+
+    model = module(forward, mode=FAST, other=SLOW, dense=nn.Linear(4, 4))
+    shifts = {id(model.dense): 1}
+    model.dense.register_forward_hook(lambda layer, _, y: y + shifts[id(layer)])
+    words = all_text(look_at(look, model, X).view(depth=None).render()).split()
+    assert ("sin" in words, FAST.uses) == (True, 0)
+
+
+@every_look
+def test_a_hook_that_records_in_another_file(look, monkeypatch):
+    package, state = types.ModuleType("package"), types.ModuleType("package.state")
+    package.state, state.dotted, state.imported = state, {"last": 1}, {"last": 2}
+    monkeypatch.setitem(sys.modules, "package", package)
+    log = []
+
+    def importing(layer, args, output):
+        from package import state
+
+        state.imported["last"] = output
+        log.append(1)
+
+    model = nn.Linear(4, 4)
+    model.register_forward_hook(lambda _, args, y: package.state.dotted.update(last=y))
+    model.register_forward_hook(importing)
+    look_at(look, model, X)
+    assert (state.dotted, state.imported) == ({"last": 1}, {"last": 2})
+
+
+@every_look
+def test_hooks_on_all_modules(look):
+    seen, model = [], nn.Sequential(nn.Linear(4, 4))
+    with nn.modules.module.register_module_forward_hook(lambda *_: seen.append(1)):
+        assert look_at(look, model, X)
+        assert seen == []
+        model(X)
+    assert seen == [1, 1]
+
+
+def test_a_replay_buffer_is_neither_copied_nor_changed():
+    def forward(self, x):
+        self.replay.append((x, 1))
+        return x + self.replay[0][0].add_(1)
+
+    model = module(forward, replay=[(torch.zeros(4), 0) for _ in range(2000)])
+    with isolated() as sandbox:
+        assert sandbox.copy(model).replay[5] is model.replay[5]
+    fxdraw.profile(model, X)
+    assert (len(model.replay), model.replay[0][0].sum()) == (2000, 0)

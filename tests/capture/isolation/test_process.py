@@ -2,6 +2,7 @@
 
 import logging
 import os
+import queue
 import random
 import threading
 import types
@@ -161,3 +162,23 @@ def test_other_threads_are_still_heard(capsys, caplog):
         fxdraw.draw(module(forward), X)
     assert capsys.readouterr().out == "another thread\n"
     assert caplog.messages == [str(each.message) for each in warned] == ["another thread"]
+
+
+STATE, LOG = {"steps": 0}, []
+
+
+def test_what_other_threads_store_meanwhile_is_kept():
+    def serve():
+        STATE["steps"] += 1
+        LOG.append(torch.ones(1))
+
+    def forward(self, x):
+        STATE["last"] = x
+        LOG.append(x)
+        in_another_thread(queued.get())
+        return x
+
+    queued = queue.SimpleQueue()
+    queued.put(serve)
+    fxdraw.draw(module(forward), X)
+    assert (STATE, [item.tolist() for item in LOG]) == ({"steps": 1}, [[1]])

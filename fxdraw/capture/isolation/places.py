@@ -1,0 +1,143 @@
+"""Places that hold values, which can be read now and put back later."""
+
+from __future__ import annotations
+
+import abc
+import collections
+import contextlib
+import functools
+import gc
+import types
+from collections.abc import Callable, Container, Iterable
+from typing import Any
+
+from fxdraw.capture.isolation import attributes
+
+SEQUENCES = (list, set, collections.deque)
+#: Tells whether a value is, or holds, one that was made within the sandbox.
+IsTraced = Callable[[Any], bool]
+
+
+class Place(abc.ABC):
+    #: What it held when it was first looked at.
+    before: list[Any]
+
+    @abc.abstractmethod
+    def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
+        """`names_in_use` has the names and keys that the model's code mentions."""
+
+
+class Entries(Place):
+    """Values by key: a dict's items, or an object's attributes, or some globals."""
+
+    def __init__(
+        self,
+        read: Callable[[], dict[Any, Any]],
+        write: Callable[[Any, Any], None],
+        delete: Callable[[Any], None],
+    ) -> None:
+        self._read, self._write, self._delete = read, write, delete
+        self._entries = read()
+        self.before = list(self._entries.values())
+
+    def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
+        """What the model's code changed beside a traced value goes back with it, since a cache
+        and its recorded size must agree. Other entries may be another thread's work.
+        """
+        now = self._read()
+        changed = self._changed(now)
+        if traced := [key for key in changed if key in now and is_traced(now[key])]:
+            self._put_back({*traced, *(key for key in changed if key in names_in_use)}, now)
+
+    def restore(self) -> None:
+        now = self._read()
+        self._put_back(self._changed(now), now)
+
+    def _changed(self, now: dict[Any, Any]) -> list[Any]:
+        changed = [key for key, value in now.items() if self._entries.get(key, now) is not value]
+        return changed + [key for key in self._entries if key not in now]
+
+    def _put_back(self, keys: Iterable[Any], now: dict[Any, Any]) -> None:
+        for key in keys:
+            if key in self._entries:
+                self._write(key, self._entries[key])
+            elif key in now:
+                self._delete(key)
+
+
+class Items(Place):
+    """A list, set or deque."""
+
+    def __init__(self, container: Any) -> None:
+        self._container = container
+        self.before = list(container)
+
+    def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
+        container, known = self._container, set(map(id, self.before))
+        new = [(at, item) for at, item in enumerate(list(container)) if id(item) not in known]
+        traced = [(at, item) for at, item in new if is_traced(item)]
+        if isinstance(container, set):
+            container.difference_update(item for _, item in traced)
+        elif traced and len(traced) == len(new):  # they may have pushed older items out
+            container.clear()
+            container.extend(self.before)
+        else:
+            for at, _ in reversed(traced):
+                del container[at]
+
+
+class LruCache(Place):
+    """A functools.lru_cache, which shows what it holds only to the garbage collector."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+        self._held = self._read()
+        self.before = [cache.__wrapped__]
+
+    def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
+        if any(is_traced(value) for key, value in self._read().items() if key not in self._held):
+            self._cache.cache_clear()
+
+    def _read(self) -> dict[int, Any]:
+        held = gc.get_referents(self._cache)
+        held += [item for table in held if type(table) is dict for item in list(table.values())]
+        return {id(value): value for value in held}
+
+
+def items_of_dict(container: dict[Any, Any]) -> Entries:
+    base: Any = collections.OrderedDict if isinstance(container, collections.OrderedDict) else dict
+    return Entries(
+        lambda: dict(base.items(container)),
+        functools.partial(base.__setitem__, container),
+        functools.partial(base.__delitem__, container),
+    )
+
+
+def attributes_of_instance(instance: object) -> Entries:
+    return Entries(
+        functools.partial(attributes.attributes_of, instance),
+        functools.partial(attributes.set_attribute, instance),
+        functools.partial(attributes.delete_attribute, instance),
+    )
+
+
+def attributes_of_class(kind: type) -> Entries:
+    return Entries(
+        lambda: dict(vars(kind)), functools.partial(setattr, kind), functools.partial(delattr, kind)
+    )
+
+
+def some_globals(scope: dict[str, Any], names: list[str]) -> Entries:
+    def read() -> dict[str, Any]:
+        return {name: scope[name] for name in names if name in scope}
+
+    return Entries(read, scope.__setitem__, scope.__delitem__)
+
+
+def content_of_cell(cell: types.CellType) -> Entries:
+    def read() -> dict[str, Any]:
+        with contextlib.suppress(ValueError):  # a variable that is not yet set
+            return {"cell_contents": cell.cell_contents}
+        return {}
+
+    return Entries(read, functools.partial(setattr, cell), functools.partial(delattr, cell))
