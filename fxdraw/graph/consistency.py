@@ -48,6 +48,9 @@ def _check_graph(graph: Graph, graphs: dict[str, Graph]) -> None:
             )
         known = all(name in graphs for name in node.graphs) and node.op in _OP_CODES
         fits = len(node.parameters) in (0, len(node.args) + len(node.kwargs))
+        if node.effects:
+            positions = {*node.effects.writes, *(alias.operand for alias in node.effects.aliases)}
+            fits = fits and positions <= set(range(len(node.operands)))
         if node.name in seen or not known or not fits or "" in (node.name, *node.operands):
             raise InputError(f"Node {node.name!r} is malformed, or its name is taken.")
         seen.add(node.name)

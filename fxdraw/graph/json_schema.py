@@ -12,7 +12,8 @@ from typing import Any
 from fxdraw.graph import model
 from fxdraw.graph.values import Group, Ref
 
-VERSION = 1
+#: Version 2 only adds keys, so one table reads both.
+VERSION = 2
 REQUIRED: Any = object()
 
 
@@ -65,6 +66,15 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("scopes", tuple[model.Scope, ...], ()),
         Field("parameters", tuple[model.Parameter, ...], ()),
         Field("labels", _TEXTS, ()),
+        Field("effects", model.Effects | None, None),
+    ),
+    model.Effects: (
+        Field("writes", tuple[int, ...], ()),
+        Field("aliases", tuple[model.Alias, ...], ()),
+    ),
+    model.Alias: (
+        Field("path", str),
+        Field("operand", int),
     ),
     Ref: (Field("node", str),),
     Group: (
@@ -85,6 +95,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("requires_grad", bool | None, None),
         Field("quantization", model.Quantization | None, None),
         Field("subclass", str | None, None),
+        Field("stored_dtype", str | None, None),
+        Field("subclass_facts", tuple[tuple[str, str], ...], ()),
     ),
     model.Quantization: (
         Field("scheme", str),
@@ -105,6 +117,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("constants", _NAMED_VALUES, ()),
         Field("options", _NAMED_VALUES, ()),
         Field("training", bool | None, None),
+        Field("settings", _NAMED_VALUES, ()),
+        Field("observed", tuple[float, float] | None, None),
     ),
     model.Scope: (
         Field("path", str),

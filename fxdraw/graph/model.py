@@ -42,6 +42,10 @@ class Tensor:
     quantization: Quantization | None = None
     #: The class of a tensor subclass, whose dtype may not be that of its data.
     subclass: str | None = None
+    #: What such a subclass keeps its data as, such as "int4".
+    stored_dtype: str | None = None
+    #: What else it says of itself, by name: "group", "activations", "placement".
+    subclass_facts: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +84,10 @@ class Module:
     #: The arguments of its constructor that differ from their defaults.
     options: tuple[tuple[str, Value], ...] = ()
     training: bool | None = None
+    #: All other plain attributes, of the layers within it too, by dotted name.
+    settings: tuple[tuple[str, Value], ...] = ()
+    #: For a calibrated observer, the least and the greatest value that it saw.
+    observed: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +130,23 @@ class Buffer:
 
 
 @dataclass(frozen=True, slots=True)
+class Alias:
+    """A result that shares memory with an operand."""
+
+    #: The result's path; empty for all of a node's results.
+    path: str
+    #: The operand's position in `Node.operands`.
+    operand: int
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    #: The positions in `Node.operands` of those that it changes.
+    writes: tuple[int, ...] = ()
+    aliases: tuple[Alias, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Node:
     name: str
     #: FX's op code.
@@ -146,6 +171,8 @@ class Node:
     parameters: tuple[Parameter, ...] = ()
     #: The user's paths, such as "data['cat']": one for an input, one an operand for the output.
     labels: tuple[str, ...] = ()
+    #: What a schema or a run showed, where the table of ops would say something else.
+    effects: Effects | None = None
 
     @property
     def operands(self) -> list[str]:

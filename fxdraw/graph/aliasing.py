@@ -1,0 +1,218 @@
+"""Which nodes share memory, and so which writes each node sees.
+
+FX has an edge from a tensor to its readers, but none from `h.add_(b)` to a later reader of `h` or
+of a view of it. `find_writes` gives those edges, to views and to diff alike.
+"""
+
+from __future__ import annotations
+
+import bisect
+import collections
+from collections.abc import Container, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from fxdraw.graph import regions
+from fxdraw.graph.effects import effects_of, is_tuple, written_weights
+from fxdraw.graph.model import Effects, Result, Tensor
+from fxdraw.graph.ops import Trait, op_of
+from fxdraw.graph.steps import Step, returned_parts, unpacked_part
+
+#: Up to this many writes to one storage, a reader sees just those to its own elements. With more,
+#: as in a loop, each write follows the one before, so that the edges stay as few as the nodes.
+MAX_SEPARATE_WRITES = 16
+#: In place of an operand's position, for the weights of the module that a node calls.
+OWN_WEIGHTS = -1
+
+
+@dataclass(frozen=True)
+class SeenWrite:
+    """A write that a node sees when it reads one of its operands."""
+
+    operand: int
+    writer: Step
+    #: Whether the writer was given this very tensor, so that its edge says all.
+    replaces_operand: bool
+
+
+@dataclass(frozen=True)
+class _Memory:
+    """Where one tensor lies."""
+
+    storage: Hashable
+    region: regions.Region | None
+    #: Equal for an in-place op's result and its operand, which are one tensor.
+    tensor: Hashable
+
+
+@dataclass
+class _Write:
+    step: Step
+    time: int
+    memory: _Memory
+    #: The earlier writes that reach this one, by their place in the storage's list.
+    follows: set[int] = field(default_factory=set)
+
+
+#: The tensors in a step's result, each with its path.
+_Parts = list[tuple[str, _Memory]]
+
+
+def find_writes(steps: Sequence[Step], inert: Container[Step] = ()) -> dict[Step, list[SeenWrite]]:
+    """For each step, the last writes that it sees and that do not reach it through an operand.
+
+    Args:
+        steps: From `steps_of`.
+        inert: Steps whose writes do not count, such as those that a pass removed.
+    """
+    effects = {step: effects_of(step.node, [o.node for o in step.operands]) for step in steps}
+    if not any(effects[step].writes or written_weights(step.node) for step in steps):
+        return {}
+    analysis = _Analysis(effects)
+    for step in steps:
+        analysis.add(step, writes=step not in inert)
+    return {step: seen for step in steps if (seen := list(analysis.seen_by(step)))}
+
+
+class _Analysis:
+    def __init__(self, effects: dict[Step, Effects]) -> None:
+        self._effects = effects
+        self._times: dict[Step, int] = {}
+        self._parts: dict[Step, _Parts] = {}
+        self._parts_by_item: dict[Step, dict[str, _Parts]] = {}
+        self._writes: dict[Hashable, list[_Write]] = collections.defaultdict(list)
+
+    def add(self, step: Step, *, writes: bool) -> None:
+        self._times[step] = len(self._times)
+        self._parts[step] = self._locate(step)
+        for memory in self._written_by(step) if writes else ():
+            earlier = self._writes[memory.storage]
+            write = _Write(step, self._times[step], memory)
+            for index, other in enumerate(earlier if len(earlier) < MAX_SEPARATE_WRITES else ()):
+                if regions.may_overlap(other.memory.region, memory.region):
+                    write.follows |= {index, *other.follows}
+            earlier.append(write)
+
+    def seen_by(self, step: Step) -> Iterator[SeenWrite]:
+        for position, memory, since in self._read_by(step):
+            for write in self._last_writes(memory, since, self._times[step]):
+                yield SeenWrite(position, write.step, write.memory.tensor == memory.tensor)
+
+    def _last_writes(self, memory: _Memory, since: int, now: int) -> list[_Write]:
+        writes = self._writes.get(memory.storage, [])
+        if len(writes) > MAX_SEPARATE_WRITES:
+            count = bisect.bisect_left(writes, now, key=lambda write: write.time)
+            return [writes[count - 1]] if count and writes[count - 1].time > since else []
+        seen = {
+            index: write
+            for index, write in enumerate(writes)
+            if since < write.time < now and regions.may_overlap(write.memory.region, memory.region)
+        }
+        implied = {index for write in seen.values() for index in write.follows}
+        return [write for index, write in seen.items() if index not in implied]
+
+    def _locate(self, step: Step) -> _Parts:
+        """Where the tensors in a step's result lie."""
+        node = step.node
+        if node.holds:
+            storage = step.use.prefix + node.holds.key
+            return [("", _Memory(storage, regions.region_of(node.holds.tensor), storage))]
+        if given := step.given:
+            return self._parts[given]
+        if node.op == "output":
+            paths = zip(returned_parts(node), step.operands)
+            return [(at + path, m) for at, operand in paths for path, m in self._parts[operand]]
+        if _returns_what_its_graphs_do(step):
+            return [part for use in step.nested if use.output for part in self._parts[use.output]]
+        if (item := unpacked_part(step)) is not None:
+            return self._item(step.operands[0], item)
+        return self._locate_results(step)
+
+    def _locate_results(self, step: Step) -> _Parts:
+        node, effects = step.node, self._effects[step]
+        parts: _Parts = []
+        for alias in effects.aliases:
+            operand = step.operands[alias.operand]
+            for path, base in self._parts[operand]:
+                if alias.operand in effects.writes:
+                    parts.append((alias.path + path, base))
+                elif alias.path or is_tuple(operand.node) or not node.results:
+                    region = base.region and replace(base.region, is_exact=False)
+                    parts.append((alias.path, _Memory(base.storage, region, (step, alias.path))))
+                else:
+                    found = zip(node.results, regions.regions_of_views(node, base.region))
+                    parts += [
+                        (r.path, _Memory(base.storage, at, (step, r.path))) for r, at in found
+                    ]
+        aliased = {alias.path for alias in effects.aliases}
+        for result in node.results or [Result("", Tensor())]:
+            if isinstance(result.value, Tensor) and not aliased & {"", result.path}:
+                own = step, result.path
+                parts.append((result.path, _Memory(own, regions.region_of(result.value), own)))
+        return parts
+
+    def _item(self, step: Step, item: str) -> _Parts:
+        """The tensors in one item of a step's result. A tensor without a path may be in any."""
+        if step not in self._parts_by_item:
+            by_item = self._parts_by_item[step] = collections.defaultdict(list)
+            for path, memory in self._parts[step]:
+                first, bracket, rest = path.partition("]")
+                by_item[first + bracket if path.startswith("[") else ""].append((rest, memory))
+        return self._parts_by_item[step][item] + self._parts_by_item[step][""]
+
+    def _target(self, step: Step, position: int) -> list[_Memory]:
+        """An operand's memory or, for `operand[index] = value`, the part that is assigned."""
+        memories = [memory for _, memory in self._parts[step.operands[position]]]
+        if position == 0 and Trait.INDEX in op_of(step.node).traits and len(step.node.args) > 1:
+            index = step.node.args[1]
+            return [replace(m, region=regions.indexed(m.region, index)) for m in memories]
+        return memories
+
+    def _written_by(self, step: Step) -> Iterator[_Memory]:
+        if not step.nested:  # else the steps within it do the writing
+            for position in self._effects[step].writes:
+                yield from self._target(step, position)
+        for key in written_weights(step.node):
+            yield _Memory(step.use.prefix + key, None, step)
+
+    def _read_by(self, step: Step) -> Iterator[tuple[int, _Memory, int]]:
+        """Each memory, with the operand that brings it and the time from which on writes count."""
+        if given := step.given:
+            yield from ((0, memory, self._age(given)) for _, memory in self._parts[given])
+        for position, operand in enumerate(step.operands):
+            if _reads_values(step, position):
+                since = self._age(operand)
+                yield from ((position, m, since) for m in self._read_of(step, position))
+        updated = written_weights(step.node)
+        for weight in step.node.weights:
+            if weight.key not in updated:
+                yield OWN_WEIGHTS, _Memory(step.use.prefix + weight.key, None, None), -1
+
+    def _age(self, operand: Step) -> int:
+        """A weight was there from the start, whenever a node fetches it."""
+        return -1 if operand.node.holds else self._times[operand]
+
+    def _read_of(self, step: Step, position: int) -> list[_Memory]:
+        """A view reads only the elements that it shows."""
+        if unpacked_part(step) is not None:
+            return [memory for _, memory in self._parts[step]]
+        effects, whole = self._effects[step], self._target(step, position)
+        if position > 0 or effects.writes or step.nested:
+            return whole
+        if effects.aliases and len(whole) == len(self._parts[step]) == 1:
+            shown = self._parts[step][0][1]
+            if shown.storage == whole[0].storage:
+                return [replace(whole[0], region=shown.region)]
+        return whole
+
+
+def _returns_what_its_graphs_do(step: Step) -> bool:
+    return bool(step.nested) and bool(step.node.module or Trait.INLINE in op_of(step.node).traits)
+
+
+def _reads_values(step: Step, position: int) -> bool:
+    traits = op_of(step.node).traits
+    if Trait.SIZE in traits and not any(isinstance(r.value, Tensor) for r in step.node.results):
+        return Trait.ATTRIBUTE in traits and not step.node.results
+    if position < 2 and (Trait.SHAPE_OF_FIRST, Trait.SHAPE_OF_SECOND)[position] in traits:
+        return False
+    return position not in step.handed
