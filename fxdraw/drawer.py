@@ -13,14 +13,14 @@ from fxdraw.capture.nested import find_graphs, has_graph
 from fxdraw.capture.reader import GraphReader, lifted_weights
 from fxdraw.capture.values import target_name
 from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.dot.drawer_graph import box_style, full_picture
 from fxdraw.dot.escape import record_label
-from fxdraw.dot.full import box_style, full_picture
-from fxdraw.dot.op_colors import op_color
 from fxdraw.dot.records import node_fields
 from fxdraw.errors import InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Node, Weight
 from fxdraw.notebook import mime_bundle
 from fxdraw.render.limits import check_size
+from fxdraw.style.op_colors import op_color
 
 
 @dataclass

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from fxdraw.dot.compact import picture_to_dot
 from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export.netron_file import to_netron
 from fxdraw.export.viewer.page import Document, to_document, to_html

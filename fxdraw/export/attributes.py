@@ -10,7 +10,7 @@ from typing import Any
 from fxdraw.graph.model import Node, Tensor
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
 from fxdraw.views.families import family_of, op_name
-from fxdraw.views.words import result_lines
+from fxdraw.views.formatting import result_lines
 
 Constant = int | float | str | list[int] | list[float]
 

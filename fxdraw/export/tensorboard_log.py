@@ -10,7 +10,7 @@ from typing import Any
 from fxdraw.errors import InputTypeError, require_extra
 from fxdraw.export.attributes import constants, facts, only_tensor, utf8
 from fxdraw.graph.model import Program
-from fxdraw.views.boxes import relative
+from fxdraw.views.box_text import relative
 from fxdraw.views.families import op_name, short_class
 from fxdraw.views.flow import build_flow
 from fxdraw.views.items import Item, users_of

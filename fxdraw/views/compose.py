@@ -7,17 +7,17 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from fxdraw.graph.model import Program
-from fxdraw.views import boxes, select
+from fxdraw.views import box_text, select
 from fxdraw.views.diff.stretches import close_unchanged
 from fxdraw.views.families import op_name
 from fxdraw.views.flow import build_flow
-from fxdraw.views.fold import Folder
+from fxdraw.views.formatting import amount, counted
 from fxdraw.views.items import LOST, Group, Item, build_tree, groups_in, items_in, users_of
 from fxdraw.views.opening import open_groups
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
+from fxdraw.views.repeats import Folder
 from fxdraw.views.tidy import tidy
-from fxdraw.views.words import amount, counted
 
 _ANY_ORDER = frozenset(
     {"add", "iadd", "mul", "imul", "eq", "ne", "and", "or", "maximum", "minimum"}
@@ -116,8 +116,8 @@ class Scene:
             level = child.level if isinstance(child, Group) else child.module
             within = level.path.rpartition(".")[0] if level else ""
         if isinstance(child, Group):
-            return boxes.closed_box(child, within, self.users)
-        box = boxes.item_box(child, within)
+            return box_text.closed_box(child, within, self.users)
+        box = box_text.item_box(child, within)
         box.emphasized = child is self.centre or child.mark in ("added", "changed", "fault")
         box.dashed = child.kind in ("outside", "break") or child.mark == "removed"
         box.fault = child.mark == "fault"
@@ -150,7 +150,7 @@ def compose(scene: Scene) -> Picture:
                 picture.boxes.append(box)
                 box_of.update(dict.fromkeys(items_in([child]), box))
             elif scene.framed(child):
-                words = boxes.group_words(child, within)
+                words = box_text.group_words(child, within)
                 picture.frames.append(Frame(ids.claim(child), frame, child.level.kind, *words))
                 inner = child.level.path if child.level.kind == "module" else within
                 visit(child, picture.frames[-1].id, inner)

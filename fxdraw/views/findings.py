@@ -8,8 +8,8 @@ from collections.abc import Container, Iterator, Mapping
 from fxdraw.graph.model import Graph, Mark, Node, Program
 from fxdraw.views.diff.compare import compare
 from fxdraw.views.families import op_name
+from fxdraw.views.formatting import amount, clipped, element_count, result_lines
 from fxdraw.views.roles import Roles
-from fxdraw.views.words import amount, clipped, element_count, result_lines
 
 #: How far back from a fault the picture looks.
 FAULT_HOPS = 4

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from fxdraw.graph.model import BACKWARD, Break, Graph, Mark, Node, Program, Result, Weight
 from fxdraw.graph.values import Group, refs
 from fxdraw.views.families import op_name
+from fxdraw.views.formatting import argument_texts
 from fxdraw.views.items import LOST, Item, Level, shared_place, users_of
 from fxdraw.views.options import View
 from fxdraw.views.roles import NO_OP, SIZE, Roles
-from fxdraw.views.words import argument_texts
 
 Place = tuple[Level, ...]
 

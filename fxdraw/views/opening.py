@@ -6,7 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
-from fxdraw.views.boxes import is_leaf
+from fxdraw.views.box_text import is_leaf
 from fxdraw.views.items import Group, Item, groups_in, items_in
 from fxdraw.views.picture import Box
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from fxdraw.graph.model import VIEW_OPS, Graph, Node, Tensor
 from fxdraw.graph.values import Ref
 from fxdraw.views.families import op_name
-from fxdraw.views.words import dtype_text, quantization_text
+from fxdraw.views.formatting import dtype_text, quantization_text
 
 ASSERTION = "runtime assertion"
 SIZE = "size computation"

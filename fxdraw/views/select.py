@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.views.flow import Flow
+from fxdraw.views.formatting import counted
 from fxdraw.views.items import Item, Level, users_of
-from fxdraw.views.words import counted
 
 
 def module_levels(item: Item) -> list[Level]:

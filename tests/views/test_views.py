@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import fxdraw
-from fxdraw.dot.themes import FAMILY_HUES, HEAT, THEMES, tinted
+from fxdraw.style.themes import FAMILY_HUES, HEAT, THEMES, tinted
 from tests.support import models
 from tests.support.models import Block, Stack
 from tests.support.pictures import all_text, texts

@@ -13,10 +13,11 @@ from importlib import resources
 from typing import Any
 
 from fxdraw.dot.escape import visible
-from fxdraw.dot.themes import THEMES, Palette
 from fxdraw.export.viewer.facts import node_facts
 from fxdraw.export.viewer.tree import Tree
 from fxdraw.graph.model import Mark, Program
+from fxdraw.style.palette import Palette
+from fxdraw.style.themes import THEMES
 from fxdraw.views.compose import Scene, hidden_sentence
 from fxdraw.views.options import COLORINGS, View
 

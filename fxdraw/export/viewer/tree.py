@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fxdraw.dot.compact import record_fields
-from fxdraw.views import boxes
+from fxdraw.dot.picture_graph import record_fields
+from fxdraw.views import box_text
 from fxdraw.views.compose import Ids, Scene, is_dashed, needs_numbers
 from fxdraw.views.items import Group, Item, items_in
 from fxdraw.views.picture import Box
@@ -76,7 +76,7 @@ class Tree:
             entry |= {"dashed": True} if box.dashed else {}
             return index
 
-        name, kind, repeat = boxes.group_words(child, within)
+        name, kind, repeat = box_text.group_words(child, within)
         is_module = child.level.kind == "module"
         entry["frame"] = [name, kind, repeat] if is_module else [kind, name, repeat]
         entry["open"], entry["dashed"] = child in self._scene.opened, child.level.kind == "graph"

@@ -8,12 +8,13 @@ import pydot
 
 from fxdraw.dot import escape
 from fxdraw.dot.dot_graph import DotGraph
-from fxdraw.dot.fonts import FONT
 from fxdraw.dot.records import node_fields, weight_fields
-from fxdraw.dot.themes import HEAT, THEMES, Paint, Palette, Theme
+from fxdraw.style.fonts import FONT
+from fxdraw.style.palette import Palette
+from fxdraw.style.themes import HEAT, THEMES, Paint, Theme
+from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Picture
-from fxdraw.views.words import clipped
 
 # Whole numbers of pixels, or hinting skews the measured widths.
 _LARGE, _SMALL = "10.5", "9"

@@ -10,11 +10,11 @@ import pydot
 
 from fxdraw.dot import escape
 from fxdraw.dot.dot_graph import DotGraph
-from fxdraw.dot.fonts import FONT
-from fxdraw.dot.op_colors import WEIGHT_COLOR
 from fxdraw.dot.records import weight_fields
 from fxdraw.graph.model import Graph, Node, Weight
 from fxdraw.graph.paths import longest_path
+from fxdraw.style.fonts import FONT
+from fxdraw.style.op_colors import WEIGHT_COLOR
 
 _FONT = {"fontname": FONT, "fontsize": "10.5"}  # a whole number of pixels, or hinting skews widths
 _LINE_COLOR = "gray35"

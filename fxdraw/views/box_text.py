@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from fxdraw.graph.model import BACKWARD, Result, Tensor, Weight
-from fxdraw.views import words
+from fxdraw.views import formatting
 from fxdraw.views.families import family_of, op_name, short_class
 from fxdraw.views.items import Group, Item, Level, items_in
 from fxdraw.views.picture import Box
@@ -24,7 +24,7 @@ def item_box(item: Item, within: str) -> Box:
     # A quantized result states its scale and zero point itself.
     stated = any(isinstance(r.value, Tensor) and r.value.quantization for r in item.results)
     weights = [row for row in item.weights if row[0].number is None or not stated]
-    details = words.packed(item.arguments) + _weight_rows(weights)
+    details = formatting.packed(item.arguments) + _weight_rows(weights)
     title, name, family = item.title, item.kind, "io"
     if item.kind == "weight" and weight:
         title, name, family, details = relative(weight.path, within), weight.kind, "weight", []
@@ -49,7 +49,7 @@ def item_box(item: Item, within: str) -> Box:
     elif node:
         title = title or (node.labels[0] if len(node.labels) == 1 else node.name)
         name *= name != title
-    results = words.result_lines(item.results)
+    results = formatting.result_lines(item.results)
     results += [f"→ {item.quantized}"] * bool(item.quantized)
     dtype, device = _dtype_and_device(item.results)
     dtype = _effective_dtype(item) or dtype
@@ -64,12 +64,12 @@ def closed_box(group: Group, within: str, users: Mapping[Item, list[Item]]) -> B
         r for i in reversed(inside) if any(u not in inside for u in users[i]) for r in i.results
     ]
     ops, weights = _contents(group.children)
-    details = [words.counted(ops, "op")]
-    parameters = sum(words.element_count(w.tensor) for w, _ in weights if w.kind != "buffer")
+    details = [formatting.counted(ops, "op")]
+    parameters = sum(formatting.element_count(w.tensor) for w, _ in weights if w.kind != "buffer")
     if len(weights) <= 2 and is_leaf(group):
         details += _weight_rows(weights)
     elif parameters:
-        details[0] += f", {words.amount(parameters)} parameters"
+        details[0] += f", {formatting.amount(parameters)} parameters"
     details[0] += " each" * bool(group.copies)
     notes = [note for item in inside for note in item.notes if note.endswith(".grad")]
     details += _capped(notes)
@@ -77,7 +77,7 @@ def closed_box(group: Group, within: str, users: Mapping[Item, list[Item]]) -> B
     family = family_of(title) if is_leaf(group) and group.level.kind == "module" else "other"
     lines = [
         *(("detail", d) for d in details),
-        *(("result", r) for r in words.result_lines(results, 2)),
+        *(("result", r) for r in formatting.result_lines(results, 2)),
     ]
     dtypes = {_effective_dtype(i) or _dtype_and_device(i.results)[0] for i in inside} - {""}
     dtype = dtypes.pop() if len(dtypes) == 1 else "mixed" * bool(dtypes)
@@ -147,9 +147,9 @@ def _weight_rows(weights: list[tuple[Weight, str]]) -> list[str]:
     for weight, note in dict.fromkeys(weights):
         tensor = weight.tensor
         text = (
-            words.tensor_text(tensor)
+            formatting.tensor_text(tensor)
             if weight.kind == "packed" or tensor.subclass
-            else words.shape_text(tensor)
+            else formatting.shape_text(tensor)
         )
         text = text if weight.number is None else f"= {weight.number:.3g}"
         text = "(empty)" if 0 in (tensor.shape or ()) else text.removeprefix("f32 ")
@@ -172,7 +172,7 @@ def _capped(rows: list[str], most: int = _MAX_ROWS) -> list[str]:
 def _dtype_and_device(results: Iterable[Result]) -> tuple[str, str]:
     tensors = [result.value for result in results if isinstance(result.value, Tensor)]
     devices = Counter(tensor.device for tensor in tensors if tensor.device)
-    dtype = words.dtype_text(tensors[0].dtype or "") if tensors else ""
+    dtype = formatting.dtype_text(tensors[0].dtype or "") if tensors else ""
     return dtype, "mixed" if len(devices) > 1 else next(iter(devices), "")
 
 

@@ -1,69 +1,19 @@
-"""Colours of the compact picture.
-
-Hues follow the Okabe-Ito palette and differ in lightness too, for the colour-blind. Colour only
-ever repeats what a box says in words.
-"""
+"""Which paint each box gets under a colouring."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
-from fxdraw.dot.op_colors import WEIGHT_COLOR, op_color
+from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
+from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, tinted
+from fxdraw.views.formatting import amount
 from fxdraw.views.picture import Box
-from fxdraw.views.words import amount
 
-
-@dataclass(frozen=True)
-class Theme:
-    background: str
-    text: str
-    faint_text: str
-    line: str
-    frame_line: str
-    #: Nested frames take these in turn.
-    frame_fills: tuple[str, str]
-    #: How much of a hue goes into a box's fill.
-    tint: float
-
-
-@dataclass(frozen=True)
-class Paint:
-    fill: str
-    line: str
-    text: str
-    faint_text: str
-
-
-THEMES = {
-    "light": Theme(
-        "#FFFFFF", "#0F172A", "#44526A", "#64748B", "#C3CDDB", ("#F7F9FC", "#FFFFFF"), 0.2
-    ),
-    "dark": Theme(
-        "#0F1520", "#F1F5F9", "#CBD5E1", "#8FA0B8", "#3A475C", ("#171F2D", "#0F1520"), 0.3
-    ),
-}
-_GREY, _PALE = "#64748B", "#A9B4C4"
-FAMILY_HUES = {
-    "linear": "#1F77E0",
-    "attention": "#8250DF",
-    "norm": "#009E73",
-    "activation": "#E0523C",
-    "arithmetic": "#E6B000",
-    "reduce": "#22B8D8",
-    "quantize": "#CC5FA7",
-    "control": "#B86A10",
-    "io": _GREY,
-    "weight": "#8C8456",
-    "other": "#7C8F3A",
-    "shape": _PALE,
-    "module": _GREY,
-}
 #: These recede, so that the ops that compute stand out.
 _PLAIN_FAMILIES = ("shape", "module")
 _LABEL_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6B000"}
-_LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": _GREY}
+_LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": GREY}
 _LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000"}
 _LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf"), "#8250DF")
 _SPARE_HUES = (
@@ -75,16 +25,6 @@ _SPARE_HUES = (
     "#22B8D8",
     "#8250DF",
     "#8C8456",
-)
-
-
-#: From low to high, ever darker, so that the order shows without hue.
-HEAT = (
-    *(
-        Paint(fill, "#C98A2B", "#1A1205", "#33260F")
-        for fill in ("#FFF7D6", "#FEDF94", "#FDB862", "#F98E4B")
-    ),
-    *(Paint(fill, "#E89A80", "#FFFFFF", "#FFFFFF") for fill in ("#C4361F", "#7F1028")),
 )
 _MAX_LEGEND = 24
 #: A fixed scale, or the least of several good values would look alarming.
@@ -107,17 +47,6 @@ _WEB_COLORS = {
 }
 
 
-def mix(base: str, other: str, share: float) -> str:
-    pairs = zip(bytes.fromhex(base[1:]), bytes.fromhex(other[1:]))
-    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex().upper()
-
-
-def tinted(theme: Theme, hue: str, strength: float = 1) -> Paint:
-    return Paint(
-        mix(theme.background, hue, theme.tint * strength), hue, theme.text, theme.faint_text
-    )
-
-
 class Palette:
     """The paint of each box under one colouring, and the legend that explains it."""
 
@@ -131,7 +60,7 @@ class Palette:
         low_is_hot: bool = False,
     ) -> None:
         self._theme, self._coloring = theme, coloring
-        self._blank = tinted(theme, _PALE, 0.2)
+        self._blank = tinted(theme, PALE, 0.2)
         self._paints: dict[Any, Paint] = {}
         self.legend: dict[str, Paint] = {}
         values = {self._value(box) for box in boxes} - {"", None}
@@ -168,7 +97,7 @@ class Palette:
 
     def _add_labels(self, labels: list[str]) -> None:
         fixed = {label: _LABEL_HUES[label] for label in labels if label in _LABEL_HUES}
-        spare = [hue for hue in _SPARE_HUES if hue not in fixed.values()] or [_GREY]
+        spare = [hue for hue in _SPARE_HUES if hue not in fixed.values()] or [GREY]
         others = (label for label in labels if label not in fixed)
         hues = fixed | {label: spare[at % len(spare)] for at, label in enumerate(others)}
         for label in labels:

@@ -1,0 +1,1 @@
+"""Palettes, themes and the typeface, for DOT and the viewer alike."""

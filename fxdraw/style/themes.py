@@ -1,0 +1,75 @@
+"""Colours of the compact picture.
+
+Hues follow the Okabe-Ito palette and differ in lightness too, for the colour-blind. Colour only
+ever repeats what a box says in words.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Theme:
+    background: str
+    text: str
+    faint_text: str
+    line: str
+    frame_line: str
+    #: Nested frames take these in turn.
+    frame_fills: tuple[str, str]
+    #: How much of a hue goes into a box's fill.
+    tint: float
+
+
+@dataclass(frozen=True)
+class Paint:
+    fill: str
+    line: str
+    text: str
+    faint_text: str
+
+
+THEMES = {
+    "light": Theme(
+        "#FFFFFF", "#0F172A", "#44526A", "#64748B", "#C3CDDB", ("#F7F9FC", "#FFFFFF"), 0.2
+    ),
+    "dark": Theme(
+        "#0F1520", "#F1F5F9", "#CBD5E1", "#8FA0B8", "#3A475C", ("#171F2D", "#0F1520"), 0.3
+    ),
+}
+GREY, PALE = "#64748B", "#A9B4C4"
+FAMILY_HUES = {
+    "linear": "#1F77E0",
+    "attention": "#8250DF",
+    "norm": "#009E73",
+    "activation": "#E0523C",
+    "arithmetic": "#E6B000",
+    "reduce": "#22B8D8",
+    "quantize": "#CC5FA7",
+    "control": "#B86A10",
+    "io": GREY,
+    "weight": "#8C8456",
+    "other": "#7C8F3A",
+    "shape": PALE,
+    "module": GREY,
+}
+#: From low to high, ever darker, so that the order shows without hue.
+HEAT = (
+    *(
+        Paint(fill, "#C98A2B", "#1A1205", "#33260F")
+        for fill in ("#FFF7D6", "#FEDF94", "#FDB862", "#F98E4B")
+    ),
+    *(Paint(fill, "#E89A80", "#FFFFFF", "#FFFFFF") for fill in ("#C4361F", "#7F1028")),
+)
+
+
+def mix(base: str, other: str, share: float) -> str:
+    pairs = zip(bytes.fromhex(base[1:]), bytes.fromhex(other[1:]))
+    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex().upper()
+
+
+def tinted(theme: Theme, hue: str, strength: float = 1) -> Paint:
+    return Paint(
+        mix(theme.background, hue, theme.tint * strength), hue, theme.text, theme.faint_text
+    )
