@@ -12,7 +12,8 @@ from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export.netron_file import to_netron
-from fxdraw.export.viewer.page import Document, to_document, to_html
+from fxdraw.export.viewer.document import Document, to_document
+from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
@@ -22,7 +23,8 @@ from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
 from fxdraw.saveable import Saveable
 from fxdraw.views.annotations import annotated
-from fxdraw.views.compose import Scene, compose
+from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.compose import compose
 from fxdraw.views.options import COLORINGS, View
 from fxdraw.views.picture import Picture
 
@@ -92,7 +94,7 @@ class Drawing(Saveable):
             self._view.around is not None
             or self._view.collapse + self._view.expand + self._view.focus
         ):
-            self._scene  # noqa: B018 - a name that matches nothing is an error here, not later
+            self._tree  # noqa: B018 - a name that matches nothing is an error here, not later
 
     @property
     def graphs(self) -> Mapping[str, Graph]:
@@ -156,7 +158,7 @@ class Drawing(Saveable):
         return self._program.name
 
     def _document(self, settings: Settings) -> Document:
-        return to_document(self._program, self._view, self._only, self._places(settings))
+        return to_document(self._tree, self._only, self._places(settings))
 
     def _places(self, settings: Settings) -> dict[str, float]:
         """Where the static picture has each box, so that the viewer opens in the same order."""
@@ -168,12 +170,12 @@ class Drawing(Saveable):
         return {box.id: place for box, place in zip(self._picture.boxes, across)}
 
     @functools.cached_property
-    def _scene(self) -> Scene:
-        return Scene(self._program, self._view, self._only)
+    def _tree(self) -> BoxTree:
+        return BoxTree(self._program, self._view, self._only)
 
     @functools.cached_property
     def _picture(self) -> Picture:
-        return compose(self._scene)
+        return compose(self._tree)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the JSON form, so that it depends on no internal class."""

@@ -65,7 +65,9 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
             clusters[box.frame].add_node(pydot.Node(name))
     for link in picture.links:
         style: dict[str, Any] = {"style": "dashed"} if link.dashed else {}
-        style |= {"xlabel": escape.text_label(f" {link.label} ")} if link.label else {}
+        if link.operands:
+            text = ",".join(map(str, link.operands[:4])) + ("…" if len(link.operands) > 4 else "")
+            style["xlabel"] = escape.text_label(f" {text} ")
         dot.add_edge(
             pydot.Edge(escape.identifier(link.tail), escape.identifier(link.head), **style)
         )

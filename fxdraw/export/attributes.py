@@ -7,10 +7,14 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from fxdraw.graph.model import Node, Tensor
+from fxdraw.graph.model import Node, Program
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
-from fxdraw.views.families import family_of, op_name
+from fxdraw.views.families import family_of
 from fxdraw.views.formatting import result_lines
+from fxdraw.views.lower import lower
+from fxdraw.views.options import View
+from fxdraw.views.passes.weights import show_weights
+from fxdraw.views.view_graph import ViewNode
 
 Constant = int | float | str | list[int] | list[float]
 
@@ -60,7 +64,7 @@ def facts(node: Node) -> dict[str, str]:
         "op_code": node.op,
         "target": node.target,
         "scope": scopes[-1] if scopes else "",
-        "family": family_of(op_name(node)),
+        "family": family_of(node),
         "result": ", ".join(result_lines(node.results, 8)),
         "source": f"{node.source.file}:{node.source.line}: {node.source.code}"
         if node.source
@@ -69,9 +73,9 @@ def facts(node: Node) -> dict[str, str]:
     return {name: utf8(text) for name, text in found.items() if text}
 
 
-def only_tensor(node: Node) -> Tensor | None:
-    """The node's result, if that is a single tensor."""
-    if len(node.results) == 1 and not node.results[0].path:
-        value = node.results[0].value
-        return value if isinstance(value, Tensor) else None
-    return None
+def raw_nodes(program: Program, *, weights: str) -> list[ViewNode]:
+    """Every FX node, with just the edges that FX has, and those into and out of nested graphs."""
+    graph = lower(program)
+    graph.drop_edges("write")
+    show_weights(graph, View.of({"detail": "full", "weights": weights}))
+    return graph.nodes

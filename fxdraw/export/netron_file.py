@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from fxdraw.export.attributes import constants, facts, named_arguments, only_tensor
+from fxdraw.export.attributes import constants, facts, named_arguments, raw_nodes
+from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Program, Tensor
+from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import refs
 from fxdraw.version import __version__
-from fxdraw.views.families import family_of, op_name
-from fxdraw.views.flow import build_flow
-from fxdraw.views.items import Item
-from fxdraw.views.options import View
+from fxdraw.views.families import family_of
+from fxdraw.views.view_graph import ViewNode
 
 #: Netron's categories. It draws any other op in its plain colour.
 _CATEGORIES = {
@@ -24,13 +24,14 @@ _CATEGORIES = {
     "reduce": "Pool",
     "quantize": "Quantization",
     "control": "Control",
+    "collective": "Data",
     "shape": "Shape",
 }
 
 
 def to_netron(program: Program) -> bytes:
     """The format cannot nest, so all graphs go into one."""
-    items = build_flow(program, View.of({"detail": "full", "weights": "inline"})).items
+    items = raw_nodes(program, weights="inline")
     number = {item: index for index, item in enumerate(items)}
     values = [
         _value(item.name, only_tensor(item.nodes[0]) if item.nodes else None) for item in items
@@ -42,10 +43,10 @@ def to_netron(program: Program) -> bytes:
             label = next(iter(item.nodes[0].labels), item.name)
             graph["inputs"].append({"name": label, "value": [number[item]]})
         elif item.kind == "output" and is_outermost:
-            labels = dict(enumerate(item.nodes[0].labels))
+            labels: dict[int | None, str] = dict(enumerate(item.nodes[0].labels))
             graph["outputs"] += [
-                {"name": labels.get(position, "output"), "value": [number[source]]}
-                for position, source in item.sources
+                {"name": labels.get(edge.operand, "output"), "value": [number[edge.source]]}
+                for edge in item.inputs
             ]
         else:
             graph["nodes"].append(_node(item, number, values))
@@ -59,19 +60,22 @@ def to_netron(program: Program) -> bytes:
     return json.dumps(document, indent=1).encode() + b"\n"
 
 
-def _node(item: Item, number: dict[Item, int], values: list[dict[str, Any]]) -> dict[str, Any]:
+def _node(
+    item: ViewNode, number: dict[ViewNode, int], values: list[dict[str, Any]]
+) -> dict[str, Any]:
     node = item.nodes[0] if item.nodes else None
     title = op_name(node) if node and item.kind == "op" else item.title or item.kind
     slots = [name for name, value in named_arguments(node) for _ in refs(value)] if node else []
     inputs: dict[str, list[int]] = {}
-    for position, source in item.sources:
-        inputs.setdefault(slots[position] if position >= 0 else "after", []).append(number[source])
+    for edge in item.inputs:
+        slot = "after" if edge.operand is None else slots[edge.operand]
+        inputs.setdefault(slot, []).append(number[edge.source])
     rows = [{"name": name, "value": sources} for name, sources in inputs.items()]
-    for weight, _ in item.weights:
+    for weight in (row.weight for row in item.weights if item.kind != "weight"):
         rows.append({"name": weight.name, "value": [len(values)]})
         values.append({"name": weight.path, "initializer": {"type": _type(weight.tensor)}})
     attributes = {**constants(node), **facts(node)} if node else {"reason": " ".join(item.notes)}
-    category = _CATEGORIES.get(family_of(title)) if item.kind == "op" else "Control"
+    category = _CATEGORIES.get(family_of(node)) if node and item.kind == "op" else "Control"
     return {
         "name": item.name,
         "type": {"name": title.replace(".", "_"), "category": category},

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.errors import require_extra
-from fxdraw.export.attributes import constants, facts, only_tensor, utf8
+from fxdraw.export.attributes import constants, facts, utf8
+from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Graph, Node, Program, Scope, Tensor, Weight
+from fxdraw.graph.ops import op_name, short_class
 from fxdraw.style.themes import FAMILY_HUES
 from fxdraw.version import __version__
-from fxdraw.views.families import op_name, short_class
 from fxdraw.views.formatting import tensor_text
 
 onnx = require_extra("onnx", "onnx")

@@ -8,13 +8,12 @@ import time
 from typing import Any
 
 from fxdraw.errors import InputTypeError, require_extra
-from fxdraw.export.attributes import constants, facts, only_tensor, utf8
+from fxdraw.export.attributes import constants, facts, raw_nodes, utf8
+from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Program
+from fxdraw.graph.ops import op_name, short_class
 from fxdraw.views.box_text import relative
-from fxdraw.views.families import op_name, short_class
-from fxdraw.views.flow import build_flow
-from fxdraw.views.items import Item, users_of
-from fxdraw.views.options import View
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 _graphs = require_extra("tensorboard.compat.proto.graph_pb2", "tensorboard")
 _events = require_extra("tensorboard.compat.proto.event_pb2", "tensorboard")
@@ -38,9 +37,9 @@ def write_graph(program: Program, writer_or_logdir: Any, *, scopes: bool) -> Non
 
 
 def graph_def(program: Program, *, scopes: bool) -> Any:
-    items = build_flow(program, View.of({"detail": "full"})).items
-    users = users_of(items)
-    names: dict[Item, str] = {}
+    items = raw_nodes(program, weights="nodes")
+    users = ViewGraph(items).users()
+    names: dict[ViewNode, str] = {}
     taken: set[str] = set()
     for item in items:
         # The weight of a called module stands in that module's scope.
@@ -56,7 +55,7 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
     for item in items:
         node = item.nodes[0] if item.nodes else None
         title = op_name(node) if node and item.kind == "op" else item.title or item.kind
-        inputs = [names[source] for _, source in item.sources]
+        inputs = [names[source] for source in item.sources]
         proto = graph.node.add(name=names[item], op=utf8(title), input=inputs)
         attributes = {**facts(node), **constants(node)} if node else {"note": " ".join(item.notes)}
         if node and node.labels:
@@ -64,7 +63,7 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
         for key, value in attributes.items():
             if value != "":
                 proto.attr[key].s = utf8(str(value)).encode()
-        tensor = only_tensor(node) if node else next((w.tensor for w, _ in item.weights), None)
+        tensor = only_tensor(node) if node else next((r.weight.tensor for r in item.weights), None)
         if tensor and tensor.shape is not None:
             shape = proto.attr["_output_shapes"].list.shape.add()
             for size in tensor.shape:
@@ -72,16 +71,20 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
     return graph
 
 
-def _scope_steps(item: Item, scopes: bool) -> list[str]:
+def _scope_steps(item: ViewNode, scopes: bool) -> list[str]:
     steps, within = [], ""
-    for level in [*item.place, *([item.module] if item.module else [])]:
-        if level.kind != "module":
-            steps.append(_step(f"{level.title}[{level.path}]" if level.path else level.title))
+    for enclosure in [*item.place, *([item.module] if item.module else [])]:
+        if enclosure.kind != "module":
+            steps.append(
+                _step(f"{enclosure.title}[{enclosure.path}]" if enclosure.path else enclosure.title)
+            )
         elif scopes:
-            again = f"@{level.call}" if isinstance(level.call, int) and level.call else ""
-            title = short_class(level.title) or "Module"
-            steps.append(_step(f"{title}[{relative(level.path, within)}]{again}"))
-            within = level.path
+            again = (
+                f"@{enclosure.call}" if isinstance(enclosure.call, int) and enclosure.call else ""
+            )
+            title = short_class(enclosure.title) or "Module"
+            steps.append(_step(f"{title}[{relative(enclosure.path, within)}]{again}"))
+            within = enclosure.path
     return steps
 
 

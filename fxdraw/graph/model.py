@@ -7,6 +7,7 @@ this module, and a new field goes last, with a default and a row in json_schema.
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from fxdraw.graph.values import Value, refs
@@ -119,6 +120,11 @@ class Source:
     file: str
     line: int
     code: str
+
+    @property
+    def position(self) -> str:
+        """Such as "model.py:12", without the folder."""
+        return f"{PureWindowsPath(self.file).name}:{self.line}"  # it takes both kinds of slash
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,10 +104,10 @@ def _picked(item: Value, size: int) -> range | None:
         start = number + size if number < 0 else number
         return range(start, start + 1)
     if isinstance(item, Group) and item.kind == "slice" and len(item.items) == 3:
-        start, stop, step = map(_number, item.items)
+        first, stop, step = map(_number, item.items)
         is_known = all(part == "None" or _number(part) is not None for part in item.items)
         if is_known and (step is None or step > 0):
-            return range(size)[start:stop:step]
+            return range(size)[first:stop:step]
     return None
 
 
@@ -127,7 +127,8 @@ def _no_offset(node: Node, base: Region) -> Sequence[int]:
 
 def _offset_of_start(node: Node, base: Region) -> Sequence[int] | None:
     given = argument(node, "index") or argument(node, "start")
-    start, dimension = 0 if given in (None, "None") else _number(given), _dimension(node, base)
+    start = 0 if given in (None, "None") else _number(given)
+    dimension = _dimension(node, base)
     if start is None or dimension is None:
         return None
     return [range(base.shape[dimension])[start:].start * base.stride[dimension]]

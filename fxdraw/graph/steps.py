@@ -96,7 +96,8 @@ def _arguments(node: Node) -> dict[int | str, list[tuple[int, ...]]]:
     """By position or keyword: for each item of the argument, the positions of its operands."""
     counter = itertools.count()
     found: dict[int | str, list[tuple[int, ...]]] = {}
-    for key, value in (*enumerate(node.args), *node.kwargs):
+    given: list[tuple[int | str, Value]] = [*enumerate(node.args), *node.kwargs]
+    for key, value in given:
         is_sequence = isinstance(value, Group) and not value.keys
         items = value.items if isinstance(value, Group) and is_sequence else (value,)
         found[key] = [tuple(next(counter) for _ in refs(item)) for item in items]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
@@ -48,18 +49,23 @@ _WEB_COLORS = {
 
 
 class Palette:
-    """The paint of each box under one colouring, and the legend that explains it."""
+    """The paint of each box under one colouring, and the legend that explains it.
+
+    Args:
+        annotated: Gives a box's value, if the colouring is an annotation.
+    """
 
     def __init__(
         self,
         theme: Theme,
         coloring: str,
         boxes: list[Box],
+        annotated: Callable[[Box], float | str | None] = lambda box: box.value,
         *,
         explain_families: bool = False,
         low_is_hot: bool = False,
     ) -> None:
-        self._theme, self._coloring = theme, coloring
+        self._theme, self._coloring, self._annotated = theme, coloring, annotated
         self._blank = tinted(theme, PALE, 0.2)
         self._paints: dict[Any, Paint] = {}
         self.legend: dict[str, Paint] = {}
@@ -85,15 +91,13 @@ class Palette:
 
     def _value(self, box: Box) -> float | str | None:
         if self._coloring == "op":
-            fill = (
-                op_color(box.node.op, box.node.target)
-                if box.node
-                else WEIGHT_COLOR * bool(box.weight)
-            )
-            return fill and _WEB_COLORS.get(fill, fill.strip('"'))
+            if box.node is None:
+                return WEIGHT_COLOR if box.weight else ""
+            fill = op_color(box.node.op, box.node.target)
+            return _WEB_COLORS.get(fill, fill.strip('"'))
         if self._coloring in ("family", "dtype", "device"):
             return str(getattr(box, self._coloring))
-        return box.value
+        return self._annotated(box)
 
     def _add_labels(self, labels: list[str]) -> None:
         fixed = {label: _LABEL_HUES[label] for label in labels if label in _LABEL_HUES}

@@ -48,6 +48,7 @@ FAMILY_HUES = {
     "reduce": "#22B8D8",
     "quantize": "#CC5FA7",
     "control": "#B86A10",
+    "collective": "#E8710A",
     "io": GREY,
     "weight": "#8C8456",
     "other": "#7C8F3A",

@@ -1,1 +1,6 @@
-"""From a Program to a Picture: what to show, what to tuck away, and in which words."""
+"""From graph data to what a picture says.
+
+    lower  ->  passes  ->  blocks, repeats, opening  ->  BoxTree  ->  compose  ->  Picture
+
+docs/development.md has a glossary, and a recipe for a new rule.
+"""

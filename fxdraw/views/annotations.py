@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fxdraw.errors import InputError, InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Annotation, Program
+from fxdraw.views.formatting import amount
 from fxdraw.views.options import COLORINGS
 
 
@@ -27,6 +28,34 @@ def annotated(program: Program, name: str, values: Mapping[Any, Any]) -> Program
             known[key] = _plain(key, value)
     others = (each for each in program.annotations if each.name != name)
     return dataclasses.replace(program, annotations=(*others, Annotation(name, known)))
+
+
+def value_of(program: Program, name: str, keys: Iterable[str]) -> float | str | None:
+    """What some nodes have together under an annotation: their sum, their least or their label."""
+    found = _values(program, name, keys)
+    numbers = [value for value in found if not isinstance(value, str)]
+    if not found:
+        return None
+    if len(numbers) == len(found):
+        return min(numbers) if program.takes_least(name) else sum(numbers)
+    return str(found[0]) if len(set(found)) == 1 else "mixed"
+
+
+def value_text(program: Program, name: str, keys: Sequence[str]) -> str:
+    """That value as a line of a box, such as "flops: 2.3G in all"."""
+    value = value_of(program, name, keys)
+    if value is None or isinstance(value, str):
+        return f"{name}: {value}"
+    if len(_values(program, name, keys)) == 1:
+        return f"{name}: {amount(value)}"
+    return f"{name}: {amount(value)} {'at least' if program.takes_least(name) else 'in all'}"
+
+
+def _values(program: Program, name: str, keys: Iterable[str]) -> list[float | str]:
+    for annotation in program.annotations:
+        if annotation.name == name:
+            return [annotation.values[key] for key in keys if key in annotation.values]
+    return []
 
 
 def _plain(key: str, value: Any) -> float | str:

@@ -1,117 +1,182 @@
-"""What the box of an item, or of a closed group, says."""
+"""What the box of a view node, or of a closed block, says.
+
+`within` is always the path of the module in whose frame the box stands.
+"""
 
 from __future__ import annotations
 
 import re
 import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from fxdraw.graph.model import BACKWARD, Result, Tensor, Weight
-from fxdraw.views import formatting
-from fxdraw.views.families import family_of, op_name, short_class
-from fxdraw.views.items import Group, Item, Level, items_in
-from fxdraw.views.picture import Box
+from fxdraw.graph.model import BACKWARD, Node, Tensor
+from fxdraw.graph.ops import op_name, op_of, short_class
+from fxdraw.views import box_dtypes, formatting
+from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
+from fxdraw.views.families import family_of, family_of_class
+from fxdraw.views.picture import Box, Line
+from fxdraw.views.view_graph import Enclosure, ViewNode, WeightRow
 
+SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
 _MAX_ROWS = 4
 _TRACED_CONSTANT = re.compile(r"^(lifted_tensor_|_tensor_constant)\d+$")
+_BACKWARD_PASS = Enclosure("pass", title=BACKWARD.class_name)
 
 
-def item_box(item: Item, within: str) -> Box:
-    """`within` is the path of the module whose frame the box stands in."""
-    node = item.nodes[0] if item.nodes else None
-    weight = node.holds if node else next((weight for weight, _ in item.weights), None)
-    # A quantized result states its scale and zero point itself.
-    stated = any(isinstance(r.value, Tensor) and r.value.quantization for r in item.results)
-    weights = [row for row in item.weights if row[0].number is None or not stated]
-    details = formatting.packed(item.arguments) + _weight_rows(weights)
-    title, name, family = item.title, item.kind, "io"
-    if item.kind == "weight" and weight:
-        title, name, family, details = relative(weight.path, within), weight.kind, "weight", []
-    elif item.kind == "break":
-        name, family = "", "control"
-    elif item.kind in ("op", "outside") and node:
-        ops = list(map(op_name, item.nodes))
-        title = title or (
-            ", ".join(ops) if len(ops) <= 3 else f"{ops[0]} … {ops[-1]} ({len(ops)} ops)"
-        )
-        name, family = node.name * (node.name != title), family_of(ops[0])
-        if item.module:
-            title, name = (
-                short_class(item.module.title) or title,
-                relative(item.module.path, within),
-            )
-            backward = Level("pass", title=BACKWARD.class_name) in item.place
-            if not node.module and (family_of(title) != family or backward):
-                details.insert(0, ops[0])
-        if item.kind == "outside":
-            details, name = [], node.name
-    elif node:
-        title = title or (node.labels[0] if len(node.labels) == 1 else node.name)
-        name *= name != title
-    results = formatting.result_lines(item.results)
-    results += [f"→ {item.quantized}"] * bool(item.quantized)
-    dtype, device = _dtype_and_device(item.results)
-    dtype = _effective_dtype(item) or dtype
-    lines = [("detail", line) for line in details] + [("note", n) for n in _note_rows(item.notes)]
-    lines += [("result", line) for line in results]
-    return Box(item.kind, title, name, lines, family, dtype, device, node, weight)
+@dataclass(frozen=True)
+class _Head:
+    """The top of a box, and the small lines under it."""
+
+    title: str
+    name: str
+    family: str
+    details: Sequence[str] = ()
 
 
-def closed_box(group: Group, within: str, users: Mapping[Item, list[Item]]) -> Box:
-    inside = dict.fromkeys(items_in(group.children))
-    results = [
-        r for i in reversed(inside) if any(u not in inside for u in users[i]) for r in i.results
-    ]
-    ops, weights = _contents(group.children)
-    details = [formatting.counted(ops, "op")]
-    parameters = sum(formatting.element_count(w.tensor) for w, _ in weights if w.kind != "buffer")
-    if len(weights) <= 2 and is_leaf(group):
-        details += _weight_rows(weights)
-    elif parameters:
-        details[0] += f", {formatting.amount(parameters)} parameters"
-    details[0] += " each" * bool(group.copies)
-    notes = [note for item in inside for note in item.notes if note.endswith(".grad")]
-    details += _capped(notes)
-    name, title, repeat = group_words(group, within)
-    family = family_of(title) if is_leaf(group) and group.level.kind == "module" else "other"
-    lines = [
-        *(("detail", d) for d in details),
-        *(("result", r) for r in formatting.result_lines(results, 2)),
-    ]
-    dtypes = {_effective_dtype(i) or _dtype_and_device(i.results)[0] for i in inside} - {""}
-    dtype = dtypes.pop() if len(dtypes) == 1 else "mixed" * bool(dtypes)
-    device = _dtype_and_device(result for item in inside for result in item.results)[1]
-    family = "module" if family == "other" else family
+def node_box(node: ViewNode, within: str) -> Box:
+    head = _HEADS[node.kind](node, within)
+    results = formatting.result_lines(node.results)
+    if node.quantized:
+        results.append(f"→ {node.quantized}")
     return Box(
-        "closed", title or name, name * bool(title), lines, family, dtype, device, repeat=repeat
+        node.kind,
+        SIGNS.get(node.mark, "") + head.title,
+        head.name,
+        _lines(head.details, _note_rows(node.notes), results),
+        head.family,
+        box_dtypes.dtype_of(node),
+        box_dtypes.device_of([node]),
+        node=node.nodes[0] if node.nodes else None,
+        weight=node.weights[0].weight if node.kind == "weight" else None,
+        emphasized=node.mark in ("added", "changed", "fault"),
+        dashed=node.kind in ("outside", "break") or node.mark == "removed",
+        fault=node.mark == "fault",
     )
 
 
-def is_leaf(group: Group) -> bool:
-    """A module without submodules, such as a norm that is written out in ops."""
-    return all(isinstance(child, Item) and not child.module for child in group.children)
+def _op_head(node: ViewNode, within: str) -> _Head:
+    first = node.nodes[0]
+    details = formatting.packed(_arguments(node)) + _weight_rows(_unstated_weights(node))
+    if first.module and first.module.observed:
+        details.append("range {:.3g} … {:.3g}".format(*first.module.observed))
+    title = node.title or _op_names(node.nodes)
+    if node.module is None:
+        return _Head(title, "" if first.name == title else first.name, family_of(first), details)
+    # A module that is one op names the op too, unless its own name says as much.
+    is_other_op = family_of_class(node.module.title) != family_of(first)
+    if not first.module and (is_other_op or _BACKWARD_PASS in node.place):
+        details.insert(0, op_name(first))
+    title = short_class(node.module.title) or title
+    return _Head(title, relative(node.module.path, within), family_of(first), details)
 
 
-def group_words(group: Group, within: str) -> tuple[str, str, str]:
+def _outside_head(node: ViewNode, within: str) -> _Head:
+    return replace(_op_head(node, within), name=node.nodes[0].name, details=())
+
+
+def _end_head(node: ViewNode, within: str) -> _Head:
+    first = node.nodes[0]
+    title = node.title or (first.labels[0] if len(first.labels) == 1 else first.name)
+    name = "" if title == node.kind else node.kind
+    return _Head(title, name, "io", _weight_rows(_unstated_weights(node)))
+
+
+def _weight_head(node: ViewNode, within: str) -> _Head:
+    weight = node.weights[0].weight
+    return _Head(relative(weight.path, within), weight.kind, "weight")
+
+
+def _break_head(node: ViewNode, within: str) -> _Head:
+    return _Head(node.title, "", "control")
+
+
+_HEADS = {
+    "op": _op_head,
+    "outside": _outside_head,
+    "input": _end_head,
+    "output": _end_head,
+    "weight": _weight_head,
+    "break": _break_head,
+}
+
+
+def _op_names(nodes: Sequence[Node]) -> str:
+    names = list(map(op_name, nodes))
+    return ", ".join(names) if len(names) <= 3 else f"{names[0]} … {names[-1]} ({len(names)} ops)"
+
+
+def _arguments(node: ViewNode) -> list[str]:
+    is_one_op = len(node.nodes) == 1 and not node.title
+    return formatting.argument_texts(node.nodes[0], node.sizes) if is_one_op else []
+
+
+def _unstated_weights(node: ViewNode) -> list[WeightRow]:
+    """A quantized result states its scale and zero point itself."""
+    if any(isinstance(r.value, Tensor) and r.value.quantization for r in node.results):
+        return [row for row in node.weights if row.weight.number is None]
+    return node.weights
+
+
+def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode]]) -> Box:
+    inside = dict.fromkeys(nodes_in(block.children))
+    leaving = [node for node in reversed(inside) if any(user not in inside for user in users[node])]
+    results = formatting.result_lines([result for node in leaving for result in node.results], 2)
+    gradients = [note for node in inside for note in node.notes if note.endswith(".grad")]
+    name, title, repeat = block_words(block, within)
+
+    family, dtype = "module", box_dtypes.one_of(map(box_dtypes.dtype_of, inside))
+    if is_leaf(block) and block.enclosure.kind == "module":
+        family = family_of_class(block.enclosure.title).replace("other", "module")
+        dtype = box_dtypes.stored_dtype(row for node in inside for row in node.weights) or dtype
+    lines = _lines([*_contents(block), *_capped(gradients)], (), results)
+    device = box_dtypes.device_of(inside)
+    return Box(
+        "closed", title or name, name if title else "", lines, family, dtype, device, repeat=repeat
+    )
+
+
+def _contents(block: Block) -> list[str]:
+    """Its ops, weights and collectives, in all copies of the repeats within it too."""
+    nodes = list(nodes_in_all_copies(block.children))
+    ops = [op for node in nodes if node.kind == "op" for op in node.nodes]
+    rows = {row.weight.key: replace(row, part="") for node in nodes for row in node.weights}
+    learned = (row.weight.tensor for row in rows.values() if row.weight.kind != "buffer")
+    parameters = sum(map(formatting.element_count, learned))
+
+    lines = [formatting.counted(len(ops), "op")]
+    if len(rows) <= 2 and is_leaf(block):
+        lines += _weight_rows(rows.values())
+    elif parameters:
+        lines[0] += f", {formatting.amount(parameters)} parameters"
+    if block.copies:
+        lines[0] += " each"
+    collectives = dict.fromkeys(op_name(op) for op in ops if op_of(op).family == "collective")
+    collectives.pop("wait_tensor", None)
+    return [*lines, f"holds {', '.join(collectives)}"] if collectives else lines
+
+
+def block_words(block: Block, within: str) -> tuple[str, str, str]:
     """Its name, what it is, and how often it repeats."""
-    level = group.level
-    name = relative(level.path, within) if level.kind == "module" else level.path
-    title = short_class(level.title) if level.kind == "module" else level.title
-    if not group.copies:
+    name, title = block.enclosure.path, block.enclosure.title
+    if block.enclosure.kind == "module":
+        name, title = relative(name, within), short_class(title)
+    if not block.copies:
         return name, title, ""
-    first = name or _name_of(group.children[0], within)
-    last = _name_of(group.copies[-1][-1], within)
-    name = (
-        first if first == last else f"{first} … {last.removeprefix(first.rpartition('.')[0] + '.')}"
-    )
-    return name, title, f"×{len(group.copies) + 1}{' side by side' * group.parallel}"
+    first = name or _name_of(block.children[0], within)
+    last = _name_of(block.copies[-1][-1], within)
+    if first != last:
+        first += f" … {last.removeprefix(first.rpartition('.')[0] + '.')}"
+    count = f"×{len(block.copies) + 1}"
+    return first, title, f"{count} side by side" if block.parallel else count
 
 
-def _name_of(child: Item | Group, within: str) -> str:
-    if isinstance(child, Group):
-        return relative(child.level.path, within)
-    return relative(child.module.path, within) if child.module else child.name
+def _name_of(child: Child, within: str) -> str:
+    enclosure = enclosure_of(child)
+    if enclosure is None and isinstance(child, ViewNode):
+        return child.name
+    return relative(enclosure.path if enclosure else "", within)
 
 
 def relative(path: str, within: str) -> str:
@@ -125,39 +190,42 @@ def relative(path: str, within: str) -> str:
     return rest
 
 
-def _contents(children: list[Item | Group]) -> tuple[int, list[tuple[Weight, str]]]:
-    """The number of ops, and the distinct weights, in all copies of inner repeats too."""
-    weights: dict[str, tuple[Weight, str]] = {}
-    ops, pending = 0, children[::-1]
-    while pending:
-        child = pending.pop()
-        if isinstance(child, Group):
-            # The copies of a repeat are whole: their own inner repeats are not folded.
-            pending += [c for unit in (child.children, *child.copies) for c in unit][::-1]
-        else:
-            ops += len(child.nodes) * (child.kind == "op")
-            held = [(node.holds, "") for node in child.nodes if node.holds]
-            weights |= {weight.key: (weight, note) for weight, note in child.weights + held}
-    return ops, list(weights.values())
+def _lines(
+    details: Iterable[str], notes: Iterable[str], results: Iterable[str]
+) -> tuple[Line, ...]:
+    lines: list[Line] = [("detail", text) for text in details]
+    lines += [("note", text) for text in notes]
+    lines += [("result", text) for text in results]
+    return tuple(lines)
 
 
-def _weight_rows(weights: list[tuple[Weight, str]]) -> list[str]:
-    """Weights of one shape share a row."""
+def _weight_rows(rows: Iterable[WeightRow]) -> list[str]:
+    """Two weights of one shape share a line."""
     names: dict[str, list[str]] = defaultdict(list)
-    for weight, note in dict.fromkeys(weights):
-        tensor = weight.tensor
-        text = (
-            formatting.tensor_text(tensor)
-            if weight.kind == "packed" or tensor.subclass
-            else formatting.shape_text(tensor)
-        )
-        text = text if weight.number is None else f"= {weight.number:.3g}"
-        text = "(empty)" if 0 in (tensor.shape or ()) else text.removeprefix("f32 ")
-        names[f"{text} {note}".strip()].append(_TRACED_CONSTANT.sub("constant", weight.name))
-    pairs = (
-        (same[at : at + 2], text) for text, same in names.items() for at in range(0, len(same), 2)
-    )
-    return _capped([f"{', '.join(pair)} {text}" for pair, text in pairs])
+    for row in dict.fromkeys(rows):
+        names[_weight_facts(row)].append(_TRACED_CONSTANT.sub("constant", row.weight.name))
+    lines = [
+        f"{', '.join(alike[at : at + 2])} {facts}"
+        for facts, alike in names.items()
+        for at in range(0, len(alike), 2)
+    ]
+    return [part for line in _capped(lines) for part in line.split("\n")]
+
+
+def _weight_facts(row: WeightRow) -> str:
+    weight, tensor = row.weight, row.weight.tensor
+    if 0 in (tensor.shape or ()):
+        text = "(empty)"
+    elif weight.number is not None:
+        text = f"= {weight.number:.3g}"
+    elif weight.kind == "packed" or tensor.subclass:
+        text = formatting.tensor_text(tensor).removeprefix("f32 ")
+    else:
+        text = formatting.shape_text(tensor)
+    part = f"(its {row.part.strip('.')})" if row.part else ""
+    text = " ".join(filter(None, [text, row.quantized, part]))
+    activations = dict(tensor.subclass_facts).get("activations")
+    return f"{text}\nactivations {activations}" if activations else text
 
 
 def _note_rows(notes: list[str]) -> list[str]:
@@ -167,36 +235,3 @@ def _note_rows(notes: list[str]) -> list[str]:
 
 def _capped(rows: list[str], most: int = _MAX_ROWS) -> list[str]:
     return rows if len(rows) <= most + 1 else [*rows[:most], f"… {len(rows) - most} more"]
-
-
-def _dtype_and_device(results: Iterable[Result]) -> tuple[str, str]:
-    tensors = [result.value for result in results if isinstance(result.value, Tensor)]
-    devices = Counter(tensor.device for tensor in tensors if tensor.device)
-    dtype = formatting.dtype_text(tensors[0].dtype or "") if tensors else ""
-    return dtype, "mixed" if len(devices) > 1 else next(iter(devices), "")
-
-
-def _effective_dtype(item: Item) -> str:
-    """In a graph of quantize and dequantize pairs, the type that the op will really run in."""
-    if item.kind != "op":
-        return ""
-    if item.title:
-        return item.quantized.partition(" ")[0]
-    fed = [source.quantized or _fused(source) for _, source in item.sources]
-    if not fed or not all(fed) or _has_float_matrix(item):
-        return ""
-    return (item.quantized or _fused(item)).partition(" ")[0]
-
-
-def _fused(item: Item) -> str:
-    """The input type of a quantized layer, whose result may reach its activation unquantized."""
-    has_matrix = any(len(weight.tensor.shape or ()) > 1 for weight, _ in item.weights)
-    if has_matrix and item.sources and not _has_float_matrix(item):
-        return item.sources[0][1].quantized
-    return ""
-
-
-def _has_float_matrix(item: Item) -> bool:
-    if any(weight.name.endswith("weight_scale") for weight, _ in item.weights):
-        return False  # a reference layer, which quantizes its own weight
-    return any(len(w.tensor.shape or ()) > 1 and not note for w, note in item.weights)

@@ -1,4 +1,4 @@
-"""The short name of an operation, and the family that gives it its colour."""
+"""The family that gives a box its colour. Only here may a name stand in for knowledge."""
 
 from __future__ import annotations
 
@@ -6,52 +6,34 @@ import functools
 import re
 
 from fxdraw.graph.model import Node
+from fxdraw.graph.ops import op_name, op_of, op_of_class, short_class, table
 
-#: The first family with a match wins. Names are in lower case and have no underscores.
-_PATTERNS = {
-    "quantize": r".*(quantize|observer|chooseqparams|quantstub).*",
-    "attention": r".*(attention|attn).*",
-    "control": r"cond|whileloop|map(impl)?|scan|associativescan|wrap.*|.*checkpoint|invoke.*",
-    "norm": r".*norm.*|.*dropout.*|stochasticdepth|droppath",
-    "linear": r".*(conv|linear(?!\dd)|(?<!rotary)embed|lstm|gru|rnn).*"
-    r"|(add|badd)?b?m[mv]|matmul|einsum|dot",
-    "activation": r".*(elu|softmax|sigmoid|tanh|swish|activation).*|silu.*|mish|glu|softplus"
-    r"|threshold.*",
-    "reduce": r".*(pool|loss|entropy).*|a?(max|min)|arg(max|min|sort)|sum|mean|prod|var(mean)?|std"
-    r"|topk|sort|cum.*|any|all|logsumexp|median",
-    "arithmetic": r"[ir]?(add|sub|mul|div|truediv|floordiv|pow|mod|and|or|xor)|neg|abs|r?sqrt|exp"
-    r"|log\d*p?|sin|cos|erf|eq|ne|[lg][te]|where|clamp.*|maskedfill|bitwise.*|logical.*|invert"
-    r"|reciprocal|floor|ceil|round|maximum|minimum|addc.*|lerp|square|sign|diff",
-    "shape": r"(unsafe)?view.*|reshape.*|t|transpose|permute|(un)?flatten|(un)?squeeze|expand.*"
-    r"|repeat.*|slice.*|select.*|getitem|index.*|gather|scatter.*|(con)?cat|stack|split.*|chunk"
-    r"|unbind|contiguous|clone|detach|alias|to(copy)?|typeas|float|half|narrow|roll|flip|.*pad.*"
-    r"|identity|asstrided|size|getattr|dim|movedim|copy|(new)?(ones|zeros|full|empty)(like)?"
-    r"|arange|upsample.*|interpolate|tri[ul]|liftfreshcopy",
+#: For what the table of ops does not have. The first family with a word of the name wins.
+_WORDS = {
+    "quantize": "quant quantize dequantize observer",
+    "attention": "attention attn",
+    "norm": "norm layernorm rmsnorm batchnorm dropout drop stochastic",
+    "other": "rotary",
+    "linear": "conv linear embed embedding embeddings lstm gru rnn matmul gemm",
+    "activation": "activation relu gelu geglu silu swish swiglu softmax sigmoid tanh",
+    "reduce": "pool pooler pooling loss entropy",
 }
-_COMPILED = {family: re.compile(pattern) for family, pattern in _PATTERNS.items()}
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
-def op_name(node: Node) -> str:
-    """ "Conv2d" for a module, and "add" for torch.ops.aten.add.Tensor or operator.add."""
-    return short_class(node.module.class_name) if node.module else _short_target(node.target)
+def family_of(node: Node) -> str:
+    return op_of(node).family or _guess(op_name(node))
 
 
-def short_class(class_name: str) -> str:
-    return class_name.rpartition(".")[2]
-
-
-@functools.lru_cache(2048)
-def _short_target(target: str) -> str:
-    if "(" in target:
-        return target
-    steps = target.split(".")
-    if steps[:2] == ["torch", "ops"] and len(steps) > 3:
-        own = steps[2] in ("aten", "prims", "higher_order", "quantized_decomposed")
-        return steps[3] if own else f"{steps[2]}::{steps[3]}"
-    return steps[-1]
+def family_of_class(class_name: str) -> str:
+    return op_of_class(class_name).family or _guess(short_class(class_name))
 
 
 @functools.lru_cache(2048)
-def family_of(name: str) -> str:
-    plain = name.rpartition("::")[2].lower().replace("_", "")
-    return next((family for family, known in _COMPILED.items() if known.fullmatch(plain)), "other")
+def _guess(name: str) -> str:
+    plain = name.rpartition("::")[2]
+    if (op := table().get(plain.lower())) and op.family:
+        return op.family
+    # As in LeakyReLU and SiLUActivation, whose capitals begin no word.
+    words = {word.lower() for word in _WORD.findall(re.sub(r"(?<=[a-z])LU", "lu", plain))}
+    return next((f for f, known in _WORDS.items() if not words.isdisjoint(known.split())), "other")

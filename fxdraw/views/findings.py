@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 
+from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Graph, Mark, Node, Program
+from fxdraw.graph.ops import Trait, has_trait, op_name
 from fxdraw.views.diff.compare import compare
-from fxdraw.views.families import op_name
 from fxdraw.views.formatting import amount, clipped, element_count, result_lines
-from fxdraw.views.roles import Roles
 
 #: How far back from a fault the picture looks.
 FAULT_HOPS = 4
@@ -65,7 +65,12 @@ def comparable(reference: Program, program: Program) -> Iterator[tuple[str, str,
 
 
 def _sole_users(graph: Graph, among: Container[str]) -> dict[str, str]:
-    users = {name: {user.name for user in found} for name, found in Roles(graph).users.items()}
+    users: dict[str, set[str]] = defaultdict(set)
+    for node in graph.nodes:
+        is_size = has_trait(node, Trait.SIZE) and not only_tensor(node)
+        if not (is_size or has_trait(node, Trait.ASSERTION)):
+            for operand in node.operands:
+                users[operand].add(node.name)
     return {
         name: min(found) for name, found in users.items() if len(found) == 1 and min(found) in among
     }
@@ -86,8 +91,7 @@ def fault_marks(
     lines = [what, *[f"given {', '.join(given)}"] * bool(given)]
     lines += [f"range {ranges[key]}"] if key in ranges else []
     if node.source:
-        file = re.split(r"[/\\]", node.source.file)[-1]
-        lines += [f"{file}:{node.source.line}", node.source.code]
+        lines += [node.source.position, node.source.code]
     return marks | {key: Mark("fault", tuple(lines))}
 
 

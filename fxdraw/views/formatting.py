@@ -7,14 +7,23 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from fxdraw.graph.model import Node, Parameter, Result, Tensor
+from fxdraw.graph.model import Module, Node, Parameter, Result, Tensor
+from fxdraw.graph.ops import op_name, op_of
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
-from fxdraw.views.families import op_name
 
 _DTYPE = re.compile(r"^(q?)(b?f)loat|^(q?)(u)int|^(q?)(i)nt|^()(c)omplex")
 _OPERATORS = {
-    **dict(add="+", sub="-", mul="*", truediv="/", div="/", floordiv="//", pow="**", mod="%"),  # noqa: C408
-    **dict(eq="==", ne="!=", lt="<", le="<=", gt=">", ge=">="),  # noqa: C408
+    "add": "+", "sub": "-", "mul": "*", "truediv": "/", "div": "/", "floordiv": "//", "pow": "**",
+    "mod": "%", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
+}  # fmt: skip
+#: The arguments of torch's transformer layers that end up in the layers within them. For each
+#: setting, the argument and its default.
+_INNER_OPTIONS = {
+    "self_attn.num_heads": ("nhead", ""),
+    "activation": ("activation", "torch.nn.functional.relu"),
+    "norm1.eps": ("layer_norm_eps", "1e-05"),
+    "dropout.p": ("dropout", "0.1"),
+    "self_attn.batch_first": ("batch_first", "False"),
 }
 #: Options of a module that the shapes of its weights already tell.
 _TOLD_BY_WEIGHTS = re.compile(r"(in|out|num)_(features|channels|embeddings)|embedding_dim|.*_shape")
@@ -40,7 +49,16 @@ def quantization_text(scale: object, zero_point: object) -> str:
 
 
 def tensor_text(tensor: Tensor) -> str:
-    parts = [dtype_text(tensor.dtype or ""), shape_text(tensor), tensor.layout, tensor.subclass]
+    """Such as "f32 8×16", "i4 8×16 group 32" or "f32 8×16 Shard(0)"."""
+    facts = dict(tensor.subclass_facts)
+    parts = [dtype_text(tensor.stored_dtype or tensor.dtype or ""), shape_text(tensor)]
+    parts += [tensor.layout or "", facts.get("placement", "")]
+    if "group" in facts:
+        parts.append(
+            facts["group"] if facts["group"].startswith("per ") else f"group {facts['group']}"
+        )
+    if tensor.subclass and not facts:
+        parts.append(tensor.subclass)
     if (known := tensor.quantization) and known.axis is not None:
         parts.append("per channel")
     elif known and known.scales and known.zero_points:
@@ -49,44 +67,55 @@ def tensor_text(tensor: Tensor) -> str:
 
 
 def result_lines(results: Iterable[Result], limit: int = 3) -> list[str]:
+    """Equal neighbours share a line, as in "24 × f32 8×16"."""
     texts = [tensor_text(r.value) if isinstance(r.value, Tensor) else r.value for r in results]
     runs = [(text, len(list(same))) for text, same in itertools.groupby(texts)]
     lines = [text if count == 1 else f"{count} × {text}" for text, count in runs[:limit]]
-    rest = sum(count for _, count in runs[limit:])
-    return lines + [f"… {rest} more"] * bool(rest)
+    if rest := sum(count for _, count in runs[limit:]):
+        lines.append(f"… {rest} more")
+    return lines
 
 
 def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     """The constants that differ from their defaults. `sizes` has the values of size operands."""
-
-    def operand(ref: Ref) -> str:
-        return sizes.get(ref.node, "x")
-
-    def constant(value: Value) -> str:
-        text = spell(value, operand).replace("torch.", "").replace(_TO_THE_END, "end")
-        return re.sub(r"(?<![\w'])\d+\.\d{6,}(e-?\d+)?", lambda m: f"{float(m[0]):.4g}", text)
-
     name, values = op_name(node).rstrip("_"), [*node.args, *(value for _, value in node.kwargs)]
-    texts = []
-    if node.module:
-        told = _TOLD_BY_WEIGHTS.fullmatch if node.weights else lambda _: None
-        texts = [f"{k}={constant(v)}" for k, v in node.module.options if not told(k)]
-    elif len(values) == 2 and name in (*_OPERATORS, "rsub", "getitem"):
-        left, right = map(constant, values[::-1] if name == "rsub" else values)
-        if name == "getitem":
-            is_tuple = isinstance(values[1], Group) and values[1].kind == "tuple"
-            return [f"[{right[1:-1].removesuffix(',') if is_tuple else right}]"]
-        plain = left == right == "x" and values[0] != values[1]
-        return [] if plain else [f"{left} {_OPERATORS.get(name, '-')} {right}"]
-
+    if len(values) == 2 and name in (*_OPERATORS, "rsub", "getitem") and op_of(node).name:
+        return _operator_texts(name, values, sizes)
+    texts = _option_texts(node.module, has_weights=bool(node.weights)) if node.module else []
     keywords = [Parameter("")] * len(node.args) + [Parameter(key) for key, _ in node.kwargs]
     for value, parameter in zip(values, node.parameters or keywords):
-        unset = bool(parameter.name) and value in ("None", _TO_THE_END)
-        if not (
-            parameter.is_default or unset or parameter.name in _PLUMBING or _wired(value, sizes)
-        ):
-            texts.append(f"{parameter.name}={constant(value)}".removeprefix("="))
+        is_unset = parameter.is_default or (parameter.name and value in ("None", _TO_THE_END))
+        if not (is_unset or parameter.name in _PLUMBING or _wired(value, sizes)):
+            texts.append(f"{parameter.name}={_constant(value, sizes)}".removeprefix("="))
     return texts
+
+
+def _operator_texts(name: str, values: list[Value], sizes: Mapping[str, str]) -> list[str]:
+    """Such as "1 - x" or "[:, 0]". Nothing if the edges say it all."""
+    left, right = (_constant(value, sizes) for value in values)
+    if name == "getitem":
+        is_tuple = isinstance(values[1], Group) and values[1].kind == "tuple"
+        return [f"[{right[1:-1].removesuffix(',') if is_tuple else right}]"]
+    if left == right == "x" and values[0] != values[1]:
+        return []
+    return [f"{right} - {left}" if name == "rsub" else f"{left} {_OPERATORS[name]} {right}"]
+
+
+def _option_texts(module: Module, *, has_weights: bool) -> list[str]:
+    options = [o for o in module.options if not (has_weights and _TOLD_BY_WEIGHTS.fullmatch(o[0]))]
+    settings = dict(module.settings)
+    if "self_attn.num_heads" in settings:
+        for setting, (name, default) in _INNER_OPTIONS.items():
+            if (value := settings.get(setting, default)) != default:
+                options.append((name, str(value).rpartition(".")[2] if name == setting else value))
+    return [f"{name}={_constant(value, {})}" for name, value in options]
+
+
+def _constant(value: Value, sizes: Mapping[str, str]) -> str:
+    """An operand reads as `x`, or as its value if it is a size."""
+    text = spell(value, lambda ref: sizes.get(ref.node, "x"))
+    text = text.replace("torch.", "").replace(_TO_THE_END, "end")
+    return re.sub(r"(?<![\w'])\d+\.\d{6,}(e-?\d+)?", lambda m: f"{float(m[0]):.4g}", text)
 
 
 def _wired(value: Value, sizes: Mapping[str, str]) -> bool:
@@ -127,4 +156,4 @@ def amount(number: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,143 +1,126 @@
-"""Which groups are open: by depth, by the user's globs, or as many as stay readable."""
+"""Which blocks are open: by depth, by the user's globs, or as many as stay readable."""
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 
-from fxdraw.views.box_text import is_leaf
-from fxdraw.views.items import Group, Item, groups_in, items_in
-from fxdraw.views.picture import Box
+from fxdraw.views.blocks import Block, Child, blocks_in, is_leaf, nodes_in
+from fxdraw.views.size_estimate import SizeEstimate
+from fxdraw.views.view_graph import ViewNode
 
 #: A page, in points, less what the estimate may miss.
 _PAGE_WIDTH, _PAGE_HEIGHT = 1400, 3500
 #: With fewer boxes than this a picture says too little, whatever opening more costs.
-_FEW = 8
+_FEW_BOXES = 8
 _MAX_TRIES = 16
-_ROW_GAP, _BOX_GAP, _FRAME_WIDTH, _FRAME_HEIGHT = 25, 20, 60, 42
+#: Closed, these say more than the ops that they are written out in.
+_DETAILS = ("Norm", "Activation", "Rotary", "GELU", "Conv1D", "Embedding", "torch.nn.modules")
 
-Size = tuple[float, float]
+
+def forced_by_globs(root: Block, expand: set[str], collapse: set[str]) -> dict[Block, bool]:
+    """To open a module, all the blocks around it must open too."""
+    forced = {}
+    for block in blocks_in(root) if expand or collapse else ():
+        within = [block.enclosure, *(inner.enclosure for inner in blocks_in(block))]
+        within += [node.module for node in nodes_in(block.children) if node.module]
+        if block.enclosure.kind == "module" and block.enclosure.path in collapse:
+            forced[block] = False
+        elif any(enclosure.path in expand for enclosure in within):
+            forced[block] = True
+    return forced
 
 
-def open_groups(
-    root: Group,
-    depth: str | int | None,
-    forced: Mapping[Group, bool],
-    box_of: Callable[[Item | Group], Box],
-    resolve: Callable[[Item], Item],
-) -> set[Group]:
-    """`forced` holds the groups that the user's globs open or close."""
-    opened = {root}
-
-    def descend(group: Group, levels: float) -> None:
-        for child in group.children:
-            if isinstance(child, Group):
-                costs = child.level.kind in ("module", "prelude")
-                wanted = depth is None if child.level.kind == "prelude" else levels > 0 or not costs
-                if forced.get(child, wanted):
-                    opened.add(child)
-                    descend(child, levels - costs)
-
-    descend(root, float("inf") if depth is None else 0 if depth == "auto" else int(depth))
+def open_blocks(
+    root: Block, depth: str | int | None, forced: Mapping[Block, bool], estimate: SizeEstimate
+) -> frozenset[Block]:
+    """The open blocks, with the root. `forced` overrules `depth`."""
+    opening = _Opening(root, forced, estimate)
     if depth == "auto":
-        _open_while_readable(root, opened, forced, _Estimate(root, box_of, resolve), descend)
-    return opened
+        opening.open_within(root, 0)
+        opening.fill_the_page()
+    else:
+        opening.open_within(root, math.inf if depth is None else int(depth))
+    return frozenset(opening.opened)
 
 
-def _open_while_readable(
-    root: Group,
-    opened: set[Group],
-    forced: Mapping[Group, bool],
-    estimate: _Estimate,
-    descend: Callable[[Group, float], None],
-) -> None:
-    """Level by level, all modules of a class together or else one of them."""
-    refused = {group for group, state in forced.items() if not state}
+class _Opening:
+    def __init__(self, root: Block, forced: Mapping[Block, bool], estimate: SizeEstimate) -> None:
+        self.opened = {root}
+        self._root, self._forced, self._estimate = root, forced, estimate
+        self._kept_closed = {block for block, is_open in forced.items() if not is_open}
 
-    def shown(group: Group = root) -> list[Item | Group]:
-        nested = (shown(c) if isinstance(c, Group) and c in opened else [c] for c in group.children)
-        return list(itertools.chain.from_iterable(nested))
+    def open_within(self, block: Block, levels: float) -> None:
+        """Only modules count as levels. Masks and indices open only when everything does."""
+        for child in block.children:
+            if isinstance(child, ViewNode):
+                continue
+            kind = child.enclosure.kind
+            is_wanted = {"module": levels > 0, "prelude": levels == math.inf}.get(kind, True)
+            if self._forced.get(child, is_wanted):
+                self.opened.add(child)
+                self.open_within(child, levels - 1 if kind == "module" else levels)
 
-    def attempt(groups: list[Group], anyway: bool = False) -> bool:
-        before, old_width = set(opened), estimate.size(root, opened)[0]
-        for group in groups:
-            opened.add(group)
-            descend(group, 0)
-            inner = [child for child in group.children if isinstance(child, Group)]
-            # Closed, a block's one Sequential would say nothing.
-            if len(inner) == 1 and inner[0].level.title.endswith("Sequential") and not anyway:
-                opened.update(set(inner) - refused)
-        width, height = estimate.size(root, opened)
-        if anyway or (width <= max(_PAGE_WIDTH, old_width) and height <= _PAGE_HEIGHT):
-            return True
-        opened.intersection_update(before)
-        return False
+    def fill_the_page(self) -> None:
+        """Level by level, all modules of a class together or else one of them."""
+        passed_over: list[Block] = []
+        while closed := self._candidates():
+            if len(list(self._boxes(self._root))) < _FEW_BOXES:
+                self._open(max(closed, key=lambda block: len(list(nodes_in([block])))))
+                continue
+            if self._estimate.size(self._root, self.opened).height > _PAGE_HEIGHT:
+                return
+            by_class = defaultdict(list)
+            for block in closed:
+                if not _is_detail(block):
+                    by_class[block.enclosure.title].append(block)
+            for alike in by_class.values():
+                if not self._open_if_they_fit(alike):
+                    passed_over += self._open_one_example(alike)
+            self._kept_closed.update(block for block in closed if block not in self.opened)
+        for block in passed_over:
+            self._open_if_they_fit([block])
 
-    passed_over: list[Group] = []
-    while closed := [c for c in shown() if isinstance(c, Group) and c not in refused]:
-        if len(shown()) < _FEW:
-            attempt([max(closed, key=lambda group: len(list(items_in([group]))))], anyway=True)
-            continue
-        if estimate.size(root, opened)[1] > _PAGE_HEIGHT:
-            return
-        by_class = defaultdict(list)
-        for group in closed:
-            if not _is_detail(group):
-                by_class[group.level.title].append(group)
-        for same in by_class.values():
-            if not attempt(same):
-                # One example, opened all the way, tells more than many opened a little.
-                ranked = sorted(same, key=lambda group: -len(group.copies))[:_MAX_TRIES]
-                next((group for group in ranked if attempt([group])), None)
-                passed_over += ranked
-        refused.update(group for group in closed if group not in opened)
-    for group in passed_over:
-        attempt([group])
-
-
-def _is_detail(group: Group) -> bool:
-    """Closed, these say more: a norm, an activation or a torch layer, written out in ops."""
-    words = ("Norm", "Activation", "Rotary", "GELU", "Conv1D", "Embedding", "torch.nn.modules")
-    named = any(word in group.level.title for word in words)
-    return group.level.kind == "prelude" or (named and is_leaf(group))
-
-
-class _Estimate:
-    """The size of a picture, from the longest path and the widest row within each group."""
-
-    def __init__(
-        self, root: Group, box_of: Callable[[Item | Group], Box], resolve: Callable[[Item], Item]
-    ) -> None:
-        self._box_of = box_of
-        self._closed: dict[Item | Group, Size] = {}
-        self._feeders: dict[Item | Group, set[Item | Group]] = defaultdict(set)
-        for group in root, *groups_in(root):
-            owner = {item: child for child in group.children for item in items_in([child])}
-            for item, child in owner.items():
-                feeders = (owner.get(resolve(source)) for _, source in item.sources)
-                self._feeders[child].update(f for f in feeders if f and f is not child)
-
-    def size(self, group: Group, opened: set[Group]) -> Size:
-        bottoms: dict[Item | Group, float] = {}
-        changes: dict[float, float] = defaultdict(float)
-        for child in group.children:
-            if isinstance(child, Group) and child in opened:
-                width, height = self.size(child, opened)
-                width, height = width + _FRAME_WIDTH, height + _FRAME_HEIGHT - _ROW_GAP
+    def _boxes(self, block: Block) -> Iterator[Child]:
+        for child in block.children:
+            if isinstance(child, Block) and child in self.opened:
+                yield from self._boxes(child)
             else:
-                width, height = self._closed_size(child)
-            top = max((bottoms.get(feeder, 0) for feeder in self._feeders[child]), default=0)
-            bottoms[child] = top + height + _ROW_GAP
-            changes[top] += width + _BOX_GAP
-            changes[bottoms[child]] -= width + _BOX_GAP
-        widths = itertools.accumulate(change for _, change in sorted(changes.items()))
-        return max(widths, default=0), max(bottoms.values(), default=0)
+                yield child
 
-    def _closed_size(self, child: Item | Group) -> Size:
-        if child not in self._closed:
-            box = self._box_of(child)
-            head = 7 * len(box.title + box.repeat) + 4.8 * len(box.name) + 12
-            width = max([head, *(5.2 * len(text) for _, text in box.lines)]) + 20
-            self._closed[child] = width, 24 + 13 * len(box.lines) + 8 * (box.kind == "closed")
-        return self._closed[child]
+    def _candidates(self) -> list[Block]:
+        boxes = self._boxes(self._root)
+        return [box for box in boxes if isinstance(box, Block) and box not in self._kept_closed]
+
+    def _open(self, block: Block) -> None:
+        self.opened.add(block)
+        self.open_within(block, 0)
+
+    def _open_one_example(self, alike: list[Block]) -> list[Block]:
+        """One, opened all the way, tells more than many opened a little. Returns those tried."""
+        ranked = sorted(alike, key=lambda block: -len(block.copies))[:_MAX_TRIES]
+        for block in ranked:
+            if self._open_if_they_fit([block]):
+                break
+        return ranked
+
+    def _open_if_they_fit(self, blocks: list[Block]) -> bool:
+        before = set(self.opened)
+        widest = max(_PAGE_WIDTH, self._estimate.size(self._root, before).width)
+        for block in blocks:
+            self._open(block)
+            inner = [child for child in block.children if isinstance(child, Block)]
+            # Closed, a block's one Sequential would say nothing.
+            if len(inner) == 1 and inner[0].enclosure.title.endswith("Sequential"):
+                self.opened.update(set(inner) - self._kept_closed)
+        width, height = self._estimate.size(self._root, self.opened)
+        fits = width <= widest and height <= _PAGE_HEIGHT
+        if not fits:
+            self.opened = before
+        return fits
+
+
+def _is_detail(block: Block) -> bool:
+    is_named_so = any(word in block.enclosure.title for word in _DETAILS)
+    return block.enclosure.kind == "prelude" or (is_named_so and is_leaf(block))

@@ -1,32 +1,39 @@
-"""A view's result: all that a picture says, without a word of DOT."""
+"""A view's result: all that a picture says, without a word of DOT.
+
+Release 1's pickles of profiles name these four classes, so they stay here, and without slots.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Literal
 
 from fxdraw.graph.model import Node, Weight
+from fxdraw.views.hidden import Hidden
+
+#: A line of a box, after its role.
+Line = tuple[Literal["detail", "note", "result"], str]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Box:
-    #: An item's kind, or "closed" for a closed group.
+    #: A view node's kind, or "closed" for a closed block.
     kind: str
     #: What it does, and beside that what it is called.
     title: str
     name: str
-    #: Each with its role: "detail", "note" or "result".
-    lines: list[tuple[str, str]]
+    lines: tuple[Line, ...]
     family: str
     dtype: str = ""
     device: str = ""
-    #: The node or the weight that it is, if it is just one.
+    #: The FX node or the weight that it is, if it is just one.
     node: Node | None = None
     weight: Weight | None = None
     id: str = ""
     #: The id of the frame around it; empty for none.
     frame: str = ""
-    #: The keys of the FX nodes that it stands for, in every folded copy.
-    members: list[str] = field(default_factory=list)
+    #: The keys of the FX nodes that it stands for.
+    members: tuple[str, ...] = ()
     #: How many copies it is, if it is a closed repeat.
     repeat: str = ""
     emphasized: bool = False
@@ -38,29 +45,34 @@ class Box:
     value: float | str | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Frame:
-    """An open group."""
+    """An open block."""
 
     id: str
+    #: The id of the frame around it; empty for none.
     parent: str
+    #: That of its enclosure.
     kind: str
     name: str
     title: str
     repeat: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Link:
+    """An arrow between two boxes, for all the edges between their nodes."""
+
     tail: str
     head: str
-    #: The operand's number, where the order matters.
-    label: str = ""
-    #: True where it shows order or containment, and not a tensor that flows.
+    #: The positions of the operands that it brings, where their order matters.
+    operands: tuple[int, ...] = ()
+    #: True where it is no edge of the FX graph, and the picture is not the compact one; and where
+    #: it shows order, or what a pass removed.
     dashed: bool = False
 
 
-@dataclass
+@dataclass(frozen=True)
 class Picture:
     name: str
     boxes: list[Box]
@@ -68,7 +80,7 @@ class Picture:
     frames: list[Frame]
     links: list[Link]
     #: Why each FX node that is in no box is hidden, by its key.
-    hidden: dict[str, str]
+    hidden: dict[str, Hidden]
     caption: list[str]
     #: Whether low values are the ones to notice.
     low_is_hot: bool = False

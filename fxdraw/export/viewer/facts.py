@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from fxdraw.dot.records import tensor_lines
 from fxdraw.export.attributes import named_arguments
 from fxdraw.graph.model import Annotation, Node, Tensor, Weight
+from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import spell
-from fxdraw.views.families import op_name
 from fxdraw.views.formatting import tensor_text
 
 #: Past this the panel, not the graph, would be what is hard to read.

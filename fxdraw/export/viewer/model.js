@@ -1,4 +1,4 @@
-// The data that page.py writes, and questions about it that do not depend on what is open.
+// The data that document.py writes, and questions about it that do not depend on what is open.
 
 /**
  * @typedef {{fill: string, line: string, text: string, faint_text: string}} Paint

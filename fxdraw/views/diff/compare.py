@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from fxdraw.graph.aliasing import find_writes
 from fxdraw.graph.model import Graph, Node, Program
+from fxdraw.graph.steps import steps_of
 from fxdraw.views.diff.fields import Change, changed_fields, symbol_speller
 from fxdraw.views.diff.matching import match_nodes
-from fxdraw.views.roles import Roles
 
 _NO_GRAPH = Graph("", ())
 #: Past this many, the nearest paired ancestors say no more about where an operand comes from.
@@ -74,19 +75,27 @@ def _compare_graphs(before: Graph, after: Graph) -> GraphDiff:
 def _moved_writes(
     before: Graph, after: Graph, partner: Mapping[str, str]
 ) -> dict[str, list[Change]]:
-    """Order matters only where an in-place op has passed another user of the tensor."""
-    roles, moved = Roles(before), defaultdict(list)
+    """Order matters only where a write has passed a node that reads what it writes."""
+    original = {new: old for old, new in partner.items()}
+    pairs = dict.fromkeys(_writes_and_readers(before))
+    for writer, reader in _writes_and_readers(after):
+        pairs[original.get(writer, ""), original.get(reader, "")] = None
     old, new = ({node.name: at for at, node in enumerate(graph.nodes)} for graph in (before, after))
-    for node in (node for node in before.nodes if node.name in partner):
-        users = (user.name for name in roles.changed_in_place(node) for user in roles.users[name])
-        for other in dict.fromkeys(name for name in users if name in partner):
-            was, now = old[node.name] < old[other], new[partner[node.name]] < new[partner[other]]
-            if was != now:
-                places = (
-                    f"{'before' if first else 'after'} {partner[other]}" for first in (was, now)
-                )
-                moved[partner[node.name]].append(Change("writes", *places))
+    moved = defaultdict(list)
+    for writer, reader in pairs:
+        if writer in partner and reader in partner:
+            was_first = old[writer] < old[reader]
+            if was_first != (new[partner[writer]] < new[partner[reader]]):
+                was, now = ("before", "after") if was_first else ("after", "before")
+                change = Change("writes", f"{was} {partner[reader]}", f"{now} {partner[reader]}")
+                moved[partner[writer]].append(change)
     return moved
+
+
+def _writes_and_readers(graph: Graph) -> Iterator[tuple[str, str]]:
+    for reader, seen in find_writes(steps_of(graph, {})).items():
+        for write in seen:
+            yield write.writer.node.name, reader.node.name
 
 
 def _frontiers(graph: Graph, paired: Container[str]) -> dict[str, set[str]]:

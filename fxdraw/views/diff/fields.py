@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from fxdraw.graph.model import Graph, Node, Tensor
+from fxdraw.graph.ops import short_class
 from fxdraw.graph.values import Value, spell, unwired
-from fxdraw.views.families import short_class
 from fxdraw.views.formatting import dtype_text, shape_text, tensor_text
 
 _SYMBOL = re.compile(r"\b[su]\d+\b")

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from fxdraw.graph.model import Node
+from fxdraw.graph.ops import op_name
 from fxdraw.views.diff.compare import GraphDiff
-from fxdraw.views.families import op_name
 
 _MAX_LINES = 20
 _MAX_OPS = 6

@@ -1,0 +1,121 @@
+"""A tree of boxes as the page's list of entries. model.js has their types."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from fxdraw.dot.picture_graph import record_fields
+from fxdraw.views.blocks import Block, Child
+from fxdraw.views.box_text import block_words
+from fxdraw.views.box_tree import BoxTree, Ids
+from fxdraw.views.picture import Box, Line
+from fxdraw.views.view_graph import ViewNode
+
+Entry = dict[str, Any]
+
+
+class Entries:
+    """An entry for every node and block of a tree, in every copy of a repeat.
+
+    Args:
+        node_numbers: The number of each FX node in the page's data, by key.
+        intern: Gives the number of a string in the page's data.
+        as_records: Whether boxes have the drawer's labels.
+
+    Attributes:
+        entries: The root comes first.
+        boxes: The box of each entry, from which its paints are worked out.
+    """
+
+    def __init__(
+        self,
+        tree: BoxTree,
+        node_numbers: Mapping[str, int],
+        intern: Callable[[str], int],
+        *,
+        as_records: bool,
+    ) -> None:
+        self._tree, self._node_numbers = tree, node_numbers
+        self._intern, self._as_records = intern, as_records
+        self.entries: list[Entry] = [{"id": "", "kind": "root", "title": tree.name, "open": True}]
+        self.boxes = [Box("root", "", "", (), "module")]
+        self._indices: dict[Child, int] = {}
+        self._ids = Ids()
+        self.entries[0]["children"] = self._add_all(tree.root.children, "")
+        for child, index in self._indices.items():
+            if isinstance(child, ViewNode) and child.inputs:
+                self.entries[index]["sources"] = [
+                    (self._indices[a.source], "" if a.operand is None else str(a.operand), a.dashed)
+                    for a in tree.arrows_into(child)
+                ]
+
+    def _add_all(self, children: Iterable[Child], within: str) -> list[int]:
+        shown = list(self._tree.children(children))
+        indices = [self._add(child, within) for child in shown]
+        graphs: dict[int | str, list[int]] = {}
+        for child, index in zip(shown, indices):
+            if isinstance(child, Block) and child.enclosure.kind == "graph":
+                graphs.setdefault(child.enclosure.call, []).append(index)
+            elif isinstance(child, ViewNode) and child.nodes and child.nodes[0].name in graphs:
+                self.entries[index]["opens"] = graphs[child.nodes[0].name]
+        return indices
+
+    def _add(self, child: Child, within: str) -> int:
+        """A repeat's first copy is reached twice, and gets its entries once."""
+        if child not in self._indices:
+            box = self._tree.box(child, within, for_all_copies=False)
+            box = dataclasses.replace(box, id=self._ids.claim(child))
+            entry = {"id": box.id, "kind": box.kind, **self._words(box)}
+            self._indices[child] = self._append(entry, box)
+            if self._tree.program.annotations and not self._as_records:
+                entry |= self._sum_of_all_copies(child, within, box)
+            if isinstance(child, Block):
+                entry |= self._block(child, within)
+            else:
+                entry |= self._node(child, box)
+        return self._indices[child]
+
+    def _append(self, entry: Entry, box: Box) -> int:
+        self.entries.append(entry)
+        self.boxes.append(box)
+        return len(self.entries) - 1
+
+    def _words(self, box: Box) -> Entry:
+        if self._as_records and (fields := record_fields(box)):
+            title, *rest = (line for field in fields for line in field)
+            return {"title": title, "name": "", "lines": self._lines(("detail", t) for t in rest)}
+        title = f"{box.title}  {box.repeat}" if box.repeat else box.title
+        return {"title": title, "name": box.name, "lines": self._lines(box.lines)}
+
+    def _lines(self, lines: Iterable[Line]) -> list[int]:
+        return [self._intern(role[0] + text) for role, text in lines]
+
+    def _sum_of_all_copies(self, child: Child, within: str, own: Box) -> Entry:
+        """In a folded repeat a box stands for every copy, and has the value of them all."""
+        box = self._tree.box(child, within, for_all_copies=True)
+        if len(box.members) <= len(own.members):
+            return {}
+        return {"summed": self._append({"id": "", "lines": self._lines(box.lines)}, box)}
+
+    def _node(self, node: ViewNode, box: Box) -> Entry:
+        flags = {"joined": len(node.nodes) > 1, "emphasized": box.emphasized, "dashed": box.dashed}
+        members = [self._node_numbers[key] for key in node.members]
+        return {"members": members} | {flag: True for flag, is_set in flags.items() if is_set}
+
+    def _block(self, block: Block, within: str) -> Entry:
+        name, title, repeat = block_words(block, within)
+        is_module = block.enclosure.kind == "module"
+        entry = {
+            "frame": [name, title, repeat] if is_module else [title, name, repeat],
+            "open": self._tree.is_open(block),
+            "dashed": block.enclosure.kind == "graph",
+            "children": self._add_all(
+                block.children, block.enclosure.path if is_module else within
+            ),
+        }
+        if block.copies:
+            copies = self._tree.copies(block)
+            entry["copies"] = [[self._add(child, within) for child in copy] for copy in copies]
+        return entry

@@ -1,0 +1,78 @@
+"""View nodes in a tree, by the enclosures that they lie in."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fxdraw.views.view_graph import Enclosure, Place, ViewNode
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """An enclosure with what is in it. Closed it is a box, and open a frame."""
+
+    enclosure: Enclosure
+    #: For a folded repeat, those of its first copy.
+    children: tuple[Child, ...]
+    #: For a folded repeat, each further copy.
+    copies: tuple[tuple[Child, ...], ...] = ()
+    #: Whether the copies read the same inputs, instead of each other.
+    parallel: bool = False
+
+
+Child = ViewNode | Block
+
+
+def build_blocks(nodes: Iterable[ViewNode]) -> Block:
+    """The root. A block stands among its siblings where its first node does."""
+    contents: dict[Place, list[ViewNode | Place]] = defaultdict(list, {(): []})
+    for node in nodes:
+        for end in range(1, len(node.place) + 1) if node.place not in contents else ():
+            if node.place[:end] not in contents:
+                contents[node.place[: end - 1]].append(node.place[:end])
+                contents[node.place[:end]] = []
+        contents[node.place].append(node)
+
+    def build(place: Place) -> Block:
+        children = (c if isinstance(c, ViewNode) else build(c) for c in contents[place])
+        return Block(place[-1] if place else Enclosure("graph"), tuple(children))
+
+    return build(())
+
+
+def nodes_in(children: Iterable[Child]) -> Iterator[ViewNode]:
+    """Of a folded repeat, only the first copy's."""
+    for child in children:
+        if isinstance(child, ViewNode):
+            yield child
+        else:
+            yield from nodes_in(child.children)
+
+
+def nodes_in_all_copies(children: Iterable[Child]) -> Iterator[ViewNode]:
+    for child in children:
+        if isinstance(child, ViewNode):
+            yield child
+        else:
+            for copy in child.children, *child.copies:
+                yield from nodes_in_all_copies(copy)
+
+
+def blocks_in(block: Block) -> Iterator[Block]:
+    """Parents first, and without `block` itself."""
+    for child in block.children:
+        if isinstance(child, Block):
+            yield child
+            yield from blocks_in(child)
+
+
+def enclosure_of(child: Child) -> Enclosure | None:
+    """A block's enclosure, or the module that a node is."""
+    return child.enclosure if isinstance(child, Block) else child.module
+
+
+def is_leaf(block: Block) -> bool:
+    """A module without submodules, such as a norm that is written out in ops."""
+    return all(isinstance(child, ViewNode) and not child.module for child in block.children)

@@ -1,0 +1,201 @@
+"""The tree of boxes that both the static picture and the viewer read, and neither can change."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from fxdraw.graph.model import Program
+from fxdraw.graph.ops import Trait, argument
+from fxdraw.views import box_text, repeats, unchanged
+from fxdraw.views.annotations import value_of, value_text
+from fxdraw.views.blocks import (
+    Block,
+    Child,
+    build_blocks,
+    enclosure_of,
+    nodes_in,
+    nodes_in_all_copies,
+)
+from fxdraw.views.globs import matching_paths
+from fxdraw.views.hidden import Hidden
+from fxdraw.views.likeness import Likeness
+from fxdraw.views.lower import lower
+from fxdraw.views.opening import forced_by_globs, open_blocks
+from fxdraw.views.options import View
+from fxdraw.views.passes import PASSES, SELECTIONS
+from fxdraw.views.picture import Box
+from fxdraw.views.size_estimate import SizeEstimate
+from fxdraw.views.view_graph import Edge, ViewNode
+from fxdraw.views.wiring import uses_of
+
+
+@dataclass(frozen=True)
+class Arrow:
+    """An edge, as it is drawn."""
+
+    source: ViewNode
+    #: The operand's position, where the order matters.
+    operand: int | None
+    dashed: bool
+
+
+class BoxTree:
+    """A view of a program: its nodes in their blocks, with repeats folded and some blocks open.
+
+    Every block can be drawn both closed and open, and every copy of a repeat by itself. The words
+    of a box are worked out when they are first asked for, since most are never drawn.
+
+    Attributes:
+        nodes: The view nodes of all copies, sources first.
+        hidden: The key of each FX node that is in none of them, and why.
+
+    Raises:
+        UnknownNameError: A glob or `around` matches nothing.
+    """
+
+    def __init__(self, program: Program, view: View, only: str | None = None) -> None:
+        self.program, self.view, self.name = program, view, only or program.name
+        graph = lower(program, only)
+        for run_pass in PASSES[view.detail]:
+            run_pass(graph, view)
+        collapse, expand, focus = (
+            matching_paths(option, getattr(view, option), graph.nodes)
+            for option in ("collapse", "expand", "focus")
+        )
+        for select in SELECTIONS:
+            select(graph, view)
+        self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)
+        self.hidden: tuple[tuple[str, Hidden], ...] = tuple(graph.hidden)
+        self._centre, self._users = graph.centre, graph.users()
+
+        def distinction(child: Child) -> Hashable:
+            enclosure = enclosure_of(child)
+            path = enclosure.path if enclosure else None
+            return path in collapse, path in expand, path in focus, child is graph.centre
+
+        self._fold: Callable[[Block], Block] = functools.partial(
+            repeats.fold, likeness=Likeness(distinction), uses=uses_of(self.nodes)
+        )
+        root = build_blocks(self.nodes)
+        root = self._fold(root) if view.fold else root
+        self._stand_ins = repeats.stand_ins(root)
+        opens_at_marks = bool(program.marks) and view.depth == "auto"
+        if opens_at_marks and view.fold:
+            root = unchanged.gather_unchanged(root, self.drawn_for)
+        forced = unchanged.open_where_marked(root) if opens_at_marks else {}
+        forced |= forced_by_globs(root, expand | focus, collapse)
+        estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
+        self.root, self._opened = root, open_blocks(root, view.depth, forced, estimate)
+
+    def is_open(self, child: Child) -> bool:
+        return child in self._opened
+
+    def drawn_for(self, node: ViewNode) -> ViewNode:
+        """The node itself or, if it is in a folded copy, its like in the first copy."""
+        return self._stand_ins.get(node, node)
+
+    def children(self, children: Iterable[Child]) -> Iterator[Child]:
+        """Where the view has no frames, an open module's children take its place."""
+        for child in children:
+            if isinstance(child, Block) and self.is_open(child) and not self._has_frame(child):
+                yield from self.children(child.children)
+            else:
+                yield child
+
+    def copies(self, repeat: Block) -> list[tuple[Child, ...]]:
+        """All copies of a repeat, each as it is drawn when they are unfolded."""
+        is_one_block = repeat.enclosure.kind != "repeat"
+        first = (Block(repeat.enclosure, repeat.children),) if is_one_block else repeat.children
+        others = (
+            tuple(self._fold(child) if isinstance(child, Block) else child for child in copy)
+            for copy in repeat.copies
+        )
+        return [first, *others]
+
+    def box(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
+        """A node's box or a block's closed one, with its value under the view's colouring.
+
+        Args:
+            within: The path of the module in whose frame it stands.
+            for_all_copies: Whether it also stands for its likes in the repeats around it.
+        """
+        if for_all_copies:
+            members = (key for node in nodes_in([child]) for key in self._members[node])
+        else:
+            members = (key for node in nodes_in_all_copies([child]) for key in node.members)
+        box = replace(self._words(child, within), members=tuple(members))
+        value = value_of(self.program, self.view.color, box.members)
+        if value is None or (isinstance(child, ViewNode) and child.mark):
+            return box if value is None else replace(box, value=value)
+        line = value_text(self.program, self.view.color, box.members)
+        return replace(box, value=value, lines=(*box.lines, ("note", line)))
+
+    def arrows_into(self, node: ViewNode) -> list[Arrow]:
+        is_numbered = self._needs_numbers(node)
+        return [
+            Arrow(
+                edge.source,
+                self._number(edge) if is_numbered else None,
+                self._is_dashed(edge, node),
+            )
+            for edge in node.inputs
+        ]
+
+    @functools.cached_property
+    def _members(self) -> Mapping[ViewNode, list[str]]:
+        members: dict[ViewNode, list[str]] = defaultdict(list)
+        for node in self.nodes:
+            members[self.drawn_for(node)] += node.members
+        return members
+
+    def _has_frame(self, block: Block) -> bool:
+        return self.view.scopes or bool(block.copies) or block.enclosure.kind in ("graph", "pass")
+
+    def _words(self, child: Child, within: str) -> Box:
+        if isinstance(child, Block):
+            return box_text.closed_box(child, within, self._users)
+        box = box_text.node_box(child, within)
+        return replace(box, emphasized=True) if child is self._centre else box
+
+    def _box_in_its_parent(self, child: Child) -> Box:
+        enclosure = enclosure_of(child)
+        return self._words(child, enclosure.path.rpartition(".")[0] if enclosure else "")
+
+    def _needs_numbers(self, node: ViewNode) -> bool:
+        if not self.view.compact:
+            return node.step is not None and len(node.step.operands) > 1
+        if node.kind != "op" or len({edge.operand for edge in node.inputs} - {None}) < 2:
+            return False
+        return not node.has(Trait.COMMUTES) or argument(node.nodes[0], "alpha") not in (None, "1")
+
+    def _number(self, edge: Edge) -> int | None:
+        return edge.operand if self.view.compact or edge.kind != "write" else None
+
+    def _is_dashed(self, edge: Edge, user: ViewNode) -> bool:
+        if edge.kind in ("order", "lost") or user.mark == "removed":
+            return True
+        is_in_fx = self._number(edge) is not None or edge.source.kind == "weight"
+        return not self.view.compact and not is_in_fx
+
+
+class Ids:
+    """Unique ids that mean something, since they show when hovering over an edge."""
+
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+        self._taken: set[str] = set()
+
+    def claim(self, child: Child) -> str:
+        if isinstance(child, ViewNode):
+            wish = child.name
+        else:
+            wish = child.enclosure.path or child.enclosure.title or "repeat"
+        name = wish
+        while name in self._taken:
+            self._uses[wish] += 1
+            name = f"{wish}@{self._uses[wish]}"
+        self._taken.add(name)
+        return name

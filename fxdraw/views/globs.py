@@ -1,0 +1,46 @@
+"""Finding the modules that the options `collapse`, `expand` and `focus` name."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Iterable, Sequence
+
+from fxdraw.errors import UnknownNameError, nearest
+from fxdraw.views.view_graph import Enclosure, ViewNode
+
+
+def modules_of(node: ViewNode) -> list[Enclosure]:
+    """Those around it, outermost first, and the one that it is."""
+    around = [enclosure for enclosure in node.place if enclosure.kind == "module"]
+    return [*around, node.module] if node.module else around
+
+
+def matching_paths(option: str, globs: Sequence[str], nodes: Iterable[ViewNode]) -> set[str]:
+    """A ModuleList is never called, so a glob that names one stands for the modules in it.
+
+    Raises:
+        UnknownNameError: A glob matches nothing.
+    """
+    called = {module.path for node in nodes for module in modules_of(node)} if globs else set()
+    found = set()
+    for glob in globs:
+        hits = {path for path in called if any(_match(p, glob) for p in _names(path, called))}
+        if not hits:
+            known = sorted({name for path in called for name in _names(path, called)})
+            cure = f"Nearest: {nearest(glob, known)}." if known else "The graph has no modules."
+            raise UnknownNameError(f"{option}={glob!r} matches no module. {cure}")
+        found |= hits
+    return found
+
+
+def _names(path: str, called: set[str]) -> list[str]:
+    """A module's path, and those of the containers that it is in."""
+    names = [path]
+    while (parent := names[-1].rpartition(".")[0]) and parent not in called:
+        names.append(parent)
+    return names
+
+
+def _match(path: str, glob: str) -> bool:
+    # "*.mlp" also means an "mlp" at the top.
+    return path == glob or fnmatch.fnmatchcase(path, glob) or fnmatch.fnmatchcase(f".{path}", glob)

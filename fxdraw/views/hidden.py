@@ -1,0 +1,48 @@
+"""Why a picture leaves something out, and how its caption says so."""
+
+from __future__ import annotations
+
+import enum
+from collections import Counter
+from collections.abc import Iterable
+
+
+class Hidden(str, enum.Enum):
+    """Each value is what the caption calls one such thing, and `plural` what it calls several."""
+
+    plural: str
+
+    def __new__(cls, singular: str, plural: str = "") -> Hidden:
+        member = str.__new__(cls, singular)
+        member._value_, member.plural = singular, plural or f"{singular}s"
+        return member
+
+    ASSERTION = "runtime assertion"
+    SIZE = "size computation"
+    NO_OP = "cast or slice without effect", "casts or slices without effect"
+    UNPACKING = "tuple unpacking"
+    WEIGHT_PART = "read of a weight's inner tensor", "reads of weights' inner tensors"
+    WIRING = (
+        "node that only leads into or out of a nested graph",
+        "nodes that only lead into or out of nested graphs",
+    )
+    WEIGHT = "weight"
+    UNUSED_WEIGHT = "unused weight"
+    BATCH_COUNTER = "batch counter"
+    OUTPUT = "output"
+    OUTSIDE_FOCUS = "node outside the focus", "nodes outside the focus"
+    FAR_AWAY = "node further away", "nodes further away"
+    # The nodes of the last three are in some box, which does not show them.
+    IN_CLOSED_BOX = "node in a closed box", "nodes in closed boxes"
+    IN_FOLDED_COPY = "node in a folded copy", "nodes in folded copies"
+    QUANTIZATION = "folded quantize or dequantize node", "folded quantize and dequantize nodes"
+
+
+def hidden_sentence(reasons: Iterable[Hidden]) -> str:
+    """Such as "Not shown: 3 weights, 1 output.", from a reason for each thing. Empty for none."""
+    counts = sorted(Counter(reasons).items(), key=lambda pair: (-pair[1], _ORDER[pair[0]]))
+    parts = [f"{count:,} {why.plural if count > 1 else why.value}" for why, count in counts]
+    return f"Not shown: {', '.join(parts)}." if parts else ""
+
+
+_ORDER = {reason: index for index, reason in enumerate(Hidden)}

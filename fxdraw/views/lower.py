@@ -1,0 +1,151 @@
+"""From a Program to a view graph: one view node for each FX node, and nothing hidden yet."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
+from fxdraw.graph.model import Break, Mark, Program, Weight
+from fxdraw.graph.steps import Step, returned_parts, steps_of, unpacked_part
+from fxdraw.views.places import Places
+from fxdraw.views.view_graph import (
+    Edge,
+    EdgeKind,
+    Enclosure,
+    NodeKind,
+    ViewGraph,
+    ViewNode,
+    WeightRow,
+)
+
+_KINDS: dict[str, NodeKind] = {"placeholder": "input", "output": "output"}
+
+
+def lower(program: Program, only: str | None = None) -> ViewGraph:
+    """Lower all of the program or, with `only`, that graph without those nested in it.
+
+    A nested graph is lowered anew for each node that runs it, just before that node.
+    """
+    graphs = {graph.name: graph for graph in program.graphs}
+    roots = program.roots if only is None else (only,)
+    nodes: list[ViewNode] = []
+    for name in roots:
+        outermost = (Enclosure("graph", name, "graph"),) if len(roots) > 1 else ()
+        steps = steps_of(graphs[name], graphs if only is None else {})
+        lowered = _Lowering(program, steps, Places(steps, outermost)).run()
+        if nodes:  # the last one is the break before this graph
+            for node in lowered:
+                if node.kind == "input" and not node.inputs:
+                    node.inputs = (Edge(nodes[-1], kind="order"),)
+        nodes += lowered
+        breaks = [each for each in program.breaks if each.after == name]
+        if only is None and (breaks or name != roots[-1]):
+            nodes.append(_break_node(name, breaks, lowered))
+    first_operands = {
+        node.name: program.key(step.use.graph.name, step.operands[0].node.name)
+        if step.operands
+        else ""
+        for node in nodes
+        if (step := node.step)
+    }
+    return ViewGraph(nodes, first_operands=first_operands)
+
+
+def _break_node(after: str, breaks: Sequence[Break], before: list[ViewNode]) -> ViewNode:
+    title = breaks[0].kind if breaks else "back in Python"
+    node = ViewNode("break", f"after {after}", (), title=title)
+    for each in breaks:
+        node.notes.append(each.reason)
+        if each.source:
+            node.notes += [each.source.position, each.source.code]
+    outputs = (n for n in before if n.kind == "output" and n.step and not n.step.use.caller)
+    node.inputs = tuple(Edge(output, kind="order") for output in outputs)
+    return node
+
+
+class _Lowering:
+    """Of one outermost graph."""
+
+    def __init__(self, program: Program, steps: list[Step], places: Places) -> None:
+        self._program, self._steps, self._places = program, steps, places
+        self._lowered: dict[Step, ViewNode] = {}
+        removed = {step for step in steps if (mark := self._mark(step)) and mark.kind == "removed"}
+        self._writes = find_writes(steps, inert=removed)
+
+    def run(self) -> list[ViewNode]:
+        for step in self._steps:
+            node = self._node(step)
+            node.inputs = (*self._lost_edges(step), *self._edges(step))
+            self._lowered[step] = node
+        return list(self._lowered.values())
+
+    def _key(self, step: Step) -> str:
+        return self._program.key(step.use.graph.name, step.node.name)
+
+    def _mark(self, step: Step) -> Mark | None:
+        return self._program.marks.get(self._key(step)) if self._program.marks else None
+
+    def _node(self, step: Step) -> ViewNode:
+        node, key = step.node, self._key(step)
+        kind = "weight" if node.holds else _KINDS.get(node.op, "op")
+        place = self._places.of_use(step.use) if kind in _KINDS.values() else self._places.of(step)
+        lowered = ViewNode(kind, key, place, step, [node], [key], results=node.results)
+        lowered.title = step.label
+        weights = [node.holds] if node.holds else node.weights
+        lowered.weights = [WeightRow(_qualified(weight, step.use.prefix)) for weight in weights]
+        if node.module:
+            path = step.use.prefix + node.target
+            lowered.module = Enclosure("module", path, node.module.class_name)
+        if mark := self._mark(step):
+            lowered.is_pinned, lowered.mark, lowered.notes = True, mark.kind, list(mark.changes)
+        if node.op != "get_attr" and not step.nested:
+            lowered.notes += [f"graph {name}" for name in node.graphs]
+        return lowered
+
+    def _lost_edges(self, step: Step) -> Iterator[Edge]:
+        mark = self._mark(step)
+        for name in mark.lost_inputs if mark else ():
+            if (source := step.use.steps.get(name)) in self._lowered:
+                yield Edge(self._lowered[source], kind="lost")
+
+    def _edges(self, step: Step) -> Iterator[Edge]:
+        writes: dict[int, list[SeenWrite]] = defaultdict(list)
+        for write in self._writes.get(step, ()):
+            writes[write.operand].append(write)
+        if step.use.caller:  # an input of a nested graph
+            for position in step.gets:
+                yield from self._reading(step.use.caller.operands[position], None, writes[0])
+
+        part = unpacked_part(step) or ""
+        paths = returned_parts(step.node) if step.node.op == "output" else []
+        for position, operand in enumerate(step.operands):
+            fills = paths[position] if position < len(paths) else ""
+            for edge in self._reading(operand, position, writes.get(position, ()), part, fills):
+                yield replace(edge, kind="implied") if position in step.handed else edge
+        for write in writes.get(OWN_WEIGHTS, ()):
+            yield Edge(self._lowered[write.writer], kind="write")
+        for use in step.nested:
+            if use.output:
+                yield Edge(self._lowered[use.output])
+
+    def _reading(
+        self,
+        operand: Step,
+        position: int | None,
+        writes: Sequence[SeenWrite],
+        part: str = "",
+        fills: str = "",
+    ) -> Iterator[Edge]:
+        """The edge from an operand, and one from each write to it that the reader sees."""
+        is_replaced = any(write.replaces_operand for write in writes) and not operand.node.holds
+        kind: EdgeKind = "implied" if is_replaced else "value"
+        yield Edge(self._lowered[operand], position, kind, part, fills)
+        for writer in dict.fromkeys(write.writer for write in writes):
+            yield Edge(self._lowered[writer], position, "write", "", fills)
+
+
+def _qualified(weight: Weight, prefix: str) -> Weight:
+    """Each nested module's graph may have a `weight` of its own."""
+    return replace(weight, key=prefix + weight.key) if prefix else weight

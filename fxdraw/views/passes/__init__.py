@@ -1,0 +1,51 @@
+"""The rules of a view, in the order in which they run.
+
+A pass is a function of a ViewGraph and the View. It may set a node's words and place. For edges,
+and to remove a node, it uses the graph's operations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from fxdraw.views.options import View
+from fxdraw.views.passes.around import keep_around
+from fxdraw.views.passes.assertions import hide_assertions
+from fxdraw.views.passes.focus import keep_focus
+from fxdraw.views.passes.implied_edges import drop_implied_edges
+from fxdraw.views.passes.nested_graphs import inline_nested_graphs
+from fxdraw.views.passes.no_ops import bypass_no_ops
+from fxdraw.views.passes.outputs import split_outputs
+from fxdraw.views.passes.preludes import group_preludes
+from fxdraw.views.passes.quantization import fold_quantization
+from fxdraw.views.passes.reshapes import join_reshapes
+from fxdraw.views.passes.single_op_modules import name_after_modules
+from fxdraw.views.passes.sizes import hide_sizes
+from fxdraw.views.passes.unpacking import bypass_unpacking
+from fxdraw.views.passes.weight_parts import bypass_weight_parts
+from fxdraw.views.passes.weights import show_weights
+from fxdraw.views.view_graph import ViewGraph
+
+Pass = Callable[[ViewGraph, View], None]
+
+#: For each value of the option `detail`.
+PASSES: dict[str, tuple[Pass, ...]] = {
+    "compact": (
+        drop_implied_edges,
+        inline_nested_graphs,
+        hide_assertions,
+        hide_sizes,
+        bypass_no_ops,
+        bypass_unpacking,
+        bypass_weight_parts,
+        fold_quantization,
+        split_outputs,
+        show_weights,
+        name_after_modules,
+        join_reshapes,
+        group_preludes,
+    ),
+    "full": (show_weights,),
+}
+#: These come last, and keep only what the user asked to see.
+SELECTIONS: tuple[Pass, ...] = (keep_focus, keep_around)

@@ -1,0 +1,37 @@
+"""Edges run straight into and out of a nested graph's frame, without boxes for its ends."""
+
+from __future__ import annotations
+
+from fxdraw.graph.ops import Trait, has_trait
+from fxdraw.graph.steps import Step, Use
+from fxdraw.views.hidden import Hidden
+from fxdraw.views.options import View
+from fxdraw.views.view_graph import (
+    ViewGraph,
+    ViewNode,
+)
+
+
+def inline_nested_graphs(graph: ViewGraph, view: View) -> None:
+    pinned = {n.step.use for n in graph.nodes if n.step and n.is_pinned and n.kind != "op"}
+    fetches, wiring = [], []
+    for node in graph.nodes:
+        if node.step is None or node.is_pinned:
+            continue
+        if node.step.node.op == "get_attr" and node.step.node.graphs:
+            fetches.append(node)
+        elif _just_runs_its_graph(node.step) or _is_plain_end(node, node.step, pinned):
+            wiring.append(node)
+    graph.hide(fetches, Hidden.WIRING)
+    graph.bypass(wiring, Hidden.WIRING)
+
+
+def _just_runs_its_graph(step: Step) -> bool:
+    is_plain_call = bool(step.node.module) or has_trait(step.node, Trait.INLINE)
+    return is_plain_call and len(step.nested) == 1 and step.nested[0].is_wired
+
+
+def _is_plain_end(node: ViewNode, step: Step, pinned: set[Use]) -> bool:
+    """An input that the caller makes itself, such as the carry of a scan, keeps its box."""
+    is_inlined = step.use.is_wired and step.use not in pinned
+    return is_inlined and node.kind in ("input", "output") and not step.label

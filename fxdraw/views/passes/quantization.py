@@ -1,0 +1,101 @@
+"""A quantize and the dequantize after it become one line in the box of what they quantize."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Mapping
+
+from fxdraw.graph.ops import Trait, op_of
+from fxdraw.graph.steps import Step
+from fxdraw.graph.values import Ref, Value
+from fxdraw.views.formatting import dtype_text, quantization_text
+from fxdraw.views.options import View
+from fxdraw.views.view_graph import (
+    ViewGraph,
+    ViewNode,
+)
+
+
+def fold_quantization(graph: ViewGraph, view: View) -> None:
+    notes = {n: note for n in graph.nodes if n.step and not n.is_pinned and (note := _note(n.step))}
+    if not notes:
+        return
+    users = graph.users()
+    into: dict[ViewNode, ViewNode] = {}
+    for node, note in notes.items():
+        starts_a_pair = node.has(Trait.QUANTIZES) and _is_only_dequantized(node, users)
+        source = _operand(node)
+        is_weight = source is not None and source.kind == "weight" and not source.is_pinned
+        if source is None or node in into or not (starts_a_pair or _dequantizes(node, is_weight)):
+            continue
+        if is_weight:
+            can_join = all(notes.get(user) == note for user in users[source])
+        else:
+            can_join = len(users[source]) == 1 and _reads_directly(node, source)
+        if not can_join and not starts_a_pair:
+            continue
+        target = source if can_join else node
+        followers = [node] if can_join else []
+        followers += users[node] if starts_a_pair else []
+        into.update(dict.fromkeys(followers, target))
+        target.quantized = target.quantized or note
+        target.quantize_nodes += len(followers)
+        if not can_join:
+            node.title = "quantize, dequantize"
+            node.quantize_nodes += 1
+
+    # The line states the scale and the zero point.
+    folded = {*into, *(node for node in notes if node.title)}
+    parameters = {
+        e.source: None for node in graph.nodes if node in folded for e in node.inputs if e.operand
+    }
+    stated = [n for n in parameters if not n.is_pinned and folded.issuperset(users[n])]
+    graph.absorb(stated, as_rows=False)
+    graph.merge(into)
+
+
+def _dequantizes(node: ViewNode, is_weight: bool) -> bool:
+    return is_weight and node.has(Trait.DEQUANTIZES)
+
+
+def _operand(node: ViewNode) -> ViewNode | None:
+    """What it quantizes, if that comes by one edge."""
+    sources = [edge.source for edge in node.inputs if edge.operand == 0]
+    return sources[0] if len(sources) == 1 else None
+
+
+def _reads_directly(node: ViewNode, source: ViewNode) -> bool:
+    """Not one item of the source's results, and not a pair's result that is quantized again."""
+    is_next = node.step is not None and node.step.operands[0] is source.step
+    return is_next and not source.has(Trait.DEQUANTIZES)
+
+
+def _is_only_dequantized(node: ViewNode, users: Mapping[ViewNode, list[ViewNode]]) -> bool:
+    return bool(users[node]) and all(
+        user.has(Trait.DEQUANTIZES) and not user.is_pinned and _operand(user) is node
+        for user in users[node]
+    )
+
+
+def _note(step: Step) -> str | None:
+    """Such as "u8 s=0.0231 zp=127", for a quantize or dequantize with fixed parameters."""
+    node, traits = step.node, op_of(step.node).traits
+    if not traits & {Trait.QUANTIZES, Trait.DEQUANTIZES}:
+        return None
+    values = [*node.args, *(value for _, value in node.kwargs)][1:]
+    held = {operand.node.name: operand.node.holds for operand in step.operands[1:]}
+    dtypes = [value for value in values if isinstance(value, str) and value.startswith("torch.")]
+    if not dtypes or not all(held.values()):
+        return None
+    dtype = dtype_text(dtypes[0].removeprefix("torch."))
+    if Trait.PER_CHANNEL in traits:
+        return f"{dtype} per channel"
+
+    def number(value: Value) -> float:
+        weight = held.get(value.node) if isinstance(value, Ref) else None
+        return float(str(weight.number if weight else value))
+
+    with contextlib.suppress(ValueError):
+        scale, zero_point = map(number, values[:2])
+        return f"{dtype} {quantization_text(scale, zero_point)}"
+    return dtype

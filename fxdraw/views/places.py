@@ -1,0 +1,128 @@
+"""In which modules and nested graphs each step lies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fxdraw.graph.model import Scope
+from fxdraw.graph.ops import op_name
+from fxdraw.graph.steps import Step, Use
+from fxdraw.views.formatting import argument_texts
+from fxdraw.views.view_graph import Enclosure, Place
+
+_PLAIN_TITLES = {
+    "wrap_with_set_grad_enabled(False)": "no_grad",
+    "wrap_with_set_grad_enabled(True)": "enable_grad",
+}
+#: torch.export.unflatten gives every module this class. The scopes remember the real one.
+_STAND_IN_CLASS = "torch.export.unflatten.InterpreterModule"
+
+
+@dataclass(frozen=True)
+class _Home:
+    """The module that a nested graph runs in, where its nodes' scopes name that module too."""
+
+    #: As the scopes have it.
+    recorded: str
+    #: In this use. It differs for a graph that several blocks share.
+    actual: str
+
+
+class Places:
+    """For the steps of one outermost graph, which lies at `outermost`."""
+
+    def __init__(self, steps: Sequence[Step], outermost: Place) -> None:
+        self._outermost = outermost
+        self._of_uses: dict[Use, Place] = {}
+        self._homes: dict[Use, _Home | None] = {}
+        self._of_scopes: dict[tuple[Use, tuple[Scope, ...]], Place] = {}
+        nested = [step for step in steps if step.use.caller]
+        self._classes = {
+            s.path: s.class_name for step in nested for s in step.node.scopes if s.class_name
+        }
+        self._first_uses = {step.use.graph.name: step.use for step in reversed(nested)}
+
+    def of(self, step: Step) -> Place:
+        key = step.use, step.node.scopes
+        if key not in self._of_scopes:
+            self._of_scopes[key] = self.of_use(step.use) + self._enclosures(*key)
+        return self._of_scopes[key]
+
+    def of_use(self, use: Use) -> Place:
+        if use.caller is None:
+            return self._outermost
+        if use not in self._of_uses:
+            self._of_uses[use] = (*self.of(use.caller), self._frame_of(use, use.caller))
+        return self._of_uses[use]
+
+    def _frame_of(self, use: Use, caller: Step) -> Enclosure:
+        node = caller.node
+        if node.module:
+            path, class_name = use.prefix.removesuffix("."), node.module.class_name
+            if class_name == _STAND_IN_CLASS:
+                class_name = self._classes.get(path.partition("@")[0], class_name)
+            return Enclosure("module", path, class_name, node.name)
+        title = use.title or op_name(node)
+        if not use.title and (constants := argument_texts(node, {})):
+            title += f"({', '.join(constants)})"
+        title = _PLAIN_TITLES.get(title, title.removeprefix("wrap_with_"))
+        return Enclosure("graph", use.graph.name, title, node.name)
+
+    def _enclosures(self, use: Use, scopes: tuple[Scope, ...]) -> Place:
+        """A nested graph's scopes may begin with those of its caller, which are left out."""
+        outer = {each.path for each in self.of_use(use) if each.kind == "module"}
+        home, found = self._home(use), []
+        for scope in scopes:
+            path = use.prefix + scope.path
+            if home and f"{home.recorded}.".startswith(f"{scope.path}."):
+                continue
+            if home and scope.path.startswith(f"{home.recorded}."):
+                path = home.actual + scope.path.removeprefix(home.recorded)
+            if not scope.path:
+                found.append(Enclosure("pass", title=scope.class_name))
+            elif path not in outer:
+                found.append(Enclosure("module", path, scope.class_name, scope.call))
+        return tuple(found)
+
+    def _home(self, use: Use) -> _Home | None:
+        if use not in self._homes:
+            self._homes[use] = self._find_home(use, use.caller) if use.caller else None
+        return self._homes[use]
+
+    def _find_home(self, use: Use, caller: Step) -> _Home | None:
+        actual = _innermost_module(self.of_use(use))
+        if caller.node.module:
+            recorded = _recorded_path(use, actual.partition("@")[0])
+        elif (first := self._first_uses[use.graph.name]) is not use:
+            home = self._home(first)
+            recorded = home.recorded if home else ""
+        elif caller.node.scopes:
+            recorded = caller.node.scopes[-1].path
+        else:
+            around = self._home(caller.use)
+            recorded = around.recorded if around else ""
+        return _Home(recorded, actual) if recorded and actual else None
+
+
+def _innermost_module(place: Place) -> str:
+    return next((each.path for each in reversed(place) if each.kind == "module"), "")
+
+
+def _recorded_path(use: Use, path: str) -> str:
+    """The scope that all of a module's ops have for the module itself, if they have one.
+
+    They do in a pipeline stage or an unflattened program, and not in a module traced by itself.
+    """
+    nodes = use.graph.nodes
+    own_name = f"{path.rpartition('.')[2]}."
+    if any(
+        n.op in ("call_module", "get_attr") and f"{n.target}.".startswith(own_name) for n in nodes
+    ):
+        return ""  # the scope is that of a child with the same name
+    stacks = [n.scopes for n in nodes if n.op == "call_function" and n.scopes]
+    for scope in reversed(stacks[0]) if stacks else ():
+        is_named_alike = f".{scope.path}".endswith(f".{path}")
+        if is_named_alike and all(any(s.path == scope.path for s in stack) for stack in stacks):
+            return scope.path
+    return ""

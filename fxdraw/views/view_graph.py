@@ -1,0 +1,261 @@
+"""The graph that passes edit. Its operations alone change edges and the count of what is hidden."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from fxdraw.graph.model import Node, Result, Weight
+from fxdraw.graph.ops import Trait, op_of
+from fxdraw.graph.steps import Step
+from fxdraw.views.hidden import Hidden
+
+#: An "outside" node is an op that lies just beyond the focus.
+NodeKind = Literal["op", "input", "output", "weight", "break", "outside"]
+#: value: an operand, or what goes into or comes out of a nested graph.
+#: write: from an op that changed the operand in place.
+#: implied: an operand that also arrives by another way, through a write or a nested graph.
+#: order: to or from a graph break.
+#: lost: an operand that a diff found to be gone.
+EdgeKind = Literal["value", "write", "implied", "order", "lost"]
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """Something that nodes lie in, and that a picture may draw a frame around."""
+
+    #: A "pass" is forward or backward. A "prelude" holds the masks and indices of a module.
+    kind: Literal["module", "graph", "pass", "prelude", "repeat", "unchanged"]
+    #: A module's path, or a graph's name.
+    path: str = ""
+    #: A module's class, or what the others are.
+    title: str = ""
+    #: Tells one use from another.
+    call: int | str = 0
+
+
+#: Outermost first.
+Place = tuple[Enclosure, ...]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One input of a view node."""
+
+    source: ViewNode
+    #: Its position among the operands of the FX node, if it is one of them.
+    operand: int | None = None
+    kind: EdgeKind = "value"
+    #: Which part of the source's result it carries, such as "[1]". Empty for all.
+    part: str = ""
+    #: Into a nested graph's output: which part of that graph's result it becomes.
+    fills: str = ""
+
+
+@dataclass(frozen=True)
+class WeightRow:
+    """A weight that is a line in its user's box."""
+
+    weight: Weight
+    #: How it is quantized, if it is dequantized on the way.
+    quantized: str = ""
+    #: The inner tensor that is read, if the weight is a tensor subclass.
+    part: str = ""
+
+
+@dataclass(eq=False)
+class ViewNode:
+    """One FX node, or a few that read as one; or a module's weight, or a graph break."""
+
+    kind: NodeKind
+    #: The key of its first FX node, or a name of its own.
+    name: str
+    place: Place
+    #: The step that it was lowered from.
+    step: Step | None = None
+    #: The FX nodes that its title names.
+    nodes: list[Node] = field(default_factory=list)
+    #: The keys of all the FX nodes that it stands for.
+    members: list[str] = field(default_factory=list)
+    inputs: tuple[Edge, ...] = ()
+    results: tuple[Result, ...] = ()
+    weights: list[WeightRow] = field(default_factory=list)
+    #: Why each weight of its module is not shown, by the weight's key.
+    hidden_weights: dict[str, Hidden] = field(default_factory=dict)
+    #: For an op, the module that is nothing but this op.
+    module: Enclosure | None = None
+    #: In place of the names of its ops.
+    title: str = ""
+    #: The values of its operands that are hidden sizes, by their FX names.
+    sizes: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    #: How its result is quantized, and how many quantize and dequantize nodes that stands for.
+    quantized: str = ""
+    quantize_nodes: int = 0
+    #: "added", "removed", "changed" or "fault".
+    mark: str = ""
+    #: A diff or a profile has something to say of it, so no pass may tuck it away.
+    is_pinned: bool = False
+
+    @property
+    def sources(self) -> list[ViewNode]:
+        return [edge.source for edge in self.inputs]
+
+    def has(self, trait: Trait) -> bool:
+        """Whether the table of ops gives its first op this trait."""
+        return self.kind == "op" and trait in op_of(self.nodes[0]).traits
+
+
+@dataclass
+class ViewGraph:
+    """Each operation takes many nodes at once, and costs one sweep over the graph."""
+
+    #: Sources come before their users.
+    nodes: list[ViewNode] = field(default_factory=list)
+    #: The key of each FX node that is in no view node, and why.
+    hidden: list[tuple[str, Hidden]] = field(default_factory=list)
+    #: By the key of every FX node: the key of its first operand, or "".
+    first_operands: dict[str, str] = field(default_factory=dict)
+    #: The node that the option `around` names.
+    centre: ViewNode | None = None
+
+    def users(self) -> dict[ViewNode, list[ViewNode]]:
+        """As of now: it does not follow later edits."""
+        users: dict[ViewNode, list[ViewNode]] = {node: [] for node in self.nodes}
+        for node in self.nodes:
+            for source in dict.fromkeys(node.sources):
+                users[source].append(node)
+        return users
+
+    def hide(self, nodes: Iterable[ViewNode], reason: Hidden) -> None:
+        """Remove nodes with their edges. Whatever depended on them no longer shows that."""
+        gone = dict.fromkeys(nodes)
+        self.hidden += [(key, reason) for node in gone for key in node.members]
+        self._remove(gone, lambda user, edge: ())
+
+    def bypass(
+        self,
+        nodes: Iterable[ViewNode],
+        reason: Hidden,
+        *,
+        naming: Callable[[ViewNode], str] | None = None,
+    ) -> None:
+        """Remove nodes that only hand on their first operand, and let users read that instead.
+
+        Args:
+            naming: Gives the part of its operand that a node takes, where no edge says that yet.
+        """
+        gone = dict.fromkeys(nodes)
+        self.hidden += [(key, reason) for node in gone for key in node.members]
+        routes: dict[ViewNode, _Routes] = {}
+
+        def reroute(user: ViewNode, edge: Edge) -> Iterable[Edge]:
+            if edge.source not in routes:
+                routes[edge.source] = _Routes(edge.source, naming(edge.source) if naming else "")
+            return routes[edge.source].instead_of(edge)
+
+        self._remove(gone, reroute)
+
+    def merge(self, into: Mapping[ViewNode, ViewNode]) -> None:
+        """Make each key a part of its value, which takes over its members, inputs and users.
+
+        A value stays in the graph, and comes before its keys.
+        """
+        for node, target in into.items():
+            outer = (e for e in node.inputs if into.get(e.source, e.source) is not target)
+            target.inputs += tuple(replace(edge, operand=None) for edge in outer)
+            target.members += node.members
+            target.notes += node.notes
+        self._remove(into, lambda user, edge: [replace(edge, source=into[edge.source])])
+
+    def absorb(self, weights: Iterable[ViewNode], *, as_rows: bool) -> None:
+        """Remove weights that have users. Each becomes a member of its first, and a row in all."""
+        unclaimed = set(weights)
+
+        def take(user: ViewNode, edge: Edge) -> Iterable[Edge]:
+            source = edge.source
+            if edge.kind != "lost" and source in unclaimed:
+                unclaimed.remove(source)
+                user.members += source.members
+                user.quantize_nodes += source.quantize_nodes
+            if edge.kind != "lost" and as_rows:
+                user.weights += (
+                    replace(row, quantized=source.quantized, part=edge.part)
+                    for row in source.weights
+                )
+            return ()
+
+        self._remove(set(unclaimed), take)
+
+    def split(self, pieces: Mapping[ViewNode, Sequence[ViewNode]]) -> None:
+        """Put new nodes in the place of each key. Its users read them all."""
+        self.nodes = [each for node in self.nodes for each in pieces.get(node, [node])]
+        replaced = {node for node, new in pieces.items() if node not in new}
+        self._remove(replaced, lambda _, e: [replace(e, source=new) for new in pieces[e.source]])
+
+    def add_sources(self, sources: Mapping[ViewNode, Sequence[ViewNode]]) -> None:
+        """Give each key new nodes as its first inputs. They go just before their first user."""
+        ordered: dict[ViewNode, None] = {}
+        for node in self.nodes:
+            new = sources.get(node, ())
+            ordered.update(dict.fromkeys([*new, node]))
+            node.inputs = (*map(Edge, new), *node.inputs)
+        self.nodes = list(ordered)
+
+    def drop_edges(self, kind: EdgeKind) -> None:
+        for node in self.nodes:
+            if any(edge.kind == kind for edge in node.inputs):
+                node.inputs = tuple(edge for edge in node.inputs if edge.kind != kind)
+
+    def _remove(
+        self, gone: Collection[ViewNode], instead: Callable[[ViewNode, Edge], Iterable[Edge]]
+    ) -> None:
+        """Sources first, so that a removed node's own inputs are final when users take them."""
+        if not gone:
+            return
+        for node in self.nodes:
+            if any(edge.source in gone for edge in node.inputs):
+                edges = (instead(node, e) if e.source in gone else [e] for e in node.inputs)
+                node.inputs = tuple(dict.fromkeys(edge for each in edges for edge in each))
+        self.nodes = [node for node in self.nodes if node not in gone]
+
+
+class _Routes:
+    """The ways through a node that is bypassed."""
+
+    def __init__(self, node: ViewNode, taken: str) -> None:
+        # Its other operands only say how: an index, or the tensor whose dtype to take.
+        hands_on_all = node.kind == "output" or bool(node.step and node.step.nested)
+        kept = (e for e in node.inputs if e.kind != "lost" and (hands_on_all or not e.operand))
+        self._edges = [replace(edge, part=edge.part + taken) if taken else edge for edge in kept]
+        self._by_item: dict[str, list[Edge]] = defaultdict(list)
+        for edge in self._edges:
+            self._by_item[_first_item(edge.fills)].append(edge)
+
+    def instead_of(self, out: Edge) -> Iterator[Edge]:
+        """The edges that bring what `out` took from the node."""
+        item = _first_item(out.part)
+        for edge in self._by_item[item] + self._by_item[""] if item else self._edges:
+            kind = edge.kind if out.kind == "value" else out.kind
+            if out.part.startswith(edge.fills):
+                part = edge.part + out.part.removeprefix(edge.fills)
+                yield Edge(edge.source, out.operand, kind, part, out.fills)
+            elif edge.fills.startswith(out.part):
+                fills = out.fills + edge.fills.removeprefix(out.part)
+                yield Edge(edge.source, out.operand, kind, edge.part, fills)
+
+
+def _first_item(path: str) -> str:
+    return path.partition("]")[0] if path.startswith("[") else ""
+
+
+def shared_place(places: Sequence[Place]) -> Place:
+    """The enclosures that all the places begin with."""
+    shared = []
+    for level in zip(*places):
+        if any(enclosure != level[0] for enclosure in level):
+            break
+        shared.append(level[0])
+    return tuple(shared)
