@@ -1,8 +1,11 @@
-"""A run such as view, transpose becomes one box."""
+"""A run such as view, transpose becomes one box, if none of its ops loses information."""
 
 from __future__ import annotations
 
-from fxdraw.graph.ops import op_of
+from fxdraw.graph.effects import only_tensor
+from fxdraw.graph.model import Node
+from fxdraw.graph.ops import Trait, has_trait
+from fxdraw.graph.values import Group
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import (
     ViewGraph,
@@ -30,4 +33,19 @@ def join_reshapes(graph: ViewGraph, view: View) -> None:
 def _only_reshapes(node: ViewNode) -> bool:
     if node.kind != "op" or node.module or node.title or node.mark or node.step is None:
         return False
-    return bool(node.results) and op_of(node.nodes[0]).family == "shape"
+    operands = node.step.operands
+    before = only_tensor(operands[0].node) if operands else None
+    after = only_tensor(node.step.node)
+    # Without a known result, the arguments are all that would tell what the run does.
+    if before is None or after is None or before.dtype != after.dtype:  # as in view(torch.int32)
+        return False
+    return node.has(Trait.LOSSLESS) or _only_adds_dimensions(node.step.node)
+
+
+def _only_adds_dimensions(node: Node) -> bool:
+    """As `x[:, None]` does."""
+    if not has_trait(node, Trait.INDEX) or len(node.args) != 2:
+        return False
+    index = node.args[1]
+    items = index.items if isinstance(index, Group) and index.kind == "tuple" else (index,)
+    return all(item in ("None", "...", Group("slice", ("None",) * 3)) for item in items)
