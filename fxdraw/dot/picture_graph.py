@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import pydot
-
 from fxdraw.dot import escape
+from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.records import node_fields, weight_fields
 from fxdraw.style.fonts import FONT
 from fxdraw.style.palette import Palette
-from fxdraw.style.themes import HEAT, THEMES, Paint, Theme
+from fxdraw.style.themes import HEAT, OPERAND_COLORS, THEMES, Paint, Theme
 from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Picture
@@ -30,47 +29,40 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
         fontname=FONT,
         ranksep="0.3" if view.compact else "0.42",
         nodesep="0.25",
-        newrank="true",  # without it, dot loses edges in clusters
+        newrank="true",
         fxdraw_layout="bands",  # they keep frames in line, at any size
         label=_caption(picture, palette, theme),
         labeljust="l",
     )
-    font = {"fontname": FONT, "fontsize": _LARGE}
     dot.set_base_style(
         node={
-            **font,
+            **TEXT,
             "shape": "box",
             "style": "rounded,filled",
             "margin": "0.1,0.04",
             "height": "0",
         },
         edge={
-            **font,
+            **TEXT,
             "fontsize": _SMALL,
             "color": theme.line,
             "fontcolor": theme.faint_text,
             "arrowsize": "0.7",
         },
     )
-    clusters: dict[str, pydot.Graph] = {"": dot}
+    builder = DotBuilder(dot, () if view.compact else OPERAND_COLORS[view.theme])
     depths = {"": 0}
     for frame in picture.frames:
         depths[frame.id] = depths[frame.parent] + 1
-        clusters[frame.id] = cluster = _cluster(frame, theme, depths[frame.id])
-        clusters[frame.parent].add_subgraph(cluster)
-    for box in picture.boxes:
-        name = escape.identifier(box.id)
-        dot.add_node(pydot.Node(name, **_box_attributes(box, palette.paint(box), view)))
-        if box.frame:
-            clusters[box.frame].add_node(pydot.Node(name))
-    for link in picture.links:
-        style: dict[str, Any] = {"style": "dashed"} if link.dashed else {}
-        if link.operands:
-            text = ",".join(map(str, link.operands[:4])) + ("…" if len(link.operands) > 4 else "")
-            style["xlabel"] = escape.text_label(f" {text} ")
-        dot.add_edge(
-            pydot.Edge(escape.identifier(link.tail), escape.identifier(link.head), **style)
+        builder.add_cluster(
+            frame.id, frame.parent, _frame_attributes(frame, theme, depths[frame.id])
         )
+    for box in picture.boxes:
+        buffer = box.node.buffer if box.node and not view.compact else None
+        builder.add_box(box.id, _box_attributes(box, palette.paint(box), view), box.frame, buffer)
+    for link in picture.links:
+        builder.add_edge(link.tail, link.head, link.operands, dashed=link.dashed)
+    builder.add_buffer_clusters(fontcolor=theme.text, style="solid")
     return dot
 
 
@@ -125,7 +117,7 @@ def _box_label(box: Box, paint: Paint) -> str:
     return f"<{_table(rows)}>"
 
 
-def _cluster(frame: Frame, theme: Theme, depth: int) -> pydot.Subgraph:
+def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
     first, second = (
         (frame.name, frame.title) if frame.kind == "module" else (frame.title, frame.name)
     )
@@ -135,17 +127,16 @@ def _cluster(frame: Frame, theme: Theme, depth: int) -> pydot.Subgraph:
         (frame.repeat, "12", theme.text, True),
     ]
     cells = (_cell(clipped(t, _MAX_NAME), s, c, bold=b) for t, s, c, b in parts if t)
-    return pydot.Subgraph(
-        escape.identifier(f"cluster_{frame.id}"),
-        label=f"<{_table([_SPACER.join(cells)])}>",
-        labeljust="l",
-        labelloc="t",
-        style="rounded,filled,dashed" if frame.kind == "graph" else "rounded,filled",
-        fillcolor=theme.frame_fills[(depth - 1) % 2],
-        color=theme.line if frame.repeat or frame.kind == "graph" else theme.frame_line,
-        penwidth="1.6" if frame.repeat else "1",
-        margin="10",
-    )
+    return {
+        "label": f"<{_table([_SPACER.join(cells)])}>",
+        "labeljust": "l",
+        "labelloc": "t",
+        "style": "rounded,filled,dashed" if frame.kind == "graph" else "rounded,filled",
+        "fillcolor": theme.frame_fills[(depth - 1) % 2],
+        "color": theme.line if frame.repeat or frame.kind == "graph" else theme.frame_line,
+        "penwidth": "1.6" if frame.repeat else "1",
+        "margin": "10",
+    }
 
 
 def _caption(picture: Picture, palette: Palette, theme: Theme) -> str:

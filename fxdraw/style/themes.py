@@ -38,6 +38,11 @@ THEMES = {
         "#0F1520", "#F1F5F9", "#CBD5E1", "#8FA0B8", "#3A475C", ("#171F2D", "#0F1520"), 0.3
     ),
 }
+#: For each theme, the colours of a node's second operand and those after it.
+OPERAND_COLORS = {
+    "light": ("#0B63B6", "#B45309", "#0F766E", "#9333A8", "#BE123C", "#4D7C0F"),
+    "dark": ("#6CB6FF", "#F5A962", "#4FD1C5", "#D99AF0", "#FB8098", "#A3D45B"),
+}
 GREY, PALE = "#64748B", "#A9B4C4"
 FAMILY_HUES = {
     "linear": "#1F77E0",
