@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING, Any
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
-from fxdraw.export.netron_file import to_netron
+from fxdraw.export import formats
 from fxdraw.export.viewer.document import Document, to_document
-from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
 from fxdraw.render.engines import render_text
 from fxdraw.render.limits import check_size
-from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
 from fxdraw.saveable import Saveable
 from fxdraw.views.annotations import annotated
@@ -137,21 +135,19 @@ class Drawing(Saveable):
         return parts
 
     def _render(self, format: str, settings: Settings) -> bytes:
-        program = self._program.part(self._only) if self._only else self._program
-        if format == "json":
-            return json_form.dumps(program, {} if self._only else self._options)
-        if format in ("html", "htm"):
-            return to_html([self._document(settings)])
-        if format == "netron":
-            return to_netron(program)
-        if format == "onnx":
-            from fxdraw.export.onnx_file import to_onnx  # an extra
+        content = formats.Content(
+            self._program.part(self._only) if self._only else self._program,
+            self._options_of_part() if self._only else self._options,
+            self._view.compact,
+            self.to_pydot,
+            functools.partial(self._document, settings),
+            settings,
+        )
+        return formats.write(format, content)
 
-            return to_onnx(program, scopes=self._options.get("scopes", True))
-        dot = self.to_pydot()
-        if format in BITMAPS and self._view.compact:
-            dot.set("dpi", "144")  # the small print needs it
-        return render_text(dot.to_string().encode(), format, settings)
+    def _options_of_part(self) -> dict[str, Any]:
+        """The others may name modules and nodes that one graph alone does not have."""
+        return {name: value for name, value in self._options.items() if name == "scopes"}
 
     @property
     def _name(self) -> str:

@@ -50,6 +50,10 @@ class RenderTimeout(RenderError, TimeoutError):
     """A render was stopped at its time limit."""
 
 
+class UnknownFormatError(InputError, RenderError):
+    """A format, or a file's extension, that nothing can write."""
+
+
 class FxDrawWarning(UserWarning):
     """A picture was made, but there is something to know about it."""
 

@@ -16,6 +16,7 @@ from fxdraw.capture.snapshot import snapshot
 from fxdraw.diffing import Diff
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputError, one_line, warn
+from fxdraw.export.formats import canonical
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph.model import Break, Graph, Program, Source
 from fxdraw.render.request import Settings
@@ -96,7 +97,7 @@ class Recording(Saveable):
         return Drawing(Program(self._name, graphs, roots, "dynamo", (*notes,), (*log.cards,)), {})
 
     def _render(self, format: str, settings: Settings) -> bytes:
-        if format != "html":
+        if canonical(format) != "html":
             return self._overview()._render(format, settings)
         return to_html([page._document(settings) for page in (self._overview(), *self._log.pages)])
 

@@ -21,7 +21,7 @@ from fxdraw.render.child import kill_all
 
 
 @dataclass(frozen=True)
-class Picture:
+class Output:
     name: str
     #: Takes a format. It is called in another thread, so it must not touch the model.
     render: Callable[[str], bytes]
@@ -59,7 +59,7 @@ class _Report:
 
 def run_batch(
     words: Sequence[str],
-    pictures_of: Callable[[Source], list[Picture]],
+    pictures_of: Callable[[Source], list[Output]],
     *,
     folder: Path,
     formats: Sequence[str],
@@ -83,7 +83,7 @@ def run_batch(
             if not any(path.resolve() in source_files for path in paths.values()):
                 return paths
 
-    def write(source: Source, pictures: list[Picture], paths: list[dict[str, Path]]) -> Path | None:
+    def write(source: Source, pictures: list[Output], paths: list[dict[str, Path]]) -> Path | None:
         written = []
         for picture, by_format in zip(pictures, paths):
             for format, path in by_format.items():

@@ -9,12 +9,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fxdraw.cli.batch import Picture, run_batch
+from fxdraw.cli.batch import Output, run_batch
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Source, read_dot
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import InputError
-from fxdraw.render.engines import render_text
+from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
 
 SUMMARY = "Draw models and .dot files into a folder."
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         type=_formats,
         action="extend",
-        help="svg (default), png, pdf, html, dot, json, onnx, netron; several with commas",
+        help=f"{', '.join(FORMATS)}; several with commas (default: svg)",
     )
     add("--split", action="store_true", help="a file for each nested graph")
     add("-j", "--jobs", type=_count, default=min(os.cpu_count() or 1, 4), help="renders at a time")
@@ -62,25 +62,23 @@ def run(options: argparse.Namespace) -> int:
 
 def _pictures(
     options: argparse.Namespace, view: dict[str, Any], settings: Settings, source: Source
-) -> list[Picture]:
+) -> list[Output]:
     if source.kind == "dot":
-        return [
-            Picture(source.name, functools.partial(_from_dot, read_dot(source.place), settings))
-        ]
+        return [Output(source.name, functools.partial(_from_dot, read_dot(source.place), settings))]
     whole = drawing_of(source, options, view)
     parts = whole._parts() if options.split else {source.name: whole}
     return [
-        Picture(name, functools.partial(part._render, settings=settings))
+        Output(name, functools.partial(part._render, settings=settings))
         for name, part in parts.items()
     ]
 
 
 def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:
-    if format in ("json", "onnx", "netron", "html"):
+    if needs_fx_graph(format):
         raise InputError(
             f"DOT text holds no FX graph, so it cannot become {format}. Use svg or png."
         )
-    return render_text(text, format, settings)
+    return paint(text, format, settings)
 
 
 def _formats(text: str) -> list[str]:

@@ -1,0 +1,108 @@
+"""The formats that a drawing can be written in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.errors import RenderError, UnknownFormatError, nearest
+from fxdraw.export.netron_file import to_netron
+from fxdraw.export.viewer.document import Document
+from fxdraw.export.viewer.page import to_html
+from fxdraw.graph import json_form
+from fxdraw.graph.model import Program
+from fxdraw.render.engines import render_text
+from fxdraw.render.outcome import BITMAPS
+from fxdraw.render.request import Settings
+
+#: What some build of Graphviz writes, besides the formats of the table.
+_MORE_OF_GRAPHVIZ = (
+    *BITMAPS,
+    *("svgz", "svg_inline", "eps", "ps", "ps2", "fig", "pic", "pov", "tk", "vrml", "ico", "gd"),
+    *("gd2", "wbmp", "canon", "xdot", "plain", "plain-ext", "json0", "dot_json", "xdot_json"),
+    *("imap", "imap_np", "ismap", "cmap", "cmapx", "cmapx_np", "ascii", "kitty", "vt"),
+)
+
+
+@dataclass(frozen=True)
+class Content:
+    """All that a format may ask of a drawing. What costs time is made only if it is called."""
+
+    program: Program
+    #: The view options that the user gave.
+    options: Mapping[str, Any]
+    is_compact: bool
+    dot: Callable[[], DotGraph]
+    document: Callable[[], Document]
+    settings: Settings
+
+
+def _json(content: Content) -> bytes:
+    return json_form.dumps(content.program, content.options)
+
+
+def _html(content: Content) -> bytes:
+    return to_html([content.document()])
+
+
+def _netron(content: Content) -> bytes:
+    return to_netron(content.program)
+
+
+def _onnx(content: Content) -> bytes:
+    from fxdraw.export.onnx_file import to_onnx  # an extra
+
+    return to_onnx(content.program, scopes=content.options.get("scopes", True))
+
+
+#: By extension, in the order in which messages list them. None stands for Graphviz.
+FORMATS: dict[str, Callable[[Content], bytes] | None] = {
+    "svg": None,
+    "png": None,
+    "pdf": None,
+    "html": _html,
+    "dot": None,
+    "json": _json,
+    "onnx": _onnx,
+    "netron": _netron,
+}
+_OTHER_SPELLINGS = {"htm": "html", "gv": "dot"}
+
+
+def canonical(format: str) -> str:
+    return _OTHER_SPELLINGS.get(format, format)
+
+
+def needs_fx_graph(format: str) -> bool:
+    """False for what Graphviz makes from DOT text alone."""
+    return FORMATS.get(canonical(format)) is not None
+
+
+def write(format: str, content: Content) -> bytes:
+    """The bytes of a file.
+
+    Raises:
+        UnknownFormatError: Neither the table nor Graphviz has the format.
+    """
+    if writer := FORMATS.get(canonical(format)):
+        return writer(content)
+    dot = content.dot()
+    if format in BITMAPS and content.is_compact:
+        dot.set("dpi", "144")  # the small print needs it
+    return paint(dot.to_string().encode(), format, content.settings)
+
+
+def paint(dot: bytes, format: str, settings: Settings) -> bytes:
+    """Graphviz is asked even for a name that is not listed, since a plugin may know it."""
+    try:
+        return render_text(dot, format, settings)
+    except RenderError as error:
+        known = (*FORMATS, *_MORE_OF_GRAPHVIZ)
+        if format.partition(":")[0] in known or format not in str(error):
+            raise
+        raise UnknownFormatError(
+            f"There is no format {format!r}. Use {', '.join(FORMATS)}, or another of Graphviz's. "
+            f"Nearest: {nearest(format, known)}."
+        ) from None
