@@ -20,7 +20,7 @@ from fxdraw.capture.isolation.functions import with_variables
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.program import Facts, read_graphs
 from fxdraw.capture.scopes import Scopes, read_scopes
-from fxdraw.capture.tensors import describe_tensor, leaves
+from fxdraw.capture.tensors import describe, describe_tensor, leaves
 from fxdraw.capture.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
@@ -38,6 +38,8 @@ class _Run:
     scopes: Scopes
     inputs: Sequence[Any]
     outputs: Sequence[Any]
+    #: For its first outputs, if those are the model's own.
+    output_labels: Sequence[str] = ()
 
     @property
     def has_tensors(self) -> bool:
@@ -74,8 +76,11 @@ def by_dynamo(call: Call, name: str) -> Program:
             result = compile(invoke)(target, flat.call.args, flat.call.kwargs)
         if not any(run.has_tensors for run in runs):
             raise InputError("it left the whole model to Python, as it does for a break in a loop.")
-        labels = {id(tensor): label for label, tensor in labelled_outputs(result)}
+        outputs = labelled_outputs(result)
+        labels = {id(tensor): label for label, tensor in outputs}
         labels |= {id(tensor): label for label, tensor in zip(flat.input_labels, flat.inputs)}
+        if len(runs) == 1:
+            _return_all(runs[0], outputs, flat.inputs)
         program = _program(name, runs, _weights(flat.owner), labels)
         if sandbox.has_made_up_values:
             program = dataclasses.replace(program, notes=(*program.notes, MADE_UP_VALUES))
@@ -87,6 +92,27 @@ def by_dynamo(call: Call, name: str) -> Program:
         note = f"No graph uses the weights of {spell(Group('list', tuple(unseen)))[1:-1]}."
         raise Incomplete(dataclasses.replace(program, notes=(*program.notes, note)))
     return program
+
+
+def _return_all(run: _Run, outputs: list[tuple[str, Any]], inputs: Sequence[Any]) -> None:
+    """Make the graph return what the model does. Dynamo leaves an input or a repeat to Python."""
+    graph = run.module.graph
+    (end,) = graph.find_nodes(op="output")
+    returned = list(zip(end.args[0], run.outputs))
+    nodes = {
+        id(v): node for node, v in (*zip(graph.find_nodes(op="placeholder"), run.inputs), *returned)
+    }
+    for tensor in inputs:
+        if id(tensor) not in nodes and any(tensor is value for _, value in outputs):
+            with graph.inserting_before(next(n for n in graph.nodes if n.op != "placeholder")):
+                nodes[id(tensor)] = graph.placeholder("unchanged_input")
+            nodes[id(tensor)].meta["example_value"] = tensor
+            run.inputs = [*run.inputs, tensor]
+    known = [(label, value) for label, value in outputs if id(value) in nodes]
+    others = [(node, value) for node, value in returned if all(value is not v for _, v in known)]
+    returned = [(nodes[id(value)], value) for _, value in known] + others
+    end.args = (tuple(node for node, _ in returned),)
+    run.outputs, run.output_labels = [value for _, value in returned], [label for label, _ in known]
 
 
 def _invoke(target: Any, args: Any, kwargs: Any) -> Any:
@@ -142,10 +168,11 @@ def _program(
         for node, value in returned:  # so that a later graph's input has the same name
             if isinstance(value, torch.Tensor):
                 labels.setdefault(id(value), node.name)
+        output_labels = [labels.get(id(value), node.name) for node, value in returned]
         facts = Facts(
             lifted={key: weights[id(value)] for key, value in given if id(value) in weights},
-            input_labels={key: labels.get(id(v)) or variable_name(key) for key, v in given},
-            output_labels=[labels.get(id(value), node.name) for node, value in returned],
+            input_labels={key: labels.get(id(v)) or _label(key, v) for key, v in given},
+            output_labels=[*run.output_labels, *output_labels[len(run.output_labels) :]],
             roots=run.roots,
             scopes={node: _scopes(node, run) for node in nodes},
         )
@@ -154,6 +181,11 @@ def _program(
     if breaks or several:
         notes.append("What ran in plain Python, around the graphs, is not shown.")
     return Program(name, tuple(graphs), tuple(names), "dynamo", tuple(notes), tuple(breaks))
+
+
+def _label(placeholder: str, value: object) -> str:
+    """Dynamo names an object, such as a device mesh, by the whole way to it."""
+    return variable_name(placeholder) if describe(value) else type(value).__name__
 
 
 def variable_name(placeholder: str) -> str:
