@@ -150,5 +150,5 @@ def _read_given(call: Call, name: str) -> Program:
     with isolated() as sandbox:
         module, facts = sandbox.copy(call.model), Facts(edited=True)
         if call.has_inputs and (call.args or call.kwargs):
-            facts.results = propagate(module, call.args, call.kwargs, sandbox)
+            propagate(module, call.args, call.kwargs, facts, sandbox)
         return Program(name, tuple(read_graphs(module, name, facts)), (name,))

@@ -15,8 +15,10 @@ from torch.nn.utils.stateless import _reparametrize_module
 from fxdraw.capture.attempt import MADE_UP_VALUES
 from fxdraw.capture.call import Call, Flat, has_lazy_weights
 from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.nested import fetch
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.scopes import Scopes
+from fxdraw.capture.subclasses import inner_tensors
 from fxdraw.capture.tensors import describe_tensor
 from fxdraw.capture.user_code import users_frame
 from fxdraw.capture.values import class_name
@@ -83,6 +85,7 @@ def _trace(
             node._rename(path)  # make_fx only numbers them
             node.target = node.name
             inputs[node.name] = path
+        _read_inner_tensors_from_weights(module, list(stored.values()))
         lifted = {
             key: _weight(path, stored[path]) for key, path in inputs.items() if path in stored
         }
@@ -95,6 +98,22 @@ def _trace(
                 sandbox,
             )
         return Program(name, tuple(read_graphs(module, name, facts)), (name,), "make_fx", (*notes,))
+
+
+def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch.Tensor]) -> None:
+    """make_fx sees only the inner tensors of a tensor subclass, and takes them for constants."""
+    owners = {
+        id(inner): (node, name)
+        for node, weight in zip(module.graph.find_nodes(op="placeholder"), weights)
+        for name, inner in inner_tensors(weight).items()
+    }
+    for node in list(module.graph.find_nodes(op="get_attr")) if owners else ():
+        if owner := owners.get(id(fetch(module, node.target))):
+            with module.graph.inserting_before(node):
+                read = module.graph.call_function(getattr, owner)
+            read.meta = node.meta
+            node.replace_all_uses_with(read)
+            module.graph.erase_node(node)
 
 
 def _weight(path: str, tensor: torch.Tensor) -> Weight:

@@ -8,16 +8,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import fx
+from torch import fx, nn
 
+from fxdraw.capture.effects import Observation, effects_to_store, observe_examples
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.labels import output_label
-from fxdraw.capture.nested import fetch, find_graphs
+from fxdraw.capture.layers import observed_range, read_settings
+from fxdraw.capture.nested import fetch, find_graphs, has_graph
 from fxdraw.capture.parameters import read_options, read_parameters
 from fxdraw.capture.reader import GraphReader
 from fxdraw.capture.scopes import Scopes, fill_scopes, read_scopes, without_own_call
 from fxdraw.capture.tensors import leaves
-from fxdraw.graph.model import Graph, Node, Result, Size, Tensor, Weight
+from fxdraw.graph.model import Graph, Module, Node, Result, Size, Tensor, Weight
 
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 
@@ -27,8 +29,9 @@ class Facts:
     """What a way of capture knows beyond the FX graph, whose metadata is never written to."""
 
     lifted: Mapping[str, Weight] = field(default_factory=dict)
-    results: Mapping[fx.Node, tuple[Result, ...]] = field(default_factory=dict)
+    results: dict[fx.Node, tuple[Result, ...]] = field(default_factory=dict)
     scopes: Mapping[fx.Node, Scopes] = field(default_factory=dict)
+    observations: dict[fx.Node, Observation] = field(default_factory=dict)
     #: By the name of a placeholder.
     input_labels: Mapping[str, str] = field(default_factory=dict)
     #: For each use of a node in the output.
@@ -52,8 +55,11 @@ def read_graphs(root: fx.GraphModule, name: str, facts: Facts) -> list[Graph]:
         lifted = facts.lifted if module is root else None
         reader = GraphReader(module, graph_names=nest.names, lifted=lifted)
         fx_nodes = list(module.graph.nodes)
-        nodes = (_detailed(reader.node(n), n, module, facts, module is root) for n in fx_nodes)
-        graph = Graph(graph_name, tuple(nodes))
+        nodes: dict[str, Node] = {}
+        for fx_node in fx_nodes:
+            node = _detailed(reader.node(fx_node), fx_node, module, facts, module is root)
+            nodes[node.name] = _with_effects(node, fx_node, nodes, facts)
+        graph = Graph(graph_name, tuple(nodes.values()))
         if facts.edited:
             unscoped = {node.name for node in fx_nodes if not node.meta.get("nn_module_stack")}
             graph = fill_scopes(graph, unscoped)
@@ -74,11 +80,31 @@ def _detailed(
     return dataclasses.replace(
         node,
         results=results,
-        module=node.module and dataclasses.replace(node.module, options=read_options(called)),  # type: ignore[arg-type]
+        module=_with_settings(node.module, called) if node.module and called is not None else None,
         scopes=without_own_call(node, scopes),
         parameters=read_parameters(fx_node, called),
         labels=_labels(node, fx_node, facts if is_root else Facts()),
     )
+
+
+def _with_settings(module: Module, layer: nn.Module) -> Module:
+    options = read_options(layer)
+    known = {"training", *dict(options), *dict(module.constants)}
+    settings = () if has_graph(layer) else tuple(read_settings(layer, known))
+    return dataclasses.replace(
+        module, options=options, settings=settings, observed=observed_range(layer)
+    )
+
+
+def _with_effects(node: Node, fx_node: fx.Node, earlier: Mapping[str, Node], facts: Facts) -> Node:
+    operands = node.operands
+    if not node.op.startswith("call_") or node.graphs or not all(o in earlier for o in operands):
+        return node
+    seen = facts.observations.get(fx_node)
+    if seen is None and not facts.edited:  # a pass may give a new node another's example
+        seen = observe_examples(fx_node)
+    effects = effects_to_store(node, [earlier[name] for name in operands], fx_node.target, seen)
+    return node if effects is None else dataclasses.replace(node, effects=effects)
 
 
 def _labels(node: Node, fx_node: fx.Node, facts: Facts) -> tuple[str, ...]:

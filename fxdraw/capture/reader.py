@@ -12,7 +12,8 @@ from torch.fx.operator_schemas import normalize_function, normalize_module
 
 from fxdraw.capture.labels import innermost_frame
 from fxdraw.capture.nested import fetch, has_graph
-from fxdraw.capture.tensors import read_results
+from fxdraw.capture.subclasses import inner_tensors
+from fxdraw.capture.tensors import describe_tensor, read_results
 from fxdraw.capture.values import class_name, read_value, target_name
 from fxdraw.capture.weights import WeightReader, lone_number
 from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
@@ -108,12 +109,17 @@ def lifted_weights(program: ExportedProgram) -> dict[str, Weight]:
             continue
         stored = program.state_dict.get(spec.target, program.constants.get(spec.target))
         key = keys.setdefault(spec.target if stored is None else id(stored), spec.target)
-        tensors = (r.value for r in read_results(node.meta) if isinstance(r.value, Tensor))
         name, kind = spec.target.rpartition(".")[2], _LIFTED_KINDS[spec.kind.name]
-        weights[node.name] = Weight(
-            name, spec.target, key, kind, next(tensors, Tensor()), lone_number(name, stored)
-        )
+        tensor = _describe_lifted(node, stored)
+        weights[node.name] = Weight(name, spec.target, key, kind, tensor, lone_number(name, stored))
     return weights
+
+
+def _describe_lifted(node: fx.Node, stored: Any) -> Tensor:
+    if inner_tensors(stored):  # the graph has only a plain tensor as its example
+        return describe_tensor(stored)
+    tensors = (r.value for r in read_results(node.meta) if isinstance(r.value, Tensor))
+    return next(tensors, Tensor())
 
 
 def _read_module(module: nn.Module) -> Module:

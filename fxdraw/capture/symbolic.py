@@ -15,12 +15,15 @@ from torch import fx
 
 from fxdraw.capture.attempt import Incomplete
 from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.effects import version_of
+from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.program import Facts, Run, read_graphs
 from fxdraw.capture.shapes import propagate
 from fxdraw.capture.tensors import leaves
+from fxdraw.capture.traced_writes import restore_augmented_assignments, writes_to_baked_tensor
 from fxdraw.capture.user_code import is_users, users_frame
-from fxdraw.graph.model import VIEW_OPS, Program
+from fxdraw.graph.model import Program
 
 _COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
 
@@ -31,19 +34,17 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
         graph = tracer.trace(flat.module)
         if tracer.refusal:  # the model caught it, and went down a path that it never takes
             raise tracer.refusal
-        if sandbox.guard.random_ops:
-            tracer.missed["random numbers, which show as constants"] = None
-        if sandbox.guard.simulated_collectives:
-            tracer.missed["collectives"] = None
-        _keep_writes_that_matter(graph, tracer.augmented)
         module = fx.GraphModule(flat.module, graph)
+        if tracer.augmented:
+            restore_augmented_assignments(module, tracer.augmented)
+        tracer.finish(module, sandbox.guard)
         inputs = (node.name for node in graph.nodes if node.op == "placeholder")
         facts = Facts(input_labels=dict(zip(inputs, flat.input_labels)))
         facts.output_labels = flat.output_labels
         if run and not tracer.missed:
             run(module, flat.inputs, facts, sandbox)
         elif call.has_inputs:
-            facts.results = propagate(module, flat.inputs, {}, sandbox)
+            propagate(module, flat.inputs, {}, facts, sandbox)
         graphs = read_graphs(module, name, facts)
     given = (leaf for _, leaf in leaves((call.args, call.kwargs), open_objects=True))
     note = "Traced symbolically"
@@ -56,18 +57,6 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
         missed = f"That misses {'; '.join(tracer.missed)}."
         raise Incomplete(dataclasses.replace(program, notes=(*program.notes, missed)))
     return program
-
-
-def _keep_writes_that_matter(graph: fx.Graph, augmented: dict[fx.Node, Any]) -> None:
-    """FX reads `y += z` as `y = y + z`. That is wrong where y, or what it views, is read later."""
-    order = {node: index for index, node in enumerate(graph.nodes)}
-    for node, in_place in augmented.items():
-        changed = node.args[0]
-        while isinstance(changed, fx.Node):
-            if any(order[user] > order[node] for user in changed.users):
-                node.target = in_place
-            is_view = getattr(changed.target, "__name__", changed.target) in VIEW_OPS
-            changed = changed.args[0] if is_view and changed.args else None
 
 
 def _augmented(plain: Any, in_place: Any) -> Any:
@@ -87,10 +76,19 @@ class _Proxy(fx.Proxy):
     __isub__ = _augmented(operator.sub, operator.isub)
     __imul__ = _augmented(operator.mul, operator.imul)
     __itruediv__ = _augmented(operator.truediv, operator.itruediv)
+    __ifloordiv__ = _augmented(operator.floordiv, operator.ifloordiv)
+    __imod__ = _augmented(operator.mod, operator.imod)
+    __ipow__ = _augmented(operator.pow, operator.ipow)
+    __iand__ = _augmented(operator.and_, operator.iand)
+    __ior__ = _augmented(operator.or_, operator.ior)
+    __ixor__ = _augmented(operator.xor, operator.ixor)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:  # isinstance() asks for this
         frame = sys._getframe(1)
+        if frame.f_globals.get("__name__", "").startswith("torch._higher_order_ops."):
+            # Finding no tensor, scan and its kin return at once, and leave no node.
+            self.tracer.may_lose_an_op = True
         if frame.f_code.co_name == "is_tensor" and frame.f_back:
             asked = _users_line(frame.f_back) is not None
         else:
@@ -129,7 +127,30 @@ class _Tracer(fx.Tracer):
         self.refusal: Exception | None = None
         self.missed: dict[str, None] = {}
         self.augmented: dict[fx.Node, Any] = {}
+        self.may_lose_an_op = False
+        #: The nodes for tensors that were no proxies, each with its tensor and that one's version.
+        self._baked: dict[fx.Node, tuple[torch.Tensor, int]] = {}
         self._autocast = torch._C._is_any_autocast_enabled()
+
+    def finish(self, module: fx.GraphModule, guard: OpGuard) -> None:
+        """Add to `missed` what only shows once the whole model has been traced."""
+        changed_later = any(version_of(t) != version for t, version in self._baked.values())
+        findings = {
+            "random numbers, which show as constants": guard.random_ops,
+            "collectives": guard.simulated_collectives,
+            "a higher-order op, such as scan": self.may_lose_an_op,
+            "how a tensor is made and then changed, which shows as a constant": (
+                changed_later or writes_to_baked_tensor(module, self._baked)
+            ),
+        }
+        self.missed |= {what: None for what, is_found in findings.items() if is_found}
+
+    def create_arg(self, a: Any) -> Any:
+        arg = super().create_arg(a)
+        is_tensor = issubclass(type(a), torch.Tensor) and not isinstance(a, torch.nn.Parameter)
+        if is_tensor and isinstance(arg, fx.Node):
+            self._baked[arg] = a, version_of(a)
+        return arg
 
     def refuse(self, why: str) -> NoReturn:
         self.refusal = fx.proxy.TraceError(why)
@@ -144,6 +165,8 @@ class _Tracer(fx.Tracer):
     def create_node(self, *args: Any, **kwargs: Any) -> fx.Node:
         node = super().create_node(*args, **kwargs)
         node.stack_trace = users_frame()
+        if isinstance(node.target, torch._ops.HigherOrderOperator):
+            self.may_lose_an_op = False
         if torch._C._is_any_autocast_enabled() != self._autocast:
             self.missed["autocast, so dtypes may be wrong"] = None
         if node.op == "call_module" and self.root.get_submodule(str(node.target))._forward_hooks:

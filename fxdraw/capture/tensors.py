@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import copy
 import dataclasses
 import enum
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 from torch.fx.passes.shape_prop import TensorMetadata
 
+from fxdraw.capture.subclasses import stored_dtype, subclass_facts
 from fxdraw.capture.values import constant_text, read_value
 from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
@@ -110,7 +112,7 @@ def describe_tensor(tensor: torch.Tensor) -> Tensor:
     lazy = torch.nn.parameter.is_lazy(tensor)
     strided = tensor.layout == torch.strided
     shapeless = lazy or (tensor.is_nested and strided)
-    return Tensor(
+    described = Tensor(
         dtype=_bare(tensor.dtype),
         shape=None if shapeless else _sizes(tensor.shape),
         stride=_sizes(tensor.stride()) if strided and not shapeless else None,
@@ -118,8 +120,14 @@ def describe_tensor(tensor: torch.Tensor) -> Tensor:
         layout=None if strided else _bare(tensor.layout),
         requires_grad=tensor.requires_grad,
         quantization=_quantization_of(tensor) if not lazy and tensor.is_quantized else None,
-        subclass=None if type(tensor).__module__ in _PLAIN_HOMES else type(tensor).__name__,
     )
+    if type(tensor).__module__ in _PLAIN_HOMES:
+        return described
+    described = dataclasses.replace(described, subclass=type(tensor).__name__)
+    with contextlib.suppress(Exception):  # anyone's class may have attributes of the same names
+        stored, facts = stored_dtype(tensor), tuple(subclass_facts(tensor))
+        return dataclasses.replace(described, stored_dtype=stored, subclass_facts=facts)
+    return described
 
 
 def _from_metadata(metadata: TensorMetadata) -> Tensor:

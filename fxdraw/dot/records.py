@@ -112,6 +112,9 @@ def tensor_lines(tensor: Tensor, *, with_stride: bool) -> list[str]:
         lines.append(f"stride={_sizes(tensor.stride)}")
     if tensor.subclass:
         lines.append(f"class={tensor.subclass}")
+    if tensor.stored_dtype:
+        lines.append(f"stored={tensor.stored_dtype}")
+    lines += [f"{name}={text}" for name, text in tensor.subclass_facts]
     if tensor.layout:
         lines.append(f"layout=torch.{tensor.layout}")
     if tensor.device not in (None, "cpu"):

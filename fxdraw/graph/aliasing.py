@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 
 from fxdraw.graph import regions
 from fxdraw.graph.effects import effects_of, is_tuple, written_weights
-from fxdraw.graph.model import Effects, Result, Tensor
+from fxdraw.graph.model import Result, Tensor
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step, returned_parts, unpacked_part
 
@@ -64,24 +64,34 @@ def find_writes(steps: Sequence[Step], inert: Container[Step] = ()) -> dict[Step
         steps: From `steps_of`.
         inert: Steps whose writes do not count, such as those that a pass removed.
     """
-    effects = {step: effects_of(step.node, [o.node for o in step.operands]) for step in steps}
-    if not any(effects[step].writes or written_weights(step.node) for step in steps):
-        return {}
-    analysis = _Analysis(effects)
-    for step in steps:
-        analysis.add(step, writes=step not in inert)
-    return {step: seen for step in steps if (seen := list(analysis.seen_by(step)))}
+    aliasing = Aliasing(steps, inert)
+    return {step: seen for step in steps if (seen := list(aliasing.seen_by(step)))}
 
 
-class _Analysis:
-    def __init__(self, effects: dict[Step, Effects]) -> None:
-        self._effects = effects
+class Aliasing:
+    """Where each result lies and what is written there. It takes the arguments of `find_writes`."""
+
+    def __init__(self, steps: Sequence[Step], inert: Container[Step] = ()) -> None:
+        self.steps = steps
+        self._effects = {s: effects_of(s.node, [o.node for o in s.operands]) for s in steps}
         self._times: dict[Step, int] = {}
         self._parts: dict[Step, _Parts] = {}
         self._parts_by_item: dict[Step, dict[str, _Parts]] = {}
         self._writes: dict[Hashable, list[_Write]] = collections.defaultdict(list)
+        if any(self._effects[step].writes or written_weights(step.node) for step in steps):
+            for step in steps:
+                self._add(step, writes=step not in inert)
 
-    def add(self, step: Step, *, writes: bool) -> None:
+    def seen_by(self, step: Step) -> Iterator[SeenWrite]:
+        for position, memory, since in self._read_by(step) if self._writes else ():
+            for write in self._last_writes(memory, since, self._times[step]):
+                yield SeenWrite(position, write.step, write.memory.tensor == memory.tensor)
+
+    def storages_written(self, step: Step) -> list[Hashable]:
+        """The storage of a weight is the weight's key."""
+        return [memory.storage for memory in self._written_by(step)]
+
+    def _add(self, step: Step, *, writes: bool) -> None:
         self._times[step] = len(self._times)
         self._parts[step] = self._locate(step)
         for memory in self._written_by(step) if writes else ():
@@ -91,11 +101,6 @@ class _Analysis:
                 if regions.may_overlap(other.memory.region, memory.region):
                     write.follows |= {index, *other.follows}
             earlier.append(write)
-
-    def seen_by(self, step: Step) -> Iterator[SeenWrite]:
-        for position, memory, since in self._read_by(step):
-            for write in self._last_writes(memory, since, self._times[step]):
-                yield SeenWrite(position, write.step, write.memory.tensor == memory.tensor)
 
     def _last_writes(self, memory: _Memory, since: int, now: int) -> list[_Write]:
         writes = self._writes.get(memory.storage, [])
@@ -176,7 +181,8 @@ class _Analysis:
 
     def _read_by(self, step: Step) -> Iterator[tuple[int, _Memory, int]]:
         """Each memory, with the operand that brings it and the time from which on writes count."""
-        if given := step.given:
+        caller = step.use.caller
+        for given in (caller.operands[position] for position in step.gets) if caller else ():
             yield from ((0, memory, self._age(given)) for _, memory in self._parts[given])
         for position, operand in enumerate(step.operands):
             if _reads_values(step, position):

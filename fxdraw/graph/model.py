@@ -14,8 +14,6 @@ from fxdraw.graph.values import Value, refs
 
 #: A number, or a symbolic expression such as "2*s0".
 Size = int | str
-#: Ops whose result shares the data of their first operand.
-VIEW_OPS = ("slice", "select", "getitem", "view", "narrow", "transpose", "permute", "unsqueeze")
 
 
 @dataclass(frozen=True, slots=True)

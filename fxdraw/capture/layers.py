@@ -1,0 +1,50 @@
+"""What a called layer holds beyond the arguments of its constructor."""
+
+from __future__ import annotations
+
+import math
+import types
+from collections.abc import Container, Iterator
+
+import torch
+from torch import nn
+
+from fxdraw.capture.values import class_name, read_value
+from fxdraw.graph.values import Value
+
+_PLAIN = (bool, int, float, str, type(None), torch.dtype, torch.qscheme)
+_FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
+
+
+def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str, Value]]:
+    """The plain attributes of one of torch's layers, and of those within it, by dotted name.
+
+    A layer of the user's is left out: an attribute such as its index would set each one apart.
+    """
+    if not type(layer).__module__.startswith("torch."):
+        return
+    for path, module in layer.named_modules():
+        if path:
+            yield path, class_name(module)
+        for name, value in vars(module).items():
+            dotted = f"{path}.{name}" if path else name
+            if not name.startswith("_") and dotted not in known and _is_setting(value):
+                yield dotted, read_value(value)
+
+
+def _is_setting(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_setting, value))
+    return isinstance(value, _PLAIN + _FUNCTIONS)
+
+
+def observed_range(layer: nn.Module) -> tuple[float, float] | None:
+    """Of an observer, or of the one within a fake quantize, over all channels."""
+    observer = layer._modules.get("activation_post_process") or layer
+    low, high = (observer._buffers.get(name) for name in ("min_val", "max_val"))
+    if type(low) is not torch.Tensor or type(high) is not torch.Tensor:
+        return None
+    if low.is_meta or not low.numel() or not high.numel():
+        return None
+    found = float(low.min()), float(high.max())
+    return None if found[0] == math.inf else found  # as they are before calibration
