@@ -11,7 +11,7 @@ from fxdraw.graph.values import Group, Ref, Value, refs
 NO_EFFECTS = Effects()
 #: What torch's Python functions call the argument that schemas call `self`.
 _FIRST_ARGUMENT = ("self", "input", "tensor")
-_VIEW_ATTRIBUTES = ("'T'", "'mT'", "'H'", "'mH'", "'data'", "'real'", "'imag'")
+VIEW_ATTRIBUTES = ("'T'", "'mT'", "'H'", "'mH'", "'data'", "'real'", "'imag'")
 _STATISTICS = ("running_mean", "running_var")
 
 
@@ -72,7 +72,7 @@ def _aliased(node: Node, operands: Sequence[Node], op: Op, in_place: bool) -> Se
     elif in_place or op.traits & {Trait.VIEW, Trait.WRITES_FIRST}:
         is_view = True
     elif Trait.ATTRIBUTE in op.traits:
-        is_view = is_tuple(operands[0]) or any(a in _VIEW_ATTRIBUTES for a in node.args[1:2])
+        is_view = is_tuple(operands[0]) or any(a in VIEW_ATTRIBUTES for a in node.args[1:2])
     elif Trait.VIEW_IF_STRIDES in op.traits:
         # A copy is contiguous, and a contiguous view can only be of a contiguous tensor.
         is_view = _is_contiguous(before) is not False or _is_contiguous(after) is not True

@@ -48,6 +48,8 @@ class Trait(enum.Enum):
     LITERAL = "literal"
     SIZE = "size"
     ASSERTION = "assertion"
+    #: It only sets a mode of torch's, for the ops after it.
+    BOOKKEEPING = "bookkeeping"
     #: The order of its operands does not matter.
     COMMUTES = "commutes"
     QUANTIZES = "quantizes"

@@ -42,7 +42,7 @@ class Step:
     gets: tuple[int, ...] = ()
     #: For such an input: its name, if the caller makes it and does not just hand it on.
     label: str = ""
-    #: The positions of the operands that it hands to its nested graphs as they are.
+    #: The positions of the operands that it hands to its nested graphs.
     handed: set[int] = field(default_factory=set)
 
     @property
@@ -88,7 +88,7 @@ def _enter(caller: Step, nested: Mapping[str, Graph]) -> Iterator[Step]:
         use = Use(graph, caller, role.title if role else "", prefix, is_wired=bool(fitting))
         inputs = fitting[0] if fitting else []
         caller.nested.append(use)
-        caller.handed.update(gets[0] for label, gets in inputs if len(gets) == 1 and not label)
+        caller.handed.update(position for _, gets in inputs for position in gets)
         yield from _walk(use, nested, inputs)
 
 

@@ -28,8 +28,11 @@ _INNER_OPTIONS = {
 #: Options of a module that the shapes of its weights already tell.
 _TOLD_BY_WEIGHTS = re.compile(r"(in|out|num)_(features|channels|embeddings)|embedding_dim|.*_shape")
 #: Arguments that change nothing in what is computed.
-_PLUMBING = frozenset({"cudnn_enabled", "cudnn_enable", "pin_memory", "_stacklevel", "device"})
+_PLUMBING = frozenset(
+    {"cudnn_enabled", "cudnn_enable", "pin_memory", "_stacklevel", "device", "kernel_options"}
+)
 _TO_THE_END = str(2**63 - 1)
+_UNSET = ("None", _TO_THE_END, Group("tuple", ()))
 
 
 def dtype_text(dtype: str) -> str:
@@ -82,12 +85,21 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     if len(values) == 2 and name in (*_OPERATORS, "rsub", "getitem") and op_of(node).name:
         return _operator_texts(name, values, sizes)
     texts = _option_texts(node.module, has_weights=bool(node.weights)) if node.module else []
-    keywords = [Parameter("")] * len(node.args) + [Parameter(key) for key, _ in node.kwargs]
-    for value, parameter in zip(values, node.parameters or keywords):
-        is_unset = parameter.is_default or (parameter.name and value in ("None", _TO_THE_END))
+    for value, parameter in zip(values, _parameters(node)):
+        is_unset = parameter.is_default or (parameter.name and value in _UNSET)
         if not (is_unset or parameter.name in _PLUMBING or _wired(value, sizes)):
             texts.append(f"{parameter.name}={_constant(value, sizes)}".removeprefix("="))
     return texts
+
+
+def _parameters(node: Node) -> list[Parameter]:
+    """The table of ops names the arguments of higher-order ops, which have no signature."""
+    found = list(node.parameters) or [Parameter("")] * len(node.args) + [
+        Parameter(key) for key, _ in node.kwargs
+    ]
+    for position, name in enumerate(op_of(node).arguments[: len(node.args)] if node.graphs else ()):
+        found[position] = Parameter(name)
+    return found
 
 
 def _operator_texts(name: str, values: list[Value], sizes: Mapping[str, str]) -> list[str]:

@@ -18,6 +18,7 @@ class Hidden(str, enum.Enum):
         return member
 
     ASSERTION = "runtime assertion"
+    BOOKKEEPING = "step of vmap's bookkeeping", "steps of vmap's bookkeeping"
     SIZE = "size computation"
     NO_OP = "cast or slice without effect", "casts or slices without effect"
     UNPACKING = "tuple unpacking"

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from fxdraw.views.options import View
 from fxdraw.views.passes.around import keep_around
 from fxdraw.views.passes.assertions import hide_assertions
+from fxdraw.views.passes.bookkeeping import hide_bookkeeping
 from fxdraw.views.passes.focus import keep_focus
 from fxdraw.views.passes.implied_edges import drop_implied_edges
 from fxdraw.views.passes.nested_graphs import inline_nested_graphs
@@ -34,6 +35,7 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         drop_implied_edges,
         inline_nested_graphs,
         hide_assertions,
+        hide_bookkeeping,
         hide_sizes,
         bypass_no_ops,
         bypass_unpacking,

@@ -14,15 +14,17 @@ from fxdraw.views.view_graph import (
 
 def inline_nested_graphs(graph: ViewGraph, view: View) -> None:
     pinned = {n.step.use for n in graph.nodes if n.step and n.is_pinned and n.kind != "op"}
-    fetches, wiring = [], []
+    read = {source for node in graph.nodes for source in node.sources}
+    unneeded, wiring = [], []
     for node in graph.nodes:
         if node.step is None or node.is_pinned:
             continue
-        if node.step.node.op == "get_attr" and node.step.node.graphs:
-            fetches.append(node)
+        fetches_a_graph = node.step.node.op == "get_attr" and node.step.node.graphs
+        if fetches_a_graph or (node.step.label and node not in read):
+            unneeded.append(node)
         elif _just_runs_its_graph(node.step) or _is_plain_end(node, node.step, pinned):
             wiring.append(node)
-    graph.hide(fetches, Hidden.WIRING)
+    graph.hide(unneeded, Hidden.WIRING)
     graph.bypass(wiring, Hidden.WIRING)
 
 
