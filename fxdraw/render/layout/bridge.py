@@ -26,6 +26,8 @@ _ELLIPSES = (b"", b"ellipse", b"oval", b"circle", b"doublecircle")
 _ARROW = 10
 _LABEL_GAP = 4
 _SHORT_LABEL = 12
+#: Graphviz finds better places for long xlabels, in a time that is quadratic in the whole graph.
+_FEW_EDGES = 1000
 _MAX_CORNER = 320
 _PLAIN_NODE = re.compile(rb"^node (\d+) (\S+)", re.MULTILINE)
 
@@ -148,11 +150,12 @@ def _write_edges(structure: Structure, layout: Layout, to_page: ToPage) -> None:
     ):
         (x0, y0), (x1, y1) = spline[0], spline[-1]
         # Where ports are too close for their labels, the labels step back in turn.
-        text = head_text or (x_text if len(x_text) <= _SHORT_LABEL else b"")
+        is_left_to_graphviz = len(x_text) > _SHORT_LABEL and len(edges) <= _FEW_EDGES
+        text = head_text or (b"" if is_left_to_graphviz else x_text)
         beside_head = x1 + 5 + 2.5 * len(text.strip()[:_SHORT_LABEL]), y1 - 8 - 10 * (crowding % 3)
         spot = text and b"%.0f,%.0f" % to_page(*beside_head)
         head_spots.append(head_text and spot)
-        x_spots.append(b"" if head_text else spot)  # Graphviz finds places for the rest
+        x_spots.append(b"" if head_text else spot)
         beside_tail = x0 + 4 + 3 * len(tail_text[:_SHORT_LABEL]), y0 + 9
         tail_spots.append(tail_text and b"%.0f,%.0f" % to_page(*beside_tail))
         tail_arrow, head_arrow = _arrow_lengths(*style)
