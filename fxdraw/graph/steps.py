@@ -45,6 +45,10 @@ class Step:
     #: The positions of the operands that it hands to its nested graphs.
     handed: set[int] = field(default_factory=set)
 
+    def __repr__(self) -> str:
+        """The dataclass's own would spell out every path to the inputs."""
+        return f"<Step {self.node.name}>"
+
     @property
     def given(self) -> Step | None:
         """For an input of a nested graph that is one of the caller's operands, that operand."""

@@ -99,6 +99,10 @@ class ViewNode:
     #: A diff or a profile has something to say of it, so no pass may tuck it away.
     is_pinned: bool = False
 
+    def __repr__(self) -> str:
+        """The dataclass's own would spell out every path to the inputs."""
+        return f"<ViewNode {self.name}>"
+
     @property
     def sources(self) -> list[ViewNode]:
         return [edge.source for edge in self.inputs]
