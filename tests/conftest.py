@@ -42,3 +42,15 @@ def browser():
 
     with chromium(_program("chromium")) as running:
         yield running
+
+
+@pytest.fixture
+def mesh():
+    """Four ranks, of which this process is the first and the others are not there."""
+    import torch.distributed
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    torch.distributed.init_process_group("fake", rank=0, world_size=4, store=FakeStore())
+    yield init_device_mesh("cpu", (4,))
+    torch.distributed.destroy_process_group()

@@ -97,3 +97,20 @@ def on_meta(make):
 
     with torch.device("cpu" if transformers.__version__ < "5" else "meta"):
         return make().eval()
+
+
+def module(forward, **members):
+    """A module with this method, and these submodules, weights and attributes."""
+    model = type("Net", (nn.Module,), {"forward": forward})()
+    for name, member in members.items():
+        setattr(model, name, member)
+    return model
+
+
+def quantized_reference(model, x):
+    """Calibrated, with a quantize and a dequantize around each op."""
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+
+    prepared = quantize_fx.prepare_fx(model.eval(), get_default_qconfig_mapping(), (x,))
+    prepared(x)
+    return quantize_fx.convert_to_reference_fx(prepared)

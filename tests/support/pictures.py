@@ -39,3 +39,21 @@ def small_dot():
 def run_python(code, **options):
     command = [sys.executable, "-c", textwrap.dedent(code)]
     return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+
+
+def repeats(drawing):
+    """What each folded repeat says of itself, such as "layers.0 … 2 ×3"."""
+    picture = drawing._picture
+    return [f"{each.name} {each.repeat}" for each in picture.frames + picture.boxes if each.repeat]
+
+
+def titles(drawing):
+    return [box.title for box in drawing._picture.boxes]
+
+
+def edges(drawing):
+    return {(link.tail, link.head) for link in drawing._picture.links}
+
+
+def words(drawing):
+    return all_text(drawing.render("svg"))
