@@ -182,7 +182,7 @@ class Drawing(Saveable):
 
     def __repr__(self) -> str:
         nodes = sum(len(graph.nodes) for graph in self._program.graphs)
-        graphs = f" in {len(self.graphs)} graphs" * (len(self.graphs) > 1)
+        graphs = f" in {len(self.graphs)} graphs" if len(self.graphs) > 1 else ""
         return (
             f"<Drawing of {self._program.name}: {nodes:,} nodes{graphs} ({self._program.method})>"
         )

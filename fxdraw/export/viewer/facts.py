@@ -19,37 +19,19 @@ def node_facts(
     key: str, node: Node, weights: Sequence[Weight], annotations: Sequence[Annotation]
 ) -> Iterator[tuple[str, str, str]]:
     """Section, label and text. Search reads the sections "node" and "result"."""
-    yield "node", "op", op_name(node)
-    yield "node", "op code", node.op
-    if node.module:
-        yield "node", "module", node.target
-        yield "node", "class", node.module.class_name
-    else:
-        yield "node", "target", node.target
-        if node.scopes:
-            yield "node", "module", node.scopes[-1].path or node.scopes[-1].class_name
-    if node.labels:
-        yield "node", node.op.replace("placeholder", "input"), ", ".join(node.labels)
+    yield from (("node", label, text) for label, text in _identity(node))
     for result in node.results[:_MAX_ITEMS]:
-        value = result.value
-        yield (
-            "result",
-            result.path or "value",
-            tensor_text(value) if isinstance(value, Tensor) else value,
-        )
+        label, value = result.path or "value", result.value
         if isinstance(value, Tensor):
-            yield "result", "", "\n".join(_tensor_facts(value))
+            yield "result", label, tensor_text(value)
+            yield "result", "", "\n".join(_tensor_lines(value))
+        else:
+            yield "result", label, value
     settings = dict((*node.module.options, *node.module.constants)) if node.module else {}
     for name, constant in (*named_arguments(node), *settings.items()):
         yield "arguments", name, spell(constant, items=_MAX_ITEMS, length=_MAX_CONSTANT)
     for weight in weights:
-        tied = [f"tied to {weight.key}"] * (weight.key != weight.path)
-        lines = [
-            f"{weight.kind} {weight.path}",
-            *tied,
-            *tensor_lines(weight.tensor, with_stride=False),
-        ]
-        yield "weights", weight.name, "\n".join(lines)
+        yield "weights", weight.name, "\n".join(_weight_lines(weight))
     if node.source:
         yield "source", "file", f"{node.source.file}:{node.source.line}"
         yield "source", "code", node.source.code
@@ -58,6 +40,28 @@ def node_facts(
             yield "annotations", annotation.name, str(annotation.values[key])
 
 
-def _tensor_facts(tensor: Tensor) -> list[str]:
-    lines = tensor_lines(tensor, with_stride=True)
-    return lines + [f"requires_grad={tensor.requires_grad}"] * (tensor.requires_grad is not None)
+def _identity(node: Node) -> Iterator[tuple[str, str]]:
+    yield "op", op_name(node)
+    yield "op code", node.op
+    if node.module:
+        yield "module", node.target
+        yield "class", node.module.class_name
+    else:
+        yield "target", node.target
+        if node.scopes:
+            yield "module", node.scopes[-1].path or node.scopes[-1].class_name
+    if node.labels:
+        yield node.op.replace("placeholder", "input"), ", ".join(node.labels)
+
+
+def _tensor_lines(tensor: Tensor) -> Iterator[str]:
+    yield from tensor_lines(tensor, with_stride=True)
+    if tensor.requires_grad is not None:
+        yield f"requires_grad={tensor.requires_grad}"
+
+
+def _weight_lines(weight: Weight) -> Iterator[str]:
+    yield f"{weight.kind} {weight.path}"
+    if weight.key != weight.path:
+        yield f"tied to {weight.key}"
+    yield from tensor_lines(weight.tensor, with_stride=False)
