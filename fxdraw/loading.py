@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from fxdraw.capture.pt2.archive import read_archive
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, InputTypeError, MissingFileError
 from fxdraw.graph import json_form
+from fxdraw.readers.pt2.archive import read_archive
 
 
 def load(path: str | os.PathLike[str], **view: Any) -> Drawing:

@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import fx
 
-from fxdraw.capture import compile_hooks
-from fxdraw.capture.snapshot import snapshot
+from fxdraw.capture.compile import hooks as compile_hooks
+from fxdraw.capture.compile.snapshot import snapshot
 from fxdraw.diffing import Diff
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputError, one_line, warn

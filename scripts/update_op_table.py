@@ -14,7 +14,7 @@ import torch
 import torch._prims  # registers the prims
 import torch.distributed._functional_collectives
 
-from fxdraw.capture.schemas import aliased_arguments, written_arguments
+from fxdraw.capture.read.schemas import aliased_arguments, written_arguments
 from fxdraw.graph import ops
 
 TABLE = Path(ops.__file__).with_name("ops.txt")

@@ -4,7 +4,7 @@ from torch import fx
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
 import fxdraw
-from fxdraw.capture.compile_hooks import HOOKS
+from fxdraw.capture.compile.hooks import HOOKS
 from tests.support import models
 from tests.support.pictures import all_text
 
@@ -31,7 +31,7 @@ def hooks():
 
 def test_torch_still_has_each_private_hook():
     moved = [HOOKS[hook] for hook, found in hooks().items() if not callable(found)]
-    assert moved == [], "torch moved these; update fxdraw/capture/compile_hooks.py"
+    assert moved == [], "torch moved these; update fxdraw/capture/compile/hooks.py"
 
 
 @pytest.mark.parametrize("backend", ["eager", "inductor"])

@@ -11,14 +11,14 @@ from torch.export import ExportedProgram
 
 from fxdraw.capture.attempt import Incomplete, reason
 from fxdraw.capture.call import Call
-from fxdraw.capture.eager import by_running, with_backward
-from fxdraw.capture.exported import by_export, dynamic_dimensions, read_exported
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import plain_class, plain_model, unwrap
-from fxdraw.capture.nested import has_graph
-from fxdraw.capture.program import Facts, read_graphs
-from fxdraw.capture.shapes import propagate
-from fxdraw.capture.symbolic import by_symbolic_tracing
+from fxdraw.capture.measure.shapes import propagate
+from fxdraw.capture.methods.exported import by_export, dynamic_dimensions, read_exported
+from fxdraw.capture.methods.make_fx import by_running, with_backward
+from fxdraw.capture.methods.symbolic import by_symbolic_tracing
+from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, warn
 from fxdraw.graph.model import Program
 
@@ -141,7 +141,7 @@ def _ways(
 
 
 def _by_dynamo(call: Call, name: str) -> Program:
-    from fxdraw.capture.dynamo import by_dynamo  # importing Dynamo takes seconds
+    from fxdraw.capture.methods.dynamo import by_dynamo  # importing Dynamo takes seconds
 
     return by_dynamo(call, name)
 

@@ -18,9 +18,9 @@ from torch import fx, nn
 from fxdraw.capture.isolation import functions
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.wrappers import plain_model
-from fxdraw.capture.labels import output_label
-from fxdraw.capture.tensors import leaves, replace_tensors
+from fxdraw.capture.read.tensors import leaves, replace_tensors
 from fxdraw.errors import InputError, InputTypeError
+from fxdraw.readers.labels import output_label
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 #: How far helper functions are searched for the modules that they name.

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fxdraw.capture.schemas import aliased_arguments, written_arguments
+from fxdraw.capture.read.schemas import aliased_arguments, written_arguments
 from fxdraw.graph.ops import Trait, table
 from fxdraw.style.themes import FAMILY_HUES
 from scripts import update_op_table

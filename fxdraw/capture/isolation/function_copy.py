@@ -12,7 +12,7 @@ from torch import nn
 
 from fxdraw.capture.isolation import functions
 from fxdraw.capture.isolation.shared_state import SharedState
-from fxdraw.capture.tensors import leaves
+from fxdraw.capture.read.tensors import leaves
 
 
 class FunctionCopier:

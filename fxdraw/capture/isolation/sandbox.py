@@ -18,7 +18,7 @@ from fxdraw.capture.isolation.silence import silenced
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.tensor_copy import copy_input
 from fxdraw.capture.isolation.threads import global_hooks_copied, tracing_kept_to_this_thread
-from fxdraw.capture.tensors import replace_tensors
+from fxdraw.capture.read.tensors import replace_tensors
 
 #: torch's tracers patch globals, so only one may run at a time.
 _TRACING_LOCK = threading.RLock()

@@ -24,9 +24,9 @@ from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.measure.stepping import NodeFailed, Stepper
 from fxdraw.capture.measure.summaries import Range, Sample, range_of, sample_of, tensors_in
-from fxdraw.capture.nested import fetch, find_graphs
-from fxdraw.capture.program import Facts
-from fxdraw.capture.tensors import describe, leaves
+from fxdraw.capture.read.nested import fetch, find_graphs
+from fxdraw.capture.read.program import Facts
+from fxdraw.capture.read.tensors import describe, leaves
 from fxdraw.errors import one_line
 from fxdraw.graph.model import Result
 

@@ -11,15 +11,15 @@ from torch.export import ExportedProgram
 from fxdraw.capture.attempt import reason
 from fxdraw.capture.automatic import default_name, require_model
 from fxdraw.capture.call import Call
-from fxdraw.capture.eager import by_running
-from fxdraw.capture.exported import by_export, read_exported
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import unwrap
 from fxdraw.capture.measure.readings import Readings
-from fxdraw.capture.nested import has_graph
-from fxdraw.capture.program import Facts, read_graphs
-from fxdraw.capture.shapes import positional
-from fxdraw.capture.symbolic import by_symbolic_tracing
+from fxdraw.capture.measure.shapes import positional
+from fxdraw.capture.methods.exported import by_export, read_exported
+from fxdraw.capture.methods.make_fx import by_running
+from fxdraw.capture.methods.symbolic import by_symbolic_tracing
+from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.errors import CaptureError, InputError
 from fxdraw.graph.model import Program
 

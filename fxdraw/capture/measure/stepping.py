@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import fx
 
-from fxdraw.capture.nested import fetch, has_graph
-from fxdraw.capture.shapes import positional
+from fxdraw.capture.measure.shapes import positional
+from fxdraw.capture.read.nested import fetch, has_graph
 
 #: Gets a node, a function that runs it, and whether that steps through a nested graph.
 Probe = Callable[[fx.Node, Callable[[], Any], bool], Any]

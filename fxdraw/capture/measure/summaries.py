@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from fxdraw.capture.tensors import leaves
+from fxdraw.capture.read.tensors import leaves
 
 _SAMPLE = 16_384
 _STRIDE = 2_654_435_761  # a prime, so that the sample keeps in step with no dimension

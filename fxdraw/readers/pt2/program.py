@@ -11,13 +11,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fxdraw.capture.labels import innermost_frame, input_label, output_label
-from fxdraw.capture.pt2.values import leaf_paths, read_argument, read_size, read_tensor, text
-from fxdraw.capture.scopes import fill_scopes, read_scopes
 from fxdraw.errors import InputError
 from fxdraw.graph.consistency import MAX_DEPTH
 from fxdraw.graph.model import Graph, Node, Parameter, Program, Result, Tensor, Weight
 from fxdraw.graph.values import Group, Ref, Value, refs
+from fxdraw.readers.labels import innermost_frame, input_label, output_label
+from fxdraw.readers.pt2.values import leaf_paths, read_argument, read_size, read_tensor, text
+from fxdraw.readers.scopes import fill_scopes, read_scopes
 
 _WEIGHT_KINDS = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}
 _KEYWORD = 2

@@ -10,13 +10,13 @@ from torch import fx, nn
 from torch.export import ExportedProgram
 from torch.fx.operator_schemas import normalize_function, normalize_module
 
-from fxdraw.capture.labels import innermost_frame
-from fxdraw.capture.nested import fetch, has_graph
-from fxdraw.capture.subclasses import inner_tensors
-from fxdraw.capture.tensors import describe_tensor, read_results
-from fxdraw.capture.values import class_name, read_value, target_name
-from fxdraw.capture.weights import WeightReader, lone_number
+from fxdraw.capture.read.nested import fetch, has_graph
+from fxdraw.capture.read.subclasses import inner_tensors
+from fxdraw.capture.read.tensors import describe_tensor, read_results
+from fxdraw.capture.read.values import class_name, read_value, target_name
+from fxdraw.capture.read.weights import WeightReader, lone_number
 from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
+from fxdraw.readers.labels import innermost_frame
 
 _LIFTED_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
 

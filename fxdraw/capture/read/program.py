@@ -10,16 +10,16 @@ from typing import Any
 
 from torch import fx, nn
 
-from fxdraw.capture.effects import Observation, effects_to_store, observe_examples
 from fxdraw.capture.isolation.sandbox import Sandbox
-from fxdraw.capture.labels import output_label
-from fxdraw.capture.layers import observed_range, read_settings
-from fxdraw.capture.nested import fetch, find_graphs, has_graph
-from fxdraw.capture.parameters import read_options, read_parameters
-from fxdraw.capture.reader import GraphReader
-from fxdraw.capture.scopes import Scopes, fill_scopes, read_scopes, without_own_call
-from fxdraw.capture.tensors import leaves
+from fxdraw.capture.read.effects import Observation, effects_to_store, observe_examples
+from fxdraw.capture.read.layers import observed_range, read_settings
+from fxdraw.capture.read.nested import fetch, find_graphs, has_graph
+from fxdraw.capture.read.parameters import read_options, read_parameters
+from fxdraw.capture.read.reader import GraphReader
+from fxdraw.capture.read.tensors import leaves
 from fxdraw.graph.model import Graph, Module, Node, Result, Size, Tensor, Weight
+from fxdraw.readers.labels import output_label
+from fxdraw.readers.scopes import Scopes, fill_scopes, read_scopes, without_own_call
 
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 

@@ -15,13 +15,16 @@ from torch import fx
 
 from fxdraw.capture.attempt import Incomplete
 from fxdraw.capture.call import Call, Flat
-from fxdraw.capture.effects import version_of
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.program import Facts, Run, read_graphs
-from fxdraw.capture.shapes import propagate
-from fxdraw.capture.tensors import leaves
-from fxdraw.capture.traced_writes import restore_augmented_assignments, writes_to_baked_tensor
+from fxdraw.capture.measure.shapes import propagate
+from fxdraw.capture.methods.traced_writes import (
+    restore_augmented_assignments,
+    writes_to_baked_tensor,
+)
+from fxdraw.capture.read.effects import version_of
+from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import is_users, users_frame
 from fxdraw.graph.model import Program
 

@@ -10,13 +10,13 @@ from torch import fx
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from fxdraw.capture.call import has_lazy_weights, signature
-from fxdraw.capture.effects import Watch, operands_of
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
-from fxdraw.capture.labels import innermost_frame
-from fxdraw.capture.nested import has_graph
-from fxdraw.capture.program import Facts
-from fxdraw.capture.tensors import describe, replace_tensors
+from fxdraw.capture.read.effects import Watch, operands_of
+from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.program import Facts
+from fxdraw.capture.read.tensors import describe, replace_tensors
 from fxdraw.errors import InputError, one_line
+from fxdraw.readers.labels import innermost_frame
 
 
 def propagate(

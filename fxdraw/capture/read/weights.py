@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.tensors import describe_tensor
+from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.graph.model import Weight
 
 

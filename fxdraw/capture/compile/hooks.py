@@ -17,7 +17,7 @@ from torch._dynamo import convert_frame, output_graph, utils
 from torch._dynamo.backends import common
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
-from fxdraw.capture.dynamo_hooks import compiled_functions, described_break
+from fxdraw.capture.methods.dynamo_hooks import compiled_functions, described_break
 from fxdraw.graph.model import Source
 
 _REASONS = "get_and_maybe_log_recompilation_reason"

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import fx
 
-from fxdraw.capture.program import Facts, read_graphs
+from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.graph.aliasing import Aliasing
 from fxdraw.graph.steps import steps_of
 

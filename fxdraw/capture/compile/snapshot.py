@@ -8,11 +8,11 @@ import heapq
 from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
-from fxdraw.capture.dynamo import variable_name
-from fxdraw.capture.program import Facts, read_graphs
-from fxdraw.capture.scopes import dotted_path
-from fxdraw.capture.tensors import read_results
+from fxdraw.capture.methods.dynamo import variable_name
+from fxdraw.capture.read.program import Facts, read_graphs
+from fxdraw.capture.read.tensors import read_results
 from fxdraw.graph.model import Graph, Program, Tensor, Weight
+from fxdraw.readers.scopes import dotted_path
 
 
 def snapshot(module: fx.GraphModule, name: str) -> Program:

@@ -11,8 +11,8 @@ from torch import fx
 from torch._subclasses.fake_tensor import FakeTensor
 
 from fxdraw.capture.isolation.storages import storage_id
-from fxdraw.capture.schemas import aliased_arguments, written_arguments
-from fxdraw.capture.tensors import leaves
+from fxdraw.capture.read.schemas import aliased_arguments, written_arguments
+from fxdraw.capture.read.tensors import leaves
 from fxdraw.graph.effects import effects_by_table
 from fxdraw.graph.model import Alias, Effects, Node
 from fxdraw.graph.ops import Op, op_of

@@ -15,15 +15,15 @@ from torch.nn.utils.stateless import _reparametrize_module
 from fxdraw.capture.attempt import MADE_UP_VALUES
 from fxdraw.capture.call import Call, Flat, has_lazy_weights
 from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.nested import fetch
-from fxdraw.capture.program import Facts, Run, read_graphs
-from fxdraw.capture.scopes import Scopes
-from fxdraw.capture.subclasses import inner_tensors
-from fxdraw.capture.tensors import describe_tensor
+from fxdraw.capture.read.nested import fetch
+from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.subclasses import inner_tensors
+from fxdraw.capture.read.tensors import describe_tensor
+from fxdraw.capture.read.values import class_name
 from fxdraw.capture.user_code import users_frame
-from fxdraw.capture.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
+from fxdraw.readers.scopes import Scopes
 
 
 def by_running(call: Call, name: str, run: Run | None = None) -> Program:

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from torch.fx.passes.shape_prop import TensorMetadata
 
-from fxdraw.capture.subclasses import stored_dtype, subclass_facts
-from fxdraw.capture.values import constant_text, read_value
+from fxdraw.capture.read.subclasses import stored_dtype, subclass_facts
+from fxdraw.capture.read.values import constant_text, read_value
 from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
 

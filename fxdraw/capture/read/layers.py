@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator
 import torch
 from torch import nn
 
-from fxdraw.capture.values import class_name, read_value
+from fxdraw.capture.read.values import class_name, read_value
 from fxdraw.graph.values import Value
 
 _PLAIN = (bool, int, float, str, type(None), torch.dtype, torch.qscheme)

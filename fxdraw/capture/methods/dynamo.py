@@ -13,18 +13,18 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from fxdraw.capture import dynamo_hooks
 from fxdraw.capture.attempt import MADE_UP_VALUES, Incomplete
 from fxdraw.capture.call import Call, Flat, labelled_outputs
 from fxdraw.capture.isolation.functions import with_variables
 from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.program import Facts, read_graphs
-from fxdraw.capture.scopes import Scopes, read_scopes
-from fxdraw.capture.tensors import describe, describe_tensor, leaves
-from fxdraw.capture.values import class_name
+from fxdraw.capture.methods import dynamo_hooks
+from fxdraw.capture.read.program import Facts, read_graphs
+from fxdraw.capture.read.tensors import describe, describe_tensor, leaves
+from fxdraw.capture.read.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
 from fxdraw.graph.values import Group, spell
+from fxdraw.readers.scopes import Scopes, read_scopes
 
 
 @dataclass

@@ -7,10 +7,10 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from fxdraw.capture.pt2.program import read_program
 from fxdraw.errors import InputError
 from fxdraw.graph.json_form import MAX_BYTES, parse_json
 from fxdraw.graph.model import Program
+from fxdraw.readers.pt2.program import read_program
 
 _MEMBER = re.compile(r"(?:[^/]*/)?(?:models/([^/]+)|serialized_exported_program)\.json")
 _SCHEMA = 8

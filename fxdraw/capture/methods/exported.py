@@ -13,12 +13,12 @@ from torch.utils import _pytree
 
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.labels import input_label, output_label
-from fxdraw.capture.program import Facts, Run, read_graphs
-from fxdraw.capture.reader import lifted_weights
-from fxdraw.capture.tensors import leaves
+from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.reader import lifted_weights
+from fxdraw.capture.read.tensors import leaves
 from fxdraw.errors import InputError, nearest
 from fxdraw.graph.model import Program
+from fxdraw.readers.labels import input_label, output_label
 
 #: For each input tensor, the names of its dynamic dimensions; None where the user gave no name.
 Dynamic = list[dict[int, str | None]]

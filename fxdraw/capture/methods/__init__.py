@@ -1,0 +1,1 @@
+"""The methods of capture, a module each. table.py lists them."""

@@ -1,0 +1,1 @@
+"""From FX graphs, modules and tensors to graph data."""

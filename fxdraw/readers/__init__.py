@@ -1,0 +1,1 @@
+"""From files to graph data, without torch and without running anything in them."""
