@@ -83,7 +83,9 @@ class Aliasing:
                 self._add(step, writes=step not in inert)
 
     def seen_by(self, step: Step) -> Iterator[SeenWrite]:
-        for position, memory, since in self._read_by(step) if self._writes else ():
+        if not self._writes:
+            return
+        for position, memory, since in self._reads(step):
             for write in self._last_writes(memory, since, self._times[step]):
                 yield SeenWrite(position, write.step, write.memory.tensor == memory.tensor)
 
@@ -94,7 +96,9 @@ class Aliasing:
     def _add(self, step: Step, *, writes: bool) -> None:
         self._times[step] = len(self._times)
         self._parts[step] = self._locate(step)
-        for memory in self._written_by(step) if writes else ():
+        if not writes:
+            return
+        for memory in self._written_by(step):
             earlier = self._writes[memory.storage]
             write = _Write(step, self._times[step], memory)
             for index, other in enumerate(earlier if len(earlier) < MAX_SEPARATE_WRITES else ()):
@@ -121,7 +125,7 @@ class Aliasing:
         if node.holds:
             storage = step.use.prefix + node.holds.key
             return [("", _Memory(storage, regions.region_of(node.holds.tensor), storage))]
-        if given := step.given:
+        if given := step.caller_operand:
             return self._parts[given]
         if node.op == "output":
             paths = zip(returned_parts(node), step.operands)
@@ -164,7 +168,7 @@ class Aliasing:
                 by_item[first + bracket if path.startswith("[") else ""].append((rest, memory))
         return self._parts_by_item[step][item] + self._parts_by_item[step][""]
 
-    def _target(self, step: Step, position: int) -> list[_Memory]:
+    def _operand_memory(self, step: Step, position: int) -> list[_Memory]:
         """An operand's memory or, for `operand[index] = value`, the part that is assigned."""
         memories = [memory for _, memory in self._parts[step.operands[position]]]
         if position == 0 and Trait.INDEX in op_of(step.node).traits and len(step.node.args) > 1:
@@ -175,33 +179,35 @@ class Aliasing:
     def _written_by(self, step: Step) -> Iterator[_Memory]:
         if not step.nested:  # else the steps within it do the writing
             for position in self._effects[step].writes:
-                yield from self._target(step, position)
+                yield from self._operand_memory(step, position)
         for key in written_weights(step.node):
             yield _Memory(step.use.prefix + key, None, step)
 
-    def _read_by(self, step: Step) -> Iterator[tuple[int, _Memory, int]]:
+    def _reads(self, step: Step) -> Iterator[tuple[int, _Memory, int]]:
         """Each memory, with the operand that brings it and the time from which on writes count."""
         caller = step.use.caller
-        for given in (caller.operands[position] for position in step.gets) if caller else ():
-            yield from ((0, memory, self._age(given)) for _, memory in self._parts[given])
+        for given in (
+            (caller.operands[position] for position in step.caller_positions) if caller else ()
+        ):
+            yield from ((0, memory, self._made_at(given)) for _, memory in self._parts[given])
         for position, operand in enumerate(step.operands):
             if _reads_values(step, position):
-                since = self._age(operand)
-                yield from ((position, m, since) for m in self._read_of(step, position))
+                since = self._made_at(operand)
+                yield from ((position, m, since) for m in self._memory_read(step, position))
         updated = written_weights(step.node)
         for weight in step.node.weights:
             if weight.key not in updated:
                 yield OWN_WEIGHTS, _Memory(step.use.prefix + weight.key, None, None), -1
 
-    def _age(self, operand: Step) -> int:
+    def _made_at(self, operand: Step) -> int:
         """A weight was there from the start, whenever a node fetches it."""
         return -1 if operand.node.holds else self._times[operand]
 
-    def _read_of(self, step: Step, position: int) -> list[_Memory]:
+    def _memory_read(self, step: Step, position: int) -> list[_Memory]:
         """A view reads only the elements that it shows."""
         if unpacked_part(step) is not None:
             return [memory for _, memory in self._parts[step]]
-        effects, whole = self._effects[step], self._target(step, position)
+        effects, whole = self._effects[step], self._operand_memory(step, position)
         if position > 0 or effects.writes or step.nested:
             return whole
         if effects.aliases and len(whole) == len(self._parts[step]) == 1:
@@ -221,4 +227,4 @@ def _reads_values(step: Step, position: int) -> bool:
         return Trait.ATTRIBUTE in traits and not step.node.results
     if position < 2 and (Trait.SHAPE_OF_FIRST, Trait.SHAPE_OF_SECOND)[position] in traits:
         return False
-    return position not in step.handed
+    return position not in step.passed_to_nested

@@ -104,7 +104,7 @@ def _is_contiguous(tensor: Tensor | None) -> bool | None:
     if tensor is None or tensor.shape is None or tensor.stride is None:
         return None
     expected = 1
-    for size, stride in reversed(_steps(tensor)):
+    for size, stride in reversed(_sizes_and_strides(tensor)):
         if isinstance(size, str) or isinstance(stride, str):
             return None
         if stride != expected:
@@ -113,7 +113,7 @@ def _is_contiguous(tensor: Tensor | None) -> bool | None:
     return True
 
 
-def _steps(tensor: Tensor) -> list[tuple[int | str, int | str]]:
+def _sizes_and_strides(tensor: Tensor) -> list[tuple[int | str, int | str]]:
     """Sizes and strides, less the dimensions of one element, whose strides mean nothing."""
     return [step for step in zip(tensor.shape or (), tensor.stride or ()) if step[0] != 1]
 
@@ -124,7 +124,7 @@ def _may_be_the_same(before: Tensor | None, after: Tensor | None) -> bool:
     facts = (
         (before.dtype, after.dtype),
         (before.device, after.device),
-        (_steps(before), _steps(after)),
+        (_sizes_and_strides(before), _sizes_and_strides(after)),
     )
     return all(old == new for old, new in facts if old and new)
 

@@ -79,6 +79,7 @@ class Module:
     """The module that a node calls."""
 
     class_name: str
+    #: The attributes that its class lists in `__constants__`.
     constants: tuple[tuple[str, Value], ...] = ()
     #: The arguments of its constructor that differ from their defaults.
     options: tuple[tuple[str, Value], ...] = ()

@@ -27,10 +27,13 @@ class Trait(enum.Enum):
 
     #: A pure view or copy: the result has each element of the first argument, and no other.
     LOSSLESS = "lossless"
-    #: The result shares the first argument's memory, always or in these cases.
+    #: The result shares the first argument's memory. These four overrule the column `aliases`.
     VIEW = "view"
+    #: As `reshape` does, where the strides allow it.
     VIEW_IF_STRIDES = "view-if-strides"
+    #: As `to` and `contiguous` do, where they have nothing to change.
     VIEW_IF_UNCHANGED = "view-if-unchanged"
+    #: As dropout does, with p=0 or outside training.
     VIEW_IF_INACTIVE = "view-if-inactive"
     #: Python's square brackets, on a tensor or a tuple.
     INDEX = "index"
@@ -43,7 +46,7 @@ class Trait(enum.Enum):
     SHAPE_OF_FIRST = "shape-of-first"
     SHAPE_OF_SECOND = "shape-of-second"
     #: It does nothing if its result looks like its argument.
-    MAYBE_IDLE = "maybe-idle"
+    MAYBE_NO_OP = "maybe-no-op"
     #: Part of how tracers spell torch.tensor(...).
     LITERAL = "literal"
     SIZE = "size"

@@ -39,25 +39,25 @@ class Step:
     #: The graphs that it runs. Their steps come before it.
     nested: list[Use] = field(default_factory=list)
     #: For an input of a nested graph: the positions of the caller's operands that it gets.
-    gets: tuple[int, ...] = ()
+    caller_positions: tuple[int, ...] = ()
     #: For such an input: its name, if the caller makes it and does not just hand it on.
     label: str = ""
     #: The positions of the operands that it hands to its nested graphs.
-    handed: set[int] = field(default_factory=set)
+    passed_to_nested: set[int] = field(default_factory=set)
 
     def __repr__(self) -> str:
         """The dataclass's own would spell out every path to the inputs."""
         return f"<Step {self.node.name}>"
 
     @property
-    def given(self) -> Step | None:
+    def caller_operand(self) -> Step | None:
         """For an input of a nested graph that is one of the caller's operands, that operand."""
-        if self.use.caller and len(self.gets) == 1 and not self.label:
-            return self.use.caller.operands[self.gets[0]]
+        if self.use.caller and len(self.caller_positions) == 1 and not self.label:
+            return self.use.caller.operands[self.caller_positions[0]]
         return None
 
 
-#: For each input of a nested graph: its `label`, and what it `gets`.
+#: For each input of a nested graph: its `label`, and its `caller_positions`.
 _Inputs = list[tuple[str, tuple[int, ...]]]
 
 
@@ -71,7 +71,7 @@ def _walk(use: Use, nested: Mapping[str, Graph], inputs: _Inputs) -> Iterator[St
     for node in use.graph.nodes:
         step = use.steps[node.name] = Step(node, use, [use.steps[name] for name in node.operands])
         if node.op == "placeholder":
-            step.label, step.gets = next(supply, ("", ()))
+            step.label, step.caller_positions = next(supply, ("", ()))
         elif node.op == "output":
             use.output = step
         elif node.op != "get_attr" and node.graphs and nested:
@@ -92,7 +92,7 @@ def _enter(caller: Step, nested: Mapping[str, Graph]) -> Iterator[Step]:
         use = Use(graph, caller, role.title if role else "", prefix, is_wired=bool(fitting))
         inputs = fitting[0] if fitting else []
         caller.nested.append(use)
-        caller.handed.update(position for _, gets in inputs for position in gets)
+        caller.passed_to_nested.update(position for _, gets in inputs for position in gets)
         yield from _walk(use, nested, inputs)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -27,13 +26,16 @@ Child = ViewNode | Block
 
 def build_blocks(nodes: Iterable[ViewNode]) -> Block:
     """The root. A block stands among its siblings where its first node does."""
-    contents: dict[Place, list[ViewNode | Place]] = defaultdict(list, {(): []})
+    contents: dict[Place, list[ViewNode | Place]] = {(): []}
+
+    def add(child: ViewNode | Place, place: Place) -> None:
+        if place not in contents:
+            contents[place] = []
+            add(place, place[:-1])
+        contents[place].append(child)
+
     for node in nodes:
-        for end in range(1, len(node.place) + 1) if node.place not in contents else ():
-            if node.place[:end] not in contents:
-                contents[node.place[: end - 1]].append(node.place[:end])
-                contents[node.place[:end]] = []
-        contents[node.place].append(node)
+        add(node, node.place)
 
     def build(place: Place) -> Block:
         children = (c if isinstance(c, ViewNode) else build(c) for c in contents[place])

@@ -42,7 +42,7 @@ def _quantized_dtype(node: ViewNode) -> str:
     """In a graph of quantize and dequantize pairs, an op runs quantized if all its inputs are."""
     if node.kind != "op":
         return ""
-    if not node.title:  # else it is just such a pair
+    if not node.is_quantize_pair:
         inputs = [source.quantized or _input_quantization(source) for source in node.sources]
         if not inputs or not all(inputs) or _has_float_matrix(node):
             return ""

@@ -48,7 +48,7 @@ def node_box(node: ViewNode, within: str) -> Box:
         head.family,
         box_dtypes.dtype_of(node),
         box_dtypes.device_of([node]),
-        node=node.nodes[0] if node.nodes else None,
+        node=node.fx_nodes[0] if node.fx_nodes else None,
         weight=node.weights[0].weight if node.kind == "weight" else None,
         emphasized=node.mark in ("added", "changed", "fault"),
         dashed=node.kind in ("outside", "break") or node.mark == "removed",
@@ -57,11 +57,11 @@ def node_box(node: ViewNode, within: str) -> Box:
 
 
 def _op_head(node: ViewNode, within: str) -> _Head:
-    first = node.nodes[0]
+    first = node.fx_nodes[0]
     details = formatting.packed(_arguments(node)) + _weight_rows(_unstated_weights(node))
     if first.module and first.module.observed:
         details.append("range {:.3g} … {:.3g}".format(*first.module.observed))
-    title = node.title or _op_names(node.nodes)
+    title = node.title or _op_names(node.fx_nodes)
     if node.module is None:
         return _Head(title, "" if first.name == title else first.name, family_of(first), details)
     # A module that is one op names the op too, unless its own name says as much.
@@ -73,11 +73,11 @@ def _op_head(node: ViewNode, within: str) -> _Head:
 
 
 def _outside_head(node: ViewNode, within: str) -> _Head:
-    return replace(_op_head(node, within), name=node.nodes[0].name, details=())
+    return replace(_op_head(node, within), name=node.fx_nodes[0].name, details=())
 
 
 def _end_head(node: ViewNode, within: str) -> _Head:
-    first = node.nodes[0]
+    first = node.fx_nodes[0]
     title = node.title or (first.labels[0] if len(first.labels) == 1 else first.name)
     name = "" if title == node.kind else node.kind
     return _Head(title, name, "io", _weight_rows(_unstated_weights(node)))
@@ -108,8 +108,8 @@ def _op_names(nodes: Sequence[Node]) -> str:
 
 
 def _arguments(node: ViewNode) -> list[str]:
-    is_one_op = len(node.nodes) == 1 and not node.title
-    return formatting.argument_texts(node.nodes[0], node.sizes) if is_one_op else []
+    is_one_op = len(node.fx_nodes) == 1 and not node.title
+    return formatting.argument_texts(node.fx_nodes[0], node.sizes) if is_one_op else []
 
 
 def _unstated_weights(node: ViewNode) -> list[WeightRow]:
@@ -140,7 +140,7 @@ def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode
 def _contents(block: Block) -> list[str]:
     """Its ops, weights and collectives, in all copies of the repeats within it too."""
     nodes = list(nodes_in_all_copies(block.children))
-    ops = [op for node in nodes if node.kind == "op" for op in node.nodes]
+    ops = [op for node in nodes if node.kind == "op" for op in node.fx_nodes]
     rows = {row.weight.key: replace(row, part="") for node in nodes for row in node.weights}
     learned = (row.weight.tensor for row in rows.values() if row.weight.kind != "buffer")
     parameters = sum(map(formatting.element_count, learned))

@@ -29,7 +29,7 @@ from fxdraw.views.passes import PASSES, SELECTIONS
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
 from fxdraw.views.view_graph import Edge, ViewNode
-from fxdraw.views.wiring import uses_of
+from fxdraw.views.wiring import readers_of
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class BoxTree:
             return path in collapse, path in expand, path in focus, child is graph.centre
 
         self._fold: Callable[[Block], Block] = functools.partial(
-            repeats.fold, likeness=Likeness(distinction), uses=uses_of(self.nodes)
+            repeats.fold, likeness=Likeness(distinction), readers=readers_of(self.nodes)
         )
         root = build_blocks(self.nodes)
         root = self._fold(root) if view.fold else root
@@ -169,7 +169,10 @@ class BoxTree:
             return node.step is not None and len(node.step.operands) > 1
         if node.kind != "op" or len({edge.operand for edge in node.inputs} - {None}) < 2:
             return False
-        return not node.has(Trait.COMMUTES) or argument(node.nodes[0], "alpha") not in (None, "1")
+        return not node.has(Trait.COMMUTES) or argument(node.fx_nodes[0], "alpha") not in (
+            None,
+            "1",
+        )
 
     def _number(self, edge: Edge) -> int | None:
         return edge.operand if self.view.compact or edge.kind != "write" else None

@@ -42,7 +42,7 @@ class Likeness:
         if node.kind not in ("op", "weight") and not (node.step and node.step.label):
             return node  # an input, output or break equals only itself
         return (
-            tuple(map(_fx_facts, node.nodes)),
+            tuple(map(_fx_facts, node.fx_nodes)),
             node.module and node.module.title,
             tuple((edge.operand, self._results(edge.source)) for edge in node.inputs),
             tuple(

@@ -115,7 +115,7 @@ class _Lowering:
         for write in self._writes.get(step, ()):
             writes[write.operand].append(write)
         if step.use.caller:  # an input of a nested graph
-            for position in step.gets:
+            for position in step.caller_positions:
                 yield from self._reading(step.use.caller.operands[position], None, writes[0])
 
         part = unpacked_part(step) or ""
@@ -123,7 +123,7 @@ class _Lowering:
         for position, operand in enumerate(step.operands):
             fills = paths[position] if position < len(paths) else ""
             for edge in self._reading(operand, position, writes.get(position, ()), part, fills):
-                yield replace(edge, kind="implied") if position in step.handed else edge
+                yield replace(edge, kind="implied") if position in step.passed_to_nested else edge
         for write in writes.get(OWN_WEIGHTS, ()):
             yield Edge(self._lowered[write.writer], kind="write")
         for use in step.nested:

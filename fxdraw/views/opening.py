@@ -21,8 +21,10 @@ _DETAILS = ("Norm", "Activation", "Rotary", "GELU", "Conv1D", "Embedding", "torc
 
 def forced_by_globs(root: Block, expand: set[str], collapse: set[str]) -> dict[Block, bool]:
     """To open a module, all the blocks around it must open too."""
+    if not expand and not collapse:
+        return {}
     forced = {}
-    for block in blocks_in(root) if expand or collapse else ():
+    for block in blocks_in(root):
         within = [block.enclosure, *(inner.enclosure for inner in blocks_in(block))]
         within += [node.module for node in nodes_in(block.children) if node.module]
         if block.enclosure.kind == "module" and block.enclosure.path in collapse:

@@ -21,11 +21,13 @@ _STAND_IN_CLASS = "torch.export.unflatten.InterpreterModule"
 
 @dataclass(frozen=True)
 class _Home:
-    """The module that a nested graph runs in, where its nodes' scopes name that module too."""
+    """The module that a nested graph runs in, where its nodes' scopes name that module too.
 
-    #: As the scopes have it.
+    Say three blocks share one compiled region. Its nodes' scopes say "layers.0.up" in every use.
+    In the third, the home is recorded as "layers.0" and is actually "layers.2".
+    """
+
     recorded: str
-    #: In this use. It differs for a graph that several blocks share.
     actual: str
 
 
@@ -61,7 +63,7 @@ class Places:
         if node.module:
             path, class_name = use.prefix.removesuffix("."), node.module.class_name
             if class_name == _STAND_IN_CLASS:
-                class_name = self._classes.get(path.partition("@")[0], class_name)
+                class_name = self._classes.get(_without_call(path), class_name)
             return Enclosure("module", path, class_name, node.name)
         title = use.title or op_name(node)
         if not use.title and (constants := argument_texts(node, {})):
@@ -93,7 +95,7 @@ class Places:
     def _find_home(self, use: Use, caller: Step) -> _Home | None:
         actual = _innermost_module(self.of_use(use))
         if caller.node.module:
-            recorded = _recorded_path(use, actual.partition("@")[0])
+            recorded = _recorded_path(use, _without_call(actual))
         elif (first := self._first_uses[use.graph.name]) is not use:
             home = self._home(first)
             recorded = home.recorded if home else ""
@@ -103,6 +105,11 @@ class Places:
             around = self._home(caller.use)
             recorded = around.recorded if around else ""
         return _Home(recorded, actual) if recorded and actual else None
+
+
+def _without_call(path: str) -> str:
+    """torch.export.unflatten names the second call of `block` "block@1"."""
+    return path.partition("@")[0]
 
 
 def _innermost_module(place: Place) -> str:

@@ -30,9 +30,9 @@ class _Run:
         return self.period * self.count
 
 
-def fold(block: Block, likeness: Likeness, uses: wiring.Uses) -> Block:
+def fold(block: Block, likeness: Likeness, readers: wiring.Readers) -> Block:
     """The block with the repeats in it folded, in the first copy of each repeat too."""
-    siblings = _Siblings(block.children, likeness, uses)
+    siblings = _Siblings(block.children, likeness, readers)
     children: list[Child] = []
     start = 0
     while start < len(block.children):
@@ -40,16 +40,16 @@ def fold(block: Block, likeness: Likeness, uses: wiring.Uses) -> Block:
         if run.count > 1:
             starts = range(start, start + run.length, run.period)
             copies = [block.children[at : at + run.period] for at in starts]
-            child = _repeat(copies, run.parallel, likeness, uses)
+            child = _repeat(copies, run.parallel, likeness, readers)
         elif isinstance(child, Block):
-            child = fold(child, likeness, uses)
+            child = fold(child, likeness, readers)
         children.append(child)
         start += run.length
     return replace(block, children=tuple(children))
 
 
 def _repeat(
-    copies: list[tuple[Child, ...]], parallel: bool, likeness: Likeness, uses: wiring.Uses
+    copies: list[tuple[Child, ...]], parallel: bool, likeness: Likeness, readers: wiring.Readers
 ) -> Block:
     first, *others = copies
     if len(first) == 1 and isinstance(first[0], Block):
@@ -58,11 +58,11 @@ def _repeat(
         block = Block(Enclosure("repeat"), first, tuple(others), parallel)
     # Within it, folding must see the edges that leave the last copy, since they are drawn here.
     nodes = list(nodes_in(first))
-    more_uses: dict[ViewNode, list[tuple[ViewNode, str]]] = {}
-    for each in wiring.exits_of(_numbered(others[-1]), uses):
+    more_readers: dict[ViewNode, list[tuple[ViewNode, str]]] = {}
+    for each in wiring.exits_of(_numbered(others[-1]), readers):
         node = nodes[each.number]
-        more_uses.setdefault(node, list(uses.get(node, ()))).append((each.user, each.part))
-    return fold(block, likeness, collections.ChainMap(more_uses, uses))  # type: ignore[arg-type]
+        more_readers.setdefault(node, list(readers.get(node, ()))).append((each.user, each.part))
+    return fold(block, likeness, collections.ChainMap(more_readers, readers))  # type: ignore[arg-type]
 
 
 def stand_ins(block: Block) -> dict[ViewNode, ViewNode]:
@@ -81,10 +81,13 @@ def stand_ins(block: Block) -> dict[ViewNode, ViewNode]:
 class _Siblings:
     """Finds the runs among the children of one block."""
 
-    def __init__(self, children: Sequence[Child], likeness: Likeness, uses: wiring.Uses) -> None:
-        self._children, self._uses = children, uses
+    def __init__(
+        self, children: Sequence[Child], likeness: Likeness, readers: wiring.Readers
+    ) -> None:
+        self._children, self._readers = children, readers
         self._kinds = [likeness(child) for child in children]
         #: For each period, the end of a stretch in which the streams were found to mix.
+        #: It saves trying each later start in that stretch, which would take quadratic time.
         self._mixed_until: dict[int, int] = {}
 
     def longest_run(self, start: int) -> _Run:
@@ -111,7 +114,7 @@ class _Siblings:
         copies, carries = self._copies(start, period)
         # Only the last copy can have exits of its own, so the run may hold without it.
         for count in (len(copies), len(copies) - 1) if carries else ():
-            exits = wiring.exits_of(copies[count - 1], self._uses)
+            exits = wiring.exits_of(copies[count - 1], self._readers)
             if count > 1 and wiring.keeps_streams_apart(copies[0], carries, exits):
                 return _Run(period, count)
         if carries:
@@ -129,8 +132,8 @@ class _Siblings:
             carries = wiring.carries_into(copy, copies[-1], copies[0])
             if carries is None:
                 break
-            handed_out = wiring.exits_of(copies[-1], self._uses, following=copy)
-            own = wiring.exits_of(copy, self._uses)
+            handed_out = wiring.exits_of(copies[-1], self._readers, following=copy)
+            own = wiring.exits_of(copy, self._readers)
             # What every copy hands out, the last must too, since one edge will stand for all.
             hands_out_alike = handed_out <= own if carries else handed_out == own
             if not hands_out_alike or pattern not in (None, (carries, handed_out)):

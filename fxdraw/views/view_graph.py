@@ -73,10 +73,10 @@ class ViewNode:
     #: The key of its first FX node, or a name of its own.
     name: str
     place: Place
-    #: The step that it was lowered from.
+    #: The step that it was lowered from. A rule asks this what the op is and what it reads.
     step: Step | None = None
-    #: The FX nodes that its title names.
-    nodes: list[Node] = field(default_factory=list)
+    #: The FX nodes that its title names: the step's, and those of a run of reshapes after it.
+    fx_nodes: list[Node] = field(default_factory=list)
     #: The keys of all the FX nodes that it stands for.
     members: list[str] = field(default_factory=list)
     inputs: tuple[Edge, ...] = ()
@@ -94,6 +94,8 @@ class ViewNode:
     #: How its result is quantized, and how many quantize and dequantize nodes that stands for.
     quantized: str = ""
     quantize_nodes: int = 0
+    #: Whether it is a quantize and a dequantize alone, with no op that they could join.
+    is_quantize_pair: bool = False
     #: "added", "removed", "changed" or "fault".
     mark: str = ""
     #: A diff or a profile has something to say of it, so no pass may tuck it away.
@@ -109,7 +111,7 @@ class ViewNode:
 
     def has(self, trait: Trait) -> bool:
         """Whether the table of ops gives its first op this trait."""
-        return self.kind == "op" and trait in op_of(self.nodes[0]).traits
+        return self.kind == "op" and trait in op_of(self.fx_nodes[0]).traits
 
 
 @dataclass
@@ -147,6 +149,9 @@ class ViewGraph:
         naming: Callable[[ViewNode], str] | None = None,
     ) -> None:
         """Remove nodes that only hand on their first operand, and let users read that instead.
+
+        The first is that of `Node.operands`, so a keyword may hold it. Never bypass a node that
+        writes: the readers that see its write would get an edge from its operand.
 
         Args:
             naming: Gives the part of its operand that a node takes, where no edge says that yet.
@@ -227,28 +232,38 @@ class ViewGraph:
 
 
 class _Routes:
-    """The ways through a node that is bypassed."""
+    """The ways through a node that is bypassed.
+
+    Say a nested graph returns `(a, b)`. The edges into its output fill "[0]" and "[1]". A user
+    whose edge takes the part "[1]" then gets an edge from `b` alone.
+
+    Args:
+        taken: The part of its operand that the node takes, such as ".scale".
+    """
 
     def __init__(self, node: ViewNode, taken: str) -> None:
         # Its other operands only say how: an index, or the tensor whose dtype to take.
         hands_on_all = node.kind == "output" or bool(node.step and node.step.nested)
-        kept = (e for e in node.inputs if e.kind != "lost" and (hands_on_all or not e.operand))
-        self._edges = [replace(edge, part=edge.part + taken) if taken else edge for edge in kept]
+        self._edges = [
+            replace(edge, part=edge.part + taken) if taken else edge
+            for edge in node.inputs
+            if edge.kind != "lost" and (hands_on_all or edge.operand in (None, 0))
+        ]
         self._by_item: dict[str, list[Edge]] = defaultdict(list)
         for edge in self._edges:
             self._by_item[_first_item(edge.fills)].append(edge)
 
-    def instead_of(self, out: Edge) -> Iterator[Edge]:
-        """The edges that bring what `out` took from the node."""
-        item = _first_item(out.part)
+    def instead_of(self, leaving: Edge) -> Iterator[Edge]:
+        """The edges that bring a user what its edge `leaving` took from the node."""
+        item = _first_item(leaving.part)
         for edge in self._by_item[item] + self._by_item[""] if item else self._edges:
-            kind = edge.kind if out.kind == "value" else out.kind
-            if out.part.startswith(edge.fills):
-                part = edge.part + out.part.removeprefix(edge.fills)
-                yield Edge(edge.source, out.operand, kind, part, out.fills)
-            elif edge.fills.startswith(out.part):
-                fills = out.fills + edge.fills.removeprefix(out.part)
-                yield Edge(edge.source, out.operand, kind, edge.part, fills)
+            kind = edge.kind if leaving.kind == "value" else leaving.kind
+            if leaving.part.startswith(edge.fills):
+                part = edge.part + leaving.part.removeprefix(edge.fills)
+                yield Edge(edge.source, leaving.operand, kind, part, leaving.fills)
+            elif edge.fills.startswith(leaving.part):
+                fills = leaving.fills + edge.fills.removeprefix(leaving.part)
+                yield Edge(edge.source, leaving.operand, kind, edge.part, fills)
 
 
 def _first_item(path: str) -> str:

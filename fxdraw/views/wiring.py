@@ -12,7 +12,7 @@ from fxdraw.views.view_graph import ViewNode
 #: The nodes of one copy, each with its number in the copy.
 Copy = Mapping[ViewNode, int]
 #: For each node, its users and the part of its result that each takes.
-Uses = Mapping[ViewNode, Sequence[tuple[ViewNode, str]]]
+Readers = Mapping[ViewNode, Sequence[tuple[ViewNode, str]]]
 
 
 @dataclass(frozen=True)
@@ -36,20 +36,20 @@ class Carry:
     part: str
 
 
-def uses_of(nodes: Iterable[ViewNode]) -> Uses:
-    uses: dict[ViewNode, list[tuple[ViewNode, str]]] = defaultdict(list)
+def readers_of(nodes: Iterable[ViewNode]) -> Readers:
+    readers: dict[ViewNode, list[tuple[ViewNode, str]]] = defaultdict(list)
     for node in nodes:
         for edge in node.inputs:
-            uses[edge.source].append((node, edge.part))
-    return uses
+            readers[edge.source].append((node, edge.part))
+    return readers
 
 
-def exits_of(copy: Copy, uses: Uses, following: Container[ViewNode] = ()) -> set[Exit]:
+def exits_of(copy: Copy, readers: Readers, following: Container[ViewNode] = ()) -> set[Exit]:
     """Less the edges into `following`."""
     return {
         Exit(number, part, user)
         for node, number in copy.items()
-        for user, part in uses.get(node, ())
+        for user, part in readers.get(node, ())
         if user not in copy and user not in following
     }
 
@@ -78,7 +78,8 @@ def carries_into(copy: Copy, previous: Copy, first: Copy) -> set[Carry] | None:
 def keeps_streams_apart(first: Copy, carries: set[Carry], exits: set[Exit]) -> bool:
     """Whether each user of the last copy depends on the same inputs as it would on the first's.
 
-    If not, as when two streams swap places in each copy, the picture would show wrong ones.
+    With `a, b = block(b), a` in a loop, the final `a` comes from `a` or `b` by the number of
+    copies. The first copy's edges alone would always say `b`.
     """
     shown = _inputs_behind(first)
     if any(carry.replaces not in shown[carry.number] for carry in carries):

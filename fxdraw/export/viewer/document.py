@@ -70,7 +70,7 @@ def to_document(tree: BoxTree, only: str | None, places: Mapping[str, float]) ->
 
 def _tree_of_all_nodes(tree: BoxTree, only: str | None) -> list[BoxTree]:
     """A second tree, if the first tucks some FX nodes away or leaves them out."""
-    if not tree.hidden and all(len(node.nodes) <= 1 for node in tree.nodes):
+    if not tree.hidden and all(len(node.fx_nodes) <= 1 for node in tree.nodes):
         return []
     unselected: dict[str, Any] = {"focus": (), "around": None, "expand": (), "collapse": ()}
     view = dataclasses.replace(tree.view, detail="full", weights="inline", **unselected)

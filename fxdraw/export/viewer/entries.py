@@ -58,8 +58,10 @@ class Entries:
         for child, index in zip(shown, indices):
             if isinstance(child, Block) and child.enclosure.kind == "graph":
                 graphs.setdefault(child.enclosure.call, []).append(index)
-            elif isinstance(child, ViewNode) and child.nodes and child.nodes[0].name in graphs:
-                self.entries[index]["opens"] = graphs[child.nodes[0].name]
+            elif (
+                isinstance(child, ViewNode) and child.fx_nodes and child.fx_nodes[0].name in graphs
+            ):
+                self.entries[index]["opens"] = graphs[child.fx_nodes[0].name]
         return indices
 
     def _add(self, child: Child, within: str) -> int:
@@ -100,7 +102,11 @@ class Entries:
         return {"summed": self._append({"id": "", "lines": self._lines(box.lines)}, box)}
 
     def _node(self, node: ViewNode, box: Box) -> Entry:
-        flags = {"joined": len(node.nodes) > 1, "emphasized": box.emphasized, "dashed": box.dashed}
+        flags = {
+            "joined": len(node.fx_nodes) > 1,
+            "emphasized": box.emphasized,
+            "dashed": box.dashed,
+        }
         members = [self._node_numbers[key] for key in node.members]
         return {"members": members} | {flag: True for flag, is_set in flags.items() if is_set}
 

@@ -32,6 +32,7 @@ Pass = Callable[[ViewGraph, View], None]
 #: For each value of the option `detail`.
 PASSES: dict[str, tuple[Pass, ...]] = {
     "compact": (
+        # First those that remove nodes, since the later ones count what is left.
         drop_implied_edges,
         inline_nested_graphs,
         hide_assertions,
@@ -43,6 +44,7 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         fold_quantization,
         split_outputs,
         show_weights,
+        # Weights are rows from here on, and these only name and group what stays.
         name_after_modules,
         join_reshapes,
         group_preludes,

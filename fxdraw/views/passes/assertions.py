@@ -23,5 +23,5 @@ def hide_assertions(graph: ViewGraph, view: View) -> None:
 
 
 def _may_be_a_number(node: ViewNode) -> bool:
-    is_call = node.kind == "op" and node.nodes[0].op != "get_attr"
+    is_call = node.kind == "op" and node.fx_nodes[0].op != "get_attr"
     return is_call and not (node.results and isinstance(node.results[0].value, Tensor))

@@ -25,5 +25,5 @@ def _has_no_effect(step: Step) -> bool:
     if has_trait(node, Trait.LITERAL):
         return bool(source.holds) or has_trait(source, Trait.LITERAL)
     return (
-        has_trait(node, Trait.MAYBE_IDLE) and bool(node.results) and node.results == source.results
+        has_trait(node, Trait.MAYBE_NO_OP) and bool(node.results) and node.results == source.results
     )

@@ -22,30 +22,22 @@ def fold_quantization(graph: ViewGraph, view: View) -> None:
         return
     users = graph.users()
     into: dict[ViewNode, ViewNode] = {}
-    for node, note in notes.items():
-        starts_a_pair = node.has(Trait.QUANTIZES) and _is_only_dequantized(node, users)
+    for node in notes:
         source = _operand(node)
-        is_weight = source is not None and source.kind == "weight" and not source.is_pinned
-        if source is None or node in into or not (starts_a_pair or _dequantizes(node, is_weight)):
+        if source is None or node in into:
             continue
-        if is_weight:
-            can_join = all(notes.get(user) == note for user in users[source])
-        else:
-            can_join = len(users[source]) == 1 and _reads_directly(node, source)
-        if not can_join and not starts_a_pair:
-            continue
-        target = source if can_join else node
-        followers = [node] if can_join else []
-        followers += users[node] if starts_a_pair else []
-        into.update(dict.fromkeys(followers, target))
-        target.quantized = target.quantized or note
-        target.quantize_nodes += len(followers)
-        if not can_join:
-            node.title = "quantize, dequantize"
+        starts_a_pair = node.has(Trait.QUANTIZES) and _is_only_dequantized(node, users)
+        dequantizes = users[node] if starts_a_pair else []
+        is_wanted = starts_a_pair or (node.has(Trait.DEQUANTIZES) and _is_weight(source))
+        if is_wanted and _can_join(node, source, notes, users):
+            into |= _folded_into(source, [node, *dequantizes], notes[node])
+        elif starts_a_pair:
+            into |= _folded_into(node, dequantizes, notes[node])
+            node.title, node.is_quantize_pair = "quantize, dequantize", True
             node.quantize_nodes += 1
 
-    # The line states the scale and the zero point.
-    folded = {*into, *(node for node in notes if node.title)}
+    # The line states the scale and the zero point, so their own nodes go too.
+    folded = {*into, *(node for node in notes if node.is_quantize_pair)}
     parameters = {
         e.source: None for node in graph.nodes if node in folded for e in node.inputs if e.operand
     }
@@ -54,8 +46,26 @@ def fold_quantization(graph: ViewGraph, view: View) -> None:
     graph.merge(into)
 
 
-def _dequantizes(node: ViewNode, is_weight: bool) -> bool:
-    return is_weight and node.has(Trait.DEQUANTIZES)
+def _folded_into(target: ViewNode, nodes: list[ViewNode], note: str) -> dict[ViewNode, ViewNode]:
+    target.quantized = target.quantized or note
+    target.quantize_nodes += len(nodes)
+    return dict.fromkeys(nodes, target)
+
+
+def _is_weight(node: ViewNode) -> bool:
+    return node.kind == "weight" and not node.is_pinned
+
+
+def _can_join(
+    node: ViewNode,
+    source: ViewNode,
+    notes: Mapping[ViewNode, str],
+    users: Mapping[ViewNode, list[ViewNode]],
+) -> bool:
+    """Whether the line would be true for all users of `source`."""
+    if _is_weight(source):
+        return all(notes.get(user) == notes[node] for user in users[source])
+    return len(users[source]) == 1 and _reads_directly(node, source)
 
 
 def _operand(node: ViewNode) -> ViewNode | None:

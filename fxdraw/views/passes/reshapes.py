@@ -24,7 +24,7 @@ def join_reshapes(graph: ViewGraph, view: View) -> None:
         is_next = len(users[source]) == 1 and source.place == node.place
         if is_next and _only_reshapes(source) and not first.quantized:
             into[node] = first
-            first.nodes = [*first.nodes, *node.nodes]
+            first.fx_nodes = [*first.fx_nodes, *node.fx_nodes]
             first.results, first.quantized = node.results, node.quantized
             first.quantize_nodes += node.quantize_nodes
     graph.merge(into)

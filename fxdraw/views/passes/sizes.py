@@ -20,7 +20,7 @@ def hide_sizes(graph: ViewGraph, view: View) -> None:
     hidden = [node for node in graph.nodes if node in sizes and not node.is_pinned]
 
     texts = {node: _text(node) for node in hidden}
-    for node in graph.nodes if hidden else ():
+    for node in graph.nodes:
         for edge in node.inputs:
             if node.step and edge.source in texts and edge.operand is not None:
                 node.sizes[node.step.operands[edge.operand].node.name] = texts[edge.source]
