@@ -104,5 +104,5 @@ def paint(dot: bytes, format: str, settings: Settings) -> bytes:
             raise
         raise UnknownFormatError(
             f"There is no format {format!r}. Use {', '.join(FORMATS)}, or another of Graphviz's. "
-            f"Nearest: {nearest(format, known)}."
+            f"Nearest: {nearest(format, FORMATS)}."
         ) from None

@@ -59,12 +59,12 @@ class BoxTree:
     def __init__(self, program: Program, view: View, only: str | None = None) -> None:
         self.program, self.view, self.name = program, view, only or program.name
         graph = lower(program, only)
-        for run_pass in PASSES[view.detail]:
-            run_pass(graph, view)
         collapse, expand, focus = (
             matching_paths(option, getattr(view, option), graph.nodes)
             for option in ("collapse", "expand", "focus")
         )
+        for run_pass in PASSES[view.detail]:
+            run_pass(graph, view)
         for select in SELECTIONS:
             select(graph, view)
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fxdraw.errors import UnknownNameError
 from fxdraw.views.globs import matching_paths, modules_of
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
@@ -13,7 +14,12 @@ from fxdraw.views.view_graph import (
 def keep_focus(graph: ViewGraph, view: View) -> None:
     if not view.focus:
         return
-    paths = matching_paths("focus", view.focus, graph.nodes)
+    try:
+        paths = matching_paths("focus", view.focus, graph.nodes)
+    except UnknownNameError:  # it did match before the other passes
+        raise UnknownNameError(
+            f'This view hides all of focus={", ".join(view.focus)}. Add detail="full" to see it.'
+        ) from None
     inside = set()
     for node in graph.nodes:
         starts = [at for at, enclosure in enumerate(node.place) if enclosure.path in paths]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fxdraw.graph.effects import effects_of
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Ref
@@ -24,6 +25,6 @@ def _has_no_effect(step: Step) -> bool:
     source = step.operands[0].node
     if has_trait(node, Trait.LITERAL):
         return bool(source.holds) or has_trait(source, Trait.LITERAL)
-    return (
-        has_trait(node, Trait.MAYBE_NO_OP) and bool(node.results) and node.results == source.results
-    )
+    looks_the_same = bool(node.results) and node.results == source.results
+    is_view = bool(effects_of(node, [operand.node for operand in step.operands]).aliases)
+    return has_trait(node, Trait.MAYBE_NO_OP) and looks_the_same and is_view
