@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import traceback
+from collections.abc import Iterable
 
 from fxdraw.capture.user_code import is_users
 from fxdraw.errors import one_line
@@ -10,6 +12,7 @@ from fxdraw.graph.model import Program
 
 #: For a real run within a sandbox that `has_made_up_values`.
 MADE_UP_VALUES = "No other rank was asked for its data: it ran on stand-ins for that."
+ASSIGNED_DATA = "an assignment to a tensor's .data"
 
 
 class Incomplete(Exception):
@@ -18,6 +21,11 @@ class Incomplete(Exception):
     def __init__(self, program: Program) -> None:
         super().__init__(program.notes[-1])
         self.program = program
+
+    @classmethod
+    def missing(cls, program: Program, things: Iterable[str]) -> Incomplete:
+        note = f"That misses {'; '.join(things)}."
+        return cls(dataclasses.replace(program, notes=(*program.notes, note)))
 
 
 def reason(error: BaseException) -> str:

@@ -13,9 +13,10 @@ from dataclasses import dataclass, field, replace
 
 from fxdraw.graph import regions
 from fxdraw.graph.effects import effects_of, is_tuple, written_weights
-from fxdraw.graph.model import Result, Tensor
+from fxdraw.graph.model import Result, Tensor, Weight
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step, returned_parts, unpacked_part
+from fxdraw.graph.values import Group
 
 #: Up to this many writes to one storage, a reader sees just those to its own elements. With more,
 #: as in a loop, each write follows the one before, so that the edges stay as few as the nodes.
@@ -74,6 +75,7 @@ class Aliasing:
     def __init__(self, steps: Sequence[Step], inert: Container[Step] = ()) -> None:
         self.steps = steps
         self._effects = {s: effects_of(s.node, [o.node for o in s.operands]) for s in steps}
+        self._shared = {s.node.holds.storage for s in steps if s.node.holds}
         self._times: dict[Step, int] = {}
         self._parts: dict[Step, _Parts] = {}
         self._parts_by_item: dict[Step, dict[str, _Parts]] = {}
@@ -123,8 +125,7 @@ class Aliasing:
         """Where the tensors in a step's result lie."""
         node = step.node
         if node.holds:
-            storage = step.use.prefix + node.holds.key
-            return [("", _Memory(storage, regions.region_of(node.holds.tensor), storage))]
+            return [("", self._memory_of_weight(step, node.holds))]
         if given := step.caller_operand:
             return self._parts[given]
         if node.op == "output":
@@ -134,7 +135,16 @@ class Aliasing:
             return [part for use in step.nested if use.output for part in self._parts[use.output]]
         if (item := unpacked_part(step)) is not None:
             return self._item(step.operands[0], item)
+        if (items := _sliced_items(step)) is not None:
+            located = (self._item(step.operands[0], f"[{item}]") for item in items)
+            return [(f"[{at}]{path}", m) for at, parts in enumerate(located) for path, m in parts]
         return self._locate_results(step)
+
+    def _memory_of_weight(self, step: Step, weight: Weight) -> _Memory:
+        """Where weights share memory, it is not known where in it each one lies."""
+        storage = weight.storage or weight.key
+        region = None if storage in self._shared else regions.region_of(weight.tensor)
+        return _Memory(step.use.prefix + storage, region, step.use.prefix + weight.key)
 
     def _locate_results(self, step: Step) -> _Parts:
         node, effects = step.node, self._effects[step]
@@ -197,7 +207,8 @@ class Aliasing:
         updated = written_weights(step.node)
         for weight in step.node.weights:
             if weight.key not in updated:
-                yield OWN_WEIGHTS, _Memory(step.use.prefix + weight.key, None, None), -1
+                storage = step.use.prefix + (weight.storage or weight.key)
+                yield OWN_WEIGHTS, _Memory(storage, None, None), -1
 
     def _made_at(self, operand: Step) -> int:
         """A weight was there from the start, whenever a node fetches it."""
@@ -215,6 +226,18 @@ class Aliasing:
             if shown.storage == whole[0].storage:
                 return [replace(whole[0], region=shown.region)]
         return whole
+
+
+def _sliced_items(step: Step) -> range | None:
+    """The items that a step such as `pieces[:2]` takes from a tuple."""
+    node = step.node
+    if node.target != "operator.getitem" or len(step.operands) != 1:
+        return None
+    items = {result.path.partition("]")[0] for result in step.operands[0].node.results}
+    is_slice = isinstance(node.args[-1], Group) and node.args[-1].kind == "slice"
+    if is_slice and items and items == {f"[{index}" for index in range(len(items))}:
+        return regions.picked(node.args[-1], len(items))
+    return None
 
 
 def _returns_what_its_graphs_do(step: Step) -> bool:

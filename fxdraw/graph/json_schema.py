@@ -111,6 +111,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("kind", str),
         Field("tensor", model.Tensor),
         Field("number", float | None, None),
+        Field("checksum", int | None, None),
+        Field("storage", str | None, None),
     ),
     model.Module: (
         Field("class_name", str),

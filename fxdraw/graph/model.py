@@ -72,6 +72,10 @@ class Weight:
     tensor: Tensor
     #: Its value, if it is one traced constant, quantization scale or zero point.
     number: float | None = None
+    #: A checksum of a constant's values, where those are known.
+    checksum: int | None = None
+    #: If it shares memory with other weights: the key of the first of them.
+    storage: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,16 +90,17 @@ def indexed(base: Region | None, index: Value) -> Region | None:
     offset, kept, dimensions = base.offset, [], zip(base.shape, base.stride)
     for item in items:
         size, stride = (1, 0) if item == "None" else next(dimensions)
-        picked = range(1) if item == "None" else _picked(item, size)
-        if picked is None:
+        indices = range(1) if item == "None" else picked(item, size)
+        if indices is None:
             return unknown
-        offset += picked.start * stride
+        offset += indices.start * stride
         if _number(item) is None:
-            kept.append((len(picked), picked.step * stride))
+            kept.append((len(indices), indices.step * stride))
     return Region(offset, tuple(s for s, _ in kept), tuple(s for _, s in kept), base.dtype)
 
 
-def _picked(item: Value, size: int) -> range | None:
+def picked(item: Value, size: int) -> range | None:
+    """The indices that a number or a slice takes. None if they are not known."""
     if (number := _number(item)) is not None:
         start = number + size if number < 0 else number
         return range(start, start + 1)

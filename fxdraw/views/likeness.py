@@ -81,6 +81,6 @@ def _shown(tensor: Tensor) -> Hashable:
     return tensor.dtype, tensor.shape, tensor.device, tensor.layout, tensor.quantization, subclass
 
 
-def _name(weight: Weight) -> str:
-    """Tracers number the constants that they find, so those go by their value, if it is known."""
-    return str(weight.number) if weight.kind == "constant" else weight.name
+def _name(weight: Weight) -> Hashable:
+    """Tracers number the constants that they find, so those go by their values alone."""
+    return weight.name if weight.kind != "constant" else "", str(weight.number), weight.checksum

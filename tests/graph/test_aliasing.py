@@ -23,6 +23,7 @@ LINES = [
     "top, bottom = h.chunk(2); top.add_(b[0]); h = bottom",
     "left = h[:, :2]; h[:, 2:].add_(b[:, 2:]); h = left",
     "left = h[:, :3]; h[:, 2:].add_(b[:, 2:]); h = left",
+    "first, second = h.unbind(0)[:2]; second.add_(b[0]); h = first",
     "h.detach().add_(b)",
     "h.float().add_(b)",
     "h.double().add_(b)",
@@ -73,3 +74,38 @@ def test_symbolic_tracing_says_when_it_baked_in_a_written_tensor():
 def test_edges_grow_as_the_nodes_do(build):
     picture = fxdraw.draw(*build(10 * MAX_SEPARATE_WRITES), fold=False, depth=None)._picture
     assert len(picture.boxes) < len(picture.links) <= 2.5 * len(picture.boxes)
+
+
+@pytest.mark.parametrize("capture", ["auto", "export", "make_fx"])
+def test_buffers_that_share_memory(capture):
+    def make():
+        cache = torch.zeros(2, 4, 4)
+        model = module(lambda self, a, b: (self.keys.copy_(b), self.both.sum() + a)[1])
+        model.register_buffer("both", cache)
+        model.register_buffer("keys", cache[0])
+        return model
+
+    assert_true_edges(make, INPUTS, capture=capture)
+
+
+def test_an_update_of_weights_that_symbolic_tracing_does_not_see():
+    def forward(self, x):
+        with torch.no_grad():
+            for weight in self.teacher.parameters():
+                weight.mul_(0.9)
+        return self.teacher(x)
+
+    drawing = fxdraw.draw(module(forward, teacher=nn.Linear(4, 4)), INPUTS[0])
+    assert ("Net_submod_1/mul_", "linear") in edges(drawing)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="its collectives refuse proxies")
+@pytest.mark.parametrize("receive", [torch.distributed.broadcast, torch.distributed.recv])
+def test_a_collective_writes_to_what_it_receives_into(receive, mesh):
+    def function(x):
+        h = x * 2
+        receive(h, 1)
+        return h.sin()
+
+    (tail,) = (tail for tail, head in edges(fxdraw.draw(function, INPUTS[0])) if head == "sin")
+    assert receive.__name__ in tail

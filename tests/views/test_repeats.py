@@ -80,3 +80,18 @@ def test_folding_keeps_streams_apart(forward):
     block = module(lambda self, x: (x.sin() + 1).tanh() * 2)
     blocks = nn.ModuleList(copy.deepcopy(block) for _ in range(5))
     assert_true_edges(lambda: module(forward, blocks=blocks), (X, X + 1))
+
+
+@pytest.mark.parametrize("capture", ["symbolic", "export", "make_fx"])
+def test_blocks_with_other_constants_stay_apart(capture):
+    def scaled(value):
+        forward = lambda self, x: self.inner(x) * self.scale  # noqa: E731
+        return module(forward, inner=Block(), scale=nn.Buffer(torch.tensor(value)))
+
+    def masked(values):
+        return module(lambda self, x: self.inner(x) * torch.tensor(values), inner=Block())
+
+    for make, first, second in (scaled, 1.0, 2.0), (masked, [1.0, 0, 0, 0], [0, 1.0, 0, 0]):
+        model = Stack(map(make, [first, first, second, second]))
+        found = repeats(fxdraw.draw(model, X, capture=capture))
+        assert found == ["layers.0 … 1 ×2", "layers.2 … 3 ×2"]

@@ -50,6 +50,8 @@ def received_into(op: OpOverload, args: tuple[Any, ...]) -> list[torch.Tensor]:
 def _simulate_in_place(op: OpOverload, args: tuple[Any, ...], _: dict[str, Any]) -> Any:
     """c10d's ops take their outputs first and then their inputs, unless those are the same."""
     outputs, inputs = received_into(op, args), _tensors(args[1])
+    for output in outputs:
+        torch.autograd.graph.increment_version(output)  # so that capture sees the write
     if inputs or op._opname.startswith(("recv", "scatter")):
         for index, output in enumerate(outputs):
             _fill(output, inputs[index % len(inputs)] if inputs else None)

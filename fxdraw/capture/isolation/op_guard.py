@@ -30,6 +30,7 @@ class OpGuard(TorchDispatchMode):
         simulated_collectives: How many got made-up results.
         writes_to_undo: How many writes went to tensors that no copy had reached.
         random_ops: How many ops drew random numbers.
+        written: The ids of the storages that ops wrote to.
     """
 
     supports_higher_order_operators = True
@@ -37,6 +38,7 @@ class OpGuard(TorchDispatchMode):
     def __init__(self, storages: Storages) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.simulated_collectives = self.writes_to_undo = self.random_ops = 0
+        self.written: set[int | None] = set()
         self._storages = storages
 
     @classmethod
@@ -68,6 +70,7 @@ class OpGuard(TorchDispatchMode):
             written += collectives.received_into(op, args)
         for tensor in _real_tensors(written):
             self.writes_to_undo += self._storages.prepare_write(tensor)
+            self.written.add(storage_id(tensor))
         operands = list(_real_tensors((*args, *kwargs.values())))
         for tensor in operands:
             self._storages.follow_copy(tensor)

@@ -11,6 +11,7 @@ import torch
 from torch.export import Dim, ExportedProgram
 from torch.utils import _pytree
 
+from fxdraw.capture.attempt import ASSIGNED_DATA, Incomplete
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.read.program import Facts, Run, read_graphs
@@ -22,6 +23,8 @@ from fxdraw.readers.labels import input_label, output_label
 
 #: For each input tensor, the names of its dynamic dimensions; None where the user gave no name.
 Dynamic = list[dict[int, str | None]]
+#: All that export records of `tensor.data = other`.
+_CHECK_OF_DATA = "_has_compatible_shallow_copy_type"
 
 
 def by_export(
@@ -50,7 +53,10 @@ def by_export(
         if run:
             run(program.graph_module, program._graph_module_flat_inputs(inputs, {}), facts, sandbox)
         graphs = read_graphs(program.graph_module, name, facts)
-    return Program(name, tuple(graphs), (name,), "export", tuple(notes))
+    captured = Program(name, tuple(graphs), (name,), "export", tuple(notes))
+    if any(_CHECK_OF_DATA in node.target for graph in graphs for node in graph.nodes):
+        raise Incomplete.missing(captured, [ASSIGNED_DATA])
+    return captured
 
 
 def _unfixed(tensor: torch.Tensor, dims: Mapping[int, object]) -> torch.Tensor:

@@ -18,8 +18,8 @@ from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.read.nested import fetch
 from fxdraw.capture.read.program import Facts, Run, read_graphs
 from fxdraw.capture.read.subclasses import inner_tensors
-from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.capture.read.values import class_name
+from fxdraw.capture.read.weights import WeightReader
 from fxdraw.capture.user_code import users_frame
 from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
@@ -86,9 +86,8 @@ def _trace(
             node.target = node.name
             inputs[node.name] = path
         _read_inner_tensors_from_weights(module, list(stored.values()))
-        lifted = {
-            key: _weight(path, stored[path]) for key, path in inputs.items() if path in stored
-        }
+        reader = WeightReader()
+        lifted = {k: _weight(reader, p, stored[p]) for k, p in inputs.items() if p in stored}
         facts = Facts(lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels)
         if run:
             run(
@@ -116,9 +115,9 @@ def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch
             module.graph.erase_node(node)
 
 
-def _weight(path: str, tensor: torch.Tensor) -> Weight:
+def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:
     kind = "parameter" if isinstance(tensor, nn.Parameter) else "buffer"
-    return Weight(path.rpartition(".")[2], path, path, kind, describe_tensor(tensor))
+    return reader.weight(path.rpartition(".")[2], path, kind, tensor, path)
 
 
 class _ScopeLog:

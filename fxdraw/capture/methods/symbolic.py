@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import linecache
 import operator
 import re
@@ -13,10 +12,11 @@ from typing import Any, NoReturn
 import torch
 from torch import fx
 
-from fxdraw.capture.attempt import Incomplete
-from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.attempt import ASSIGNED_DATA, Incomplete
+from fxdraw.capture.call import Call, Flat, weights_of
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.isolation.storages import storage_id
 from fxdraw.capture.measure.shapes import propagate
 from fxdraw.capture.methods.traced_writes import (
     restore_augmented_assignments,
@@ -57,8 +57,7 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
         note += ": only the path that these inputs took"
     program = Program(name, tuple(graphs), (name,), "symbolic", (note + ".",))
     if tracer.missed:
-        missed = f"That misses {'; '.join(tracer.missed)}."
-        raise Incomplete(dataclasses.replace(program, notes=(*program.notes, missed)))
+        raise Incomplete.missing(program, tracer.missed)
     return program
 
 
@@ -112,6 +111,11 @@ class _Proxy(fx.Proxy):
             self.tracer.refuse(f"the model tests the {name} of a traced value")
         return super().__getattr__(name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "data":
+            self.tracer.missed[ASSIGNED_DATA] = None
+        super().__setattr__(name, value)
+
     def __len__(self) -> NoReturn:
         self.tracer.refuse("the model takes len() of a traced value")
 
@@ -138,7 +142,9 @@ class _Tracer(fx.Tracer):
     def finish(self, module: fx.GraphModule, guard: OpGuard) -> None:
         """Add to `missed` what only shows once the whole model has been traced."""
         changed_later = any(version_of(t) != version for t, version in self._baked.values())
+        weights = map(storage_id, weights_of(self.root)) if guard.written else ()
         findings = {
+            "writes to weights": not guard.written.isdisjoint(weights),
             "random numbers, which show as constants": guard.random_ops,
             "collectives": guard.simulated_collectives,
             "a higher-order op, such as scan": self.may_lose_an_op,

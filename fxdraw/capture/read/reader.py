@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import fx, nn
 from torch.export import ExportedProgram
 from torch.fx.operator_schemas import normalize_function, normalize_module
@@ -14,7 +16,7 @@ from fxdraw.capture.read.nested import fetch, has_graph
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.tensors import describe_tensor, read_results
 from fxdraw.capture.read.values import class_name, read_value, target_name
-from fxdraw.capture.read.weights import WeightReader, lone_number
+from fxdraw.capture.read.weights import WeightReader
 from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
 from fxdraw.readers.labels import innermost_frame
 
@@ -101,17 +103,17 @@ class GraphReader:
 def lifted_weights(program: ExportedProgram) -> dict[str, Weight]:
     """The weights that export turned into inputs, by the name of their placeholder."""
     placeholders = {n.name: n for n in program.graph.nodes if n.op == "placeholder"}
-    keys: dict[object, str] = {}
-    weights = {}
+    reader, weights = WeightReader(), {}
     for spec in program.graph_signature.input_specs:
         node = placeholders.get(spec.arg.name)
         if node is None or spec.target is None or spec.kind.name not in _LIFTED_KINDS:
             continue
         stored = program.state_dict.get(spec.target, program.constants.get(spec.target))
-        key = keys.setdefault(spec.target if stored is None else id(stored), spec.target)
         name, kind = spec.target.rpartition(".")[2], _LIFTED_KINDS[spec.kind.name]
-        tensor = _describe_lifted(node, stored)
-        weights[node.name] = Weight(name, spec.target, key, kind, tensor, lone_number(name, stored))
+        weight = Weight(name, spec.target, spec.target, kind, Tensor())
+        if isinstance(stored, torch.Tensor):
+            weight = reader.weight(name, spec.target, kind, stored, id(stored))
+        weights[node.name] = dataclasses.replace(weight, tensor=_describe_lifted(node, stored))
     return weights
 
 

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import zlib
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
 import torch
 from torch import nn
 
+from fxdraw.capture.isolation.storages import storage_id
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.graph.model import Weight
+
+#: A larger constant is rather a weight, and the values of weights are not compared.
+_MAX_SUMMED = 4096
 
 
 class WeightReader:
@@ -17,6 +23,7 @@ class WeightReader:
 
     def __init__(self) -> None:
         self._keys: dict[Hashable, str] = {}
+        self._spans: dict[int | None, dict[str, range]] = defaultdict(dict)
 
     def of_module(self, module: nn.Module, path: str) -> tuple[Weight, ...]:
         stored: list[tuple[str, str, torch.Tensor, Hashable]] = [
@@ -26,7 +33,7 @@ class WeightReader:
         # Unpacking makes a new tensor each time, so its owner tells which weight it is.
         stored += [(name, "packed", t, (id(owner), name)) for name, t, owner in _packed(module)]
         return tuple(
-            self._weight(name, f"{path}.{name}", kind, tensor, identity)
+            self.weight(name, f"{path}.{name}", kind, tensor, identity)
             for name, kind, tensor, identity in stored
         )
 
@@ -42,16 +49,46 @@ class WeightReader:
                 "buffer" if name in getattr(owner, "_buffers", ()) and not is_traced else "constant"
             )
         elif isinstance(value, torch.ScriptObject) and (unpacked := _unpack(value)) is not None:
-            return self._weight(name, path, "packed", unpacked, id(value))
+            return self.weight(name, path, "packed", unpacked, id(value))
         else:
             return None
-        return self._weight(name, path, kind, value, id(value))
+        return self.weight(name, path, kind, value, id(value))
 
-    def _weight(
+    def weight(
         self, name: str, path: str, kind: str, tensor: torch.Tensor, identity: Hashable
     ) -> Weight:
         key = self._keys.setdefault(identity, path)
-        return Weight(name, path, key, kind, describe_tensor(tensor), lone_number(name, tensor))
+        checksum = _checksum(tensor) if kind == "constant" else None
+        storage = self._shared_storage(key, tensor) if kind != "packed" else None
+        facts = describe_tensor(tensor), lone_number(name, tensor), checksum, storage
+        return Weight(name, path, key, kind, *facts)
+
+    def _shared_storage(self, key: str, tensor: torch.Tensor) -> str | None:
+        """The key of an earlier weight whose memory it overlaps, as a view of a cache does."""
+        is_plain = type(tensor) in (torch.Tensor, nn.Parameter) and tensor.layout == torch.strided
+        if not is_plain or tensor.is_nested or not tensor.numel():
+            return None
+        earlier, span = self._spans[storage_id(tensor)], _span(tensor)
+        if key not in earlier:
+            for other_key, other in earlier.items():
+                if span.start < other.stop and other.start < span.stop:
+                    return other_key
+            earlier[key] = span
+        return None
+
+
+def _span(tensor: torch.Tensor) -> range:
+    """From its first element in its storage to its last."""
+    start = int(tensor.storage_offset())
+    length = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+    return range(start, start + length + 1)
+
+
+def _checksum(tensor: torch.Tensor) -> int | None:
+    is_plain = type(tensor) is torch.Tensor and tensor.layout == torch.strided
+    if not is_plain or tensor.is_meta or tensor.is_quantized or tensor.numel() > _MAX_SUMMED:
+        return None
+    return zlib.crc32(repr(tensor.tolist()).encode())
 
 
 def lone_number(name: str, tensor: object) -> float | None:

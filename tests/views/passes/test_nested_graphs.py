@@ -49,3 +49,14 @@ def test_edges_and_writes_pass_through_a_nested_graph():
 
     assert frames(fxdraw.draw(make(), (X, X, X), capture="export")) == ["no_grad"]
     assert_true_edges(make, (X, X + 1, X + 2), capture="export")
+
+
+def test_what_a_while_loop_carries_is_not_shown_as_its_first_value():
+    def function(x):
+        return torch.while_loop(
+            lambda i, v: i < 3, lambda i, v: (i + 1, v * i), (torch.tensor(0), x)
+        )
+
+    boxes = fxdraw.draw(function, X, depth=None)._picture.boxes
+    assert {"carry[0]", "carry[1]"} <= {box.title for box in boxes}
+    assert [box.lines for box in boxes if box.title == "mul"] == [(("result", "f32 4×4"),)]
