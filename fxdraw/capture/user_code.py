@@ -1,18 +1,26 @@
-"""Telling the user's code from torch's, Python's and fxdraw's own."""
+"""Telling the user's code from torch's, Python's and fxdraw's own, and reading its call stacks."""
 
 from __future__ import annotations
 
+import ast
+import contextlib
+import dataclasses
 import functools
 import linecache
 import os
 import sys
 import sysconfig
+from collections.abc import Iterator
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
 
-#: The modules in which a capture begins. Frames beyond them are the caller's, not the model's.
-_STARTERS = ("capture.automatic", "capture.measure.running")
+from fxdraw.graph.model import CallSite, Source, Stack
+from fxdraw.readers.stacks import is_wrapper, read_stack
+
+#: The module in which every capture begins. Frames beyond it are the caller's, not the model's.
+_STARTER = "fxdraw.capture.automatic"
 _OWN_FOLDERS = tuple(
     os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
 )
@@ -26,12 +34,55 @@ def is_users(file: str) -> bool:
     return not (file.startswith(_OWN_FOLDERS) or in_stdlib or generated)
 
 
-def users_frame() -> str | None:
-    """The innermost running line of the model, in the form of a node's stack trace."""
-    frame: Any = sys._getframe(1)
-    while frame and not frame.f_globals.get("__name__", "").endswith(_STARTERS):
-        file, line = frame.f_code.co_filename, frame.f_lineno
-        if is_users(file):
-            return f'File "{file}", line {line}, in _\n{linecache.getline(file, line)}'
+def frames_of_model(frame: FrameType | None) -> Iterator[FrameType]:
+    """From `frame` outwards, up to where the capture began."""
+    while frame and frame.f_globals.get("__name__") != _STARTER:
+        yield frame
         frame = frame.f_back
-    return None
+
+
+def running_stack() -> Stack:
+    """The lines of the model that are running now."""
+    sites = (call_site(f.f_code, f.f_lineno) for f in frames_of_model(sys._getframe(1)))
+    return tuple(site for site in sites if site)[::-1]
+
+
+def call_site(code: CodeType, line: int | None) -> CallSite | None:
+    """None if it is not the user's, or is a mere wrapper."""
+    if not is_users(code.co_filename):
+        return None
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    text = linecache.getline(code.co_filename, line or 0)
+    return _call_site(code.co_filename, line or 0, text, code.co_name, names)
+
+
+@functools.lru_cache(8192)
+def _call_site(
+    file: str, line: int, text: str, function: str, parameters: tuple[str, ...]
+) -> CallSite | None:
+    site = CallSite(Source(file, line, text.strip()), function, parameters)
+    return None if is_wrapper(site) else site
+
+
+@functools.lru_cache(4096)
+def stack_of_node(stack_trace: str | None) -> Stack:
+    """With the parameters that torch's own traces lack, where the source is at hand."""
+    return tuple(
+        site if site.parameters else dataclasses.replace(site, parameters=_parameters(site))
+        for site in read_stack(stack_trace, is_users)
+    )
+
+
+def _parameters(site: CallSite) -> tuple[str, ...]:
+    lines = linecache.getlines(site.source.file)[: site.source.line]
+    starts = [at for at, line in enumerate(lines) if f"def {site.function}(" in line]
+    if not starts:
+        return ()
+    header = ""
+    for line in lines[starts[-1] :]:
+        header += line
+        with contextlib.suppress(SyntaxError):  # it is not whole yet
+            function: Any = ast.parse(f"{header.strip()}\n ...").body[0]
+            given = function.args
+            return tuple(each.arg for each in (*given.posonlyargs, *given.args, *given.kwonlyargs))
+    return ()

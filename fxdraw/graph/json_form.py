@@ -6,19 +6,25 @@ import functools
 import json
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fxdraw.errors import InputError
 from fxdraw.graph.json_schema import REQUIRED, SCHEMA, VERSION
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import CallSite, Program, Stack
 
 MAX_BYTES = 256 * 2**20
 _MAX_VALUE_DEPTH = 100
 
 
 def dumps(program: Program, view: Mapping[str, Any]) -> bytes:
-    document = {"format": "fxdraw", "version": VERSION, "view": view, "program": _encode(program)}
+    stacks: dict[Stack, int] = {}
+    document = {"format": "fxdraw", "version": VERSION, "view": view}
+    document["program"] = _encode(program, stacks)
+    if stacks:
+        sites: dict[CallSite, int] = {}
+        document["stacks"] = [[sites.setdefault(s, len(sites)) for s in stack] for stack in stacks]
+        document["sites"] = _encode(tuple(sites), {})
     return json.dumps(document, separators=(",", ":")).encode() + b"\n"
 
 
@@ -33,7 +39,20 @@ def loads(data: bytes) -> tuple[Program, dict[str, Any]]:
         raise InputError(
             f"Its format version is {version}, and {VERSION} is the newest known. Upgrade fxdraw."
         )
-    return _decode(Program, document.get("program"), "program", 0), view
+    return _decode(Program, document.get("program"), "program", 0, _stacks(document)), view
+
+
+def _stacks(document: dict[str, Any]) -> list[Stack]:
+    """Many nodes have one stack, and many stacks one site, so the file has each just once."""
+    sites = _decode(tuple[CallSite, ...], document.get("sites", []), "sites", 0, ())
+    stacks = _decode(tuple[tuple[int, ...], ...], document.get("stacks", []), "stacks", 0, ())
+    return [tuple(_item(sites, index, "stacks") for index in stack) for stack in stacks]
+
+
+def _item(table: Sequence[Any], index: Any, key: str) -> Any:
+    if type(index) is not int or not 0 <= index < len(table):
+        raise InputError(f'Its field "{key}" is damaged.')
+    return table[index]
 
 
 def parse_json(data: bytes) -> Any:
@@ -48,22 +67,25 @@ def parse_json(data: bytes) -> Any:
         raise InputError(f"It is not JSON, or is cut short ({error}).") from None
 
 
-def _encode(value: Any) -> Any:
+def _encode(value: Any, stacks: dict[Stack, int]) -> Any:
+    """`stacks` gets each stack that is met, with the number that stands for it."""
     if isinstance(value, tuple):
-        return [_encode(item) for item in value]
+        return [_encode(item, stacks) for item in value]
     if isinstance(value, dict):
-        return {key: _encode(item) for key, item in value.items()}
+        return {key: _encode(item, stacks) for key, item in value.items()}
     if type(value) not in SCHEMA:
         return value
     encoded = {}
     for field in SCHEMA[type(value)]:
         item = getattr(value, field.attribute or field.key)
-        if item != field.default:
-            encoded[field.key] = _encode(item)
+        if item and field.kind is Stack:
+            encoded[field.key] = stacks.setdefault(item, len(stacks))
+        elif item != field.default:
+            encoded[field.key] = _encode(item, stacks)
     return encoded
 
 
-def _decode(kind: Any, value: Any, key: str, depth: int) -> Any:
+def _decode(kind: Any, value: Any, key: str, depth: int, stacks: Sequence[Stack]) -> Any:
     """Turn parsed JSON into the type `kind`. An error names `key`, under which the value stood."""
     if depth > _MAX_VALUE_DEPTH:
         raise InputError("Its JSON nests too deeply.")
@@ -75,13 +97,17 @@ def _decode(kind: Any, value: Any, key: str, depth: int) -> Any:
             if kinds[-1] is ...:
                 kinds = kinds[:1] * len(value)
             if len(kinds) == len(value):
-                return tuple(_decode(k, item, key, depth + 1) for k, item in zip(kinds, value))
+                return tuple(
+                    _decode(k, item, key, depth + 1, stacks) for k, item in zip(kinds, value)
+                )
         elif type(value) is dict and typing.get_origin(option) is dict:
-            return {k: _decode(option.__args__[1], v, key, depth + 1) for k, v in value.items()}
+            return {
+                k: _decode(option.__args__[1], v, key, depth + 1, stacks) for k, v in value.items()
+            }
         elif type(value) is dict and option in SCHEMA:
             required, known = _keys(option)
             if required <= value.keys() <= known:
-                return _decode_object(option, value, depth + 1)
+                return _decode_object(option, value, depth + 1, stacks)
     raise InputError(f'Its field "{key}" is damaged.')
 
 
@@ -98,11 +124,13 @@ def _keys(kind: type) -> tuple[frozenset[str], frozenset[str]]:
     return frozenset(required), frozenset(field.key for field in SCHEMA[kind])
 
 
-def _decode_object(kind: type, value: dict[str, Any], depth: int) -> Any:
+def _decode_object(kind: type, value: dict[str, Any], depth: int, stacks: Sequence[Stack]) -> Any:
     attributes = {}
     for field in SCHEMA[kind]:
         item = field.default
-        if field.key in value:
-            item = _decode(field.kind, value[field.key], field.key, depth)
+        if field.key in value and field.kind is Stack:
+            item = _item(stacks, value[field.key], field.key)
+        elif field.key in value:
+            item = _decode(field.kind, value[field.key], field.key, depth, stacks)
         attributes[field.attribute or field.key] = item
     return kind(**attributes)

@@ -67,6 +67,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("parameters", tuple[model.Parameter, ...], ()),
         Field("labels", _TEXTS, ()),
         Field("effects", model.Effects | None, None),
+        Field("stack", model.Stack, ()),  # as a number into the document's "stacks"
     ),
     model.Effects: (
         Field("writes", tuple[int, ...], ()),
@@ -135,6 +136,11 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("file", str),
         Field("line", int),
         Field("code", str),
+    ),
+    model.CallSite: (
+        Field("source", model.Source),
+        Field("function", str),
+        Field("parameters", _TEXTS, ()),
     ),
     model.Buffer: (
         Field("name", str),

@@ -131,6 +131,20 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
+class CallSite:
+    """A line of the user's code that was running, and the function that it is in."""
+
+    source: Source
+    function: str
+    #: Of the function. Empty if they are not known.
+    parameters: tuple[str, ...] = ()
+
+
+#: Outermost first, without torch's own frames and without wrappers that only pass a call on.
+Stack = tuple[CallSite, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Buffer:
     """The Inductor buffer that a node went into, and how many nodes did."""
 
@@ -182,6 +196,8 @@ class Node:
     labels: tuple[str, ...] = ()
     #: What a schema or a run showed, where the table of ops would say something else.
     effects: Effects | None = None
+    #: `source` is that of its last site.
+    stack: Stack = ()
 
     @property
     def operands(self) -> list[str]:

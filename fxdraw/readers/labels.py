@@ -5,18 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from fxdraw.graph.model import Source
-
-_FRAME = re.compile(r'^\s*File "(.+)", line (\d+)(?:, in .*)?$(?:\n(?!\s*File ")(.*))?', re.M)
-
-
-def innermost_frame(stack_trace: str | None) -> Source | None:
-    frames = [f for f in _FRAME.findall(stack_trace or "") if not f[0].startswith("<eval_with_key")]
-    if not frames:
-        return None
-    file, line, code = frames[-1]
-    return Source(file, int(line), code.strip())
-
 
 def output_label(path: str) -> str:
     """The path ['logits'] reads logits, and [0] reads output[0]."""

@@ -16,7 +16,7 @@ from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Facts
 from fxdraw.capture.read.tensors import describe, replace_tensors
 from fxdraw.errors import InputError, one_line
-from fxdraw.readers.labels import innermost_frame
+from fxdraw.readers.stacks import innermost_frame
 
 
 def propagate(

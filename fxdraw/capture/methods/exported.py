@@ -9,17 +9,22 @@ from typing import Any
 
 import torch
 from torch.export import Dim, ExportedProgram
+from torch.fx.experimental.proxy_tensor import PythonKeyTracer
+from torch.fx.proxy import TracerBase
 from torch.utils import _pytree
 
 from fxdraw.capture.attempt import ASSIGNED_DATA, Incomplete
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.isolation.threads import patched_for_this_thread
 from fxdraw.capture.read.program import Facts, Run, read_graphs
 from fxdraw.capture.read.reader import lifted_weights
 from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError, nearest
 from fxdraw.graph.model import Program
 from fxdraw.readers.labels import input_label, output_label
+from fxdraw.readers.stacks import stack_text
 
 #: For each input tensor, the names of its dynamic dimensions; None where the user gave no name.
 Dynamic = list[dict[int, str | None]]
@@ -36,9 +41,10 @@ def by_export(
         # Export's own named dimensions refuse any model that limits them; a picture need not.
         shapes = tuple(dict.fromkeys(dims, Dim.AUTO) or None for dims in dynamic)
         inputs = tuple(map(_unfixed, flat.inputs, dynamic))
-        program = torch.export.export(
-            flat.module, inputs, dynamic_shapes=shapes if any(dynamic) else None, strict=False
-        )
+        with _whole_stacks():
+            program = torch.export.export(
+                flat.module, inputs, dynamic_shapes=shapes if any(dynamic) else None, strict=False
+            )
         facts = _facts(program, flat.input_labels, flat.output_labels)
         notes = ["Captured with torch.export: only the path that these inputs took."]
         symbols: dict[str, str] = {}
@@ -57,6 +63,22 @@ def by_export(
     if any(_CHECK_OF_DATA in node.target for graph in graphs for node in graph.nodes):
         raise Incomplete.missing(captured, [ASSIGNED_DATA])
     return captured
+
+
+def _whole_stacks() -> contextlib.AbstractContextManager[None]:
+    """Export would keep only the frames that are called `forward`."""
+    create_proxy = TracerBase.create_proxy
+
+    def with_stack(tracer: TracerBase, kind: str, *args: Any, **kwargs: Any) -> Any:
+        proxy = create_proxy(tracer, kind, *args, **kwargs)
+        # Dynamo traces the branches of a cond, and knows their lines better than the stack does.
+        is_replayed = "stack_trace" in torch.fx.traceback.get_current_meta()
+        if kind.startswith("call_") and isinstance(tracer, PythonKeyTracer) and not is_replayed:
+            stack = running_stack()
+            proxy.node.stack_trace = stack_text(stack) or proxy.node.stack_trace
+        return proxy
+
+    return patched_for_this_thread(TracerBase, "create_proxy", with_stack)
 
 
 def _unfixed(tensor: torch.Tensor, dims: Mapping[int, object]) -> torch.Tensor:

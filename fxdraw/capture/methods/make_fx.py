@@ -20,10 +20,11 @@ from fxdraw.capture.read.program import Facts, Run, read_graphs
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.capture.user_code import users_frame
+from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
 from fxdraw.readers.scopes import Scopes
+from fxdraw.readers.stacks import stack_text
 
 
 def by_running(call: Call, name: str, run: Run | None = None) -> Program:
@@ -141,7 +142,7 @@ class _ScopeLog:
 
         def create_node(*args: Any, **kwargs: Any) -> fx.Node:
             node: fx.Node = create(*args, **kwargs)
-            self.scopes[node], node.stack_trace = self._current(), users_frame()
+            self.scopes[node], node.stack_trace = self._current(), stack_text(running_stack())
             return node
 
         tracer.create_node = create_node

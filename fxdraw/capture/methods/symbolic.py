@@ -25,8 +25,9 @@ from fxdraw.capture.methods.traced_writes import (
 from fxdraw.capture.read.effects import version_of
 from fxdraw.capture.read.program import Facts, Run, read_graphs
 from fxdraw.capture.read.tensors import leaves
-from fxdraw.capture.user_code import is_users, users_frame
+from fxdraw.capture.user_code import is_users, running_stack
 from fxdraw.graph.model import Program
+from fxdraw.readers.stacks import stack_text
 
 _COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
 
@@ -173,7 +174,7 @@ class _Tracer(fx.Tracer):
 
     def create_node(self, *args: Any, **kwargs: Any) -> fx.Node:
         node = super().create_node(*args, **kwargs)
-        node.stack_trace = users_frame()
+        node.stack_trace = stack_text(running_stack())
         if isinstance(node.target, torch._ops.HigherOrderOperator):
             self.may_lose_an_op = False
         if torch._C._is_any_autocast_enabled() != self._autocast:

@@ -17,6 +17,7 @@ from fxdraw.capture.read.nested import fetch, find_graphs, has_graph
 from fxdraw.capture.read.parameters import read_options, read_parameters
 from fxdraw.capture.read.reader import GraphReader
 from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.user_code import stack_of_node
 from fxdraw.graph.model import Graph, Module, Node, Result, Size, Tensor, Weight
 from fxdraw.readers.labels import output_label
 from fxdraw.readers.scopes import Scopes, fill_scopes, read_scopes, without_own_call
@@ -77,8 +78,11 @@ def _detailed(
     results = facts.results.get(fx_node, node.results)
     if facts.symbols:
         results = tuple(_renamed(result, facts.symbols) for result in results)
+    stack = stack_of_node(fx_node.stack_trace)
     return dataclasses.replace(
         node,
+        stack=stack,
+        source=stack[-1].source if stack else node.source,
         results=results,
         module=_with_settings(node.module, called) if node.module and called is not None else None,
         scopes=without_own_call(node, scopes),

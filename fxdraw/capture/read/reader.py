@@ -18,7 +18,7 @@ from fxdraw.capture.read.tensors import describe_tensor, read_results
 from fxdraw.capture.read.values import class_name, read_value, target_name
 from fxdraw.capture.read.weights import WeightReader
 from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
-from fxdraw.readers.labels import innermost_frame
+from fxdraw.readers.stacks import innermost_frame
 
 _LIFTED_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
 

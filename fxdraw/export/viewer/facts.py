@@ -35,6 +35,8 @@ def node_facts(
     if node.source:
         yield "source", "file", f"{node.source.file}:{node.source.line}"
         yield "source", "code", node.source.code
+    for site in reversed(node.stack[:-1]):
+        yield "source", "called from", f"{site.source.position}, in {site.function}"
     for annotation in annotations:
         if key in annotation.values:
             yield "annotations", annotation.name, str(annotation.values[key])

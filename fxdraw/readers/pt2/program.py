@@ -15,9 +15,10 @@ from fxdraw.errors import InputError
 from fxdraw.graph.consistency import MAX_DEPTH
 from fxdraw.graph.model import Graph, Node, Parameter, Program, Result, Tensor, Weight
 from fxdraw.graph.values import Group, Ref, Value, refs
-from fxdraw.readers.labels import innermost_frame, input_label, output_label
+from fxdraw.readers.labels import input_label, output_label
 from fxdraw.readers.pt2.values import leaf_paths, read_argument, read_size, read_tensor, text
 from fxdraw.readers.scopes import fill_scopes, read_scopes
+from fxdraw.readers.stacks import innermost_frame, read_stack
 
 _WEIGHT_KINDS = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}
 _KEYWORD = 2
@@ -116,6 +117,8 @@ class _GraphReader:
             else text(entry.get("name") or self._fresh(wish))
         )
         metadata = entry.get("metadata", {})
+        trace = text(metadata.get("stack_trace") or "")
+        stack = read_stack(trace)
         node = Node(
             name,
             "call_function",
@@ -124,7 +127,8 @@ class _GraphReader:
             tuple(kwargs),
             self._described(returned, ""),
             graphs=tuple(dict.fromkeys(nested)),
-            source=innermost_frame(metadata.get("stack_trace")),
+            source=stack[-1].source if stack else innermost_frame(trace),
+            stack=stack,
             scopes=read_scopes(_module_stack(metadata.get("nn_module_stack", "")), {}),
             parameters=tuple(Parameter(name) for name, _ in args + kwargs),
         )
