@@ -10,7 +10,7 @@ import re
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import IO, Any
 
 import torch
@@ -22,7 +22,7 @@ from fxdraw.capture.call import has_lazy_weights
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
-from fxdraw.capture.measure.stepping import NodeFailed, Stepper
+from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, Visit
 from fxdraw.capture.measure.summaries import Range, Sample, range_of, sample_of, tensors_in
 from fxdraw.capture.read.nested import fetch, find_graphs
 from fxdraw.capture.read.program import Facts
@@ -65,7 +65,7 @@ class Readings:
         """
         if has_lazy_weights(module):
             with contextlib.suppress(NodeFailed), torch.no_grad():
-                Stepper(module, lambda node, run, _: run()).run(*sandbox.copy_inputs(inputs))
+                Interpreter(module, lambda visit: visit.run()).run(*sandbox.copy_inputs(inputs))
         self.has_made_up_values = sandbox.has_made_up_values
         for graph, owner in find_graphs(module, self._name).modules.items():
             prefix = "" if owner is module else f"{graph}/"
@@ -93,16 +93,19 @@ class Readings:
         """The run that looks at every result. Returns the large storages that it wrote to."""
         with isolated() as sandbox:
             inputs = sandbox.copy_inputs(inputs)
-            stepper = Stepper(sandbox.copy(module), functools.partial(self._inspect, sandbox.guard))
+            interpreter = Interpreter(
+                sandbox.copy(module), functools.partial(self._inspect, sandbox.guard)
+            )
             torch.backends.mha.set_fastpath_enabled(False)  # one fused op, without a FLOP formula
             with FlopCounterMode(display=False) as self._counter:
-                stepper.run(*inputs)
+                interpreter.run(*inputs)
             return sandbox.storages.written
 
-    def _inspect(self, guard: OpGuard, node: fx.Node, run: Callable[[], Any], entered: bool) -> Any:
+    def _inspect(self, guard: OpGuard, visit: Visit) -> Any:
+        node, entered = visit.node, visit.enters_a_graph
         key, before = self._keys[node], self._counter.get_total_flops()
         interventions = guard.simulated_collectives + guard.writes_to_undo
-        value = run()
+        value = visit.run()
         intervened = guard.simulated_collectives + guard.writes_to_undo > interventions
         if not entered and (intervened or _runs_users_code(node)):
             self._guarded.add(node)
@@ -163,11 +166,12 @@ class Readings:
                 torch.get_device_module(device).synchronize(*[device] * (device.type != "mps"))
             return time.perf_counter()
 
-        def clock(guard: OpGuard, node: fx.Node, run: Callable[[], Any], entered: bool) -> Any:
+        def clock(guard: OpGuard, visit: Visit) -> Any:
+            node = visit.node
             with guard if node in self._guarded else contextlib.nullcontext():
                 start = now()
-                value = run()
-            if node.op.startswith("call_") and not entered:
+                value = visit.run()
+            if node.op.startswith("call_") and not visit.enters_a_graph:
                 rounds[-1][self._keys[node]] += now() - start
             self._progress.update("/" not in self._keys[node])
             return value
@@ -176,7 +180,9 @@ class Readings:
             rounds.append(defaultdict(float))
             with isolated(will_write=written, guarded=False) as sandbox:
                 fresh = sandbox.copy_inputs(inputs)
-                Stepper(sandbox.copy(module), functools.partial(clock, sandbox.guard)).run(*fresh)
+                Interpreter(sandbox.copy(module), functools.partial(clock, sandbox.guard)).run(
+                    *fresh
+                )
         timed = rounds[_WARM_UPS:]
         self.values["time"] = {key: statistics.median(r[key] for r in timed) for key in [*timed[0]]}
 

@@ -13,8 +13,8 @@ from fxdraw.capture.automatic import default_name, require_model
 from fxdraw.capture.call import Call
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import unwrap
+from fxdraw.capture.measure.interpreter import positional
 from fxdraw.capture.measure.readings import Readings
-from fxdraw.capture.measure.shapes import positional
 from fxdraw.capture.methods.exported import by_export, read_exported
 from fxdraw.capture.methods.make_fx import by_running
 from fxdraw.capture.methods.symbolic import by_symbolic_tracing

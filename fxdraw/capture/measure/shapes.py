@@ -9,10 +9,10 @@ from typing import Any
 from torch import fx
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from fxdraw.capture.call import has_lazy_weights, signature
+from fxdraw.capture.call import has_lazy_weights
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
+from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, Visit, positional
 from fxdraw.capture.read.effects import Watch, operands_of
-from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Facts
 from fxdraw.capture.read.tensors import describe, replace_tensors
 from fxdraw.errors import InputError, one_line
@@ -33,18 +33,18 @@ def propagate(
     """
     if not _needs_values(module):
         with contextlib.suppress(InputError), isolated() as scratch:
-            recorder = _Recorder(scratch.copy(module), facts)
+            copied = scratch.copy(module)
             mode = FakeTensorMode(allow_non_fake_inputs=True)
             inputs = scratch.copy((args, kwargs))
             inputs = replace_tensors(inputs, lambda t: mode.from_tensor(t.detach()))
             with mode:
-                recorder.call(*inputs)
+                _run(copied, *inputs, facts=facts)
             return
     if has_lazy_weights(module):
-        _Recorder(module, facts).call(*sandbox.copy_inputs((args, kwargs)))
+        _run(module, *sandbox.copy_inputs((args, kwargs)), facts=facts)
         return
     with isolated() as scratch:
-        _Recorder(scratch.copy(module), facts).call(*scratch.copy_inputs((args, kwargs)))
+        _run(scratch.copy(module), *scratch.copy_inputs((args, kwargs)), facts=facts)
 
 
 def _needs_values(module: fx.GraphModule) -> bool:
@@ -58,48 +58,20 @@ def _needs_values(module: fx.GraphModule) -> bool:
     )
 
 
-def positional(module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-    """A call's arguments as an Interpreter takes them."""
-    bound = signature(module).bind(*args, **kwargs)
-    bound.apply_defaults()
-    return [*bound.args, *bound.kwargs.values()]
-
-
-class _Recorder(fx.Interpreter):
-    def __init__(self, module: fx.GraphModule, facts: Facts) -> None:
-        super().__init__(module)
-        self.extra_traceback = False
-        self._owner, self._facts = module, facts
-
-    def call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        return self.run(*positional(self._owner, args, kwargs))
-
-    def run_node(self, n: fx.Node) -> Any:
-        watch = Watch([self.env[operand] for operand in operands_of(n)])
-        try:
-            value = super().run_node(n)
-        except InputError:
-            raise
-        except Exception as error:
-            message = f"Node {n.name} fails on these inputs: {one_line(error)}"
-            if where := innermost_frame(n.stack_trace):
-                message += f" (at {where.file}:{where.line}: {where.code})"
-            raise InputError(message).with_traceback(error.__traceback__) from None
-        self._facts.results[n] = describe(value)
-        self._facts.observations[n] = watch.result(value)
+def _run(
+    module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any], *, facts: Facts
+) -> None:
+    def note_results(visit: Visit) -> Any:
+        watch = Watch([visit.values[operand] for operand in operands_of(visit.node)])
+        value = visit.run()
+        facts.results[visit.node] = describe(value)
+        facts.observations[visit.node] = watch.result(value)
         return value
 
-    def call_module(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        module = self.fetch_attr(target)
-        if isinstance(module, fx.GraphModule):
-            return _Recorder(module, self._facts).call(args, kwargs)
-        return module(*args, **kwargs)
-
-    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = getattr(target, "__name__", "")
-        graphs = [arg for arg in args if has_graph(arg)]
-        if graphs and name == "cond":  # both branches, whose results match
-            return [_Recorder(graph, self._facts).run(*args[3]) for graph in graphs][-1]
-        if graphs and name.startswith("wrap_with"):
-            args = tuple(_Recorder(a, self._facts).run if has_graph(a) else a for a in args)
-        return target(*args, **kwargs)
+    try:
+        Interpreter(module, note_results, for_shapes=True).run(*positional(module, args, kwargs))
+    except NodeFailed as failed:
+        message = f"Node {failed.node.name} fails on these inputs: {one_line(failed.error)}"
+        if where := innermost_frame(failed.node.stack_trace):
+            message += f" (at {where.file}:{where.line}: {where.code})"
+        raise InputError(message).with_traceback(failed.error.__traceback__) from None

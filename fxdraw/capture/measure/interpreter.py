@@ -1,0 +1,110 @@
+"""The interpreter that follows a run into nested graphs, for shapes and for measuring alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import fx
+
+from fxdraw.capture.call import signature
+from fxdraw.capture.read.nested import fetch, has_graph
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A node that is about to run."""
+
+    node: fx.Node
+    #: Runs it, and returns its result.
+    run: Callable[[], Any]
+    #: Whether that steps through a nested graph, whose nodes are visited too.
+    enters_a_graph: bool
+    #: The results of the nodes that are still needed, such as its operands.
+    values: Mapping[fx.Node, Any]
+
+
+#: Must call `visit.run`, and return what that gives.
+Probe = Callable[[Visit], Any]
+
+
+class NodeFailed(Exception):
+    def __init__(self, node: fx.Node, error: Exception) -> None:
+        super().__init__(node.name)
+        self.node, self.error = node, error
+
+
+class Interpreter(fx.Interpreter):
+    """Hands each node to a probe.
+
+    Args:
+        for_shapes: Run both branches of a cond, and ask no tensor for its value.
+    """
+
+    def __init__(self, module: fx.GraphModule, probe: Probe, *, for_shapes: bool = False) -> None:
+        super().__init__(module)
+        self.extra_traceback = False
+        self._probe, self._for_shapes = probe, for_shapes
+
+    def run_node(self, n: fx.Node) -> Any:
+        run = super().run_node
+        try:
+            return self._probe(Visit(n, lambda: run(n), self._enters_a_graph(n), self.env))
+        except NodeFailed:
+            raise
+        except Exception as error:
+            raise NodeFailed(n, error) from None
+
+    def call_module(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        module = self.fetch_attr(target)
+        if isinstance(module, fx.GraphModule):
+            return self._enter(module)(*positional(module, args, kwargs))
+        return module(*args, **kwargs)
+
+    def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not _is_followed(target) or not any(map(has_graph, args)):
+            return target(*args, **kwargs)
+        given: Sequence[Any] = [self._enter(arg) if has_graph(arg) else arg for arg in args]
+        if target.__name__ == "cond":
+            return self._cond(*given)
+        if target.__name__ == "while_loop":
+            return self._while_loop(*given)
+        return target(*given, **kwargs)
+
+    def _cond(self, condition: Any, if_true: Any, if_false: Any, operands: Any) -> Any:
+        if self._for_shapes:
+            if_true(*operands)
+            return if_false(*operands)  # the results of the two look alike
+        return if_true(*operands) if condition else if_false(*operands)
+
+    def _while_loop(self, goes_on: Any, body: Any, carried: Any, fixed: Any) -> Any:
+        if self._for_shapes:
+            goes_on(*carried, *fixed)
+            return tuple(body(*carried, *fixed))
+        while goes_on(*carried, *fixed):
+            carried = body(*carried, *fixed)
+        return tuple(carried)
+
+    def _enter(self, module: fx.GraphModule) -> Callable[..., Any]:
+        def run(*inputs: Any) -> Any:
+            return Interpreter(module, self._probe, for_shapes=self._for_shapes).run(*inputs)
+
+        return run
+
+    def _enters_a_graph(self, node: fx.Node) -> bool:
+        if node.op == "call_module":
+            return isinstance(fetch(self.module, str(node.target)), fx.GraphModule)
+        return _is_followed(node.target) and any(n.op == "get_attr" for n in node.all_input_nodes)
+
+
+def _is_followed(target: Any) -> bool:
+    name = getattr(target, "__name__", "")
+    return name in ("cond", "while_loop") or name.startswith("wrap_with")
+
+
+def positional(module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """A call's arguments as an Interpreter takes them."""
+    bound = signature(module).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return [*bound.args, *bound.kwargs.values()]
