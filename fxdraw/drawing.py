@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.picture_graph import picture_to_dot
-from fxdraw.errors import UnknownNameError, nearest
+from fxdraw.errors import CaptureError, UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.export.viewer.document import Document, to_document
 from fxdraw.graph import json_form
@@ -23,6 +25,7 @@ from fxdraw.saveable import Saveable
 from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
+from fxdraw.views.findings import fault_marks
 from fxdraw.views.options import COLORINGS, View
 from fxdraw.views.picture import Picture
 
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     import graphviz
 
 _MAX_PLACED = 500
+_UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
 
 
 def draw(
@@ -52,24 +56,49 @@ def draw(
         args: A tuple of positional inputs, a mapping of keyword inputs, or one input.
         kwargs: More keyword inputs.
         name: The drawing's name; by default the model's class.
-        capture: "symbolic", "export", "dynamo", "make_fx", or "auto" to try them in that order.
+        capture: "symbolic", "export", "run", "dynamo", "make_fx", or "auto" to try them in turn.
         dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
         backward: Also draw the backward pass.
         **view: The options in docs/views.md.
+
+    Raises:
+        CaptureError: No method took the model. If the model fails, `.drawing` shows where.
     """
     from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
 
     View.of(view)  # before the capture, which may take long
-    program = capture_program(
-        model,
-        args,
-        kwargs,
-        name=name,
-        capture=capture,
-        dynamic_shapes=dynamic_shapes,
-        backward=backward,
-    )
+    with drawn_up_to_failure(view):
+        program = capture_program(
+            model,
+            args,
+            kwargs,
+            name=name,
+            capture=capture,
+            dynamic_shapes=dynamic_shapes,
+            backward=backward,
+        )
     return Drawing(program, view)
+
+
+@contextlib.contextmanager
+def drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
+    """Gives a CaptureError its drawing, if the model itself failed."""
+    from fxdraw.capture.attempt import ModelFailed
+
+    try:
+        yield
+    except CaptureError as error:
+        failed = error.__cause__
+        if isinstance(failed, ModelFailed):
+            marks = fault_marks(failed.program, failed.node, str(failed), {})
+            notes = (*failed.program.notes, f"It ends at {failed.node}, where the model fails.")
+            program = dataclasses.replace(failed.program, marks=marks, notes=notes)
+            try:
+                error.drawing = Drawing(program, view)
+            except UnknownNameError:  # the view names something after the failure
+                error.drawing = Drawing(program, {**view, **_UNNAMED, "color": "family"})
+            error.__cause__ = None  # the message says it, and a traceback would say it again
+        raise
 
 
 class Drawing(Saveable):
@@ -130,8 +159,7 @@ class Drawing(Saveable):
             try:
                 parts[name] = Drawing(self._program, self._options, name)
             except UnknownNameError:
-                unnamed = dict.fromkeys(("collapse", "expand", "focus", "around"))
-                parts[name] = Drawing(self._program, self._options | unnamed, name)
+                parts[name] = Drawing(self._program, self._options | _UNNAMED, name)
         return parts
 
     def _render(self, format: str, settings: Settings) -> bytes:

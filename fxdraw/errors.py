@@ -39,7 +39,13 @@ class MissingExtraError(FxDrawError, ImportError):
 
 
 class CaptureError(FxDrawError, RuntimeError):
-    """No way of tracing could take the model."""
+    """No method of capture could take the model.
+
+    Attributes:
+        drawing: If the model itself failed, a Drawing of it up to the call that did. Else None.
+    """
+
+    drawing: Any = None
 
 
 class RenderError(FxDrawError, RuntimeError):

@@ -9,7 +9,7 @@ from typing import Any
 from fxdraw.capture.measure.readings import Readings
 from fxdraw.capture.measure.running import measure
 from fxdraw.capture.measure.summaries import decibels
-from fxdraw.drawing import Drawing
+from fxdraw.drawing import Drawing, drawn_up_to_failure
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Annotation, Mark, Program
 from fxdraw.views import findings
@@ -37,7 +37,8 @@ def profile(
         **view: The options in docs/views.md.
     """
     View.of(view)  # before the run, which may take long
-    program, readings = measure(model, args, kwargs, samples=reference is not None, timed=True)
+    with drawn_up_to_failure({}):
+        program, readings = measure(model, args, kwargs, samples=reference is not None, timed=True)
     values = {**readings.values, "params": findings.parameter_counts(program)}
     if reference is not None:
         values["sqnr"] = _sqnr(program, readings, reference, args, kwargs)

@@ -1,4 +1,4 @@
-"""Saying why a way of capture failed, or what it missed."""
+"""Saying why a method of capture failed, or what it missed."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from fxdraw.capture.user_code import is_users
 from fxdraw.errors import one_line
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import ASSUMED, Program
 
 #: For a real run within a sandbox that `has_made_up_values`.
 MADE_UP_VALUES = "No other rank was asked for its data: it ran on stand-ins for that."
@@ -16,7 +16,7 @@ ASSIGNED_DATA = "an assignment to a tensor's .data"
 
 
 class Incomplete(Exception):
-    """A capture that worked, but misses what its last note says. Another way may do better."""
+    """A capture that worked, but misses what its last note says. Another may do better."""
 
     def __init__(self, program: Program) -> None:
         super().__init__(program.notes[-1])
@@ -34,3 +34,20 @@ def reason(error: BaseException) -> str:
     frame = next((frame for frame in reversed(frames) if is_users(frame.filename)), None)
     where = f"\n    at {frame.filename}:{frame.lineno}: {frame.line}" if frame else ""
     return one_line(error, limit=200) + where
+
+
+class ModelFailed(Exception):
+    """The model itself raised, so no method of capture can take it.
+
+    Attributes:
+        program: All that it did until then.
+        node: The name of the call that raised, which is the last node of the first graph.
+    """
+
+    def __init__(self, error: Exception, program: Program, node: str, *, is_on_meta: bool) -> None:
+        super().__init__(one_line(error))
+        self.error, self.program, self.node, self.is_on_meta = error, program, node, is_on_meta
+
+    @property
+    def follows_an_assumption(self) -> bool:
+        return any(ASSUMED in node.flags for node in self.program.graphs[0].nodes)

@@ -1,28 +1,27 @@
-"""From whatever the user has to a Program, by the first way that works."""
+"""From whatever the user has to a Program, by the first method that works."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import Incomplete, reason
-from fxdraw.capture.call import Call
+from fxdraw.capture.attempt import Incomplete, ModelFailed, reason
+from fxdraw.capture.call import Call, shape_advice
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import plain_class, plain_model, unwrap
 from fxdraw.capture.measure.shapes import propagate
 from fxdraw.capture.methods.exported import by_export, dynamic_dimensions, read_exported
-from fxdraw.capture.methods.make_fx import by_running, with_backward
-from fxdraw.capture.methods.symbolic import by_symbolic_tracing
+from fxdraw.capture.methods.make_fx import with_backward
+from fxdraw.capture.methods.run.torchscript import has_torchscript
+from fxdraw.capture.methods.table import METHODS, Method
 from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.program import Facts, read_graphs
-from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, warn
+from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
 from fxdraw.graph.model import Program
-
-WAYS = ("auto", "symbolic", "export", "dynamo", "make_fx")
 
 
 def capture_program(
@@ -35,7 +34,7 @@ def capture_program(
     dynamic_shapes: Any = None,
     backward: bool = False,
 ) -> Program:
-    choose("capture", capture, WAYS)
+    choose("capture", capture, ("auto", *METHODS))
     model = unwrap(model)
     require_model(model)
     name = default_name(model) if name is None else str(name)
@@ -52,33 +51,72 @@ def capture_program(
     call = Call.of(model, args, kwargs)
     if has_graph(model) and as_given:
         return _read_given(call, name)
+    return first_that_works(call, name, _methods(call, capture, dynamic_shapes, backward))
 
+
+def first_that_works(
+    call: Call, name: str, methods: Sequence[Method], run: Run | None = None
+) -> Program:
+    """Try methods in turn. A program that misses something is returned only if no other is whole.
+
+    Args:
+        run: Measures the graph. Then only a whole one will do.
+
+    Raises:
+        CaptureError: None works. If that is the model's fault, a ModelFailed is its cause.
+    """
     failures = []
     second_best: Program | None = None
-    for title, way in _ways(call, capture, dynamic_shapes, backward).items():
+    for method in methods:
         try:
-            program = way(call, name)
-        except Incomplete as incomplete:
-            second_best = second_best or incomplete.program
+            program = method.capture(call, name, **({"run": run} if run else {}))
+        except ModelFailed as failed:
+            if second_best and failed.is_on_meta:
+                break
+            raise _fault_of_model(call, name, failed) from failed
         except Exception as error:
-            failures.append(f"  {title}: {reason(error)}")
+            failures.append(f"  {method.title}: {reason(error)}")
+            if isinstance(error, Incomplete) and not run:
+                second_best = second_best or error.program
         else:
-            # Dynamo's graphs say more than one flat trace, unless they miss layers that ran.
-            if (
-                second_best
-                and second_best.method == "dynamo"
-                and _used(program) <= _used(second_best)
-            ):
-                return second_best
-            return program
+            return _better(program, second_best)
     if second_best:
         return second_best
-    cure = (
-        "Check that the model runs on these inputs, or draw one of its submodules."
-        if call.has_inputs
-        else "Give example inputs (--input on the command line), so that more ways can be tried."
-    )
-    raise CaptureError("\n".join([f"Could not capture {name}.", *failures, cure]))
+    if call.has_inputs and METHODS["run"] not in methods:
+        _raise_if_model_fails(call, name)
+    cure = "Give example inputs (--input on the command line), so that more methods can be tried."
+    if call.has_inputs:
+        cure = "Check that the model runs on these inputs, or try one of its submodules."
+    whole = " as one graph" if run else ""
+    raise CaptureError("\n".join([f"Could not capture {name}{whole}.", *failures, cure]))
+
+
+def _better(program: Program, second_best: Program | None) -> Program:
+    """Dynamo's graphs say more than one flat trace, unless they miss layers that ran."""
+    if second_best and second_best.method == "dynamo" and _used(program) <= _used(second_best):
+        return second_best
+    return program
+
+
+def _raise_if_model_fails(call: Call, name: str) -> None:
+    try:
+        METHODS["run"].capture(call, name)
+    except ModelFailed as failed:
+        raise _fault_of_model(call, name, failed) from failed
+    except Exception:  # the reasons of the methods that the user asked for say more
+        return
+
+
+def _fault_of_model(call: Call, name: str, failed: ModelFailed) -> CaptureError:
+    node = failed.program.graphs[0].nodes[-1]
+    module = node.target if node.module else "".join(s.path for s in node.scopes[-1:])
+    lines = [f"{name} fails on these inputs{f', in {module}' if module else ''}:"]
+    lines.append(f"  {one_line(failed.error)}")
+    if node.source:
+        lines.append(f"  at {node.source.file}:{node.source.line}: {node.source.code}")
+    if failed.follows_an_assumption:
+        lines.append("It ran on stand-ins for the values of meta tensors. Try it on the CPU.")
+    return CaptureError("\n".join([*lines, *shape_advice(call.args)]))
 
 
 def _used(program: Program) -> set[str]:
@@ -97,13 +135,13 @@ def default_name(model: Any) -> str:
         path, kind = next((next(iter(stack.values())) for stack in stacks if stack), ("?", ""))
         return "ExportedProgram" if path else str(kind).rpartition(".")[2]
     model = plain_model(model)
+    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        return str(getattr(model, "original_name", None) or getattr(model, "name", "TorchScript"))
     name = getattr(getattr(model, "func", model), "__name__", plain_class(type(model)).__name__)
     return str(name).strip("<>")
 
 
 def require_model(model: Any) -> None:
-    if isinstance(model, torch.jit.ScriptModule):
-        raise InputTypeError("TorchScript has no FX graph. Draw the module that it was made from.")
     if isinstance(model, type) or not (callable(model) or isinstance(model, ExportedProgram)):
         what = f"the class {model.__name__}" if isinstance(model, type) else type(model).__name__
         raise InputTypeError(
@@ -112,38 +150,31 @@ def require_model(model: Any) -> None:
         )
 
 
-def _ways(
-    call: Call, capture: str, dynamic_shapes: Any, backward: bool
-) -> dict[str, Callable[[Call, str], Program]]:
+def _methods(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> list[Method]:
     if not call.has_inputs:
         if backward or dynamic_shapes is not None or capture not in ("auto", "symbolic"):
             raise InputError(
                 "Only symbolic tracing of the forward pass works without inputs. Give example "
                 "inputs (--input on the command line)."
             )
-        return {"symbolic tracing": by_symbolic_tracing}
+        if has_torchscript(call.model):
+            raise InputError("TorchScript has to run. Give inputs (--input on the command line).")
+        return [METHODS["symbolic"]]
     if backward:
         if capture not in ("auto", "make_fx") or dynamic_shapes is not None:
             raise InputError("backward=True uses make_fx: leave out capture and dynamic_shapes.")
-        return {"make_fx": with_backward}
+        return [Method("make_fx", with_backward)]
     if dynamic_shapes is not None:
         if capture not in ("auto", "export"):
             raise InputError(f'dynamic_shapes needs torch.export, not capture="{capture}".')
         dynamic = dynamic_dimensions(call, dynamic_shapes)
-        return {"torch.export": functools.partial(by_export, dynamic=dynamic)}
-    ways: dict[str, tuple[str, Callable[[Call, str], Program]]] = {
-        "symbolic": ("symbolic tracing", by_symbolic_tracing),
-        "export": ("torch.export", by_export),
-        "dynamo": ("Dynamo", _by_dynamo),
-        "make_fx": ("make_fx", by_running),
-    }
-    return dict(way for key, way in ways.items() if capture in ("auto", key))
+        return [Method("torch.export", functools.partial(by_export, dynamic=dynamic))]
+    return suitable_methods(call) if capture == "auto" else [METHODS[capture]]
 
 
-def _by_dynamo(call: Call, name: str) -> Program:
-    from fxdraw.capture.methods.dynamo import by_dynamo  # importing Dynamo takes seconds
-
-    return by_dynamo(call, name)
+def suitable_methods(call: Call) -> list[Method]:
+    is_scripted = has_torchscript(call.model)
+    return [method for method in METHODS.values() if method.sees_torchscript or not is_scripted]
 
 
 def _read_given(call: Call, name: str) -> Program:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import inspect
+import itertools
 import keyword
 import re
 import types
@@ -35,6 +36,8 @@ class Call:
     kwargs: dict[str, Any]
     #: False if the user gave no inputs, and empty tensors stand in for them.
     has_inputs: bool = True
+    #: For a model on the meta device: the input tensors as they were given, with their values.
+    given_tensors: tuple[torch.Tensor, ...] = ()
 
     @classmethod
     def of(cls, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> Call:
@@ -57,10 +60,13 @@ class Call:
             known.bind(*args, **keywords)
         except TypeError as error:
             names = ", ".join(known.parameters)
-            raise InputError(f"The inputs do not fit the model's ({names}): {error}.") from None
-        if any(tensor.is_meta for tensor in weights_of(model)[:1]):
-            args, keywords = replace_tensors((args, keywords), lambda tensor: tensor.to("meta"))
-        return cls(model, args, keywords)
+            message = f"The inputs do not fit the model's ({names}): {error}."
+            raise InputError(" ".join([message, *shape_advice(args)])) from None
+        call = cls(model, args, keywords)
+        if not _is_on_meta(model):
+            return call
+        on_meta = replace_tensors((args, keywords), lambda tensor: tensor.to("meta"))
+        return cls(model, *on_meta, given_tensors=tuple(tensor for _, tensor in call.tensors()))
 
     def named(self) -> list[tuple[str, Any]]:
         """Each argument under its parameter's name, in the order of the call."""
@@ -81,12 +87,44 @@ class Call:
         return args, kwargs
 
 
+def shape_advice(args: Sequence[Any]) -> list[str]:
+    """A sentence, if the arguments look like a shape that was given in place of a tensor."""
+    for shape in args, *args:
+        is_sizes = isinstance(shape, list | tuple) and all(type(size) is int for size in shape)
+        if is_sizes and shape and not any(isinstance(arg, torch.Tensor) for arg in args):
+            sizes = ", ".join(map(str, shape))
+            return [f"Give a tensor, not its shape: torch.zeros({sizes})."]
+    return []
+
+
 def signature(model: Any) -> inspect.Signature:
     model = plain_model(model)
+    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        return _signature_of_script(model)
     try:
         return inspect.signature(model.forward if isinstance(model, nn.Module) else model)
     except (TypeError, ValueError):  # a builtin
         return inspect.signature(lambda *args, **kwargs: None)
+
+
+def _signature_of_script(model: Any) -> inspect.Signature:
+    schema = getattr(getattr(model, "forward", model), "schema", None)
+    if schema is None:
+        return inspect.signature(lambda *args, **kwargs: None)
+    kind, parameters = inspect.Parameter.POSITIONAL_OR_KEYWORD, []
+    for each in schema.arguments[isinstance(model, nn.Module) :]:
+        default = each.default_value if each.has_default_value() else inspect.Parameter.empty
+        name = _identifiers([each.name.partition(".")[0]])[0]
+        parameters.append(inspect.Parameter(name, kind, default=default))
+    return inspect.Signature(parameters)
+
+
+def _is_on_meta(model: Any) -> bool:
+    owner = getattr(model, "__self__", model)
+    if not isinstance(owner, nn.Module):
+        return False
+    first = next(itertools.chain(owner.parameters(), owner.buffers()), None)
+    return first is not None and first.is_meta
 
 
 def weights_of(model: Any) -> list[torch.Tensor]:

@@ -33,7 +33,11 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add_input_flags(parser)
     add = parser.add_argument_group("capture").add_argument
-    add("--capture", choices=["auto", "symbolic", "export", "dynamo", "make_fx"], default="auto")
+    add(
+        "--capture",
+        choices=["auto", "symbolic", "export", "run", "dynamo", "make_fx"],
+        default="auto",
+    )
     add(
         "--dynamic",
         type=_dynamic,

@@ -68,6 +68,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("labels", _TEXTS, ()),
         Field("effects", model.Effects | None, None),
         Field("stack", model.Stack, ()),  # as a number into the document's "stacks"
+        Field("flags", _TEXTS, ()),
     ),
     model.Effects: (
         Field("writes", tuple[int, ...], ()),

@@ -96,7 +96,10 @@ class Module:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """One call of a module, within which a node was made."""
+    """One call of a module, within which a node was made.
+
+    With an empty path it is a region, such as a checkpoint, and `class_name` is its title.
+    """
 
     path: str
     #: Empty if not known.
@@ -105,7 +108,7 @@ class Scope:
     call: int = 0
 
 
-#: The outermost scopes of a graph that holds both passes. No module has an empty path.
+#: The outermost scopes of a graph that holds both passes.
 FORWARD, BACKWARD = Scope("", "forward"), Scope("", "backward")
 
 
@@ -169,6 +172,14 @@ class Effects:
     aliases: tuple[Alias, ...] = ()
 
 
+#: Of a node that gives Python a tensor's values, or stands for what Python did with them.
+OUTSIDE = "outside"
+#: Of a node whose value or shape a stand-in decided, since a meta tensor has no values.
+ASSUMED = "assumed"
+#: The last keyword of a node whose constants may come from OUTSIDE nodes. It lists those.
+THROUGH_PYTHON = "through_python"
+
+
 @dataclass(frozen=True, slots=True)
 class Node:
     name: str
@@ -198,6 +209,8 @@ class Node:
     effects: Effects | None = None
     #: `source` is that of its last site.
     stack: Stack = ()
+    #: OUTSIDE and ASSUMED, where they hold.
+    flags: tuple[str, ...] = ()
 
     @property
     def operands(self) -> list[str]:
@@ -257,7 +270,7 @@ class Program:
     graphs: tuple[Graph, ...]
     #: The names of the graphs that no other leads to, in the order in which they ran.
     roots: tuple[str, ...]
-    #: "symbolic", "export", "dynamo", "make_fx", or "given" for a graph that the user made.
+    #: "symbolic", "export", "run", "dynamo", "make_fx", or "given" for a graph that the user made.
     method: str = "given"
     #: Sentences on how it was captured, and what that leaves out.
     notes: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ _BY_OP_CODE = {
     "output": "PowderBlue",
     "placeholder": '"AliceBlue"',  # quoted in torch too, and callers compare the strings
 }
-_BY_TARGET = (  # noqa: SIM905
+_BY_TARGET = (
     "CadetBlue1 Coral DarkOliveGreen1 DarkSeaGreen1 GhostWhite Khaki1 LavenderBlush1 LightSkyBlue "
     "MistyRose1 MistyRose2 PaleTurquoise2 PeachPuff1 Salmon Thistle1 Thistle3 Wheat1"
 ).split()

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from fxdraw.graph.model import BACKWARD, Node, Tensor
+from fxdraw.graph.model import BACKWARD, OUTSIDE, Node, Tensor
 from fxdraw.graph.ops import op_name, op_of, short_class
 from fxdraw.views import box_dtypes, formatting
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
@@ -22,7 +22,7 @@ from fxdraw.views.view_graph import Enclosure, ViewNode, WeightRow
 SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
 _MAX_ROWS = 4
 _TRACED_CONSTANT = re.compile(r"^(lifted_tensor_|_tensor_constant)\d+$")
-_BACKWARD_PASS = Enclosure("pass", title=BACKWARD.class_name)
+_BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,14 @@ def node_box(node: ViewNode, within: str) -> Box:
         node=node.fx_nodes[0] if node.fx_nodes else None,
         weight=node.weights[0].weight if node.kind == "weight" else None,
         emphasized=node.mark in ("added", "changed", "fault"),
-        dashed=node.kind in ("outside", "break") or node.mark == "removed",
+        dashed=_is_dashed(node),
         fault=node.mark == "fault",
     )
+
+
+def _is_dashed(node: ViewNode) -> bool:
+    is_outside_torch = any(OUTSIDE in each.flags for each in node.fx_nodes)
+    return is_outside_torch or node.kind in ("outside", "break") or node.mark == "removed"
 
 
 def _op_head(node: ViewNode, within: str) -> _Head:

@@ -83,7 +83,7 @@ class BoxTree:
         root = self._fold(root) if view.fold else root
         self._stand_ins = repeats.stand_ins(root)
         opens_at_marks = bool(program.marks) and view.depth == "auto"
-        if opens_at_marks and view.fold:
+        if opens_at_marks and view.fold and unchanged.is_diff(self.nodes):
             root = unchanged.gather_unchanged(root, self.drawn_for)
         forced = unchanged.open_where_marked(root) if opens_at_marks else {}
         forced |= forced_by_globs(root, expand | focus, collapse)
@@ -152,7 +152,7 @@ class BoxTree:
         return members
 
     def _has_frame(self, block: Block) -> bool:
-        return self.view.scopes or bool(block.copies) or block.enclosure.kind in ("graph", "pass")
+        return self.view.scopes or bool(block.copies) or block.enclosure.kind in ("graph", "region")
 
     def _words(self, child: Child, within: str) -> Box:
         if isinstance(child, Block):

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from fxdraw.graph.model import Module, Node, Parameter, Result, Tensor
+from fxdraw.graph.model import THROUGH_PYTHON, Module, Node, Parameter, Result, Tensor
 from fxdraw.graph.ops import op_name, op_of
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
 
@@ -82,8 +82,9 @@ def result_lines(results: Iterable[Result], limit: int = 3) -> list[str]:
 def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     """The constants that differ from their defaults. `sizes` has the values of size operands."""
     name, values = op_name(node).rstrip("_"), [*node.args, *(value for _, value in node.kwargs)]
-    if len(values) == 2 and name in (*_OPERATORS, "rsub", "getitem") and op_of(node).name:
-        return _operator_texts(name, values, sizes)
+    own = values[:-1] if THROUGH_PYTHON in dict(node.kwargs) else values
+    if len(own) == 2 and name in (*_OPERATORS, "rsub", "getitem") and op_of(node).name:
+        return _operator_texts(name, own, sizes)
     texts = _option_texts(node.module, has_weights=bool(node.weights)) if node.module else []
     for value, parameter in zip(values, _parameters(node)):
         is_unset = parameter.is_default or (parameter.name and value in _UNSET)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
-from fxdraw.graph.model import Break, Mark, Program, Weight
+from fxdraw.graph.model import ASSUMED, OUTSIDE, Break, Mark, Program, Weight
 from fxdraw.graph.steps import Step, returned_parts, steps_of, unpacked_part
 from fxdraw.views.places import Places
 from fxdraw.views.view_graph import (
@@ -21,6 +21,7 @@ from fxdraw.views.view_graph import (
 )
 
 _KINDS: dict[str, NodeKind] = {"placeholder": "input", "output": "output"}
+_FLAG_NOTES = {OUTSIDE: "outside torch", ASSUMED: "assumed: meta tensors have no values"}
 
 
 def lower(program: Program, only: str | None = None) -> ViewGraph:
@@ -100,6 +101,7 @@ class _Lowering:
             lowered.module = Enclosure("module", path, node.module.class_name)
         if mark := self._mark(step):
             lowered.is_pinned, lowered.mark, lowered.notes = True, mark.kind, list(mark.changes)
+        lowered.notes += [_FLAG_NOTES[flag] for flag in node.flags if flag in _FLAG_NOTES]
         if node.op != "get_attr" and not step.nested:
             lowered.notes += [f"graph {name}" for name in node.graphs]
         return lowered

@@ -82,7 +82,7 @@ class Places:
             if home and scope.path.startswith(f"{home.recorded}."):
                 path = home.actual + scope.path.removeprefix(home.recorded)
             if not scope.path:
-                found.append(Enclosure("pass", title=scope.class_name))
+                found.append(Enclosure("region", title=scope.class_name, call=scope.call))
             elif path not in outer:
                 found.append(Enclosure("module", path, scope.class_name, scope.call))
         return tuple(found)

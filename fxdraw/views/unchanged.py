@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in
@@ -42,3 +42,7 @@ def open_where_marked(root: Block) -> dict[Block, bool]:
 
 def _has_mark(block: Block) -> bool:
     return any(node.mark for node in nodes_in(block.children))
+
+
+def is_diff(nodes: Iterable[ViewNode]) -> bool:
+    return not any(node.mark == "fault" for node in nodes)

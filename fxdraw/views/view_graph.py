@@ -26,8 +26,8 @@ EdgeKind = Literal["value", "write", "implied", "order", "lost"]
 class Enclosure:
     """Something that nodes lie in, and that a picture may draw a frame around."""
 
-    #: A "pass" is forward or backward. A "prelude" holds the masks and indices of a module.
-    kind: Literal["module", "graph", "pass", "prelude", "repeat", "unchanged"]
+    #: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
+    kind: Literal["module", "graph", "region", "prelude", "repeat", "unchanged"]
     #: A module's path, or a graph's name.
     path: str = ""
     #: A module's class, or what the others are.

@@ -48,7 +48,7 @@ def writer(line):
     return module(scope["forward"], cache=nn.Buffer(torch.zeros(4, 4)), norm=nn.BatchNorm1d(4))
 
 
-@pytest.mark.parametrize("capture", ["auto", "export", "make_fx"])
+@pytest.mark.parametrize("capture", ["auto", "export", "run", "make_fx"])
 @pytest.mark.parametrize("line", LINES)
 def test_a_write(line, capture):
     assert_true_edges(lambda: writer(line), INPUTS, capture=capture)
@@ -76,7 +76,7 @@ def test_edges_grow_as_the_nodes_do(build):
     assert len(picture.boxes) < len(picture.links) <= 2.5 * len(picture.boxes)
 
 
-@pytest.mark.parametrize("capture", ["auto", "export", "make_fx"])
+@pytest.mark.parametrize("capture", ["auto", "export", "run", "make_fx"])
 def test_buffers_that_share_memory(capture):
     def make():
         cache = torch.zeros(2, 4, 4)

@@ -23,7 +23,7 @@ def captured(method):
             assert method == "symbolic" and "item assignment" in str(error)
 
 
-@pytest.mark.parametrize("method", ["auto", "symbolic", "export", "dynamo", "make_fx"])
+@pytest.mark.parametrize("method", ["auto", "symbolic", "export", "run", "dynamo", "make_fx"])
 def test_the_edges_are_those_of_a_real_run(method):
     torch.manual_seed(0)
     checked = folded = 0

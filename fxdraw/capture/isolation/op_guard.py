@@ -65,7 +65,7 @@ class OpGuard(TorchDispatchMode):
         if any(map(_runs_its_own_ops, types)):
             return NotImplemented  # the subclass goes first, and its inner ops come back here
         is_collective = collectives.is_collective(op)
-        written = _written(op, args, kwargs)
+        written = written_by(op, args, kwargs)
         if is_collective:
             written += collectives.received_into(op, args)
         for tensor in _real_tensors(written):
@@ -113,7 +113,8 @@ def _real_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
             yield value
 
 
-def _written(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+def written_by(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The arguments that an op may change."""
     return [
         args[index] if index < len(args) else kwargs.get(name)
         for index, name in _written_parameters(op)

@@ -95,3 +95,22 @@ class _TrueInThisThread(int):
 
     def __bool__(self) -> bool:
         return threading.get_ident() == self._thread
+
+
+def compiling_switched_off() -> contextlib.AbstractContextManager[None]:
+    """In this thread, compiled functions run as they were written, and nothing is compiled."""
+    from torch._dynamo import eval_frame
+
+    return _patched(eval_frame, "_stance", _EagerInThisThread(eval_frame._stance))
+
+
+class _EagerInThisThread:
+    """Stands in for the setting of torch.compiler.set_stance, which is the whole process's."""
+
+    def __init__(self, others: object) -> None:
+        self._others, self._thread = others, threading.get_ident()
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "stance" and threading.get_ident() == self._thread:
+            return "force_eager"
+        return getattr(self._others, name)

@@ -8,19 +8,17 @@ from typing import Any
 
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import reason
-from fxdraw.capture.automatic import default_name, require_model
+from fxdraw.capture.automatic import default_name, first_that_works, require_model, suitable_methods
 from fxdraw.capture.call import Call
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import unwrap
 from fxdraw.capture.measure.interpreter import positional
 from fxdraw.capture.measure.readings import Readings
-from fxdraw.capture.methods.exported import by_export, read_exported
-from fxdraw.capture.methods.make_fx import by_running
-from fxdraw.capture.methods.symbolic import by_symbolic_tracing
+from fxdraw.capture.methods.exported import read_exported
+from fxdraw.capture.methods.table import METHODS
 from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Facts, read_graphs
-from fxdraw.errors import CaptureError, InputError
+from fxdraw.errors import InputError
 from fxdraw.graph.model import Program
 
 
@@ -59,17 +57,13 @@ def measure(
             module, facts = sandbox.copy(model), Facts(edited=True)
             readings.take(module, positional(module, call.args, call.kwargs), facts, sandbox)
             return Program(name, tuple(read_graphs(module, name, facts)), (name,)), readings
-    failures = []
-    ways: Any = {
-        "symbolic tracing": by_symbolic_tracing,
-        "torch.export": by_export,
-        "make_fx": by_running,
-    }
-    for title, way in list(ways.items())[as_aten:]:
-        readings = Readings(name, stream, samples=samples, timed=timed)
-        try:
-            return way(call, name, run=readings.take), readings
-        except Exception as error:
-            failures.append(f"  {title}: {reason(error)}")
-    cure = "Check that the model runs on these inputs, or profile one of its submodules."
-    raise CaptureError("\n".join([f"Could not capture {name} as one graph.", *failures, cure]))
+    attempts: list[Readings] = []
+
+    def take(*arguments: Any) -> None:
+        attempts.append(Readings(name, stream, samples=samples, timed=timed))
+        attempts[-1].take(*arguments)
+
+    methods = [method for method in suitable_methods(call) if method.can_measure]
+    if as_aten and METHODS["symbolic"] in methods:
+        methods.remove(METHODS["symbolic"])
+    return first_that_works(call, name, methods, take), attempts[-1]

@@ -27,7 +27,7 @@ from fxdraw.readers.scopes import Scopes
 from fxdraw.readers.stacks import stack_text
 
 
-def by_running(call: Call, name: str, run: Run | None = None) -> Program:
+def by_make_fx(call: Call, name: str, run: Run | None = None) -> Program:
     """Whatever the model does, since it really runs. Its branches and loops leave no mark."""
     return _trace(call, name, "real", backward=False, run=run)
 

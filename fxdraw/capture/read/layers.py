@@ -1,7 +1,9 @@
-"""What a called layer holds beyond the arguments of its constructor."""
+"""What a node says of the layer that it calls."""
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import math
 import types
 from collections.abc import Container, Iterator
@@ -9,11 +11,35 @@ from collections.abc import Container, Iterator
 import torch
 from torch import nn
 
+from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.parameters import read_options
 from fxdraw.capture.read.values import class_name, read_value
+from fxdraw.graph.model import Module
 from fxdraw.graph.values import Value
 
 _PLAIN = (bool, int, float, str, type(None), torch.dtype, torch.qscheme)
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
+
+
+def read_module(module: nn.Module) -> Module:
+    """Just its class, mode and declared constants, which is all that the drawer shows."""
+    declared = getattr(module, "__constants__", None) or ()
+    names = sorted(declared) if isinstance(declared, set | frozenset) else dict.fromkeys(declared)
+    constants = []
+    for name in names:
+        with contextlib.suppress(Exception):  # declared but never set, or a property that fails
+            constants.append((name, read_value(getattr(module, name))))
+    return Module(class_name(module), tuple(constants), training=bool(module.training))
+
+
+def read_layer(layer: nn.Module) -> Module:
+    """With all its settings."""
+    module, options = read_module(layer), read_options(layer)
+    known = {"training", *dict(options), *dict(module.constants)}
+    settings = () if has_graph(layer) else tuple(read_settings(layer, known))
+    return dataclasses.replace(
+        module, options=options, settings=settings, observed=observed_range(layer)
+    )
 
 
 def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str, Value]]:

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -32,15 +33,29 @@ _Signature = tuple[tuple[str, ...], dict[str, Any]]
 
 
 def read_parameters(node: fx.Node, module: object) -> tuple[Parameter, ...]:
-    target: Any = type(module).forward if isinstance(module, nn.Module) else node.target
+    callee = module if isinstance(module, nn.Module) else node.target
+    return parameters_of(callee if node.op.startswith("call_") else None, node.args, node.kwargs)
+
+
+def parameters_of(
+    callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any], operand: type = fx.Node
+) -> tuple[Parameter, ...]:
+    """One for each argument.
+
+    Args:
+        callee: A function, a module or a method's name. None has no signature.
+        operand: The class of the arguments that are no constants.
+    """
+    is_module = isinstance(callee, nn.Module)
     names: tuple[str, ...] = ()
     defaults: dict[str, Any] = {}
-    if node.op.startswith("call_"):
-        kinds: Any = tuple(fx.Node if isinstance(arg, fx.Node) else type(arg) for arg in node.args)
+    if callee is not None:
+        kinds: Any = tuple([fx.Node if isinstance(arg, operand) else type(arg) for arg in args])
+        target: Any = type(callee).forward if is_module else callee
         with contextlib.suppress(TypeError, ValueError):  # unhashable, or without a signature
-            names, defaults = _signature(target, kinds, tuple(node.kwargs))
-    names = names[isinstance(module, nn.Module) :] + ("",) * len(node.args)
-    given = [*zip(names, node.args), *node.kwargs.items()]
+            names, defaults = _signature(target, kinds, tuple(kwargs))
+    names = names[is_module:] + ("",) * len(args)
+    given = [*zip(names, args), *kwargs.items()]
     return tuple(Parameter(name, _same(value, defaults.get(name, _NONE))) for name, value in given)
 
 

@@ -8,17 +8,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import fx, nn
+from torch import fx
 
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.read.effects import Observation, effects_to_store, observe_examples
-from fxdraw.capture.read.layers import observed_range, read_settings
-from fxdraw.capture.read.nested import fetch, find_graphs, has_graph
-from fxdraw.capture.read.parameters import read_options, read_parameters
+from fxdraw.capture.read.layers import read_layer
+from fxdraw.capture.read.nested import fetch, find_graphs
+from fxdraw.capture.read.parameters import read_parameters
 from fxdraw.capture.read.reader import GraphReader
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import stack_of_node
-from fxdraw.graph.model import Graph, Module, Node, Result, Size, Tensor, Weight
+from fxdraw.graph.model import Graph, Node, Result, Size, Tensor, Weight
 from fxdraw.readers.labels import output_label
 from fxdraw.readers.scopes import Scopes, fill_scopes, read_scopes, without_own_call
 
@@ -84,19 +84,10 @@ def _detailed(
         stack=stack,
         source=stack[-1].source if stack else node.source,
         results=results,
-        module=_with_settings(node.module, called) if node.module and called is not None else None,
+        module=read_layer(called) if called is not None else None,
         scopes=without_own_call(node, scopes),
         parameters=read_parameters(fx_node, called),
         labels=_labels(node, fx_node, facts if is_root else Facts()),
-    )
-
-
-def _with_settings(module: Module, layer: nn.Module) -> Module:
-    options = read_options(layer)
-    known = {"training", *dict(options), *dict(module.constants)}
-    settings = () if has_graph(layer) else tuple(read_settings(layer, known))
-    return dataclasses.replace(
-        module, options=options, settings=settings, observed=observed_range(layer)
     )
 
 

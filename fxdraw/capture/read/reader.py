@@ -12,12 +12,13 @@ from torch import fx, nn
 from torch.export import ExportedProgram
 from torch.fx.operator_schemas import normalize_function, normalize_module
 
+from fxdraw.capture.read.layers import read_module
 from fxdraw.capture.read.nested import fetch, has_graph
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.tensors import describe_tensor, read_results
-from fxdraw.capture.read.values import class_name, read_value, target_name
+from fxdraw.capture.read.values import read_value, target_name
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.graph.model import Buffer, Graph, Module, Node, Result, Tensor, Weight
+from fxdraw.graph.model import Buffer, Graph, Node, Result, Tensor, Weight
 from fxdraw.readers.stacks import innermost_frame
 
 _LIFTED_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
@@ -59,7 +60,7 @@ class GraphReader:
             args=tuple(map(read_value, args)),
             kwargs=tuple((key, read_value(value)) for key, value in kwargs.items()),
             results=results or ((Result("", holds.tensor),) if holds else ()),
-            module=_read_module(stored) if is_call else None,
+            module=read_module(stored) if is_call else None,
             weights=self._weights.of_module(stored, target) if is_leaf else (),
             holds=holds,
             graphs=self._graphs(node),
@@ -122,13 +123,3 @@ def _describe_lifted(node: fx.Node, stored: Any) -> Tensor:
         return describe_tensor(stored)
     tensors = (r.value for r in read_results(node.meta) if isinstance(r.value, Tensor))
     return next(tensors, Tensor())
-
-
-def _read_module(module: nn.Module) -> Module:
-    declared = getattr(module, "__constants__", None) or ()
-    names = sorted(declared) if isinstance(declared, set | frozenset) else dict.fromkeys(declared)
-    constants = []
-    for name in names:
-        with contextlib.suppress(Exception):  # declared but never set, or a property that fails
-            constants.append((name, read_value(getattr(module, name))))
-    return Module(class_name(module), tuple(constants), training=bool(module.training))

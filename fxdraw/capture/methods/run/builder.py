@@ -1,0 +1,187 @@
+"""One graph in the making, and which of its nodes each living tensor came from."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import re
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._C import _functorch
+
+from fxdraw.capture.read.tensors import describe_tensor
+from fxdraw.capture.read.values import constant_text
+from fxdraw.graph.model import Graph, Node, Result, Tensor, Weight
+from fxdraw.graph.values import Group, Ref, Value
+
+#: A longer list of numbers is data, and a node only says how long it is.
+_MAX_NUMBERS = 64
+_PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+
+
+class GraphBuilder:
+    """It holds no tensor.
+
+    Args:
+        weight_of: Describes a tensor that no node made.
+        outer: For a nested graph, the one around it, whose tensors it may use too.
+
+    Attributes:
+        borrowed: For each such tensor, the name of its node in `outer`, and of its input here.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        weight_of: Callable[[torch.Tensor], Weight],
+        outer: GraphBuilder | None = None,
+    ) -> None:
+        self.name, self.weight_of, self.outer = name, weight_of, outer
+        self.nodes: dict[str, Node] = {}
+        self.borrowed: dict[str, str] = {}
+        self._origins: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
+        self._numbers: dict[str, int] = {}
+
+    def graph(self) -> Graph:
+        """With the inputs first, as FX has them."""
+        nodes = sorted(self.nodes.values(), key=lambda node: node.op != "placeholder")
+        return Graph(self.name, tuple(nodes))
+
+    def free_name(self, wish: str) -> str:
+        """As FX would name it: relu, relu_1, relu_2."""
+        name = stem = _identifier(wish)
+        while name in self.nodes:
+            self._numbers[stem] = self._numbers.get(stem, 0) + 1
+            name = f"{stem}_{self._numbers[stem]}"
+        return name
+
+    def add(self, node: Node) -> str:
+        self.nodes[node.name] = node
+        return node.name
+
+    def add_input(self, label: str, results: tuple[Result, ...]) -> str:
+        name = self.free_name(label)
+        return self.add(Node(name, "placeholder", name, results=results, labels=(label,)))
+
+    def borrow(self, outer_name: str) -> str:
+        """The input that stands for a node of the outer graph."""
+        if outer_name not in self.borrowed and self.outer:
+            results = self.outer.nodes[outer_name].results
+            self.borrowed[outer_name] = self.add_input(outer_name, results)
+        return self.borrowed[outer_name]
+
+    def bind(self, tensor: torch.Tensor, name: str) -> None:
+        """From now on, whatever reads the tensor reads this node."""
+        self._origins[id(tensor)] = weakref.ref(tensor), name
+        if _functorch.is_functorch_wrapped_tensor(tensor):
+            self.bind(_functorch.get_unwrapped(tensor), name)
+
+    def origin(self, tensor: torch.Tensor) -> str | None:
+        """The node here that it came from. vmap and grad wrap tensors without a call."""
+        known = self._origins.get(id(tensor))
+        if known and known[0]() is tensor:
+            return known[1]
+        if _functorch.is_functorch_wrapped_tensor(tensor):
+            return self.origin(_functorch.get_unwrapped(tensor))
+        return None
+
+    def is_computed(self, tensor: torch.Tensor) -> bool:
+        """Whether it is an input or a result, here or in an outer graph."""
+        if name := self.origin(tensor):
+            return not self.nodes[name].holds
+        return bool(self.outer and self.outer.is_computed(tensor))
+
+    def operand(self, tensor: torch.Tensor) -> Ref:
+        """Its node. A weight gets one when it is first read."""
+        name = self.origin(tensor)
+        if name is None:
+            while _functorch.is_functorch_wrapped_tensor(tensor):
+                tensor = _functorch.get_unwrapped(tensor)
+            if self.outer and self.outer.is_computed(tensor):
+                name = self.borrow(self.outer.operand(tensor).node)
+            else:
+                weight = self.weight_of(tensor)
+                name, results = self.free_name(weight.path), results_of(tensor)
+                self.add(Node(name, "get_attr", weight.path, results=results, holds=weight))
+            self.bind(tensor, name)
+        return Ref(name)
+
+    def value(self, argument: Any) -> Value:
+        """An argument, with the nodes of its tensors in their place."""
+        if isinstance(argument, torch.Tensor):
+            return self.operand(argument)
+        if isinstance(argument, list | tuple):
+            return self._sequence(argument)
+        if isinstance(argument, slice):
+            parts = argument.start, argument.stop, argument.step
+            return Group("slice", tuple(map(self.value, parts)))
+        if isinstance(argument, dict):
+            items = tuple(map(self.value, argument.values()))
+            return Group("dict", items, tuple(map(constant_text, argument)))
+        if isinstance(argument, Ref):
+            return argument
+        return array_text(argument) if is_array(argument) else constant_text(argument)
+
+    def _sequence(self, items: list[Any] | tuple[Any, ...]) -> Value:
+        if len(items) > _MAX_NUMBERS and not any(True for _ in tensors_in(items)):
+            return f"<{len(items)} items>"
+        return Group("list" if isinstance(items, list) else "tuple", tuple(map(self.value, items)))
+
+
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    """In the order in which `GraphBuilder.value` meets them."""
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, list | tuple):
+        for item in value:
+            if not isinstance(item, int):
+                yield from tensors_in(item)
+    elif isinstance(value, dict):
+        yield from tensors_in(list(value.values()))
+    elif isinstance(value, slice):
+        yield from tensors_in((value.start, value.stop, value.step))
+
+
+def items_of(result: Any) -> list[tuple[str, Any]]:
+    """Of a container that a call returned, each with its key as Python spells it."""
+    if isinstance(result, dict):
+        return [(constant_text(key), item) for key, item in result.items()]
+    is_sequence = isinstance(result, list | tuple)
+    return [(str(at), item) for at, item in enumerate(result)] if is_sequence else []
+
+
+def results_of(value: Any) -> tuple[Result, ...]:
+    """The tensors in it. Whether they need a gradient is left open, since weights are frozen."""
+    if not isinstance(value, torch.Tensor):
+        found = ((key, results_of(item)) for key, item in items_of(value))
+        return tuple(Result(f"[{key}]{r.path}", r.value) for key, inner in found for r in inner)
+    is_plain = type(value) in _PLAIN_TENSORS and value.layout == torch.strided
+    if is_plain and not (value.is_quantized or value.is_nested):
+        return _plain_results(value.dtype, value.shape, value.stride(), value.device)
+    return (Result("", dataclasses.replace(describe_tensor(value), requires_grad=None)),)
+
+
+@functools.lru_cache(4096)
+def _plain_results(
+    dtype: torch.dtype, shape: torch.Size, stride: tuple[int, ...], device: torch.device
+) -> tuple[Result, ...]:
+    name = str(dtype).removeprefix("torch.")
+    return (Result("", Tensor(name, tuple(shape), stride, str(device))),)
+
+
+def is_array(value: object) -> bool:
+    return hasattr(type(value), "__array_interface__") and getattr(value, "ndim", 0) > 0
+
+
+def array_text(array: Any) -> str:
+    return f"<array {array.dtype} {'×'.join(map(str, array.shape))}>"
+
+
+@functools.lru_cache(4096)
+def _identifier(wish: str) -> str:
+    name = re.sub(r"[^0-9A-Za-z_]+", "_", wish.removesuffix("]").removesuffix("'"))
+    name = name[2:-2] if name.startswith("__") and name.endswith("__") else name
+    return name if name[:1].isalpha() or name[:1] == "_" else f"_{name}"

@@ -1,0 +1,149 @@
+"""Recording cond, scan and their kin, with a nested graph for each function that they are given."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from fxdraw.capture.methods.run.builder import GraphBuilder, results_of, tensors_in
+from fxdraw.capture.methods.run.outside import Outside
+from fxdraw.capture.methods.run.recorder import Recorder
+from fxdraw.capture.methods.run.spelling import Spelled, spell_function
+from fxdraw.graph.ops import Op, table
+from fxdraw.graph.values import Ref
+
+#: Switches the recording modes on, which torch switches off within such an op.
+Watching = Callable[[], contextlib.AbstractContextManager[Any]]
+
+
+def record_higher_order(
+    recorder: Recorder, watching: Watching, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    row = table().get(op.name(), Op())
+    functions: list[_Function] = []
+
+    def wrapped(value: Any) -> Any:
+        if type(value) is tuple:  # flex_attention has its mask_mod in one
+            return tuple(map(wrapped, value))
+        if not callable(value) or isinstance(value, torch._ops.OperatorBase):
+            return value
+        functions.append(_Function(value, recorder, watching))
+        return functions[-1]
+
+    given = wrapped(args)
+    call = spell_function(op, given, dict(kwargs))
+
+    def run() -> Any:
+        result = _OWN_LOOPS.get(op.name(), op)(*given, **kwargs)
+        for function in functions:
+            function.record_if_unused(functions)
+        _hand_over(call, row, functions, recorder)
+        return result
+
+    return recorder.record(call, run)
+
+
+def _cond(condition: Any, if_true: Any, if_false: Any, operands: Any) -> Any:
+    return if_true(*operands) if condition else if_false(*operands)
+
+
+def _while_loop(goes_on: Any, body: Any, carried: Any, fixed: Any = ()) -> Any:
+    while goes_on(*carried, *fixed):
+        carried = body(*carried, *fixed)
+    return tuple(carried)
+
+
+#: torch's own would ask a meta tensor for its value where nothing can stand in for that.
+_OWN_LOOPS: dict[str, Callable[..., Any]] = {"cond": _cond, "while_loop": _while_loop}
+
+
+class _Function:
+    """Stands in for a function that an op calls. Its first call is recorded."""
+
+    def __init__(
+        self, function: Callable[..., Any], recorder: Recorder, watching: Watching
+    ) -> None:
+        self._function, self._recorder, self._watching = function, recorder, watching
+        self.builder: GraphBuilder | None = None
+        self._first_args: tuple[Any, ...] | None = None
+        self.__name__ = getattr(function, "__name__", "function")
+
+    def __repr__(self) -> str:
+        return self.__name__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._first_args is not None:
+            return self._function(*args, **kwargs)
+        self._first_args, recorder = args, self._recorder
+        outer = recorder.builder, recorder.outside
+        builder = GraphBuilder("", recorder.builder.weight_of, recorder.builder)
+        for index, arg in enumerate(args):
+            inputs = list(tensors_in(arg)) or [arg]
+            for each in inputs:
+                name = builder.add_input(f"arg{index}", results_of(each))
+                if isinstance(each, torch.Tensor):
+                    builder.bind(each, name)
+        recorder.builder, recorder.outside = builder, Outside(builder, recorder.position)
+        try:
+            with self._watching():
+                result = self._function(*args, **kwargs)
+            recorder.add_output(result)
+        except Exception:
+            recorder.failure = None  # its node is of a graph that is never finished
+            raise
+        finally:
+            recorder.builder, recorder.outside = outer
+        self.builder = builder
+        return result
+
+    def record_if_unused(self, siblings: list[_Function]) -> None:
+        """Such as the branch that was not taken. It may well fail on these values."""
+        known = [each._first_args for each in siblings if each._first_args is not None]
+        if self._first_args is None and known:
+            with contextlib.suppress(Exception):
+                self(*known[0])
+
+
+def _hand_over(call: Spelled, row: Op, functions: list[_Function], recorder: Recorder) -> None:
+    """Finish the graphs. The outer tensors that they use become operands of the op."""
+    args = list(call.args)
+    for name in row.arguments[len(args) :]:  # the table knows them by position
+        args += [call.kwargs.pop(key) for key in list(call.kwargs) if key.startswith(name)]
+    builders = [function.builder for function in functions]
+    if None in builders:
+        return  # a graph that is missing would give the others the wrong roles
+    groups: dict[int | None, list[GraphBuilder]] = {}
+    for index, builder in enumerate(filter(None, builders)):
+        groups.setdefault(_position_of_extras(row, index, len(args)), []).append(builder)
+    for position, group in groups.items():
+        extras = list(dict.fromkeys(name for builder in group for name in builder.borrowed))
+        for builder in group:
+            for inner in map(builder.borrow, extras):  # in one order for all
+                builder.nodes[inner] = builder.nodes.pop(inner)
+        if position is None:
+            args += map(Ref, extras)
+        else:
+            args[position] = [*args[position], *map(Ref, extras)]
+
+    for index, builder in enumerate(filter(None, builders)):
+        title = row.graphs[index].title if index < len(row.graphs) else row.name or "graph"
+        builder.name = f"{recorder.name}_{title.replace(' ', '_')}_{len(recorder.finished)}"
+        recorder.finished.append(builder.graph())
+        call.graphs += (builder.name,)
+    call.args = tuple(map(_without_functions, args))
+
+
+def _position_of_extras(row: Op, index: int, count: int) -> int | None:
+    """Of the argument that has a graph's last inputs. None if that is not known."""
+    if index >= len(row.graphs):
+        return None
+    position = row.arguments.index(row.graphs[index].inputs[-1].argument)
+    return position if position < count else None
+
+
+def _without_functions(value: Any) -> Any:
+    """Their frames show them, so the op's box need not."""
+    return None if isinstance(value, _Function) else value

@@ -1,0 +1,113 @@
+"""The paths of a model's modules and weights, also of those that it never registered."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import nn
+
+from fxdraw.capture.read.layers import read_layer
+from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.read.weights import WeightReader
+from fxdraw.graph.model import Module, Weight
+
+_TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
+
+
+class Members:
+    """Of the copy of one model. It holds each member, so that no other object gets its id."""
+
+    def __init__(self, root: nn.Module) -> None:
+        self._root = root
+        self._paths: dict[int, tuple[nn.Module, str]] = {}
+        self._tensors: dict[int, tuple[torch.Tensor, str, str]] = {}
+        self._layers: dict[int, tuple[Module, tuple[Weight, ...]]] = {}
+        self._frozen: set[str] = set()
+        self._reader = WeightReader()
+        self._constants = 0
+        self._register(root, "")
+
+    def freeze(self) -> None:
+        """With no parameter that needs a gradient, autograd keeps no activations."""
+        for tensor, path, kind in self._tensors.values():
+            if kind == "parameter" and tensor.requires_grad and not nn.parameter.is_lazy(tensor):
+                tensor.requires_grad_(False)
+                self._frozen.add(path)
+
+    def path_of(self, module: nn.Module, running: Sequence[nn.Module]) -> str:
+        """`running` are the modules whose calls are under way, outermost first."""
+        if id(module) not in self._paths:
+            self._register(module, self._search(module, running) or self._made_up(module, running))
+        return self._paths[id(module)][1]
+
+    def layer(self, module: nn.Module, path: str) -> tuple[Module, tuple[Weight, ...]]:
+        """What the node of a layer says of it."""
+        if id(module) not in self._layers:
+            weights = map(self._as_it_was, self._reader.of_module(module, path))
+            self._layers[id(module)] = read_layer(module), tuple(weights)
+        return self._layers[id(module)]
+
+    def is_weight(self, tensor: torch.Tensor) -> bool:
+        return id(tensor) in self._tensors
+
+    def weight(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> Weight:
+        """For any tensor that is no input and no result."""
+        if id(tensor) not in self._tensors:
+            kind = "parameter" if isinstance(tensor, nn.Parameter) else "constant"
+            path = self._search(tensor, running)
+            if not path:
+                path, self._constants = f"_tensor_constant{self._constants}", self._constants + 1
+            self._tensors[id(tensor)] = tensor, path, kind
+        _, path, kind = self._tensors[id(tensor)]
+        name = path.rpartition(".")[2]
+        if name.isdecimal():  # an item of a list
+            name = ".".join(path.split(".")[-2:])
+        return self._as_it_was(self._reader.weight(name, path, kind, tensor, id(tensor)))
+
+    def _as_it_was(self, weight: Weight) -> Weight:
+        if weight.path not in self._frozen and weight.key not in self._frozen:
+            return weight
+        thawed = dataclasses.replace(weight.tensor, requires_grad=True)
+        return dataclasses.replace(weight, tensor=thawed)
+
+    def _register(self, outermost: nn.Module, prefix: str) -> None:
+        for path, module in outermost.named_modules(prefix=prefix):
+            self._paths.setdefault(id(module), (module, path))
+            for kind, table in ("parameter", module._parameters), ("buffer", module._buffers):
+                for name, tensor in table.items():
+                    if tensor is not None:
+                        self._tensors.setdefault(id(tensor), (tensor, _joined(path, name), kind))
+
+    def _search(self, wanted: object, running: Sequence[nn.Module]) -> str:
+        """Its path among the plain attributes of the running modules, or else nothing."""
+        for module in (*reversed(running), self._root):
+            for name, value in _attributes(module):
+                if value is wanted:
+                    return _joined(self._paths[id(module)][1], name)
+        return ""
+
+    def _made_up(self, module: nn.Module, running: Sequence[nn.Module]) -> str:
+        """For a global module, or one that `forward` makes."""
+        path = _joined(self._paths[id(running[-1])][1] if running else "", type(module).__name__)
+        taken = {known for _, known in self._paths.values()}
+        numbered = (f"{path}_{number}" for number in range(1, len(taken) + 2))
+        return next(each for each in (path, *numbered) if each not in taken)
+
+
+def _attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:
+    """Through lists and dicts. `steps[0]` is called "steps.0", as it would be in a ModuleList."""
+    for name, value in vars(module).items():
+        if name in _TABLES_OF_MODULE:  # `forward` may have added to them
+            yield from value.items()
+        elif isinstance(value, list | tuple | dict):
+            for path, leaf in leaves(value):
+                yield name + path.replace("[", ".").replace("]", "").replace("'", ""), leaf
+        else:
+            yield name, value
+
+
+def _joined(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name

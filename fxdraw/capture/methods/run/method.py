@@ -1,0 +1,145 @@
+"""One recorded forward pass, from a call to a Program."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import sys
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from fxdraw.capture.attempt import MADE_UP_VALUES, ModelFailed
+from fxdraw.capture.call import Call, Flat, has_lazy_weights, labelled_outputs
+from fxdraw.capture.isolation.sandbox import Sandbox, isolated
+from fxdraw.capture.isolation.storages import unobserved
+from fxdraw.capture.methods.run import torchscript
+from fxdraw.capture.methods.run.builder import results_of
+from fxdraw.capture.methods.run.members import Members
+from fxdraw.capture.methods.run.meta_device import MetaDevice
+from fxdraw.capture.methods.run.position import Position
+from fxdraw.capture.methods.run.recorder import Recorder
+from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
+from fxdraw.capture.user_code import call_site
+from fxdraw.graph.model import ASSUMED, Graph, Program
+from fxdraw.graph.values import Group, spell
+
+_MAX_PLACES = 3
+
+
+def by_running(call: Call, name: str) -> Program:
+    """Whatever the model does on these inputs.
+
+    Raises:
+        ModelFailed: The model raised.
+    """
+    try:
+        return run_once(call, name)[0]
+    except ModelFailed as failed:
+        options = _second_try(failed)
+        if options:
+            with contextlib.suppress(ModelFailed):
+                return run_once(call, name, **options)[0]
+        if not failed.is_on_meta and _runs_unwatched(call):
+            raise failed.error from None  # the recording is to blame, so another method may work
+        raise
+
+
+def _second_try(failed: ModelFailed) -> dict[str, Any]:
+    if "grad" in str(failed.error):  # it may take gradients of its own weights
+        return {"freeze": False}
+    return {"stand_in": 0} if failed.follows_an_assumption else {}
+
+
+def _runs_unwatched(call: Call) -> bool:
+    with contextlib.suppress(Exception), isolated() as sandbox:
+        flat = Flat(call, sandbox)
+        flat.run(*flat.inputs)
+        return True
+    return False
+
+
+def run_once(
+    call: Call, name: str, *, freeze: bool = True, stand_in: int = 1
+) -> tuple[Program, Any]:
+    """The program, and what the model returned, which is only good for its shapes.
+
+    Args:
+        freeze: Whether to run with no weight that needs a gradient.
+        stand_in: What each element of a meta tensor is taken to be, if the model asks.
+    """
+    with isolated(guarded=False) as sandbox:
+        with sandbox.guard:
+            flat = Flat(call, sandbox)
+            _set_up_lazy_layers(flat, sandbox)
+        members, meta = Members(flat.owner), MetaDevice(sandbox.storages, stand_in)
+        if freeze:
+            members.freeze()
+        recorder = Recorder(name, members, Position(sys._getframe(), flat.inputs), meta)
+        watcher = Watcher(recorder, sandbox.storages)
+        sandbox.guard = watcher.guard
+        _add_inputs(recorder, flat, call)
+        try:
+            with watcher.watching(), whole_ops(call.model):
+                result = flat.function(*flat.call.args, **flat.call.kwargs)
+        except Exception as error:
+            raise _failure(recorder, flat, sandbox, error) from None
+        outputs = labelled_outputs(result)
+        recorder.add_output(tuple(t for _, t in outputs), tuple(label for label, _ in outputs))
+        return _program(recorder, flat, sandbox), result
+
+
+def _set_up_lazy_layers(flat: Flat, sandbox: Sandbox) -> None:
+    if has_lazy_weights(flat.owner):
+        with contextlib.suppress(Exception), torch.no_grad():  # the recorded run will say why
+            flat.run(*sandbox.copy_inputs(flat.inputs))
+
+
+def _add_inputs(recorder: Recorder, flat: Flat, call: Call) -> None:
+    for label, tensor in zip(flat.input_labels, flat.inputs):
+        recorder.builder.bind(tensor, recorder.builder.add_input(label, results_of(tensor)))
+    with unobserved():
+        for tensor, given in zip(flat.inputs, call.given_tensors):
+            if tensor.is_meta and not given.is_meta and type(given) is torch.Tensor:
+                recorder.meta.values.learn(tensor, given, is_assumed=False)
+
+
+def _failure(recorder: Recorder, flat: Flat, sandbox: Sandbox, error: Exception) -> ModelFailed:
+    note_failure_in_python(recorder, error)
+    assert recorder.failure
+    node = recorder.failure.node
+    if node.target == "raise":  # by now the frames that raised are in the traceback alone
+        lines = traceback.walk_tb(error.__traceback__)
+        stack = tuple(site for f, line in lines if (site := call_site(f.f_code, line)))
+        node = dataclasses.replace(node, stack=stack, source=stack[-1].source if stack else None)
+    name = recorder.builder.free_name(node.name)
+    recorder.builder.add(dataclasses.replace(node, name=name))
+    is_on_meta = any(tensor.is_meta for tensor in flat.inputs)
+    program = _program(recorder, flat, sandbox)
+    return ModelFailed(recorder.failure.error, program, name, is_on_meta=is_on_meta)
+
+
+def _program(recorder: Recorder, flat: Flat, sandbox: Sandbox) -> Program:
+    root, name = recorder.builder.graph(), recorder.builder.name
+    notes = ["Recorded from one run: only the path that these inputs took."]
+    if torchscript.has_torchscript(flat.owner):
+        scoped = torchscript.with_inner_scopes(root, flat.owner)
+        if scoped != root:
+            notes.append(torchscript.NOTE)
+        root = scoped
+    graphs = (root, *reversed(recorder.finished))
+    if places := tuple(dict.fromkeys(_assumptions(graphs))):
+        listed = spell(Group("list", places), items=_MAX_PLACES)[1:-1]
+        notes.append(f"The meta device has no values, so a path or a size was assumed at {listed}.")
+    if sandbox.has_made_up_values:
+        notes.append(MADE_UP_VALUES)
+    return Program(name, graphs, (name,), "run", tuple(notes))
+
+
+def _assumptions(graphs: tuple[Graph, ...]) -> Iterator[str]:
+    for graph in graphs:
+        for node in graph.nodes:
+            if ASSUMED in node.flags:
+                yield node.source.position if node.source else node.name

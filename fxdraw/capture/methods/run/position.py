@@ -1,0 +1,150 @@
+"""Where in the model a run is: in which modules and regions, and on which lines."""
+
+from __future__ import annotations
+
+import collections
+import inspect
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+import torch
+import torch.utils.checkpoint
+from torch import nn
+
+from fxdraw.capture.read.values import class_name
+from fxdraw.capture.user_code import call_site
+from fxdraw.graph.model import CallSite, Scope, Stack
+from fxdraw.readers.scopes import Scopes
+
+_DEVICES = ("cpu", "cuda", "mps", "xpu")
+_CHECKPOINT = torch.utils.checkpoint.__file__, "checkpoint"
+
+
+@dataclass(eq=False)
+class Level:
+    """The model's call, or that of a module within it."""
+
+    #: The frame that makes the call.
+    frame: FrameType
+    scopes: Scopes
+    stack: Stack
+    inputs: Any
+    autocast: str
+    #: The regions that it was last seen in, by their frame or, for autocast, by their title.
+    regions: dict[object, Scope] = field(default_factory=dict)
+
+
+class _Line(NamedTuple):
+    """What is known of one place in a function."""
+
+    #: It is kept, so that its id stays its own.
+    code: CodeType
+    site: CallSite | None
+    region: str
+
+
+class Position:
+    """Call `enter` and `leave` around each module. `frame` is the one that calls the model."""
+
+    def __init__(self, frame: FrameType, inputs: Any) -> None:
+        self.levels = [Level(frame, (), (), inputs, _autocast())]
+        #: Outermost first, without the model itself.
+        self.modules: list[nn.Module] = []
+        self._calls: collections.Counter[str] = collections.Counter()
+        #: By a code's id and an offset in it.
+        self._lines: dict[tuple[int, int], _Line] = {}
+        self._stacks: dict[tuple[int, ...], Stack] = {}
+
+    def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> None:
+        scopes, stack = self.here()
+        name = getattr(module, "original_name", None) if _is_script(module) else class_name(module)
+        if not path:  # as when `generate` calls the model
+            name = type(module).__name__
+        scope = self._next_scope(path, str(name))
+        self.levels.append(Level(frame, (*scopes, scope), stack, inputs, _autocast()))
+        self.modules.append(module)
+
+    def leave(self) -> None:
+        self.modules.pop()
+        level = self.levels.pop()
+        level.inputs, level.regions = None, {}
+
+    def here(self) -> tuple[Scopes, Stack]:
+        """Equal stacks are one object."""
+        level = self.levels[-1]
+        sites: list[CallSite] = []
+        regions: dict[FrameType, str] = {}
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not level.frame and frame is not None:
+            line = self._lines.get((id(frame.f_code), frame.f_lasti)) or self._learn(frame)
+            if line.site:
+                sites.append(line.site)
+            if line.region:
+                regions[frame] = line.region
+            frame = frame.f_back
+        key = (id(level.stack), *map(id, sites))
+        if key not in self._stacks:
+            self._stacks[key] = (*level.stack, *reversed(sites))
+        return self._with_regions(level, regions), self._stacks[key]
+
+    def frames(self) -> Iterator[tuple[Level, FrameType]]:
+        """All within the model's call, innermost first."""
+        frame: FrameType | None = sys._getframe(1)
+        for level in reversed(self.levels):
+            while frame is not level.frame and frame is not None:
+                yield level, frame
+                frame = frame.f_back
+
+    def _learn(self, frame: FrameType) -> _Line:
+        code = frame.f_code
+        line = _Line(code, call_site(code, frame.f_lineno), _region_of(code))
+        self._lines[id(code), frame.f_lasti] = line
+        return line
+
+    def _with_regions(self, level: Level, frames: dict[FrameType, str]) -> Scopes:
+        autocast = _autocast()
+        if not frames and not level.regions and autocast == level.autocast:
+            return level.scopes
+        titles: dict[object, str] = {}
+        if autocast != level.autocast:
+            titles[autocast] = autocast or "autocast off"
+        titles.update(reversed(frames.items()))
+        level.regions = {
+            key: level.regions.get(key) or self._next_scope("", title)
+            for key, title in titles.items()
+        }
+        return (*level.scopes, *level.regions.values())
+
+    def _next_scope(self, path: str, title: str) -> Scope:
+        self._calls[path or title] += 1
+        return Scope(path, title, self._calls[path or title] - 1)
+
+
+def _is_script(module: nn.Module) -> bool:
+    return isinstance(module, torch.jit.ScriptModule)
+
+
+def _region_of(code: CodeType) -> str:
+    """The title of the region that a function's frame begins, if it begins one."""
+    if (code.co_filename, code.co_name) == _CHECKPOINT:
+        return "checkpoint"
+    if code.co_name != "forward" or code.co_varnames[:1] == ("self",):
+        return ""
+    functions: list[Any] = torch.autograd.Function.__subclasses__()
+    for function in functions:
+        is_its_code = getattr(inspect.unwrap(function.forward), "__code__", None) is code
+        if is_its_code and not function.__module__.startswith("torch."):
+            return f"autograd function {function.__name__}"
+        functions += function.__subclasses__()
+    return ""
+
+
+def _autocast() -> str:
+    """Such as "autocast bfloat16", or empty."""
+    if not torch._C._is_any_autocast_enabled():
+        return ""
+    dtypes = (torch.get_autocast_dtype(d) for d in _DEVICES if torch.is_autocast_enabled(d))
+    return " ".join(["autocast", *(str(dtype).removeprefix("torch.") for dtype in dtypes)])

@@ -1,0 +1,88 @@
+"""Running an op on meta tensors once for each kind of arguments.
+
+Most meta kernels are Python, and slow. A deep model makes the same few calls in every layer.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import torch
+from torch._ops import OpOverload
+
+
+class _Layout(NamedTuple):
+    shape: torch.Size
+    stride: tuple[int, ...]
+    dtype: torch.dtype
+
+
+class _Uncacheable(Exception):
+    pass
+
+
+_FIRST_ARGUMENT = object()
+
+
+class ShapeCache:
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+
+    def run(self, op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not _is_cacheable(op):
+            return op(*args, **kwargs)
+        try:
+            key = op, _key(args), _key(tuple(kwargs.items())), torch.get_default_dtype()
+            known = self._results.get(key)
+        except (_Uncacheable, TypeError):  # an argument may have no hash
+            return op(*args, **kwargs)
+        if known is not None:
+            return args[0] if known is _FIRST_ARGUMENT else _made(known)
+        result = op(*args, **kwargs)
+        try:
+            self._results[key] = _FIRST_ARGUMENT if op._schema.is_mutable else _layouts(result)
+        except _Uncacheable:
+            self._results[key] = None
+        return result
+
+
+@functools.cache
+def _is_cacheable(op: OpOverload) -> bool:
+    """If it makes new tensors, or only changes the values of its first argument."""
+    schema = op._schema
+    aliased = [argument.alias_info is not None for argument in schema.arguments]
+    if not schema.is_mutable:
+        may_be_a_view = op.has_kernel_for_dispatch_key("CompositeImplicitAutograd")
+        return (
+            not any(aliased) and not may_be_a_view and op is not torch.ops.aten._unsafe_view.default
+        )
+    is_plain_write = aliased[0] and not any(aliased[1:]) and len(schema.returns) == 1
+    return is_plain_write and torch.Tag.inplace_view not in op.tags
+
+
+def _key(value: Any) -> Hashable:
+    if isinstance(value, torch.Tensor):
+        if value.layout != torch.strided or not (value.is_meta or value.dim() == 0):
+            raise _Uncacheable  # the values of a real tensor may decide the shape
+        return value.shape, value.stride(), value.dtype, value.is_meta
+    if isinstance(value, list | tuple):
+        return tuple([item if type(item) is int else _key(item) for item in value])
+    return type(value), value
+
+
+def _layouts(result: Any) -> Any:
+    if isinstance(result, list | tuple):
+        return type(result)(map(_layouts, result))
+    if not (isinstance(result, torch.Tensor) and result.is_meta and result.layout == torch.strided):
+        raise _Uncacheable
+    return _Layout(result.shape, result.stride(), result.dtype)
+
+
+def _made(layouts: Any) -> Any:
+    if isinstance(layouts, _Layout):
+        return torch.empty_strided(
+            layouts.shape, layouts.stride, dtype=layouts.dtype, device="meta"
+        )
+    return type(layouts)(map(_made, layouts))

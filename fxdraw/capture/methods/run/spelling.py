@@ -1,0 +1,90 @@
+"""How a call that torch reports is spelled as an FX node."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+
+from fxdraw.capture.read.values import target_name
+
+#: torch reports `1 - x` as `x.__rsub__(1)`.
+_REFLECTED = {
+    "__rsub__": operator.sub,
+    "__rdiv__": operator.truediv,
+    "__rtruediv__": operator.truediv,
+    "__rfloordiv__": operator.floordiv,
+    "__rmod__": operator.mod,
+    "__rpow__": operator.pow,
+    "__rmatmul__": operator.matmul,
+}
+#: The methods behind Python's built-in functions and statements.
+_BUILTINS = {"__bool__": bool, "__int__": int, "__float__": float, "__complex__": complex}
+_OTHER_NAMES = {"__deepcopy__": "clone", "__array__": "numpy"}
+
+
+@dataclass
+class Spelled:
+    """A call, with its real arguments."""
+
+    #: FX's op code and target.
+    op: str
+    target: str
+    #: What to name the node after.
+    name: str
+    #: The function, method name or layer whose signature it has.
+    callee: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    #: The names of the nested graphs that it runs.
+    graphs: tuple[str, ...] = ()
+
+
+def spell_layer(
+    layer: nn.Module, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Spelled:
+    return Spelled("call_module", path, path, layer, args, kwargs)
+
+
+def spell_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:
+    name = getattr(function, "__name__", "")
+    if name == "__get__":  # a property, such as x.T
+        return _function(getattr, (args[0], attribute_of(function)), {})
+    if name == "__set__":  # x.data = y
+        return Spelled("call_method", "set_", "set_", "set_", args)
+    if name in _REFLECTED and len(args) == 2:
+        return _function(_REFLECTED[name], args[::-1], kwargs)
+    if name in _OTHER_NAMES:
+        name = _OTHER_NAMES[name]
+        return Spelled("call_method", name, name, name, args[:1])
+    if name.startswith("__") and (plain := _BUILTINS.get(name) or getattr(operator, name, None)):
+        return _function(plain, args, kwargs)
+    if _is_method(function):
+        return Spelled("call_method", name, name, name, args, kwargs)
+    return _function(function, args, kwargs)
+
+
+def attribute_of(accessor: Any) -> str:
+    descriptor = accessor.__self__
+    return str(getattr(getattr(descriptor, "fget", descriptor), "__name__", "attribute"))
+
+
+def _function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:
+    return Spelled("call_function", *_names(function), function, args, kwargs)
+
+
+@functools.lru_cache(2048)
+def _names(function: Any) -> tuple[str, str]:
+    own = getattr(function, "__name__", "call").partition(".")[0]
+    return target_name(function), own
+
+
+@functools.lru_cache(2048)
+def _is_method(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    owners = torch.Tensor, torch._C.TensorBase
+    return any(getattr(owner, name, None) is function for owner in owners)
