@@ -169,12 +169,11 @@ def _methods(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> l
             raise InputError(f'dynamic_shapes needs torch.export, not capture="{capture}".')
         dynamic = dynamic_dimensions(call, dynamic_shapes)
         return [Method("torch.export", functools.partial(by_export, dynamic=dynamic))]
-    return suitable_methods(call) if capture == "auto" else [METHODS[capture]]
-
-
-def suitable_methods(call: Call) -> list[Method]:
-    is_scripted = has_torchscript(call.model)
-    return [method for method in METHODS.values() if method.sees_torchscript or not is_scripted]
+    if capture != "auto":
+        return [METHODS[capture]]
+    if has_torchscript(call.model):  # the tracers would draw its workings, and not its ops
+        return list(dict.fromkeys([METHODS["run"], *METHODS.values()]))
+    return list(METHODS.values())
 
 
 def _read_given(call: Call, name: str) -> Program:

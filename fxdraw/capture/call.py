@@ -200,8 +200,9 @@ class Flat:
         members = {"forward": scope["forward"], "__module__": type(self.owner).__module__}
         self.module: nn.Module = type(type(self.owner).__name__, (nn.Module,), members)()
         state = vars(self.owner)
-        shared = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set", "training")
+        shared = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
         vars(self.module).update({name: state[name] for name in shared})
+        self.module.training = self.owner.training
         vars(self.module).update({k: v for k, v in state.items() if isinstance(v, torch.Tensor)})
 
     def run(self, *tensors: Any) -> tuple[Any, ...]:

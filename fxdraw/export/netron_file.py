@@ -34,16 +34,17 @@ def to_netron(program: Program) -> bytes:
     items = raw_nodes(program, weights="inline")
     number = {item: index for index, item in enumerate(items)}
     values = [
-        _value(item.name, only_tensor(item.nodes[0]) if item.nodes else None) for item in items
+        _value(item.name, only_tensor(item.fx_nodes[0]) if item.fx_nodes else None)
+        for item in items
     ]
     graph: dict[str, Any] = {"values": values, "inputs": [], "outputs": [], "nodes": []}
     for item in items:
         is_outermost = not item.place and len(program.roots) == 1
         if item.kind == "input" and is_outermost:
-            label = next(iter(item.nodes[0].labels), item.name)
+            label = next(iter(item.fx_nodes[0].labels), item.name)
             graph["inputs"].append({"name": label, "value": [number[item]]})
         elif item.kind == "output" and is_outermost:
-            labels: dict[int | None, str] = dict(enumerate(item.nodes[0].labels))
+            labels: dict[int | None, str] = dict(enumerate(item.fx_nodes[0].labels))
             graph["outputs"] += [
                 {"name": labels.get(edge.operand, "output"), "value": [number[edge.source]]}
                 for edge in item.inputs
@@ -63,7 +64,7 @@ def to_netron(program: Program) -> bytes:
 def _node(
     item: ViewNode, number: dict[ViewNode, int], values: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    node = item.nodes[0] if item.nodes else None
+    node = item.fx_nodes[0] if item.fx_nodes else None
     title = op_name(node) if node and item.kind == "op" else item.title or item.kind
     slots = [name for name, value in named_arguments(node) for _ in refs(value)] if node else []
     inputs: dict[str, list[int]] = {}

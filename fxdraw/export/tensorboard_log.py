@@ -43,7 +43,7 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
     taken: set[str] = set()
     for item in items:
         # The weight of a called module stands in that module's scope.
-        owner = users[item][0] if not item.nodes and len(users[item]) == 1 else item
+        owner = users[item][0] if not item.fx_nodes and len(users[item]) == 1 else item
         name = "/".join([*_scope_steps(owner, scopes), _step(item.name.rpartition("/")[2])])
         while name in taken:
             name += "_"
@@ -53,7 +53,7 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
     graph = _graphs.GraphDef()
     graph.versions.producer = 22
     for item in items:
-        node = item.nodes[0] if item.nodes else None
+        node = item.fx_nodes[0] if item.fx_nodes else None
         title = op_name(node) if node and item.kind == "op" else item.title or item.kind
         inputs = [names[source] for source in item.sources]
         proto = graph.node.add(name=names[item], op=utf8(title), input=inputs)

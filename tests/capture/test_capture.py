@@ -18,6 +18,7 @@ from tests.support.pictures import all_text, texts
 WAYS = [
     {"capture": "symbolic"},
     {"capture": "export"},
+    {"capture": "run"},
     {"capture": "dynamo"},
     {"capture": "make_fx"},
     {"backward": True},

@@ -20,7 +20,7 @@ def quantized(config, **options):
     return model
 
 
-@pytest.mark.parametrize("capture", ["symbolic", "export", "make_fx"])
+@pytest.mark.parametrize("capture", ["symbolic", "export", "run", "make_fx"])
 def test_a_packed_weight_is_one_row(capture):
     drawing = fxdraw.draw(quantized("Int8WeightOnlyConfig"), X, capture=capture, depth=None)
     assert "weight i8 32×32" in words(drawing)

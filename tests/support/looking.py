@@ -12,6 +12,7 @@ LOOKS = {
     "auto": fxdraw.draw,
     "symbolic": functools.partial(fxdraw.draw, capture="symbolic"),
     "export": functools.partial(fxdraw.draw, capture="export"),
+    "run": functools.partial(fxdraw.draw, capture="run"),
     "dynamo": functools.partial(fxdraw.draw, capture="dynamo"),
     "make_fx": functools.partial(fxdraw.draw, capture="make_fx"),
     "backward": functools.partial(fxdraw.draw, backward=True),

@@ -82,7 +82,7 @@ def test_folding_keeps_streams_apart(forward):
     assert_true_edges(lambda: module(forward, blocks=blocks), (X, X + 1))
 
 
-@pytest.mark.parametrize("capture", ["symbolic", "export", "make_fx"])
+@pytest.mark.parametrize("capture", ["symbolic", "export", "run", "make_fx"])
 def test_blocks_with_other_constants_stay_apart(capture):
     def scaled(value):
         forward = lambda self, x: self.inner(x) * self.scale  # noqa: E731

@@ -63,6 +63,15 @@ def _is_sentinel(value: object) -> bool:
     return any(other is value for other in list(home.values()))
 
 
+def copy_script_module(module: torch.jit.ScriptModule) -> torch.jit.ScriptModule:
+    """Its state lives in C++, so all of it is copied, weights too."""
+    with torch.no_grad():  # else the copied weights would have a history
+        made = copy.deepcopy(module)
+    for original, weight in zip(module.parameters(), made.parameters()):
+        weight.requires_grad_(original.requires_grad)
+    return made
+
+
 def _copy_iterator(iterator: Any) -> Any:
     try:
         return copy.copy(iterator)

@@ -53,7 +53,7 @@ class ObjectCopier:
         self._rules: dict[Any, Callable[[Any], Any]] = {
             torch.Tensor: self._tensor,
             nn.Module: self._module,
-            torch.jit.ScriptModule: copy.deepcopy,  # its state lives in C++
+            torch.jit.ScriptModule: kinds.copy_script_module,
             dict: self._dict,
             list: functools.partial(self._collection, list, list.extend),
             set: functools.partial(self._collection, set, set.update),

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch.export import ExportedProgram
 
-from fxdraw.capture.automatic import default_name, first_that_works, require_model, suitable_methods
+from fxdraw.capture.automatic import default_name, first_that_works, require_model
 from fxdraw.capture.call import Call
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import unwrap
@@ -63,7 +63,7 @@ def measure(
         attempts.append(Readings(name, stream, samples=samples, timed=timed))
         attempts[-1].take(*arguments)
 
-    methods = [method for method in suitable_methods(call) if method.can_measure]
-    if as_aten and METHODS["symbolic"] in methods:
+    methods = [method for method in METHODS.values() if method.can_measure]
+    if as_aten:
         methods.remove(METHODS["symbolic"])
     return first_that_works(call, name, methods, take), attempts[-1]

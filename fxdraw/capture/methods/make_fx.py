@@ -134,6 +134,8 @@ class _ScopeLog:
         self._numbers = [-1]
         self._stacks: list[Scopes] = [()]
         for path, module in list(owner.named_modules())[1:]:
+            if isinstance(module, torch.jit.ScriptModule):  # it takes no hooks
+                continue
             module.register_forward_pre_hook(lambda m, _, path=path: self._enter(path, m))
             module.register_forward_hook(lambda *_: self._switch(self._stack[:-1]))
 

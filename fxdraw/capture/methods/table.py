@@ -21,7 +21,6 @@ class Method:
     capture: Callable[..., Program]
     #: Whether it makes one FX graph, and takes the keyword `run` to have that measured.
     can_measure: bool = True
-    sees_torchscript: bool = False
 
 
 def _by_dynamo(call: Call, name: str) -> Program:
@@ -33,7 +32,7 @@ def _by_dynamo(call: Call, name: str) -> Program:
 METHODS = {
     "symbolic": Method("symbolic tracing", by_symbolic_tracing),
     "export": Method("torch.export", by_export),
-    "run": Method("a recorded run", by_running, can_measure=False, sees_torchscript=True),
+    "run": Method("a recorded run", by_running, can_measure=False),
     "dynamo": Method("Dynamo", _by_dynamo, can_measure=False),
-    "make_fx": Method("make_fx", by_make_fx, sees_torchscript=True),
+    "make_fx": Method("make_fx", by_make_fx),
 }

@@ -6,19 +6,23 @@ import dataclasses
 import functools
 import re
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch._C import _functorch
 
+from fxdraw.capture.isolation.storages import storage_of
+from fxdraw.capture.methods.run.members import Members
+from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.capture.read.values import constant_text
-from fxdraw.graph.model import Graph, Node, Result, Tensor, Weight
+from fxdraw.graph.model import Alias, Effects, Graph, Node, Result, Tensor
 from fxdraw.graph.values import Group, Ref, Value
 
 #: A longer list of numbers is data, and a node only says how long it is.
 _MAX_NUMBERS = 64
+_A_VIEW = Effects(aliases=(Alias("", 0),))
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -26,7 +30,8 @@ class GraphBuilder:
     """It holds no tensor.
 
     Args:
-        weight_of: Describes a tensor that no node made.
+        members: Describes the tensors that no node made.
+        position: Where the run is.
         outer: For a nested graph, the one around it, whose tensors it may use too.
 
     Attributes:
@@ -34,15 +39,15 @@ class GraphBuilder:
     """
 
     def __init__(
-        self,
-        name: str,
-        weight_of: Callable[[torch.Tensor], Weight],
-        outer: GraphBuilder | None = None,
+        self, name: str, members: Members, position: Position, outer: GraphBuilder | None = None
     ) -> None:
-        self.name, self.weight_of, self.outer = name, weight_of, outer
+        self.name, self.outer = name, outer
+        self._members, self._position = members, position
         self.nodes: dict[str, Node] = {}
         self.borrowed: dict[str, str] = {}
         self._origins: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
+        #: For each storage, the first and the last node whose result lay in it.
+        self._makers: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
         self._numbers: dict[str, int] = {}
 
     def graph(self) -> Graph:
@@ -78,6 +83,8 @@ class GraphBuilder:
         self._origins[id(tensor)] = weakref.ref(tensor), name
         if _functorch.is_functorch_wrapped_tensor(tensor):
             self.bind(_functorch.get_unwrapped(tensor), name)
+        elif (storage := storage_of(tensor)) is not None:
+            self._makers.setdefault(storage, [name, name])[1] = name
 
     def origin(self, tensor: torch.Tensor) -> str | None:
         """The node here that it came from. vmap and grad wrap tensors without a call."""
@@ -92,7 +99,9 @@ class GraphBuilder:
         """Whether it is an input or a result, here or in an outer graph."""
         if name := self.origin(tensor):
             return not self.nodes[name].holds
-        return bool(self.outer and self.outer.is_computed(tensor))
+        return bool(self._shares_memory_with(tensor)) or bool(
+            self.outer and self.outer.is_computed(tensor)
+        )
 
     def operand(self, tensor: torch.Tensor) -> Ref:
         """Its node. A weight gets one when it is first read."""
@@ -100,14 +109,34 @@ class GraphBuilder:
         if name is None:
             while _functorch.is_functorch_wrapped_tensor(tensor):
                 tensor = _functorch.get_unwrapped(tensor)
-            if self.outer and self.outer.is_computed(tensor):
-                name = self.borrow(self.outer.operand(tensor).node)
-            else:
-                weight = self.weight_of(tensor)
-                name, results = self.free_name(weight.path), results_of(tensor)
-                self.add(Node(name, "get_attr", weight.path, results=results, holds=weight))
+            name = self._add_source(tensor)
             self.bind(tensor, name)
         return Ref(name)
+
+    def _add_source(self, tensor: torch.Tensor) -> str:
+        results = results_of(tensor)
+        if self.outer and self.outer.is_computed(tensor):
+            return self.borrow(self.outer.operand(tensor).node)
+        if base := self._shares_memory_with(tensor):
+            scopes, stack = self._position.here()
+            node = Node(
+                self.free_name("alias"), "call_function", "alias", (Ref(base),), (), results
+            )
+            return self.add(dataclasses.replace(node, scopes=scopes, stack=stack, effects=_A_VIEW))
+        weight = self._members.weight(tensor, self._position.modules)
+        name = self.free_name(weight.path)
+        return self.add(Node(name, "get_attr", weight.path, results=results, holds=weight))
+
+    def _shares_memory_with(self, tensor: torch.Tensor) -> str | None:
+        """`as_subclass`, `nn.Parameter` and DLPack make a new tensor of a result, and no call."""
+        storage = None if self._members.is_weight(tensor) else storage_of(tensor)
+        if storage is None or storage not in self._makers:
+            return None
+        first, last = self._makers[storage]
+        if self.nodes[first].holds:
+            return None
+        shapes = [getattr(result.value, "shape", None) for result in self.nodes[last].results]
+        return last if shapes == [tuple(tensor.shape)] else first
 
     def value(self, argument: Any) -> Value:
         """An argument, with the nodes of its tensors in their place."""
@@ -170,6 +199,14 @@ def _plain_results(
 ) -> tuple[Result, ...]:
     name = str(dtype).removeprefix("torch.")
     return (Result("", Tensor(name, tuple(shape), stride, str(device))),)
+
+
+def new_view(tensor: torch.Tensor) -> torch.Tensor:
+    """Another object for the same tensor, so that the readers of the two can be told apart."""
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
+    if is_plain and tensor.layout == torch.strided:
+        return torch.ops.aten.alias.default(tensor)  # type: ignore[no-any-return]
+    return tensor
 
 
 def is_array(value: object) -> bool:

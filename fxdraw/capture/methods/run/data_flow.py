@@ -55,6 +55,11 @@ def statement_at(frame: FrameType) -> Statement:
     return statements[bisect.bisect_right(starts, frame.f_lasti) - 1]
 
 
+def offset_at(frame: FrameType) -> int:
+    """Of the running instruction. During a call, `f_lasti` may lie a little after that."""
+    return _current(statement_at(frame), frame).offset
+
+
 def is_branching(frame: FrameType) -> bool:
     """Whether the frame is asking for a truth value just to choose its way."""
     return _current(statement_at(frame), frame).opname.startswith(_BRANCHES)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from fxdraw.capture.methods.run.builder import GraphBuilder, results_of, tensors_in
+from fxdraw.capture.methods.run.builder import GraphBuilder, new_view, results_of, tensors_in
 from fxdraw.capture.methods.run.outside import Outside
 from fxdraw.capture.methods.run.recorder import Recorder
 from fxdraw.capture.methods.run.spelling import Spelled, spell_function
@@ -78,8 +78,9 @@ class _Function:
         if self._first_args is not None:
             return self._function(*args, **kwargs)
         self._first_args, recorder = args, self._recorder
+        args = tuple(new_view(arg) if isinstance(arg, torch.Tensor) else arg for arg in args)
         outer = recorder.builder, recorder.outside
-        builder = GraphBuilder("", recorder.builder.weight_of, recorder.builder)
+        builder = GraphBuilder("", recorder.members, recorder.position, recorder.builder)
         for index, arg in enumerate(args):
             inputs = list(tensors_in(arg)) or [arg]
             for each in inputs:

@@ -30,6 +30,8 @@ EXITS = frozenset(
     "item tolist numpy __array__ __dlpack__ __bool__ __int__ __float__ __complex__ __index__ "
     "__contains__ equal allclose is_nonzero _local_scalar_dense".split()
 )
+#: More floats than this get one edge together, where they can be traced.
+_MAX_SEPARATE = 4
 _WRITES_FIRST = Effects(writes=(0,), aliases=(Alias("", 0),))
 
 
@@ -70,7 +72,7 @@ class Outside:
         for depth, (level, frame) in enumerate(frames):
             exits = self._exits[level, data_flow.statement_at(frame)]
             exits.add(name)
-            exits.offsets[frame.f_lasti] = depth == 0
+            exits.offsets[data_flow.offset_at(frame)] = depth == 0
         if isinstance(value, float):
             self._floats[id(value)] = value, name
         elif is_array(value):
@@ -90,7 +92,9 @@ class Outside:
         if not data and not is_array_data:
             return []
         names = [self._floats[id(each)][1] for each in data if id(each) in self._floats]
-        if len(names) < len(data) or is_array_data:
+        if len(names) > _MAX_SEPARATE:
+            names = list(self._traced(data)) or names
+        elif len(names) < len(data) or is_array_data:
             names += self._traced(data)
         if not names and self._arrays.every and (is_array_data or any(map(is_array, data))):
             names = [] if self._arrays.is_used else [self._joined(self._arrays, every=False)]

@@ -10,7 +10,13 @@ from typing import Any
 
 import torch
 
-from fxdraw.capture.methods.run.builder import GraphBuilder, items_of, results_of, tensors_in
+from fxdraw.capture.methods.run.builder import (
+    GraphBuilder,
+    items_of,
+    new_view,
+    results_of,
+    tensors_in,
+)
 from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.outside import Outside, results_of_exit
@@ -18,7 +24,7 @@ from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.methods.run.spelling import Spelled
 from fxdraw.capture.read.effects import Observation, Watch, effects_to_store
 from fxdraw.capture.read.parameters import parameters_of
-from fxdraw.graph.model import ASSUMED, OUTSIDE, THROUGH_PYTHON, Graph, Node, Result, Weight
+from fxdraw.graph.model import ASSUMED, OUTSIDE, THROUGH_PYTHON, Graph, Node, Result
 from fxdraw.graph.values import Ref, Value
 
 #: After this many equal answers to one assumed condition, its loop is made to end.
@@ -43,16 +49,13 @@ class Recorder:
 
     def __init__(self, name: str, members: Members, position: Position, meta: MetaDevice) -> None:
         self.name, self.members, self.position, self.meta = name, members, position, meta
-        self.builder = GraphBuilder(name, self._weight_of)
+        self.builder = GraphBuilder(name, members, position)
         self.outside = Outside(self.builder, position)
         self.is_busy = True
         self.failure: Failure | None = None
         self.finished: list[Graph] = []
         self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
         self._last_backward: list[Ref] = []
-
-    def _weight_of(self, tensor: torch.Tensor) -> Weight:
-        return self.members.weight(tensor, self.position.modules)
 
     def record(self, call: Spelled, run: Callable[[], Any], *, is_exit: bool = False) -> Any:
         """Run a call, and give it a node if it makes or changes a tensor.
@@ -145,7 +148,7 @@ class Recorder:
 
         is_in_place = bool(seen.changed) or call.name.endswith("_")
         if not is_in_place and any(result is tensor for tensor in tensors):
-            result = _new_view(result)
+            result = new_view(result)
         self._bind(result, node, [] if is_in_place else tensors)
         return result
 
@@ -191,11 +194,3 @@ def _acts_without_result(call: Spelled, result: Any) -> bool:
     is_known = call.name in ("setitem", "set_", "backward") or call.name.startswith("_foreach_")
     is_collective = call.target.startswith("torch.distributed.")
     return is_known or is_collective or (is_op and result is None and not is_profiling)
-
-
-def _new_view(tensor: torch.Tensor) -> torch.Tensor:
-    """For a call that returns its operand, so that the readers of the two stay apart."""
-    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
-    if is_plain and tensor.layout == torch.strided:
-        return torch.ops.aten.alias.default(tensor)  # type: ignore[no-any-return]
-    return tensor

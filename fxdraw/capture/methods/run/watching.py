@@ -130,9 +130,8 @@ def note_failure_in_python(recorder: Recorder, error: Exception) -> None:
 
 
 def _caused(cause: Exception, error: BaseException) -> bool:
-    """TorchScript raises a new error, with the words of the old one."""
-    words = str(cause).strip()
-    return cause in (error, error.__cause__) or (bool(words) and words in str(error))
+    """TorchScript raises an error of its own in place of an op's."""
+    return cause in (error, error.__cause__) or "TorchScript interpreter" in str(error)
 
 
 class _FunctionMode(TorchFunctionMode):

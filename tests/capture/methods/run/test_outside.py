@@ -1,0 +1,79 @@
+"""Data that leaves torch and comes back. NaNs in a real run say what depends on what."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import fxdraw
+from tests.support.models import module
+from tests.support.pictures import edges, words
+from tests.support.truth import assert_true_edges
+
+INPUTS = torch.rand(4, 4), torch.rand(4, 4), torch.rand(4, 4)
+#: Each gives `h` from `a` and maybe `b`. The model returns that, and a result of `c` alone.
+LINES = [
+    "h = a * b.sum().item()",
+    "h = a * float(b.sum())",
+    "s = math.sqrt(b.sum().item() + 1); h = a / s",
+    "s = b.sum().item(); t = s * 2; u = [t, 1]; h = a + u[0]",
+    "s = b.sum().item(); h = a * 2",
+    "print(b.sum().item()); h = a.sum(1)",
+    "log = []; log.append(b.sum().item()); h = a.sum(1)",
+    "h = a + torch.from_numpy(np.sin(b.numpy()))",
+    "h = a + torch.tensor(b.tolist())",
+    "h = a + torch.Tensor(b.tolist())",
+    "h = a + torch.as_tensor(np.asarray(b) * 2)",
+    "x, y = a.numpy(), b.numpy(); h = torch.from_numpy(x + y)",
+    "x = a.numpy(); y = b.numpy(); h = torch.from_numpy(x * 2)",
+    "h = a * 2; x = h.numpy(); x += b.numpy(); h = h.sin()",
+    "h = a * 2; h[0, 0] = b.sum().item()",
+    "h = a * measure(b)",
+    "h = scaled(a, b.sum().item() + 1)",
+    "self.last = b.sum().item() + 1; h = a * self.last",
+    "h = torch.tensor([t.sum().item() for t in (a, b)])",
+    "total = 0\n for t in a, b: total += t.sum().item()\n h = torch.full((2,), total)",
+    "seen = []\n for t in a, b:\n  s = t.sum().item()\n  seen.append(s)\n  h = torch.tensor(seen)",
+    "for t in b, a:\n  s = t.sum().item()\n  h = torch.full((2,), s * 2)",
+    "h = a\n if not b.sum() < 0:\n  h = a * 2",
+]
+
+
+def measure(tensor):
+    return abs(tensor.sum().item()) + 1
+
+
+def scaled(tensor, factor):
+    return tensor * (factor * 2)
+
+
+def model_of(line):
+    scope = {"torch": torch, "np": np, "math": math, "measure": measure, "scaled": scaled}
+    exec(f"def forward(self, a, b, c):\n {line}\n return h, c.sum(1) * 3", scope)
+    return module(scope["forward"])
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_edges_go_through_python(line):
+    assert_true_edges(lambda: model_of(line), INPUTS, capture="run")
+
+
+def test_the_step_is_marked():
+    drawing = fxdraw.draw(
+        lambda x: x[: int(x.argmax()) + 1], torch.tensor([0, 9, 1]), capture="run"
+    )
+    assert ("int", "getitem") in edges(drawing)
+    assert [box.title for box in drawing._picture.boxes if box.dashed] == ["int"]
+    assert "int\noutside torch\n1" in words(drawing)
+
+
+def test_a_long_loop_has_few_edges():
+    def function(x):
+        tokens = [0.0]
+        for _ in range(100):
+            tokens.append((torch.tensor(tokens).sum() * x).item())
+        return torch.tensor(tokens)
+
+    picture = fxdraw.draw(function, torch.ones(()), capture="run", fold=False)._picture
+    assert len(picture.links) < 2 * len(picture.boxes)
