@@ -12,8 +12,8 @@ from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdraw.graph import regions
-from fxdraw.graph.effects import effects_of, is_tuple, written_weights
-from fxdraw.graph.model import Result, Tensor, Weight
+from fxdraw.graph.effects import effects_of, is_tuple, writes_anything, written_weights
+from fxdraw.graph.model import Effects, Result, Tensor, Weight
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step, returned_parts, unpacked_part
 from fxdraw.graph.values import Group
@@ -74,13 +74,13 @@ class Aliasing:
 
     def __init__(self, steps: Sequence[Step], inert: Container[Step] = ()) -> None:
         self.steps = steps
-        self._effects = {s: effects_of(s.node, [o.node for o in s.operands]) for s in steps}
+        self._effects: dict[Step, Effects] = {}
         self._shared = {s.node.holds.storage for s in steps if s.node.holds}
         self._times: dict[Step, int] = {}
         self._parts: dict[Step, _Parts] = {}
         self._parts_by_item: dict[Step, dict[str, _Parts]] = {}
         self._writes: dict[Hashable, list[_Write]] = collections.defaultdict(list)
-        if any(self._effects[step].writes or written_weights(step.node) for step in steps):
+        if any(writes_anything(step.node) for step in steps):
             for step in steps:
                 self._add(step, writes=step not in inert)
 
@@ -93,9 +93,10 @@ class Aliasing:
 
     def storages_written(self, step: Step) -> list[Hashable]:
         """The storage of a weight is the weight's key."""
-        return [memory.storage for memory in self._written_by(step)]
+        return [memory.storage for memory in self._written_by(step)] if self._effects else []
 
     def _add(self, step: Step, *, writes: bool) -> None:
+        self._effects[step] = effects_of(step.node, [operand.node for operand in step.operands])
         self._times[step] = len(self._times)
         self._parts[step] = self._locate(step)
         if not writes:

@@ -24,22 +24,37 @@ def effects_by_table(node: Node, operands: Sequence[Node], op: Op) -> Effects:
     """Where the graph does not tell whether a result is a view, it counts as one."""
     if not operands:
         return NO_EFFECTS
-    outs = _out_operands(node, op)
-    in_place = _is_in_place(node)
-    written = [each for each in op.writes if each.position is not None]
-    if in_place or Trait.WRITES_FIRST in op.traits:
-        written.append(_FIRST)
-    if Trait.STATISTICS in op.traits and "False" not in _training_flags(node):
-        written += [_named(node, name) for name in _STATISTICS]
-    writes = [position for each in written for position in _operands_in(node, each)]
-
+    outs, in_place = _out_operands(node, op), _is_in_place(node)
+    writes = _written_operands(node, op, in_place)
     if outs:
         paths = [f"[{index}]" for index in range(len(outs))] if len(outs) > 1 else [""]
         aliases = list(map(Alias, paths, outs))
     else:
         aliased = _aliased(node, operands, op, in_place)
         aliases = [Alias("", at) for each in aliased for at in _operands_in(node, each)]
+    if not (writes or aliases):
+        return NO_EFFECTS
     return Effects(tuple(dict.fromkeys(writes + outs)), tuple(dict.fromkeys(aliases)))
+
+
+def writes_anything(node: Node) -> bool:
+    """Quicker than `effects_of`, for the many graphs in which nothing does."""
+    if written_weights(node):
+        return True
+    if node.effects is not None:
+        return bool(node.effects.writes)
+    op = op_of(node)
+    return bool(_out_operands(node, op) or _written_operands(node, op, _is_in_place(node)))
+
+
+def _written_operands(node: Node, op: Op, in_place: bool) -> list[int]:
+    """Less those that it puts its results in."""
+    written = [each for each in op.writes if each.position is not None]
+    if in_place or Trait.WRITES_FIRST in op.traits:
+        written.append(_FIRST)
+    if Trait.STATISTICS in op.traits and "False" not in _training_flags(node):
+        written += [_named(node, name) for name in _STATISTICS]
+    return [position for each in written for position in _operands_in(node, each)]
 
 
 def written_weights(node: Node) -> list[str]:
@@ -66,6 +81,8 @@ _FIRST = Argument("self", 0)
 
 
 def _aliased(node: Node, operands: Sequence[Node], op: Op, in_place: bool) -> Sequence[Argument]:
+    if not op.traits and not in_place:
+        return op.aliases
     before, after = only_tensor(operands[0]), only_tensor(node)
     if Trait.INDEX in op.traits:
         is_view = Trait.WRITES_FIRST not in op.traits and is_basic_index(node, operands)
@@ -148,7 +165,8 @@ def _is_in_place(node: Node) -> bool:
     if node.module:
         is_torchs = node.module.class_name.startswith("torch.")
         return is_torchs and ("inplace", "True") in (*node.module.options, *node.module.constants)
-    return _is_torchs(node) and argument(node, "inplace") == "True"
+    may_be = "True" in node.args or ("inplace", "True") in node.kwargs
+    return may_be and _is_torchs(node) and argument(node, "inplace") == "True"
 
 
 def _out_operands(node: Node, op: Op) -> list[int]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from fxdraw.graph.values import Value, refs
+from fxdraw.graph.values import Ref, Value, refs
 
 #: A number, or a symbolic expression such as "2*s0".
 Size = int | str
@@ -215,8 +215,13 @@ class Node:
     @property
     def operands(self) -> list[str]:
         """The nodes that it reads, in argument order; one that is read twice is listed twice."""
-        values = (*self.args, *(value for _, value in self.kwargs))
-        return [ref.node for value in values for ref in refs(value)]
+        names = []
+        for value in self.args + tuple([value for _, value in self.kwargs]):
+            if isinstance(value, Ref):  # most are, and every step of a view asks this
+                names.append(value.node)
+            elif not isinstance(value, str):
+                names += [ref.node for ref in refs(value)]
+        return names
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,8 @@ from fxdraw.graph.values import Value
 class Trait(enum.Enum):
     """What an op does, beyond what its schema says."""
 
+    __hash__ = object.__hash__  # Enum's own is Python code, and each node is asked for many traits
+
     #: A pure view or copy: the result has each element of the first argument, and no other.
     LOSSLESS = "lossless"
     #: The result shares the first argument's memory. These four overrule the column `aliases`.

@@ -14,7 +14,7 @@ import transformers
 import fxdraw
 from tests.benchmarks import measuring
 
-ROUNDS = 7
+ROUNDS = {"Llama, 32 layers": 5, "ResNet-50": 21}
 
 
 def llama(layers):
@@ -41,11 +41,12 @@ def actions(model, x, device):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    models = {"Llama, 32 layers": llama(32), "Llama, 80 layers": llama(80), "ResNet-50": resnet50()}
-    every = [action for each in models.values() for action in actions(*each)]
-    measuring.medians(every, 1)  # imports and Graphviz start up
-    times = measuring.medians(every, ROUNDS)
     print(measuring.machine())
     measuring.print_row("Model", "fxdraw", "torchview", "Speed-up")
-    for name, ours, theirs in zip(models, times[::2], times[1::2]):
+    pairs = dict(zip(ROUNDS, (actions(*llama(32)), actions(*resnet50()))))
+    for name, pair in pairs.items():
+        measuring.medians(pair, 1)  # imports and Graphviz start up
+        ours, theirs = measuring.medians(pair, ROUNDS[name])
         measuring.print_row(name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}×")
+    short, deep = measuring.medians([actions(*llama(layers))[0] for layers in (32, 80)], 5)
+    print(f"80 layers take {deep:.2f} s, which is {deep / short:.1f} times as long as 32.")

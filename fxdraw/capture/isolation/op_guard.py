@@ -59,7 +59,9 @@ class OpGuard(TorchDispatchMode):
     def __torch_dispatch__(
         self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
+        return self.run_op(op, types, args, kwargs or {})
+
+    def run_op(self, op: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if isinstance(op, HigherOrderOperator):
             return self.run_higher_order_op(op, *args, **kwargs)
         if any(map(_runs_its_own_ops, types)):

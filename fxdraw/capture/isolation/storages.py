@@ -37,12 +37,18 @@ def storage_id(tensor: torch.Tensor) -> int | None:
 def unobserved() -> Iterator[None]:
     """For fxdraw's own work on tensors, which no tracer, counter or autograd may record."""
     with (
-        _disable_current_modes(),
+        _disable_current_modes() if _has_modes() else contextlib.nullcontext(),
         torch._C.DisableTorchFunction(),
         torch.inference_mode(False),
         torch.no_grad(),
     ):
         yield
+
+
+def _has_modes() -> bool:
+    return bool(
+        torch._C._len_torch_dispatch_stack() or torch._ops._len_torch_dispatch_stack_pre_dispatch()
+    )
 
 
 def tensor_on(storage: UntypedStorage, like: torch.Tensor, offset: int) -> torch.Tensor:

@@ -25,6 +25,6 @@ def _has_no_effect(step: Step) -> bool:
     source = step.operands[0].node
     if has_trait(node, Trait.LITERAL):
         return bool(source.holds) or has_trait(source, Trait.LITERAL)
-    looks_the_same = bool(node.results) and node.results == source.results
-    is_view = bool(effects_of(node, [operand.node for operand in step.operands]).aliases)
-    return has_trait(node, Trait.MAYBE_NO_OP) and looks_the_same and is_view
+    if not has_trait(node, Trait.MAYBE_NO_OP) or not node.results or node.results != source.results:
+        return False
+    return bool(effects_of(node, [operand.node for operand in step.operands]).aliases)

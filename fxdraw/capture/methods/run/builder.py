@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import re
 import weakref
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -23,6 +22,7 @@ from fxdraw.graph.values import Group, Ref, Value
 #: A longer list of numbers is data, and a node only says how long it is.
 _MAX_NUMBERS = 64
 _A_VIEW = Effects(aliases=(Alias("", 0),))
+_SCALARS = frozenset({int, float, bool, str, type(None), torch.dtype, torch.device})
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -140,6 +140,8 @@ class GraphBuilder:
 
     def value(self, argument: Any) -> Value:
         """An argument, with the nodes of its tensors in their place."""
+        if type(argument) is int:
+            return str(argument)
         if isinstance(argument, torch.Tensor):
             return self.operand(argument)
         if isinstance(argument, list | tuple):
@@ -155,23 +157,26 @@ class GraphBuilder:
         return array_text(argument) if is_array(argument) else constant_text(argument)
 
     def _sequence(self, items: list[Any] | tuple[Any, ...]) -> Value:
-        if len(items) > _MAX_NUMBERS and not any(True for _ in tensors_in(items)):
+        if len(items) > _MAX_NUMBERS and not tensors_in(*items):
             return f"<{len(items)} items>"
         return Group("list" if isinstance(items, list) else "tuple", tuple(map(self.value, items)))
 
 
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+def tensors_in(*values: Any) -> list[torch.Tensor]:
     """In the order in which `GraphBuilder.value` meets them."""
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            if not isinstance(item, int):
-                yield from tensors_in(item)
-    elif isinstance(value, dict):
-        yield from tensors_in(list(value.values()))
-    elif isinstance(value, slice):
-        yield from tensors_in((value.start, value.stop, value.step))
+    found = []
+    for value in values:
+        if type(value) in _SCALARS:
+            continue
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, list | tuple):
+            found += tensors_in(*value)
+        elif isinstance(value, dict):
+            found += tensors_in(*value.values())
+        elif isinstance(value, slice):
+            found += tensors_in(value.start, value.stop, value.step)
+    return found
 
 
 def items_of(result: Any) -> list[tuple[str, Any]]:

@@ -82,7 +82,7 @@ class _Function:
         outer = recorder.builder, recorder.outside
         builder = GraphBuilder("", recorder.members, recorder.position, recorder.builder)
         for index, arg in enumerate(args):
-            inputs = list(tensors_in(arg)) or [arg]
+            inputs = tensors_in(arg) or [arg]
             for each in inputs:
                 name = builder.add_input(f"arg{index}", results_of(each))
                 if isinstance(each, torch.Tensor):

@@ -64,7 +64,9 @@ class MetaDevice:
             return False
         if args and isinstance(args[0], torch.Tensor) and args[0].is_meta:
             return True
-        return kwargs.get("device") == _META or any(t.is_meta for t in tensors_in((args, kwargs)))
+        return kwargs.get("device") == _META or any(
+            t.is_meta for t in tensors_in(*args, *kwargs.values())
+        )
 
     def run(
         self, op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any], guarded: Guarded
@@ -72,7 +74,7 @@ class MetaDevice:
         with torch._C.DisableTorchFunction():
             if _is_view(op):
                 return op(*args, **kwargs)
-            written = list(tensors_in(written_by(op, args, kwargs)))
+            written = tensors_in(*written_by(op, args, kwargs))
             if _leaves_meta(op, kwargs, written):
                 return self._with_values(op, args, kwargs, guarded)
             try:
@@ -94,7 +96,7 @@ class MetaDevice:
         error: Exception,
     ) -> Any:
         """For an op whose meta kernel raised, where the real one might not."""
-        operands = list(tensors_in((args, kwargs)))
+        operands = tensors_in(*args, *kwargs.values())
         needs_values = not _NEED_VALUES.isdisjoint(op.tags)
         if not needs_values and not all(tensor.is_meta for tensor in operands):
             return self.run(op, *map_tensors(self.values.on_meta, (args, kwargs)), guarded)
@@ -125,8 +127,8 @@ class MetaDevice:
         result: Any,
     ) -> None:
         """Compute its values too, if they are known, or are indices or conditions."""
-        values, outputs = self.values, written or list(tensors_in(result))
-        operands = [] if _reads_only_shapes(op) else list(tensors_in((args, kwargs)))
+        values, outputs = self.values, written or tensors_in(result)
+        operands = [] if _reads_only_shapes(op) else tensors_in(*args, *kwargs.values())
         is_discrete = not any(t.is_floating_point() or t.is_complex() for t in outputs)
         is_wanted = all(map(values.has, written if is_discrete else operands))
         if is_wanted and all(t.numel() <= MAX_ELEMENTS for t in (*operands, *outputs)):

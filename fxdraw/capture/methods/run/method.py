@@ -71,9 +71,8 @@ def run_once(
         stand_in: What each element of a meta tensor is taken to be, if the model asks.
     """
     with isolated(guarded=False) as sandbox:
-        with sandbox.guard:
-            flat = Flat(call, sandbox)
-            _set_up_lazy_layers(flat, sandbox)
+        flat = Flat(call, sandbox)
+        _set_up_lazy_layers(flat, sandbox)
         members, meta = Members(flat.owner), MetaDevice(sandbox.storages, stand_in)
         if freeze:
             members.freeze()
@@ -93,7 +92,8 @@ def run_once(
 
 def _set_up_lazy_layers(flat: Flat, sandbox: Sandbox) -> None:
     if has_lazy_weights(flat.owner):
-        with contextlib.suppress(Exception), torch.no_grad():  # the recorded run will say why
+        # If it fails, the recorded run will say why.
+        with contextlib.suppress(Exception), sandbox.guard, torch.no_grad():
             flat.run(*sandbox.copy_inputs(flat.inputs))
 
 

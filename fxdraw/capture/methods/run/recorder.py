@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch._C import DisableTorchFunction
 
 from fxdraw.capture.methods.run.builder import (
     GraphBuilder,
@@ -65,20 +66,25 @@ class Recorder:
         """
         self.is_busy = True
         try:
-            tensors = list(tensors_in((call.args, call.kwargs)))
-            self.outside.note_writes(tensors, by_torch=False)
-            if call.op == "call_module":  # its facts from before the call, as an observer's range
-                self.members.layer(call.callee, call.target)
-            watch, assumptions = Watch(tensors), self.meta.assumptions
+            tensors, assumptions = (
+                tensors_in(*call.args, *call.kwargs.values()),
+                self.meta.assumptions,
+            )
+            with DisableTorchFunction():  # or each look at a tensor would go through the modes
+                self.outside.note_writes(tensors, by_torch=False)
+                if call.op == "call_module":  # before the call changes an observer's range
+                    self.members.layer(call.callee, call.target)
+                watch = Watch(tensors)
             try:
                 result = run()
             except Exception as error:
                 self.failure = Failure(error, self.node_of(call))
                 raise
             flags = (ASSUMED,) if self.meta.assumptions > assumptions else ()
-            if is_exit and tensors:
-                return self._add_exit(call, tensors[0], result, flags)
-            return self._add_call(call, tensors, result, watch.result(result), flags)
+            with DisableTorchFunction():
+                if is_exit and tensors:
+                    return self._add_exit(call, tensors[0], result, flags)
+                return self._add_call(call, tensors, result, watch.result(result), flags)
         finally:
             self.is_busy = False
 
@@ -112,7 +118,7 @@ class Recorder:
         )
 
     def add_output(self, returned: Any, labels: tuple[str, ...] = ()) -> None:
-        self.outside.note_writes(list(tensors_in(returned)), by_torch=False)
+        self.outside.note_writes(tensors_in(returned), by_torch=False)
         value: Value = self.builder.value(returned)
         name = self.builder.free_name("output")
         self.builder.add(Node(name, "output", "output", (value,), labels=labels))

@@ -94,7 +94,9 @@ class Watcher:
 
     def _call_layer(self, layer: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder = self._recorder
-        if any(map(recorder.builder.is_computed, _held_tensors(layer))):
+        with torch._C.DisableTorchFunction():
+            has_computed_weights = any(map(recorder.builder.is_computed, _held_tensors(layer)))
+        if has_computed_weights:
             return self._call_scope(layer, run, *args, **kwargs)  # as under weight_norm
         path = recorder.members.path_of(layer, recorder.position.modules)
         return recorder.record(spell_layer(layer, path, args, kwargs), lambda: run(*args, **kwargs))
@@ -185,10 +187,10 @@ class _OpMode(OpGuard):
                 return self._record(op, args, kwargs)
         if not types and recorder.meta.is_for(op, args, kwargs):
             return recorder.meta.run(op, args, kwargs, self._guarded_op)
-        return super().__torch_dispatch__(op, types, args, kwargs)
+        return self.run_op(op, types, args, kwargs)
 
     def _guarded_op(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return super().__torch_dispatch__(op, (), args, kwargs)
+        return self.run_op(op, (), args, kwargs)
 
     def _record(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = spell_function(op, args, kwargs)
