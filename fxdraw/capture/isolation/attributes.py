@@ -82,6 +82,14 @@ def set_attribute(instance: object, name: str, value: object) -> None:
         object.__getattribute__(instance, "__dict__")[name] = value
 
 
+def set_attributes(instance: object, values: dict[str, Any]) -> None:
+    if not slots_of(type(instance)):
+        object.__getattribute__(instance, "__dict__").update(values)
+        return
+    for name, value in values.items():
+        set_attribute(instance, name, value)
+
+
 def delete_attribute(instance: object, name: str) -> None:
     if slot := slots_of(type(instance)).get(name):
         slot.__delete__(instance)

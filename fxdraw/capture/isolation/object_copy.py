@@ -103,6 +103,8 @@ class ObjectCopier:
             return value
         if id(value) in self._copies:
             return self._copies[id(value)][1]
+        if type(value) is tuple and all(type(item) is int for item in value):  # a kernel's size
+            return value
         if type(value) in _TABLES and not value:  # each module has a dozen of these
             made = type(value)()
         else:
@@ -145,8 +147,7 @@ class ObjectCopier:
         return made
 
     def _fill_attributes(self, made: Any, held: dict[str, Any]) -> None:
-        for name, value in held.items():
-            attributes.set_attribute(made, name, self._start(value))
+        attributes.set_attributes(made, {name: self._start(value) for name, value in held.items()})
 
     def _object(self, value: Any) -> Any:
         self._plain_objects += 1

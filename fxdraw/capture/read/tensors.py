@@ -7,6 +7,7 @@ import contextlib
 import copy
 import dataclasses
 import enum
+import functools
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -109,6 +110,11 @@ def is_plain_object(value: object) -> bool:
 
 
 def describe_tensor(tensor: torch.Tensor) -> Tensor:
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+    if is_plain and not (tensor.is_quantized or tensor.is_nested):
+        layout = tensor.dtype, tensor.shape, tensor.stride(), tensor.device
+        with contextlib.suppress(TypeError):  # symbolic sizes have no hash
+            return _plain_tensor(*layout, tensor.requires_grad)
     lazy = torch.nn.parameter.is_lazy(tensor)
     strided = tensor.layout == torch.strided
     shapeless = lazy or (tensor.is_nested and strided)
@@ -128,6 +134,17 @@ def describe_tensor(tensor: torch.Tensor) -> Tensor:
         stored, facts = stored_dtype(tensor), tuple(subclass_facts(tensor))
         return dataclasses.replace(described, stored_dtype=stored, subclass_facts=facts)
     return described
+
+
+@functools.lru_cache(4096)
+def _plain_tensor(
+    dtype: torch.dtype,
+    shape: torch.Size,
+    stride: tuple[int, ...],
+    device: torch.device,
+    requires_grad: bool,
+) -> Tensor:
+    return Tensor(_bare(dtype), tuple(shape), stride, str(device), None, requires_grad)
 
 
 def _from_metadata(metadata: TensorMetadata) -> Tensor:

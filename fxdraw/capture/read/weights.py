@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -16,6 +17,7 @@ from fxdraw.graph.model import Weight
 
 #: A larger constant is rather a weight, and the values of weights are not compared.
 _MAX_SUMMED = 4096
+_NAME_OF_NUMBER = re.compile("scale|zero_point|_tensor_constant|lifted_tensor")
 
 
 class WeightReader:
@@ -80,6 +82,8 @@ class WeightReader:
 def _span(tensor: torch.Tensor) -> range:
     """From its first element in its storage to its last."""
     start = int(tensor.storage_offset())
+    if tensor.is_contiguous():
+        return range(start, start + tensor.numel())
     length = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
     return range(start, start + length + 1)
 
@@ -92,10 +96,8 @@ def _checksum(tensor: torch.Tensor) -> int | None:
 
 
 def lone_number(name: str, tensor: object) -> float | None:
-    named = any(
-        word in name for word in ("scale", "zero_point", "_tensor_constant", "lifted_tensor")
-    )
-    if named and type(tensor) is torch.Tensor and tensor.numel() == 1 and not tensor.is_meta:
+    is_named = _NAME_OF_NUMBER.search(name)
+    if is_named and type(tensor) is torch.Tensor and tensor.numel() == 1 and not tensor.is_meta:
         return None if tensor.is_complex() else float(tensor.item())
     return None
 

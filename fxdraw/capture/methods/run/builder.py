@@ -192,23 +192,17 @@ def results_of(value: Any) -> tuple[Result, ...]:
     if not isinstance(value, torch.Tensor):
         found = ((key, results_of(item)) for key, item in items_of(value))
         return tuple(Result(f"[{key}]{r.path}", r.value) for key, inner in found for r in inner)
-    is_plain = type(value) in _PLAIN_TENSORS and value.layout == torch.strided
-    if is_plain and not (value.is_quantized or value.is_nested):
-        return _plain_results(value.dtype, value.shape, value.stride(), value.device)
-    return (Result("", dataclasses.replace(describe_tensor(value), requires_grad=None)),)
+    return _as_result(describe_tensor(value))
 
 
 @functools.lru_cache(4096)
-def _plain_results(
-    dtype: torch.dtype, shape: torch.Size, stride: tuple[int, ...], device: torch.device
-) -> tuple[Result, ...]:
-    name = str(dtype).removeprefix("torch.")
-    return (Result("", Tensor(name, tuple(shape), stride, str(device))),)
+def _as_result(tensor: Tensor) -> tuple[Result, ...]:
+    return (Result("", dataclasses.replace(tensor, requires_grad=None)),)
 
 
 def new_view(tensor: torch.Tensor) -> torch.Tensor:
     """Another object for the same tensor, so that the readers of the two can be told apart."""
-    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_nested
+    is_plain = type(tensor) in _PLAIN_TENSORS and not tensor.is_nested
     if is_plain and tensor.layout == torch.strided:
         return torch.ops.aten.alias.default(tensor)  # type: ignore[no-any-return]
     return tensor

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import nn
 from fxdraw.capture.read.layers import read_layer
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.graph.model import Module, Weight
+from fxdraw.graph.model import Module, Tensor, Weight
 
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 
@@ -25,6 +26,7 @@ class Members:
         self._paths: dict[int, tuple[nn.Module, str]] = {}
         self._tensors: dict[int, tuple[torch.Tensor, str, str]] = {}
         self._layers: dict[int, tuple[Module, tuple[Weight, ...]]] = {}
+        self._descriptions: dict[tuple[type, str], Module] = {}
         self._frozen: set[str] = set()
         self._reader = WeightReader()
         self._constants = 0
@@ -47,7 +49,7 @@ class Members:
         """What the node of a layer says of it."""
         if id(module) not in self._layers:
             weights = map(self._as_it_was, self._reader.of_module(module, path))
-            self._layers[id(module)] = read_layer(module), tuple(weights)
+            self._layers[id(module)] = self._described(module), tuple(weights)
         return self._layers[id(module)]
 
     def is_weight(self, tensor: torch.Tensor) -> bool:
@@ -67,11 +69,22 @@ class Members:
             name = ".".join(path.split(".")[-2:])
         return self._as_it_was(self._reader.weight(name, path, kind, tensor, id(tensor)))
 
+    def _described(self, layer: nn.Module) -> Module:
+        """Most layers are like many others, and reading their settings is slow."""
+        if layer._modules or "min_val" in layer._buffers:
+            return read_layer(layer)
+        plain = [(name, value) for name, value in vars(layer).items() if name[0] != "_"]
+        if any(isinstance(value, torch.Tensor) for _, value in plain):
+            return read_layer(layer)
+        key = type(layer), repr(plain)
+        if key not in self._descriptions:
+            self._descriptions[key] = read_layer(layer)
+        return self._descriptions[key]
+
     def _as_it_was(self, weight: Weight) -> Weight:
         if weight.path not in self._frozen and weight.key not in self._frozen:
             return weight
-        thawed = dataclasses.replace(weight.tensor, requires_grad=True)
-        return dataclasses.replace(weight, tensor=thawed)
+        return dataclasses.replace(weight, tensor=_thawed(weight.tensor))
 
     def _register(self, outermost: nn.Module, prefix: str) -> None:
         for path, module in outermost.named_modules(prefix=prefix):
@@ -95,6 +108,11 @@ class Members:
         taken = {known for _, known in self._paths.values()}
         numbered = (f"{path}_{number}" for number in range(1, len(taken) + 2))
         return next(each for each in (path, *numbered) if each not in taken)
+
+
+@functools.lru_cache(1024)
+def _thawed(tensor: Tensor) -> Tensor:
+    return dataclasses.replace(tensor, requires_grad=True)
 
 
 def _attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:

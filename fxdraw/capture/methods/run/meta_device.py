@@ -15,14 +15,13 @@ from fxdraw.capture.isolation.op_guard import written_by
 from fxdraw.capture.isolation.storages import Storages, unobserved
 from fxdraw.capture.methods.run.builder import tensors_in
 from fxdraw.capture.methods.run.known_values import MAX_ELEMENTS, KnownValues, map_tensors
-from fxdraw.capture.methods.run.shape_cache import ShapeCache
+from fxdraw.capture.methods.run.shape_cache import NEED_VALUES, ShapeCache
 
 aten = torch.ops.aten
 #: Runs an op on real tensors, under the sandbox's guard.
 Guarded = Callable[[OpOverload, tuple[Any, ...], dict[str, Any]], Any]
 
 _META = torch.device("meta")
-_NEED_VALUES = frozenset({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape})
 #: On the meta device, these drop their Python data before any op sees it.
 _FROM_PYTHON_DATA = {"tensor": 0, "as_tensor": 0, "asarray": 0, "new_tensor": 1}
 #: The most elements that a stand-in may have for an op to really run on it.
@@ -97,7 +96,7 @@ class MetaDevice:
     ) -> Any:
         """For an op whose meta kernel raised, where the real one might not."""
         operands = tensors_in(*args, *kwargs.values())
-        needs_values = not _NEED_VALUES.isdisjoint(op.tags)
+        needs_values = not NEED_VALUES.isdisjoint(op.tags)
         if not needs_values and not all(tensor.is_meta for tensor in operands):
             return self.run(op, *map_tensors(self.values.on_meta, (args, kwargs)), guarded)
         if op._opname == "_grouped_mm":

@@ -21,6 +21,7 @@ from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.methods.run.recorder import Recorder
+from fxdraw.capture.methods.run.shortcuts import NeedsValues, Shortcuts
 from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
 from fxdraw.capture.user_code import call_site
 from fxdraw.graph.model import ASSUMED, Graph, Program
@@ -36,6 +37,8 @@ def by_running(call: Call, name: str) -> Program:
         ModelFailed: The model raised.
     """
     try:
+        with contextlib.suppress(NeedsValues):
+            return run_once(call, name, may_skip=True)[0]
         return run_once(call, name)[0]
     except ModelFailed as failed:
         options = _second_try(failed)
@@ -62,11 +65,12 @@ def _runs_unwatched(call: Call) -> bool:
 
 
 def run_once(
-    call: Call, name: str, *, freeze: bool = True, stand_in: int = 1
+    call: Call, name: str, *, may_skip: bool = False, freeze: bool = True, stand_in: int = 1
 ) -> tuple[Program, Any]:
     """The program, and what the model returned, which is only good for its shapes.
 
     Args:
+        may_skip: Whether to leave out heavy ops. If that will not do, it raises NeedsValues.
         freeze: Whether to run with no weight that needs a gradient.
         stand_in: What each element of a meta tensor is taken to be, if the model asks.
     """
@@ -77,14 +81,19 @@ def run_once(
         if freeze:
             members.freeze()
         recorder = Recorder(name, members, Position(sys._getframe(), flat.inputs), meta)
-        watcher = Watcher(recorder, sandbox.storages)
+        shortcuts = Shortcuts(sandbox.storages, are_allowed=may_skip)
+        watcher = Watcher(recorder, sandbox.storages, shortcuts)
         sandbox.guard = watcher.guard
         _add_inputs(recorder, flat, call)
         try:
             with watcher.watching(), whole_ops(call.model):
                 result = flat.function(*flat.call.args, **flat.call.kwargs)
         except Exception as error:
+            if shortcuts.were_taken:
+                raise NeedsValues from None
             raise _failure(recorder, flat, sandbox, error) from None
+        if shortcuts.is_spoiled:
+            raise NeedsValues
         outputs = labelled_outputs(result)
         recorder.add_output(tuple(t for _, t in outputs), tuple(label for label, _ in outputs))
         return _program(recorder, flat, sandbox), result

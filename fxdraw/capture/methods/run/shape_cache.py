@@ -23,6 +23,8 @@ class _Uncacheable(Exception):
     pass
 
 
+#: The tags of the ops whose result or shape depends on values.
+NEED_VALUES = frozenset({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape})
 _FIRST_ARGUMENT = object()
 
 
@@ -34,7 +36,7 @@ class ShapeCache:
         if not _is_cacheable(op):
             return op(*args, **kwargs)
         try:
-            key = op, _key(args), _key(tuple(kwargs.items())), torch.get_default_dtype()
+            key = op, key_of(args), key_of(tuple(kwargs.items())), torch.get_default_dtype()
             known = self._results.get(key)
         except (_Uncacheable, TypeError):  # an argument may have no hash
             return op(*args, **kwargs)
@@ -62,13 +64,14 @@ def _is_cacheable(op: OpOverload) -> bool:
     return is_plain_write and torch.Tag.inplace_view not in op.tags
 
 
-def _key(value: Any) -> Hashable:
+def key_of(value: Any, *, any_device: bool = False) -> Hashable:
+    """Equal for arguments that differ only in the values of their tensors."""
     if isinstance(value, torch.Tensor):
-        if value.layout != torch.strided or not (value.is_meta or value.dim() == 0):
+        if value.layout != torch.strided or not (any_device or value.is_meta or value.dim() == 0):
             raise _Uncacheable  # the values of a real tensor may decide the shape
-        return value.shape, value.stride(), value.dtype, value.is_meta
+        return value.shape, value.stride(), value.dtype, value.device
     if isinstance(value, list | tuple):
-        return tuple([item if type(item) is int else _key(item) for item in value])
+        return tuple([v if type(v) is int else key_of(v, any_device=any_device) for v in value])
     return type(value), value
 
 

@@ -20,6 +20,7 @@ from fxdraw.capture.methods.run.builder import tensors_in
 from fxdraw.capture.methods.run.higher_order import record_higher_order
 from fxdraw.capture.methods.run.outside import EXITS
 from fxdraw.capture.methods.run.recorder import Failure, Recorder
+from fxdraw.capture.methods.run.shortcuts import Shortcuts
 from fxdraw.capture.methods.run.spelling import (
     Spelled,
     attribute_of,
@@ -28,10 +29,10 @@ from fxdraw.capture.methods.run.spelling import (
 )
 
 #: These only ask about a tensor, or show it.
-_QUESTIONS = frozenset(
+_READS_OF_MEMORY = frozenset("data_ptr untyped_storage __repr__ __format__ __reduce_ex__".split())
+_QUESTIONS = _READS_OF_MEMORY | frozenset(
     "size dim ndimension numel nelement stride is_contiguous is_floating_point is_complex "
-    "element_size data_ptr get_device storage_offset untyped_storage __len__ __repr__ __format__ "
-    "__hash__ __reduce_ex__ _set_grad_enabled".split()
+    "element_size get_device storage_offset __len__ __hash__ _set_grad_enabled".split()
 )
 _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
 _HOMES_OF_LAYERS = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
@@ -45,10 +46,10 @@ class Watcher:
         guard: Takes the place of the sandbox's own.
     """
 
-    def __init__(self, recorder: Recorder, storages: Storages) -> None:
+    def __init__(self, recorder: Recorder, storages: Storages, shortcuts: Shortcuts) -> None:
         self._recorder = recorder
-        self._functions = _FunctionMode(recorder, self._modes)
-        self.guard = _OpMode(recorder, storages)
+        self._functions = _FunctionMode(recorder, shortcuts, self._modes)
+        self.guard = _OpMode(recorder, shortcuts, storages)
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
         self._is_layer: dict[nn.Module, bool] = {}
 
@@ -137,9 +138,9 @@ def _caused(cause: Exception, error: BaseException) -> bool:
 
 
 class _FunctionMode(TorchFunctionMode):
-    def __init__(self, recorder: Recorder, modes: Callable[[], Any]) -> None:
+    def __init__(self, recorder: Recorder, shortcuts: Shortcuts, modes: Callable[[], Any]) -> None:
         super().__init__()
-        self._recorder, self._modes = recorder, modes
+        self._recorder, self._shortcuts, self._modes = recorder, shortcuts, modes
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -148,6 +149,8 @@ class _FunctionMode(TorchFunctionMode):
         if recorder.is_busy:
             return function(*args, **kwargs)
         name = getattr(function, "__name__", "")
+        if name in EXITS or name in _READS_OF_MEMORY:
+            self._shortcuts.require_values(tensors_in(*args))
         if _is_question(function, name):
             recorder.is_busy = True
             try:
@@ -170,9 +173,9 @@ def _is_question(function: Any, name: str) -> bool:
 class _OpMode(OpGuard):
     """Records the ops that no Python function announced, as those of TorchScript or of C++."""
 
-    def __init__(self, recorder: Recorder, storages: Storages) -> None:
+    def __init__(self, recorder: Recorder, shortcuts: Shortcuts, storages: Storages) -> None:
         super().__init__(storages)
-        self._recorder = recorder
+        self._recorder, self._shortcuts = recorder, shortcuts
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -187,7 +190,11 @@ class _OpMode(OpGuard):
                 return self._record(op, args, kwargs)
         if not types and recorder.meta.is_for(op, args, kwargs):
             return recorder.meta.run(op, args, kwargs, self._guarded_op)
-        return self.run_op(op, types, args, kwargs)
+        run = functools.partial(self.run_op, op, types, args, kwargs)
+        if types:  # the subclass's inner ops come back here
+            return run()
+        with torch._C.DisableTorchFunction():
+            return self._shortcuts.run(op, args, kwargs, run)
 
     def _guarded_op(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.run_op(op, (), args, kwargs)
