@@ -152,6 +152,10 @@ class Drawing(Saveable):
 
         write_graph(self._program, writer_or_logdir, scopes=self._options.get("scopes", True))
 
+    def _with_notes(self, notes: tuple[str, ...]) -> Drawing:
+        program = dataclasses.replace(self._program, notes=(*self._program.notes, *notes))
+        return Drawing(program, self._options, self._only)
+
     def _parts(self) -> dict[str, Drawing]:
         """Each graph alone. Those in which the view's globs match nothing go without them."""
         parts = {}

@@ -6,7 +6,7 @@ import contextlib
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,7 +59,7 @@ class _Report:
 
 def run_batch(
     words: Sequence[str],
-    pictures_of: Callable[[Source], list[Output]],
+    pictures_of: Callable[[Source], Iterable[Output]],
     *,
     folder: Path,
     formats: Sequence[str],
@@ -107,9 +107,9 @@ def run_batch(
         warnings.simplefilter("always", FxDrawWarning)
         warnings.showwarning = report.show_warning
         for source in sources:  # in this thread: torch's tracers are not thread-safe
-            pictures = []
+            pictures: list[Output] = []
             with report.about(source):
-                pictures = pictures_of(source)
+                pictures.extend(pictures_of(source))  # those before an error are kept
             paths = [free_paths(picture.name) for picture in pictures]
             firsts.append(pool.submit(write, source, pictures, paths))
     for first in firsts:

@@ -6,6 +6,7 @@ import argparse
 import functools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from fxdraw.cli.batch import Output, run_batch
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Source, read_dot
 from fxdraw.cli.view_flags import add_view_flags, view_of
-from fxdraw.errors import InputError
+from fxdraw.errors import CaptureError, InputError
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
 
@@ -62,15 +63,20 @@ def run(options: argparse.Namespace) -> int:
 
 def _pictures(
     options: argparse.Namespace, view: dict[str, Any], settings: Settings, source: Source
-) -> list[Output]:
+) -> Iterator[Output]:
+    """A model that fails gives its picture up to the failure, and then the error."""
     if source.kind == "dot":
-        return [Output(source.name, functools.partial(_from_dot, read_dot(source.place), settings))]
-    whole = drawing_of(source, options, view)
+        yield Output(source.name, functools.partial(_from_dot, read_dot(source.place), settings))
+        return
+    try:
+        whole = drawing_of(source, options, view)
+    except CaptureError as error:
+        if error.drawing:
+            yield Output(source.name, functools.partial(error.drawing._render, settings=settings))
+        raise
     parts = whole._parts() if options.split else {source.name: whole}
-    return [
-        Output(name, functools.partial(part._render, settings=settings))
-        for name, part in parts.items()
-    ]
+    for name, part in parts.items():
+        yield Output(name, functools.partial(part._render, settings=settings))
 
 
 def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -79,3 +79,13 @@ def make_inputs(
             raise InputError(f"--input names {spec.name} twice. Give each input once.")
         holder[name] = tensor
     return tuple(args), kwargs
+
+
+def input_flags(inputs: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """The flags that would give tensors of these shapes."""
+    for name, value in inputs.items():
+        if isinstance(value, Mapping):
+            yield from input_flags(value, f"{name}.")
+        elif hasattr(value, "shape"):
+            shape = "x".join(map(str, value.shape)) or "[]"
+            yield f"--input {prefix}{name}={shape}:{str(value.dtype).removeprefix('torch.')}"

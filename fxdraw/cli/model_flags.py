@@ -7,12 +7,12 @@ import contextlib
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from fxdraw.cli.inputs import make_inputs, parse_input
+from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
 from fxdraw.cli.sources import Source
 from fxdraw.drawing import Drawing, draw
-from fxdraw.errors import InputError
+from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.loading import load
 
 
@@ -55,33 +55,58 @@ def _dynamic(text: str) -> tuple[str | None, int, str]:
     raise argparse.ArgumentTypeError(f"cannot read {text!r}. Write it as 0=batch or ids:1=seq")
 
 
+class Loaded(NamedTuple):
+    model: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    #: For the caption, if fxdraw invented the inputs.
+    notes: tuple[str, ...] = ()
+
+
 @contextlib.contextmanager
-def model_and_inputs(
-    source: Source, options: argparse.Namespace
-) -> Iterator[tuple[Any, tuple[Any, ...], dict[str, Any]]]:
+def model_and_inputs(source: Source, options: argparse.Namespace) -> Iterator[Loaded]:
     # Imported here: files and --help should not wait for torch.
     import torch
 
     from fxdraw.capture.call import weights_of
-    from fxdraw.cli import hub
     from fxdraw.cli.models import loaded
 
     # What a model prints must not mix with the paths on stdout.
     with contextlib.redirect_stdout(sys.stderr), loaded(source, options) as model:
-        for module in model.modules() if isinstance(model, torch.nn.Module) else ():
-            module.training = False  # exported modules refuse eval()
-        device = next((weight.device for weight in weights_of(model)), torch.device("cpu"))
-        args, kwargs = make_inputs(options.input, device)
-        if source.kind == "hub" and not options.input:
-            kwargs = hub.made_up_inputs(model)
-        yield model, args, kwargs
+        if isinstance(model, torch.nn.Module):
+            for module in model.modules():
+                module.training = False  # exported modules refuse eval()
+        if source.address and not options.input:
+            with _with_invented_inputs(model) as found:
+                yield found
+            return
+        # A model on the meta device takes real inputs too, and may ask for their values.
+        devices = (weight.device for weight in weights_of(model) if not weight.is_meta)
+        yield Loaded(model, *make_inputs(options.input, next(devices, torch.device("cpu"))))
+
+
+@contextlib.contextmanager
+def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
+    from fxdraw.hub.inputs import invent_inputs
+
+    invented = invent_inputs(model)
+    note = "The inputs are invented."
+    if invented.unreached:
+        note += f" They do not reach {', '.join(invented.unreached)}."
+        warn(f"{note} Give your own with --input to draw that too.")
+    try:
+        yield Loaded(model, (), invented.inputs, (note,))
+    except CaptureError as error:
+        flags = " ".join(input_flags(invented.inputs))
+        error.args = (f"{error}\nfxdraw invented its inputs as {flags}. Give the right ones so.",)
+        raise
 
 
 def drawing_of(source: Source, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
     if source.kind == "saved":
         return load(source.place, **view)
-    with model_and_inputs(source, options) as (model, args, kwargs):
-        return draw(
+    with model_and_inputs(source, options) as (model, args, kwargs, notes):
+        drawing = draw(
             model,
             args,
             kwargs,
@@ -91,6 +116,7 @@ def drawing_of(source: Source, options: argparse.Namespace, view: dict[str, Any]
             backward=options.backward,
             **view,
         )
+    return drawing._with_notes(notes) if notes else drawing
 
 
 def _dynamic_shapes(

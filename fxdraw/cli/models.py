@@ -19,9 +19,9 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from fxdraw.cli import hub
 from fxdraw.cli.sources import Source
 from fxdraw.errors import InputError, nearest, one_line
+from fxdraw.hub.models import build
 
 _NO_GRAPH = (
     "it holds weights (a state dict) but no graph. Name the model's code instead, "
@@ -35,8 +35,8 @@ def loaded(source: Source, options: argparse.Namespace) -> Iterator[Any]:
     is_file = source.kind == "pickle" or source.place.lower().endswith(".py")
     folder = Path(source.place).expanduser().resolve().parent if is_file else Path.cwd()
     with _importing_from(folder):
-        if source.kind == "hub":
-            yield hub.build(source.place)
+        if source.address:
+            yield build(source.address)
         elif source.kind == "pickle":
             yield _as_model(_unpickle(source.place, options.trust_pickle), False)
         else:

@@ -45,7 +45,7 @@ def _open(
         if others or source.kind in ("dot", "saved"):
             raise InputError("this cannot run. Name one model's code, as in file.py:MyModel.")
         torch.manual_seed(0)  # so that two models with random weights get the same ones
-        model, args, kwargs = stack.enter_context(model_and_inputs(source, options))
+        model, args, kwargs, _ = stack.enter_context(model_and_inputs(source, options))
     except (Exception, SystemExit) as error:
         raise InputError(f"{word}: {one_line(error)}") from None
     for tensor in torch.utils._pytree.tree_leaves((args, kwargs)):

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fxdraw.errors import InputError
+from fxdraw.hub.address import Address, parse_address
 
 _KINDS = {".dot": "dot", ".gv": "dot", ".json": "saved", ".pt2": "saved"}
 _KINDS |= {".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
 _DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
 _CODE = re.compile(rf"(?P<place>.+\.(?i:py)|{_DOTTED}):(?P<name>{_DOTTED})", re.DOTALL)
-_HUB = re.compile(r"(\w[\w.-]*(?:/\w[\w.-]*)?)/?")
 _FORMS = "package.module:name, file.py:name, hf://ORG/NAME, a folder, "
 _FORMS += "or a .json, .pt2, .dot or pickle file"
 
@@ -22,21 +22,20 @@ _FORMS += "or a .json, .pt2, .dot or pickle file"
 class Source:
     #: "code", "hub", "saved", "dot" or "pickle".
     kind: str
-    #: A file's path, or a module's name.
+    #: A file's path, a module's name, or what the user wrote for a model of the hub.
     place: str
     #: What to call the picture; for code, also the attribute to fetch.
     name: str
+    #: For "hub", where the model is.
+    address: Address | None = None
 
     def __str__(self) -> str:
-        forms = {"code": f"{self.place}:{self.name}", "hub": f"hf://{self.place}"}
-        return forms.get(self.kind, self.place)
+        return f"{self.place}:{self.name}" if self.kind == "code" else self.place
 
 
 def find_sources(word: str) -> list[Source]:
-    if word.lower().startswith("hf://"):
-        if not (match := _HUB.fullmatch(word[5:])):
-            raise InputError("write it as hf://ORG/NAME.")
-        return [Source("hub", match[1], match[1].rpartition("/")[2])]
+    if address := parse_address(word):
+        return [Source("hub", word, address.name, address)]
     path = Path(word).expanduser()
     if word and path.is_dir():
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))

@@ -1,0 +1,1 @@
+"""Hugging Face models from their configuration alone, and invented inputs for them."""

@@ -1,0 +1,85 @@
+"""The forms in which transformers' models take an image or a video, the likeliest first."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from fxdraw.hub.signature import Inputs, Signature, integers, sides
+
+_PIXELS = ("pixel_values", "pixel_values_videos", "images", "flattened_patches", "image_patches")
+_TOWERS = "vision_config vision_encoder_config encoder backbone_config vlm_config"
+_PATCHES_A_SIDE = 4
+
+
+def image_inputs(model: Signature) -> Iterator[Inputs]:
+    name = model.first(*_PIXELS) or next((p for p in model.required if "pixel" in p), None)
+    if name is None:
+        return
+    channels = model.setting("num_channels in_channels in_chans", 3, _TOWERS)
+    if grid := model.first("image_grid_thw", "grid_thw"):
+        yield from _patches(model, name, grid, channels)
+    yield from _pictures(model, name, channels)
+    with contextlib.suppress(Exception):  # not every model has a processor that needs no files
+        yield _processed(model)
+
+
+def _size(model: Signature) -> tuple[int, int]:
+    if timms := model.setting("pretrained_cfg", {}).get("input_size"):
+        return sides(timms)
+    return sides(model.setting("image_size img_size crop_size", 224, _TOWERS))
+
+
+def _pictures(model: Signature, name: str, channels: int) -> Iterator[Inputs]:
+    """One picture; frames of a video; or a list of pictures for each sample."""
+    size, frames = _size(model), model.setting("num_frames frames_per_clip", 0, _TOWERS)
+    names = [name, *(each for each in model.required if "pixel_values" in each)]
+    sizes = model.known({"image_sizes": torch.tensor([size])})
+    for batch in [(1, frames), (1,)] if frames else [(1,), (1, 1), (1, 2)]:
+        pixels = dict.fromkeys(names, model.floats(*batch, channels, *size))
+        yield pixels
+        if sizes:
+            yield pixels | sizes
+
+
+def _patches(model: Signature, name: str, grid: str, channels: int) -> Iterator[Inputs]:
+    """Models that take any resolution get the picture cut up, with the shape of the grid."""
+    patch = sides(model.setting("patch_size", 14, _TOWERS))[0]
+    side = _PATCHES_A_SIDE * model.setting("spatial_merge_size merge_size", 1, _TOWERS)
+    frames = model.setting("temporal_patch_size", 1, _TOWERS)
+    flat, square = (frames * channels * patch**2,), (channels, patch, patch)
+    for shape in dict.fromkeys([flat, (channels * patch**2,), square]):
+        yield {
+            name: model.floats(side**2, *shape),
+            grid: integers(1, 3) * torch.tensor([1, side, side]),
+        }
+
+
+def _processed(model: Signature) -> Inputs:
+    """What the model's own image processor makes of a blank picture, at the sizes of the model."""
+    import PIL.Image
+    from transformers.models.auto import image_processing_auto
+
+    classes: Any = image_processing_auto.IMAGE_PROCESSOR_MAPPING[type(model.config)]
+    every = classes.values() if isinstance(classes, dict) else classes
+    processor = next(kind for kind in every if kind)()
+    if model.setting("image_size", within=_TOWERS):
+        _resize(processor, *_size(model))
+    for name in "patch_size", "image_grid_pinpoints":
+        value = model.setting(name, within=_TOWERS)
+        if value and type(value) is type(getattr(processor, name, None)):
+            setattr(processor, name, value)
+    made = processor(images=PIL.Image.new("RGB", _size(model)[::-1]), return_tensors="pt")
+    return model.known(made)
+
+
+def _resize(processor: Any, height: int, width: int) -> None:
+    wanted = {"height": height, "width": width, "shortest_edge": min(height, width)}
+    for name in "size", "crop_size":
+        if size := getattr(processor, name, None):
+            given = {key: value for key, value in dict(size).items() if value}
+            if given.keys() <= wanted.keys():
+                setattr(processor, name, type(size)(**{key: wanted[key] for key in given}))

@@ -1,0 +1,174 @@
+"""Inventing a model's inputs, by trying the forms that its signature and configuration suggest.
+
+A try is a recorded run on the meta device, which takes a fraction of a second.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from torch import nn
+
+from fxdraw.capture.attempt import ModelFailed
+from fxdraw.capture.call import Call
+from fxdraw.capture.methods.run.method import run_once
+from fxdraw.errors import InputError
+from fxdraw.graph.model import Program, Tensor
+from fxdraw.hub.audio import audio_inputs
+from fxdraw.hub.diffusion import diffusion_inputs
+from fxdraw.hub.images import image_inputs
+from fxdraw.hub.other_inputs import other_inputs
+from fxdraw.hub.signature import Inputs, Signature
+from fxdraw.hub.text import PLACEHOLDERS, decoder_inputs, text_inputs
+
+_MODALITIES = {"image": image_inputs, "audio": audio_inputs}
+_MAX_COUNTS = 3
+#: A part of the model with less of its parameters than this is not worth a remark.
+_NOTABLE_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Invented:
+    inputs: Inputs
+    #: The largest modules of which a run on these inputs uses no parameter.
+    unreached: tuple[str, ...] = ()
+
+
+@dataclass
+class _Try:
+    #: All but the text, which follows from `features`.
+    media: Inputs
+    #: How many placeholders each modality has among the tokens.
+    features: dict[str, int] = field(default_factory=dict)
+    inputs: Inputs = field(default_factory=dict)
+    program: Program | None = None
+    works: bool = False
+
+    @property
+    def progress(self) -> tuple[bool, int]:
+        return self.works, len(_used_weights(self.program)) if self.program else -1
+
+
+def invent_inputs(model: nn.Module) -> Invented:
+    """For all the modalities that can be made to work. If none can, the try that got furthest.
+
+    Raises:
+        InputError: Nothing is known of what the model takes.
+    """
+    signature = Signature(model)
+    if isinstance(signature.config, Mapping):
+        best = _best(_run(model, _Try({}, inputs=each)) for each in diffusion_inputs(signature))
+    else:
+        best = _for_transformers(model, signature)
+    if not best.inputs:
+        wanted = " ".join(
+            f"--input {name}=SHAPE" for name in signature.required or signature.parameters[:1]
+        )
+        raise InputError(f"fxdraw cannot make up its inputs. Give {wanted}.")
+    reached = best.program if best.works else None
+    return Invented(best.inputs, tuple(_unreached(model, reached)) if reached else ())
+
+
+def _best(tries: Iterable[_Try]) -> _Try:
+    """It stops at the first that works."""
+    best = _Try({})
+    for each in tries:
+        if each.progress > best.progress or not best.inputs:
+            best = each
+        if best.works:
+            break
+    return best
+
+
+def _for_transformers(model: nn.Module, signature: Signature) -> _Try:
+    """Each modality is added to the ones that worked before it."""
+    best = _Try({})
+    for modality, forms in _MODALITIES.items():
+        base = best if best.works else _Try({})
+        found = _best(
+            attempt
+            for form in forms(signature)
+            for attempt in _with_placeholders(model, signature, base, modality, form)
+        )
+        best = max(best, found, key=lambda each: each.progress)
+    if best.works:
+        return best
+    text_alone = _best(_completed(model, signature, _Try({})))
+    return max(best, text_alone, key=lambda each: (each.progress, bool(each.inputs)))
+
+
+def _with_placeholders(
+    model: nn.Module, signature: Signature, base: _Try, modality: str, form: Inputs
+) -> Iterator[_Try]:
+    """How many placeholders a tower needs shows only in the shapes of a try with too few."""
+    has_placeholders = signature.setting(PLACEHOLDERS[modality])
+    features = {**base.features, modality: 1} if has_placeholders else base.features
+    first = _best(_completed(model, signature, _Try(base.media | form, features)))
+    yield first
+    if has_placeholders and first.program and "input_ids" in first.inputs:
+        width = signature.setting("hidden_size", within="text_config")
+        length = first.inputs["input_ids"].shape[1]
+        counts = (count for count in _last_counts(first.program, width) if count not in (1, length))
+        for count in list(dict.fromkeys(counts))[:_MAX_COUNTS]:
+            yield from _completed(
+                model, signature, _Try(first.media, {**features, modality: count})
+            )
+
+
+def _last_counts(program: Program, width: int) -> Iterator[int]:
+    """How many vectors of the text's width each result holds, from the last one back."""
+    for node in reversed(program.graphs[0].nodes):
+        for result in node.results:
+            shape = result.value.shape if isinstance(result.value, Tensor) else None
+            if shape and shape[-1] == width and not node.holds:
+                yield math.prod(map(int, shape[:-1]))
+
+
+def _completed(model: nn.Module, signature: Signature, start: _Try) -> Iterator[_Try]:
+    """With text, and with whatever else it may need."""
+    given = text_inputs(signature, start.features) | start.media
+    decoder = decoder_inputs(signature) if given else {}
+    with contextlib.suppress(TypeError):  # a size that the configuration does not have
+        for others in other_inputs(signature, given):
+            for extra in [decoder, {}] if decoder else [{}]:
+                yield _run(model, _Try(start.media, start.features, given | others | extra))
+
+
+def _run(model: nn.Module, attempt: _Try) -> _Try:
+    try:
+        attempt.program = run_once(Call.of(model, (), attempt.inputs), "try")[0]
+        attempt.works = True
+    except ModelFailed as failed:
+        attempt.program = failed.program
+    except InputError:  # a required one is missing
+        attempt.program = None
+    return attempt
+
+
+def _used_weights(program: Program) -> set[str]:
+    nodes = [node for graph in program.graphs for node in graph.nodes]
+    weights = [weight for node in nodes for weight in (*node.weights, node.holds) if weight]
+    return {name for weight in weights for name in (weight.path, weight.key)}
+
+
+def _unreached(model: nn.Module, program: Program) -> Iterator[str]:
+    """Outside its lists, in which an expert may just not have been chosen."""
+    paths, named = _used_weights(program), list(model.named_parameters(remove_duplicate=False))
+    used = {id(weight) for path, weight in named if path in paths}
+    sizes: collections.Counter[str] = collections.Counter()
+    reached = {""}
+    for path, weight in named:
+        steps = path.split(".")[:-1]
+        owners = [".".join(steps[:end]) for end in range(len(steps) + 1)]
+        sizes.update(dict.fromkeys(owners, weight.numel()))
+        if id(weight) in used:
+            reached.update(owners)
+    for path, size in sizes.items():
+        is_outermost = path not in reached and path.rpartition(".")[0] in reached
+        is_in_list = any(step.isdecimal() for step in path.split("."))
+        if is_outermost and not is_in_list and size >= _NOTABLE_SHARE * sizes[""]:
+            yield path

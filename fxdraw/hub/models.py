@@ -1,0 +1,111 @@
+"""Building a model on the meta device. No weights are fetched, and no repository's code runs."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from fxdraw.errors import InputError, one_line, require_extra
+from fxdraw.hub.address import CONFIG, PIPELINE, Address
+
+#: The parts of a diffusers pipeline that are its model proper.
+_DENOISERS = ("transformer", "unet", "prior", "decoder")
+_NEEDS_CODE = (
+    "it needs code from its repository, which fxdraw does not run. Build the model in a file of "
+    "your own, and give file.py:name."
+)
+
+
+def build(address: Address) -> nn.Module:
+    """Of a diffusers pipeline, the denoiser."""
+    try:
+        file = _fetch(address, CONFIG)
+    except InputError as error:
+        return build(_denoiser(address, error))
+    settings = _read(file)
+    if "_class_name" in settings and "model_type" not in settings:
+        return from_diffusers_config(settings)
+    transformers = require_extra("transformers", "hf")
+    try:
+        config = transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False)
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(_NEEDS_CODE) from None
+        raise InputError(f"its configuration could not be read ({one_line(error)}).") from None
+    return from_config(config)
+
+
+def from_config(config: Any) -> nn.Module:
+    """From one of transformers' configurations."""
+    transformers = require_extra("transformers", "hf")
+    for part in configs_in(config):
+        # These could name a kernel or a backbone to download.
+        for name, harmless in ("use_pretrained_backbone", False), ("_attn_implementation", None):
+            if getattr(part, name, None) not in (None, "eager", "sdpa"):
+                setattr(part, name, harmless)
+    kind = getattr(transformers, next(iter(config.architectures or ()), ""), None)
+    with torch.device("meta"):
+        if isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel):
+            model: nn.Module = kind._from_config(config)  # type: ignore[attr-defined]
+        else:
+            model = transformers.AutoModel.from_config(config, trust_remote_code=False)
+    return model.to("meta")  # `torch.Tensor(...)` pays no heed to the default device
+
+
+def configs_in(config: Any) -> Iterator[Any]:
+    """It, and those of its towers and backbones."""
+    yield config
+    for value in vars(config).values():
+        if hasattr(value, "to_dict") and hasattr(value, "model_type"):
+            yield from configs_in(value)
+
+
+def from_diffusers_config(settings: dict[str, Any]) -> nn.Module:
+    diffusers = require_extra("diffusers", "hf")
+    kind = getattr(diffusers, str(settings["_class_name"]), None)
+    if kind is None:
+        raise InputError(_NEEDS_CODE)
+    if not (isinstance(kind, type) and issubclass(kind, diffusers.ModelMixin)):
+        raise InputError(f"it is a {settings['_class_name']}, which is no model.")
+    with torch.device("meta"):
+        model: nn.Module = kind.from_config(settings)  # type: ignore[attr-defined]
+    return model.to("meta")
+
+
+def _denoiser(address: Address, no_config: InputError) -> Address:
+    try:
+        parts = _read(_fetch(address, PIPELINE))
+    except InputError:
+        raise no_config from None
+    for name in _DENOISERS:
+        if name in parts:
+            return dataclasses.replace(address, subfolder=f"{address.subfolder}/{name}".lstrip("/"))
+    folders = ", ".join(name for name in parts if not name.startswith("_"))
+    raise InputError(f"it is a pipeline. Name one of its folders: {folders}.")
+
+
+def _fetch(address: Address, name: str) -> Path:
+    if address.is_local:
+        file = Path(address.repository, address.subfolder, name)
+        if not file.is_file():
+            raise InputError(f"there is no file {file}.")
+        return file
+    hub = require_extra("huggingface_hub", "hf")
+    where = {"subfolder": address.subfolder or None, "revision": address.revision}
+    try:
+        return Path(hub.hf_hub_download(address.repository, name, **where))
+    except Exception as error:
+        raise InputError(f"its configuration could not be read ({one_line(error)}).") from None
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"its {file.name} could not be read ({one_line(error)}).") from None

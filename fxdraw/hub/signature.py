@@ -1,0 +1,76 @@
+"""What a model's `forward` takes, and what its configuration says of sizes."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import nn
+
+from fxdraw.hub.models import configs_in
+
+#: Keyword arguments for a model.
+Inputs = dict[str, Any]
+
+
+class Signature:
+    """Of one model.
+
+    Attributes:
+        parameters: The names of those of `forward`.
+        required: Those without a default.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        self.config: Any = model.config
+        self.dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), None)
+        named = [
+            each
+            for each in inspect.signature(model.forward).parameters.values()
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
+        self.parameters = [each.name for each in named]
+        self.required = [each.name for each in named if each.default is each.empty]
+
+    def first(self, *names: str) -> str | None:
+        return next((name for name in names if name in self.parameters), None)
+
+    def known(self, inputs: Mapping[str, Any]) -> Inputs:
+        """Those that it takes, with floats in its own dtype."""
+        taken = {name: value for name, value in inputs.items() if name in self.parameters}
+        floats = [k for k, v in taken.items() if torch.is_tensor(v) and v.is_floating_point()]
+        return taken | {name: taken[name].to(self.dtype) for name in floats}
+
+    def setting(self, names: str, default: Any = None, within: str = "") -> Any:
+        """The first of these attributes that the configuration, or one within it, has.
+
+        Args:
+            names: With spaces between.
+            within: The attributes of the configurations to ask first, such as "vision_config".
+        """
+        if isinstance(self.config, Mapping):  # that of diffusers
+            values = [self.config.get(name) for name in names.split()]
+            return next((value for value in values if value), default)
+        towers = [getattr(self.config, name, None) for name in within.split()]
+        for tower in (*(each for each in towers if hasattr(each, "to_dict")), self.config):
+            for config in configs_in(tower):
+                for name in names.split():
+                    if value := getattr(config, name, None):
+                        return value
+        return default
+
+    def floats(self, *shape: int) -> torch.Tensor:
+        return torch.ones(shape, dtype=self.dtype)
+
+
+def integers(*shape: int, fill: int = 1) -> torch.Tensor:
+    return torch.full(shape, fill, dtype=torch.long)
+
+
+def sides(size: Any) -> tuple[int, int]:
+    """Height and width, however a configuration gives them."""
+    if isinstance(size, Mapping):
+        size = list(size.values())
+    return (size, size) if isinstance(size, int) else (size[-2:] * 2)[:2]

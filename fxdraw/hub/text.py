@@ -1,0 +1,49 @@
+"""Tokens for transformers' models, with places among them for an image's or a sound's features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import torch
+
+from fxdraw.hub.models import configs_in
+from fxdraw.hub.signature import Inputs, Signature, integers
+
+TOKENS = 16
+#: By modality: the settings that may name the token which stands for one of its features.
+PLACEHOLDERS = {
+    "image": "image_token_id image_token_index",
+    "audio": "audio_token_id audio_token_index",
+}
+
+
+def text_inputs(model: Signature, features: Mapping[str, int]) -> Inputs:
+    """`features` says how many placeholders each modality needs."""
+    word, tokens = _ordinary_token(model), []
+    for modality, count in features.items():
+        if (placeholder := model.setting(PLACEHOLDERS[modality])) and count:
+            tokens += [word, *[placeholder] * count]
+    ids = torch.tensor([tokens + [word] * TOKENS])
+    inputs: Inputs = {"input_ids": ids}
+    if tokens:
+        is_image = ids == model.setting(PLACEHOLDERS["image"], -1)
+        inputs["mm_token_type_ids"] = is_image.long()
+    if "attention_mask" in model.required:
+        inputs["attention_mask"] = torch.ones_like(ids)
+    return model.known(inputs) if "input_ids" in model.parameters else {}
+
+
+def decoder_inputs(model: Signature) -> Inputs:
+    return model.known({"decoder_input_ids": integers(1, TOKENS, fill=_ordinary_token(model))})
+
+
+def _ordinary_token(model: Signature) -> int:
+    special = set(_special_tokens(model))
+    return next(token for token in range(1, len(special) + 2) if token not in special)
+
+
+def _special_tokens(model: Signature) -> Iterator[int]:
+    for config in configs_in(model.config):
+        for name, value in vars(config).items():
+            if "token_i" in name and isinstance(value, int):
+                yield value
