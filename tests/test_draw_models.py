@@ -52,7 +52,7 @@ def test_k_max_pooling():
 
 
 def test_a_branch_on_a_value():
-    drawing = fxdraw.draw(models.ValueBranch(), torch.ones(2, 4), name="net")
+    drawing = fxdraw.draw(models.ValueBranch(), torch.ones(2, 4), name="net", capture="dynamo")
     svg = page(drawing)
     assert list(drawing.graphs) == ["net_0", "net_1"]
     assert {"graph net_0", "graph net_1", "stem Sequential"} == set(frames(svg))
@@ -61,7 +61,7 @@ def test_a_branch_on_a_value():
     assert "Dynamo: only the path" in all_text(svg)
 
 
-@pytest.mark.parametrize("capture", ["auto", "export", "dynamo"])
+@pytest.mark.parametrize("capture", ["auto", "export", "run", "dynamo"])
 def test_lstm_with_tuple_state(capture):
     if capture == "dynamo" and torch.__version__ < "2.7":
         pytest.skip("this Dynamo leaves recurrent layers to Python")
@@ -90,8 +90,9 @@ def test_torchvision(name, said):
 
 def test_ssdlite():
     model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(weights_backbone=None)
-    text = all_text(fxdraw.draw(model.eval(), [torch.rand(3, 320, 320)]).render())
-    assert all(said in text for said in ("images[0]", "backbone", "graph break", "'boxes'"))
+    drawing = fxdraw.draw(model.eval(), [torch.rand(3, 320, 320)])
+    assert list(drawing.graphs) == ["SSD"]
+    assert all(said in all_text(drawing.render()) for said in ("images[0]", "backbone", "'boxes'"))
 
 
 def test_bert():

@@ -12,17 +12,21 @@ from fxdraw.hub.signature import Inputs, Signature, integers
 _TOWERS = "audio_config audio_encoder_config encoder_config encoder"
 _FEATURES = "num_mel_bins input_feat_per_channel feature_projection_input_dim input_feat_size"
 _FEATURES += " input_dim feature_size"
-_MASKS = ("input_features_mask", "feature_attention_mask")
+_MASKS = ("input_features_mask", "feature_attention_mask", "audio_mel_mask")
 _SAMPLES, _FRAMES = 16_000, 200
+#: A number of samples that the usual hop lengths divide.
+_WHOLE_FRAMES = 48_000
 
 
 def audio_inputs(model: Signature) -> Iterator[Inputs]:
-    if name := model.first("input_features", "audio_input_features"):
-        yield from _spectrograms(model, name)
-    elif name := model.first("input_values"):
-        yield from _waveforms(model, name)
-    else:
+    features = model.first("input_features", "audio_input_features", "audio_mel")
+    values = model.first("input_values")
+    if not features and not values:
         return
+    if features:
+        yield from _spectrograms(model, features)
+    if values:
+        yield from _waveforms(model, values)
     with contextlib.suppress(Exception):  # not every model has an extractor that needs no files
         yield _extracted(model)
 
@@ -33,6 +37,7 @@ def _waveforms(model: Signature, name: str) -> Iterator[Inputs]:
     yield {name: model.floats(1, _SAMPLES)}
     channels, second = model.setting("audio_channels", 1), model.setting("sampling_rate", _SAMPLES)
     yield {name: model.floats(1, channels, second)}
+    yield {name: model.floats(1, _WHOLE_FRAMES)}
 
 
 def _spectrograms(model: Signature, name: str) -> Iterator[Inputs]:
@@ -45,6 +50,7 @@ def _spectrograms(model: Signature, name: str) -> Iterator[Inputs]:
             yield features | masks
             yield features | {key: mask.bool() for key, mask in masks.items()}
         yield features
+    yield {name: model.floats(1, 1, _FRAMES, bins)}
 
 
 def _extracted(model: Signature) -> Inputs:

@@ -17,14 +17,20 @@ _PATCHES_A_SIDE = 4
 
 def image_inputs(model: Signature) -> Iterator[Inputs]:
     name = model.first(*_PIXELS) or next((p for p in model.required if "pixel" in p), None)
+    grid = model.first("image_grid_thw", "grid_thw")
+    if grid and not name:  # a tower by itself
+        name = model.parameters[0]
     if name is None:
         return
     channels = model.setting("num_channels in_channels in_chans", 3, _TOWERS)
-    if grid := model.first("image_grid_thw", "grid_thw"):
-        yield from _patches(model, name, grid, channels)
-    yield from _pictures(model, name, channels)
+    if grid:
+        yield from _patches_with_grid(model, name, grid, channels)
+    yield from _patches_with_places(model, name, channels)
+    yield from _pictures(model, name, channels, _size(model))
     with contextlib.suppress(Exception):  # not every model has a processor that needs no files
         yield _processed(model)
+    height, width = _size(model)  # it may be that of one tile
+    yield next(_pictures(model, name, channels, (4 * height, 4 * width)))
 
 
 def _size(model: Signature) -> tuple[int, int]:
@@ -33,10 +39,15 @@ def _size(model: Signature) -> tuple[int, int]:
     return sides(model.setting("image_size img_size crop_size", 224, _TOWERS))
 
 
-def _pictures(model: Signature, name: str, channels: int) -> Iterator[Inputs]:
+def _pictures(
+    model: Signature, name: str, channels: int, size: tuple[int, int]
+) -> Iterator[Inputs]:
     """One picture; frames of a video; or a list of pictures for each sample."""
-    size, frames = _size(model), model.setting("num_frames frames_per_clip", 0, _TOWERS)
-    names = [name, *(each for each in model.required if "pixel_values" in each)]
+    frames = model.setting("num_frames frames_per_clip", 0, _TOWERS)
+    names = [
+        name,
+        *(each for each in model.required if each.startswith(("prompt_", "query_pixel"))),
+    ]
     sizes = model.known({"image_sizes": torch.tensor([size])})
     for batch in [(1, frames), (1,)] if frames else [(1,), (1, 1), (1, 2)]:
         pixels = dict.fromkeys(names, model.floats(*batch, channels, *size))
@@ -45,7 +56,7 @@ def _pictures(model: Signature, name: str, channels: int) -> Iterator[Inputs]:
             yield pixels | sizes
 
 
-def _patches(model: Signature, name: str, grid: str, channels: int) -> Iterator[Inputs]:
+def _patches_with_grid(model: Signature, name: str, grid: str, channels: int) -> Iterator[Inputs]:
     """Models that take any resolution get the picture cut up, with the shape of the grid."""
     patch = sides(model.setting("patch_size", 14, _TOWERS))[0]
     side = _PATCHES_A_SIDE * model.setting("spatial_merge_size merge_size", 1, _TOWERS)
@@ -56,6 +67,19 @@ def _patches(model: Signature, name: str, grid: str, channels: int) -> Iterator[
             name: model.floats(side**2, *shape),
             grid: integers(1, 3) * torch.tensor([1, side, side]),
         }
+
+
+def _patches_with_places(model: Signature, name: str, channels: int) -> Iterator[Inputs]:
+    """Others get a batch of patches, with the size of the picture or the place of each patch."""
+    patch, side = sides(model.setting("patch_size", 16, _TOWERS))[0], 3 * _PATCHES_A_SIDE
+    places = torch.cartesian_prod(torch.arange(side), torch.arange(side))[None]
+    shape = torch.tensor([[side, side]])
+    where = {"spatial_shapes": shape, "pixel_position_ids": places, "image_position_ids": places}
+    if known := model.known(where):
+        mask = model.known({"pixel_attention_mask": integers(1, side**2)})
+        yield {name: model.floats(1, side**2, channels * patch**2), **known, **mask}
+    if "target_sizes" in model.parameters:  # the patches lie in one row
+        yield {name: model.floats(1, channels, patch, patch * side**2), "target_sizes": shape}
 
 
 def _processed(model: Signature) -> Inputs:

@@ -6,10 +6,9 @@ A try is a recorded run on the meta device, which takes a fraction of a second.
 from __future__ import annotations
 
 import collections
-import contextlib
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import nn
 
@@ -22,11 +21,12 @@ from fxdraw.hub.audio import audio_inputs
 from fxdraw.hub.diffusion import diffusion_inputs
 from fxdraw.hub.images import image_inputs
 from fxdraw.hub.other_inputs import other_inputs
+from fxdraw.hub.repair import repaired
 from fxdraw.hub.signature import Inputs, Signature
 from fxdraw.hub.text import PLACEHOLDERS, decoder_inputs, text_inputs
 
 _MODALITIES = {"image": image_inputs, "audio": audio_inputs}
-_MAX_COUNTS = 3
+_MAX_COUNTS, _MAX_REPAIRS = 3, 2
 #: A part of the model with less of its parameters than this is not worth a remark.
 _NOTABLE_SHARE = 0.01
 
@@ -47,6 +47,7 @@ class _Try:
     inputs: Inputs = field(default_factory=dict)
     program: Program | None = None
     works: bool = False
+    error: str = ""
 
     @property
     def progress(self) -> tuple[bool, int]:
@@ -65,9 +66,10 @@ def invent_inputs(model: nn.Module) -> Invented:
     else:
         best = _for_transformers(model, signature)
     if not best.inputs:
-        wanted = " ".join(
-            f"--input {name}=SHAPE" for name in signature.required or signature.parameters[:1]
-        )
+        names = signature.required or signature.parameters[:1]
+        if not names:
+            raise InputError("it has no forward pass of its own. Draw one of its submodules.")
+        wanted = " ".join(f"--input {name}=SHAPE" for name in names)
         raise InputError(f"fxdraw cannot make up its inputs. Give {wanted}.")
     reached = best.program if best.works else None
     return Invented(best.inputs, tuple(_unreached(model, reached)) if reached else ())
@@ -132,21 +134,27 @@ def _completed(model: nn.Module, signature: Signature, start: _Try) -> Iterator[
     """With text, and with whatever else it may need."""
     given = text_inputs(signature, start.features) | start.media
     decoder = decoder_inputs(signature) if given else {}
-    with contextlib.suppress(TypeError):  # a size that the configuration does not have
-        for others in other_inputs(signature, given):
-            for extra in [decoder, {}] if decoder else [{}]:
-                yield _run(model, _Try(start.media, start.features, given | others | extra))
+    for others in other_inputs(signature, given):
+        for extra in [decoder, {}] if decoder else [{}]:
+            attempt = _run(model, _Try(start.media, start.features, given | others | extra))
+            yield attempt
+            if "cache" in attempt.error.lower() and "use_cache" in signature.parameters:
+                yield _run(model, replace(attempt, inputs=attempt.inputs | {"use_cache": False}))
 
 
-def _run(model: nn.Module, attempt: _Try) -> _Try:
+def _run(model: nn.Module, attempt: _Try, repairs: int = _MAX_REPAIRS) -> _Try:
     try:
-        attempt.program = run_once(Call.of(model, (), attempt.inputs), "try")[0]
-        attempt.works = True
-    except ModelFailed as failed:
-        attempt.program = failed.program
+        program = run_once(Call.of(model, (), attempt.inputs), "try")[0]
     except InputError:  # a required one is missing
-        attempt.program = None
-    return attempt
+        return _Try({})
+    except ModelFailed as failed:
+        attempt = replace(attempt, program=failed.program, error=str(failed))
+        if repairs and (inputs := repaired(attempt.inputs, failed.program)):
+            media = {name: inputs[name] for name in attempt.media}
+            again = _run(model, replace(attempt, media=media, inputs=inputs), repairs - 1)
+            return max(attempt, again, key=lambda each: each.progress)
+        return attempt
+    return replace(attempt, program=program, works=True, error="")
 
 
 def _used_weights(program: Program) -> set[str]:

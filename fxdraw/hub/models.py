@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from fxdraw.errors import InputError, one_line, require_extra
 from fxdraw.hub.address import CONFIG, PIPELINE, Address
@@ -50,12 +51,33 @@ def from_config(config: Any) -> nn.Module:
             if getattr(part, name, None) not in (None, "eager", "sdpa"):
                 setattr(part, name, harmless)
     kind = getattr(transformers, next(iter(config.architectures or ()), ""), None)
-    with torch.device("meta"):
+    with torch.device("meta"), _ScalarsOnCpu():
         if isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel):
             model: nn.Module = kind._from_config(config)  # type: ignore[attr-defined]
         else:
             model = transformers.AutoModel.from_config(config, trust_remote_code=False)
-    return model.to("meta")  # `torch.Tensor(...)` pays no heed to the default device
+    return _all_on_meta(model)
+
+
+class _ScalarsOnCpu(TorchFunctionMode):
+    """Some layers keep their strides and paddings in buffers, whose values decide shapes."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if function is torch.tensor and args and type(args[0]) is int:
+            kwargs = {**(kwargs or {}), "device": "cpu"}
+        return function(*args, **(kwargs or {}))
+
+
+def _all_on_meta(model: nn.Module) -> nn.Module:
+    """But for those scalars. `torch.Tensor(...)` pays no heed to the default device."""
+
+    def moved(tensor: torch.Tensor) -> torch.Tensor:
+        is_setting = tensor.dim() == 0 and not tensor.is_floating_point()
+        return tensor if is_setting else tensor.to("meta")
+
+    return model._apply(moved)  # type: ignore[no-any-return]
 
 
 def configs_in(config: Any) -> Iterator[Any]:
@@ -75,7 +97,7 @@ def from_diffusers_config(settings: dict[str, Any]) -> nn.Module:
         raise InputError(f"it is a {settings['_class_name']}, which is no model.")
     with torch.device("meta"):
         model: nn.Module = kind.from_config(settings)  # type: ignore[attr-defined]
-    return model.to("meta")
+    return _all_on_meta(model)
 
 
 def _denoiser(address: Address, no_config: InputError) -> Address:
@@ -91,7 +113,7 @@ def _denoiser(address: Address, no_config: InputError) -> Address:
 
 
 def _fetch(address: Address, name: str) -> Path:
-    if address.is_local:
+    if address.is_local or Path(address.repository).is_dir():
         file = Path(address.repository, address.subfolder, name)
         if not file.is_file():
             raise InputError(f"there is no file {file}.")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import torch
 
@@ -11,6 +11,8 @@ from fxdraw.hub.signature import Inputs, Signature, integers
 from fxdraw.hub.text import TOKENS
 
 _STEPS = 8
+#: It is like no other size, so that the first layer's complaint shows what to put in its place.
+_UNKNOWN_WIDTH = 23
 
 
 def _hidden(model: Signature) -> torch.Tensor:
@@ -28,7 +30,7 @@ def _steps(setting: str) -> Callable[[Signature], torch.Tensor]:
 
 
 #: What to give each parameter.
-_BY_NAME: dict[str, Callable[[Signature], Any]] = {
+_BY_NAME: dict[str, Callable[[Signature], torch.Tensor]] = {
     # Documents and regions of an image.
     "bbox": lambda model: integers(1, TOKENS, 4),
     "visual_feats": _steps("visual_feat_dim"),
@@ -56,6 +58,10 @@ _BY_NAME: dict[str, Callable[[Signature], Any]] = {
         1, TOKENS, model.setting("encoder_hidden_size cross_attention_hidden_size hidden_size")
     ),
     "spectrogram": _steps("model_in_dim num_mel_bins"),
+    "task_inputs": lambda model: integers(1, model.setting("task_seq_len")),
+    "image_attention_mask": lambda model: integers(1, TOKENS, 1).bool(),
+    "merge_sizes": lambda model: integers(1),
+    "lang_ids": lambda model: integers(1, fill=0),
     "lang_id": lambda model: integers(1, 1),
 }
 #: These have defaults in many models that do well without them.
@@ -64,12 +70,21 @@ _RARELY_NEEDED = ("hidden_states", "inputs_embeds", "encoder_hidden_states")
 
 def other_inputs(model: Signature, given: Inputs) -> Iterator[Inputs]:
     """First just what is required, and then all that there is a rule for."""
-    wanted = [name for name in model.parameters if name in _BY_NAME and name not in given]
-    required = [name for name in wanted if name in model.required]
-    optional = [name for name in wanted if name not in _RARELY_NEEDED or not given]
-    choices = [tuple(required), tuple(dict.fromkeys(required + optional))]
-    if not given:
-        choices += [(name,) for name in wanted]
+    missing = [name for name in model.parameters if name not in given]
+    required = {name: _made(model, name) for name in missing if name in model.required_tensors}
+    optional = [name for name in missing if name in _BY_NAME and name not in required]
+    choices = [(), tuple(name for name in optional if name not in _RARELY_NEEDED)]
+    if not given and not required:
+        choices += [(name,) for name in optional]
     for names in dict.fromkeys(choices):
-        if given or names:
-            yield {name: _BY_NAME[name](model) for name in names}
+        if given or required or names:
+            yield required | {name: _made(model, name) for name in names}
+
+
+def _made(model: Signature, name: str) -> torch.Tensor:
+    if name in _BY_NAME:
+        with contextlib.suppress(TypeError):  # the configuration has no such size
+            return _BY_NAME[name](model)
+    if name.endswith(("_ids", "_mask")):
+        return integers(1, TOKENS)
+    return model.floats(1, TOKENS, _UNKNOWN_WIDTH)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ class Signature:
     Attributes:
         parameters: The names of those of `forward`.
         required: Those without a default.
+        required_tensors: Those of them that are not annotated as something else.
     """
 
     def __init__(self, model: nn.Module) -> None:
@@ -33,6 +35,11 @@ class Signature:
         ]
         self.parameters = [each.name for each in named]
         self.required = [each.name for each in named if each.default is each.empty]
+        self.required_tensors = [
+            each.name
+            for each in named
+            if each.name in self.required and re.search("Tensor|_empty", str(each.annotation))
+        ]
 
     def first(self, *names: str) -> str | None:
         return next((name for name in names if name in self.parameters), None)

@@ -280,13 +280,9 @@ def test_distributed_data_parallel(tmp_path):
         torch.distributed.destroy_process_group()
 
 
-def test_when_all_ways_fail(capfd):
-    with pytest.raises(fxdraw.CaptureError) as caught:
+def test_a_failure_prints_nothing(capfd):
+    with pytest.raises(fxdraw.CaptureError, match=r"self\.up\(x\)"):
         fxdraw.draw(models.Block(), torch.ones(2, 7))
-    message = str(caught.value)
-    assert all(f"  {way}: " in message for way in ("symbolic tracing", "torch.export", "Dynamo"))
-    assert message.count("self.up(x)") == 4
-    assert len(message.splitlines()) <= 10
     assert capfd.readouterr() == ("", "")
 
 

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -83,26 +82,11 @@ def test_a_bad_view_option_is_a_usage_error(fxdraw):
     assert fxdraw("draw zoo.py:make --depth deep")[0] == 2
 
 
-@pytest.mark.parametrize(
-    ("config", "said"),
-    [
-        (
-            {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"]},
-            "decoder_input_ids",
-        ),
-        ({"model_type": "vit", "num_hidden_layers": 5}, "×5"),
-        ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "does not run"),
-    ],
-)
-def test_hub_models_come_from_their_config_alone(config, said, fxdraw, in_tmp):
-    pytest.importorskip("transformers", "5", reason="older ones read values on the meta device")
-    folder = in_tmp / "org" / "model"  # transformers takes a folder for a repository
-    folder.mkdir(parents=True)
-    (folder / "config.json").write_text(json.dumps(config))
-    (folder / "own.py").write_text("open('ran', 'w')")
-    _, files, errors = fxdraw("draw hf://org/model")
-    assert said in (all_text((in_tmp / files[0]).read_bytes()) if files else errors[0])
-    assert not (in_tmp / "ran").exists()
+def test_a_model_that_fails_is_drawn_up_to_there(fxdraw, in_tmp):
+    status, files, (error,) = fxdraw("draw zoo.py:make -i 5")
+    assert (status, files) == (1, ["make.svg"])
+    assert "make fails on these inputs, in 0: RuntimeError: mat1 and mat2" in error
+    assert "given f32 5" in all_text((in_tmp / "make.svg").read_bytes())
 
 
 def test_split_writes_a_file_for_each_nested_graph(fxdraw):
@@ -120,11 +104,10 @@ def test_split_writes_a_file_for_each_nested_graph(fxdraw):
         ("zoo.py:Nett", "Nearest: 'Net'"),
         ("zoo.py:needs", "cannot be called without arguments"),
         ("zoo.py:make --focus nope", "matches no module"),
-        ("hf://a/b/c", "hf://ORG/NAME"),
+        ("hf://a/b/c/d", "hf://ORG/NAME"),
         ("zoo.py:number", "it gives a int"),
         ("zoo.py:quits", "SystemExit"),
         ("zoo.py:Gate", "--input"),
-        ("zoo.py:make -i 5", "shapes cannot be multiplied"),
         ("zoo.py:Net -i 5", "gain"),
         ("broken.dot", "syntax error in line 1"),
         ("empty.dot", "no graph"),

@@ -138,7 +138,7 @@ VIEW_FLAGS = {
 }
 INPUT_FLAGS = {"-i --input": (1, [], ""), "--trust-pickle": (0, False, "")}
 CAPTURE_FLAGS = {
-    "--capture": (1, "auto", "auto symbolic export dynamo make_fx"),
+    "--capture": (1, "auto", "auto symbolic export run dynamo make_fx"),
     "--dynamic": (1, [], ""),
     "--backward": (0, False, ""),
 }

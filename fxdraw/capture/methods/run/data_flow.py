@@ -10,11 +10,15 @@ import bisect
 import dis
 import functools
 import itertools
+import numbers
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, ModuleType
+from typing import Any
 
 import torch
+
+from fxdraw.capture.methods.run.builder import is_array, tensors_in
 
 _LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE", "LOAD_NAME", "LOAD_GLOBAL")
 _LOADS_OF_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
@@ -74,7 +78,7 @@ def dependencies_of(frame: FrameType) -> Dependencies:
     seen = set(pending)
     for name, is_summed in pending:
         value = variables.get(name, frame.f_globals.get(name, []))
-        if isinstance(value, torch.Tensor | ModuleType) or callable(value):
+        if not _may_carry_data(value):
             continue
         found.reads_a_parameter |= name in outer
         for other in _statements(code)[0]:
@@ -86,6 +90,28 @@ def dependencies_of(frame: FrameType) -> Dependencies:
                 seen |= new
                 pending += sorted(new)
     return found
+
+
+def python_data(*values: Any) -> list[Any]:
+    """The numbers and arrays among them."""
+    found = []
+    for value in values:
+        if isinstance(value, numbers.Number) or is_array(value):
+            found.append(value)
+        elif isinstance(value, list | tuple):
+            found += python_data(*value)
+        elif isinstance(value, dict):
+            found += python_data(*value.values())
+        elif isinstance(value, slice):
+            found += python_data(value.start, value.stop, value.step)
+    return found
+
+
+def _may_carry_data(value: object) -> bool:
+    if isinstance(value, torch.Tensor | ModuleType) or callable(value):
+        return False
+    holds_only_tensors = bool(tensors_in(value)) and not python_data(value)
+    return not holds_only_tensors
 
 
 def _parameter_count(code: CodeType) -> int:

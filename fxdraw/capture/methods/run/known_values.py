@@ -90,3 +90,8 @@ def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
     if isinstance(value, dict):
         return {key: map_tensors(function, item) for key, item in value.items()}
     return value
+
+
+def is_discrete(tensor: torch.Tensor) -> bool:
+    """Such as an index or a mask. An empty one is a kernel's scratch space."""
+    return not (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel() > 0

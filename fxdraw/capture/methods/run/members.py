@@ -27,6 +27,7 @@ class Members:
         self._tensors: dict[int, tuple[torch.Tensor, str, str]] = {}
         self._layers: dict[int, tuple[Module, tuple[Weight, ...]]] = {}
         self._descriptions: dict[tuple[type, str], Module] = {}
+        self._functions: set[int] = set()
         self._frozen: set[str] = set()
         self._reader = WeightReader()
         self._constants = 0
@@ -42,8 +43,16 @@ class Members:
     def path_of(self, module: nn.Module, running: Sequence[nn.Module]) -> str:
         """`running` are the modules whose calls are under way, outermost first."""
         if id(module) not in self._paths:
-            self._register(module, self._search(module, running) or self._made_up(module, running))
+            path = self._search(module, running)
+            is_hidden = not path or "._" in f".{path}"
+            if is_hidden and next(module.parameters(), None) is None and not module._modules:
+                self._functions.add(id(module))
+            self._register(module, path or self._made_up(module, running))
         return self._paths[id(module)][1]
+
+    def is_a_function(self, module: nn.Module) -> bool:
+        """After `path_of`: whether it has no weights and no public name, as a wrapped helper."""
+        return id(module) in self._functions
 
     def layer(self, module: nn.Module, path: str) -> tuple[Module, tuple[Weight, ...]]:
         """What the node of a layer says of it."""

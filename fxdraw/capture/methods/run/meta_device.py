@@ -14,7 +14,12 @@ from fxdraw.capture.isolation import collectives
 from fxdraw.capture.isolation.op_guard import written_by
 from fxdraw.capture.isolation.storages import Storages, unobserved
 from fxdraw.capture.methods.run.builder import tensors_in
-from fxdraw.capture.methods.run.known_values import MAX_ELEMENTS, KnownValues, map_tensors
+from fxdraw.capture.methods.run.known_values import (
+    MAX_ELEMENTS,
+    KnownValues,
+    is_discrete,
+    map_tensors,
+)
 from fxdraw.capture.methods.run.shape_cache import NEED_VALUES, ShapeCache
 
 aten = torch.ops.aten
@@ -42,7 +47,8 @@ class MetaDevice:
     def call_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Call one of torch's Python functions. A few do not leave the meta device to their ops."""
         name = getattr(function, "__name__", "")
-        if name in ("numpy", "__array__", "tolist") and args[0].is_meta:
+        is_formatted = name == "__format__" and args[0].dim() == 0  # as in f"expert_{index}"
+        if (is_formatted or name in ("numpy", "__array__", "tolist")) and args[0].is_meta:
             args = args[0].cpu(), *args[1:]
         result = function(*args, **kwargs)
         if name in _FROM_PYTHON_DATA and getattr(result, "is_meta", False):
@@ -128,18 +134,19 @@ class MetaDevice:
         """Compute its values too, if they are known, or are indices or conditions."""
         values, outputs = self.values, written or tensors_in(result)
         operands = [] if _reads_only_shapes(op) else tensors_in(*args, *kwargs.values())
-        is_discrete = not any(t.is_floating_point() or t.is_complex() for t in outputs)
-        is_wanted = all(map(values.has, written if is_discrete else operands))
-        if is_wanted and all(t.numel() <= MAX_ELEMENTS for t in (*operands, *outputs)):
-            is_assumed = any(map(values.is_assumed, operands))
+        are_known = all(map(values.has, (*operands, *written)))
+        wanted = [tensor for tensor in outputs if are_known or is_discrete(tensor)]
+        is_small = all(tensor.numel() <= MAX_ELEMENTS for tensor in (*operands, *outputs))
+        if wanted and is_small and all(map(values.has, written)):
             with contextlib.suppress(Exception):  # a stand-in may be no valid index
                 real_args, real_kwargs = map_tensors(values.real, (args, _on_cpu(kwargs)))
-                real = op(*real_args, **real_kwargs)
-                for output, value in zip(outputs, outputs if written else tensors_in(real)):
-                    if written:
-                        values.note_write(output, is_assumed=is_assumed)
-                    else:
-                        values.learn(output, value, is_assumed=is_assumed)
+                real = tensors_in(op(*real_args, **real_kwargs))
+                is_assumed = any(map(values.is_assumed, operands))
+                for tensor in written:
+                    values.note_write(tensor, is_assumed=is_assumed)
+                for tensor, value in zip(outputs, real):
+                    if not written and (are_known or is_discrete(tensor)):
+                        values.learn(tensor, value, is_assumed=is_assumed)
                 return
         for tensor in written:
             values.forget(tensor)

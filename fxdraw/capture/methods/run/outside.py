@@ -46,9 +46,11 @@ class _Exits:
     #: Of the instructions that led to them, each with whether it was the exit itself.
     offsets: dict[int, bool] = field(default_factory=dict)
 
-    def add(self, name: str) -> None:
-        self.latest = [name] if self.is_used else [*self.latest, name]
-        self.every.append(name)
+    def add(self, names: list[str]) -> None:
+        if self.is_used:
+            self.latest = []
+        self.latest += names
+        self.every += names
         self.is_used = False
 
 
@@ -58,6 +60,7 @@ class Outside:
     def __init__(self, builder: GraphBuilder, position: Position) -> None:
         self._builder, self._position = builder, position
         self._exits: dict[tuple[Level, data_flow.Statement], _Exits] = defaultdict(_Exits)
+        self._within: dict[Level, list[str]] = defaultdict(list)
         #: A float is the same object wherever it is stored. It is kept, and so is its id.
         self._floats: dict[int, tuple[float, str]] = {}
         self._arrays = _Exits()
@@ -66,19 +69,32 @@ class Outside:
 
     def note_exit(self, name: str, tensor: torch.Tensor, value: Any) -> None:
         """`value` is what the node of that name gave Python."""
-        frames = list(self._frames())
-        if isinstance(value, bool) and frames and data_flow.is_branching(frames[0][1]):
+        innermost = next(self._frames(), None)
+        if isinstance(value, bool) and innermost and data_flow.is_branching(innermost[1]):
             return
-        for depth, (level, frame) in enumerate(frames):
-            exits = self._exits[level, data_flow.statement_at(frame)]
-            exits.add(name)
-            exits.offsets[data_flow.offset_at(frame)] = depth == 0
+        self._note_in_frames([name], is_direct=True)
         if isinstance(value, float):
             self._floats[id(value)] = value, name
         elif is_array(value):
-            self._arrays.add(name)
+            self._arrays.add([name])
             if tensor.is_cpu and (storage := storage_of(tensor)) is not None:
                 self._shared[storage] = self._builder.operand(tensor).node, _checksum(storage)
+
+    def note_return(self, level: Level, result: Any) -> None:
+        """After a module's call. If it returns only tensors, its exits end with it."""
+        names = self._within.pop(level, [])
+        if names and data_flow.python_data(result):
+            self._note_in_frames(names, is_direct=False)
+
+    def _note_in_frames(self, names: list[str], *, is_direct: bool) -> None:
+        current = self._position.levels[-1]
+        self._within[current] += names
+        for level, frame in self._frames():
+            if level is not current:
+                return
+            exits = self._exits[level, data_flow.statement_at(frame)]
+            exits.add(names)
+            exits.offsets[data_flow.offset_at(frame)], is_direct = is_direct, False
 
     def sources(self, arguments: Any, *, is_array_data: bool = False) -> list[Ref]:
         """The exits that the Python data among a call's arguments may come from.
@@ -88,7 +104,7 @@ class Outside:
         """
         if not self._exits:
             return []
-        data = list(_python_data(arguments))
+        data = data_flow.python_data(arguments)
         if not data and not is_array_data:
             return []
         names = [self._floats[id(each)][1] for each in data if id(each) in self._floats]
@@ -150,18 +166,6 @@ def _may_feed(exits: _Exits, found: data_flow.Dependencies, data: list[Any]) -> 
     constants = found.statement.constants
     are_literals = bool(data) and all(any(each is c for c in constants) for each in data)
     return any(within) or (bool(within) and not are_literals)
-
-
-def _python_data(value: Any) -> Iterator[Any]:
-    if isinstance(value, numbers.Number) or is_array(value):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _python_data(item)
-    elif isinstance(value, dict):
-        yield from _python_data(list(value.values()))
-    elif isinstance(value, slice):
-        yield from _python_data((value.start, value.stop, value.step))
 
 
 def _checksum(storage: torch.UntypedStorage) -> int:

@@ -28,7 +28,7 @@ class Level:
     """The model's call, or that of a module within it."""
 
     #: The frame that makes the call.
-    frame: FrameType
+    frame: FrameType | None
     scopes: Scopes
     stack: Stack
     inputs: Any
@@ -58,7 +58,7 @@ class Position:
         self._lines: dict[tuple[int, int], _Line] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
 
-    def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> None:
+    def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> Level:
         scopes, stack = self.here()
         name = getattr(module, "original_name", None) if _is_script(module) else class_name(module)
         if not path:  # as when `generate` calls the model
@@ -66,11 +66,12 @@ class Position:
         scope = self._next_scope(path, str(name))
         self.levels.append(Level(frame, (*scopes, scope), stack, inputs, _autocast()))
         self.modules.append(module)
+        return self.levels[-1]
 
     def leave(self) -> None:
         self.modules.pop()
         level = self.levels.pop()
-        level.inputs, level.regions = None, {}
+        level.frame, level.inputs, level.regions = None, None, {}  # they hold activations
 
     def here(self) -> tuple[Scopes, Stack]:
         """Equal stacks are one object."""

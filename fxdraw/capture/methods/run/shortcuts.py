@@ -16,6 +16,7 @@ from torch._ops import OpOverload
 from fxdraw.capture.isolation.op_guard import written_by
 from fxdraw.capture.isolation.storages import Storages, storage_id
 from fxdraw.capture.methods.run.builder import tensors_in
+from fxdraw.capture.methods.run.known_values import is_discrete
 from fxdraw.capture.methods.run.shape_cache import NEED_VALUES, key_of
 
 aten = torch.ops.aten
@@ -70,7 +71,7 @@ class Shortcuts:
             self._made_up.difference_update(map(storage_id, tensors_in(result)))  # ids come again
         else:
             outputs = tensors_in(result, *written_by(op, args, kwargs))
-            if "max_pool" not in op._opname and any(map(_is_discrete, outputs)):
+            if "max_pool" not in op._opname and any(map(is_discrete, outputs)):
                 self.require_values(operands)  # indices and masks may raise, or decide a shape
             self._made_up.update(map(storage_id, outputs))
         return result
@@ -108,8 +109,3 @@ def _looks_at_values(op: Any) -> bool:
     """Only torch's own ops are known not to."""
     is_plain = isinstance(op, OpOverload) and op.namespace == "aten"
     return not is_plain or not NEED_VALUES.isdisjoint(op.tags) or "assert" in op._opname
-
-
-def _is_discrete(tensor: torch.Tensor) -> bool:
-    """An empty one is a kernel's scratch space."""
-    return not (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel() > 0

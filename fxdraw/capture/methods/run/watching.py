@@ -105,15 +105,19 @@ class Watcher:
     def _call_scope(self, module: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder, position = self._recorder, self._recorder.position
         path = recorder.members.path_of(module, position.modules)
-        position.enter(module, path, sys._getframe(), (args, kwargs))
+        if recorder.members.is_a_function(module):
+            return run(*args, **kwargs)
+        level = position.enter(module, path, sys._getframe(), (args, kwargs))
         try:
             with whole_ops(module):
-                return run(*args, **kwargs)
+                result = run(*args, **kwargs)
         except Exception as error:
             note_failure_in_python(recorder, error)
             raise
         finally:
             position.leave()
+        recorder.outside.note_return(level, result)
+        return result
 
 
 def whole_ops(model: object) -> contextlib.AbstractContextManager[Any]:
@@ -154,7 +158,7 @@ class _FunctionMode(TorchFunctionMode):
         if _is_question(function, name):
             recorder.is_busy = True
             try:
-                return function(*args, **kwargs)
+                return recorder.meta.call_function(function, args, kwargs)
             finally:
                 recorder.is_busy = False
         if isinstance(function, HigherOrderOperator):

@@ -77,3 +77,16 @@ def test_a_long_loop_has_few_edges():
 
     picture = fxdraw.draw(function, torch.ones(()), capture="run", fold=False)._picture
     assert len(picture.links) < 2 * len(picture.boxes)
+
+
+@pytest.mark.parametrize("returns_it", [False, True])
+def test_a_number_leaves_a_module_only_if_that_returns_one(returns_it):
+    def inner(self, b):
+        total = b.sum().item() + 1
+        return [b.sin(), total * 2 if returns_it else b]
+
+    def outer(self, a, b):
+        found = self.inner(b)
+        return a * (found[1] if returns_it else len(found))
+
+    assert_true_edges(lambda: module(outer, inner=module(inner)), INPUTS[:2], capture="run")
