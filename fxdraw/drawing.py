@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.picture_graph import picture_to_dot
-from fxdraw.errors import CaptureError, UnknownNameError, nearest
+from fxdraw.errors import CaptureError, InputError, UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.export.viewer.document import Document, to_document
 from fxdraw.graph import json_form
@@ -93,10 +93,10 @@ def drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
             marks = fault_marks(failed.program, failed.node, str(failed), {})
             notes = (*failed.program.notes, f"It ends at {failed.node}, where the model fails.")
             program = dataclasses.replace(failed.program, marks=marks, notes=notes)
-            try:
-                error.drawing = Drawing(program, view)
-            except UnknownNameError:  # the view names something after the failure
-                error.drawing = Drawing(program, {**view, **_UNNAMED, "color": "family"})
+            # The view may name what comes after the failure, and a recursion nests too deeply.
+            for options in view, {**view, **_UNNAMED, "color": "family"}:
+                with contextlib.suppress(InputError):
+                    error.drawing = error.drawing or Drawing(program, options)
             error.__cause__ = None  # the message says it, and a traceback would say it again
         raise
 

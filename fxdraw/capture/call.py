@@ -202,7 +202,7 @@ class Flat:
         state = vars(self.owner)
         shared = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
         vars(self.module).update({name: state[name] for name in shared})
-        self.module.training = self.owner.training
+        self.module.training = getattr(self.owner, "training", False)  # frozen TorchScript
         vars(self.module).update({k: v for k, v in state.items() if isinstance(v, torch.Tensor)})
 
     def run(self, *tensors: Any) -> tuple[Any, ...]:

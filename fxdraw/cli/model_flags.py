@@ -98,7 +98,9 @@ def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
         yield Loaded(model, (), invented.inputs, (note,))
     except CaptureError as error:
         flags = " ".join(input_flags(invented.inputs))
-        error.args = (f"{error}\nfxdraw invented its inputs as {flags}. Give the right ones so.",)
+        error.args = (
+            f"{error}\n(fxdraw invented its inputs as {flags}. If they are wrong, give others.)",
+        )
         raise
 
 

@@ -51,6 +51,7 @@ def _spectrograms(model: Signature, name: str) -> Iterator[Inputs]:
             yield features | {key: mask.bool() for key, mask in masks.items()}
         yield features
     yield {name: model.floats(1, 1, _FRAMES, bins)}
+    yield {name: model.floats(1, _FRAMES, 128)}  # the other usual number of mel bins
 
 
 def _extracted(model: Signature) -> Inputs:

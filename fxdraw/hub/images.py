@@ -43,7 +43,7 @@ def _pictures(
     model: Signature, name: str, channels: int, size: tuple[int, int]
 ) -> Iterator[Inputs]:
     """One picture; frames of a video; or a list of pictures for each sample."""
-    frames = model.setting("num_frames frames_per_clip", 0, _TOWERS)
+    frames = model.setting("num_frames frames_per_clip", 2 if "videos" in name else 0, _TOWERS)
     names = [
         name,
         *(each for each in model.required if each.startswith(("prompt_", "query_pixel"))),

@@ -50,7 +50,10 @@ def from_config(config: Any) -> nn.Module:
         for name, harmless in ("use_pretrained_backbone", False), ("_attn_implementation", None):
             if getattr(part, name, None) not in (None, "eager", "sdpa"):
                 setattr(part, name, harmless)
-    kind = getattr(transformers, next(iter(config.architectures or ()), ""), None)
+    names = config.architectures or []
+    if config.model_type == "timm_wrapper" and config.num_labels:  # timm names no class
+        names = names or ["TimmWrapperForImageClassification"]
+    kind = getattr(transformers, names[0], None) if names else None
     with torch.device("meta"), _ScalarsOnCpu():
         if isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel):
             model: nn.Module = kind._from_config(config)  # type: ignore[attr-defined]

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator
 
 import torch
 
+from fxdraw.hub.repair import UNKNOWN_WIDTH
 from fxdraw.hub.signature import Inputs, Signature, integers
 from fxdraw.hub.text import TOKENS
 
 _STEPS = 8
-#: It is like no other size, so that the first layer's complaint shows what to put in its place.
-_UNKNOWN_WIDTH = 23
 
 
 def _hidden(model: Signature) -> torch.Tensor:
@@ -87,4 +86,4 @@ def _made(model: Signature, name: str) -> torch.Tensor:
             return _BY_NAME[name](model)
     if name.endswith(("_ids", "_mask")):
         return integers(1, TOKENS)
-    return model.floats(1, TOKENS, _UNKNOWN_WIDTH)
+    return model.floats(1, TOKENS, UNKNOWN_WIDTH)

@@ -9,6 +9,9 @@ from fxdraw.graph.model import Program
 from fxdraw.graph.ops import op_name
 from fxdraw.hub.signature import Inputs
 
+#: It is like no other size, so that the first layer's complaint shows what to put in its place.
+UNKNOWN_WIDTH = 23
+
 
 def repaired(inputs: Inputs, failed: Program) -> Inputs | None:
     """None unless the last node is a layer that got an input's size where it wants another."""
@@ -21,7 +24,7 @@ def repaired(inputs: Inputs, failed: Program) -> Inputs | None:
             shape = [
                 wanted if at and size == given else size for at, size in enumerate(value.shape)
             ]
-            return inputs | {name: torch.ones(shape, dtype=value.dtype)}
+            return inputs | {name: value.new_ones(shape)}
     return None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,8 @@ from fxdraw.hub.models import configs_in
 
 #: Keyword arguments for a model.
 Inputs = dict[str, Any]
+#: No model asks for the values of a larger input.
+_MAX_REAL = 2**22
 
 
 class Signature:
@@ -69,7 +72,8 @@ class Signature:
         return default
 
     def floats(self, *shape: int) -> torch.Tensor:
-        return torch.ones(shape, dtype=self.dtype)
+        device = "cpu" if math.prod(shape) <= _MAX_REAL else "meta"
+        return torch.ones(shape, dtype=self.dtype, device=device)
 
 
 def integers(*shape: int, fill: int = 1) -> torch.Tensor:

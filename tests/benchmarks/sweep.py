@@ -80,6 +80,7 @@ def timm_models(name):
 
     described = timm.get_pretrained_cfg(name).to_dict()
     settings = {"architecture": name.partition(".")[0], "pretrained_cfg": described}
+    settings["num_classes"] = described["num_classes"]
     yield lambda: models.from_config(TimmWrapperConfig.from_dict(settings))
 
 

@@ -75,3 +75,8 @@ def test_an_error_of_a_method_has_no_drawing():
     error = failure(lambda x: x.sin() if x.sum() > 0 else x, torch.ones(2), capture="symbolic")
     assert "symbolic tracing: " in str(error)
     assert error.drawing is None
+
+
+def test_endless_recursion():
+    error = failure(module(lambda self, x: self(x + 1)), torch.ones(2), capture="run")
+    assert "RecursionError" in str(error)

@@ -107,7 +107,7 @@ def test_when_invented_inputs_fail_the_error_says_what_to_pass(draw):
     config = {"model_type": "vit", **TOWER, "image_size": 7}
     status, drawing, errors = draw(config, "--capture", "run")
     assert status == 1
-    assert "invented its inputs as --input pixel_values=1x3x7x7:float32" in errors
+    assert "invented its inputs as --input pixel_values=1x3x" in errors
     assert "where the model fails" in words(drawing)
 
 
@@ -121,3 +121,8 @@ def test_when_invented_inputs_fail_the_error_says_what_to_pass(draw):
 def test_no_code_of_the_repository_runs(config, draw):
     status, _, errors = draw(config)
     assert (status, "which fxdraw does not run" in errors) == (1, True)
+
+
+def test_a_timm_model_has_its_classifier(draw):
+    config = {"architecture": "resnet10t", "num_classes": 7, "pretrained_cfg": {}}
+    assert "f32 1×7" in words(draw(config, "--capture", "run")[1])

@@ -47,6 +47,8 @@ def constant_text(value: object) -> str:
             return "..."
         if isinstance(value, torch.Tensor):
             return f"tensor({value.dtype}, {tuple(value.shape)})"
+        if isinstance(value, torch.UntypedStorage | torch.TypedStorage):
+            return "<storage>"  # its repr lists every byte
         if isinstance(value, torch.device):
             return repr(str(value))
         if isinstance(value, nn.Module):

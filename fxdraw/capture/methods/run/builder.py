@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import re
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -45,6 +46,8 @@ class GraphBuilder:
         self._members, self._position = members, position
         self.nodes: dict[str, Node] = {}
         self.borrowed: dict[str, str] = {}
+        #: Gives the node of a tensor that was made from data outside torch, if it can have been.
+        self.from_outside: Callable[[tuple[Result, ...]], str | None] = lambda results: None
         self._origins: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
         #: For each storage, the first and the last node whose result lay in it.
         self._makers: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
@@ -123,6 +126,9 @@ class GraphBuilder:
                 self.free_name("alias"), "call_function", "alias", (Ref(base),), (), results
             )
             return self.add(dataclasses.replace(node, scopes=scopes, stack=stack, effects=_A_VIEW))
+        is_stray = not self._members.holds(tensor, self._position.modules)
+        if is_stray and (name := self.from_outside(results)):
+            return name
         weight = self._members.weight(tensor, self._position.modules)
         name = self.free_name(weight.path)
         return self.add(Node(name, "get_attr", weight.path, results=results, holds=weight))
@@ -154,6 +160,8 @@ class GraphBuilder:
             return Group("dict", items, tuple(map(constant_text, argument)))
         if isinstance(argument, Ref):
             return argument
+        if isinstance(argument, torch.UntypedStorage) and argument in self._makers:
+            return Ref(self._makers[argument][1])  # as copy.copy makes a tensor
         return array_text(argument) if is_array(argument) else constant_text(argument)
 
     def _sequence(self, items: list[Any] | tuple[Any, ...]) -> Value:

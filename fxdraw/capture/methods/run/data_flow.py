@@ -46,10 +46,13 @@ class Statement:
 @dataclass
 class Dependencies:
     statement: Statement
-    #: Those of the instructions that computed the current one's operands.
+    #: That of the running instruction, and those of the ones that computed its operands.
+    offset: int
     offsets: set[int]
     #: Each with whether all its runs count, as in a sum or a list, or just the last.
     earlier: dict[Statement, bool] = field(default_factory=dict)
+    #: The variables and attributes through which data may flow.
+    names: set[str] = field(default_factory=set)
     #: Whether data from the function's caller may flow in too.
     reads_a_parameter: bool = False
 
@@ -72,7 +75,7 @@ def is_branching(frame: FrameType) -> bool:
 def dependencies_of(frame: FrameType) -> Dependencies:
     statement, code, variables = statement_at(frame), frame.f_code, frame.f_locals
     expression = _expression(statement, _current(statement, frame))
-    found = Dependencies(statement, {each.offset for each in expression})
+    found = Dependencies(statement, offset_at(frame), {each.offset for each in expression})
     outer = {*code.co_varnames[: _parameter_count(code)], *code.co_freevars}
     pending = [(name, False) for name in _loads(expression)]
     seen = set(pending)
@@ -80,6 +83,7 @@ def dependencies_of(frame: FrameType) -> Dependencies:
         value = variables.get(name, frame.f_globals.get(name, []))
         if not _may_carry_data(value):
             continue
+        found.names.add(name)
         found.reads_a_parameter |= name in outer
         for other in _statements(code)[0]:
             changes = name in other.changes and not isinstance(value, _UNCHANGEABLE)

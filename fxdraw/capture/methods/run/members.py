@@ -64,6 +64,10 @@ class Members:
     def is_weight(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self._tensors
 
+    def holds(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> bool:
+        """As a weight, or as a plain attribute."""
+        return self.is_weight(tensor) or bool(self._search(tensor, running))
+
     def weight(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> Weight:
         """For any tensor that is no input and no result."""
         if id(tensor) not in self._tensors:

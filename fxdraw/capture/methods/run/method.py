@@ -16,7 +16,8 @@ from fxdraw.capture.call import Call, Flat, has_lazy_weights, labelled_outputs
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.capture.methods.run import torchscript
-from fxdraw.capture.methods.run.builder import results_of
+from fxdraw.capture.methods.run.builder import items_of, results_of, tensors_in
+from fxdraw.capture.methods.run.data_flow import python_data
 from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.position import Position
@@ -25,7 +26,8 @@ from fxdraw.capture.methods.run.shortcuts import NeedsValues, Shortcuts
 from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
 from fxdraw.capture.user_code import call_site
 from fxdraw.graph.model import ASSUMED, Graph, Program
-from fxdraw.graph.values import Group, spell
+from fxdraw.graph.values import Group, Ref, spell
+from fxdraw.readers.labels import output_label
 
 _MAX_PLACES = 3
 
@@ -94,9 +96,24 @@ def run_once(
             raise _failure(recorder, flat, sandbox, error) from None
         if shortcuts.is_spoiled:
             raise NeedsValues
-        outputs = labelled_outputs(result)
+        outputs = labelled_outputs(result) + list(_outputs_outside_torch(recorder, result))
         recorder.add_output(tuple(t for _, t in outputs), tuple(label for label, _ in outputs))
         return _program(recorder, flat, sandbox), result
+
+
+def _outputs_outside_torch(recorder: Recorder, result: Any) -> Iterator[tuple[str, Ref]]:
+    """The numbers, arrays, texts and lists of those that the model returns."""
+    parts = [("", result)]
+    if isinstance(result, dict | tuple):
+        parts = [(f"[{key}]", item) for key, item in items_of(result)]
+    for path, value in parts:
+        is_data = isinstance(value, str | list) or python_data(value)
+        if (
+            is_data
+            and not tensors_in(value)
+            and (source := recorder.outside.source_of_output(value))
+        ):
+            yield output_label(path), source
 
 
 def _set_up_lazy_layers(flat: Flat, sandbox: Sandbox) -> None:

@@ -54,6 +54,16 @@ class _Exits:
         self.is_used = False
 
 
+@dataclass
+class _Shared:
+    """Memory that both a tensor and an array have."""
+
+    node: str
+    checksum: int
+    #: Those through which the array left torch.
+    exits: list[_Exits]
+
+
 class Outside:
     """For one graph."""
 
@@ -61,24 +71,38 @@ class Outside:
         self._builder, self._position = builder, position
         self._exits: dict[tuple[Level, data_flow.Statement], _Exits] = defaultdict(_Exits)
         self._within: dict[Level, list[str]] = defaultdict(list)
-        #: A float is the same object wherever it is stored. It is kept, and so is its id.
-        self._floats: dict[int, tuple[float, str]] = {}
+        #: By what other functions see too: attributes, and variables of an enclosing function.
+        self._stored: dict[str, _Exits] = {}
+        #: A float, list or array is one object wherever it goes. It is kept, and so is its id.
+        self._objects: dict[int, tuple[object, str]] = {}
         self._arrays = _Exits()
-        #: For the memory that an array shares: the node of its tensor, and a checksum.
-        self._shared: weakref.WeakKeyDictionary[Any, tuple[str, int]] = weakref.WeakKeyDictionary()
+        self._shared: weakref.WeakKeyDictionary[Any, _Shared] = weakref.WeakKeyDictionary()
+        builder.from_outside = self._stray_tensor
 
     def note_exit(self, name: str, tensor: torch.Tensor, value: Any) -> None:
         """`value` is what the node of that name gave Python."""
         innermost = next(self._frames(), None)
         if isinstance(value, bool) and innermost and data_flow.is_branching(innermost[1]):
             return
-        self._note_in_frames([name], is_direct=True)
-        if isinstance(value, float):
-            self._floats[id(value)] = value, name
-        elif is_array(value):
+        noted = self._note_in_frames([name], is_direct=True)
+        if isinstance(value, float | list):
+            self._objects[id(value)] = value, name
+        elif not isinstance(value, numbers.Number):  # an array, or DLPack's capsule
             self._arrays.add([name])
-            if tensor.is_cpu and (storage := storage_of(tensor)) is not None:
-                self._shared[storage] = self._builder.operand(tensor).node, _checksum(storage)
+            self.note_shared(tensor, [*noted, self._arrays])
+
+    def note_shared(self, tensor: torch.Tensor, exits: list[_Exits]) -> None:
+        """An array has the tensor's memory, so a write to either changes both."""
+        if tensor.is_cpu and (storage := storage_of(tensor)) is not None:
+            node = self._builder.operand(tensor).node
+            self._shared[storage] = _Shared(node, _checksum(storage), exits)
+
+    def source_of_output(self, value: Any) -> Ref | None:
+        """For a result of the model that is no tensor."""
+        if id(value) in self._objects:
+            return Ref(self._objects[id(value)][1])
+        names = self._within[self._position.levels[0]]
+        return Ref(self._joined(_Exits(every=names), every=True)) if names else None
 
     def note_return(self, level: Level, result: Any) -> None:
         """After a module's call. If it returns only tensors, its exits end with it."""
@@ -86,15 +110,21 @@ class Outside:
         if names and data_flow.python_data(result):
             self._note_in_frames(names, is_direct=False)
 
-    def _note_in_frames(self, names: list[str], *, is_direct: bool) -> None:
-        current = self._position.levels[-1]
+    def _note_in_frames(self, names: list[str], *, is_direct: bool) -> list[_Exits]:
+        current, noted = self._position.levels[-1], []
         self._within[current] += names
         for level, frame in self._frames():
             if level is not current:
-                return
-            exits = self._exits[level, data_flow.statement_at(frame)]
+                break
+            statement = data_flow.statement_at(frame)
+            exits = self._exits[level, statement]
             exits.add(names)
             exits.offsets[data_flow.offset_at(frame)], is_direct = is_direct, False
+            noted.append(exits)
+            for name in statement.stores:
+                if name.startswith(".") or name in frame.f_code.co_freevars:
+                    self._stored[name] = exits
+        return noted
 
     def sources(self, arguments: Any, *, is_array_data: bool = False) -> list[Ref]:
         """The exits that the Python data among a call's arguments may come from.
@@ -107,7 +137,7 @@ class Outside:
         data = data_flow.python_data(arguments)
         if not data and not is_array_data:
             return []
-        names = [self._floats[id(each)][1] for each in data if id(each) in self._floats]
+        names = [ref.node for ref in self.sources_by_identity(data)]
         if len(names) > _MAX_SEPARATE:
             names = list(self._traced(data)) or names
         elif len(names) < len(data) or is_array_data:
@@ -116,16 +146,31 @@ class Outside:
             names = [] if self._arrays.is_used else [self._joined(self._arrays, every=False)]
         return [Ref(name) for name in dict.fromkeys(names)]
 
-    def note_writes(self, tensors: list[torch.Tensor], *, by_torch: bool) -> None:
-        """Before tensors are read, add a node for what was written to them through an array."""
+    def sources_by_identity(self, values: list[Any]) -> list[Ref]:
+        return [Ref(self._objects[id(each)][1]) for each in values if id(each) in self._objects]
+
+    def note_writes(self, tensors: list[torch.Tensor], writer: str | None = None) -> None:
+        """Call it before tensors are read, and with `writer` after a node may have changed them."""
         if not self._shared:
             return
         for storage in {storage_of(tensor) for tensor in tensors} & set(self._shared):
             assert storage is not None
-            (name, before), now = self._shared[storage], _checksum(storage)
-            self._shared[storage] = name, now
-            if now != before and not by_torch:
-                self._add("write", [name, self._joined(self._arrays, every=True)], _WRITES_FIRST)
+            shared, checksum = self._shared[storage], _checksum(storage)
+            if checksum != shared.checksum and writer:
+                for exits in shared.exits:
+                    exits.latest.append(writer)
+                    exits.every.append(writer)
+            elif checksum != shared.checksum and self._arrays.every:
+                arrays = self._joined(self._arrays, every=True)
+                self._add("write", [shared.node, arrays], _WRITES_FIRST)
+            shared.checksum = checksum
+
+    def _stray_tensor(self, results: tuple[Result, ...]) -> str | None:
+        """`frombuffer` and `from_dlpack` make a tensor without any call that can be watched."""
+        sources = self.sources((), is_array_data=True) if self._arrays.every else []
+        return (
+            self._add("python", [ref.node for ref in sources], None, results) if sources else None
+        )
 
     def _frames(self) -> Iterator[tuple[Level, FrameType]]:
         for level, frame in self._position.frames():
@@ -142,6 +187,8 @@ class Outside:
             for statement, every in found.earlier.items():
                 if exits := self._exits.get((level, statement)):
                     yield self._joined(exits, every=every)
+            for name in sorted(found.names & self._stored.keys()):
+                yield self._joined(self._stored[name], every=True)
             if not found.reads_a_parameter:
                 return
 
@@ -153,16 +200,24 @@ class Outside:
         exits.is_used = True
         return names[0]
 
-    def _add(self, target: str, operands: list[str], effects: Effects | None = None) -> str:
+    def _add(
+        self,
+        target: str,
+        operands: list[str],
+        effects: Effects | None = None,
+        results: tuple[Result, ...] = (),
+    ) -> str:
         scopes, stack = self._position.here()
         name, args = self._builder.free_name(target), tuple(map(Ref, operands))
         facts: Any = {"scopes": scopes, "stack": stack, "effects": effects, "flags": (OUTSIDE,)}
-        return self._builder.add(Node(name, "call_function", target, args, **facts))
+        return self._builder.add(Node(name, "call_function", target, args, (), results, **facts))
 
 
 def _may_feed(exits: _Exits, found: data_flow.Dependencies, data: list[Any]) -> bool:
     """For exits within the call's own statement. `block(x) * 2` takes nothing from `block`'s."""
     within = [is_direct for offset, is_direct in exits.offsets.items() if offset in found.offsets]
+    if found.offset in exits.offsets and any(isinstance(each, float) for each in data):
+        return True  # within one call, as of a TorchScript function
     constants = found.statement.constants
     are_literals = bool(data) and all(any(each is c for c in constants) for each in data)
     return any(within) or (bool(within) and not are_literals)

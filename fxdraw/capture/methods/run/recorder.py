@@ -71,7 +71,7 @@ class Recorder:
                 self.meta.assumptions,
             )
             with DisableTorchFunction():  # or each look at a tensor would go through the modes
-                self.outside.note_writes(tensors, by_torch=False)
+                self.outside.note_writes(tensors)
                 if call.op == "call_module":  # before the call changes an observer's range
                     self.members.layer(call.callee, call.target)
                 watch = Watch(tensors)
@@ -118,7 +118,7 @@ class Recorder:
         )
 
     def add_output(self, returned: Any, labels: tuple[str, ...] = ()) -> None:
-        self.outside.note_writes(tensors_in(returned), by_torch=False)
+        self.outside.note_writes(tensors_in(returned))
         value: Value = self.builder.value(returned)
         name = self.builder.free_name("output")
         self.builder.add(Node(name, "output", "output", (value,), labels=labels))
@@ -127,6 +127,11 @@ class Recorder:
         if call.callee is getattr:
             return self._last_backward if call.args[1] == "grad" else []
         is_array_data = call.callee is torch.from_numpy
+        settings = []
+        if call.op == "call_module":  # one that `forward` made from a value
+            settings = [value for value in vars(call.callee).values() if type(value) is float]
+        if found := self.outside.sources_by_identity(settings):
+            return found
         return self.outside.sources((call.args, call.kwargs), is_array_data=is_array_data)
 
     def _add_call(
@@ -146,7 +151,7 @@ class Recorder:
             if effects := effects_to_store(node, operands, call.callee, seen):
                 node = dataclasses.replace(node, effects=effects)
         self.builder.add(node)
-        self.outside.note_writes(tensors, by_torch=True)
+        self.outside.note_writes(tensors, node.name)
         if call.target == "backward":
             self._last_backward = [Ref(node.name)]
         if call.target == "set_":  # the tensor is another from now on, even if it is a weight
@@ -156,6 +161,8 @@ class Recorder:
         if not is_in_place and any(result is tensor for tensor in tensors):
             result = new_view(result)
         self._bind(result, node, [] if is_in_place else tensors)
+        if call.callee is torch.from_numpy:
+            self.outside.note_shared(result, [])
         return result
 
     def _bind(self, value: Any, node: Node, unchanged: list[torch.Tensor]) -> None:

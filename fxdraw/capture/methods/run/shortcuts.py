@@ -47,6 +47,10 @@ class Shortcuts:
 
     def require_values(self, tensors: Iterable[torch.Tensor]) -> None:
         if self._made_up and not self._made_up.isdisjoint(map(storage_id, tensors)):
+            self.require_all_values()
+
+    def require_all_values(self) -> None:
+        if self.were_taken:
             self.is_spoiled = True
             raise NeedsValues
 
@@ -71,8 +75,8 @@ class Shortcuts:
             self._made_up.difference_update(map(storage_id, tensors_in(result)))  # ids come again
         else:
             outputs = tensors_in(result, *written_by(op, args, kwargs))
-            if "max_pool" not in op._opname and any(map(is_discrete, outputs)):
-                self.require_values(operands)  # indices and masks may raise, or decide a shape
+            if "max_pool" not in op._opname and any(map(_may_decide, outputs)):
+                self.require_values(operands)
             self._made_up.update(map(storage_id, outputs))
         return result
 
@@ -109,3 +113,8 @@ def _looks_at_values(op: Any) -> bool:
     """Only torch's own ops are known not to."""
     is_plain = isinstance(op, OpOverload) and op.namespace == "aten"
     return not is_plain or not NEED_VALUES.isdisjoint(op.tags) or "assert" in op._opname
+
+
+def _may_decide(tensor: torch.Tensor) -> bool:
+    """Indices and masks may raise or decide a shape, and a sparse tensor counts its zeros."""
+    return tensor.layout != torch.strided or tensor.is_nested or is_discrete(tensor)

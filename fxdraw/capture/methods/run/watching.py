@@ -58,7 +58,13 @@ class Watcher:
         def call_impl(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             return self._call_module(module, args, kwargs)
 
+        def autocast(context: Any, device_type: str, *args: Any, **kwargs: Any) -> None:
+            # As in `torch.autocast(x.device.type)`, which refuses the meta device.
+            make_autocast(context, "cpu" if device_type == "meta" else device_type, *args, **kwargs)
+
+        make_autocast = torch.autocast.__init__
         with (
+            patched_for_this_thread(torch.autocast, "__init__", autocast),
             patched_for_this_thread(nn.Module, "_call_impl", call_impl),
             compiling_switched_off(),
             torch.jit.optimized_execution(False),  # TorchScript would fuse ops out of sight
@@ -190,6 +196,7 @@ class _OpMode(OpGuard):
     ) -> Any:
         recorder, kwargs = self._recorder, kwargs or {}
         if not recorder.is_busy:
+            self._shortcuts.require_all_values()  # TorchScript and C++ read them without an op
             with self:
                 return self._record(op, args, kwargs)
         if not types and recorder.meta.is_for(op, args, kwargs):

@@ -88,3 +88,12 @@ def test_a_loop_on_an_assumed_value_ends():
 
     drawing = fxdraw.draw(module(forward, dense=nn.Linear(4, 4, device="meta")), X, capture="run")
     assert titles(drawing)[-1] == "output"
+
+
+def test_autocast_for_the_tensors_own_device():
+    def forward(self, x):
+        with torch.autocast(x.device.type, enabled=False):
+            return self.dense(x)
+
+    model = module(forward, dense=nn.Linear(4, 4, device="meta"))
+    assert titles(fxdraw.draw(model, X, capture="run")) == ["x", "Linear", "output"]

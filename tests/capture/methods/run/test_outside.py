@@ -1,5 +1,6 @@
 """Data that leaves torch and comes back. NaNs in a real run say what depends on what."""
 
+import copy
 import math
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 import fxdraw
 from tests.support.models import module
 from tests.support.pictures import edges, words
-from tests.support.truth import assert_true_edges
+from tests.support.truth import assert_true_edges, drawn_dependencies
 
 INPUTS = torch.rand(4, 4), torch.rand(4, 4), torch.rand(4, 4)
 #: Each gives `h` from `a` and maybe `b`. The model returns that, and a result of `c` alone.
@@ -30,6 +31,14 @@ LINES = [
     "h = a * 2; x = h.numpy(); x += b.numpy(); h = h.sin()",
     "h = a * 2; h[0, 0] = b.sum().item()",
     "h = a * measure(b)",
+    "h = scripted(a, b)",
+    "h = a + copy.copy(b * 2)",
+    "s = 0\n def add(t):\n  nonlocal s\n  s += t.sum().item()\n add(b); h = a * s",
+    "x = np.zeros((4, 4), 'f'); t = torch.from_numpy(x); x[:] = b.numpy(); h = a + t",
+    "y = a.clone(); x = y.numpy(); y.add_(b); h = torch.tensor(x * 2)",
+    "h = a + torch.from_dlpack(np.from_dlpack(b) * 2)",
+    "h = a[0, 0] + torch.frombuffer(bytearray(b.numpy().tobytes()), dtype=torch.float32)",
+    "h = torch.nn.LeakyReLU(b.mean().item())(-a)",
     "h = scaled(a, b.sum().item() + 1)",
     "self.last = b.sum().item() + 1; h = a * self.last",
     "h = torch.tensor([t.sum().item() for t in (a, b)])",
@@ -48,8 +57,14 @@ def scaled(tensor, factor):
     return tensor * (factor * 2)
 
 
+@torch.jit.script
+def scripted(a, b):
+    return a * float(b.sum())
+
+
 def model_of(line):
-    scope = {"torch": torch, "np": np, "math": math, "measure": measure, "scaled": scaled}
+    scope = {"torch": torch, "np": np, "math": math, "copy": copy}
+    scope |= {"measure": measure, "scaled": scaled, "scripted": scripted}
     exec(f"def forward(self, a, b, c):\n {line}\n return h, c.sum(1) * 3", scope)
     return module(scope["forward"])
 
@@ -90,3 +105,12 @@ def test_a_number_leaves_a_module_only_if_that_returns_one(returns_it):
         return a * (found[1] if returns_it else len(found))
 
     assert_true_edges(lambda: module(outer, inner=module(inner)), INPUTS[:2], capture="run")
+
+
+def test_results_that_are_no_tensors_are_outputs():
+    def function(a, b):
+        return {"tensor": a * 2, "labels": b.argmax(1).tolist(), "total": b.sum().item() * 2}
+
+    drawing = fxdraw.draw(function, INPUTS[:2], capture="run")
+    assert [box.title for box in drawing._picture.boxes[-3:]] == ["tensor", "labels", "total"]
+    assert drawn_dependencies(drawing) == {("a", 0), ("b", 1), ("b", 2)}

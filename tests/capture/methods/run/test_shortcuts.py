@@ -19,6 +19,12 @@ def model_ending_in(end):
     return module(lambda self, x: end(self.layers(x)), layers=layers)
 
 
+@torch.jit.script
+def counted(h):
+    row: list[float] = h[0].tolist()
+    return h[:, : int(abs(sum(row)) * 10)]
+
+
 def catching(h):
     try:
         return h * h.sum().item()
@@ -37,6 +43,8 @@ def catching(h):
         lambda h: torch.zeros(8, 256).add_(h).unique(),
         lambda h: torch.linalg.cholesky(h @ h.T),
         lambda h: torch.quantize_per_tensor_dynamic(h, torch.qint8, False),
+        lambda h: h.relu().to_sparse().indices(),
+        counted,
         catching,
     ],
 )

@@ -40,3 +40,8 @@ def test_a_scripted_layer_and_function():
 def test_it_needs_inputs():
     with pytest.raises(fxdraw.InputError, match="TorchScript has to run"):
         fxdraw.draw(torch.jit.script(nn.Linear(4, 7)))
+
+
+def test_a_frozen_model():
+    model = torch.jit.freeze(torch.jit.script(nn.Sequential(nn.Linear(4, 7), nn.ReLU()).eval()))
+    assert titles(fxdraw.draw(model, X)) == ["input", "linear", "relu", "output"]
