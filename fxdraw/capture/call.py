@@ -65,8 +65,10 @@ class Call:
         call = cls(model, args, keywords)
         if not _is_on_meta(model):
             return call
-        on_meta = replace_tensors((args, keywords), lambda tensor: tensor.to("meta"))
-        return cls(model, *on_meta, given_tensors=tuple(tensor for _, tensor in call.tensors()))
+        args, keywords = replace_tensors((args, keywords), lambda tensor: tensor.to("meta"))
+        return cls(
+            model, args, keywords, given_tensors=tuple(tensor for _, tensor in call.tensors())
+        )
 
     def named(self) -> list[tuple[str, Any]]:
         """Each argument under its parameter's name, in the order of the call."""

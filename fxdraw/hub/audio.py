@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
@@ -58,7 +59,8 @@ def _extracted(model: Signature) -> Inputs:
     """What the model's own feature extractor makes of a second of silence."""
     from transformers.models.auto import feature_extraction_auto
 
-    extractor = feature_extraction_auto.FEATURE_EXTRACTOR_MAPPING[type(model.config)]()
+    kind: Any = feature_extraction_auto.FEATURE_EXTRACTOR_MAPPING[type(model.config)]
+    extractor = kind()
     rate = extractor.sampling_rate
     made = dict(extractor([torch.zeros(rate).numpy()], sampling_rate=rate, return_tensors="pt"))
     if "input_ids" in model.parameters and "attention_mask" in made:  # that name is the text's

@@ -20,7 +20,7 @@ from fxdraw.capture.methods.run.known_values import (
     is_discrete,
     map_tensors,
 )
-from fxdraw.capture.methods.run.shape_cache import NEED_VALUES, ShapeCache
+from fxdraw.capture.methods.run.shape_cache import NEED_VALUES, ShapeCache, is_composite
 
 aten = torch.ops.aten
 #: Runs an op on real tensors, under the sandbox's guard.
@@ -104,7 +104,8 @@ class MetaDevice:
         operands = tensors_in(*args, *kwargs.values())
         needs_values = not NEED_VALUES.isdisjoint(op.tags)
         if not needs_values and not all(tensor.is_meta for tensor in operands):
-            return self.run(op, *map_tensors(self.values.on_meta, (args, kwargs)), guarded)
+            args, kwargs = map_tensors(self.values.on_meta, (args, kwargs))
+            return self.run(op, args, kwargs, guarded)
         if op._opname == "_grouped_mm":
             return _grouped_mm(op, args, kwargs)
         is_small = all(tensor.numel() <= _MAX_STAND_IN for tensor in operands)
@@ -154,8 +155,7 @@ class MetaDevice:
 
 @functools.cache
 def _is_view(op: OpOverload) -> bool:
-    is_composite = op.has_kernel_for_dispatch_key("CompositeImplicitAutograd")
-    return (op.is_view and not is_composite) or torch.Tag.inplace_view in op.tags
+    return (op.is_view and not is_composite(op)) or torch.Tag.inplace_view in op.tags
 
 
 @functools.cache

@@ -168,9 +168,9 @@ class Outside:
     def _stray_tensor(self, results: tuple[Result, ...]) -> str | None:
         """`frombuffer` and `from_dlpack` make a tensor without any call that can be watched."""
         sources = self.sources((), is_array_data=True) if self._arrays.every else []
-        return (
-            self._add("python", [ref.node for ref in sources], None, results) if sources else None
-        )
+        if not sources:
+            return None
+        return self._add("python", [ref.node for ref in sources], results=results)
 
     def _frames(self) -> Iterator[tuple[Level, FrameType]]:
         for level, frame in self._position.frames():
@@ -225,7 +225,7 @@ def _may_feed(exits: _Exits, found: data_flow.Dependencies, data: list[Any]) -> 
 
 def _checksum(storage: torch.UntypedStorage) -> int:
     with unobserved():
-        return zlib.crc32(torch.empty(0, dtype=torch.uint8).set_(storage).numpy())
+        return zlib.crc32(torch.empty(0, dtype=torch.uint8).set_(storage).numpy().data)
 
 
 def results_of_exit(value: Any) -> tuple[Result, ...]:

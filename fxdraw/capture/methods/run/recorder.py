@@ -66,10 +66,8 @@ class Recorder:
         """
         self.is_busy = True
         try:
-            tensors, assumptions = (
-                tensors_in(*call.args, *call.kwargs.values()),
-                self.meta.assumptions,
-            )
+            tensors = tensors_in(*call.args, *call.kwargs.values())
+            assumptions = self.meta.assumptions
             with DisableTorchFunction():  # or each look at a tensor would go through the modes
                 self.outside.note_writes(tensors)
                 if call.op == "call_module":  # before the call changes an observer's range

@@ -56,12 +56,17 @@ def _is_cacheable(op: OpOverload) -> bool:
     schema = op._schema
     aliased = [argument.alias_info is not None for argument in schema.arguments]
     if not schema.is_mutable:
-        may_be_a_view = op.has_kernel_for_dispatch_key("CompositeImplicitAutograd")
+        may_be_a_view = is_composite(op)
         return (
             not any(aliased) and not may_be_a_view and op is not torch.ops.aten._unsafe_view.default
         )
     is_plain_write = aliased[0] and not any(aliased[1:]) and len(schema.returns) == 1
     return is_plain_write and torch.Tag.inplace_view not in op.tags
+
+
+def is_composite(op: OpOverload) -> bool:
+    """Its schema does not tell whether it returns a view, since it only calls other ops."""
+    return op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
 def key_of(value: Any, *, any_device: bool = False) -> Hashable:
@@ -72,7 +77,7 @@ def key_of(value: Any, *, any_device: bool = False) -> Hashable:
         return value.shape, value.stride(), value.dtype, value.device
     if isinstance(value, list | tuple):
         return tuple([v if type(v) is int else key_of(v, any_device=any_device) for v in value])
-    return type(value), value
+    return type(value).__name__, value  # since 1 == 1.0 == True
 
 
 def _layouts(result: Any) -> Any:

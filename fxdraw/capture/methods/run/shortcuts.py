@@ -45,6 +45,10 @@ class Shortcuts:
         #: The storages that hold zeros in place of a result, or what was computed from those.
         self._made_up: set[int | None] = set()
 
+    def forbid(self) -> None:
+        self.require_all_values()
+        self._are_allowed = False
+
     def require_values(self, tensors: Iterable[torch.Tensor]) -> None:
         if self._made_up and not self._made_up.isdisjoint(map(storage_id, tensors)):
             self.require_all_values()

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch._ops import HigherOrderOperator
+from torch.jit._fuser import optimized_execution
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
 from fxdraw.capture.isolation.op_guard import OpGuard
@@ -34,6 +35,7 @@ _QUESTIONS = _READS_OF_MEMORY | frozenset(
     "size dim ndimension numel nelement stride is_contiguous is_floating_point is_complex "
     "element_size get_device storage_offset __len__ __hash__ _set_grad_enabled".split()
 )
+_SHARE_MEMORY = ("numpy", "__array__", "__dlpack__")
 _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
 _HOMES_OF_LAYERS = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
 _CONTAINERS = (nn.Sequential, nn.DataParallel)
@@ -67,7 +69,7 @@ class Watcher:
             patched_for_this_thread(torch.autocast, "__init__", autocast),
             patched_for_this_thread(nn.Module, "_call_impl", call_impl),
             compiling_switched_off(),
-            torch.jit.optimized_execution(False),  # TorchScript would fuse ops out of sight
+            optimized_execution(False),  # TorchScript would fuse ops out of sight
             self._modes(),
         ):
             yield
@@ -161,6 +163,8 @@ class _FunctionMode(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if name in EXITS or name in _READS_OF_MEMORY:
             self._shortcuts.require_values(tensors_in(*args))
+        if name in _SHARE_MEMORY:
+            self._shortcuts.forbid()  # the array would see later writes
         if _is_question(function, name):
             recorder.is_busy = True
             try:
