@@ -262,7 +262,7 @@ def test_the_users_compile_cache_stays():
     compiled = torch.compile(model, backend=lambda gm, _: compilations.append(gm) or gm)
     compiled(x)
     before = len(compilations), len(entries(models.ValueBranch.forward.__code__))
-    assert len(fxdraw.draw(compiled, torch.ones(7, 4)).graphs) == 2
+    assert len(fxdraw.draw(compiled, torch.ones(7, 4), capture="dynamo").graphs) == 2
     compiled(x)
     assert (len(compilations), len(entries(models.ValueBranch.forward.__code__))) == before
 

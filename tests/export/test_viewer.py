@@ -163,7 +163,11 @@ def test_search_the_panel_and_the_fragment(llama, visit):
         "k_proj",
     ]
     panel = page.locator("#panel")
-    for said in "shape=(1, 8, 32)", "parameter model.layers.2.self_attn.k_proj.weight", "F.linear":
+    for said in (
+        "shape=(1, 8, 32)",
+        "parameter model.layers.2.self_attn.k_proj.weight",
+        "self.k_proj(hidden_states)",
+    ):
         expect(panel).to_contain_text(said)
     name = panel.locator("h2").inner_text()
     assert page.url.endswith(f"#node={name}")
