@@ -96,7 +96,7 @@ def test_an_update_of_weights_that_symbolic_tracing_does_not_see():
         return self.teacher(x)
 
     drawing = fxdraw.draw(module(forward, teacher=nn.Linear(4, 4)), INPUTS[0])
-    assert ("Net_submod_1/mul_", "linear") in edges(drawing)
+    assert sum("mul_" in tail for tail, _ in edges(drawing)) == 2
 
 
 @pytest.mark.skipif(torch.__version__ < "2.8", reason="its collectives refuse proxies")

@@ -1,6 +1,7 @@
 """Pictures of random models against real runs, in which NaNs show what depends on what."""
 
 import functools
+import re
 
 import pytest
 import torch
@@ -14,13 +15,13 @@ VIEWS = ({"fold": False}, {"fold": True}, {"weights": "nodes"}, {"scopes": False
 
 
 def captured(method):
-    """Symbolic tracing refuses a model that assigns to items, and says so."""
+    """Symbolic tracing refuses a model that assigns to items or, in old torch, joins chunks."""
     for seed in SEEDS:
         make = functools.partial(random_model, seed, depth=1 + seed % 2)
         try:
             yield make, fxdraw.draw(make(), example_inputs(), capture=method, depth=None)
         except fxdraw.CaptureError as error:
-            assert method == "symbolic" and "item assignment" in str(error)
+            assert method == "symbolic" and re.search("item assignment|not _Proxy", str(error))
 
 
 @pytest.mark.parametrize("method", ["auto", "symbolic", "export", "run", "dynamo", "make_fx"])

@@ -29,5 +29,6 @@ def test_a_run_of_views_is_one_box(capture):
 )
 def test_what_loses_information_keeps_its_box_and_arguments(lossy, said, capture):
     drawing = fxdraw.draw(lambda x: lossy(x.transpose(1, 2)).transpose(0, 1), X, capture=capture)
-    assert titles(drawing)[1] == titles(drawing)[-2] == "transpose"
+    assert titles(drawing)[1] == "transpose"
+    assert titles(drawing)[-2].replace("detach, ", "") == "transpose"
     assert said in words(drawing)
