@@ -49,6 +49,8 @@ class ObjectCopier:
         self._surveyed: set[int] = set()
         self._maybe_by_id: list[dict[Any, Any]] = []
         self._plain_objects = 0
+        #: The ids of the tensors that it made.
+        self.copied_tensors: set[int] = set()
         #: How to start a copy. The first class in a value's MRO that has a row decides.
         self._rules: dict[Any, Callable[[Any], Any]] = {
             torch.Tensor: self._tensor,
@@ -162,6 +164,8 @@ class ObjectCopier:
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         made = copy_tensor(tensor, self._storages, self._start)
+        if made is not tensor:
+            self.copied_tensors.add(id(made))
         self._later(functools.partial(copy_missing_attributes, tensor, made, self._start))
         return made
 
@@ -171,6 +175,7 @@ class ObjectCopier:
         if whole := self._sharded.stand_ins(module):
             for weight in whole.values():
                 self.keep(weight)
+                self.copied_tensors.add(id(weight))
             parameters = {**held["_parameters"], **whole}
             held = {name: value for name, value in held.items() if name not in whole}
             held["_parameters"] = parameters

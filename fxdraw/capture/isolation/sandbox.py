@@ -46,6 +46,10 @@ class Sandbox:
         """
         return self._copier.copy(value)
 
+    def is_copy(self, tensor: torch.Tensor) -> bool:
+        """False for a tensor that no copy reached, such as the weight of a global module."""
+        return id(tensor) in self._copier.copied_tensors
+
     def copy_inputs(self, inputs: Any) -> Any:
         """Copy the arguments of a call, with the caches and lists that a forward pass may fill.
 

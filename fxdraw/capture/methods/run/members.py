@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -19,10 +19,15 @@ _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 
 
 class Members:
-    """Of the copy of one model. It holds each member, so that no other object gets its id."""
+    """Of the copy of one model. It holds each member, so that no other object gets its id.
 
-    def __init__(self, root: nn.Module) -> None:
-        self._root = root
+    Args:
+        may_freeze: Tells which parameters are to need no gradient, so that autograd keeps no
+            activations. It must be false for any that is no copy.
+    """
+
+    def __init__(self, root: nn.Module, may_freeze: Callable[[torch.Tensor], bool]) -> None:
+        self._root, self._may_freeze = root, may_freeze
         self._paths: dict[int, tuple[nn.Module, str]] = {}
         self._tensors: dict[int, tuple[torch.Tensor, str, str]] = {}
         self._layers: dict[int, tuple[Module, tuple[Weight, ...]]] = {}
@@ -32,13 +37,6 @@ class Members:
         self._reader = WeightReader()
         self._constants = 0
         self._register(root, "")
-
-    def freeze(self) -> None:
-        """With no parameter that needs a gradient, autograd keeps no activations."""
-        for tensor, path, kind in self._tensors.values():
-            if kind == "parameter" and tensor.requires_grad and not nn.parameter.is_lazy(tensor):
-                tensor.requires_grad_(False)
-                self._frozen.add(path)
 
     def path_of(self, module: nn.Module, running: Sequence[nn.Module]) -> str:
         """`running` are the modules whose calls are under way, outermost first."""
@@ -106,6 +104,16 @@ class Members:
                 for name, tensor in table.items():
                     if tensor is not None:
                         self._tensors.setdefault(id(tensor), (tensor, _joined(path, name), kind))
+            with torch._C.DisableTorchFunction():  # or this would be recorded
+                self._freeze(module, path)
+
+    def _freeze(self, module: nn.Module, path: str) -> None:
+        for name, weight in module._parameters.items():
+            if weight is None or nn.parameter.is_lazy(weight):
+                continue
+            if weight.is_leaf and weight.requires_grad and self._may_freeze(weight):
+                weight.requires_grad_(False)
+                self._frozen.add(_joined(path, name))
 
     def _search(self, wanted: object, running: Sequence[nn.Module]) -> str:
         """Its path among the plain attributes of the running modules, or else nothing."""

@@ -79,9 +79,8 @@ def run_once(
     with isolated(guarded=False) as sandbox:
         flat = Flat(call, sandbox)
         _set_up_lazy_layers(flat, sandbox)
-        members, meta = Members(flat.owner), MetaDevice(sandbox.storages, stand_in)
-        if freeze:
-            members.freeze()
+        members = Members(flat.owner, lambda weight: freeze and sandbox.is_copy(weight))
+        meta = MetaDevice(sandbox.storages, stand_in)
         recorder = Recorder(name, members, Position(sys._getframe(), flat.inputs), meta)
         shortcuts = Shortcuts(sandbox.storages, are_allowed=may_skip)
         watcher = Watcher(recorder, sandbox.storages, shortcuts)

@@ -75,6 +75,8 @@ def test_layers_that_the_model_never_registered():
     found = nodes(run(model)).values()
     assert [node.target for node in found if node.module] == ["steps.0", "Linear", "Softmax"]
     assert [node.target for node in found if node.holds] == ["table.gain"]
+    assert all(weight.requires_grad for weight in (shared.weight, model.steps[0].weight))
+    assert all(weight.tensor.requires_grad for node in found for weight in node.weights)
 
 
 def test_what_hooks_do_is_drawn():
@@ -203,7 +205,8 @@ def test_generate():
     assert "i64 1×7" in words(drawing)
 
 
-def test_it_keeps_no_activations():
+@pytest.mark.parametrize("container", [nn.ModuleList, list])
+def test_it_keeps_no_activations(container):
     alive, most = weakref.WeakSet(), []
 
     def count(layer, args, result):
@@ -215,9 +218,14 @@ def test_it_keeps_no_activations():
             count(self, x, result := super().forward(x))
             return result
 
+    def forward(self, x):
+        for block in self.blocks:
+            x = block(x)
+        return x
+
     gc.disable()
     try:
-        run(nn.Sequential(*(Counting() for _ in range(9))))
+        run(module(forward, blocks=container(Counting() for _ in range(9))))
     finally:
         gc.enable()
     assert (len(most), max(most)) == (9, 2)
