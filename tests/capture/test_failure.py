@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import fxdraw
-from tests.support.models import Block, Stack, module
+from tests.support.models import Block, Stack, module, needs_torchscript
 from tests.support.pictures import repeats, texts, titles
 
 
@@ -59,6 +59,7 @@ def test_an_error_in_plain_python_deep_in_a_model():
     assert "given f32 2×4" in texts(error.drawing.render())["raise"]
 
 
+@needs_torchscript
 def test_in_torchscript():
     error = failure(torch.jit.script(Broken()), torch.ones(1, 3, 8, 8))
     assert "1x144 and 100x2" in str(error)

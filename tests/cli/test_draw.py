@@ -85,7 +85,8 @@ def test_a_bad_view_option_is_a_usage_error(fxdraw):
 def test_a_model_that_fails_is_drawn_up_to_there(fxdraw, in_tmp):
     status, files, (error,) = fxdraw("draw zoo.py:make -i 5")
     assert (status, files) == (1, ["make.svg"])
-    assert "make fails on these inputs, in 0: RuntimeError: mat1 and mat2" in error
+    assert "make fails on these inputs, in 0: RuntimeError:" in error
+    assert "shapes cannot be multiplied" in error
     assert "given f32 5" in all_text((in_tmp / "make.svg").read_bytes())
 
 

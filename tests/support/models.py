@@ -1,6 +1,7 @@
 """Small models that are ordinary to write and hard to capture."""
 
 import numpy as np
+import pytest
 import torch
 from torch import nn
 
@@ -114,3 +115,6 @@ def quantized_reference(model, x):
     prepared = quantize_fx.prepare_fx(model.eval(), get_default_qconfig_mapping(), (x,))
     prepared(x)
     return quantize_fx.convert_to_reference_fx(prepared)
+
+
+needs_torchscript = pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="2.16 makes none")

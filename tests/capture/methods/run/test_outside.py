@@ -31,7 +31,6 @@ LINES = [
     "h = a * 2; x = h.numpy(); x += b.numpy(); h = h.sin()",
     "h = a * 2; h[0, 0] = b.sum().item()",
     "h = a * measure(b)",
-    "h = scripted(a, b)",
     "h = a + copy.copy(b * 2)",
     "s = 0\n def add(t):\n  nonlocal s\n  s += t.sum().item()\n add(b); h = a * s",
     "x = np.zeros((4, 4), 'f'); t = torch.from_numpy(x); x[:] = b.numpy(); h = a + t",
@@ -57,14 +56,9 @@ def scaled(tensor, factor):
     return tensor * (factor * 2)
 
 
-@torch.jit.script
-def scripted(a, b):
-    return a * float(b.sum())
-
-
 def model_of(line):
     scope = {"torch": torch, "np": np, "math": math, "copy": copy}
-    scope |= {"measure": measure, "scaled": scaled, "scripted": scripted}
+    scope |= {"measure": measure, "scaled": scaled}
     exec(f"def forward(self, a, b, c):\n {line}\n return h, c.sum(1) * 3", scope)
     return module(scope["forward"])
 

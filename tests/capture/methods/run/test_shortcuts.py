@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import fxdraw
 from fxdraw.capture.call import Call
 from fxdraw.capture.methods.run.method import run_once
-from tests.support.models import module
+from tests.support.models import module, needs_torchscript
 
 X = torch.rand(8, 256)
 
@@ -17,12 +17,6 @@ def model_ending_in(end):
     torch.manual_seed(0)
     layers = nn.Sequential(*(nn.Linear(256, 256) for _ in range(4)))
     return module(lambda self, x: end(self.layers(x)), layers=layers)
-
-
-@torch.jit.script
-def counted(h):
-    row: list[float] = h[0].tolist()
-    return h[:, : int(abs(sum(row)) * 10)]
 
 
 def catching(h):
@@ -44,7 +38,6 @@ def catching(h):
         lambda h: torch.linalg.cholesky(h @ h.T),
         lambda h: torch.quantize_per_tensor_dynamic(h, torch.qint8, False),
         lambda h: h.relu().to_sparse().indices(),
-        counted,
         catching,
     ],
 )
@@ -67,3 +60,13 @@ def test_equal_layers_are_computed_once():
     with FlopCounterMode(display=False) as counter:
         fxdraw.draw(model_ending_in(torch.sin), X, capture="run")
     assert counter.get_total_flops() == 2 * 8 * 256 * 256
+
+
+@needs_torchscript
+def test_torchscript_gets_true_values():
+    @torch.jit.script
+    def counted(h):
+        row: list[float] = h[0].tolist()
+        return h[:, : int(abs(sum(row)) * 10)]
+
+    test_the_graph_is_that_of_a_run_in_earnest(counted)

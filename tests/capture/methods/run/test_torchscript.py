@@ -8,9 +8,12 @@ from tests.support.pictures import titles, words
 from tests.support.truth import drawn_dependencies
 
 X, IMAGE = torch.rand(4, 4), torch.rand(2, 3, 8, 8)
+pytestmark = models.needs_torchscript
 
 
-@pytest.mark.parametrize("make", [torch.jit.script, lambda m: torch.jit.trace(m, IMAGE)])
+@pytest.mark.parametrize(
+    "make", [lambda m: torch.jit.script(m), lambda m: torch.jit.trace(m, IMAGE)]
+)
 def test_a_whole_model(make):
     model = make(models.ConvNet().eval())
     for _ in range(3):  # by now TorchScript has optimized it
@@ -45,3 +48,12 @@ def test_it_needs_inputs():
 def test_a_frozen_model():
     model = torch.jit.freeze(torch.jit.script(nn.Sequential(nn.Linear(4, 7), nn.ReLU()).eval()))
     assert titles(fxdraw.draw(model, X)) == ["input", "linear", "relu", "output"]
+
+
+def test_a_number_within_torchscript():
+    @torch.jit.script
+    def scaled(a, b):
+        return a * float(b.sum())
+
+    drawing = fxdraw.draw(lambda a, b: scaled(a, b), (X, X), capture="run")
+    assert drawn_dependencies(drawing) == {("a", 0), ("b", 0)}
