@@ -15,6 +15,7 @@ from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import CaptureError, InputError, UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.export.viewer.document import Document, to_document
+from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
@@ -199,7 +200,8 @@ class Drawing(Saveable):
 
     @functools.cached_property
     def _tree(self) -> BoxTree:
-        return BoxTree(self._program, self._view, self._only)
+        with collector_paused():
+            return BoxTree(self._program, self._view, self._only)
 
     @functools.cached_property
     def _picture(self) -> Picture:

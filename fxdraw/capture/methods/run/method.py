@@ -25,6 +25,7 @@ from fxdraw.capture.methods.run.recorder import Recorder
 from fxdraw.capture.methods.run.shortcuts import NeedsValues, Shortcuts
 from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
 from fxdraw.capture.user_code import call_site
+from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import ASSUMED, Graph, Program
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
@@ -76,8 +77,11 @@ def run_once(
         freeze: Whether to run with no weight that needs a gradient.
         stand_in: What each element of a meta tensor is taken to be, if the model asks.
     """
-    with isolated(guarded=False) as sandbox:
-        flat = Flat(call, sandbox)
+    # A real run needs the collector, since a cycle of the model's may hold an activation.
+    collecting = collector_paused() if call.given_tensors else contextlib.nullcontext()
+    with isolated(guarded=False) as sandbox, collecting:
+        with collector_paused():
+            flat = Flat(call, sandbox)
         _set_up_lazy_layers(flat, sandbox)
         members = Members(flat.owner, lambda weight: freeze and sandbox.is_copy(weight))
         meta = MetaDevice(sandbox.storages, stand_in)
