@@ -1,8 +1,8 @@
 """Pictures of the test models under several views, to compare before and after a change.
 
-    python -m tests.support.snapshots /tmp/graphs /tmp/before
-    python -m tests.support.snapshots /tmp/graphs /tmp/after
-    diff -r /tmp/before /tmp/after
+    python -m tests.support.snapshots graphs before
+    python -m tests.support.snapshots graphs after
+    diff -r before after
 
 The first run captures the models into the first folder. Any other saved graph may be put there.
 """
