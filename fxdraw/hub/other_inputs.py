@@ -73,6 +73,8 @@ def other_inputs(model: Signature, given: Inputs) -> Iterator[Inputs]:
     required = {name: _made(model, name) for name in missing if name in model.required_tensors}
     optional = [name for name in missing if name in _BY_NAME and name not in required]
     choices = [(), tuple(name for name in optional if name not in _RARELY_NEEDED)]
+    if required and "encoder_hidden_states" in optional:  # what its cross-attention reads
+        choices.append(("encoder_hidden_states",))
     if not given and not required:
         choices += [(name,) for name in optional]
     for names in dict.fromkeys(choices):
