@@ -144,7 +144,7 @@ def _completed(model: nn.Module, signature: Signature, start: _Try) -> Iterator[
 
 def _run(model: nn.Module, attempt: _Try, repairs: int = _MAX_REPAIRS) -> _Try:
     try:
-        program = run_once(Call.of(model, (), attempt.inputs), "try")[0]
+        program = run_once(Call.of(model, (), attempt.inputs), "try")
     except InputError:  # a required one is missing
         return _Try({})
     except ModelFailed as failed:

@@ -41,13 +41,13 @@ def by_running(call: Call, name: str) -> Program:
     """
     try:
         with contextlib.suppress(NeedsValues):
-            return run_once(call, name, may_skip=True)[0]
-        return run_once(call, name)[0]
+            return run_once(call, name, may_skip=True)
+        return run_once(call, name)
     except ModelFailed as failed:
         options = _second_try(failed)
         if options:
             with contextlib.suppress(ModelFailed):
-                return run_once(call, name, **options)[0]
+                return run_once(call, name, **options)
         if not failed.is_on_meta and _runs_unwatched(call):
             raise failed.error from None  # the recording is to blame, so another method may work
         raise
@@ -69,8 +69,8 @@ def _runs_unwatched(call: Call) -> bool:
 
 def run_once(
     call: Call, name: str, *, may_skip: bool = False, freeze: bool = True, stand_in: int = 1
-) -> tuple[Program, Any]:
-    """The program, and what the model returned, which is only good for its shapes.
+) -> Program:
+    """One try, without the second tries of `by_running`.
 
     Args:
         may_skip: Whether to leave out heavy ops. If that will not do, it raises NeedsValues.
@@ -101,7 +101,7 @@ def run_once(
             raise NeedsValues
         outputs = labelled_outputs(result) + list(_outputs_outside_torch(recorder, result))
         recorder.add_output(tuple(t for _, t in outputs), tuple(label for label, _ in outputs))
-        return _program(recorder, flat, sandbox), result
+        return _program(recorder, flat, sandbox)
 
 
 def _outputs_outside_torch(recorder: Recorder, result: Any) -> Iterator[tuple[str, Ref]]:

@@ -43,7 +43,7 @@ def catching(h):
 )
 def test_the_graph_is_that_of_a_run_in_earnest(end):
     model = model_ending_in(end)
-    earnest, _ = run_once(Call.of(model, X, None), "g")
+    earnest = run_once(Call.of(model, X, None), "g")
     drawn = fxdraw.draw(model, X, capture="run", name="g").graphs["g"]
     assert [(n.name, n.results) for n in drawn.nodes] == [
         (n.name, n.results) for n in earnest.graphs[0].nodes
