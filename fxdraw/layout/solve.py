@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
-from fxdraw.render.layout.bands import Engine
-from fxdraw.render.layout.columns import Columns
-from fxdraw.render.layout.ports import choose_ports
-from fxdraw.render.layout.problem import Layout, Point, Problem
-from fxdraw.render.layout.rows import Rows, stack_rows
-from fxdraw.render.layout.threads import thread_edges
+from fxdraw.layout.bands import Engine
+from fxdraw.layout.columns import Columns
+from fxdraw.layout.ports import choose_ports
+from fxdraw.layout.problem import Layout, Point, Problem
+from fxdraw.layout.rows import Rows, stack_rows
+from fxdraw.layout.threads import thread_edges
 
 _TURN_RADIUS = 14
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fxdraw.render.layout.grid import LIGHT, MAIN_WEIGHT
-from fxdraw.render.layout.problem import Problem
-from fxdraw.render.layout.ranks import last_rows
+from fxdraw.layout.grid import LIGHT, MAIN_WEIGHT
+from fxdraw.layout.problem import Problem
+from fxdraw.layout.ranks import last_rows
 
 _SHORT_SPAN = 9
 #: In a wide part of the graph the nearest lane is far away, so longer edges count as short.

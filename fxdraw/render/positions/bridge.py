@@ -6,13 +6,13 @@ import functools
 import re
 from collections.abc import Callable
 
+from fxdraw.layout.problem import ROOT, Layout, Point, Problem
+from fxdraw.layout.ranks import assign_rows
+from fxdraw.layout.solve import solve
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import EDGE, NODE, Handle
-from fxdraw.render.layout.measure import Ruler, Size
-from fxdraw.render.layout.problem import ROOT, Layout, Point, Problem
-from fxdraw.render.layout.ranks import assign_rows
-from fxdraw.render.layout.solve import solve
-from fxdraw.render.layout.structure import (
+from fxdraw.render.positions.measure import Ruler, Size
+from fxdraw.render.positions.structure import (
     Structure,
     read_structure,
     require_plain_attributes,

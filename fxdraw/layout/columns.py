@@ -8,12 +8,12 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fxdraw.render.layout.bands import Engine, arrange
-from fxdraw.render.layout.grid import BLOCK_WEIGHT, LIGHT, Grid, Link
-from fxdraw.render.layout.problem import ROOT, Problem
-from fxdraw.render.layout.skyline import Skyline
-from fxdraw.render.layout.straighten import straighten
-from fxdraw.render.layout.threads import Lane, Threads
+from fxdraw.layout.bands import Engine, arrange
+from fxdraw.layout.grid import BLOCK_WEIGHT, LIGHT, Grid, Link
+from fxdraw.layout.problem import ROOT, Problem
+from fxdraw.layout.skyline import Skyline
+from fxdraw.layout.straighten import straighten
+from fxdraw.layout.threads import Lane, Threads
 
 _WAYPOINT_WIDTH = 2
 _WAYPOINT_WEIGHT = 4

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass
 
+from fxdraw.layout.problem import ROOT, Cluster, Problem, Unsuited
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import EDGE, NODE, Handle
-from fxdraw.render.layout.problem import ROOT, Cluster, Problem, Unsuited
 
 #: Attributes that steer dot's own layout, with the values that leave it as it is.
 _GRAPH_NEUTRAL = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fxdraw.render.layout.problem import Problem
-from fxdraw.render.layout.skyline import spread
-from fxdraw.render.layout.threads import Threads
+from fxdraw.layout.problem import Problem
+from fxdraw.layout.skyline import spread
+from fxdraw.layout.threads import Threads
 
 _CORNER = 12
 _PORT_GAP = 18

@@ -6,7 +6,7 @@ import itertools
 import math
 import statistics
 
-from fxdraw.render.layout.grid import LIGHT, Grid
+from fxdraw.layout.grid import LIGHT, Grid
 
 
 def straighten(grid: Grid, x: list[float], waypoints: set[int]) -> None:

@@ -10,10 +10,10 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fxdraw.render.layout.ports import Ports
-from fxdraw.render.layout.problem import ROOT, Problem
-from fxdraw.render.layout.skyline import Skyline
-from fxdraw.render.layout.threads import Threads
+from fxdraw.layout.ports import Ports
+from fxdraw.layout.problem import ROOT, Problem
+from fxdraw.layout.skyline import Skyline
+from fxdraw.layout.threads import Threads
 
 _TRACK_GAP = 6
 #: Straight room above a row for arrowheads.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import EDGE, NODE, Handle
-from fxdraw.render.layout.structure import Structure
+from fxdraw.render.positions.structure import Structure
 
 #: Width and height in points, as on the page.
 Size = tuple[float, float]

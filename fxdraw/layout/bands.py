@@ -5,9 +5,9 @@ from __future__ import annotations
 import statistics
 from collections.abc import Callable, Iterator
 
-from fxdraw.render.layout.grid import LIGHT, MAIN_WEIGHT, Grid, leaders
-from fxdraw.render.layout.skyline import spread
-from fxdraw.render.layout.towers import find_towers, place_towers
+from fxdraw.layout.grid import LIGHT, MAIN_WEIGHT, Grid, leaders
+from fxdraw.layout.skyline import spread
+from fxdraw.layout.towers import find_towers, place_towers
 
 #: Lays out DOT text, and gives the x of each node that is named by a number.
 Engine = Callable[[str], dict[int, float]]

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fxdraw.render.layout.grid import MAIN_WEIGHT, Grid, Link, leaders
+from fxdraw.layout.grid import MAIN_WEIGHT, Grid, Link, leaders
 
 _WIDE_ROW, _NARROW_ROW = 14, 4
 #: A slot with more links than this feeds or gathers the towers, and belongs to none.

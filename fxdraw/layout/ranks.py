@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from fxdraw.render.layout.order import Neighbours, neighbours, on_cycles, topological
-from fxdraw.render.layout.problem import ROOT, Problem, Unsuited
+from fxdraw.layout.order import Neighbours, neighbours, on_cycles, topological
+from fxdraw.layout.problem import ROOT, Problem, Unsuited
 
 #: Nodes declared this close together probably come from the same piece of the program.
 _NEARBY = 24

@@ -1,0 +1,1 @@
+"""Between Graphviz and the layout: sizes from a parsed graph, and positions back into it."""
