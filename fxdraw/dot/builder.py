@@ -71,7 +71,7 @@ class DotBuilder:
             text = ",".join(map(str, operands[:_MAX_NUMBERS]))
             more = "…" if len(operands) > _MAX_NUMBERS else ""
             # An xlabel, unlike a label, costs dot no extra rows, and it avoids other labels.
-            attributes["xlabel"] = escape.text_label(f" {text}{more} ")
+            attributes["xlabel"] = escape.text_label(text + more)
         if operands and operands[0] and self._operand_colors:
             color = self._operand_colors[(operands[0] - 1) % len(self._operand_colors)]
             attributes |= {"color": color, "fontcolor": color}

@@ -1,100 +1,99 @@
-"""Where edges meet the borders of their nodes."""
+"""Where edges meet the borders of their nodes, and where their labels stand."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from fxdraw.layout.levels import Item, Levels, Link
 from fxdraw.layout.problem import Problem
 from fxdraw.layout.skyline import spread
-from fxdraw.layout.threads import Threads
 
+#: The rounded part of a box.
 _CORNER = 12
-_PORT_GAP = 18
-_MIN_PORT_GAP = 9
-_CROWDED = 15
-
-#: The x that an edge comes from or goes to, the share of the way there that its port may move,
-#: its weight, and the edges that use the port.
-_End = tuple[float, float, int, list[int]]
+_PORT_GAP = 16
+#: From an edge to its label, and from there to the next edge.
+LABEL_GAP = 4
+_MAX_WIDENED = 600
+_STRAIGHT_WEIGHT = 1000
 
 
 @dataclass
 class Ports:
-    """By edge."""
+    #: The x at which each link begins and ends.
+    start: dict[Link, float] = field(default_factory=dict)
+    end: dict[Link, float] = field(default_factory=dict)
+    #: For a link whose label has no room beside its neighbour's, how many lines higher it stands.
+    label_line: dict[Link, int] = field(default_factory=dict)
 
-    out_x: list[float]
-    in_x: list[float]
-    crowding: list[int]
+
+def node_widths(problem: Problem) -> list[float]:
+    """A box grows until the labels of the edges into it fit side by side."""
+    needs = [0.0] * len(problem.home)
+    for head, label in zip(problem.head, problem.label_width):
+        if label:
+            needs[head] += label + 2 * LABEL_GAP
+    return [
+        max(width, min(need + _CORNER, _MAX_WIDENED)) if outline == "box" else width
+        for width, need, outline in zip(problem.width, needs, problem.outline)
+    ]
 
 
-def choose_ports(problem: Problem, threads: Threads, x: list[float]) -> Ports:
+def choose_ports(problem: Problem, levels: Levels) -> Ports:
     """Ports lean towards the other end, in its order, so that edges do not cross at a node."""
-    count, nodes = len(problem.tail), len(problem.home)
-    leaving: dict[int, list[_End]] = defaultdict(list)
-    entering: dict[int, list[_End]] = defaultdict(list)
-    for edge, (chain, weight) in enumerate(zip(threads.chain, threads.weight)):
-        if chain:
-            share = 0.5 if chain[1] < nodes else 1.0  # two nodes meet halfway
-            leaving[chain[0]].append((x[chain[1]], share, weight, [edge]))
-            entering[chain[-1]].append((x[chain[-2]], share, weight, [edge]))
-    for lane in threads.lanes:
-        leaving[lane.tail].append((lane.x, 1.0, 1, lane.edges))
-        for edge in lane.edges:
-            entering[problem.head[edge]].append((lane.x, 1.0, 1, [edge]))
+    ports = Ports()
+    leaving: dict[Item, list[Link]] = {}
+    entering: dict[Item, list[Link]] = {}
+    for level in levels.levels:
+        for link in level.links:
+            ports.start[link], ports.end[link] = link.start.x, link.end.x
+            if link.start.kind == "node":
+                leaving.setdefault(link.start, []).append(link)
+            if link.end.kind == "node":
+                entering.setdefault(link.end, []).append(link)
+    labels = {path[-1]: width for path, width in zip(levels.paths, problem.label_width) if width}
 
-    ports = Ports([0.0] * count, [0.0] * count, [0] * count)
-    for ends_of, result in (leaving, ports.out_x), (entering, ports.in_x):
-        for node, ends in ends_of.items():
-            reach = _reach(problem.outline[node], problem.width[node])
-            if result is ports.in_x and len(ends) == 1 and _under_a_title(problem, threads, node):
-                reach = 0
-            ends.sort()
-            offsets = _offsets(ends, x[node], reach)
-            for place, (end, offset) in enumerate(zip(ends, offsets)):
-                for edge in end[3]:
-                    result[edge] = x[node] + offset
-                    if result is ports.in_x and 2 * reach < _CROWDED * (len(ends) - 1):
-                        ports.crowding[edge] = place
+    for node, links in leaving.items():
+        links.sort(key=lambda link: link.end.x)
+        wishes = [_halfway(node, link.end) for link in links]
+        places, _ = _fit(node, problem.outline[node.order], links, wishes, {})
+        ports.start.update(zip(links, places))
+    for node, links in entering.items():
+        links.sort(key=ports.start.__getitem__)
+        wishes = [ports.start[link] for link in links]
+        places, is_crowded = _fit(node, problem.outline[node.order], links, wishes, labels)
+        ports.end.update(zip(links, places))
+        if is_crowded:
+            ports.label_line.update((link, at % 3) for at, link in enumerate(links))
     return ports
 
 
-def _under_a_title(problem: Problem, threads: Threads, node: int) -> bool:
-    home = problem.home[node]
-    return problem.clusters[home].corner > 0 and threads.first_row[home] == threads.row[node]
+def _halfway(node: Item, other: Item) -> float:
+    """Two nodes meet halfway. To a line, the node goes all the way."""
+    return (node.x + other.x) / 2 if other.kind == "node" else other.x
 
 
 def _reach(outline: str, width: float) -> float:
     if outline == "box":
         return max(width / 2 - _CORNER, width / 6)
-    return width / 4 if outline == "ellipse" else 0
+    return width / 3 if outline == "ellipse" else 0
 
 
-def _offsets(ends: list[_End], centre: float, reach: float) -> list[float]:
-    wishes = [max(-reach, min(reach, (x - centre) * share)) for x, share, _, _ in ends]
-    if len(ends) == 1:
-        return wishes
-    # Each side of the heaviest edge has its own room, so that edge stays where it wants to be.
-    pivot = max(range(len(ends)), key=lambda place: (ends[place][2], -abs(wishes[place])))
-    middle, even = wishes[pivot], 2 * reach / (len(ends) - 1)
-    before, after = wishes[:pivot], wishes[pivot + 1 :]
-    gaps = [
-        (reach + sign * middle) / len(side) for sign, side in ((1, before), (-1, after)) if side
-    ]
-    if min(gaps) < min(even, _MIN_PORT_GAP):
-        return _fit(wishes, -reach, reach, min(even, _PORT_GAP))
-    gap = min(*gaps, _PORT_GAP)
-    return [
-        *_fit(before, -reach, middle - gap, gap),
-        middle,
-        *_fit(after, middle + gap, reach, gap),
-    ]
-
-
-def _fit(wishes: list[float], low: float, high: float, gap: float) -> list[float]:
-    count = len(wishes)
-    places = spread(wishes, [gap] * count, [1] * count)
-    return [
-        max(low + index * gap, min(high - (count - 1 - index) * gap, place))
-        for index, place in enumerate(places)
-    ]
+def _fit(
+    node: Item, outline: str, links: list[Link], wishes: list[float], labels: dict[Link, float]
+) -> tuple[list[float], bool]:
+    """Places near the wishes, each with room for its label on its right; and whether that fails."""
+    reach = _reach(outline, node.width)
+    low, high = node.x - reach, node.x + reach
+    if labels.get(links[-1]) and reach:  # the last label ends with the box
+        high = max(node.x, min(high, node.x + node.width / 2 - labels[links[-1]]))
+    wishes = [max(low, min(high, wish)) for wish in wishes]
+    if len(links) == 1:
+        return wishes, False
+    gaps = [labels[link] + 2 * LABEL_GAP if link in labels else _PORT_GAP for link in links[:-1]]
+    is_crowded = sum(gaps) > high - low + 1
+    if is_crowded:
+        high = node.x + reach
+        scale = min(1, (high - low) / sum(gaps))
+        gaps, is_crowded = [gap * scale for gap in gaps], scale < 0.8
+    weights = [_STRAIGHT_WEIGHT if link.is_straight else 1 for link in links]
+    return spread(wishes, gaps, weights, low, high), is_crowded

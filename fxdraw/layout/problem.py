@@ -8,35 +8,39 @@ Point = tuple[float, float]
 ROOT = 0
 
 
-class Unsuited(Exception):
-    """The graph has something that only plain dot can honour; the message says what."""
-
-
 @dataclass
 class Cluster:
     parent: int
     depth: int
-    #: The room between its border and its contents, with that of its label.
+    #: The room between its border and its contents, with that of its title.
     left: float = 0
     right: float = 0
     top: float = 0
     bottom: float = 0
     min_width: float = 0
     min_height: float = 0
-    #: The width of a title in the top left corner, which entering edges should pass on the right.
+    #: The width of a title that stands in a top corner, clear of the edges that enter.
     corner: float = 0
 
 
 @dataclass
 class Problem:
+    """Nodes are numbered in the order of the source, which parallel branches keep."""
+
     #: By node: the innermost cluster that holds it.
     home: list[int]
-    #: By edge.
-    tail: list[int]
-    head: list[int]
-    weight: list[int]
     #: The first is the root graph, and a parent comes before its children. None is empty.
     clusters: list[Cluster]
+    #: By edge. There is no cycle.
+    tail: list[int] = field(default_factory=list)
+    head: list[int] = field(default_factory=list)
+    #: By edge. Of two paths that are equally long, the heavier is kept straight.
+    weight: list[int] = field(default_factory=list)
+    #: By edge. Those from one tail that have the same style share their way as far as they can.
+    style: list[int] = field(default_factory=list)
+    #: By edge: the width and height of the label beside its arrowhead, or 0.
+    label_width: list[float] = field(default_factory=list)
+    label_height: list[float] = field(default_factory=list)
     #: By node.
     width: list[float] = field(default_factory=list)
     height: list[float] = field(default_factory=list)
@@ -55,10 +59,14 @@ class Problem:
 
 @dataclass
 class Layout:
+    #: By node. A box is wider than it asked to be if the labels of its edges need the room.
     centers: list[Point]
-    #: By edge: the points of a cubic spline, from the tail's border to the head's.
-    splines: list[list[Point]]
+    widths: list[float]
+    #: By edge: its corners from the tail's border to the head's. A slanted step is drawn as an S.
+    routes: list[list[Point]]
+    #: By edge that has a label: the label's centre.
+    labels: dict[int, Point]
     #: By cluster: left, top, right, bottom. The root's holds everything and starts at 0, 0.
     boxes: list[tuple[float, float, float, float]]
-    #: By edge: its place from the left among the edges into its head, if they stand close, else 0.
-    crowding: list[int]
+    #: By cluster: whether its title goes in the right corner, where the left one has no room.
+    title_at_right: list[bool]

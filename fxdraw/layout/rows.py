@@ -1,138 +1,182 @@
-"""Where everything lies along the flow.
-
-The gap below a row has three parts: the bottoms of the clusters that end there, a channel, and
-the tops of the clusters that begin. Edges move sideways only in channels, so they hit no node.
-"""
+"""The row of each node, and of each cluster's title and foot."""
 
 from __future__ import annotations
 
-import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
-from fxdraw.layout.ports import Ports
+from fxdraw.layout.digraph import Neighbours, neighbours, on_cycles, topological
 from fxdraw.layout.problem import ROOT, Problem
-from fxdraw.layout.skyline import Skyline
-from fxdraw.layout.threads import Threads
 
-_TRACK_GAP = 6
-#: Straight room above a row for arrowheads.
-_ARROW_ROOM = 12
-_MIN_CHANNEL = 10
-#: A channel grows with the widest sideways step in it, or that step would be a flat line.
-_SLOPE, _MAX_SLOPE_ROOM = 0.14, 80
+#: Nodes declared this close together probably come from the same piece of the program.
+_NEARBY = 24
+#: A node with more users than this has a long trunk anyway, so one more long edge costs nothing.
+_HUB = 4
+
+Edges = list[tuple[int, int]]
 
 
 @dataclass
 class Rows:
-    #: By row.
-    top: list[float]
-    bottom: list[float]
-    channel_top: list[float]
-    channel_bottom: list[float]
-    #: By cluster.
-    cluster_top: list[float]
-    cluster_bottom: list[float]
-    #: By edge in a lane: the y of its run out to the lane, and of its run back.
-    out_y: dict[int, float]
-    in_y: dict[int, float]
+    of_node: list[int]
+    #: By cluster: its first and its last row. Those hold no node, except for the root's.
+    title: list[int]
+    foot: list[int]
+    count: int
 
 
-def stack_rows(problem: Problem, threads: Threads, x: list[float], ports: Ports) -> Rows:
-    count = threads.last_row[ROOT] + 1
-    heights = [0.0] * count
-    for row, height in zip(threads.row, problem.height):
-        if height > heights[row]:
-            heights[row] = height
-    above, below = _cluster_margins(problem, threads, heights)
-    opening, closing = [0.0] * (count + 1), [0.0] * count
+def assign_rows(problem: Problem) -> list[int] | None:
+    """The row of each node, so that every edge points down. None if there is a cycle.
+
+    A cluster lies wholly below what feeds it, where that can be.
+    """
+    count, edges = len(problem.home), list(zip(problem.tail, problem.head))
+    before, after = neighbours(count, edges)
+    order = topological(before, after)
+    if len(order) < count:
+        return None
+    if len(problem.clusters) == 1:
+        return _stack(before, after, order, [1] * count, set())
+    row = [0] * count
+    _rank_inside(problem, ROOT, list(range(count)), edges, set(), row)
+    last = last_rows(problem, row)
+    for node in range(count):  # or all the weights of a cluster would stand in one row above it
+        if after[node] and not before[node]:
+            lowest = min(min(row[user] for user in after[node]) - 1, last[problem.home[node]])
+            if lowest > row[node] + 2:
+                row[node] = lowest
+    return row
+
+
+def add_cluster_rows(problem: Problem, row: list[int]) -> Rows:
+    """Inserts a row above each cluster and one below it. Clusters side by side share theirs."""
+    first = [-value for value in last_rows(problem, [-value for value in row])]
+    last = last_rows(problem, row)
+    above, below = _nesting(problem, first), _nesting(problem, last)
+    before, after = [0] * (last[ROOT] + 1), [0] * (last[ROOT] + 1)
     for cluster in range(ROOT + 1, len(problem.clusters)):
-        first, last = threads.first_row[cluster], threads.last_row[cluster]
-        opening[first] = max(opening[first], above[cluster])
-        closing[last] = max(closing[last], below[cluster])
-    out_track, in_track, tracks = _tracks(problem, threads, x, ports, count)
-    steps = _widest_steps(threads, x, ports, count)
-
-    rows = Rows([], [], [], [], [], [], {}, {})
-    y = opening[0]
-    for row in range(count):
-        rows.top.append(y)
-        rows.bottom.append(y + heights[row])
-        rows.channel_top.append(rows.bottom[-1] + closing[row])
-        lead = max(opening[row + 1], _ARROW_ROOM)
-        channel = max(
-            _MIN_CHANNEL + (_TRACK_GAP * (tracks[row] + 2) if tracks[row] else 0),
-            problem.row_gap - lead - closing[row] if heights[row] else 0,
-            min(steps[row] * _SLOPE, _MAX_SLOPE_ROOM),
-        )
-        rows.channel_bottom.append(rows.channel_top[-1] + channel)
-        y = rows.channel_bottom[-1] + lead
-    rows.cluster_top = [rows.top[row] - room for row, room in zip(threads.first_row, above)]
-    rows.cluster_bottom = [rows.bottom[row] + room for row, room in zip(threads.last_row, below)]
-    rows.cluster_top[ROOT] = 0
-
-    def track_y(row: int, track: float) -> float:
-        middle = (rows.channel_top[row] + rows.channel_bottom[row]) / 2
-        return middle + (track - (tracks[row] + 1) / 2) * _TRACK_GAP
-
-    rows.out_y = {e: track_y(threads.row[problem.tail[e]], t) for e, t in out_track.items()}
-    rows.in_y = {e: track_y(threads.row[problem.head[e]] - 1, t) for e, t in in_track.items()}
-    return rows
+        before[first[cluster]] = max(before[first[cluster]], above[cluster])
+        after[last[cluster]] = max(after[last[cluster]], below[cluster])
+    moved, count = [], 0
+    for titles, feet in zip(before, after):
+        moved.append(count + titles)
+        count += titles + 1 + feet
+    title = [moved[at] - rows for at, rows in zip(first, above)]
+    foot = [moved[at] + rows for at, rows in zip(last, below)]
+    title[ROOT], foot[ROOT] = 0, count - 1
+    return Rows([moved[at] for at in row], title, foot, count)
 
 
-def _cluster_margins(
-    problem: Problem, threads: Threads, heights: list[float]
-) -> tuple[list[float], list[float]]:
-    """How far each cluster reaches above its first row and below its last."""
-    above, below = [0.0] * len(problem.clusters), [0.0] * len(problem.clusters)
-    before = [0.0, *itertools.accumulate(heights)]
-    for index, cluster in reversed(list(enumerate(problem.clusters))):
-        first, last = threads.first_row[index], threads.last_row[index]
-        above[index] += cluster.top
-        inner = before[last + 1] - before[first] + (last - first) * (_MIN_CHANNEL + _ARROW_ROOM)
-        below[index] = max(below[index] + cluster.bottom, cluster.min_height - inner - above[index])
-        if index != ROOT and threads.first_row[cluster.parent] == first:
-            above[cluster.parent] = max(above[cluster.parent], above[index])
-        if index != ROOT and threads.last_row[cluster.parent] == last:
-            below[cluster.parent] = max(below[cluster.parent], below[index])
-    return above, below
+def _nesting(problem: Problem, border: list[int]) -> list[int]:
+    """By cluster: how many clusters, one in another and itself among them, share its `border`."""
+    depths = [1] * len(problem.clusters)
+    for cluster in range(len(depths) - 1, ROOT, -1):
+        parent = problem.clusters[cluster].parent
+        if border[parent] == border[cluster]:
+            depths[parent] = max(depths[parent], depths[cluster] + 1)
+    return depths
 
 
-def _tracks(
-    problem: Problem, threads: Threads, x: list[float], ports: Ports, count: int
-) -> tuple[dict[int, float], dict[int, float], list[float]]:
-    """Numbers the sideways runs in each channel from 1, so that none lies on another."""
-    # Runs out come first, the longest on top; of runs back, the shortest. Then lanes nest.
-    runs: dict[int, list[tuple[bool, float, float, float, list[int]]]] = defaultdict(list)
-    for lane in threads.lanes:
-        start = ports.out_x[lane.edges[0]]
-        runs[threads.row[lane.tail]].append(
-            (False, -abs(lane.x - x[lane.tail]), start, lane.x, lane.edges)
-        )
-        for edge in lane.edges:
-            end, row = ports.in_x[edge], threads.row[problem.head[edge]] - 1
-            runs[row].append((True, abs(lane.x - x[problem.head[edge]]), lane.x, end, [edge]))
-    out_track: dict[int, float] = {}
-    in_track: dict[int, float] = {}
-    tracks = [0.0] * count
-    for row, in_channel in runs.items():
-        used = Skyline(0)
-        for back, _, a, b, edges in sorted(in_channel):
-            stretch = min(a, b) - 2, max(a, b) + 2
-            track = used.highest(*stretch) + 1
-            used.cover(*stretch, track)
-            tracks[row] = max(tracks[row], track)
-            (in_track if back else out_track).update(dict.fromkeys(edges, track))
-    return out_track, in_track, tracks
+def last_rows(problem: Problem, row: list[int]) -> list[int]:
+    """By cluster, the greatest of `row` among all the nodes inside it."""
+    last = [min(row, default=0)] * len(problem.clusters)
+    for home, value in zip(problem.home, row):
+        if value > last[home]:
+            last[home] = value
+    for cluster in range(len(last) - 1, ROOT, -1):
+        parent = problem.clusters[cluster].parent
+        last[parent] = max(last[parent], last[cluster])
+    return last
 
 
-def _widest_steps(threads: Threads, x: list[float], ports: Ports, count: int) -> list[float]:
-    steps = [0.0] * count
-    for chain, start, end in zip(threads.chain, ports.out_x, ports.in_x):
-        if chain:
-            row = threads.row[chain[0]]
-            for following in [*(x[vertex] for vertex in chain[1:-1]), end]:
-                if abs(following - start) > steps[row]:
-                    steps[row] = abs(following - start)
-                start, row = following, row + 1
-    return steps
+def _rank_inside(
+    problem: Problem, cluster: int, nodes: list[int], edges: Edges, fed: set[int], row: list[int]
+) -> int:
+    """Rank `nodes` from 0, with each child cluster as one tall unit. Returns the row count.
+
+    `fed` holds the nodes that read something from outside the cluster.
+    """
+    opened = {cluster}
+    while True:
+        units = _units(problem, nodes, opened)
+        unit_of = {node: unit for unit, members in enumerate(units.values()) for node in members}
+        between = ((unit_of[a], unit_of[b]) for a, b in edges if unit_of[a] != unit_of[b])
+        before, after = neighbours(len(units), between)
+        order = topological(before, after)
+        if len(order) == len(units):
+            break
+        # A path leaves these clusters and comes back, so their contents are ranked one by one.
+        keys = list(units)
+        opened |= {~keys[unit] for unit in on_cycles(before, after) if keys[unit] < 0}
+
+    inner: dict[int, Edges] = defaultdict(list)
+    for a, b in edges:
+        if unit_of[a] == unit_of[b]:
+            inner[unit_of[a]].append((a, b))
+    entered = fed | {b for a, b in edges if unit_of[a] != unit_of[b]}
+    heights = [
+        _rank_inside(problem, ~key, members, inner[unit], entered.intersection(members), row)
+        if key < 0
+        else 1
+        for unit, (key, members) in enumerate(units.items())
+    ]
+    tops = _stack(before, after, order, heights, {unit_of[node] for node in fed})
+    for node, unit in unit_of.items():
+        row[node] += tops[unit]
+    return max(top + height for top, height in zip(tops, heights))
+
+
+def _units(problem: Problem, nodes: list[int], opened: set[int]) -> dict[int, list[int]]:
+    """The nodes of each unit. The key is a node, or ~cluster for an outermost closed cluster."""
+    units: dict[int, list[int]] = defaultdict(list)
+    for node in nodes:
+        key, cluster = node, problem.home[node]
+        while cluster not in opened:
+            key, cluster = ~cluster, problem.clusters[cluster].parent
+        units[key].append(node)
+    return units
+
+
+def _stack(
+    before: Neighbours, after: Neighbours, order: list[int], heights: list[int], fed: set[int]
+) -> list[int]:
+    """Top rows: all as late as can be, but what continues its producer's work stays beside it."""
+    earliest, loose = _earliest(before, after, order, heights, fed)
+    end = max((top + height for top, height in zip(earliest, heights)), default=0)
+    top = [0] * len(order)
+    for node in reversed(order):
+        top[node] = min([top[user] for user in after[node]], default=end) - heights[node]
+    for node in order:
+        sources, users = before[node], after[node]
+        if top[node] == earliest[node] or (loose[node] and users):
+            continue
+        tied = [source for source in sources if not loose[source]]
+        if (
+            not users
+            or (node in fed and not tied)
+            or any(0 < node - source <= _NEARBY for source in tied)
+            or sum(len(after[source]) <= _HUB for source in tied) > len(users)
+        ):
+            top[node] = max([earliest[node], *(top[source] + heights[source] for source in tied)])
+    for node in reversed(order):
+        if loose[node] and after[node]:
+            top[node] = min([top[user] for user in after[node]]) - heights[node]
+    return top
+
+
+def _earliest(
+    before: Neighbours, after: Neighbours, order: list[int], heights: list[int], fed: set[int]
+) -> tuple[list[int], list[bool]]:
+    """The first row that each unit could take, and whether it is loose.
+
+    A loose unit is fed only by sources and by chains of its own, which can follow it anywhere.
+    """
+    earliest = [0] * len(order)
+    loose = [node not in fed for node in range(len(order))]
+    for node in order:
+        for source in before[node]:
+            if earliest[source] + heights[source] > earliest[node]:
+                earliest[node] = earliest[source] + heights[source]
+            if not loose[source] or len(after[source]) > 1:
+                loose[node] = False
+    return earliest, loose

@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 
-class Skyline:
-    """A step function: how far out each stretch is taken."""
+class Skyline(Generic[T]):
+    """A step function: what lies on top in each stretch. A stretch includes its start only."""
 
-    def __init__(self, floor: float = -math.inf) -> None:
+    def __init__(self, ground: T) -> None:
         self._starts = [-math.inf]
-        self._levels = [floor]
+        self._tops = [ground]
 
-    def highest(self, start: float, end: float) -> float:
-        """Over start <= position < end."""
-        first = bisect_right(self._starts, start) - 1
-        return max(self._levels[first : bisect_left(self._starts, end)])
+    def tops(self, start: float, end: float) -> list[T]:
+        return self._tops[bisect_right(self._starts, start) - 1 : bisect_left(self._starts, end)]
 
-    def cover(self, start: float, end: float, level: float) -> None:
+    def cover(self, start: float, end: float, top: T) -> list[T]:
+        """Returns what lay on top there before."""
+        covered = self.tops(start, end)
         first, past = bisect_left(self._starts, start), bisect_right(self._starts, end)
-        self._levels[first:past] = level, self._levels[past - 1]
+        self._tops[first:past] = top, self._tops[past - 1]
         self._starts[first:past] = start, end
+        return covered
 
 
 def spread(
-    wishes: Sequence[float], widths: Sequence[float], weights: Sequence[float]
+    wishes: Sequence[float],
+    gaps: Sequence[float],
+    weights: Sequence[float],
+    low: float,
+    high: float,
 ) -> list[float]:
-    """Centres in the given order, without overlap, nearest to `wishes` by least squares."""
-    offsets, edge = [], 0.0
-    for width in widths:
-        offsets.append(edge + width / 2)
-        edge += width
+    """Places from `low` to `high`, at least `gaps` apart, nearest to `wishes` by least squares."""
+    offsets = [0.0, *itertools.accumulate(gaps)]
     runs: list[tuple[float, float, int]] = []  # shift, weight, length: neighbours that touch
     for wish, offset, weight in zip(wishes, offsets, weights):
         shift, length = wish - offset, 1
@@ -41,5 +47,6 @@ def spread(
             shift = (shift * weight + other_shift * other_weight) / (weight + other_weight)
             weight, length = weight + other_weight, length + other_length
         runs.append((shift, weight, length))
-    shifts = (shift for shift, _, length in runs for _ in range(length))
+    most = high - offsets[-1]
+    shifts = [max(low, min(most, shift)) for shift, _, length in runs for _ in range(length)]
     return [shift + offset for shift, offset in zip(shifts, offsets)]

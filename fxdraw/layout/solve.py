@@ -1,79 +1,95 @@
-"""From rows to a whole layout: places, then the curves of the edges."""
+"""The steps of the layout, in order."""
 
 from __future__ import annotations
 
 import math
 
-from fxdraw.layout.bands import Engine
-from fxdraw.layout.columns import Columns
-from fxdraw.layout.ports import choose_ports
-from fxdraw.layout.problem import Layout, Point, Problem
-from fxdraw.layout.rows import Rows, stack_rows
-from fxdraw.layout.threads import thread_edges
+from fxdraw.layout.heights import Heights, stack_rows
+from fxdraw.layout.levels import Levels, Link
+from fxdraw.layout.ordering import order_strands
+from fxdraw.layout.placement import draw_border, place_strands
+from fxdraw.layout.ports import LABEL_GAP, Ports, choose_ports, node_widths
+from fxdraw.layout.problem import ROOT, Layout, Point, Problem
+from fxdraw.layout.rows import Rows, add_cluster_rows
+from fxdraw.layout.strands import find_strands
 
-_TURN_RADIUS = 14
 
+def solve(problem: Problem, row: list[int]) -> Layout:
+    """`row` has the row of each node, from `rows.assign_rows`."""
+    rows, widths = add_cluster_rows(problem, row), node_widths(problem)
+    levels = Levels(problem, rows, widths)
+    title_at_right = _place_across(problem, levels)
+    ports = choose_ports(problem, levels)
+    heights = stack_rows(problem, rows, levels, ports)
 
-def solve(problem: Problem, row: list[int], engine: Engine) -> Layout:
-    threads = thread_edges(problem, row)
-    columns = Columns(problem, threads, engine)
-    x = columns.x
-    ports = choose_ports(problem, threads, x)
-    rows = stack_rows(problem, threads, x, ports)
-
-    fed = set(problem.head)
-    y = [  # a source sits low in its row, near its user
-        (rows.top[at] + rows.bottom[at]) / 2 if node in fed else rows.bottom[at] - height / 2
-        for node, (at, height) in enumerate(zip(row, problem.height))
+    centers = _centers(problem, rows, levels, heights)
+    routes, labels = [], {}
+    for edge, path in enumerate(levels.paths):
+        start, end = ports.start[path[0]], ports.end[path[-1]]
+        tail, head = problem.tail[edge], problem.head[edge]
+        top = centers[tail][1] + _half_height(problem, tail, start - centers[tail][0])
+        bottom = centers[head][1] - _half_height(problem, head, end - centers[head][0])
+        routes.append([(start, top), *_corners(path, ports, heights), (end, bottom)])
+        if width := problem.label_width[edge]:
+            line = ports.label_line.get(path[-1], 0) + 0.5
+            above = centers[head][1] - problem.height[head] / 2 - 1
+            labels[edge] = end + LABEL_GAP + width / 2, above - line * problem.label_height[edge]
+    boxes = [
+        (f.x - f.width / 2, heights.top[f.first], f.x + f.width / 2, heights.bottom[f.last])
+        for f in levels.frames
     ]
-
-    def half_height(node: int, port: float) -> float:
-        if problem.outline[node] != "ellipse":
-            return problem.height[node] / 2
-        across = 2 * (port - x[node]) / problem.width[node]
-        return problem.height[node] / 2 * math.sqrt(1 - across * across)
-
-    lane_x = {edge: lane.x for lane in threads.lanes for edge in lane.edges}
-    splines = []
-    for edge, (tail, head, chain) in enumerate(zip(problem.tail, problem.head, threads.chain)):
-        start, end = ports.out_x[edge], ports.in_x[edge]
-        spline = [(start, y[tail] + half_height(tail, start))]
-        if chain:
-            for at, stop in enumerate([*(x[vertex] for vertex in chain[1:-1]), end], row[tail]):
-                _slide(spline, stop, rows.channel_top[at], rows.channel_bottom[at])
-        else:
-            _run(spline, lane_x[edge], rows.out_y[edge], rows, row[tail])
-            _run(spline, end, rows.in_y[edge], rows, row[head] - 1)
-        _line(spline, (end, y[head] - half_height(head, end)))
-        splines.append(spline)
-
-    spans = zip(columns.left, rows.cluster_top, columns.width, rows.cluster_bottom)
-    boxes = [(left, top, left + width, bottom) for left, top, width, bottom in spans]
-    return Layout(list(zip(x, y)), splines, boxes, ports.crowding)
+    return Layout(centers, widths, routes, labels, boxes, title_at_right)
 
 
-def _line(spline: list[Point], end: Point) -> None:
-    if end != spline[-1]:
-        spline += spline[-1], end, end
+def _place_across(problem: Problem, levels: Levels) -> list[bool]:
+    """Sets every x, from the left of the page. Returns where each cluster's title goes."""
+    title_at_right = [False] * len(problem.clusters)
+    for cluster in reversed(range(len(problem.clusters))):
+        level = levels.levels[cluster]
+        for link in level.links if len(problem.clusters) > 1 else ():
+            link.start_offset = levels.offset_in(link.upper, link.start)
+            link.end_offset = levels.offset_in(link.lower, link.end)
+        strands = find_strands(level)
+        main = strands[0]
+        strands = order_strands(level, strands)
+        place_strands(level, strands, main[0].strand, problem.node_gap)
+        levels.frames[cluster].width, title_at_right[cluster] = draw_border(
+            level.items, problem.clusters[cluster]
+        )
+    levels.frames[ROOT].x = levels.frames[ROOT].width / 2
+    for frame, level in zip(levels.frames[ROOT + 1 :], levels.levels[ROOT + 1 :]):
+        for item in level.items:
+            item.x += frame.x - frame.width / 2
+    return title_at_right
 
 
-def _slide(spline: list[Point], x: float, top: float, bottom: float) -> None:
-    """Down to a channel, and through it in an S to `x`."""
-    start, middle = spline[-1][0], (top + bottom) / 2
-    if abs(x - start) > 0.5:
-        _line(spline, (start, top))
-        spline += (start, middle), (x, middle), (x, bottom)
+def _centers(problem: Problem, rows: Rows, levels: Levels, heights: Heights) -> list[Point]:
+    """A source sits low in its row, near its user."""
+    fed = set(problem.head)
+    centers = []
+    for node, (item, row) in enumerate(zip(levels.nodes, rows.of_node)):
+        top, bottom = heights.top[row], heights.bottom[row]
+        y = (top + bottom) / 2 if node in fed else bottom - problem.height[node] / 2
+        centers.append((item.x, y))
+    return centers
 
 
-def _run(spline: list[Point], x: float, y: float, rows: Rows, channel: int) -> None:
-    """Down to the track at `y`, and along it to `x`, with two rounded turns."""
-    start = spline[-1][0]
-    if abs(x - start) <= 0.5:
-        return
-    turn = math.copysign(min(_TURN_RADIUS, abs(x - start) / 2), x - start)
-    above = max(y - _TURN_RADIUS, rows.channel_top[channel])
-    below = min(y + _TURN_RADIUS, rows.channel_bottom[channel])
-    _line(spline, (start, above))
-    spline += (start, (above + y) / 2), (start + turn / 2, y), (start + turn, y)
-    _line(spline, (x - turn, y))
-    spline += (x - turn / 2, y), (x, (y + below) / 2), (x, below)
+def _half_height(problem: Problem, node: int, offset: float) -> float:
+    """From a node's centre line to its border, at `offset` to the side of its centre."""
+    if problem.outline[node] != "ellipse":
+        return problem.height[node] / 2
+    across = 2 * offset / problem.width[node]
+    return problem.height[node] / 2 * math.sqrt(1 - across * across)
+
+
+def _corners(path: list[Link], ports: Ports, heights: Heights) -> list[Point]:
+    corners: list[Point] = []
+    x = ports.start[path[0]]
+    for link in path:
+        end = ports.end[link]
+        if link in heights.track:
+            corners += (x, heights.track[link]), (end, heights.track[link])
+        elif abs(end - x) > 0.5:
+            corners += (x, heights.bottom[link.row]), (end, heights.channel_end[link.row])
+        x = end
+    return corners

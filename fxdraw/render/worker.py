@@ -14,12 +14,11 @@ from collections.abc import Iterator, Sequence
 from typing import IO
 
 from fxdraw.errors import InputError
-from fxdraw.layout.problem import Unsuited
 from fxdraw.render import cgraph, wire
 from fxdraw.render.limits import check_size
 from fxdraw.render.outcome import BITMAPS, SLOW_NOTE
 from fxdraw.render.positions.bridge import lay_out
-from fxdraw.render.positions.structure import to_number
+from fxdraw.render.positions.structure import Unsuited, to_number
 
 _KINDS = {"G": cgraph.GRAPH, "N": cgraph.NODE, "E": cgraph.EDGE}
 _MAX_PIXELS = 250_000_000  # a gigabyte while it is painted

@@ -17,6 +17,8 @@ _SHAPE = (
     *("shape", "margin", "width", "height", "fixedsize", "peripheries", "regular", "sides"),
     *("skew", "distortion", "orientation", "image", "shapefile", "nojustify", "penwidth"),
 )
+#: Graphviz finds better places for long xlabels, in a time that is quadratic in the whole graph.
+_SHORT_LABEL, _FEW_EDGES = 40, 1000
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _MARKUP_OR_DIGITS = re.compile(rb"(<[^>]*>|&#?\w+;)|\d+")
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
@@ -48,6 +50,20 @@ class Ruler:
             labels.append(_with_names(every[edge], names))
         return dict(zip(labelled, self._texts(labels, [structure.edges[e] for e in labelled])))
 
+    def labels_at_heads(self) -> list[Size]:
+        """By edge: the size of its headlabel or else of a short xlabel, or 0 by 0."""
+        graph, edges = self._structure.graph, self._structure.edges
+        texts = cgraph.column(graph, EDGE, edges, "headlabel")
+        for edge, text in enumerate(cgraph.column(graph, EDGE, edges, "xlabel")):
+            if not texts[edge] and (len(text) <= _SHORT_LABEL or len(edges) > _FEW_EDGES):
+                texts[edge] = text
+        labelled = [edge for edge, text in enumerate(texts) if text]
+        found = self._texts([texts[edge] for edge in labelled], [edges[edge] for edge in labelled])
+        sizes: list[Size] = [(0, 0)] * len(edges)
+        for edge, size in zip(labelled, found):
+            sizes[edge] = size
+        return sizes
+
     def cluster_labels(self) -> list[Size]:
         clusters = self._structure.clusters
         labels = [_with_names(cgraph.get(c, "label"), {b"\\G": cgraph.name(c)}) for c in clusters]
@@ -63,6 +79,8 @@ class Ruler:
         return self._measure(labels, {**fonts, "shape": [b"plain"] * len(labels)})
 
     def _measure(self, labels: list[bytes], columns: dict[str, list[bytes]]) -> list[Size]:
+        if not labels:
+            return []
         # Digits are equally wide, and the labels of repeated blocks differ in little else.
         kinds = list(zip(map(_without_digits, labels), *columns.values()))
         examples = dict(zip(kinds, labels))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from dataclasses import dataclass
 
-from fxdraw.layout.problem import ROOT, Cluster, Problem, Unsuited
+from fxdraw.layout.problem import ROOT, Cluster, Problem
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import EDGE, NODE, Handle
 
@@ -27,6 +27,10 @@ _EDGE_NEUTRAL = {
 } | dict.fromkeys(("headport", "tailport", "lhead", "ltail", "samehead", "sametail"), ())
 
 
+class Unsuited(Exception):
+    """The graph has something that only plain dot can honour; the message says what."""
+
+
 @dataclass
 class Structure:
     """Graphviz's objects, numbered as in the problem."""
@@ -45,7 +49,7 @@ def read_structure(graph: Handle) -> Structure:
     number = {name: index for index, name in enumerate(names)}
     if not cgraph.is_directed(graph) or not nodes:
         raise Unsuited("no directed edges")
-    problem = Problem([ROOT] * len(nodes), [], [], [], [Cluster(ROOT, 0)])
+    problem = Problem([ROOT] * len(nodes), [Cluster(ROOT, 0)])
     edges = []
     for tail, node in enumerate(nodes):
         for edge in cgraph.out_edges(graph, node):
@@ -55,6 +59,9 @@ def read_structure(graph: Handle) -> Structure:
     weights = cgraph.column(graph, EDGE, edges, "weight")
     known = {text: int(to_number(text, 1)) for text in set(weights)}
     problem.weight = [known[text] for text in weights]
+    styles = cgraph.column(graph, EDGE, edges, "style")
+    numbers = {text: number for number, text in enumerate(sorted(set(styles)))}
+    problem.style = [numbers[text] for text in styles]
     structure = Structure(graph, nodes, names, edges, [graph], problem)
     _read_clusters(structure, graph, ROOT, number)
     return structure

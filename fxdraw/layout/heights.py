@@ -1,0 +1,138 @@
+"""Where everything lies along the flow.
+
+Below each row is a channel, and below that a straight lead into the next row, for arrowheads and
+labels. Edges move sideways only in channels, so they hit no node, title or label.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from fxdraw.layout.levels import Levels, Link
+from fxdraw.layout.ports import Ports
+from fxdraw.layout.problem import ROOT, Problem
+from fxdraw.layout.rows import Rows
+from fxdraw.layout.skyline import Skyline
+
+_ARROW_ROOM = 10
+_MIN_CHANNEL = 2
+#: Between a frame's border and what lies outside it.
+_FRAME_GAP = 8
+#: A channel grows with the widest sideways step in it, or that step would be a flat line.
+_MIN_STEP_ROOM, _SLOPE, _MAX_SLOPE_ROOM = 10, 0.12, 80
+#: A step to or from a trunk that is wider than this runs level, on a track of its own.
+_WIDE_STEP = 320
+_TRACK_GAP = 6
+
+
+@dataclass
+class Heights:
+    #: By row. Its channel begins at its bottom.
+    top: list[float] = field(default_factory=list)
+    bottom: list[float] = field(default_factory=list)
+    channel_end: list[float] = field(default_factory=list)
+    #: For a link that runs level: its y.
+    track: dict[Link, float] = field(default_factory=dict)
+
+
+def stack_rows(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> Heights:
+    sizes, leads = _row_sizes(problem, rows), _leads(problem, rows, levels, ports)
+    channels = _plain_channels(problem, rows, leads)
+    level_runs = _make_room_for_steps(ports, channels)
+    tracks = {row: _number_tracks(links, ports) for row, links in level_runs.items()}
+    for row, numbers in tracks.items():
+        channels[row] = max(channels[row], _TRACK_GAP * (max(numbers.values()) + 3))
+    ending = defaultdict(list)
+    for index in range(ROOT + 1, len(problem.clusters)):
+        ending[rows.foot[index]].append(index)
+
+    heights, y = Heights(), 0.0
+    for row in range(rows.count):
+        heights.top.append(y)
+        y += sizes[row]
+        for index in ending.get(row, ()):
+            y = max(y, heights.top[rows.title[index]] + problem.clusters[index].min_height)
+        heights.bottom.append(y)
+        heights.channel_end.append(y + channels[row])
+        y += channels[row] + leads[row + 1]
+    for row, numbers in tracks.items():
+        middle = (heights.bottom[row] + heights.channel_end[row]) / 2
+        centre = (max(numbers.values()) + 1) / 2
+        for link, number in numbers.items():
+            heights.track[link] = middle + (number - centre) * _TRACK_GAP
+    return heights
+
+
+def _row_sizes(problem: Problem, rows: Rows) -> list[float]:
+    sizes = [0.0] * rows.count
+    for row, height in zip(rows.of_node, problem.height):
+        if height > sizes[row]:
+            sizes[row] = height
+    for index in range(ROOT + 1, len(problem.clusters)):
+        cluster, title, foot = problem.clusters[index], rows.title[index], rows.foot[index]
+        sizes[title] = max(sizes[title], cluster.top)
+        sizes[foot] = max(sizes[foot], cluster.bottom)
+    return sizes
+
+
+def _leads(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> list[float]:
+    """By row, and one more: the straight room above it."""
+    leads = [0.0] * (rows.count + 1)
+    for head, path, label in zip(problem.head, levels.paths, problem.label_height):
+        row = rows.of_node[head]
+        lead = max(_ARROW_ROOM, label * (1 + ports.label_line.get(path[-1], 0)) + 2)
+        if lead > leads[row]:
+            leads[row] = lead
+    return leads
+
+
+def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[float]:
+    """By row: the channel below it, if no edge moves sideways there."""
+    titles, feet = set(rows.title[ROOT + 1 :]), set(rows.foot[ROOT + 1 :])
+    channels: list[float] = []
+    for row in range(rows.count):
+        if row in titles or row + 1 in feet:
+            channels.append(_MIN_CHANNEL)
+        elif row in feet or row + 1 in titles:
+            channels.append(_FRAME_GAP if leads[row + 1] else 2 * _FRAME_GAP)
+        else:
+            channels.append(max(_FRAME_GAP, problem.row_gap - leads[row + 1]))
+    return channels
+
+
+def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[Link]]:
+    """Returns, by row, the links that are to run level instead."""
+    level_runs: dict[int, list[Link]] = defaultdict(list)
+    for link, start in ports.start.items():
+        step = abs(ports.end[link] - start)
+        if step > _WIDE_STEP and (link.start.kind == "trunk" or link.end.kind == "trunk"):
+            level_runs[link.row].append(link)
+        elif step > 0.5:
+            room = _MIN_STEP_ROOM + min(step * _SLOPE, _MAX_SLOPE_ROOM)
+            channels[link.row] = max(channels[link.row], room)
+    return level_runs
+
+
+def _number_tracks(links: list[Link], ports: Ports) -> dict[Link, int]:
+    """From 1, so that no run lies on another, but for those from one trunk.
+
+    Runs out to trunks come first, the longest on top. Of runs back, the shortest is on top. That
+    way trunks nest without crossing.
+    """
+
+    def order(link: Link) -> tuple[bool, float]:
+        step = abs(ports.end[link] - ports.start[link])
+        return (True, step) if link.start.kind == "trunk" else (False, -step)
+
+    used = Skyline(0)
+    numbers: dict[Link, int] = {}
+    last: Link | None = None
+    for link in sorted(links, key=order):
+        low, high = sorted((ports.start[link], ports.end[link]))
+        number = max(used.tops(low - 2, high + 2))
+        if last is None or last.start is not link.start or numbers[last] != number:
+            number += 1
+        used.cover(low - 2, high + 2, number)
+        numbers[link], last = number, link
+    return numbers

@@ -1,0 +1,134 @@
+"""Writing a layout into a parsed graph, as the attributes from which nop2 paints."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+from fxdraw.layout.problem import Layout, Point
+from fxdraw.render import cgraph
+from fxdraw.render.cgraph import EDGE, NODE, Handle
+from fxdraw.render.positions.measure import Size
+from fxdraw.render.positions.structure import Structure, to_number
+
+TITLE_GAP = 4
+_ARROW = 10
+_TURN_RADIUS = 12
+_SHORT_LABEL = 12
+
+
+class Page:
+    """Turns the layout's points, which run from top to bottom, into Graphviz's."""
+
+    def __init__(self, direction: str, width: float, height: float) -> None:
+        self.sideways = direction in ("LR", "RL")
+        self._direction, self._width, self._height = direction, width, height
+
+    def points(self, points: list[Point]) -> list[Point]:
+        width, height = self._width, self._height
+        if self._direction == "LR":
+            return [(y, width - x) for x, y in points]
+        if self._direction == "RL":
+            return [(height - y, width - x) for x, y in points]
+        return points if self._direction == "BT" else [(x, height - y) for x, y in points]
+
+    def spell_all(self, points: list[Point]) -> list[bytes]:
+        return [b"%.1f,%.1f" % point for point in self.points(points)]
+
+    def spell(self, point: Point) -> bytes:
+        return self.spell_all([point])[0]
+
+
+def write_nodes(structure: Structure, layout: Layout, page: Page) -> None:
+    graph, nodes = structure.graph, structure.nodes
+    cgraph.put_column(graph, NODE, nodes, "pos", page.spell_all(layout.centers))
+    cgraph.clear(graph, NODE, nodes, "xlp")
+    for node, asked, given in zip(nodes, structure.problem.width, layout.widths):
+        if given > asked:
+            cgraph.put(node, "height" if page.sideways else "width", b"%.3f" % (given / 72))
+
+
+def write_edges(structure: Structure, layout: Layout, page: Page) -> None:
+    graph, edges = structure.graph, structure.edges
+    column = functools.partial(cgraph.column, graph, EDGE, edges)
+    styles = zip(column("dir"), column("arrowtail"), column("arrowhead"), column("arrowsize"))
+    splines = [
+        _spline(route, *_arrow_lengths(*style), page) for route, style in zip(layout.routes, styles)
+    ]
+    cgraph.put_column(graph, EDGE, edges, "pos", splines)
+
+    # An xlabel that gets no place here gets one from Graphviz.
+    spots = dict(zip(layout.labels, page.spell_all(list(layout.labels.values()))))
+    head_spots, x_spots, tail_spots = [], [], []
+    for edge, (head_text, tail_text) in enumerate(zip(column("headlabel"), column("taillabel"))):
+        head_spots.append(spots.get(edge, b"") if head_text else b"")
+        x_spots.append(b"" if head_text else spots.get(edge, b""))
+        x, y = layout.routes[edge][0]
+        beside_tail = x + 4 + 3 * len(tail_text[:_SHORT_LABEL]), y + 9
+        tail_spots.append(tail_text and page.spell(beside_tail))
+    for name, values in ("head_lp", head_spots), ("tail_lp", tail_spots), ("xlp", x_spots):
+        cgraph.put_column(graph, EDGE, edges, name, values)
+
+
+def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Page) -> bytes:
+    """Graphviz wants the tips of the arrows first, and a curve that stops short of them."""
+    (x0, y0), (x1, y1) = route[0], route[-1]
+    points = _bezier(route)
+    tips = b""
+    if tail_arrow:
+        tips += b"s,%s " % page.spell(route[0])
+        points[0] = x0, y0 + tail_arrow
+        points[1] = points[1][0], max(points[1][1], y0 + tail_arrow)
+    if head_arrow:
+        tips += b"e,%s " % page.spell(route[-1])
+        points[-1] = points[-2] = x1, y1 - head_arrow
+    return tips + b" ".join(page.spell_all(points))
+
+
+def _bezier(route: list[Point]) -> list[Point]:
+    """A cubic spline in which a slanted step is an S, and a level one has two rounded turns."""
+    points = [route[0]]
+    for at in range(1, len(route)):
+        (x0, y0), (x1, y1) = route[at - 1], route[at]
+        if abs(x1 - x0) <= 0.5:
+            if y1 > points[-1][1] or len(points) == 1:
+                points += points[-1], (x1, y1), (x1, y1)
+        elif y0 != y1:
+            middle = (y0 + y1) / 2
+            points += (x0, middle), (x1, middle), (x1, y1)
+        else:
+            above = min(_TURN_RADIUS, y0 - route[at - 2][1])
+            below = min(_TURN_RADIUS, (route[at + 1][1] - y1) / 2)
+            turn = math.copysign(_TURN_RADIUS, x1 - x0)
+            points[-1] = points[-2] = x0, y0 - above
+            points += (x0, y0 - above / 2), (x0 + turn / 2, y0), (x0 + turn, y0)
+            points += points[-1], (x1 - turn, y1), (x1 - turn, y1)
+            points += (x1 - turn / 2, y1), (x1, y1 + below / 2), (x1, y1 + below)
+    return points
+
+
+@functools.cache
+def _arrow_lengths(direction: bytes, tail: bytes, head: bytes, size: bytes) -> tuple[float, float]:
+    length = _ARROW * to_number(size, 1) + 1  # the outline adds to the tip
+    has_tail_arrow = direction in (b"back", b"both") and tail != b"none"
+    has_head_arrow = direction not in (b"back", b"none") and head != b"none"
+    return length if has_tail_arrow else 0, length if has_head_arrow else 0
+
+
+def title_is_below(cluster: Handle) -> bool:
+    return cgraph.get(cluster, "labelloc").startswith(b"b")
+
+
+def write_clusters(structure: Structure, layout: Layout, titles: list[Size], page: Page) -> None:
+    for index, (handle, (width, height)) in enumerate(zip(structure.clusters, titles)):
+        box = layout.boxes[index]
+        (x0, x1), (y0, y1) = map(sorted, zip(*page.points([box[:2], box[2:]])))
+        side = b"r" if layout.title_at_right[index] else cgraph.get(handle, "labeljust")[:1]
+        across, down = width / 2 + 2 * TITLE_GAP, height / 2 + TITLE_GAP
+        x = {b"l": x0 + across, b"r": x1 - across}.get(side, (x0 + x1) / 2)
+        y = y0 + down if title_is_below(handle) else y1 - down
+        # Graphviz finds the root's box and caption by itself.
+        cgraph.put(handle, "bb", b"%.1f,%.1f,%.1f,%.1f" % (x0, y0, x1, y1) if index else b"")
+        cgraph.put(handle, "lp", b"%.1f,%.1f" % (x, y) if index and height else b"")
+    if cgraph.get(structure.graph, "layout"):
+        cgraph.put(structure.graph, "layout", b"nop2")  # the attribute overrules the program
