@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from fxdraw.capture.methods.run.torchscript import has_torchscript
 from fxdraw.capture.methods.table import METHODS, Method
 from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.weights import all_parameters
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
 from fxdraw.graph.model import Program
 
@@ -50,8 +52,10 @@ def capture_program(
         model = model.module()
     call = Call.of(model, args, kwargs)
     if has_graph(model) and as_given:
-        return _read_given(call, name)
-    return first_that_works(call, name, _methods(call, capture, dynamic_shapes, backward))
+        program = _read_given(call, name)
+    else:
+        program = first_that_works(call, name, _methods(call, capture, dynamic_shapes, backward))
+    return dataclasses.replace(program, parameters=all_parameters(plain_model(model)))
 
 
 def first_that_works(

@@ -140,10 +140,8 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
 
 
 def _caption(picture: Picture, palette: Palette, theme: Theme) -> str:
-    rows = [
-        '<td height="10"></td>',
-        _cell(clipped(picture.name, _MAX_NAME), "12", theme.text, bold=True),
-    ]
+    heading = ", ".join(filter(None, [clipped(picture.name, _MAX_NAME), picture.summary]))
+    rows = ['<td height="10"></td>', _cell(heading, "12", theme.text, bold=True)]
     swatches = [
         f'<font color="{paint.fill if paint in HEAT else paint.line}">■</font> '
         f"{escape.html_text(clipped(text, 30))}"

@@ -45,6 +45,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("breaks", tuple[model.Break, ...], ()),
         Field("annotations", tuple[model.Annotation, ...], ()),
         Field("marks", dict[str, model.Mark] | None, None),
+        Field("parameters", tuple[model.Weight, ...] | None, None),
     ),
     model.Graph: (
         Field("name", str),

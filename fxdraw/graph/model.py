@@ -283,6 +283,8 @@ class Program:
     annotations: tuple[Annotation, ...] = ()
     #: For the picture of a diff or a fault, by the key of a node.
     marks: dict[str, Mark] | None = None
+    #: All of the model's, used or not, under each of their paths. None if they are not known.
+    parameters: tuple[Weight, ...] | None = None
 
     def takes_least(self, annotation: str) -> bool:
         return any(each.name == annotation and each.combine == "least" for each in self.annotations)

@@ -11,8 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from fxdraw.graph.model import BACKWARD, OUTSIDE, Node, Tensor
+from fxdraw.graph.model import BACKWARD, OUTSIDE, Node, Program, Tensor
 from fxdraw.graph.ops import op_name, op_of, short_class
+from fxdraw.graph.parameters import count_parameters, parameters_of
 from fxdraw.views import box_dtypes, formatting
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
 from fxdraw.views.families import family_of, family_of_class
@@ -147,19 +148,28 @@ def _contents(block: Block) -> list[str]:
     nodes = list(nodes_in_all_copies(block.children))
     ops = [op for node in nodes if node.kind == "op" for op in node.fx_nodes]
     rows = {row.weight.key: replace(row, part="") for node in nodes for row in node.weights}
-    learned = (row.weight.tensor for row in rows.values() if row.weight.kind != "buffer")
-    parameters = sum(map(formatting.element_count, learned))
+    parameters = count_parameters(row.weight for row in rows.values())
 
     lines = [formatting.counted(len(ops), "op")]
-    if len(rows) <= 2 and is_leaf(block):
-        lines += _weight_rows(rows.values())
-    elif parameters:
-        lines[0] += f", {formatting.amount(parameters)} parameters"
+    if parameters:
+        lines[0] += f", {formatting.parameters_text(parameters)}"
     if block.copies:
         lines[0] += " each"
+    if len(rows) <= 2 and is_leaf(block):
+        lines += _weight_rows(rows.values())
     collectives = dict.fromkeys(op_name(op) for op in ops if op_of(op).family == "collective")
     collectives.pop("wait_tensor", None)
     return [*lines, f"holds {', '.join(collectives)}"] if collectives else lines
+
+
+def model_summary(program: Program) -> str:
+    """Such as "25.6M parameters". Nothing for a diff, which holds two models."""
+    parameters = parameters_of(program)
+    count = count_parameters(parameters.weights)
+    kinds = {mark.kind for mark in (program.marks or {}).values()}
+    if not count or kinds & {"added", "removed", "changed"}:
+        return ""
+    return formatting.parameters_text(count) + ("" if parameters.is_complete else " in the graph")
 
 
 def block_words(block: Block, within: str) -> tuple[str, str, str]:

@@ -49,6 +49,7 @@ class BoxTree:
     of a box are worked out when they are first asked for, since most are never drawn.
 
     Attributes:
+        summary: How many parameters the model has.
         nodes: The view nodes of all copies, sources first.
         hidden: The key of each FX node that is in none of them, and why.
 
@@ -58,6 +59,7 @@ class BoxTree:
 
     def __init__(self, program: Program, view: View, only: str | None = None) -> None:
         self.program, self.view, self.name = program, view, only or program.name
+        self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)
         collapse, expand, focus = (
             matching_paths(option, getattr(view, option), graph.nodes)

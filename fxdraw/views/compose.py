@@ -43,7 +43,8 @@ def compose(tree: BoxTree) -> Picture:
     sentences = [*tree.program.notes, hidden_sentence(_all_that_is_hidden(tree, box_of))]
     caption = [line for sentence in sentences for line in textwrap.wrap(sentence, _CAPTION_WIDTH)]
     low_is_hot = tree.program.takes_least(tree.view.color)
-    return Picture(tree.name, boxes, frames, _links(tree, box_of), hidden, caption, low_is_hot)
+    links = _links(tree, box_of)
+    return Picture(tree.name, boxes, frames, links, hidden, caption, low_is_hot, tree.summary)
 
 
 def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box]) -> list[Link]:

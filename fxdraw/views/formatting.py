@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -156,16 +155,17 @@ def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def element_count(tensor: Tensor) -> int:
-    return math.prod(size for size in tensor.shape or () if isinstance(size, int))
-
-
 def amount(number: float) -> str:
     """1234567 is 1.23M."""
     for limit, suffix in (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if limit * 0.9995 <= abs(number) < 1e15:
             return f"{number / limit:.3g}{suffix}"
     return f"{number:.3g}"
+
+
+def parameters_text(count: int) -> str:
+    """Such as "6.74B parameters": the field counts them in billions."""
+    return f"{amount(count).replace('G', 'B')} parameter{'' if count == 1 else 's'}"
 
 
 def counted(count: int, noun: str) -> str:

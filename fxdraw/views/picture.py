@@ -84,3 +84,5 @@ class Picture:
     caption: list[str]
     #: Whether low values are the ones to notice.
     low_is_hot: bool = False
+    #: Beside the name, such as "25.6M parameters".
+    summary: str = ""

@@ -13,7 +13,7 @@ from torch import nn
 
 from fxdraw.capture.isolation.storages import storage_id
 from fxdraw.capture.read.tensors import describe_tensor
-from fxdraw.graph.model import Weight
+from fxdraw.graph.model import Tensor, Weight
 
 #: A larger constant is rather a weight, and the values of weights are not compared.
 _MAX_SUMMED = 4096
@@ -77,6 +77,22 @@ class WeightReader:
                     return other_key
             earlier[key] = span
         return None
+
+
+def all_parameters(model: object) -> tuple[Weight, ...] | None:
+    """A tied one is listed under each of its paths. None for a function, or if some are lazy."""
+    if not isinstance(model, nn.Module):
+        return None
+    keys: dict[int, str] = {}
+    found = []
+    for path, parameter in model.named_parameters(remove_duplicate=False):
+        if nn.parameter.is_lazy(parameter):
+            return None
+        key, dtype = keys.setdefault(id(parameter), path), str(parameter.dtype)
+        shape, needs_grad = tuple(parameter.shape), parameter.requires_grad
+        tensor = Tensor(dtype.removeprefix("torch."), shape, requires_grad=needs_grad)
+        found.append(Weight(path.rpartition(".")[2], path, key, "parameter", tensor))
+    return tuple(found)
 
 
 def _span(tensor: torch.Tensor) -> range:

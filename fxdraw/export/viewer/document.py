@@ -53,7 +53,7 @@ def to_document(tree: BoxTree, only: str | None, places: Mapping[str, float]) ->
     marks = program.marks or {}
     data = {
         "name": tree.name,
-        "notes": program.notes,
+        "notes": [f"{tree.summary}.", *program.notes] if tree.summary else program.notes,
         "captions": [hidden_sentence(reason for _, reason in each.hidden) for each in trees],
         "sideways": view.direction == "LR",
         "theme": view.theme,

@@ -1,0 +1,66 @@
+"""Counting a model's parameters. A tied one counts once, and buffers do not count."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from fxdraw.graph.model import Program, Tensor, Weight
+from fxdraw.graph.steps import steps_of
+
+_LEARNED = ("parameter", "packed")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    #: A tied one is here under each of its paths.
+    weights: tuple[Weight, ...]
+    #: If not, these are the ones that the graphs hold, and the model may have more.
+    is_complete: bool
+
+
+def element_count(tensor: Tensor) -> int:
+    return math.prod(size for size in tensor.shape or () if isinstance(size, int))
+
+
+def is_learned(weight: Weight) -> bool:
+    return weight.kind in _LEARNED
+
+
+def count_parameters(weights: Iterable[Weight]) -> int:
+    tensors = {weight.key: weight.tensor for weight in weights if is_learned(weight)}
+    return sum(map(element_count, tensors.values()))
+
+
+def parameters_of(program: Program) -> Parameters:
+    """The model's own list, unless the graphs know it to be wrong, as for flattened shards."""
+    held = {weight.path: weight for weight in _held(program) if is_learned(weight)}
+    if program.parameters is not None:
+        packed = (weight for weight in held.values() if weight.kind == "packed")
+        listed = (*program.parameters, *packed)
+        paths = {weight.path for weight in listed}
+        if paths >= held.keys() or count_parameters(listed) >= count_parameters(held.values()):
+            return Parameters(listed, is_complete=True)
+    return Parameters(tuple(held.values()), is_complete=False)
+
+
+def in_module(weight: Weight, prefix: str) -> Weight:
+    """A nested module's graph names its weights from that module, whose path `prefix` is."""
+    if not prefix:
+        return weight
+    return dataclasses.replace(weight, path=prefix + weight.path, key=prefix + weight.key)
+
+
+def _held(program: Program) -> Iterator[Weight]:
+    graphs = {graph.name: graph for graph in program.graphs}
+    calls_modules = any(n.module and n.graphs for graph in program.graphs for n in graph.nodes)
+    if calls_modules:
+        steps = (step for root in program.roots for step in steps_of(graphs[root], graphs))
+        nodes = [(step.node, step.use.prefix) for step in steps]
+    else:
+        nodes = [(node, "") for graph in program.graphs for node in graph.nodes]
+    for node, prefix in nodes:
+        for weight in (node.holds,) if node.holds else node.weights:
+            yield in_module(weight, prefix)
