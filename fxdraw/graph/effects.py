@@ -96,7 +96,7 @@ def _aliased(node: Node, operands: Sequence[Node], op: Op, in_place: bool) -> Se
     elif Trait.VIEW_IF_UNCHANGED in op.traits:
         is_view = argument(node, "copy") != "True" and _may_be_the_same(before, after)
     elif Trait.VIEW_IF_INACTIVE in op.traits:
-        is_view = _is_inactive(node)
+        is_view = is_inactive(node) or (node.module is not None and node.module.training is None)
     else:
         return op.aliases
     return [_FIRST] if is_view else []
@@ -146,9 +146,11 @@ def _may_be_the_same(before: Tensor | None, after: Tensor | None) -> bool:
     return all(old == new for old, new in facts if old and new)
 
 
-def _is_inactive(node: Node) -> bool:
+def is_inactive(node: Node) -> bool:
+    """Whether a dropout is known to drop nothing."""
     if node.module:
-        return not node.module.training or dict(node.module.constants).get("p") in ("0", "0.0")
+        is_evaluating = node.module.training is False
+        return is_evaluating or dict(node.module.constants).get("p") in ("0", "0.0")
     return "False" in _training_flags(node) or argument(node, "p") in ("0", "0.0")
 
 

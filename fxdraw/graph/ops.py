@@ -49,6 +49,11 @@ class Trait(enum.Enum):
     SHAPE_OF_SECOND = "shape-of-second"
     #: It does nothing if its result looks like its argument.
     MAYBE_NO_OP = "maybe-no-op"
+    #: It returns its argument as it is: always, or with p=0 or outside training.
+    IDENTITY = "identity"
+    IDENTITY_IF_INACTIVE = "identity-if-inactive"
+    #: It puts its operands end to end, so an empty one adds nothing.
+    JOINS = "joins"
     #: Part of how tracers spell torch.tensor(...).
     LITERAL = "literal"
     SIZE = "size"

@@ -243,7 +243,8 @@ class _Routes:
 
     def __init__(self, node: ViewNode, taken: str) -> None:
         # Its other operands only say how: an index, or the tensor whose dtype to take.
-        hands_on_all = node.kind == "output" or bool(node.step and node.step.nested)
+        runs_a_graph = bool(node.step and node.step.nested)
+        hands_on_all = node.kind == "output" or runs_a_graph or node.has(Trait.JOINS)
         self._edges = [
             replace(edge, part=edge.part + taken) if taken else edge
             for edge in node.inputs

@@ -12,6 +12,7 @@ from fxdraw.views.options import View
 from fxdraw.views.passes.around import keep_around
 from fxdraw.views.passes.assertions import hide_assertions
 from fxdraw.views.passes.bookkeeping import hide_bookkeeping
+from fxdraw.views.passes.empty_joins import bypass_empty_joins
 from fxdraw.views.passes.focus import keep_focus
 from fxdraw.views.passes.implied_edges import drop_implied_edges
 from fxdraw.views.passes.nested_graphs import inline_nested_graphs
@@ -39,6 +40,7 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         hide_bookkeeping,
         hide_sizes,
         bypass_no_ops,
+        bypass_empty_joins,
         bypass_unpacking,
         bypass_weight_parts,
         fold_quantization,
