@@ -118,10 +118,7 @@ class Drawing(Saveable):
                 f"color={self._view.color!r} is no colouring. "
                 f"Nearest: {nearest(str(self._view.color), colorings)}."
             )
-        if (
-            self._view.around is not None
-            or self._view.collapse + self._view.expand + self._view.focus
-        ):
+        if self._view.around is not None or self._view.names_modules:
             self._tree  # noqa: B018 - a name that matches nothing is an error here, not later
 
     @property

@@ -19,6 +19,8 @@ class Block:
     copies: tuple[tuple[Child, ...], ...] = ()
     #: Whether the copies read the same inputs, instead of each other.
     parallel: bool = False
+    #: Whether the copies are turns of a loop, which all run the same lines and modules.
+    is_loop: bool = False
 
 
 Child = ViewNode | Block
@@ -77,4 +79,9 @@ def enclosure_of(child: Child) -> Enclosure | None:
 
 def is_leaf(block: Block) -> bool:
     """A module without submodules, such as a norm that is written out in ops."""
-    return all(isinstance(child, ViewNode) and not child.module for child in block.children)
+    return all(
+        not child.module
+        if isinstance(child, ViewNode)
+        else child.enclosure.kind != "module" and is_leaf(child)
+        for child in block.children
+    )

@@ -177,10 +177,14 @@ def block_words(block: Block, within: str) -> tuple[str, str, str]:
     name, title = block.enclosure.path, block.enclosure.title
     if block.enclosure.kind == "module":
         name, title = relative(name, within), short_class(title)
+    elif block.enclosure.is_call:
+        name = ""
     if not block.copies:
         return name, title, ""
     first = name or _name_of(block.children[0], within)
     last = _name_of(block.copies[-1][-1], within)
+    if block.is_loop or block.enclosure.kind in ("function", "plumbing"):
+        first = last = name
     if first != last:
         first += f" … {last.removeprefix(first.rpartition('.')[0] + '.')}"
     count = f"×{len(block.copies) + 1}"

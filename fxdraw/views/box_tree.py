@@ -61,12 +61,14 @@ class BoxTree:
         self.program, self.view, self.name = program, view, only or program.name
         self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)
-        collapse, expand, focus = (
-            matching_paths(option, getattr(view, option), graph.nodes)
-            for option in ("collapse", "expand", "focus")
-        )
+        lowered = [replace(node) for node in graph.nodes] if view.names_modules else []
         for run_pass in PASSES[view.detail]:
             run_pass(graph, view)
+        # A glob may name a module that a pass has tucked away, or a helper that a pass has found.
+        collapse, expand, focus = (
+            matching_paths(option, getattr(view, option), [*lowered, *graph.nodes])
+            for option in ("collapse", "expand", "focus")
+        )
         for select in SELECTIONS:
             select(graph, view)
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)

@@ -1,4 +1,4 @@
-"""Finding the modules that the options `collapse`, `expand` and `focus` name."""
+"""Finding the modules and helper functions that the options `collapse`, `expand` and `focus` name."""
 
 from __future__ import annotations
 
@@ -10,21 +10,25 @@ from fxdraw.views.view_graph import Enclosure, ViewNode
 
 
 def modules_of(node: ViewNode) -> list[Enclosure]:
-    """Those around it, outermost first, and the one that it is."""
-    around = [enclosure for enclosure in node.place if enclosure.kind == "module"]
+    """Those around it, outermost first, and the one that it is. Helper functions count too."""
+    around = [enclosure for enclosure in node.place if enclosure.is_call]
     return [*around, node.module] if node.module else around
 
 
 def matching_paths(option: str, globs: Sequence[str], nodes: Iterable[ViewNode]) -> set[str]:
     """A ModuleList is never called, so a glob that names one stands for the modules in it.
 
+    A function's name alone stands for all its calls.
+
     Raises:
         UnknownNameError: A glob matches nothing.
     """
-    called = {module.path for node in nodes for module in modules_of(node)} if globs else set()
+    calls = {module for node in nodes for module in modules_of(node)} if globs else set()
+    called = {each.path for each in calls}
     found = set()
     for glob in globs:
         hits = {path for path in called if any(_match(p, glob) for p in _names(path, called))}
+        hits |= {each.path for each in calls if each.kind != "module" and each.title == glob}
         if not hits:
             known = sorted({name for path in called for name in _names(path, called)})
             cure = f"Nearest: {nearest(glob, known)}." if known else "The graph has no modules."

@@ -51,7 +51,7 @@ def lower(program: Program, only: str | None = None) -> ViewGraph:
         for node in nodes
         if (step := node.step)
     }
-    return ViewGraph(nodes, first_operands=first_operands)
+    return ViewGraph(nodes, first_operands=first_operands, is_given=program.method == "given")
 
 
 def _break_node(after: str, breaks: Sequence[Break], before: list[ViewNode]) -> ViewNode:

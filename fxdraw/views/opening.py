@@ -27,7 +27,7 @@ def forced_by_globs(root: Block, expand: set[str], collapse: set[str]) -> dict[B
     for block in blocks_in(root):
         within = [block.enclosure, *(inner.enclosure for inner in blocks_in(block))]
         within += [node.module for node in nodes_in(block.children) if node.module]
-        if block.enclosure.kind == "module" and block.enclosure.path in collapse:
+        if block.enclosure.is_call and block.enclosure.path in collapse:
             forced[block] = False
         elif any(enclosure.path in expand for enclosure in within):
             forced[block] = True
@@ -59,7 +59,11 @@ class _Opening:
             if isinstance(child, ViewNode):
                 continue
             kind = child.enclosure.kind
-            is_wanted = {"module": levels > 0, "prelude": levels == math.inf}.get(kind, True)
+            is_wanted = (
+                levels == math.inf
+                if kind in ("prelude", "plumbing")
+                else kind != "module" or levels > 0
+            )
             if self._forced.get(child, is_wanted):
                 self.opened.add(child)
                 self.open_within(child, levels - 1 if kind == "module" else levels)
@@ -125,4 +129,4 @@ class _Opening:
 
 def _is_detail(block: Block) -> bool:
     is_named_so = any(word in block.enclosure.title for word in _DETAILS)
-    return block.enclosure.kind == "prelude" or (is_named_so and is_leaf(block))
+    return block.enclosure.kind in ("prelude", "plumbing") or (is_named_so and is_leaf(block))

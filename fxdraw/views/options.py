@@ -42,6 +42,10 @@ class View:
     def compact(self) -> bool:
         return self.detail == "compact"
 
+    @property
+    def names_modules(self) -> bool:
+        return bool(self.collapse or self.expand or self.focus)
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> View:
         known = [field.name for field in dataclasses.fields(cls)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -27,13 +27,21 @@ class Enclosure:
     """Something that nodes lie in, and that a picture may draw a frame around."""
 
     #: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
-    kind: Literal["module", "graph", "region", "prelude", "repeat", "unchanged"]
-    #: A module's path, or a graph's name.
+    #: A "function" is one call of a helper. It is "plumbing" if it holds no layer or weight.
+    kind: Literal[
+        "module", "function", "plumbing", "graph", "region", "prelude", "repeat", "unchanged"
+    ]
+    #: A module's path, a function's name after that of its module, or a graph's name.
     path: str = ""
     #: A module's class, or what the others are.
     title: str = ""
     #: Tells one use from another.
     call: int | str = 0
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it is a call of a module or a function, which globs can name."""
+        return self.kind in ("module", "function", "plumbing")
 
 
 #: Outermost first.
@@ -113,6 +121,11 @@ class ViewNode:
         """Whether the table of ops gives its first op this trait."""
         return self.kind == "op" and trait in op_of(self.fx_nodes[0]).traits
 
+    @property
+    def is_heavy(self) -> bool:
+        """Whether it multiplies matrices, as linear layers, convolutions and attention do."""
+        return self.kind == "op" and op_of(self.fx_nodes[0]).family in ("linear", "attention")
+
 
 @dataclass
 class ViewGraph:
@@ -126,6 +139,8 @@ class ViewGraph:
     first_operands: dict[str, str] = field(default_factory=dict)
     #: The node that the option `around` names.
     centre: ViewNode | None = None
+    #: Whether the user made the graph, so that its call stacks may lack the helper functions.
+    is_given: bool = False
 
     def users(self) -> dict[ViewNode, list[ViewNode]]:
         """As of now: it does not follow later edits."""
@@ -213,6 +228,13 @@ class ViewGraph:
             node.inputs = (*map(Edge, new), *node.inputs)
         self.nodes = list(ordered)
 
+    def move_weights_to_users(self) -> None:
+        """A weight's box goes into the innermost frame that holds all its users."""
+        if any(node.kind == "weight" for node in self.nodes):
+            for node, users in self.users().items():
+                if node.kind == "weight" and users:
+                    node.place = shared_place([user.place for user in users])
+
     def drop_edges(self, kind: EdgeKind) -> None:
         for node in self.nodes:
             if any(edge.kind == kind for edge in node.inputs):
@@ -279,3 +301,12 @@ def shared_place(places: Sequence[Place]) -> Place:
             break
         shared.append(level[0])
     return tuple(shared)
+
+
+def population(nodes: Iterable[ViewNode]) -> Counter[Place]:
+    """How many of the nodes lie in each place, at any depth."""
+    counts: Counter[Place] = Counter()
+    for place, count in Counter(node.place for node in nodes).items():
+        for end in range(len(place) + 1):
+            counts[place[:end]] += count
+    return counts

@@ -14,6 +14,7 @@ from fxdraw.views.passes.assertions import hide_assertions
 from fxdraw.views.passes.bookkeeping import hide_bookkeeping
 from fxdraw.views.passes.empty_joins import bypass_empty_joins
 from fxdraw.views.passes.focus import keep_focus
+from fxdraw.views.passes.helpers import enclose_helpers
 from fxdraw.views.passes.implied_edges import drop_implied_edges
 from fxdraw.views.passes.nested_graphs import inline_nested_graphs
 from fxdraw.views.passes.no_ops import bypass_no_ops
@@ -48,6 +49,7 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         show_weights,
         # Weights are rows from here on, and these only name and group what stays.
         name_after_modules,
+        enclose_helpers,
         join_reshapes,
         group_preludes,
     ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 
 from fxdraw.graph.model import Tensor
@@ -18,19 +19,41 @@ _PRELUDE = Enclosure("prelude", title="masks and indices")
 
 
 def group_preludes(graph: ViewGraph, view: View) -> None:
-    places = {node.place for node in graph.nodes}
-    with_layers = {place[:end] for place in places for end in range(len(place))}
-    with_layers |= {node.place for node in graph.nodes if node.module}
-    preludes: dict[Place, list[ViewNode]] = defaultdict(list)
+    depths = {node: _depth_without_plumbing(node.place) for node in graph.nodes}
+    places = {node: node.place[:depth] for node, depth in depths.items()}
+    with_layers = {place[:end] for place in set(places.values()) for end in range(len(place))}
+    with_layers |= {places[node] for node in graph.nodes if node.module}
+
+    def unit(node: ViewNode) -> ViewNode | Place:
+        """A helper joins as a whole, or not at all."""
+        return node if places[node] == node.place else node.place[: depths[node] + 1]
+
+    preludes: dict[Place, list[list[ViewNode]]] = defaultdict(list)
     members: set[ViewNode] = set()
-    for node in graph.nodes:
-        if node.place in with_layers and _may_join(node, members):
-            members.add(node)
-            preludes[node.place].append(node)
-    for prelude in preludes.values():
-        if len(prelude) >= _MIN_PRELUDE and sum(map(_holds_integers, prelude)) * 2 > len(prelude):
+    for _, group in itertools.groupby(graph.nodes, unit):
+        nodes = list(group)
+        if places[nodes[0]] in with_layers and _all_may_join(nodes, members):
+            preludes[places[nodes[0]]].append(nodes)
+    for place, units in preludes.items():
+        prelude = [node for nodes in units for node in nodes]
+        is_mostly_integers = sum(map(_holds_integers, prelude)) * 2 > len(prelude)
+        if len(units) > 1 and len(prelude) >= _MIN_PRELUDE and is_mostly_integers:
             for node in prelude:
-                node.place += (_PRELUDE,)
+                node.place = (*place, _PRELUDE, *node.place[len(place) :])
+
+
+def _depth_without_plumbing(place: Place) -> int:
+    return next((at for at, each in enumerate(place) if each.kind == "plumbing"), len(place))
+
+
+def _all_may_join(nodes: list[ViewNode], members: set[ViewNode]) -> bool:
+    """If so, they are added to `members`."""
+    for node in nodes:
+        if not _may_join(node, members):
+            members.difference_update(nodes)
+            return False
+        members.add(node)
+    return True
 
 
 def _may_join(node: ViewNode, members: set[ViewNode]) -> bool:

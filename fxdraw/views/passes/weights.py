@@ -11,7 +11,6 @@ from fxdraw.views.options import View
 from fxdraw.views.view_graph import (
     ViewGraph,
     ViewNode,
-    shared_place,
 )
 
 _BATCH_COUNTER = "num_batches_tracked"
@@ -26,7 +25,7 @@ def show_weights(graph: ViewGraph, view: View) -> None:
         graph.hide(weights, Hidden.WEIGHT)
     else:
         _make_rows(graph, weights)
-    _move_to_users(graph)
+    graph.move_weights_to_users()
 
 
 def _hide_weights_of_modules(graph: ViewGraph, view: View) -> None:
@@ -66,11 +65,3 @@ def _make_boxes(graph: ViewGraph) -> None:
             sources[user].append(boxes[key])
         user.weights = []
     graph.add_sources(sources)
-
-
-def _move_to_users(graph: ViewGraph) -> None:
-    """A weight's box goes into the innermost frame that holds all its users."""
-    if any(node.kind == "weight" for node in graph.nodes):
-        for node, users in graph.users().items():
-            if node.kind == "weight" and users:
-                node.place = shared_place([user.place for user in users])

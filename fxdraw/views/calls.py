@@ -1,0 +1,104 @@
+"""Which calls of helper functions each op was made in, as its call stack tells.
+
+A stack does not say which of its frames belong to which module, nor where one call of a function
+ends and the next begins. Both are worked out here, from the ops in the order in which they ran.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fxdraw.graph.model import CallSite, Stack
+from fxdraw.graph.ops import op_name
+from fxdraw.views.view_graph import Place, ViewNode, shared_place
+
+#: A module's own code, comprehensions and lambdas, and what decorators usually call their function.
+_NO_HELPER = re.compile(r"forward|__call__|<.*>|_*(inner|\w*wrap\w*|\w*decorat\w*)|new_forward|")
+
+
+_Op = tuple[ViewNode, Stack]
+
+
+@dataclass
+class Call:
+    """One call of a helper function."""
+
+    function: str
+    #: What it lies in, apart from other functions.
+    place: Place
+    #: All that it made, in order, also within the modules and functions that it called.
+    nodes: list[ViewNode]
+
+
+def stack_of(node: ViewNode) -> Stack:
+    """In a nested graph, that of the op that runs the graph: its own may begin anywhere."""
+    step = node.step
+    while step and step.use.caller:
+        step = step.use.caller
+    return step.node.stack if step else ()
+
+
+def helper_calls(ops: Sequence[ViewNode]) -> list[Call]:
+    """Outer calls come before those within them. The first frame is the model itself."""
+    return list(_calls_at([(node, stack_of(node)) for node in ops], 1))
+
+
+def _calls_at(ops: list[_Op], frame: int) -> Iterator[Call]:
+    """For ops whose stacks have the same functions before `frame`."""
+
+    def called(op: _Op) -> tuple[CallSite, str] | None:
+        _, stack = op
+        return (stack[frame - 1], stack[frame].function) if frame < len(stack) else None
+
+    for key, group in itertools.groupby(ops, called):
+        run = list(group)
+        if key is None or len(run) < 2:
+            continue
+        caller, function = key
+        if _NO_HELPER.fullmatch(function):
+            yield from _calls_at(run, frame + 1)
+            continue
+        for in_one_module in _by_module(run, frame):
+            for call in _by_call(in_one_module, caller, frame):
+                nodes = [node for node, _ in call]
+                yield Call(function, shared_place([node.place for node in nodes]), nodes)
+                yield from _calls_at(call, frame + 1)
+
+
+def _by_module(run: list[_Op], frame: int) -> Iterator[list[_Op]]:
+    """Modules of one class, called in a loop, each call their helper from the same stack."""
+    depth = len(shared_place([node.place for node, _ in run]))
+    if all(len(node.place) > depth for node, _ in run):
+        parts = [list(part) for _, part in itertools.groupby(run, lambda op: op[0].place[depth])]
+        if len({part[0][1][frame] for part in parts}) == 1:
+            for part in parts:
+                yield from _by_module(part, frame)
+            return
+    yield run
+
+
+def _by_call(run: list[_Op], caller: CallSite, frame: int) -> Iterator[list[_Op]]:
+    """Calls from one line stay together, unless something shows that they are several."""
+    sites = [stack[frame] for _, stack in run]
+    returns = [site.source.code.startswith("return") for site in sites]
+    period = _period([(stack[frame:], op_name(node.fx_nodes[0])) for node, stack in run])
+    is_named_twice = caller.source.code.count(f"{sites[0].function}(") > 1
+    if period > 1 and (returns[period - 1] or is_named_twice):
+        starts = list(range(0, len(run), period))
+    else:
+        lines = [site.source.line for site in sites]
+        going_back = (at for at in range(1, len(run)) if lines[at] < lines[at - 1])
+        starts = [0, *(at for at in going_back if returns[at - 1])]
+    for start, end in itertools.pairwise([*starts, len(run)]):
+        yield run[start:end]
+
+
+def _period(items: list[tuple[Stack, str]]) -> int:
+    """The length of the shortest piece that, repeated, gives them all."""
+    for length in range(1, len(items) // 2 + 1):
+        if len(items) % length == 0 and items[length:] == items[:-length]:
+            return length
+    return len(items)

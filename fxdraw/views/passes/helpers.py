@@ -1,0 +1,77 @@
+"""A call of one of the user's helper functions is a scope, as a call of a module is."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+
+from fxdraw.graph.ops import Trait
+from fxdraw.graph.parameters import is_learned
+from fxdraw.views.calls import Call, helper_calls
+from fxdraw.views.formatting import clipped
+from fxdraw.views.options import View
+from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population
+
+#: So many ops from one line are taken for a helper that the stack does not show.
+_LONG_LINE = 5
+_MAX_CODE = 48
+
+
+def enclose_helpers(graph: ViewGraph, view: View) -> None:
+    ops = [node for node in graph.nodes if node.kind == "op"]
+    calls = helper_calls(ops)
+    if graph.is_given and not calls:
+        calls = _long_lines(ops)
+    sizes = population(ops) if calls else {}
+    around: dict[ViewNode, list[tuple[int, Enclosure]]] = defaultdict(list)
+    for number, (call, following) in enumerate(itertools.zip_longest(calls, calls[1:])):
+        only_passes_on = following is not None and following.nodes == call.nodes
+        is_all_of_its_place = len(call.nodes) == sizes[call.place]
+        if not only_passes_on and not is_all_of_its_place and (scope := _scope(call, number)):
+            for node in call.nodes:
+                around[node].append((len(call.place), scope))
+    for node, scopes in around.items():
+        for depth, scope in reversed(scopes):
+            node.place = (*node.place[:depth], scope, *node.place[depth:])
+    if around and view.weights == "nodes":
+        graph.move_weights_to_users()
+
+
+def _scope(call: Call, number: int) -> Enclosure | None:
+    """None if it would hold just one thing, such as attention and a reshape of its result."""
+    path = f"{_module_path(call.place)}.{call.function}".removeprefix(".")
+    depth = len(call.place)
+    if all(_is_plumbing(node, depth) for node in call.nodes):
+        return Enclosure("plumbing", path, call.function, number) if len(call.nodes) > 1 else None
+    things = {
+        node.place[depth] if len(node.place) > depth else node
+        for node in call.nodes
+        if not node.has(Trait.LOSSLESS)
+    }
+    return Enclosure("function", path, call.function, number) if len(things) > 1 else None
+
+
+def _module_path(place: Place) -> str:
+    return next((each.path for each in reversed(place) if each.kind == "module"), "")
+
+
+def _is_plumbing(node: ViewNode, depth: int) -> bool:
+    rows = node.weights + [row for s in node.sources if s.kind == "weight" for row in s.weights]
+    is_in_a_layer = node.module or any(each.kind == "module" for each in node.place[depth:])
+    return not (is_in_a_layer or node.is_heavy or any(is_learned(row.weight) for row in rows))
+
+
+def _long_lines(ops: list[ViewNode]) -> list[Call]:
+    """torch.export keeps only the frames called `forward`, so a helper's ops share one line."""
+
+    def line(node: ViewNode) -> tuple[Place, str]:
+        source = node.fx_nodes[0].source
+        is_wanted = source is not None and _is_plumbing(node, len(node.place))
+        return node.place, (source.code or source.position) if source and is_wanted else ""
+
+    runs = ((key, list(run)) for key, run in itertools.groupby(ops, line))
+    return [
+        Call(clipped(code.rpartition(" = ")[2].removeprefix("return "), _MAX_CODE), place, nodes)
+        for (place, code), nodes in runs
+        if code and len(nodes) >= _LONG_LINE
+    ]
