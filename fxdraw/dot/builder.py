@@ -62,16 +62,18 @@ class DotBuilder:
         *,
         dashed: bool = False,
         straight: bool = False,
+        label: str | None = None,
     ) -> None:
-        """`operands` are the positions to write at the edge."""
+        """`operands` are the positions to write at the edge, unless there is a `label`."""
         attributes: dict[str, Any] = {"weight": _STRAIGHT} if straight else {}
         if dashed:
             attributes["style"] = "dashed"
-        if operands:
-            text = ",".join(map(str, operands[:_MAX_NUMBERS]))
+        if label is None:
             more = "…" if len(operands) > _MAX_NUMBERS else ""
+            label = ",".join(map(str, operands[:_MAX_NUMBERS])) + more
+        if label:
             # An xlabel, unlike a label, costs dot no extra rows, and it avoids other labels.
-            attributes["xlabel"] = escape.text_label(text + more)
+            attributes["xlabel"] = escape.text_label(label)
         if operands and operands[0] and self._operand_colors:
             color = self._operand_colors[(operands[0] - 1) % len(self._operand_colors)]
             attributes |= {"color": color, "fontcolor": color}

@@ -17,7 +17,7 @@ from fxdraw.views.picture import Box, Frame, Picture
 
 # Whole numbers of pixels, or hinting skews the measured widths.
 _LARGE, _SMALL = "10.5", "9"
-_MAX_NAME = 70
+_MAX_NAME, _MAX_LABEL = 70, 32
 
 
 def picture_to_dot(picture: Picture, view: View) -> DotGraph:
@@ -61,7 +61,8 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
         buffer = box.node.buffer if box.node and not view.compact else None
         builder.add_box(box.id, _box_attributes(box, palette.paint(box), view), box.frame, buffer)
     for link in picture.links:
-        builder.add_edge(link.tail, link.head, link.operands, dashed=link.dashed)
+        label = clipped(link.label, _MAX_LABEL) if view.compact else None
+        builder.add_edge(link.tail, link.head, link.operands, dashed=link.dashed, label=label)
     builder.add_buffer_clusters(fontcolor=theme.text, style="solid")
     return dot
 
@@ -121,14 +122,16 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
     first, second = (
         (frame.name, frame.title) if frame.kind == "module" else (frame.title, frame.name)
     )
-    parts = [
-        (first, _LARGE, theme.text, True),
-        (second, _SMALL, theme.faint_text, False),
-        (frame.repeat, "12", theme.text, True),
-    ]
-    cells = (_cell(clipped(t, _MAX_NAME), s, c, bold=b) for t, s, c, b in parts if t)
+    if not first:
+        first, second = second, ""
+    head = _cell(clipped(first, _MAX_NAME), _LARGE, theme.text, bold=True)
+    if frame.repeat:
+        head += _SPACER + _cell(frame.repeat, "12", theme.text, bold=True)
+    # On two lines, so that the title does not make the frame wide.
+    below = _cell(clipped(second, _MAX_NAME), _SMALL, theme.faint_text, more=' colspan="4"')
+    rows = [head + "<td></td>", below] if second else [head]
     return {
-        "label": f"<{_table([_SPACER.join(cells)])}>",
+        "label": f"<{_table(rows)}>",
         "labeljust": "l",
         "labelloc": "t",
         "style": "rounded,filled,dashed" if frame.kind == "graph" else "rounded,filled",

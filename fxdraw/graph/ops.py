@@ -39,6 +39,8 @@ class Trait(enum.Enum):
     VIEW_IF_INACTIVE = "view-if-inactive"
     #: Python's square brackets, on a tensor or a tuple.
     INDEX = "index"
+    #: Its arguments `index`, `start` and `end` do what an index in square brackets does.
+    PICKS = "picks"
     ATTRIBUTE = "attribute"
     #: It changes its first argument, and has no schema that says so.
     WRITES_FIRST = "writes-first"

@@ -79,6 +79,8 @@ def _row_sizes(problem: Problem, rows: Rows) -> list[float]:
 def _leads(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> list[float]:
     """By row, and one more: the straight room above it."""
     leads = [0.0] * (rows.count + 1)
+    for row in rows.title[ROOT + 1 :]:
+        leads[row] = _FRAME_GAP / 2
     for head, path, label in zip(problem.head, levels.paths, problem.label_height):
         row = rows.of_node[head]
         lead = max(_ARROW_ROOM, label * (1 + ports.label_line.get(path[-1], 0)) + 2)
@@ -95,7 +97,7 @@ def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[fl
         if row in titles or row + 1 in feet:
             channels.append(_MIN_CHANNEL)
         elif row in feet or row + 1 in titles:
-            channels.append(_FRAME_GAP if leads[row + 1] else 2 * _FRAME_GAP)
+            channels.append(max(_FRAME_GAP, 2 * _FRAME_GAP - leads[row + 1]))
         else:
             channels.append(max(_FRAME_GAP, problem.row_gap - leads[row + 1]))
     return channels

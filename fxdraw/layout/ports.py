@@ -12,7 +12,7 @@ from fxdraw.layout.skyline import spread
 _CORNER = 12
 _PORT_GAP = 16
 #: From an edge to its label, and from there to the next edge.
-LABEL_GAP = 4
+LABEL_GAP = 5
 _MAX_WIDENED = 600
 _STRAIGHT_WEIGHT = 1000
 

@@ -36,9 +36,13 @@ class _Head:
     details: Sequence[str] = ()
 
 
-def node_box(node: ViewNode, within: str) -> Box:
+def node_box(node: ViewNode, within: str, last: ViewNode | None = None) -> Box:
+    """`last` is its like in the last copy that it stands for."""
     head = _HEADS[node.kind](node, within)
-    results = formatting.result_lines(node.results)
+    if last and node.kind == "op" and (last_arguments := arguments_of(last)) != arguments_of(node):
+        ends = formatting.differing_texts(arguments_of(node), last_arguments)
+        head = replace(head, details=[*formatting.packed(ends), *_weight_rows(node.weights)])
+    results = formatting.result_lines(node.results) if node.kind != "start" else []
     if node.quantized:
         results.append(f"→ {node.quantized}")
     return Box(
@@ -64,7 +68,7 @@ def _is_dashed(node: ViewNode) -> bool:
 
 def _op_head(node: ViewNode, within: str) -> _Head:
     first = node.fx_nodes[0]
-    details = formatting.packed(_arguments(node)) + _weight_rows(_unstated_weights(node))
+    details = formatting.packed(arguments_of(node)) + _weight_rows(_unstated_weights(node))
     if first.module and first.module.observed:
         details.append("range {:.3g} … {:.3g}".format(*first.module.observed))
     title = node.title or _op_names(node.fx_nodes)
@@ -98,6 +102,10 @@ def _break_head(node: ViewNode, within: str) -> _Head:
     return _Head(node.title, "", "control")
 
 
+def _start_head(node: ViewNode, within: str) -> _Head:
+    return _Head(node.title, "initial state", "shape")
+
+
 _HEADS = {
     "op": _op_head,
     "outside": _outside_head,
@@ -105,6 +113,7 @@ _HEADS = {
     "output": _end_head,
     "weight": _weight_head,
     "break": _break_head,
+    "start": _start_head,
 }
 
 
@@ -113,7 +122,7 @@ def _op_names(nodes: Sequence[Node]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]} … {names[-1]} ({len(names)} ops)"
 
 
-def _arguments(node: ViewNode) -> list[str]:
+def arguments_of(node: ViewNode) -> list[str]:
     is_one_op = len(node.fx_nodes) == 1 and not node.title
     return formatting.argument_texts(node.fx_nodes[0], node.sizes) if is_one_op else []
 
@@ -154,7 +163,7 @@ def _contents(block: Block) -> list[str]:
     if parameters:
         lines[0] += f", {formatting.parameters_text(parameters)}"
     if block.copies:
-        lines[0] += " each"
+        lines[0] += " in each turn" if block.is_loop else " each"
     if len(rows) <= 2 and is_leaf(block):
         lines += _weight_rows(rows.values())
     collectives = dict.fromkeys(op_name(op) for op in ops if op_of(op).family == "collective")

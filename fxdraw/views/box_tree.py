@@ -5,20 +5,23 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from fxdraw.graph.model import Program
-from fxdraw.graph.ops import Trait, argument
+from fxdraw.graph.ops import Trait
 from fxdraw.views import box_text, repeats, unchanged
 from fxdraw.views.annotations import value_of, value_text
+from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
     Block,
     Child,
+    blocks_in,
     build_blocks,
     enclosure_of,
     nodes_in,
     nodes_in_all_copies,
 )
+from fxdraw.views.folding import Folding
 from fxdraw.views.globs import matching_paths
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.likeness import Likeness
@@ -28,18 +31,8 @@ from fxdraw.views.options import View
 from fxdraw.views.passes import PASSES, SELECTIONS
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
-from fxdraw.views.view_graph import Edge, ViewNode
+from fxdraw.views.view_graph import ViewNode
 from fxdraw.views.wiring import readers_of
-
-
-@dataclass(frozen=True)
-class Arrow:
-    """An edge, as it is drawn."""
-
-    source: ViewNode
-    #: The operand's position, where the order matters.
-    operand: int | None
-    dashed: bool
 
 
 class BoxTree:
@@ -85,7 +78,7 @@ class BoxTree:
         )
         root = build_blocks(self.nodes)
         root = self._fold(root) if view.fold else root
-        self._stand_ins = repeats.stand_ins(root)
+        self._folding = Folding(root)
         opens_at_marks = bool(program.marks) and view.depth == "auto"
         if opens_at_marks and view.fold and unchanged.is_diff(self.nodes):
             root = unchanged.gather_unchanged(root, self.drawn_for)
@@ -99,7 +92,7 @@ class BoxTree:
 
     def drawn_for(self, node: ViewNode) -> ViewNode:
         """The node itself or, if it is in a folded copy, its like in the first copy."""
-        return self._stand_ins.get(node, node)
+        return self._folding.drawn_for(node)
 
     def children(self, children: Iterable[Child]) -> Iterator[Child]:
         """Where the view has no frames, an open module's children take its place."""
@@ -130,7 +123,8 @@ class BoxTree:
             members = (key for node in nodes_in([child]) for key in self._members[node])
         else:
             members = (key for node in nodes_in_all_copies([child]) for key in node.members)
-        box = replace(self._words(child, within), members=tuple(members))
+        box = self._words_for_all(child, within) if for_all_copies else self._words(child, within)
+        box = replace(box, members=tuple(members))
         value = value_of(self.program, self.view.color, box.members)
         if value is None or (isinstance(child, ViewNode) and child.mark):
             return box if value is None else replace(box, value=value)
@@ -138,15 +132,7 @@ class BoxTree:
         return replace(box, value=value, lines=(*box.lines, ("note", line)))
 
     def arrows_into(self, node: ViewNode) -> list[Arrow]:
-        is_numbered = self._needs_numbers(node)
-        return [
-            Arrow(
-                edge.source,
-                self._number(edge) if is_numbered else None,
-                self._is_dashed(edge, node),
-            )
-            for edge in node.inputs
-        ]
+        return arrows_into(node, self._folding, compact=self.view.compact)
 
     @functools.cached_property
     def _members(self) -> Mapping[ViewNode, list[str]]:
@@ -164,28 +150,30 @@ class BoxTree:
         box = box_text.node_box(child, within)
         return replace(box, emphasized=True) if child is self._centre else box
 
+    def _words_for_all(self, child: Child, within: str) -> Box:
+        """With the indices that differ between the copies, and what a loop carries."""
+        if isinstance(child, Block):
+            box = self._words(child, within)
+            if any(map(self._index_differs, nodes_in(child.children))):
+                box = replace(box, lines=(*box.lines, ("note", "an index differs between turns")))
+        else:
+            box = box_text.node_box(child, within, self._folding.last_like(child))
+            box = replace(box, emphasized=box.emphasized or child is self._centre)
+        is_the_loop = isinstance(child, Block) and any(
+            b.is_loop for b in (child, *blocks_in(child))
+        )
+        if not is_the_loop and not self._folding.carried.isdisjoint(nodes_in([child])):
+            box = replace(box, lines=(*box.lines, ("note", "carried to the next turn")))
+        return box
+
+    def _index_differs(self, node: ViewNode) -> bool:
+        last = self._folding.last_like(node)
+        is_an_index = last is not node and (node.has(Trait.INDEX) or node.has(Trait.PICKS))
+        return is_an_index and box_text.arguments_of(node) != box_text.arguments_of(last)
+
     def _box_in_its_parent(self, child: Child) -> Box:
         enclosure = enclosure_of(child)
-        return self._words(child, enclosure.path.rpartition(".")[0] if enclosure else "")
-
-    def _needs_numbers(self, node: ViewNode) -> bool:
-        if not self.view.compact:
-            return node.step is not None and len(node.step.operands) > 1
-        if node.kind != "op" or len({edge.operand for edge in node.inputs} - {None}) < 2:
-            return False
-        return not node.has(Trait.COMMUTES) or argument(node.fx_nodes[0], "alpha") not in (
-            None,
-            "1",
-        )
-
-    def _number(self, edge: Edge) -> int | None:
-        return edge.operand if self.view.compact or edge.kind != "write" else None
-
-    def _is_dashed(self, edge: Edge, user: ViewNode) -> bool:
-        if edge.kind in ("order", "lost") or user.mark == "removed":
-            return True
-        is_in_fx = self._number(edge) is not None or edge.source.kind == "weight"
-        return not self.view.compact and not is_in_fx
+        return self._words_for_all(child, enclosure.path.rpartition(".")[0] if enclosure else "")
 
 
 class Ids:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fxdraw.views.arrows import Arrow, label_of
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_text import block_words
 from fxdraw.views.box_tree import BoxTree, Ids
@@ -49,19 +51,20 @@ def compose(tree: BoxTree) -> Picture:
 
 def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box]) -> list[Link]:
     """Only the first copy's edges: those from copy to copy are what the repeat's mark says."""
-    dashed: dict[tuple[str, str], bool] = {}
-    operands: dict[tuple[str, str], dict[int, None]] = {}
+    between: dict[tuple[str, str], list[Arrow]] = defaultdict(list)
     for node, head in box_of.items():
-        for arrow in tree.arrows_into(node):
-            tail = box_of[tree.drawn_for(arrow.source)]
-            if tail is head:
-                continue
-            ends = tail.id, head.id
-            dashed[ends] = dashed.get(ends, True) and arrow.dashed
-            numbers = operands.setdefault(ends, {})
-            if arrow.operand is not None and head.kind != "closed":
-                numbers[arrow.operand] = None
-    return [Link(*ends, tuple(operands[ends]), is_dashed) for ends, is_dashed in dashed.items()]
+        if any(box_of[tree.drawn_for(source)] is not head for source in node.sources):
+            for arrow in tree.arrows_into(node):
+                between[box_of[tree.drawn_for(arrow.source)].id, head.id].append(arrow)
+    closed = {box.id for box in box_of.values() if box.kind == "closed"}
+    links = []
+    for (tail_id, head_id), arrows in between.items():
+        if tail_id != head_id:
+            numbers = (a.operand for a in arrows if a.operand is not None and head_id not in closed)
+            label = label_of(arrows, from_closed=tail_id in closed, to_closed=head_id in closed)
+            is_dashed = all(arrow.dashed for arrow in arrows)
+            links.append(Link(tail_id, head_id, tuple(dict.fromkeys(numbers)), is_dashed, label))
+    return links
 
 
 def _all_that_is_hidden(tree: BoxTree, box_of: Mapping[ViewNode, Box]) -> Iterator[Hidden]:

@@ -92,6 +92,13 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     return texts
 
 
+def differing_texts(first: Sequence[str], last: Sequence[str]) -> list[str]:
+    """Such as "index=0 … 29" or "[:, 0] … [:, 29]", for an index that differs between turns."""
+    if len(first) != len(last):  # an index of 0 may be the default, and so be left out
+        return [f"{'  '.join(first)} … {'  '.join(last)}".strip()]
+    return [a if a == b else f"{a} … {b.rpartition('=')[2]}" for a, b in zip(first, last)]
+
+
 def _parameters(node: Node) -> list[Parameter]:
     """The table of ops names the arguments of higher-order ops, which have no signature."""
     found = list(node.parameters) or [Parameter("")] * len(node.args) + [

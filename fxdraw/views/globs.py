@@ -1,4 +1,4 @@
-"""Finding the modules and helper functions that the options `collapse`, `expand` and `focus` name."""
+"""Finding the modules and helper functions that `collapse`, `expand` and `focus` name."""
 
 from __future__ import annotations
 

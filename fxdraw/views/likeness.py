@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 
 from fxdraw.graph.model import Node, Result, Tensor, Weight
-from fxdraw.graph.values import unwired
+from fxdraw.graph.ops import Trait, op_of
+from fxdraw.graph.values import Group, Value, unwired
 from fxdraw.views.blocks import Block, Child, enclosure_of
 from fxdraw.views.view_graph import ViewNode
+
+_INDICES = ("index", "start", "end")
 
 
 class Likeness:
@@ -22,14 +26,37 @@ class Likeness:
         self._distinction = distinction
         self._numbers: dict[Hashable, int] = {}
         self._of_children: dict[Child, int] = {}
-        self._of_results: dict[ViewNode, int] = {}
+        self._of_turns: dict[Child, int] = {}
+        self._of_results: dict[ViewNode, dict[str, int]] = {}
 
     def __call__(self, child: Child) -> int:
         if child not in self._of_children:
-            facts = self._block(child) if isinstance(child, Block) else self._node(child)
+            if isinstance(child, Block):
+                facts = self._block(child)
+            else:
+                facts = self._node(
+                    child, [child.later_call] if child.later_call else child.fx_nodes
+                )
             name = re.sub(r"\d+", "", _own_name(child))
             self._of_children[child] = self._number((facts, name, self._distinction(child)))
         return self._of_children[child]
+
+    def as_turn(self, child: Child) -> int:
+        """As a part of a loop's body, where an index on one line may differ from turn to turn.
+
+        Within a module it may not: modules that differ in an index are different modules.
+        """
+        if child not in self._of_turns:
+            number = self(child)
+            if isinstance(child, Block) and child.enclosure.kind != "module":
+                inner = tuple((self.as_turn(each), _own_name(each)) for each in child.children)
+                enclosure, distinction = child.enclosure, self._distinction(child)
+                number = self._number((enclosure.kind, enclosure.title, inner, distinction))
+            elif isinstance(child, ViewNode) and (unindexed := _without_index(child)):
+                facts = self._node(child, [unindexed]), unindexed.source
+                number = self._number((facts, self._distinction(child)))
+            self._of_turns[child] = number
+        return self._of_turns[child]
 
     def _number(self, facts: Hashable) -> int:
         return self._numbers.setdefault(facts, len(self._numbers))
@@ -38,26 +65,51 @@ class Likeness:
         inner = tuple((self(child), _own_name(child)) for child in block.children)
         return block.enclosure.kind, block.enclosure.title, inner
 
-    def _node(self, node: ViewNode) -> Hashable:
+    def _node(self, node: ViewNode, fx_nodes: list[Node]) -> Hashable:
         if node.kind not in ("op", "weight") and not (node.step and node.step.label):
             return node  # an input, output or break equals only itself
         return (
-            tuple(map(_fx_facts, node.fx_nodes)),
+            tuple(map(_fx_facts, fx_nodes)),
             node.module and node.module.title,
-            tuple((edge.operand, self._results(edge.source)) for edge in node.inputs),
+            tuple((edge.operand, self._results(edge.source, edge.part)) for edge in node.inputs),
             tuple(
                 (_name(r.weight), _shown(r.weight.tensor), r.quantized, r.part)
                 for r in node.weights
             ),
-            self._results(node),
+            _shown_results(node.results),
             (node.title, node.quantized, node.mark, *node.sizes.values(), *node.notes),
         )
 
-    def _results(self, node: ViewNode) -> int:
+    def _results(self, node: ViewNode, part: str) -> int:
         """A number, since a node with many results may have as many users."""
         if node not in self._of_results:
-            self._of_results[node] = self._number(_shown_results(node.results))
-        return self._of_results[node]
+            numbers = {r.path: self._number(_sizes((r,))) for r in node.results if r.path}
+            self._of_results[node] = numbers | {"": self._number(_sizes(node.results))}
+        numbers = self._of_results[node]
+        return numbers.get(part, numbers[""])
+
+
+def _without_index(node: ViewNode) -> Node | None:
+    """Its op with the numbers of its index blanked, if it is one op that takes an index."""
+    if len(node.fx_nodes) != 1 or node.module or not node.fx_nodes[0].source:
+        return None
+    op = node.fx_nodes[0]
+    if node.has(Trait.INDEX):
+        positions = [1]
+    elif node.has(Trait.PICKS):
+        positions = [at for at, name in enumerate(op_of(op).arguments) if name in _INDICES]
+    else:
+        return None
+    args = (_blanked(value) if at in positions else value for at, value in enumerate(op.args))
+    return replace(op, args=tuple(args))
+
+
+def _blanked(index: Value) -> Value:
+    if isinstance(index, Group) and index.kind == "slice":
+        return replace(index, items=(*map(_blanked, index.items[:2]), *index.items[2:]))
+    if isinstance(index, Group) and index.kind == "tuple":
+        return replace(index, items=tuple(map(_blanked, index.items)))
+    return "" if isinstance(index, str) and index.removeprefix("-").isdecimal() else index
 
 
 def _own_name(child: Child) -> str:
@@ -69,6 +121,11 @@ def _fx_facts(node: Node) -> Hashable:
     target = _name(node.holds) if node.holds else node.module or node.target
     arguments = tuple(map(unwired, node.args)), tuple((k, unwired(v)) for k, v in node.kwargs)
     return node.op, target, arguments, node.effects, _shown_results(node.results)
+
+
+def _sizes(results: tuple[Result, ...]) -> Hashable:
+    values = (result.value for result in results)
+    return tuple((v.dtype, v.shape) if isinstance(v, Tensor) else v for v in values)
 
 
 def _shown_results(results: tuple[Result, ...]) -> Hashable:

@@ -1,22 +1,24 @@
-"""Which blocks are open: by depth, by the user's globs, or as many as stay readable."""
+"""Which blocks are open: by depth, by the user's globs, or the most important that fit a page."""
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from fxdraw.views.blocks import Block, Child, blocks_in, is_leaf, nodes_in
+from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in
+from fxdraw.views.importance import Importance, is_detail
 from fxdraw.views.size_estimate import SizeEstimate
-from fxdraw.views.view_graph import ViewNode
 
-#: A page, in points, less what the estimate may miss.
-_PAGE_WIDTH, _PAGE_HEIGHT = 1400, 3500
+#: A page, in points, less the caption and what the estimate may miss.
+_PAGE_WIDTH, _PAGE_HEIGHT = 1480, 3750
 #: With fewer boxes than this a picture says too little, whatever opening more costs.
 _FEW_BOXES = 8
-_MAX_TRIES = 16
-#: Closed, these say more than the ops that they are written out in.
-_DETAILS = ("Norm", "Activation", "Rotary", "GELU", "Conv1D", "Embedding", "torch.nn.modules")
+#: What is not important opens only while the picture stays this small.
+_SMALL_PICTURE = 24
+_IMPORTANT = 0.02
+#: Stacks of blocks that are known already open only into a picture that is lower than this.
+_HALF_A_PAGE = 2400
+_ONLY_ON_REQUEST = ("prelude", "plumbing")
 
 
 def forced_by_globs(root: Block, expand: set[str], collapse: set[str]) -> dict[Block, bool]:
@@ -40,7 +42,7 @@ def open_blocks(
     """The open blocks, with the root. `forced` overrules `depth`."""
     opening = _Opening(root, forced, estimate)
     if depth == "auto":
-        opening.open_within(root, 0)
+        opening.open_within(root, None)
         opening.fill_the_page()
     else:
         opening.open_within(root, math.inf if depth is None else int(depth))
@@ -53,40 +55,64 @@ class _Opening:
         self._root, self._forced, self._estimate = root, forced, estimate
         self._kept_closed = {block for block, is_open in forced.items() if not is_open}
 
-    def open_within(self, block: Block, levels: float) -> None:
-        """Only modules count as levels. Masks and indices open only when everything does."""
+    def open_within(self, block: Block, levels: float | None) -> None:
+        """Only modules count as levels. With None, functions stay closed as well."""
         for child in block.children:
-            if isinstance(child, ViewNode):
-                continue
-            kind = child.enclosure.kind
-            is_wanted = (
-                levels == math.inf
-                if kind in ("prelude", "plumbing")
-                else kind != "module" or levels > 0
-            )
-            if self._forced.get(child, is_wanted):
+            if isinstance(child, Block) and self._forced.get(child, _opens_at(child, levels)):
                 self.opened.add(child)
-                self.open_within(child, levels - 1 if kind == "module" else levels)
+                is_level = levels is not None and child.enclosure.kind == "module"
+                self.open_within(child, levels - 1 if levels and is_level else levels)
 
     def fill_the_page(self) -> None:
-        """Level by level, all modules of a class together or else one of them."""
-        passed_over: list[Block] = []
+        """The most important block first, and each kind of block once."""
+        importance = Importance(self._root)
+        self._close_what_overflows()
+        passed_over = self._open_the_important(importance)
+        # A picture may get narrower as it opens, so that what did not fit does now.
+        self._kept_closed.difference_update(passed_over)
+        passed_over = self._open_the_important(importance)
+        for block in sorted(filter(_is_stack, passed_over), key=importance.of_block, reverse=True):
+            self._open_if_it_fits(block, height=_HALF_A_PAGE)
+
+    def _open_the_important(self, importance: Importance) -> list[Block]:
+        """Returns the blocks that stay closed."""
+        passed_over = []
         while closed := self._candidates():
-            if len(list(self._boxes(self._root))) < _FEW_BOXES:
-                self._open(max(closed, key=lambda block: len(list(nodes_in([block])))))
-                continue
-            if self._estimate.size(self._root, self.opened).height > _PAGE_HEIGHT:
-                return
-            by_class = defaultdict(list)
-            for block in closed:
-                if not _is_detail(block):
-                    by_class[block.enclosure.title].append(block)
-            for alike in by_class.values():
-                if not self._open_if_they_fit(alike):
-                    passed_over += self._open_one_example(alike)
-            self._kept_closed.update(block for block in closed if block not in self.opened)
-        for block in passed_over:
-            self._open_if_they_fit([block])
+            news = self._news(closed, importance)
+            if not any(news.values()) and self._box_count() >= _FEW_BOXES:
+                return passed_over + closed
+            block = _best(news, importance)
+            if self._box_count() < _FEW_BOXES and not is_detail(block):
+                self._open(block)
+            elif news[block] >= _IMPORTANT:
+                self._open_if_it_fits(block)
+            elif news[block]:
+                self._open_if_it_fits(block, most_boxes=_SMALL_PICTURE)
+            if block not in self.opened:
+                self._kept_closed.add(block)
+                passed_over.append(block)
+        return passed_over
+
+    def _news(self, closed: list[Block], importance: Importance) -> dict[Block, float]:
+        """For each block, how much of the model lies in what opening it would show anew."""
+        kinds = {importance.kind(block) for block in self.opened}
+        on_show = kinds | {
+            importance.kind(b) for b in self._boxes(self._root) if isinstance(b, Block)
+        }
+        return {
+            block: 0 if is_detail(block) else importance.unseen(block, kinds, on_show)
+            for block in closed
+        }
+
+    def _close_what_overflows(self) -> None:
+        """Loops begin open, and may be too much by themselves."""
+        for block in blocks_in(self._root):
+            is_free = block.enclosure.kind == "repeat" and block not in self._forced
+            if is_free and self._estimate.size(self._root, self.opened).height > _PAGE_HEIGHT:
+                self.opened.discard(block)
+
+    def _box_count(self) -> int:
+        return sum(1 for _ in self._boxes(self._root))
 
     def _boxes(self, block: Block) -> Iterator[Child]:
         for child in block.children:
@@ -101,32 +127,40 @@ class _Opening:
 
     def _open(self, block: Block) -> None:
         self.opened.add(block)
-        self.open_within(block, 0)
+        self.open_within(block, None)
 
-    def _open_one_example(self, alike: list[Block]) -> list[Block]:
-        """One, opened all the way, tells more than many opened a little. Returns those tried."""
-        ranked = sorted(alike, key=lambda block: -len(block.copies))[:_MAX_TRIES]
-        for block in ranked:
-            if self._open_if_they_fit([block]):
-                break
-        return ranked
-
-    def _open_if_they_fit(self, blocks: list[Block]) -> bool:
+    def _open_if_it_fits(
+        self, block: Block, most_boxes: float = math.inf, height: float = _PAGE_HEIGHT
+    ) -> None:
         before = set(self.opened)
-        widest = max(_PAGE_WIDTH, self._estimate.size(self._root, before).width)
-        for block in blocks:
-            self._open(block)
-            inner = [child for child in block.children if isinstance(child, Block)]
-            # Closed, a block's one Sequential would say nothing.
-            if len(inner) == 1 and inner[0].enclosure.title.endswith("Sequential"):
-                self.opened.update(set(inner) - self._kept_closed)
-        width, height = self._estimate.size(self._root, self.opened)
-        fits = width <= widest and height <= _PAGE_HEIGHT
-        if not fits:
-            self.opened = before
-        return fits
+        self._open(block)
+        if self._box_count() <= most_boxes:
+            size = self._estimate.size(self._root, self.opened)
+            if size.height <= height and (
+                size.width <= _PAGE_WIDTH
+                or size.width <= self._estimate.size(self._root, before).width
+            ):
+                return
+        self.opened = before
 
 
-def _is_detail(block: Block) -> bool:
-    is_named_so = any(word in block.enclosure.title for word in _DETAILS)
-    return block.enclosure.kind in ("prelude", "plumbing") or (is_named_so and is_leaf(block))
+def _best(news: Mapping[Block, float], importance: Importance) -> Block:
+    """Of the kind that tells most for the boxes that it adds, the richest."""
+    best = max(news, key=lambda block: news[block] / math.sqrt(len(block.children)))
+    kind, least = importance.kind(best), news[best] / 2
+    alike = (block for block in news if importance.kind(block) == kind and news[block] >= least)
+    return max(alike, key=importance.richness)
+
+
+def _opens_at(block: Block, levels: float | None) -> bool:
+    kind = block.enclosure.kind
+    if kind in _ONLY_ON_REQUEST:
+        return levels == math.inf
+    if kind == "function":
+        return levels is not None
+    return kind != "module" or bool(levels)
+
+
+def _is_stack(block: Block) -> bool:
+    """Open, it tells how many blocks it has."""
+    return not block.copies and any(isinstance(c, Block) and c.copies for c in block.children)

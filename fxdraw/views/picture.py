@@ -70,6 +70,8 @@ class Link:
     #: True where it is no edge of the FX graph, and the picture is not the compact one; and where
     #: it shows order, or what a pass removed.
     dashed: bool = False
+    #: What stands beside its arrowhead: the operands' names or numbers, and parts of tuples.
+    label: str = ""
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import bisect
 import collections
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fxdraw.graph.model import Source
 from fxdraw.views import wiring
-from fxdraw.views.blocks import Block, Child, nodes_in, nodes_in_all_copies
+from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
 from fxdraw.views.likeness import Likeness
 from fxdraw.views.view_graph import Enclosure, ViewNode
 
-_MAX_PERIOD = 32
+_MAX_PERIOD = 400
+#: From each child, so many of its likes are tried as the start of a second copy.
+_MAX_TRIES = 32
 _MIN_SAVED = 4
 #: Bare ops repeat by chance, so it takes more of them to call it a block.
 _MIN_BARE_COPIES = 4
@@ -52,10 +56,12 @@ def _repeat(
     copies: list[tuple[Child, ...]], parallel: bool, likeness: Likeness, readers: wiring.Readers
 ) -> Block:
     first, *others = copies
+    is_loop = all(_is_next_turn(first, other) for other in others)
     if len(first) == 1 and isinstance(first[0], Block):
-        block = replace(first[0], copies=tuple(others), parallel=parallel)
+        block = replace(first[0], copies=tuple(others), parallel=parallel, is_loop=is_loop)
     else:
-        block = Block(Enclosure("repeat"), first, tuple(others), parallel)
+        enclosure = Enclosure("repeat", title="loop" if is_loop else "")
+        block = Block(enclosure, first, tuple(others), parallel, is_loop)
     # Within it, folding must see the edges that leave the last copy, since they are drawn here.
     nodes = list(nodes_in(first))
     more_readers: dict[ViewNode, list[tuple[ViewNode, str]]] = {}
@@ -65,17 +71,28 @@ def _repeat(
     return fold(block, likeness, collections.ChainMap(more_readers, readers))  # type: ignore[arg-type]
 
 
-def stand_ins(block: Block) -> dict[ViewNode, ViewNode]:
-    """For each node in a further copy, the node that is drawn for it."""
-    found: dict[ViewNode, ViewNode] = {}
-    for child in block.children:
-        if isinstance(child, Block):
-            found |= stand_ins(child)
-    if block.copies:
-        drawn = [found.get(node, node) for node in nodes_in_all_copies(block.children)]
-        for copy in block.copies:
-            found.update(zip(nodes_in(copy), drawn))
-    return found
+def _is_next_turn(first: Sequence[Child], other: Sequence[Child]) -> bool:
+    """Whether two copies call the very same modules, and run their other ops on the same lines."""
+    for one, another in zip(first, other):
+        own, others = enclosure_of(one), enclosure_of(another)
+        if own and others and own.kind == "module":
+            is_same = own.path == others.path
+        elif isinstance(one, Block) and isinstance(another, Block):
+            is_same = _is_next_turn(one.children, another.children)
+        else:
+            is_same = _line_of(one) is not None and _line_of(one) == _line_of(another)
+        if not is_same and not (isinstance(one, ViewNode) and one.kind == "weight"):
+            return False
+    return True
+
+
+def _is_body(first: Sequence[Child], second: Sequence[Child]) -> bool:
+    """Ops on one line may be written out twice. Ops that go back to an earlier line are a loop."""
+    return _is_next_turn(first, second) and len(set(map(_line_of, first))) > 1
+
+
+def _line_of(child: Child) -> Source | None:
+    return child.fx_nodes[0].source if isinstance(child, ViewNode) and child.fx_nodes else None
 
 
 class _Siblings:
@@ -85,16 +102,22 @@ class _Siblings:
         self, children: Sequence[Child], likeness: Likeness, readers: wiring.Readers
     ) -> None:
         self._children, self._readers = children, readers
-        self._kinds = [likeness(child) for child in children]
+        self._kinds = [likeness.as_turn(child) for child in children]
+        self._positions: dict[int, list[int]] = collections.defaultdict(list)
+        for position, kind in enumerate(self._kinds):
+            self._positions[kind].append(position)
         #: For each period, the end of a stretch in which the streams were found to mix.
         #: It saves trying each later start in that stretch, which would take quadratic time.
         self._mixed_until: dict[int, int] = {}
 
     def longest_run(self, start: int) -> _Run:
         best = _Run()
-        for period in range(1, min(_MAX_PERIOD, (len(self._children) - start) // 2) + 1):
-            is_multiple = best.count > 1 and period % best.period == 0
-            if self._kinds[start] != self._kinds[start + period] or is_multiple:
+        likes = self._positions[self._kinds[start]]
+        first = bisect.bisect_right(likes, start)
+        for period in (like - start for like in likes[first : first + _MAX_TRIES]):
+            if period > min(_MAX_PERIOD, (len(self._children) - start) // 2):
+                break
+            if best.count > 1 and period % best.period == 0 and period <= best.length:
                 continue
             run = self._run(start, period)
             if run.length > best.length and self._is_worthwhile(start, run):
@@ -104,7 +127,10 @@ class _Siblings:
     def _is_worthwhile(self, start: int, run: _Run) -> bool:
         first = self._children[start : start + run.period]
         is_bare = all(isinstance(child, ViewNode) and not child.module for child in first)
-        if run.count < (_MIN_BARE_COPIES if is_bare else 2):
+        second = self._children[start + run.period : start + 2 * run.period]
+        if run.count < 2 or (
+            is_bare and run.count < _MIN_BARE_COPIES and not _is_body(first, second)
+        ):
             return False
         return (run.count - 1) * sum(1 for _ in nodes_in(first)) >= _MIN_SAVED
 

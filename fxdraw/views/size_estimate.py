@@ -1,17 +1,24 @@
-"""About how large a picture will be, in points, without laying it out."""
+"""About how large a picture will be, in points: its real layout, with the sizes of text guessed."""
 
 from __future__ import annotations
 
-import itertools
-from collections import defaultdict
+import math
 from collections.abc import Callable, Container
 from typing import NamedTuple
 
+from fxdraw.layout.problem import ROOT, Cluster, Problem
+from fxdraw.layout.rows import assign_rows
+from fxdraw.layout.solve import solve
 from fxdraw.views.blocks import Block, Child, nodes_in
+from fxdraw.views.box_text import block_words
 from fxdraw.views.picture import Box
 from fxdraw.views.view_graph import ViewNode
 
-_ROW_GAP, _BOX_GAP, _FRAME_WIDTH, _FRAME_HEIGHT = 25, 20, 60, 42
+#: No page holds more, so a layout would be wasted.
+_MAX_BOXES = 300
+_ROW_GAP, _FRAME_MARGIN, _TITLE_HEIGHT = 22, 10, 33
+#: The usual width of a letter: in a title, in a small line, and in a line of results.
+_BOLD, _SMALL, _LARGE = 5.7, 4.4, 5.4
 
 
 class Size(NamedTuple):
@@ -20,47 +27,73 @@ class Size(NamedTuple):
 
 
 class SizeEstimate:
-    """Takes the longest path and the widest row within each open block."""
-
     def __init__(
         self, box_of: Callable[[Child], Box], drawn_for: Callable[[ViewNode], ViewNode]
     ) -> None:
         self._box_of, self._drawn_for = box_of, drawn_for
         self._box_sizes: dict[Child, Size] = {}
-        self._feeders: dict[Block, dict[Child, set[Child]]] = {}
+        self._contents: dict[Child, tuple[set[ViewNode], set[ViewNode]]] = {}
 
-    def size(self, block: Block, opened: Container[Block]) -> Size:
-        feeders = self._feeders_in(block)
-        bottoms: dict[Child, float] = {}
-        width_changes: dict[float, float] = defaultdict(float)
-        for child in block.children:
-            if isinstance(child, Block) and child in opened:
-                width, height = self.size(child, opened)
-                width, height = width + _FRAME_WIDTH, height + _FRAME_HEIGHT - _ROW_GAP
-            else:
-                width, height = self._box_size(child)
-            top = max((bottoms.get(feeder, 0) for feeder in feeders[child]), default=0)
-            bottoms[child] = top + height + _ROW_GAP
-            width_changes[top] += width + _BOX_GAP
-            width_changes[bottoms[child]] -= width + _BOX_GAP
-        widths = itertools.accumulate(change for _, change in sorted(width_changes.items()))
-        return Size(max(widths, default=0), max(bottoms.values(), default=0))
+    def size(self, root: Block, opened: Container[Block]) -> Size:
+        problem = Problem([], [Cluster(ROOT, 0)], row_gap=_ROW_GAP)
+        boxes: list[Child] = []
+        _add_children(root, ROOT, opened, problem, boxes)
+        if len(boxes) > _MAX_BOXES or not boxes:
+            return Size(math.inf, math.inf) if boxes else Size(0, 0)
+        sizes = list(map(self._box_size, boxes))
+        problem.width, problem.height = [s.width for s in sizes], [s.height for s in sizes]
+        problem.outline = ["box"] * len(boxes)
+        self._add_edges(problem, boxes)
+        row = assign_rows(problem)
+        if row is None:
+            return Size(0, sum(problem.height) + _ROW_GAP * len(boxes))
+        return Size(*solve(problem, row).boxes[ROOT][2:])
 
-    def _feeders_in(self, block: Block) -> dict[Child, set[Child]]:
-        """For each child, the siblings that it reads."""
-        if block not in self._feeders:
-            owners = {node: child for child in block.children for node in nodes_in([child])}
-            feeders = self._feeders[block] = defaultdict(set)
-            for node, child in owners.items():
-                sources = (owners.get(self._drawn_for(source)) for source in node.sources)
-                feeders[child].update(each for each in sources if each and each is not child)
-        return self._feeders[block]
+    def _add_edges(self, problem: Problem, boxes: list[Child]) -> None:
+        contents = list(map(self._ends, boxes))
+        read = set().union(*(sources for _, sources in contents))
+        owners = {node: at for at, (nodes, _) in enumerate(contents) for node in nodes & read}
+        for head, (_, sources) in enumerate(contents):
+            tails = sorted({owners[source] for source in sources})
+            problem.tail += tails
+            problem.head += [head] * len(tails)
+        count = len(problem.tail)
+        problem.weight, problem.style = [1] * count, [0] * count
+        problem.label_width, problem.label_height = [0] * count, [0] * count
+
+    def _ends(self, child: Child) -> tuple[set[ViewNode], set[ViewNode]]:
+        """The nodes in it, and those outside that they read."""
+        if child not in self._contents:
+            nodes = set(nodes_in([child]))
+            sources = {self._drawn_for(edge.source) for node in nodes for edge in node.inputs}
+            self._contents[child] = nodes, sources - nodes
+        return self._contents[child]
 
     def _box_size(self, child: Child) -> Size:
         if child not in self._box_sizes:
             box = self._box_of(child)
-            head = 7 * len(box.title + box.repeat) + 4.8 * len(box.name) + 12
-            width = max([head, *(5.2 * len(text) for _, text in box.lines)]) + 20
+            head = _BOLD * len(box.title + box.repeat) + _SMALL * len(box.name) + 12
+            lines = ((_LARGE if role == "result" else _SMALL) * len(t) for role, t in box.lines)
             border = 8 if box.kind == "closed" else 0
-            self._box_sizes[child] = Size(width, 24 + 13 * len(box.lines) + border)
+            height = 22 + 12.5 * len(box.lines) + border
+            self._box_sizes[child] = Size(max([head, *lines]) + 20 + border, height)
         return self._box_sizes[child]
+
+
+def _add_children(
+    block: Block, cluster: int, opened: Container[Block], problem: Problem, boxes: list[Child]
+) -> None:
+    for child in block.children:
+        if isinstance(child, Block) and child in opened:
+            problem.clusters.append(_cluster(child, cluster, problem.clusters[cluster].depth + 1))
+            _add_children(child, len(problem.clusters) - 1, opened, problem, boxes)
+        else:
+            problem.home.append(cluster)
+            boxes.append(child)
+
+
+def _cluster(block: Block, parent: int, depth: int) -> Cluster:
+    name, title, repeat = block_words(block, block.enclosure.path.rpartition(".")[0])
+    width = max(_BOLD * len(name + repeat), _SMALL * len(title)) + 24
+    margin = _FRAME_MARGIN
+    return Cluster(parent, depth, margin, margin, _TITLE_HEIGHT, margin, width, corner=width)

@@ -13,7 +13,8 @@ from fxdraw.graph.steps import Step
 from fxdraw.views.hidden import Hidden
 
 #: An "outside" node is an op that lies just beyond the focus.
-NodeKind = Literal["op", "input", "output", "weight", "break", "outside"]
+#: A "start" is the None with which a loop's state begins.
+NodeKind = Literal["op", "input", "output", "weight", "break", "outside", "start"]
 #: value: an operand, or what goes into or comes out of a nested graph.
 #: write: from an op that changed the operand in place.
 #: implied: an operand that also arrives by another way, through a write or a nested graph.
@@ -104,6 +105,8 @@ class ViewNode:
     quantize_nodes: int = 0
     #: Whether it is a quantize and a dequantize alone, with no op that they could join.
     is_quantize_pair: bool = False
+    #: For a call that gets None where the next turn of its loop gets a state: that next call.
+    later_call: Node | None = None
     #: "added", "removed", "changed" or "fault".
     mark: str = ""
     #: A diff or a profile has something to say of it, so no pass may tuck it away.
@@ -227,6 +230,24 @@ class ViewGraph:
             ordered.update(dict.fromkeys([*new, node]))
             node.inputs = (*map(Edge, new), *node.inputs)
         self.nodes = list(ordered)
+
+    def move_to_front(self, places: Mapping[ViewNode, Place]) -> None:
+        """Put nodes without inputs, which may be new, before all ops of their new places."""
+        if not places:
+            return
+        waiting: dict[Place, list[ViewNode]] = defaultdict(list)
+        for node, place in places.items():
+            node.place = place
+            waiting[place].append(node)
+        ordered = []
+        for node in self.nodes:
+            for end in (
+                range(len(node.place) + 1) if node.kind == "op" and node not in places else ()
+            ):
+                ordered += waiting.pop(node.place[:end], ())
+            if node not in places:
+                ordered.append(node)
+        self.nodes = ordered
 
     def move_weights_to_users(self) -> None:
         """A weight's box goes into the innermost frame that holds all its users."""

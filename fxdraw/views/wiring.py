@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from fxdraw.views.view_graph import ViewNode
+from fxdraw.views.view_graph import Edge, ViewNode
 
 #: The nodes of one copy, each with its number in the copy.
 Copy = Mapping[ViewNode, int]
@@ -69,10 +69,19 @@ def carries_into(copy: Copy, previous: Copy, first: Copy) -> set[Carry] | None:
                 carries.add(Carry(expected.source, (copy[node], slot), previous[source], edge.part))
                 fits = True
             else:
-                fits = has_same_part and source is expected.source
+                # Which item each copy takes is an index, as in `for row in x`.
+                fits = source is expected.source and (has_same_part or _takes_items(edge, expected))
             if not fits:
                 return None
     return carries
+
+
+def _takes_items(*edges: Edge) -> bool:
+    return all(edge.part[1:-1].isdecimal() and not _runs_a_graph(edge.source) for edge in edges)
+
+
+def _runs_a_graph(node: ViewNode) -> bool:
+    return bool(node.step and node.step.nested)
 
 
 def keeps_streams_apart(first: Copy, carries: set[Carry], exits: set[Exit]) -> bool:

@@ -16,9 +16,11 @@ from fxdraw.views.passes.empty_joins import bypass_empty_joins
 from fxdraw.views.passes.focus import keep_focus
 from fxdraw.views.passes.helpers import enclose_helpers
 from fxdraw.views.passes.implied_edges import drop_implied_edges
+from fxdraw.views.passes.loop_starts import hoist_loop_starts
 from fxdraw.views.passes.nested_graphs import inline_nested_graphs
 from fxdraw.views.passes.no_ops import bypass_no_ops
 from fxdraw.views.passes.outputs import split_outputs
+from fxdraw.views.passes.own_constants import move_own_constants
 from fxdraw.views.passes.preludes import group_preludes
 from fxdraw.views.passes.quantization import fold_quantization
 from fxdraw.views.passes.reshapes import join_reshapes
@@ -48,6 +50,8 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         split_outputs,
         show_weights,
         # Weights are rows from here on, and these only name and group what stays.
+        move_own_constants,
+        hoist_loop_starts,
         name_after_modules,
         enclose_helpers,
         join_reshapes,

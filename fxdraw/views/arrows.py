@@ -1,0 +1,142 @@
+"""Edges as they are drawn: their dashes, and the words beside their arrowheads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fxdraw.graph.model import THROUGH_PYTHON, Node
+from fxdraw.graph.ops import Trait, argument, op_of
+from fxdraw.graph.values import Group, refs
+from fxdraw.views.folding import Folding
+from fxdraw.views.view_graph import Edge, ViewNode
+
+#: Names that say no more than a number does.
+_NO_ROLES = frozenset(
+    "self input other tensor tensors tensor1 tensor2 mat1 mat2 batch1 batch2 vec a b x y x1 x2 "
+    "input1 input2 args operands exponent".split()
+) | {""}
+#: Into one box. Of more edges than this, only some are numbered.
+_MAX_NUMBERED = 24
+_MAX_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Arrow:
+    source: ViewNode
+    #: The operand's position, where the order matters.
+    operand: int | None
+    dashed: bool
+    #: The operand's name, or else its position. It is shown at a box that is the op itself.
+    role: str = ""
+    #: The item that it takes of the source's tuple. It is shown from a box that is the op itself.
+    part: str = ""
+    #: These three hold only while the repeats are folded. The first is the item that the last copy
+    #: takes, if that is another.
+    last_part: str = ""
+    #: How many copies of the source the user reads, if several.
+    collects: int = 0
+    #: Whether only the first turn of a loop reads it.
+    at_first: bool = False
+
+
+def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arrow]:
+    if not compact:
+        return [_raw_arrow(edge, node) for edge in node.inputs]
+    roles = _roles(node) if _order_matters(node) else {}
+    copies: dict[ViewNode, set[ViewNode]] = defaultdict(set)
+    for source in node.sources:
+        copies[folding.drawn_for(source)].add(source)
+    last = folding.last_like(node)
+    arrows = []
+    for slot, edge in enumerate(node.inputs):
+        copied, like = len(copies[folding.drawn_for(edge.source)]), last.inputs[slot]
+        arrow = Arrow(
+            edge.source,
+            edge.operand if roles else None,
+            _is_dashed(edge, node),
+            role=roles.get(edge.operand, ""),
+            part=_part(edge),
+            last_part=_part(like) if like.source is edge.source and like.part != edge.part else "",
+            collects=copied if copied > 1 else 0,
+            at_first=(node, slot) in folding.first_turn_inputs,
+        )
+        arrows.append(arrow)
+    return arrows
+
+
+def label_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> str:
+    """The words for all the arrows between two boxes. The viewer's labels.js does the same."""
+    if collected := max(arrow.collects for arrow in arrows):
+        return f"all {collected}"
+    roles = ["" if to_closed else arrow.role for arrow in arrows]
+    parts = [f"{a.part} … {a.last_part}" if a.last_part else a.part for a in arrows]
+    stems = {role.partition("[")[0] for role in roles}
+    if len(set(roles)) > 1 and len(stems) == 1:  # hx[0] and hx[1] are hx
+        texts = list(stems)
+    else:
+        texts = [_words("" if from_closed else part, role) for part, role in zip(parts, roles)]
+    unique = [text for text in dict.fromkeys(texts) if text]
+    label = ", ".join(unique[:_MAX_WORDS]) + ("…" if len(unique) > _MAX_WORDS else "")
+    return f"{label} at first".strip() if all(arrow.at_first for arrow in arrows) else label
+
+
+def _words(part: str, role: str) -> str:
+    return f"{part} as {role}" if part and role else part or role
+
+
+def _part(edge: Edge) -> str:
+    return edge.part if edge.source.kind not in ("weight", "start") else ""
+
+
+def _raw_arrow(edge: Edge, user: ViewNode) -> Arrow:
+    """In the full picture, whatever is no edge of the FX graph is dashed."""
+    is_numbered = user.step is not None and len(user.step.operands) > 1
+    operand = edge.operand if edge.kind != "write" else None
+    is_in_fx = operand is not None or edge.source.kind == "weight"
+    dashed = _is_dashed(edge, user) or not is_in_fx
+    if operand is None or not is_numbered:
+        return Arrow(edge.source, None, dashed)
+    return Arrow(edge.source, operand, dashed, str(operand))
+
+
+def _is_dashed(edge: Edge, user: ViewNode) -> bool:
+    return edge.kind in ("order", "lost") or user.mark == "removed"
+
+
+def _order_matters(node: ViewNode) -> bool:
+    if node.kind != "op" or len({edge.operand for edge in node.inputs} - {None}) < 2:
+        return False
+    is_scaled = argument(node.fx_nodes[0], "alpha") not in (None, "1")
+    return is_scaled or not node.has(Trait.COMMUTES)
+
+
+def _roles(node: ViewNode) -> dict[int | None, str]:
+    """By the position of each operand that has an edge."""
+    positions = sorted({edge.operand for edge in node.inputs if edge.operand is not None})
+    names = _operand_names(node.later_call or node.fx_nodes[0])
+    wired = {at: names[at] if at < len(names) else "" for at in positions}
+    stems = {name.partition("[")[0] for name in wired.values()}
+    if "" not in stems and stems - _NO_ROLES and len(stems) > 1:
+        return {at: "input" if name == "self" else name for at, name in wired.items()}
+    every = -(-len(positions) // _MAX_NUMBERED)
+    return {at: str(at) for at in (*positions[:-every:every], positions[-1])}
+
+
+def _operand_names(node: Node) -> list[str]:
+    """Such as "query", or "hx[0]" for an item of an argument."""
+    known = op_of(node).arguments
+    read = [parameter.name for parameter in node.parameters]
+    names = []
+    for position, (key, value) in enumerate((*enumerate(node.args), *node.kwargs)):
+        name = key if isinstance(key, str) else "".join(known[position : position + 1])
+        name = name or "".join(read[position : position + 1])
+        count = len(list(refs(value)))
+        if name == THROUGH_PYTHON:
+            names += ["via Python"] * count
+        elif isinstance(value, Group) and count > 1 and name:
+            names += [f"{name}[{index}]" for index in range(count)]
+        else:
+            names += [name] * count
+    return names

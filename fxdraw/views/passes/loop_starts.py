@@ -1,0 +1,83 @@
+"""What only the first turn of a loop does to begin its state goes before the loop.
+
+That turn is then like the others, and folds with them. It either makes the state from nothing, as
+with `zeros`, or hands a layer None in its place.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+
+from fxdraw.graph.model import Node, Result
+from fxdraw.graph.values import Value, refs, unwired
+from fxdraw.views.options import View
+from fxdraw.views.view_graph import Edge, Place, ViewGraph, ViewNode, shared_place
+
+_MIN_TURNS = 3
+
+
+def hoist_loop_starts(graph: ViewGraph, view: View) -> None:
+    turns: dict[Hashable, list[ViewNode]] = defaultdict(list)
+    for node in graph.nodes:
+        if node.kind == "op" and node.fx_nodes[0].stack and not node.is_pinned:
+            turns[_site(node)].append(node)
+    starts: dict[ViewNode, Place] = {}
+    for calls in turns.values():
+        if len(calls) < _MIN_TURNS:
+            continue
+        first, second = calls[:2]
+        made = [s for s in first.sources if _is_made_once(s, turns) and s not in second.sources]
+        place = shared_place([call.place for call in calls])
+        starts |= {node: place for node in made + _nones(first, second) if node not in starts}
+    graph.move_to_front({n: place for n, place in starts.items() if n.place[: len(place)] == place})
+
+
+def _site(node: ViewNode) -> Hashable:
+    """Equal for what one op in a loop's body does in each turn."""
+    op = node.fx_nodes[0]
+    return op.stack, op.target, op.scopes[-1].path if op.scopes else ""
+
+
+def _is_made_once(node: ViewNode, turns: dict[Hashable, list[ViewNode]]) -> bool:
+    is_from_nothing = node.kind == "op" and not node.inputs and not node.module
+    return is_from_nothing and 0 < len(turns.get(_site(node), ())) < _MIN_TURNS
+
+
+def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
+    """A new node for the None that the first call of a layer gets in place of tensors, if any."""
+    early, late = first.fx_nodes[0], second.fx_nodes[0]
+    missing = _missing_operands(early, late) if early.module and first.step else []
+    if not missing or second.step is None:
+        return []
+    later = [edge for edge in second.inputs if edge.operand in missing]
+    if len(later) != len(missing):
+        return []
+    given = [at for at in range(len(second.step.operands)) if at not in missing]
+    edges = [
+        replace(e, operand=None if e.operand is None else given[e.operand]) for e in first.inputs
+    ]
+    none = ViewNode("start", f"{first.name}.None", first.place, title="None")
+    # It stands for what later turns get, so that the first is like them.
+    for edge in later:
+        taken = [result for result in edge.source.results if result.path == edge.part]
+        none.results += tuple(Result(f"[{edge.operand}]", result.value) for result in taken)
+        edges.append(Edge(none, edge.operand, part=f"[{edge.operand}]"))
+    first.inputs = tuple(sorted(edges, key=lambda edge: edge.operand or 0))
+    first.later_call = late
+    return [none]
+
+
+def _missing_operands(early: Node, late: Node) -> list[int]:
+    """The positions among the later call's operands of those for which the earlier has None."""
+    before: dict[int | str, Value] = {**dict(enumerate(early.args)), **dict(early.kwargs)}
+    missing, position = [], 0
+    for key, value in (*enumerate(late.args), *late.kwargs):
+        count, old = len(list(refs(value))), before.pop(key, "None")
+        if count and old == "None":
+            missing += range(position, position + count)
+        elif unwired(old) != unwired(value):
+            return []
+        position += count
+    return [] if before else missing
