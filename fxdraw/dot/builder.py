@@ -31,13 +31,19 @@ class DotBuilder:
     def __init__(self, dot: DotGraph, operand_colors: Sequence[str] = ()) -> None:
         self._dot, self._operand_colors = dot, operand_colors
         self._clusters: dict[str, pydot.Graph] = {"": dot}
+        self._members: dict[str, list[str]] = defaultdict(list)
         self._buffers: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def add_cluster(self, name: str, parent: str, attributes: Mapping[str, Any]) -> None:
-        """`parent` is the name of an earlier cluster, or empty."""
+        """Call it after the last box, or the boxes would lose their order to the clusters'.
+
+        `parent` is the name of an earlier cluster, or empty.
+        """
         cluster = pydot.Subgraph(escape.identifier(f"cluster_{name}"), **attributes)
         self._clusters[parent].add_subgraph(cluster)
         self._clusters[name] = cluster
+        for box in self._members[name]:
+            cluster.add_node(pydot.Node(escape.identifier(box)))
         self._dot.set("newrank", "true")  # without it, dot loses edges in clusters
 
     def add_box(
@@ -52,7 +58,7 @@ class DotBuilder:
         if buffer and buffer.origins > 1:
             self._buffers[cluster, buffer.name].append(name)
         elif cluster:
-            self._clusters[cluster].add_node(pydot.Node(escape.identifier(name)))
+            self._members[cluster].append(name)
 
     def add_edge(
         self,
@@ -88,6 +94,5 @@ class DotBuilder:
                 name += "'"
             border = {"color": "royalblue", "penwidth": "2", "labeljust": "l"}
             label = escape.text_label(buffer)
+            self._members[name] = boxes
             self.add_cluster(name, parent, {"label": label, **border, **TEXT, **style})
-            for box in boxes:
-                self._clusters[name].add_node(pydot.Node(escape.identifier(box)))

@@ -51,15 +51,15 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
         },
     )
     builder = DotBuilder(dot, () if view.compact else OPERAND_COLORS[view.theme])
+    for box in picture.boxes:
+        buffer = box.node.buffer if box.node and not view.compact else None
+        builder.add_box(box.id, _box_attributes(box, palette.paint(box), view), box.frame, buffer)
     depths = {"": 0}
     for frame in picture.frames:
         depths[frame.id] = depths[frame.parent] + 1
         builder.add_cluster(
             frame.id, frame.parent, _frame_attributes(frame, theme, depths[frame.id])
         )
-    for box in picture.boxes:
-        buffer = box.node.buffer if box.node and not view.compact else None
-        builder.add_box(box.id, _box_attributes(box, palette.paint(box), view), box.frame, buffer)
     for link in picture.links:
         label = clipped(link.label, _MAX_LABEL) if view.compact else None
         builder.add_edge(link.tail, link.head, link.operands, dashed=link.dashed, label=label)

@@ -57,9 +57,3 @@ def on_cycles(before: Neighbours, after: Neighbours) -> set[int]:
         if len(component) > 1:
             cyclic.update(component)
     return cyclic
-
-
-def edges_that_close_cycles(count: int, edges: Sequence[tuple[int, int]]) -> list[int]:
-    """The numbers of edges that leave no cycle when they are turned round, but for self-loops."""
-    cyclic = on_cycles(*neighbours(count, edges))
-    return [at for at, (a, b) in enumerate(edges) if a > b and a in cyclic and b in cyclic]

@@ -32,8 +32,11 @@ class Item:
     x: float = 0
     ups: list[Link] = field(default_factory=list)
     downs: list[Link] = field(default_factory=list)
-    #: The length of the longest path that begins with it.
+    #: The length of the longest path in its level that leads up to it, and that begins with it.
+    before: float = 0
     length: float = 0
+    #: How much shorter the longest path through it is than the main path.
+    detour: float = 0
     #: The number of its strand. Once those are ordered, they are numbered from the left.
     strand: int = -1
     #: Whether it is a trunk that runs outside all else, and takes no part in the ordering.

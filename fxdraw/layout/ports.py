@@ -11,8 +11,8 @@ from fxdraw.layout.skyline import spread
 #: The rounded part of a box.
 _CORNER = 12
 _PORT_GAP = 16
-#: From an edge to its label, and from there to the next edge.
-LABEL_GAP = 5
+#: From an edge to its label, and that with the room from there to the next edge.
+LABEL_GAP, _LABEL_ROOM = 4, 13
 _MAX_WIDENED = 600
 _STRAIGHT_WEIGHT = 1000
 
@@ -31,7 +31,7 @@ def node_widths(problem: Problem) -> list[float]:
     needs = [0.0] * len(problem.home)
     for head, label in zip(problem.head, problem.label_width):
         if label:
-            needs[head] += label + 2 * LABEL_GAP
+            needs[head] += label + _LABEL_ROOM
     return [
         max(width, min(need + _CORNER, _MAX_WIDENED)) if outline == "box" else width
         for width, need, outline in zip(problem.width, needs, problem.outline)
@@ -89,7 +89,7 @@ def _fit(
     wishes = [max(low, min(high, wish)) for wish in wishes]
     if len(links) == 1:
         return wishes, False
-    gaps = [labels[link] + 2 * LABEL_GAP if link in labels else _PORT_GAP for link in links[:-1]]
+    gaps = [labels[link] + _LABEL_ROOM if link in labels else _PORT_GAP for link in links[:-1]]
     is_crowded = sum(gaps) > high - low + 1
     if is_crowded:
         high = node.x + reach

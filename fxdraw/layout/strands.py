@@ -12,19 +12,22 @@ Strand = list[Item]
 #: What an item adds to the length of a path. A frame adds its rows. Doors count for more than
 #: nodes, so that the main path runs through the whole frame.
 _LENGTHS = {"node": 1, "trunk": 0, "entrance": 3, "exit": 3}
-_PER_WEIGHT = 1 / 1024
+_PER_WEIGHT, _TIE = 1 / 1024, 1 / 2
 #: A level whose trunks pass more rows than this in all has lanes.
 _TRUNK_ROWS = 2000
 _SHORT_TRUNK = 12
 
 
 def find_strands(level: Level) -> list[Strand]:
-    """Longest first, so the first is the main path. Sets each item's `length` and `strand`."""
+    """Longest first, so the first is the main path. Sets each item's `strand`."""
     _mark_lanes(level)
     items = sorted(level.items, key=lambda item: item.first)
-    before = _measure_paths(items)
+    _measure_paths(items)
+    longest = max(item.length for item in items)
+    for item in items:
+        item.detour = longest - item.before - item.length
     strands: list[Strand] = []
-    for item in sorted(items, key=lambda item: -before[item] - item.length):
+    for item in sorted(items, key=lambda item: item.detour):
         if item.strand < 0:
             strands.append(_follow(item, len(strands)))
     for item in strands[0]:
@@ -53,31 +56,29 @@ def _own_length(item: Item) -> float:
 
 
 def _gain(link: Link) -> float:
-    """What a path gains, or loses by entering a frame off that frame's main path."""
+    """What a path gains, or loses by passing through a frame off that frame's main path."""
     gain = link.weight * _PER_WEIGHT
-    if link.end is not link.lower and not link.end.is_on_main_path:
-        gain -= (link.lower.last - link.lower.first) / 2
-    if link.start is not link.upper and not link.start.is_on_main_path:
-        gain -= (link.upper.last - link.upper.first) / 4
+    if link.end is not link.lower:
+        gain -= link.end.detour + (0 if link.end.is_on_main_path else _TIE)
+    if link.start is not link.upper:
+        gain -= link.start.detour + (0 if link.start.is_on_main_path else _TIE)
     return gain
 
 
-def _measure_paths(items: list[Item]) -> dict[Item, float]:
-    """Sets each `length`, and returns the length of the longest path that leads up to each item."""
-    before = dict.fromkeys(items, 0.0)
+def _measure_paths(items: list[Item]) -> None:
+    """Sets `before` and `length`. The items come from the top down."""
     steps: dict[Item, list[tuple[Item, float]]] = {}
     for item in items:
         own = _own_length(item)
         steps[item] = [(link.lower, own + _gain(link)) for link in item.downs if _continues(link)]
         item.length = own
         for lower, step in steps[item]:
-            if before[item] + step > before[lower]:
-                before[lower] = before[item] + step
+            if item.before + step > lower.before:
+                lower.before = item.before + step
     for item in reversed(items):
         for lower, step in steps[item]:
             if step + lower.length > item.length:
                 item.length = step + lower.length
-    return before
 
 
 def _follow(item: Item, number: int) -> Strand:

@@ -10,7 +10,7 @@ from fxdraw.views.importance import Importance, is_detail
 from fxdraw.views.size_estimate import SizeEstimate
 
 #: A page, in points, less the caption and what the estimate may miss.
-_PAGE_WIDTH, _PAGE_HEIGHT = 1480, 3750
+_PAGE_WIDTH, _PAGE_HEIGHT = 1400, 3750
 #: With fewer boxes than this a picture says too little, whatever opening more costs.
 _FEW_BOXES = 8
 #: What is not important opens only while the picture stays this small.
