@@ -17,6 +17,7 @@ from fxdraw.dot.drawer_graph import box_style, full_picture
 from fxdraw.dot.escape import record_label
 from fxdraw.dot.records import node_fields
 from fxdraw.errors import InputTypeError, UnknownNameError, nearest
+from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import Node, Weight
 from fxdraw.notebook import mime_bundle
 from fxdraw.render.limits import check_size
@@ -141,6 +142,7 @@ class FxGraphDrawer:
         )
         return record_label(fields)
 
+    @collector_paused()
     def _to_dot(
         self,
         graph_module: fx.GraphModule,

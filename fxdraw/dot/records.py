@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import textwrap
@@ -103,6 +104,11 @@ def _result_fields(results: Sequence[Result]) -> Fields:
 
 
 def tensor_lines(tensor: Tensor, *, with_stride: bool) -> list[str]:
+    return list(_tensor_lines(tensor, with_stride))
+
+
+@functools.lru_cache(1024)
+def _tensor_lines(tensor: Tensor, with_stride: bool) -> Sequence[str]:
     lines = []
     if tensor.dtype:
         lines.append(f"dtype=torch.{tensor.dtype}")
@@ -145,7 +151,7 @@ def _sizes(sizes: Sequence[Size]) -> str:
 def _wrapped(fields: Fields) -> Fields:
     return [
         lines
-        if all(0 < len(line) <= _LINE_WIDTH for line in lines)
+        if all(lines) and max(map(len, lines), default=0) <= _LINE_WIDTH
         else [part for line in lines for part in _wrap(line)]
         for lines in fields
     ]

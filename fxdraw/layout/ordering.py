@@ -21,15 +21,36 @@ Branch = list[Strand]
 
 def order_strands(level: Level, strands: list[Strand]) -> list[Strand]:
     """`strands` are longest first. Each item's `strand` ends as its place from the left."""
-    branches = _arrange(strands, 0)
+    branches = _arrange([strand for strand in strands if not strand[0].is_lane], 0)
     if any(len(branch) > 1 for branch in branches):
         branches = sift(level, branches)
     singles = sift(level, [[strand] for branch in branches for strand in branch])
     ordered = [strand for (strand,) in singles]
-    for place, strand in enumerate(ordered):
+    _number(ordered)
+    lanes = [strand[0] for strand in strands if strand[0].is_lane]
+    if lanes:
+        left, right = _sides_of_lanes(lanes, strands[0][0].strand)
+        ordered = [*([lane] for lane in reversed(left)), *ordered, *([lane] for lane in right)]
+        _number(ordered)
+    return ordered
+
+
+def _number(strands: list[Strand]) -> None:
+    for place, strand in enumerate(strands):
         for item in strand:
             item.strand = place
-    return ordered
+
+
+def _sides_of_lanes(lanes: list[Item], main: int) -> tuple[list[Item], list[Item]]:
+    """Each from the inside out, short and busy ones first. A lane goes to the side of its ends."""
+    left: list[Item] = []
+    right: list[Item] = []
+    for lane in sorted(lanes, key=lambda lane: (lane.last - lane.first) / len(lane.downs)):
+        ends = [link.upper for link in lane.ups] + [link.lower for link in lane.downs]
+        pull = sum((end.strand > main) - (end.strand < main) for end in ends)
+        goes_left = pull < 0 or (pull == 0 and len(left) < len(right))
+        (left if goes_left else right).append(lane)
+    return left, right
 
 
 def _arrange(strands: list[Strand], depth: int) -> list[Branch]:
@@ -89,7 +110,7 @@ def _neighbours(strand: Strand) -> list[int]:
         for link in item.ups + item.downs:
             upper, lower = link.upper, link.lower
             is_tap = upper.kind == "trunk" and len(upper.downs) > 1
-            if not (link.is_straight or is_tap or upper.is_lane or lower.is_lane):
+            if not (link.is_straight or is_tap):
                 numbers.append(lower.strand if upper is item else upper.strand)
     return numbers
 

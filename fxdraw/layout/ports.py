@@ -53,11 +53,15 @@ def choose_ports(problem: Problem, levels: Levels) -> Ports:
     labels = {path[-1]: width for path, width in zip(levels.paths, problem.label_width) if width}
 
     for node, links in leaving.items():
+        if len(links) == 1 and links[0].is_straight and links[0].start is links[0].upper:
+            continue
         links.sort(key=lambda link: link.end.x)
         wishes = [_halfway(node, link.end) for link in links]
         places, _ = _fit(node, problem.outline[node.order], links, wishes, {})
         ports.start.update(zip(links, places))
     for node, links in entering.items():
+        if len(links) == 1 and ports.start[links[0]] == node.x:
+            continue
         links.sort(key=ports.start.__getitem__)
         wishes = [ports.start[link] for link in links]
         places, is_crowded = _fit(node, problem.outline[node.order], links, wishes, labels)
@@ -86,7 +90,7 @@ def _fit(
     low, high = node.x - reach, node.x + reach
     if labels.get(links[-1]) and reach:  # the last label ends with the box
         high = max(node.x, min(high, node.x + node.width / 2 - labels[links[-1]]))
-    wishes = [max(low, min(high, wish)) for wish in wishes]
+    wishes = [low if wish < low else high if wish > high else wish for wish in wishes]
     if len(links) == 1:
         return wishes, False
     gaps = [labels[link] + _LABEL_ROOM if link in labels else _PORT_GAP for link in links[:-1]]

@@ -20,6 +20,8 @@ _OUT_OF_ORDER = 10
 _MAX_SIBLINGS = 12
 #: Each group in a channel looks at each line in it.
 _MAX_LINES = 60
+#: In a larger level, sifting would take longer than painting.
+_MAX_ITEMS = 1000
 _ROUNDS = 4
 
 Group = list[Strand]
@@ -39,7 +41,7 @@ class _Line(NamedTuple):
 
 def sift(level: Level, groups: list[Group]) -> list[Group]:
     """The groups in a better order. One moves only if that is strictly better."""
-    if len(groups) < 2:
+    if len(groups) < 2 or len(level.items) > _MAX_ITEMS:
         return groups
     ends = {
         item: (number, place)

@@ -24,6 +24,7 @@ def _sites(stack_trace: str | None) -> Iterator[CallSite]:
             yield CallSite(Source(file, int(line), code.strip()), function, names)
 
 
+@functools.lru_cache(4096)
 def innermost_frame(stack_trace: str | None) -> Source | None:
     """Whoever's code that is."""
     sites = list(_sites(stack_trace))

@@ -22,6 +22,14 @@ _SHORT_LABEL, _FEW_EDGES = 40, 1000
 _ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _MARKUP_OR_DIGITS = re.compile(rb"(<[^>]*>|&#?\w+;)|\d+")
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_GRAPH_SETTINGS = ("rankdir", "charset", "imagepath")
+_MAX_KNOWN = 5000
+
+#: The graph's settings, the names of attributes, a label and their values, and whether it is HTML.
+_Sample = tuple[tuple[bytes, ...], tuple[str, ...], tuple[bytes, ...], bool]
+#: The graphs before and after a pass have mostly the same labels. A process that has seen an
+#: image, whose file may change, is not used again.
+_known: dict[_Sample, Size] = {}
 
 
 class Ruler:
@@ -84,19 +92,16 @@ class Ruler:
         # Digits are equally wide, and the labels of repeated blocks differ in little else.
         kinds = list(zip(map(_without_digits, labels), *columns.values()))
         examples = dict(zip(kinds, labels))
-        with cgraph.parsed(b'digraph { splines=none; node [pos="0,0"] }') as scratch:
-            for name in "rankdir", "charset", "imagepath":
-                cgraph.put(scratch, name, cgraph.get(self._structure.graph, name))
-            samples = {kind: cgraph.add_node(scratch, b"%d" % n) for n, kind in enumerate(examples)}
-            for kind, sample in samples.items():
-                cgraph.put_label(sample, kind[0], html=self._is_html(examples[kind]))
-                for name, value in zip(columns, kind[1:]):
-                    cgraph.put(sample, name, value)
-            with cgraph.drawn(scratch, "nop2", "dot"):  # this format stores sizes as attributes
-                sizes = {
-                    kind: (72 * float(cgraph.get(s, "width")), 72 * float(cgraph.get(s, "height")))
-                    for kind, s in samples.items()
-                }
+        settings = tuple(cgraph.get(self._structure.graph, name) for name in _GRAPH_SETTINGS)
+        if len(_known) > _MAX_KNOWN:
+            _known.clear()
+        keys = {
+            kind: (settings, tuple(columns), kind, self._is_html(label))
+            for kind, label in examples.items()
+        }
+        if missing := [key for key in keys.values() if key not in _known]:
+            _known.update(zip(missing, _sizes_of(missing)))
+        sizes = {kind: _known[key] for kind, key in keys.items()}
         return [sizes[kind] for kind in kinds]
 
     def _is_html(self, label: bytes) -> bool:
@@ -104,6 +109,20 @@ class Ruler:
         if not label.rstrip().endswith(b">") and b"</" not in label and b"/>" not in label:
             return False
         return b"<" + label + b">" in self._source or label.lstrip().lower().startswith(b"<table")
+
+
+def _sizes_of(samples: list[_Sample]) -> list[Size]:
+    with cgraph.parsed(b'digraph { splines=none; node [pos="0,0"] }') as scratch:
+        for name, value in zip(_GRAPH_SETTINGS, samples[0][0]):
+            cgraph.put(scratch, name, value)
+        nodes = [cgraph.add_node(scratch, b"%d" % number) for number in range(len(samples))]
+        for node, (_, names, (label, *values), is_html) in zip(nodes, samples):
+            cgraph.put_label(node, label, html=is_html)
+            for name, value in zip(names, values):
+                cgraph.put(node, name, value)
+        with cgraph.drawn(scratch, "nop2", "dot"):  # this format stores sizes as attributes
+            inches = [(cgraph.get(node, "width"), cgraph.get(node, "height")) for node in nodes]
+    return [(72 * float(width), 72 * float(height)) for width, height in inches]
 
 
 def _with_names(label: bytes, names: dict[bytes, bytes]) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 
 from fxdraw.layout.problem import Layout, Point
@@ -74,15 +75,22 @@ def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Page
     """Graphviz wants the tips of the arrows first, and a curve that stops short of them."""
     (x0, y0), (x1, y1) = route[0], route[-1]
     points = _bezier(route)
-    tips = b""
+    tips: list[Point] = []
     if tail_arrow:
-        tips += b"s,%s " % page.spell(route[0])
+        tips.append(route[0])
         points[0] = x0, y0 + tail_arrow
         points[1] = points[1][0], max(points[1][1], y0 + tail_arrow)
     if head_arrow:
-        tips += b"e,%s " % page.spell(route[-1])
+        tips.append(route[-1])
         points[-1] = points[-2] = x1, y1 - head_arrow
-    return tips + b" ".join(page.spell_all(points))
+    template = _template(bool(tail_arrow), bool(head_arrow), len(points))
+    return template % tuple(itertools.chain.from_iterable(page.points(tips + points)))
+
+
+@functools.lru_cache(256)
+def _template(has_start: bool, has_end: bool, count: int) -> bytes:
+    tips = [tip for tip, is_wanted in ((b"s,", has_start), (b"e,", has_end)) if is_wanted]
+    return b" ".join(prefix + b"%.1f,%.1f" for prefix in (*tips, *[b""] * count))
 
 
 def _bezier(route: list[Point]) -> list[Point]:
