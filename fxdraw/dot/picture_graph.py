@@ -124,12 +124,11 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
     )
     if not first:
         first, second = second, ""
-    head = _cell(clipped(first, _MAX_NAME), _LARGE, theme.text, bold=True)
-    if frame.repeat:
-        head += _SPACER + _cell(frame.repeat, "12", theme.text, bold=True)
     # On two lines, so that the title does not make the frame wide.
-    below = _cell(clipped(second, _MAX_NAME), _SMALL, theme.faint_text, more=' colspan="4"')
-    rows = [head + "<td></td>", below] if second else [head]
+    name = _cell(clipped(first, _MAX_NAME), _LARGE, theme.text, bold=True, more=' colspan="3"')
+    kind = _cell(clipped(second, _MAX_NAME), _SMALL, theme.faint_text)
+    count = _SPACER + _cell(frame.repeat, "12", theme.text, bold=True) if frame.repeat else ""
+    rows = [name, kind + count] if second else [name + count]
     return {
         "label": f"<{_table(rows)}>",
         "labeljust": "l",

@@ -21,8 +21,8 @@ _MIN_CHANNEL = 2
 _FRAME_GAP = 8
 #: A channel grows with the widest sideways step in it, or that step would be a flat line.
 _MIN_STEP_ROOM, _SLOPE, _MAX_SLOPE_ROOM = 10, 0.12, 80
-#: A step to or from a trunk that is wider than this runs level, on a track of its own.
-_WIDE_STEP = 320
+#: A step to or from a lane that is wider than this runs level, on a track of its own.
+_WIDE_STEP = 120
 _TRACK_GAP = 6
 
 
@@ -108,7 +108,7 @@ def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[
     level_runs: dict[int, list[Link]] = defaultdict(list)
     for link, start in ports.start.items():
         step = abs(ports.end[link] - start)
-        if step > _WIDE_STEP and (link.start.kind == "trunk" or link.end.kind == "trunk"):
+        if step > _WIDE_STEP and (link.start.is_lane or link.end.is_lane):
             level_runs[link.row].append(link)
         elif step > 0.5:
             room = _MIN_STEP_ROOM + min(step * _SLOPE, _MAX_SLOPE_ROOM)

@@ -11,19 +11,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from fxdraw.graph.model import BACKWARD, OUTSIDE, Node, Program, Tensor
+from fxdraw.graph.model import OUTSIDE, Node, Program, Tensor
 from fxdraw.graph.ops import op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
 from fxdraw.views import box_dtypes, formatting
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
 from fxdraw.views.families import family_of, family_of_class
 from fxdraw.views.picture import Box, Line
-from fxdraw.views.view_graph import Enclosure, ViewNode, WeightRow
+from fxdraw.views.view_graph import BACKWARD_PASS, ViewNode, WeightRow
 
 SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
 _MAX_ROWS = 4
 _TRACED_CONSTANT = re.compile(r"^(lifted_tensor_|_tensor_constant)\d+$")
-_BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def _op_head(node: ViewNode, within: str) -> _Head:
         return _Head(title, "" if first.name == title else first.name, family_of(first), details)
     # A module that is one op names the op too, unless its own name says as much.
     is_other_op = family_of_class(node.module.title) != family_of(first)
-    if not first.module and (is_other_op or _BACKWARD_PASS in node.place):
+    if not first.module and (is_other_op or BACKWARD_PASS in node.place):
         details.insert(0, op_name(first))
     title = short_class(node.module.title) or title
     return _Head(title, relative(node.module.path, within), family_of(first), details)

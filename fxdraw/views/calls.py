@@ -71,7 +71,8 @@ def _calls_at(ops: list[_Op], frame: int) -> Iterator[Call]:
 def _by_module(run: list[_Op], frame: int) -> Iterator[list[_Op]]:
     """Modules of one class, called in a loop, each call their helper from the same stack."""
     depth = len(shared_place([node.place for node, _ in run]))
-    if all(len(node.place) > depth for node, _ in run):
+    is_in_modules = all(len(node.place) > depth for node, _ in run)
+    if is_in_modules and not all(_is_in_a_callee(op, frame, depth) for op in run):
         parts = [list(part) for _, part in itertools.groupby(run, lambda op: op[0].place[depth])]
         if len({part[0][1][frame] for part in parts}) == 1:
             for part in parts:
@@ -80,13 +81,22 @@ def _by_module(run: list[_Op], frame: int) -> Iterator[list[_Op]]:
     yield run
 
 
+def _is_in_a_callee(op: _Op, frame: int, depth: int) -> bool:
+    """Whether it is in a module that the helper calls, whose code may be torch's."""
+    node, stack = op
+    is_torchs = node.place[depth].title.startswith("torch.")
+    return is_torchs or any(site.function == "forward" for site in stack[frame:])
+
+
 def _by_call(run: list[_Op], caller: CallSite, frame: int) -> Iterator[list[_Op]]:
     """Calls from one line stay together, unless something shows that they are several."""
     sites = [stack[frame] for _, stack in run]
     returns = [site.source.code.startswith("return") for site in sites]
     period = _period([(stack[frame:], op_name(node.fx_nodes[0])) for node, stack in run])
     is_named_twice = caller.source.code.count(f"{sites[0].function}(") > 1
-    if period > 1 and (returns[period - 1] or is_named_twice):
+    places = [node.place for node, _ in run]
+    is_one_layer = shared_place(places[:period]) != shared_place(places)
+    if period > 1 and not is_one_layer and (returns[period - 1] or is_named_twice):
         starts = list(range(0, len(run), period))
     else:
         lines = [site.source.line for site in sites]

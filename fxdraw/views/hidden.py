@@ -20,7 +20,9 @@ class Hidden(str, enum.Enum):
     ASSERTION = "runtime assertion"
     BOOKKEEPING = "step of vmap's bookkeeping", "steps of vmap's bookkeeping"
     SIZE = "size computation"
-    NO_OP = "op without effect", "ops without effect"
+    NO_OP = "cast or slice without effect", "casts or slices without effect"
+    NO_DROPOUT = "dropout or identity without effect", "dropouts or identities without effect"
+    EMPTY_JOIN = "empty tensor or cat without effect", "empty tensors and cats without effect"
     UNPACKING = "tuple unpacking"
     WEIGHT_PART = "read of a weight's inner tensor", "reads of weights' inner tensors"
     WIRING = (

@@ -10,7 +10,7 @@ from fxdraw.graph.ops import op_name
 from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.views.blocks import Block, Child, is_leaf, nodes_in
 from fxdraw.views.families import family_of_class
-from fxdraw.views.view_graph import ViewNode
+from fxdraw.views.view_graph import BACKWARD_PASS, ViewNode
 
 #: How much the shares of the parameters, the multiplications and the layers count.
 _WEIGHTS = 0.45, 0.45, 0.1
@@ -41,8 +41,9 @@ class Importance:
     def kind(self, block: Block) -> Hashable:
         """Its class or function. For a container, the kinds of what it holds."""
         if block not in self._kinds:
-            is_named = not _is_container(block)
-            self._kinds[block] = block.enclosure.title if is_named else self._parts(block)
+            name = self._parts(block) if _is_container(block) else block.enclosure.title
+            # A module's backward pass is another thing than its forward pass.
+            self._kinds[block] = name, BACKWARD_PASS in next(nodes_in([block])).place
         return self._kinds[block]
 
     def unseen(self, block: Block, opened: Set[Hashable], on_show: Set[Hashable]) -> float:

@@ -10,7 +10,7 @@ from fxdraw.views.importance import Importance, is_detail
 from fxdraw.views.size_estimate import SizeEstimate
 
 #: A page, in points, less the caption and what the estimate may miss.
-_PAGE_WIDTH, _PAGE_HEIGHT = 1400, 3750
+_PAGE_WIDTH, _PAGE_HEIGHT = 1530, 3780
 #: With fewer boxes than this a picture says too little, whatever opening more costs.
 _FEW_BOXES = 8
 #: What is not important opens only while the picture stays this small.
@@ -18,6 +18,7 @@ _SMALL_PICTURE = 24
 _IMPORTANT = 0.02
 #: Stacks of blocks that are known already open only into a picture that is lower than this.
 _HALF_A_PAGE = 2400
+_ROUNDS = 3
 _ONLY_ON_REQUEST = ("prelude", "plumbing")
 
 
@@ -67,10 +68,14 @@ class _Opening:
         """The most important block first, and each kind of block once."""
         importance = Importance(self._root)
         self._close_what_overflows()
-        passed_over = self._open_the_important(importance)
-        # A picture may get narrower as it opens, so that what did not fit does now.
-        self._kept_closed.difference_update(passed_over)
-        passed_over = self._open_the_important(importance)
+        passed_over: list[Block] = []
+        # A picture may get narrower as it opens, so that what did not fit does later.
+        for _ in range(_ROUNDS):
+            count = len(self.opened)
+            self._kept_closed.difference_update(passed_over)
+            passed_over = self._open_the_important(importance)
+            if len(self.opened) == count:
+                break
         for block in sorted(filter(_is_stack, passed_over), key=importance.of_block, reverse=True):
             self._open_if_it_fits(block, height=_HALF_A_PAGE)
 
@@ -163,4 +168,5 @@ def _opens_at(block: Block, levels: float | None) -> bool:
 
 def _is_stack(block: Block) -> bool:
     """Open, it tells how many blocks it has."""
-    return not block.copies and any(isinstance(c, Block) and c.copies for c in block.children)
+    has_repeat = any(isinstance(child, Block) and child.copies for child in block.children)
+    return has_repeat and not block.copies and not is_detail(block)

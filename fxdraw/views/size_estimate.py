@@ -18,7 +18,7 @@ from fxdraw.views.view_graph import ViewNode
 _MAX_BOXES = 300
 _ROW_GAP, _FRAME_MARGIN, _TITLE_HEIGHT = 22, 10, 33
 #: The usual width of a letter: in a title, in a small line, and in a line of results.
-_BOLD, _SMALL, _LARGE = 5.7, 4.4, 5.4
+_BOLD, _SMALL, _LARGE = 5.5, 4.4, 5.4
 
 
 class Size(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from fxdraw.graph.model import Node, Result, Weight
+from fxdraw.graph.model import BACKWARD, Node, Result, Weight
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step
 from fxdraw.views.hidden import Hidden
@@ -44,6 +44,8 @@ class Enclosure:
         """Whether it is a call of a module or a function, which globs can name."""
         return self.kind in ("module", "function", "plumbing")
 
+
+BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
 
 #: Outermost first.
 Place = tuple[Enclosure, ...]

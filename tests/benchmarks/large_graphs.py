@@ -16,6 +16,7 @@ from fxdraw import FxGraphDrawer
 from fxdraw.render.engines import render
 from fxdraw.render.request import Request, Settings
 from tests.benchmarks import measuring
+from tests.support.layout_quality import quality
 from tests.support.svg_geometry import measure
 from tests.support.workloads import WORKLOADS
 
@@ -68,6 +69,8 @@ def figures(name, options):
         edges = {(edge.get_source(), edge.get_destination()) for edge in dot.get_edges()}
         assert (geometry.nodes, geometry.edges) == (set(dot.obj_dict["nodes"]), edges)
         assert geometry.sound, geometry
+        tidiness = quality(dot.create_svg())
+        found |= {"crossings": tidiness.crossings, "length": tidiness.length / len(edges)}
     found["boxes"] = len(dot.obj_dict["nodes"])
     painting = Request(dot.create_dot(), "svg", "nop2")
     del dot, geometry
@@ -85,7 +88,9 @@ def main():
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--slow-peers", action="store_true", help="takes up to four caps")
     parser.add_argument("--cap", type=float, default=300)
-    parser.add_argument("--check", action="store_true", help="also assert sound geometry")
+    parser.add_argument(
+        "--check", action="store_true", help="also assert sound geometry, and measure it"
+    )
     parser.add_argument("--one", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.one:
@@ -96,7 +101,7 @@ def main():
     flags += ["--check"] * options.check
     print(measuring.machine())
     heads = "Workload", "Boxes", "fxdraw (s)", "First (s)", "torch (s)", "Speed-up", "× painting"
-    measuring.print_row(*heads, "Peak MB (added)")
+    measuring.print_row(*heads, "Peak MB (added)", "Crossings", "Mean edge (pt)")
     for name in options.workloads:
         row = measuring.in_fresh_process(__spec__.name, name, *flags)
         peer, over = row.get("peer") or options.cap, "over " * (row.get("peer") is None)
@@ -109,6 +114,7 @@ def main():
             f"{over}{peer / row['ours']:.3g}×" if "peer" in row else "",
             f"{row['ours'] / row['paint']:.1f}",
             f"{row['peak']:.0f} ({row['added']:.0f})" if "peak" in row else "",
+            *([f"{row['crossings']:,}", f"{row['length']:,.0f}"] if options.check else []),
         )
 
 

@@ -16,6 +16,7 @@ from fxdraw.render import limits
 from fxdraw.render.engines import render
 from fxdraw.render.request import Request, Settings
 from tests.support import workloads
+from tests.support.layout_quality import contains
 from tests.support.pictures import small_dot, small_module, texts
 from tests.support.svg_geometry import SVG, groups, measure, outline, overlap, trace
 
@@ -33,10 +34,6 @@ def boxes(svg, kind):
 def paths(svg):
     edges = groups(ElementTree.fromstring(svg), "edge")
     return {title: trace(group.find(SVG + "path").get("d")) for title, group in edges}
-
-
-def contains(outer, inner):
-    return all(outer[k] <= inner[k] and inner[k + 2] <= outer[k + 2] for k in (0, 1))
 
 
 def random_graph(rng, direction):
@@ -119,14 +116,14 @@ def test_the_main_path_is_straight_through_stacked_clusters():
 
 
 def test_a_very_wide_graph():
-    experts = (f"gate -> a{i} -> b{i} -> sum; w{i} -> a{i}; v{i} -> b{i}" for i in range(400))
+    experts = (f"gate -> a{i} -> b{i} -> sum; w{i} -> a{i}; v{i} -> b{i}" for i in range(150))
     svg = draw(f"digraph {{ node [shape=box]; {';'.join(experts)} }}", "auto")
     geometry, nodes = measure(svg), boxes(svg, "node")
     assert (
-        max(abs(nodes[f"{a}{i}"][0] - nodes[f"b{i}"][0]) for a in "awv" for i in range(400)) < 250
+        max(abs(nodes[f"{a}{i}"][0] - nodes[f"b{i}"][0]) for a in "awv" for i in range(150)) < 250
     )
     assert nodes["gate"][0] == pytest.approx(geometry.width / 2, rel=0.1)
-    assert (geometry.sound, geometry.pierced, len(geometry.edges)) == (True, 0, 2000)
+    assert (geometry.sound, geometry.pierced, len(geometry.edges)) == (True, 0, 750)
 
 
 def test_a_wide_graph_that_does_not_fall_apart():

@@ -1,4 +1,4 @@
-"""Random models with views, writes, tuples, shared modules and repeats.
+"""Random models with views, writes, tuples, shared modules, repeats, helpers and loops.
 
 All tensors are 4×4. No op mixes the elements of one operand, and every write keeps what was there,
 so a NaN reaches exactly the results that depend on it.
@@ -34,6 +34,13 @@ EXPRESSIONS = (
     "{0}.unsqueeze(0).max(0)[0]",
     "{0}.mul_({1}.clone())",
     "self.relu({0})",
+    "self.dropout({0})",
+    "torch.cat([torch.zeros(0, 4), {0}])",
+    "mix({0}, {1})",
+    "mix(mix({0}, {1}), {0})",
+    "pair({0}, {1})[1]",
+    "scan_rows({0}, {1})",
+    "iterate(self.layer, {0}, {1})",
 )
 WRITES = (
     "{0}.add_({1}.clone())",
@@ -57,6 +64,32 @@ WRITES = (
 @torch.library.custom_op("random_models::add_into", mutates_args=("target",))
 def add_into(target: torch.Tensor, amount: torch.Tensor) -> None:
     target.add_(amount)
+
+
+def mix(x, y):
+    return x.sin() * y.cos()
+
+
+def pair(x, y):
+    second = y.tanh() + 1
+    return x.sin() + 1, second
+
+
+def scan_rows(x, y):
+    state, rows = torch.zeros(4), []
+    for step in range(4):
+        state = (state + x[step]).tanh()
+        rows.append(state * y[step])
+    return torch.stack(rows)
+
+
+def iterate(layer, x, y):
+    for _ in range(4):
+        x = layer(x).sin() + y
+    return x
+
+
+HELPERS = {helper.__name__: helper for helper in (mix, pair, scan_rows, iterate)}
 
 
 def random_source(rng, inputs, outputs, children):
@@ -100,10 +133,13 @@ def random_model(seed, depth=2, inputs=INPUTS):
         inner, count = rng.random(), rng.choice([1, 1, 3, 4])
         blocks = [random_model(inner, depth - 1, ("x", "y")) for _ in range(count)]
         children[f"child{index}"] = blocks[0] if count == 1 else Repeat(blocks, rng.random() < 0.3)
-    source, scope = random_source(rng, inputs, 2, children), {"torch": torch}
-    exec(source, scope)
+    source, scope = random_source(rng, inputs, 2, children), {"torch": torch, **HELPERS}
+    exec(
+        compile(source, f"random_{seed}.py", "exec"), scope
+    )  # with a name, it counts as the user's
     model = type("Random", (nn.Module,), {"forward": scope["forward"], "source": source})()
     model.layer, model.relu = nn.Linear(4, 4), nn.LeakyReLU(inplace=True)
+    model.dropout = nn.Dropout(0.0)
     model.gain, model.cache = nn.Parameter(torch.ones(4)), nn.Buffer(torch.zeros(4, 4))
     for name, child in children.items():
         setattr(model, name, child)

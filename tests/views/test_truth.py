@@ -27,12 +27,13 @@ def captured(method):
 @pytest.mark.parametrize("method", ["auto", "symbolic", "export", "run", "dynamo", "make_fx"])
 def test_the_edges_are_those_of_a_real_run(method):
     torch.manual_seed(0)
-    checked = folded = 0
+    checked, kinds = 0, set()
     for make, drawing in captured(method):
         true = true_dependencies(make, example_inputs())
         for options in VIEWS:
             assert drawn_dependencies(drawing.view(**options)) == true, (make, options)
         checked += 1
-        folded += any(frame.repeat for frame in drawing._picture.frames)
+        kinds |= {frame.kind for frame in drawing._picture.frames}
+        kinds |= {"folded" for frame in drawing._picture.frames if frame.repeat}
     assert checked > len(SEEDS) / 2
-    assert folded
+    assert {"folded", "plumbing", "repeat"} <= kinds

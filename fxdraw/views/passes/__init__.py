@@ -12,6 +12,7 @@ from fxdraw.views.options import View
 from fxdraw.views.passes.around import keep_around
 from fxdraw.views.passes.assertions import hide_assertions
 from fxdraw.views.passes.bookkeeping import hide_bookkeeping
+from fxdraw.views.passes.dropouts import bypass_dropouts
 from fxdraw.views.passes.empty_joins import bypass_empty_joins
 from fxdraw.views.passes.focus import keep_focus
 from fxdraw.views.passes.helpers import enclose_helpers
@@ -43,6 +44,7 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         hide_bookkeeping,
         hide_sizes,
         bypass_no_ops,
+        bypass_dropouts,
         bypass_empty_joins,
         bypass_unpacking,
         bypass_weight_parts,

@@ -15,9 +15,9 @@ def bypass_empty_joins(graph: ViewGraph, view: View) -> None:
         return
     users, known = graph.users(), set(empties)
     joins = {u for node in empties for u in users[node] if _adds_nothing(u, known)}
-    graph.hide([n for n in empties if users[n] and joins.issuperset(users[n])], Hidden.NO_OP)
+    graph.hide([n for n in empties if users[n] and joins.issuperset(users[n])], Hidden.EMPTY_JOIN)
     left = (node for node in graph.nodes if node in joins and known.isdisjoint(node.sources))
-    graph.bypass(left, Hidden.NO_OP)
+    graph.bypass(left, Hidden.EMPTY_JOIN)
 
 
 def _is_empty_constant(node: ViewNode) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 
+from fxdraw.graph.model import Node, Source
 from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
 from fxdraw.views.calls import Call, helper_calls
@@ -13,7 +14,7 @@ from fxdraw.views.options import View
 from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population
 
 #: So many ops from one line are taken for a helper that the stack does not show.
-_LONG_LINE = 5
+_LONG_LINE = 8
 _MAX_CODE = 48
 
 
@@ -65,7 +66,7 @@ def _long_lines(ops: list[ViewNode]) -> list[Call]:
     """torch.export keeps only the frames called `forward`, so a helper's ops share one line."""
 
     def line(node: ViewNode) -> tuple[Place, str]:
-        source = node.fx_nodes[0].source
+        source = _line_of(node.fx_nodes[0])
         is_wanted = source is not None and _is_plumbing(node, len(node.place))
         return node.place, (source.code or source.position) if source and is_wanted else ""
 
@@ -75,3 +76,9 @@ def _long_lines(ops: list[ViewNode]) -> list[Call]:
         for (place, code), nodes in runs
         if code and len(nodes) >= _LONG_LINE
     ]
+
+
+def _line_of(op: Node) -> Source | None:
+    """The innermost that does more than hand its arguments on."""
+    lines = [site.source for site in op.stack if "*args" not in site.source.code]
+    return lines[-1] if lines else op.source

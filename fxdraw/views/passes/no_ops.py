@@ -1,8 +1,8 @@
-"""Casts, slices and dropouts that change nothing are bypassed."""
+"""Casts and slices that change nothing are bypassed."""
 
 from __future__ import annotations
 
-from fxdraw.graph.effects import effects_of, is_inactive
+from fxdraw.graph.effects import effects_of
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Ref
@@ -14,13 +14,7 @@ from fxdraw.views.view_graph import (
 
 
 def bypass_no_ops(graph: ViewGraph, view: View) -> None:
-    # A dropout in place counts as a write, and the readers of its other views need its box.
-    writers = {e.source for node in graph.nodes for e in node.inputs if e.kind == "write"}
-    no_ops = [
-        node
-        for node in graph.nodes
-        if node.step and not node.is_pinned and node not in writers and _has_no_effect(node.step)
-    ]
+    no_ops = [n for n in graph.nodes if n.step and not n.is_pinned and _has_no_effect(n.step)]
     graph.bypass(no_ops, Hidden.NO_OP)
 
 
@@ -28,10 +22,6 @@ def _has_no_effect(step: Step) -> bool:
     node = step.node
     if not node.args or not isinstance(node.args[0], Ref):
         return False
-    if has_trait(node, Trait.IDENTITY):
-        return len(step.operands) == 1
-    if has_trait(node, Trait.IDENTITY_IF_INACTIVE):
-        return is_inactive(node)
     source = step.operands[0].node
     if has_trait(node, Trait.LITERAL):
         return bool(source.holds) or has_trait(source, Trait.LITERAL)
