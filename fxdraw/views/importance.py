@@ -127,12 +127,13 @@ def _amounts_of(node: ViewNode) -> _Amounts:
     """Each element of a layer's result takes about one row of its weight in multiplications."""
     tensors = [row.weight.tensor for row in node.weights if is_learned(row.weight)]
     sizes = list(map(element_count, tensors))
+    layers = 1 if node.module or sizes else 0
     if not node.is_heavy:
-        return sum(sizes), 0, 1 if node.module or sizes else 0
+        return sum(sizes), 0, layers
     rows = (
         size / t.shape[0]
         for size, t in zip(sizes, tensors)
         if size and t.shape and isinstance(t.shape[0], int)
     )
     elements = sum(element_count(r.value) for r in node.results[:1] if isinstance(r.value, Tensor))
-    return sum(sizes), elements * max(rows, default=_USUAL_ROW), 1
+    return sum(sizes), elements * max(rows, default=_USUAL_ROW), layers

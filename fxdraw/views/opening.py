@@ -19,6 +19,8 @@ _IMPORTANT = 0.02
 #: Stacks of blocks that are known already open only into a picture that is lower than this.
 _HALF_A_PAGE = 2400
 _ROUNDS = 3
+#: A helper with layers opens with its module if it adds no more boxes than this.
+_SHORT_FUNCTION = 5
 _ONLY_ON_REQUEST = ("prelude", "plumbing")
 
 
@@ -57,7 +59,7 @@ class _Opening:
         self._kept_closed = {block for block, is_open in forced.items() if not is_open}
 
     def open_within(self, block: Block, levels: float | None) -> None:
-        """Only modules count as levels. With None, functions stay closed as well."""
+        """Only modules count as levels. With None, long functions stay closed as well."""
         for child in block.children:
             if isinstance(child, Block) and self._forced.get(child, _opens_at(child, levels)):
                 self.opened.add(child)
@@ -162,7 +164,7 @@ def _opens_at(block: Block, levels: float | None) -> bool:
     if kind in _ONLY_ON_REQUEST:
         return levels == math.inf
     if kind == "function":
-        return levels is not None
+        return levels is not None or len(block.children) <= _SHORT_FUNCTION
     return kind != "module" or bool(levels)
 
 
