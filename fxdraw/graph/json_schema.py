@@ -50,6 +50,12 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
     model.Graph: (
         Field("name", str),
         Field("nodes", tuple[model.Node, ...]),
+        Field("calls", tuple[model.ModuleCall, ...], ()),
+    ),
+    model.ModuleCall: (
+        Field("path", str),
+        Field("call", int),
+        Field("inputs", tuple[tuple[str, str], ...]),
     ),
     model.Node: (
         Field("name", str),

@@ -225,10 +225,22 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
+class ModuleCall:
+    """What one call of a module was given. `path` and `call` are those of its Scope."""
+
+    path: str
+    call: int
+    #: Each node, with the parameter of `forward` that it was passed in.
+    inputs: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Graph:
     name: str
     #: In FX's order.
     nodes: tuple[Node, ...]
+    #: Only a recorded run knows these.
+    calls: tuple[ModuleCall, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,16 @@ def parameters_of(
     return tuple(Parameter(name, _same(value, defaults.get(name, _NONE))) for name, value in given)
 
 
+@functools.lru_cache(512)
+def positional_names(kind: Any) -> tuple[str, ...]:
+    """Those of a module's `forward`, without `self`. Empty if it has no signature."""
+    try:
+        parameters = inspect.signature(kind.forward).parameters.values()
+    except (AttributeError, TypeError, ValueError):
+        return ()
+    return tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)[1:]
+
+
 def read_options(module: nn.Module) -> tuple[tuple[str, Value], ...]:
     """A module keeps most arguments of its constructor as attributes of the same name."""
     options = []

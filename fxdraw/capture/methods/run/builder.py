@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -17,7 +17,7 @@ from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.capture.read.values import constant_text
-from fxdraw.graph.model import Alias, Effects, Graph, Node, Result, Tensor
+from fxdraw.graph.model import Alias, Effects, Graph, ModuleCall, Node, Result, Scope, Tensor
 from fxdraw.graph.values import Group, Ref, Value
 
 #: A longer list of numbers is data, and a node only says how long it is.
@@ -52,11 +52,12 @@ class GraphBuilder:
         #: For each storage, the first and the last node whose result lay in it.
         self._makers: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
         self._numbers: dict[str, int] = {}
+        self._calls: list[ModuleCall] = []
 
     def graph(self) -> Graph:
         """With the inputs first, as FX has them."""
         nodes = sorted(self.nodes.values(), key=lambda node: node.op != "placeholder")
-        return Graph(self.name, tuple(nodes))
+        return Graph(self.name, tuple(nodes), tuple(self._calls))
 
     def free_name(self, wish: str) -> str:
         """As FX would name it: relu, relu_1, relu_2."""
@@ -73,6 +74,12 @@ class GraphBuilder:
     def add_input(self, label: str, results: tuple[Result, ...]) -> str:
         name = self.free_name(label)
         return self.add(Node(name, "placeholder", name, results=results, labels=(label,)))
+
+    def note_call(self, scope: Scope, arguments: Iterable[tuple[str, Any]]) -> None:
+        """Keep which node each parameter of a module's `forward` got."""
+        given = ((tensor, name) for name, value in arguments for tensor in tensors_in(value))
+        inputs = tuple((node, name) for tensor, name in given if (node := self.origin(tensor)))
+        self._calls.append(ModuleCall(scope.path, scope.call, inputs))
 
     def borrow(self, outer_name: str) -> str:
         """The input that stands for a node of the outer graph."""

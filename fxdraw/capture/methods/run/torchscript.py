@@ -44,7 +44,7 @@ def with_inner_scopes(graph: Graph, root: nn.Module) -> Graph:
             if nodes[other].scopes == node.scopes == between[: len(node.scopes)]:
                 nodes[other] = dataclasses.replace(nodes[other], scopes=between)
         nodes[index], last, waiting = dataclasses.replace(node, scopes=scopes), scopes, []
-    return Graph(graph.name, tuple(nodes))
+    return Graph(graph.name, tuple(nodes), graph.calls)
 
 
 def _inner_scopes(node: Node, owner: str, classes: Mapping[str, str]) -> Scopes:

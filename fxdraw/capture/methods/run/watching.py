@@ -28,6 +28,7 @@ from fxdraw.capture.methods.run.spelling import (
     spell_function,
     spell_layer,
 )
+from fxdraw.capture.read.parameters import positional_names
 
 #: These only ask about a tensor, or show it.
 _READS_OF_MEMORY = frozenset("data_ptr untyped_storage __repr__ __format__ __reduce_ex__".split())
@@ -116,6 +117,9 @@ class Watcher:
         if recorder.members.is_a_function(module):
             return run(*args, **kwargs)
         level = position.enter(module, path, sys._getframe(), (args, kwargs))
+        with torch._C.DisableTorchFunction():
+            named = [*zip(positional_names(type(module)), args), *kwargs.items()]
+            recorder.builder.note_call(level.scopes[-1], named)
         try:
             with whole_ops(module):
                 result = run(*args, **kwargs)
