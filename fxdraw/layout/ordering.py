@@ -67,7 +67,7 @@ def _arrange(strands: list[Strand], depth: int) -> list[Branch]:
         first, span = min(items, key=_source_order), _span(items)
         if _is_leaf(items) and main[0].first < first.first:
             leaves[first.first] += 1
-            is_left = leaves[first.first] % 2 == 0
+            is_left = leaves[first.first] % 2 == 1
         elif first.is_solid and solids:
             beside = solids[min(bisect_left(last_rows, first.first), len(solids) - 1)]
             is_left = first.order < beside.order

@@ -27,20 +27,32 @@ class Ports:
 
 
 def node_widths(problem: Problem) -> list[float]:
-    """A box grows until the labels of the edges into it fit side by side."""
-    needs = [0.0] * len(problem.home)
+    """A box grows until the edges into it fit side by side with their labels."""
+    needs, widest = [0.0] * len(problem.home), [0.0] * len(problem.home)
     for head, label in zip(problem.head, problem.label_width):
-        if label:
-            needs[head] += label + _LABEL_ROOM
+        needs[head] += label + _LABEL_ROOM if label else _PORT_GAP
+        widest[head] = max(widest[head], label)
     return [
-        max(width, min(need + _CORNER, _MAX_WIDENED)) if outline == "box" else width
-        for width, need, outline in zip(problem.width, needs, problem.outline)
+        max(width, min(need + _CORNER - _LABEL_ROOM, _MAX_WIDENED))
+        if outline == "box" and label and need > label + _LABEL_ROOM
+        else width
+        for width, need, label, outline in zip(problem.width, needs, widest, problem.outline)
     ]
 
 
-def choose_ports(problem: Problem, levels: Levels) -> Ports:
+def node_rooms(problem: Problem, widths: list[float]) -> list[float]:
+    """The width that each node keeps clear: the label of an edge into its middle may stick out."""
+    rooms = widths[:]
+    for head, label in zip(problem.head, problem.label_width):
+        if label:
+            rooms[head] = max(rooms[head], 2 * (label + LABEL_GAP) - problem.node_gap)
+    return rooms
+
+
+def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports:
     """Ports lean towards the other end, in its order, so that edges do not cross at a node."""
     ports = Ports()
+    reaches = list(map(_reach, problem.outline, widths))
     leaving: dict[Item, list[Link]] = {}
     entering: dict[Item, list[Link]] = {}
     for level in levels.levels:
@@ -57,14 +69,14 @@ def choose_ports(problem: Problem, levels: Levels) -> Ports:
             continue
         links.sort(key=lambda link: link.end.x)
         wishes = [_halfway(node, link.end) for link in links]
-        places, _ = _fit(node, problem.outline[node.order], links, wishes, {})
+        places, _ = _fit(node, reaches[node.order], links, wishes, {})
         ports.start.update(zip(links, places))
     for node, links in entering.items():
         if len(links) == 1 and ports.start[links[0]] == node.x:
             continue
         links.sort(key=ports.start.__getitem__)
         wishes = [ports.start[link] for link in links]
-        places, is_crowded = _fit(node, problem.outline[node.order], links, wishes, labels)
+        places, is_crowded = _fit(node, reaches[node.order], links, wishes, labels)
         ports.end.update(zip(links, places))
         if is_crowded:
             ports.label_line.update((link, at % 3) for at, link in enumerate(links))
@@ -83,12 +95,11 @@ def _reach(outline: str, width: float) -> float:
 
 
 def _fit(
-    node: Item, outline: str, links: list[Link], wishes: list[float], labels: dict[Link, float]
+    node: Item, reach: float, links: list[Link], wishes: list[float], labels: dict[Link, float]
 ) -> tuple[list[float], bool]:
     """Places near the wishes, each with room for its label on its right; and whether that fails."""
-    reach = _reach(outline, node.width)
     low, high = node.x - reach, node.x + reach
-    if labels.get(links[-1]) and reach:  # the last label ends with the box
+    if labels.get(links[-1]) and reach:  # the last label ends with the node's room
         high = max(node.x, min(high, node.x + node.width / 2 - labels[links[-1]]))
     wishes = [low if wish < low else high if wish > high else wish for wish in wishes]
     if len(links) == 1:

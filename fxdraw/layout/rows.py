@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fxdraw.layout.digraph import Neighbours, neighbours, on_cycles, topological
@@ -151,7 +152,9 @@ def _stack(
         if top[node] == earliest[node] or (loose[node] and users):
             continue
         tied = [source for source in sources if not loose[source]]
-        if (
+        if _only_reads_nearby_forks(node, sources, after, loose) and node not in fed:
+            top[node] = max(top[source] + heights[source] for source in sources)
+        elif (
             not users
             or (node in fed and not tied)
             or any(0 < node - source <= _NEARBY for source in tied)
@@ -162,6 +165,16 @@ def _stack(
         if loose[node] and after[node]:
             top[node] = min([top[user] for user in after[node]]) - heights[node]
     return top
+
+
+def _only_reads_nearby_forks(
+    node: int, sources: Sequence[int], after: Neighbours, loose: list[bool]
+) -> bool:
+    """Branches that begin at one input begin in one row, however long each is."""
+    return bool(sources) and all(
+        loose[source] and len(after[source]) > 1 and 0 < node - source <= _NEARBY
+        for source in sources
+    )
 
 
 def _earliest(

@@ -8,7 +8,7 @@ from fxdraw.layout.heights import Heights, stack_rows
 from fxdraw.layout.levels import Levels, Link
 from fxdraw.layout.ordering import order_strands
 from fxdraw.layout.placement import draw_border, place_strands
-from fxdraw.layout.ports import LABEL_GAP, Ports, choose_ports, node_widths
+from fxdraw.layout.ports import LABEL_GAP, Ports, choose_ports, node_rooms, node_widths
 from fxdraw.layout.problem import ROOT, Layout, Point, Problem
 from fxdraw.layout.rows import Rows, add_cluster_rows
 from fxdraw.layout.strands import find_strands
@@ -17,9 +17,9 @@ from fxdraw.layout.strands import find_strands
 def solve(problem: Problem, row: list[int]) -> Layout:
     """`row` has the row of each node, from `rows.assign_rows`."""
     rows, widths = add_cluster_rows(problem, row), node_widths(problem)
-    levels = Levels(problem, rows, widths)
+    levels = Levels(problem, rows, node_rooms(problem, widths))
     title_at_right = _place_across(problem, levels)
-    ports = choose_ports(problem, levels)
+    ports = choose_ports(problem, levels, widths)
     heights = stack_rows(problem, rows, levels, ports)
 
     centers = _centers(problem, rows, levels, heights)
