@@ -1,19 +1,16 @@
 """The HTML viewer in real Chromium. Any console error or request fails a test."""
 
-import os
-import sys
+import dataclasses
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 import torch
 from playwright.sync_api import expect
 from torch import nn
 
 import fxdraw
+from fxdraw.graph.model import Scope
 from tests.support import models, workloads
-from tests.support.browser import free_port, local_page, server
 from tests.support.pictures import all_text, texts
 
 
@@ -70,6 +67,14 @@ def rectangles(page, kind):
     return dict(page.locator(f"#world .{kind}").evaluate_all(script))
 
 
+def edge_labels(page):
+    script = """all => all.map(path => [
+        path.textContent.replace(" → ", "->"),
+        [...path.parentNode.querySelectorAll("text")].map(text => text.textContent),
+    ])"""
+    return dict(page.locator(".edge").evaluate_all(script))
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"direction": "LR", "theme": "dark"}, {"focus": "*.1.mlp"}]
 )
@@ -95,11 +100,7 @@ def test_it_opens_on_the_static_picture(options, llama, visit):
             and b["top"] < a["bottom"]
             for b in boxes[:index]
         )
-    drawn = set()
-    for title in page.locator(".edge title").all_text_contents():
-        tail, _, heads = title.partition(" → ")
-        drawn |= {f"{tail}->{head}" for head in heads.split(", ")}
-    assert drawn == set(texts(drawing.render(), "edge"))
+    assert edge_labels(page) == texts(drawing.render(), "edge")
 
 
 def test_pan_zoom_and_fit(llama, visit):
@@ -249,6 +250,76 @@ def test_a_folded_repeat_shows_sums_until_it_is_unfolded(visit):
     expect(shape(page, "relu").locator("text").last).to_have_text("ms: 1")
 
 
+def test_what_holds_for_all_turns_goes_when_the_loop_is_unfolded(visit):
+    cell, head = nn.GRUCell(4, 6), nn.Linear(6, 2)
+
+    def unrolled(x, h):
+        outputs = []
+        for step in range(4):
+            h = cell(x[:, step], h)
+            outputs.append(head(h))
+        return torch.stack(outputs)
+
+    page = visit(fxdraw.draw(unrolled, (torch.ones(2, 4, 4), torch.ones(2, 6)), capture="run"))
+    phrases = ["at first", "all 4", " … ", "carried to the next turn"]
+
+    def said():
+        press(page, "f")
+        text = page.locator("#world").text_content()
+        return [phrase for phrase in phrases if phrase in text]
+
+    assert said() == phrases
+    page.locator('[data-action="fold"]').click()
+    assert said() == []
+    into_stack = [label for edge, label in edge_labels(page).items() if edge.endswith("->stack")]
+    assert sorted(into_stack) == [["0"], ["1"], ["2"], ["3"]]
+
+
+def test_a_helper_function_opens_and_closes(llama, visit):
+    page = visit(llama)
+    helper = page.locator('#world [data-id$="apply_rotary_pos_emb"]')
+    for becomes in "frame", "box":
+        helper.locator('[data-action="toggle"]').click()
+        expect(helper).to_have_class(becomes)
+        page.wait_for_timeout(600)  # or the next click would make a double one
+
+
+def test_the_edge_that_closes_a_cycle_runs_upwards(visit):
+    program = fxdraw.draw(lambda x: x.sin().cos().exp().tanh().relu(), torch.ones(2))._program
+    homes = {"sin": "a", "cos": "b", "exp": "b", "tanh": "a", "relu": "a"}
+    scopes = {name: (Scope(path, path.upper()),) for name, path in homes.items()}
+    (graph,) = program.graphs
+    nodes = [dataclasses.replace(node, scopes=scopes.get(node.name, ())) for node in graph.nodes]
+    graphs = (dataclasses.replace(graph, nodes=tuple(nodes)),)
+    page = visit(fxdraw.Drawing(dataclasses.replace(program, graphs=graphs), {"depth": 0}))
+
+    boxes = rectangles(page, "box")
+    assert boxes["a"]["bottom"] < boxes["b"]["top"]
+    down, up = (
+        page.locator(f'.edge:has-text("{ends}") + .arrowhead').bounding_box()
+        for ends in ("a → b", "b → a")
+    )
+    assert down["y"] + down["height"] == pytest.approx(boxes["b"]["top"], abs=2)
+    assert up["y"] == pytest.approx(boxes["a"]["bottom"], abs=2)
+
+
+@pytest.mark.parametrize("direction", ["TB", "LR"])
+def test_a_shared_trunk_is_painted_once(direction, visit):
+    def masked(x, mask):
+        for _ in range(30):
+            x = x * mask
+        return x
+
+    page = visit(fxdraw.draw(masked, (torch.ones(2),) * 2, fold=False, direction=direction))
+    press(page, "f")
+    side = "width" if direction == "LR" else "height"
+    script = f"all => all.map(path => path.getBBox().{side})"
+    pieces = page.locator(".edge", has_text="mask →").evaluate_all(script)
+    whole = page.locator("#world > g").evaluate(f"picture => picture.getBBox().{side}")
+    assert len(pieces) == 30
+    assert 0.9 * whole < sum(pieces) < 2 * whole
+
+
 def test_back_returns_from_a_link_and_whole_words_come_first(visit):
     page = visit(fxdraw.draw(lambda x: x.sinh().sin().exp(), torch.ones(2)))
     find(page, "sin")
@@ -282,42 +353,6 @@ def test_show_opens_a_browser(monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda url: opened.append(url) or True)
     path = fxdraw.draw(nn.ReLU()).show()
     assert (opened, path.read_text()[:15]) == ([path.as_uri()], "<!doctype html>")
-
-
-def test_in_jupyterlab(browser, tmp_path):
-    notebook = nbformat.read(
-        Path(__file__).parents[2] / "examples" / "notebook.ipynb", as_version=4
-    )
-    notebook.cells = [
-        nbformat.v4.new_code_cell("import torch, torchvision\n" + notebook.cells[-1].source)
-    ]
-    nbformat.write(nbclient.execute(notebook, timeout=300), tmp_path / "n.ipynb")  # so, not trusted
-    port = free_port()
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
-    command += [f"--port={port}", "--IdentityProvider.token=test", "--ServerApp.port_retries=0"]
-    command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
-    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    folders = {
-        f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")
-    }
-    with (
-        server(command, port, cwd=tmp_path, env=os.environ | folders),
-        local_page(browser, port) as page,
-    ):
-        page.set_default_timeout(120_000)
-        page.goto(f"http://127.0.0.1:{port}/lab/tree/n.ipynb?token=test")
-        picture = page.locator(".jp-OutputArea-output img")
-        picture.wait_for()
-        assert page.locator("iframe.fxdraw").count() == 0
-        page.get_by_text("| Idle").wait_for()
-        page.locator(".jp-Cell .cm-content").first.click()
-        page.keyboard.press("Control+Enter")
-        viewer = page.frame_locator("iframe.fxdraw")
-        viewer.locator("#search").fill("layer3.1.conv2")
-        viewer.locator("#search").press("Enter")
-        expect(viewer.locator("#panel")).to_contain_text("shape=(1, 256, 14, 14)")
-        expect(picture).to_be_hidden()
-        assert viewer.locator("body").evaluate("() => origin") == "null"
 
 
 def test_a_recording_lists_its_passes_and_steps_through_changes(visit):

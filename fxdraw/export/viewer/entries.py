@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from fxdraw.dot.picture_graph import record_fields
-from fxdraw.views.blocks import Block, Child
+from fxdraw.views.arrows import Arrow
+from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in
 from fxdraw.views.box_text import block_words
 from fxdraw.views.box_tree import BoxTree, Ids
 from fxdraw.views.picture import Box, Line
@@ -43,13 +44,30 @@ class Entries:
         self.boxes = [Box("root", "", "", (), "module")]
         self._indices: dict[Child, int] = {}
         self._ids = Ids()
+        #: They are claimed first, so that they are the same as in the static picture.
+        self._shown_ids = {child: self._ids.claim(child) for child in _shown(tree, tree.root)}
+        self._near_repeats = _near_repeats(tree.root)
+        self.entries[0]["numbered"] = not tree.view.compact
         self.entries[0]["children"] = self._add_all(tree.root.children, "")
         for child, index in self._indices.items():
             if isinstance(child, ViewNode) and child.inputs:
                 self.entries[index]["sources"] = [
-                    (self._indices[a.source], "" if a.operand is None else str(a.operand), a.dashed)
-                    for a in tree.arrows_into(child)
+                    self._source(arrow) for arrow in tree.arrows_into(child)
                 ]
+
+    def _source(self, arrow: Arrow) -> list[Any]:
+        """labels.js has the type. Most arrows say nothing, and take no room."""
+        fields = {
+            "dashed": arrow.dashed,
+            "role": arrow.role,
+            "part": arrow.part,
+            "lastPart": arrow.last_part,
+            "collects": arrow.collects,
+            "atFirst": arrow.at_first,
+        }
+        said = {name: value for name, value in fields.items() if value}
+        index = self._indices[arrow.source]
+        return [index, said] if said else [index]
 
     def _add_all(self, children: Iterable[Child], within: str) -> list[int]:
         shown = list(self._tree.children(children))
@@ -68,10 +86,10 @@ class Entries:
         """A repeat's first copy is reached twice, and gets its entries once."""
         if child not in self._indices:
             box = self._tree.box(child, within, for_all_copies=False)
-            box = dataclasses.replace(box, id=self._ids.claim(child))
+            box = dataclasses.replace(box, id=self._shown_ids.get(child) or self._ids.claim(child))
             entry = {"id": box.id, "kind": box.kind, **self._words(box)}
             self._indices[child] = self._append(entry, box)
-            if self._tree.program.annotations and not self._as_records:
+            if child in self._near_repeats:
                 entry |= self._sum_of_all_copies(child, within, box)
             if isinstance(child, Block):
                 entry |= self._block(child, within)
@@ -95,11 +113,12 @@ class Entries:
         return [self._intern(role[0] + text) for role, text in lines]
 
     def _sum_of_all_copies(self, child: Child, within: str, own: Box) -> Entry:
-        """In a folded repeat a box stands for every copy, and has the value of them all."""
+        """In a folded repeat a box stands for every copy, and says what holds for them all."""
         box = self._tree.box(child, within, for_all_copies=True)
-        if len(box.members) <= len(own.members):
+        has_other_values = self._tree.program.annotations and len(box.members) != len(own.members)
+        if box.lines == own.lines and not has_other_values:
             return {}
-        return {"summed": self._append({"id": "", "lines": self._lines(box.lines)}, box)}
+        return {"summed": self._append({"id": "", "lines": self._words(box)["lines"]}, box)}
 
     def _node(self, node: ViewNode, box: Box) -> Entry:
         flags = {
@@ -113,8 +132,9 @@ class Entries:
     def _block(self, block: Block, within: str) -> Entry:
         name, title, repeat = block_words(block, within)
         is_module = block.enclosure.kind == "module"
+        first, second = (name, title) if is_module else (title, name)
         entry = {
-            "frame": [name, title, repeat] if is_module else [title, name, repeat],
+            "frame": [first, second, repeat] if first else [second, "", repeat],
             "open": self._tree.is_open(block),
             "dashed": block.enclosure.kind == "graph",
             "children": self._add_all(
@@ -125,3 +145,18 @@ class Entries:
             copies = self._tree.copies(block)
             entry["copies"] = [[self._add(child, within) for child in copy] for copy in copies]
         return entry
+
+
+def _shown(tree: BoxTree, block: Block) -> Iterator[Child]:
+    """The boxes and frames of the static picture, in its order."""
+    for child in tree.children(block.children):
+        yield child
+        if isinstance(child, Block) and tree.is_open(child):
+            yield from _shown(tree, child)
+
+
+def _near_repeats(root: Block) -> set[Child]:
+    """What may say more while the repeats are folded. Later copies, the bulk, never do."""
+    blocks = list(blocks_in(root))
+    repeats = [block for block in blocks if block.copies]
+    return {*blocks, *nodes_in(repeats)} if repeats else set()

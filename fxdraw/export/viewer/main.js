@@ -1,11 +1,12 @@
 // The viewer's state, and what each control does to it.
 
+import { layOut } from "./arrange.js";
 import { Camera } from "./camera.js";
 import { contentsOf } from "./clip.js";
 import { button, byId, html, svg } from "./dom.js";
-import { layOut } from "./layout.js";
 import { chosenPage, data, page, pages, readJson, Tree } from "./model.js";
-import { paintAll, paintOverview, sizeOf } from "./paint.js";
+import { paintOverview } from "./overview.js";
+import { paintAll } from "./paint.js";
 import { showPanel } from "./panel.js";
 import { Scene } from "./scene.js";
 import { setUpSearch } from "./search.js";
@@ -13,7 +14,7 @@ import { setUpSearch } from "./search.js";
 /** With more shapes than this near the screen, they are drawn without text. */
 const MAX_DETAILED = 700;
 const canvas = byId("canvas");
-const camera = new Camera(canvas, follow);
+const camera = new Camera(canvas, followCamera);
 /** @type {Tree[]} The view as it was saved, and maybe the one with every node. */
 const trees = [new Tree(readJson("scene-0"))];
 const state = {
@@ -36,7 +37,7 @@ let painted = { x: 0, y: 0, width: 0, height: 0, scale: 0 };
 function arranged() {
   const tree = trees[state.whole];
   const made = new Scene(tree);
-  layOut(made, (shape) => sizeOf(shape.face, shape), data.sideways);
+  layOut(made, data.sideways);
   return made;
 }
 
@@ -47,15 +48,17 @@ function look(controls) {
 
 function repaint() {
   const area = camera.area(0.75);
-  const { shapes, segments } = contentsOf(scene, area);
-  const { entries } = scene.tree;
-  const far = shapes.length > MAX_DETAILED || segments.length > 4 * MAX_DETAILED;
-  byId("world").replaceChildren(far ? paintOverview(shapes, segments, look(true), 1 / camera.scale) : paintAll(shapes, segments, entries, look(true)));
+  const { shapes, strokes } = contentsOf(scene, area, look(true));
+  const isFar = shapes.length > MAX_DETAILED || strokes.length > 4 * MAX_DETAILED;
+  const picture = isFar
+    ? paintOverview(shapes, strokes, look(true), 1 / camera.scale)
+    : paintAll(shapes, strokes, look(true));
+  byId("world").replaceChildren(picture);
   painted = { ...area, scale: camera.scale };
   byId("world").setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
 }
 
-function follow() {
+function followCamera() {
   const { x, y, width, height } = camera.area();
   const covered = x >= painted.x && y >= painted.y && x + width <= painted.x + painted.width && y + height <= painted.y + painted.height;
   if (!covered || Math.abs(Math.log(camera.scale / painted.scale)) > 0.4) repaint();
@@ -191,8 +194,9 @@ function act(index, action, pointer) {
     return goToNode(entry.members[0]);
   }
   if (!old || !(entry.children || entry.opens)) return;
-  const [px, py] = pointer ?? [old.x * camera.scale + camera.x, old.y * camera.scale + camera.y];
-  const [dx, dy] = [(px - camera.x) / camera.scale - old.x, (py - camera.y) / camera.scale - old.y];
+  const left = old.x + old.indent; // so that the button stays, whichever corner the title takes
+  const [px, py] = pointer ?? [left * camera.scale + camera.x, old.y * camera.scale + camera.y];
+  const [dx, dy] = [(px - camera.x) / camera.scale - left, (py - camera.y) / camera.scale - old.y];
   if (action === "fold") Object.assign(entry, { unfolded: !entry.unfolded, open: true });
   else if (entry.children) entry.open = !entry.open;
   const graphs = (entry.opens ?? []).map((graph) => scene.tree.entries[graph]);
@@ -200,7 +204,9 @@ function act(index, action, pointer) {
   for (const graph of graphs) graph.open = !wereOpen;
   scene = arranged();
   const now = scene.shapeOf[index] ?? old;
-  camera.x = px - (now.x + (dx < now.width ? dx : now.width / 2)) * camera.scale;
+  const inside = now.indent + dx;
+  const isWithin = 0 <= inside && inside < now.width;
+  camera.x = px - (now.x + (isWithin ? inside : now.width / 2)) * camera.scale;
   camera.y = py - (now.y + (dy < now.height ? dy : now.height / 2)) * camera.scale;
   if (state.entry >= 0 && scene.shapeOf[state.entry]?.entry !== state.entry) select(index);
   else refresh();
@@ -208,7 +214,7 @@ function act(index, action, pointer) {
 
 function save() {
   const { width, height } = scene.root;
-  const { shapes, segments } = contentsOf(scene, scene.root);
+  const { shapes, strokes } = contentsOf(scene, scene.root, look(false));
   const theme = data.themes[state.theme];
   const closed = shapes.some((shape) => !shape.children && scene.tree.entries[shape.entry].children);
   const notes = [...data.notes, data.captions[state.whole], closed ? "A box with a double border is closed." : ""].filter(Boolean);
@@ -217,7 +223,7 @@ function save() {
   const size = [Math.max(width, 420), height + 13 * rows.length + 16];
   const picture = svg("svg", { width: `${size[0]}pt`, height: `${size[1]}pt`, viewBox: `0 0 ${size.join(" ")}` }, [
     svg("rect", { width: "100%", height: "100%", fill: theme.background }),
-    paintAll(shapes, segments, scene.tree.entries, look(false)),
+    paintAll(shapes, strokes, look(false)),
     ...rows.map((row, at) => svg("text", { x: 12, y: height + 13 * (at + 1), "font-size": 9, "font-family": "sans-serif", fill: theme.faint_text }, row)),
   ]);
   const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" }));

@@ -20,6 +20,8 @@
  * @property {number[]} changes The FX nodes that a diff marked.
  */
 
+/** @typedef {[number, import("./labels.js").Arrow?]} Source An entry, and the arrow from it. */
+
 /**
  * A box or, if it has children, a group. Numbers refer to other entries, unless said otherwise.
  * @typedef {object} Entry
@@ -30,15 +32,15 @@
  * @property {number[]} lines Strings, each after a letter for its role; "r" is a result.
  * @property {number[]} paints One for each colouring.
  * @property {number[]} [members] FX nodes.
- * @property {[number, string, boolean][]} [sources] With the operand's number, and whether dashed.
+ * @property {Source[]} [sources]
  * @property {number[]} [opens] The nested graphs that it calls.
  * @property {boolean} [joined] Whether it is a run of several ops.
  * @property {boolean} [emphasized]
  * @property {number} [summed] An entry with its lines and paints for when it stands for every copy.
- * @property {number} [place] Where it stands across the static picture.
+ * @property {boolean} [numbered] Of the root: whether edges have operand numbers for labels.
  * @property {number[]} [children] Of a repeat: those of its first copy.
  * @property {number[][]} [copies] Of a repeat: all of its copies.
- * @property {string[]} [frame] Its name, class and repeat mark.
+ * @property {string[]} [frame] The two lines of its title, and its repeat mark.
  * @property {boolean} [dashed]
  * @property {boolean} [open]
  * @property {boolean} [unfolded]

@@ -14,21 +14,42 @@ from typing import Any
 from fxdraw.dot.escape import visible
 from fxdraw.export.viewer.document import Document
 
+LAYOUT_SCRIPTS = (
+    "layout/lists",
+    "layout/problem",
+    "layout/digraph",
+    "layout/skyline",
+    "layout/rows",
+    "layout/levels",
+    "layout/strands",
+    "layout/sifting",
+    "layout/ordering",
+    "layout/placement",
+    "layout/ports",
+    "layout/heights",
+    "layout/solve",
+)
 #: Each after those that it imports. They become one script, so top-level names must differ.
 _SCRIPTS = (
+    *LAYOUT_SCRIPTS,
     "model",
     "dom",
+    "labels",
     "scene",
-    "order",
-    "skyline",
-    "layout",
-    "paint",
-    "camera",
+    "text",
+    "arrange",
     "clip",
+    "curves",
+    "paint",
+    "overview",
+    "camera",
     "search",
     "panel",
     "main",
 )
+_MODULE_SYNTAX = re.compile(r"^(import [^;]*;\n|export )", re.MULTILINE)
+#: Only one that has its lines to itself.
+_DOC_COMMENT = re.compile(r"^ */\*\*([^*]|\*(?!/))*\*/\n", re.MULTILINE)
 
 
 def to_html(documents: Sequence[Document]) -> bytes:
@@ -40,13 +61,22 @@ def to_html(documents: Sequence[Document]) -> bytes:
     return _page(names[0], {"pages": names, **blocks}).encode()
 
 
-def _page(title: str, blocks: Mapping[str, Any]) -> str:
-    def read(name: str) -> str:
-        return resources.files(__package__).joinpath(name).read_text("utf-8")
+def joined_scripts(names: Sequence[str]) -> str:
+    """As one script, without imports and exports, and without the comments that hold types."""
+    source = "".join(_read(f"{name}.js") for name in names)
+    return _MODULE_SYNTAX.sub("", _DOC_COMMENT.sub("", source))
 
-    source = "".join(read(f"{name}.js") for name in _SCRIPTS)
-    script = '"use strict";{' + re.sub(r"^(import [^;]*;|export )", "", source, flags=re.M) + "}"
-    style = read("style.css")
+
+def _read(path: str) -> str:
+    file = resources.files(__package__)
+    for name in path.split("/"):
+        file = file.joinpath(name)
+    return file.read_text("utf-8")
+
+
+def _page(title: str, blocks: Mapping[str, Any]) -> str:
+    script = '"use strict";{' + joined_scripts(_SCRIPTS) + "}"
+    style = _read("style.css")
     parts = {
         "title": html.escape(visible(title)),
         "policy": f"default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'; "
@@ -58,7 +88,7 @@ def _page(title: str, blocks: Mapping[str, Any]) -> str:
             for name, value in blocks.items()
         ),
     }
-    return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], read("page.html"))
+    return re.sub(r"\{\{(\w+)\}\}", lambda match: parts[match[1]], _read("page.html"))
 
 
 def _inert(value: Any) -> str:

@@ -1,0 +1,57 @@
+// The words beside an arrowhead, as label_of in views/arrows.py makes them.
+
+/**
+ * One edge between two nodes. What is empty or false is left out.
+ * @typedef {object} Arrow
+ * @property {boolean} [dashed]
+ * @property {string} [role] The operand's name, or else its position.
+ * @property {string} [part] The item that it takes of the source's tuple.
+ * @property {string} [lastPart] The item that the last copy takes, if that is another.
+ * @property {number} [collects] How many copies of the source the user reads, if several.
+ * @property {boolean} [atFirst] Whether only the first turn of a loop reads it.
+ */
+
+const MAX_WORDS = 4;
+const MAX_LABEL = 32;
+
+/**
+ * The words for all the arrows between two boxes.
+ * @param {Arrow[]} arrows @param {boolean} fromClosed @param {boolean} toClosed
+ */
+export function labelOf(arrows, fromClosed, toClosed) {
+  const collected = arrows.reduce((most, { collects = 0 }) => Math.max(most, collects), 0);
+  if (collected) return `all ${collected}`;
+  const roles = arrows.map(({ role = "" }) => (toClosed ? "" : role));
+  const stems = new Set(roles.map((role) => role.split("[")[0]));
+  const isOneArgument = new Set(roles).size > 1 && stems.size === 1; // hx[0] and hx[1] are hx
+  const texts = isOneArgument
+    ? [...stems]
+    : arrows.map((arrow, at) => partAsRole(fromClosed ? "" : partOf(arrow), roles[at]));
+  const words = listed(texts, ", ");
+  const text = arrows.every((arrow) => arrow.atFirst) ? `${words} at first`.trim() : words;
+  return text.length > MAX_LABEL ? `${text.slice(0, MAX_LABEL - 1)}…` : text;
+}
+
+/**
+ * The label where every FX node shows. There a role is always a position.
+ * @param {Arrow[]} arrows @param {boolean} toClosed
+ */
+export function operandNumbers(arrows, toClosed) {
+  return toClosed ? "" : listed(arrows.map(({ role = "" }) => role), ",");
+}
+
+/** @param {Arrow} arrow */
+function partOf({ part = "", lastPart }) {
+  return lastPart ? `${part} … ${lastPart}` : part;
+}
+
+/** @param {string} part @param {string} role */
+function partAsRole(part, role) {
+  return part && role ? `${part} as ${role}` : part || role;
+}
+
+/** @param {string[]} texts @param {string} separator */
+function listed(texts, separator) {
+  const unique = [...new Set(texts)].filter(Boolean);
+  return unique.slice(0, MAX_WORDS).join(separator) + (unique.length > MAX_WORDS ? "…" : "");
+}

@@ -1,0 +1,135 @@
+// Where edges meet the borders of their nodes, and where their labels stand.
+
+import { clamp, copiesOf, lastOf, total, valueAt } from "./lists.js";
+import { spread } from "./skyline.js";
+
+/** @import { Item, Levels, Link } from "./levels.js" */
+/** @import { Problem } from "./problem.js" */
+
+/**
+ * @typedef {object} Ports
+ * @property {Map<Link, number>} start The x at which each link begins.
+ * @property {Map<Link, number>} end
+ * @property {Map<Link, number>} labelLine For a link whose label has no room beside its
+ *   neighbour's, how many lines higher it stands.
+ */
+
+/** The rounded part of a box. */
+const CORNER = 12;
+const PORT_GAP = 16;
+/** From an edge to its label. */
+export const LABEL_GAP = 4;
+/** That, with the room from there to the next edge. */
+const LABEL_ROOM = 13;
+const MAX_WIDENED = 600;
+const STRAIGHT_WEIGHT = 1000;
+
+/** @param {Problem} problem A box grows until the labels of the edges into it fit side by side. */
+export function nodeWidths(problem) {
+  const needs = copiesOf(problem.home.length, 0);
+  problem.labelWidth.forEach((label, edge) => {
+    if (label) needs[problem.head[edge]] += label + LABEL_ROOM;
+  });
+  return problem.width.map((width, node) => {
+    const widened = Math.max(width, Math.min(needs[node] + CORNER, MAX_WIDENED));
+    return problem.outline[node] === "box" ? widened : width;
+  });
+}
+
+/**
+ * Ports lean towards the other end, in its order, so that edges do not cross at a node.
+ * @param {Problem} problem @param {Levels} levels
+ */
+export function choosePorts(problem, levels) {
+  /** @type {Ports} */
+  const ports = { start: new Map(), end: new Map(), labelLine: new Map() };
+  /** @type {Link[][]} */
+  const leaving = levels.nodes.map(() => []);
+  /** @type {Link[][]} */
+  const entering = levels.nodes.map(() => []);
+  for (const level of levels.levels) {
+    for (const link of level.links) {
+      ports.start.set(link, link.start.x);
+      ports.end.set(link, link.end.x);
+      if (link.start.kind === "node") leaving[link.start.order].push(link);
+      if (link.end.kind === "node") entering[link.end.order].push(link);
+    }
+  }
+  /** @type {Map<Link, number>} */
+  const labels = new Map();
+  problem.labelWidth.forEach((width, edge) => {
+    if (width) labels.set(lastOf(levels.paths[edge]), width);
+  });
+  for (const node of levels.nodes) {
+    chooseStarts(ports, node, problem.outline[node.order], leaving[node.order]);
+  }
+  for (const node of levels.nodes) {
+    chooseEnds(ports, node, problem.outline[node.order], entering[node.order], labels);
+  }
+  return ports;
+}
+
+/** @param {Ports} ports @param {Item} node @param {string} outline @param {Link[]} links */
+function chooseStarts(ports, node, outline, links) {
+  const [only] = links;
+  if (!only || (links.length === 1 && only.isStraight && only.start === only.upper)) return;
+  links.sort((a, b) => a.end.x - b.end.x);
+  const wishes = links.map((link) => halfway(node, link.end));
+  const { places } = fit(node, outline, links, wishes, links.map(() => 0));
+  links.forEach((link, at) => ports.start.set(link, places[at]));
+}
+
+/**
+ * @param {Ports} ports @param {Item} node @param {string} outline @param {Link[]} links
+ * @param {Map<Link, number>} labels
+ */
+function chooseEnds(ports, node, outline, links, labels) {
+  if (!links.length || (links.length === 1 && ports.start.get(links[0]) === node.x)) return;
+  links.sort((a, b) => valueAt(ports.start, a) - valueAt(ports.start, b));
+  const wishes = links.map((link) => valueAt(ports.start, link));
+  const widths = links.map((link) => labels.get(link) ?? 0);
+  const { places, isCrowded } = fit(node, outline, links, wishes, widths);
+  links.forEach((link, at) => {
+    ports.end.set(link, places[at]);
+    if (isCrowded) ports.labelLine.set(link, at % 3);
+  });
+}
+
+/**
+ * Two nodes meet halfway. To a line, the node goes all the way.
+ * @param {Item} node @param {Item} other
+ */
+function halfway(node, other) {
+  return other.kind === "node" ? (node.x + other.x) / 2 : other.x;
+}
+
+/** @param {string} outline @param {number} width */
+function reachOf(outline, width) {
+  if (outline === "box") return Math.max(width / 2 - CORNER, width / 6);
+  return outline === "ellipse" ? width / 3 : 0;
+}
+
+/**
+ * Places near the wishes, each with room for its label on its right; and whether that fails.
+ * @param {Item} node @param {string} outline @param {Link[]} links @param {number[]} wishes
+ * @param {number[]} labels The width of each link's, or 0.
+ */
+function fit(node, outline, links, wishes, labels) {
+  const reach = reachOf(outline, node.width);
+  const low = node.x - reach;
+  let high = node.x + reach;
+  // The last label ends with the box.
+  if (lastOf(labels) && reach) high = clamp(node.x + node.width / 2 - lastOf(labels), node.x, high);
+  wishes = wishes.map((wish) => clamp(wish, low, high));
+  if (links.length === 1) return { places: wishes, isCrowded: false };
+  let gaps = labels.slice(0, -1).map((label) => (label ? label + LABEL_ROOM : PORT_GAP));
+  let isCrowded = total(gaps) > high - low + 1;
+  if (isCrowded) {
+    high = node.x + reach;
+    const scale = Math.min(1, (high - low) / total(gaps));
+    gaps = gaps.map((gap) => gap * scale);
+    isCrowded = scale < 0.8;
+  }
+  const weights = links.map((link) => (link.isStraight ? STRAIGHT_WEIGHT : 1));
+  return { places: spread(wishes, gaps, weights, low, high), isCrowded };
+}
