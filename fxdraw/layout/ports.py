@@ -10,7 +10,7 @@ from fxdraw.layout.skyline import spread
 
 #: The rounded part of a box.
 _CORNER = 12
-_PORT_GAP = 16
+_PORT_GAP, _MIN_PORT_GAP = 16, 7
 #: From an edge to its label, and that with the room from there to the next edge.
 LABEL_GAP, _LABEL_ROOM = 4, 13
 _MAX_WIDENED = 600
@@ -33,7 +33,7 @@ def node_widths(problem: Problem) -> list[float]:
         needs[head] += label + _LABEL_ROOM if label else _PORT_GAP
         widest[head] = max(widest[head], label)
     return [
-        max(width, min(need + _CORNER - _LABEL_ROOM, _MAX_WIDENED))
+        max(width, min(need + _CORNER, _MAX_WIDENED))
         if outline == "box" and label and need > label + _LABEL_ROOM
         else width
         for width, need, label, outline in zip(problem.width, needs, widest, problem.outline)
@@ -105,6 +105,8 @@ def _fit(
     if len(links) == 1:
         return wishes, False
     gaps = [labels[link] + _LABEL_ROOM if link in labels else _PORT_GAP for link in links[:-1]]
+    if not any(link in labels for link in links):
+        gaps = _narrowed(gaps, links, reach)
     is_crowded = sum(gaps) > high - low + 1
     if is_crowded:
         high = node.x + reach
@@ -112,3 +114,12 @@ def _fit(
         gaps, is_crowded = [gap * scale for gap in gaps], scale < 0.8
     weights = [_STRAIGHT_WEIGHT if link.is_straight else 1 for link in links]
     return spread(wishes, gaps, weights, low, high), is_crowded
+
+
+def _narrowed(gaps: list[float], links: list[Link], reach: float) -> list[float]:
+    """Ports move closer together, if that lets a straight link stay in the middle."""
+    for place, link in enumerate(links):
+        if link.is_straight:
+            gap = reach / max(place, len(gaps) - place)
+            return [min(gap, _PORT_GAP)] * len(gaps) if gap >= _MIN_PORT_GAP else gaps
+    return gaps
