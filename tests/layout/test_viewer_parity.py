@@ -157,7 +157,7 @@ class Unrolled(nn.Module):
         for step in range(x.shape[1]):
             h, c = self.cell(x[:, step], (h, c))
             outputs.append(self.out(h))
-        return torch.stack(outputs, 1)
+        return torch.stack(outputs[::-1], 1)
 
 
 @pytest.fixture(scope="module")
@@ -216,6 +216,7 @@ def rows_of(boxes, direction):
         *itertools.product(["googlenet", "llama", "loop"], [{}, {"direction": "LR"}]),
         ("googlenet", {"depth": 2}),
         ("llama", {"depth": 9}),
+        ("loop", {"depth": 0}),
         ("loop", {"detail": "full"}),
     ],
     ids=str,

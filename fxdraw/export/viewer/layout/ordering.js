@@ -97,7 +97,7 @@ function sideChooser(main) {
     if (isLeaf(items) && main[0].first < first.first) {
       const count = (leaves.get(first.first) ?? 0) + 1;
       leaves.set(first.first, count);
-      return count % 2 === 0;
+      return count % 2 === 1;
     }
     if (first.isSolid && solids.length) {
       const beside = solids[Math.min(bisectLeft(ends, first.first), solids.length - 1)];

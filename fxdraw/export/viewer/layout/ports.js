@@ -16,7 +16,7 @@ import { spread } from "./skyline.js";
 
 /** The rounded part of a box. */
 const CORNER = 12;
-const PORT_GAP = 16;
+const [PORT_GAP, MIN_PORT_GAP] = [16, 7];
 /** From an edge to its label. */
 export const LABEL_GAP = 4;
 /** That, with the room from there to the next edge. */
@@ -24,23 +24,41 @@ const LABEL_ROOM = 13;
 const MAX_WIDENED = 600;
 const STRAIGHT_WEIGHT = 1000;
 
-/** @param {Problem} problem A box grows until the labels of the edges into it fit side by side. */
+/** @param {Problem} problem A box grows until the edges into it fit, with their labels. */
 export function nodeWidths(problem) {
   const needs = copiesOf(problem.home.length, 0);
-  problem.labelWidth.forEach((label, edge) => {
-    if (label) needs[problem.head[edge]] += label + LABEL_ROOM;
+  const widest = copiesOf(problem.home.length, 0);
+  problem.head.forEach((head, edge) => {
+    const label = problem.labelWidth[edge];
+    needs[head] += label ? label + LABEL_ROOM : PORT_GAP;
+    widest[head] = Math.max(widest[head], label);
   });
   return problem.width.map((width, node) => {
+    const hasLabelAmongOthers = widest[node] && needs[node] > widest[node] + LABEL_ROOM;
     const widened = Math.max(width, Math.min(needs[node] + CORNER, MAX_WIDENED));
-    return problem.outline[node] === "box" ? widened : width;
+    return problem.outline[node] === "box" && hasLabelAmongOthers ? widened : width;
   });
 }
 
 /**
- * Ports lean towards the other end, in its order, so that edges do not cross at a node.
- * @param {Problem} problem @param {Levels} levels
+ * The width that each node keeps clear: the label of an edge into its middle may stick out.
+ * @param {Problem} problem @param {number[]} widths
  */
-export function choosePorts(problem, levels) {
+export function nodeRooms(problem, widths) {
+  const rooms = [...widths];
+  problem.head.forEach((head, edge) => {
+    const label = problem.labelWidth[edge];
+    if (label) rooms[head] = Math.max(rooms[head], 2 * (label + LABEL_GAP) - problem.nodeGap);
+  });
+  return rooms;
+}
+
+/**
+ * Ports lean towards the other end, in its order, so that edges do not cross at a node.
+ * @param {Problem} problem @param {Levels} levels @param {number[]} widths
+ */
+export function choosePorts(problem, levels, widths) {
+  const reaches = widths.map((width, node) => reachOf(problem.outline[node], width));
   /** @type {Ports} */
   const ports = { start: new Map(), end: new Map(), labelLine: new Map() };
   /** @type {Link[][]} */
@@ -61,34 +79,34 @@ export function choosePorts(problem, levels) {
     if (width) labels.set(lastOf(levels.paths[edge]), width);
   });
   for (const node of levels.nodes) {
-    chooseStarts(ports, node, problem.outline[node.order], leaving[node.order]);
+    chooseStarts(ports, node, reaches[node.order], leaving[node.order]);
   }
   for (const node of levels.nodes) {
-    chooseEnds(ports, node, problem.outline[node.order], entering[node.order], labels);
+    chooseEnds(ports, node, reaches[node.order], entering[node.order], labels);
   }
   return ports;
 }
 
-/** @param {Ports} ports @param {Item} node @param {string} outline @param {Link[]} links */
-function chooseStarts(ports, node, outline, links) {
+/** @param {Ports} ports @param {Item} node @param {number} reach @param {Link[]} links */
+function chooseStarts(ports, node, reach, links) {
   const [only] = links;
   if (!only || (links.length === 1 && only.isStraight && only.start === only.upper)) return;
   links.sort((a, b) => a.end.x - b.end.x);
   const wishes = links.map((link) => halfway(node, link.end));
-  const { places } = fit(node, outline, links, wishes, links.map(() => 0));
+  const { places } = fit(node, reach, links, wishes, links.map(() => 0));
   links.forEach((link, at) => ports.start.set(link, places[at]));
 }
 
 /**
- * @param {Ports} ports @param {Item} node @param {string} outline @param {Link[]} links
+ * @param {Ports} ports @param {Item} node @param {number} reach @param {Link[]} links
  * @param {Map<Link, number>} labels
  */
-function chooseEnds(ports, node, outline, links, labels) {
+function chooseEnds(ports, node, reach, links, labels) {
   if (!links.length || (links.length === 1 && ports.start.get(links[0]) === node.x)) return;
   links.sort((a, b) => valueAt(ports.start, a) - valueAt(ports.start, b));
   const wishes = links.map((link) => valueAt(ports.start, link));
   const widths = links.map((link) => labels.get(link) ?? 0);
-  const { places, isCrowded } = fit(node, outline, links, wishes, widths);
+  const { places, isCrowded } = fit(node, reach, links, wishes, widths);
   links.forEach((link, at) => {
     ports.end.set(link, places[at]);
     if (isCrowded) ports.labelLine.set(link, at % 3);
@@ -111,18 +129,18 @@ function reachOf(outline, width) {
 
 /**
  * Places near the wishes, each with room for its label on its right; and whether that fails.
- * @param {Item} node @param {string} outline @param {Link[]} links @param {number[]} wishes
+ * @param {Item} node @param {number} reach @param {Link[]} links @param {number[]} wishes
  * @param {number[]} labels The width of each link's, or 0.
  */
-function fit(node, outline, links, wishes, labels) {
-  const reach = reachOf(outline, node.width);
+function fit(node, reach, links, wishes, labels) {
   const low = node.x - reach;
   let high = node.x + reach;
-  // The last label ends with the box.
+  // The last label ends with the node's room.
   if (lastOf(labels) && reach) high = clamp(node.x + node.width / 2 - lastOf(labels), node.x, high);
   wishes = wishes.map((wish) => clamp(wish, low, high));
   if (links.length === 1) return { places: wishes, isCrowded: false };
   let gaps = labels.slice(0, -1).map((label) => (label ? label + LABEL_ROOM : PORT_GAP));
+  if (!labels.some(Boolean)) gaps = narrowed(gaps, links, reach);
   let isCrowded = total(gaps) > high - low + 1;
   if (isCrowded) {
     high = node.x + reach;
@@ -132,4 +150,15 @@ function fit(node, outline, links, wishes, labels) {
   }
   const weights = links.map((link) => (link.isStraight ? STRAIGHT_WEIGHT : 1));
   return { places: spread(wishes, gaps, weights, low, high), isCrowded };
+}
+
+/**
+ * Ports move closer together, if that lets a straight link stay in the middle.
+ * @param {number[]} gaps @param {Link[]} links @param {number} reach
+ */
+function narrowed(gaps, links, reach) {
+  const place = links.findIndex((link) => link.isStraight);
+  if (place < 0) return gaps;
+  const gap = reach / Math.max(place, gaps.length - place);
+  return gap >= MIN_PORT_GAP ? copiesOf(gaps.length, Math.min(gap, PORT_GAP)) : gaps;
 }

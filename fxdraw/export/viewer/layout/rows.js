@@ -195,10 +195,12 @@ function stack(before, after, order, heights, fed) {
     const users = after[node].length;
     if (top[node] === earliest[node] || (loose[node] && users)) continue;
     const tied = before[node].filter((source) => !loose[source]);
-    if (
+    if (onlyReadsNearbyForks(node, before[node], after, loose) && !fed.has(node)) {
+      top[node] = greatest(before[node].map((source) => top[source] + heights[source]));
+    } else if (
       !users ||
       (fed.has(node) && !tied.length) ||
-      tied.some((source) => 0 < node - source && node - source <= NEARBY) ||
+      tied.some((source) => isNearby(source, node)) ||
       tied.filter((source) => after[source].length <= HUB).length > users
     ) {
       const ready = greatest(tied.map((source) => top[source] + heights[source]));
@@ -209,6 +211,22 @@ function stack(before, after, order, heights, fed) {
     if (loose[node] && after[node].length) top[node] = firstUse(node) - heights[node];
   }
   return top;
+}
+
+/** @param {number} source @param {number} node */
+function isNearby(source, node) {
+  return 0 < node - source && node - source <= NEARBY;
+}
+
+/**
+ * Branches that begin at one input begin in one row, however long each is.
+ * @param {number} node @param {number[]} sources @param {Neighbours} after @param {boolean[]} loose
+ */
+function onlyReadsNearbyForks(node, sources, after, loose) {
+  return (
+    sources.length > 0 &&
+    sources.every((source) => loose[source] && after[source].length > 1 && isNearby(source, node))
+  );
 }
 
 /**

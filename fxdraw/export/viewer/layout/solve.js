@@ -5,7 +5,7 @@ import { Levels } from "./levels.js";
 import { copiesOf, lastOf, range, valueAt } from "./lists.js";
 import { orderStrands } from "./ordering.js";
 import { drawBorder, placeStrands } from "./placement.js";
-import { choosePorts, LABEL_GAP, nodeWidths } from "./ports.js";
+import { choosePorts, LABEL_GAP, nodeRooms, nodeWidths } from "./ports.js";
 import { ROOT } from "./problem.js";
 import { addClusterRows } from "./rows.js";
 import { findStrands } from "./strands.js";
@@ -20,9 +20,9 @@ import { findStrands } from "./strands.js";
 export function solve(problem, row) {
   const rows = addClusterRows(problem, row);
   const widths = nodeWidths(problem);
-  const levels = new Levels(problem, rows, widths);
+  const levels = new Levels(problem, rows, nodeRooms(problem, widths));
   const titleAtRight = placeAcross(problem, levels);
-  const ports = choosePorts(problem, levels);
+  const ports = choosePorts(problem, levels, widths);
   const heights = stackRows(problem, rows, levels, ports);
 
   const centers = centersOf(problem, rows, levels, heights);
