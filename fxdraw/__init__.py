@@ -18,7 +18,7 @@ from fxdraw.version import __version__ as __version__
 if TYPE_CHECKING:
     from fxdraw.diffing import Diff, diff
     from fxdraw.drawer import FxGraphDrawer
-    from fxdraw.drawing import Drawing, draw
+    from fxdraw.drawing import Drawing, draw, figure
     from fxdraw.loading import load
     from fxdraw.patch import patch_torch
     from fxdraw.profiling import Profile, profile
@@ -38,6 +38,7 @@ __all__ = [
     "RenderTimeout",
     "diff",
     "draw",
+    "figure",
     "load",
     "patch_torch",
     "profile",
@@ -48,6 +49,7 @@ __all__ = [
 _HOMES = {
     "Drawing": "fxdraw.drawing",
     "draw": "fxdraw.drawing",
+    "figure": "fxdraw.drawing",
     "load": "fxdraw.loading",
     "Profile": "fxdraw.profiling",
     "profile": "fxdraw.profiling",

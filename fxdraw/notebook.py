@@ -37,6 +37,13 @@ def viewer_bundle(
     return _selected(bundle, include, exclude)
 
 
+def picture_bundle(
+    summary: str, svg: bytes, include: Collection[str] | None, exclude: Collection[str] | None
+) -> dict[str, str]:
+    """A picture that is meant to be seen whole."""
+    return _selected({"text/plain": summary, "image/svg+xml": svg.decode()}, include, exclude)
+
+
 def _selected(
     bundle: dict[str, str], include: Collection[str] | None, exclude: Collection[str] | None
 ) -> dict[str, str]:

@@ -7,16 +7,15 @@ from typing import Any
 from fxdraw.dot import escape
 from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.dot.html_labels import LARGE, SMALL, SPACER, caption, cell, table
 from fxdraw.dot.records import node_fields, weight_fields
 from fxdraw.style.fonts import FONT
 from fxdraw.style.palette import Palette
-from fxdraw.style.themes import HEAT, OPERAND_COLORS, THEMES, Paint, Theme
+from fxdraw.style.themes import OPERAND_COLORS, THEMES, Paint, Theme
 from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Picture
 
-# Whole numbers of pixels, or hinting skews the measured widths.
-_LARGE, _SMALL = "10.5", "9"
 _MAX_NAME, _MAX_LABEL = 70, 32
 
 
@@ -31,7 +30,7 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
         nodesep="0.25",
         newrank="true",
         fxdraw_layout="bands",  # they keep frames in line, at any size
-        label=_caption(picture, palette, theme),
+        label=caption(picture, palette, theme),
         labeljust="l",
     )
     dot.set_base_style(
@@ -44,7 +43,7 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
         },
         edge={
             **TEXT,
-            "fontsize": _SMALL,
+            "fontsize": SMALL,
             "color": theme.line,
             "fontcolor": theme.faint_text,
             "arrowsize": "0.7",
@@ -92,30 +91,15 @@ def _box_attributes(box: Box, paint: Paint, view: View) -> dict[str, Any]:
     return attributes
 
 
-def _cell(text: str, size: str, color: str, *, bold: bool = False, more: str = "") -> str:
-    inner = f"<b>{escape.html_text(text)}</b>" if bold else escape.html_text(text)
-    align = "" if "align" in more else ' align="left"'
-    content = f'<font point-size="{size}" color="{color}">{inner}</font>' if text else ""
-    return f"<td{align}{more}>{content}</td>"
-
-
-def _table(rows: list[str]) -> str:
-    body = "".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<table border="0" cellspacing="0" cellpadding="1">{body}</table>'
-
-
-_SPACER = '<td width="8"></td>'
-
-
 def _box_label(box: Box, paint: Paint) -> str:
     title = "  ".join(filter(None, [clipped(box.title, _MAX_NAME), box.repeat]))
-    head = _cell(title, _LARGE, paint.text, bold=True) + _SPACER
-    head += _cell(clipped(box.name, _MAX_NAME), _SMALL, paint.faint_text, more=' align="right"')
+    head = cell(title, LARGE, paint.text, bold=True) + SPACER
+    head += cell(clipped(box.name, _MAX_NAME), SMALL, paint.faint_text, more=' align="right"')
     rows = [head]
     for role, text in box.lines:
-        size, color = (_LARGE, paint.text) if role == "result" else (_SMALL, paint.faint_text)
-        rows.append(_cell(clipped(text, 100), size, color, more=' colspan="3"'))
-    return f"<{_table(rows)}>"
+        size, color = (LARGE, paint.text) if role == "result" else (SMALL, paint.faint_text)
+        rows.append(cell(clipped(text, 100), size, color, more=' colspan="3"'))
+    return f"<{table(rows)}>"
 
 
 def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
@@ -125,12 +109,12 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
     if not first:
         first, second = second, ""
     # On two lines, so that the title does not make the frame wide.
-    name = _cell(clipped(first, _MAX_NAME), _LARGE, theme.text, bold=True, more=' colspan="3"')
-    kind = _cell(clipped(second, _MAX_NAME), _SMALL, theme.faint_text)
-    count = _SPACER + _cell(frame.repeat, "12", theme.text, bold=True) if frame.repeat else ""
+    name = cell(clipped(first, _MAX_NAME), LARGE, theme.text, bold=True, more=' colspan="3"')
+    kind = cell(clipped(second, _MAX_NAME), SMALL, theme.faint_text)
+    count = SPACER + cell(frame.repeat, "12", theme.text, bold=True) if frame.repeat else ""
     rows = [name, kind + count] if second else [name + count]
     return {
-        "label": f"<{_table(rows)}>",
+        "label": f"<{table(rows)}>",
         "labeljust": "l",
         "labelloc": "t",
         "style": "rounded,filled,dashed" if frame.kind == "graph" else "rounded,filled",
@@ -139,20 +123,3 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
         "penwidth": "1.6" if frame.repeat else "1",
         "margin": "10",
     }
-
-
-def _caption(picture: Picture, palette: Palette, theme: Theme) -> str:
-    heading = ", ".join(filter(None, [clipped(picture.name, _MAX_NAME), picture.summary]))
-    rows = ['<td height="10"></td>', _cell(heading, "12", theme.text, bold=True)]
-    swatches = [
-        f'<font color="{paint.fill if paint in HEAT else paint.line}">■</font> '
-        f"{escape.html_text(clipped(text, 30))}"
-        for text, paint in palette.legend.items()
-    ]
-    for start in range(0, len(swatches), 6):
-        line = "    ".join(swatches[start : start + 6])
-        rows.append(
-            f'<td align="left"><font point-size="{_LARGE}" color="{theme.text}">{line}</font></td>'
-        )
-    rows += [_cell(line, _SMALL, theme.faint_text) for line in picture.caption]
-    return f"<{_table(rows)}>"

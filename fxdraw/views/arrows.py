@@ -10,6 +10,7 @@ from fxdraw.graph.model import THROUGH_PYTHON, Node
 from fxdraw.graph.ops import Trait, argument, op_of
 from fxdraw.graph.values import Group, refs
 from fxdraw.views.folding import Folding
+from fxdraw.views.formatting import UNEVEN, steps_evenly
 from fxdraw.views.view_graph import Edge, ViewNode
 
 #: Names that say no more than a number does.
@@ -37,6 +38,8 @@ class Arrow:
     last_part: str = ""
     #: How many copies of the source the user reads, if several.
     collects: int = 0
+    #: Such as "reversed", if it does not read them once each and in their order.
+    order: str = ""
     #: Whether only the first turn of a loop reads it.
     at_first: bool = False
 
@@ -45,31 +48,51 @@ def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arro
     if not compact:
         return [_raw_arrow(edge, node) for edge in node.inputs]
     roles = _roles(node) if _order_matters(node) else {}
-    copies: dict[ViewNode, set[ViewNode]] = defaultdict(set)
-    for source in node.sources:
-        copies[folding.drawn_for(source)].add(source)
-    last = folding.last_like(node)
+    read: dict[tuple[ViewNode, str], list[ViewNode]] = defaultdict(list)
+    for edge in node.inputs:
+        read[folding.drawn_for(edge.source), edge.part].append(edge.source)
+    counts = {key: len(set(sources)) for key, sources in read.items()}
+    orders = {key: _order(read[key], folding.likes(key[0])) for key in read if counts[key] > 1}
     arrows = []
     for slot, edge in enumerate(node.inputs):
-        copied, like = len(copies[folding.drawn_for(edge.source)]), last.inputs[slot]
+        key = folding.drawn_for(edge.source), edge.part
         arrow = Arrow(
             edge.source,
             edge.operand if roles else None,
             _is_dashed(edge, node),
             role=roles.get(edge.operand, ""),
             part=_part(edge),
-            last_part=_part(like) if like.source is edge.source and like.part != edge.part else "",
-            collects=copied if copied > 1 else 0,
+            last_part=_last_part(folding.likes(node), slot) if edge.part else "",
+            collects=counts[key] if key in orders else 0,
+            order=orders.get(key, "") if roles and node.kind == "op" else "",
             at_first=(node, slot) in folding.first_turn_inputs,
         )
         arrows.append(arrow)
     return arrows
 
 
+def _order(sources: list[ViewNode], likes: list[ViewNode]) -> str:
+    wanted = set(sources)
+    in_order = [like for like in likes if like in wanted]
+    if sources == in_order:
+        return ""
+    return "reversed" if sources == in_order[::-1] else "in another order"
+
+
+def _last_part(likes: list[ViewNode], slot: int) -> str:
+    edges = [like.inputs[slot] for like in likes]
+    parts = [_part(edge) for edge in edges if edge.source is edges[0].source]
+    if len(set(parts)) == 1:
+        return ""
+    return parts[-1] if steps_evenly(parts) else f"{parts[-1]} {UNEVEN}"
+
+
 def label_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> str:
     """The words for all the arrows between two boxes. The viewer's labels.js does the same."""
-    if collected := max(arrow.collects for arrow in arrows):
-        return f"all {collected}"
+    if collected := [arrow for arrow in arrows if arrow.collects]:
+        taken = ", ".join(dict.fromkeys(a.part for a in collected if a.part and not from_closed))
+        words = ["all", str(collected[0].collects), taken and f"of {taken}", collected[0].order]
+        return " ".join(filter(None, words))
     roles = ["" if to_closed else arrow.role for arrow in arrows]
     parts = [f"{a.part} … {a.last_part}" if a.last_part else a.part for a in arrows]
     stems = {role.partition("[")[0] for role in roles}

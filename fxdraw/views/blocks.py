@@ -85,3 +85,8 @@ def is_leaf(block: Block) -> bool:
         else child.enclosure.kind != "module" and is_leaf(child)
         for child in block.children
     )
+
+
+def holds_a_loop(child: Child) -> bool:
+    """Whether it is a loop, or has one within."""
+    return isinstance(child, Block) and (child.is_loop or any(map(holds_a_loop, child.children)))

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fxdraw.graph.model import OUTSIDE, Node, Program, Tensor
-from fxdraw.graph.ops import op_name, op_of, short_class
+from fxdraw.graph.ops import Trait, op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
 from fxdraw.views import box_dtypes, formatting
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
@@ -35,11 +35,10 @@ class _Head:
     details: Sequence[str] = ()
 
 
-def node_box(node: ViewNode, within: str, last: ViewNode | None = None) -> Box:
-    """`last` is its like in the last copy that it stands for."""
+def node_box(node: ViewNode, within: str, likes: Sequence[ViewNode] = ()) -> Box:
+    """`likes` are all the nodes that it stands for in folded repeats, with itself first."""
     head = _HEADS[node.kind](node, within)
-    if last and node.kind == "op" and (last_arguments := arguments_of(last)) != arguments_of(node):
-        ends = formatting.differing_texts(arguments_of(node), last_arguments)
+    if ends := index_range(likes):
         head = replace(head, details=[*formatting.packed(ends), *_weight_rows(node.weights)])
     results = formatting.result_lines(node.results) if node.kind != "start" else []
     if node.quantized:
@@ -58,6 +57,20 @@ def node_box(node: ViewNode, within: str, last: ViewNode | None = None) -> Box:
         dashed=_is_dashed(node),
         fault=node.mark == "fault",
     )
+
+
+def index_range(likes: Sequence[ViewNode]) -> list[str]:
+    """The arguments of an op whose index differs between its copies. Empty if none does."""
+    if len(likes) < 2 or not (likes[0].has(Trait.INDEX) or likes[0].has(Trait.PICKS)):
+        return []
+    texts = list(map(arguments_of, likes))
+    if all(each == texts[0] for each in texts):
+        return []
+    is_even = formatting.steps_evenly([" ".join(each) for each in texts])
+    return [
+        *formatting.differing_texts(texts[0], texts[-1]),
+        *([] if is_even else [formatting.UNEVEN]),
+    ]
 
 
 def _is_dashed(node: ViewNode) -> bool:
@@ -135,7 +148,10 @@ def _unstated_weights(node: ViewNode) -> list[WeightRow]:
 
 def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode]]) -> Box:
     inside = dict.fromkeys(nodes_in(block.children))
-    leaving = [node for node in reversed(inside) if any(user not in inside for user in users[node])]
+    every = dict.fromkeys(nodes_in_all_copies(block.children))
+    leaving = [node for node in every if any(user not in every for user in users[node])]
+    if block.enclosure.kind == "module":  # its main result is made last, and a cache before that
+        leaving.reverse()
     results = formatting.result_lines([result for node in leaving for result in node.results], 2)
     gradients = [note for node in inside for note in node.notes if note.endswith(".grad")]
     name, title, repeat = block_words(block, within)

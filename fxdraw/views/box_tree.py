@@ -8,16 +8,15 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from fxdraw.graph.model import Program
-from fxdraw.graph.ops import Trait
 from fxdraw.views import box_text, repeats, unchanged
 from fxdraw.views.annotations import value_of, value_text
 from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
     Block,
     Child,
-    blocks_in,
     build_blocks,
     enclosure_of,
+    holds_a_loop,
     nodes_in,
     nodes_in_all_copies,
 )
@@ -42,6 +41,7 @@ class BoxTree:
     of a box are worked out when they are first asked for, since most are never drawn.
 
     Attributes:
+        collapsed, expanded, focused: The paths that those options match.
         summary: How many parameters the model has.
         nodes: The view nodes of all copies, sources first.
         hidden: The key of each FX node that is in none of them, and why.
@@ -55,15 +55,20 @@ class BoxTree:
         self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)
         lowered = [replace(node) for node in graph.nodes] if view.names_modules else []
-        for run_pass in PASSES[view.detail]:
+        for run_pass in PASSES["compact" if view.compact else "full"]:
             run_pass(graph, view)
         # A glob may name a module that a pass has tucked away, or a helper that a pass has found.
         collapse, expand, focus = (
             matching_paths(option, getattr(view, option), [*lowered, *graph.nodes])
             for option in ("collapse", "expand", "focus")
         )
+        self.collapsed, self.expanded, self.focused = collapse, expand, focus
+        is_figure = view.detail == "figure"
+        # A figure shows the panels of the blocks in its focus, and needs their surroundings.
+        has_panels = is_figure and any(e.path in focus for n in graph.nodes for e in n.place)
         for select in SELECTIONS:
-            select(graph, view)
+            select(graph, replace(view, focus=()) if has_panels else view)
+        self._first_operands = graph.first_operands
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)
         self.hidden: tuple[tuple[str, Hidden], ...] = tuple(graph.hidden)
         self._centre, self._users = graph.centre, graph.users()
@@ -79,13 +84,50 @@ class BoxTree:
         root = build_blocks(self.nodes)
         root = self._fold(root) if view.fold else root
         self._folding = Folding(root)
-        opens_at_marks = bool(program.marks) and view.depth == "auto"
+        opens_at_marks = bool(program.marks) and view.depth == "auto" and not is_figure
         if opens_at_marks and view.fold and unchanged.is_diff(self.nodes):
             root = unchanged.gather_unchanged(root, self.drawn_for)
         forced = unchanged.open_where_marked(root) if opens_at_marks else {}
         forced |= forced_by_globs(root, expand | focus, collapse)
         estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
-        self.root, self._opened = root, open_blocks(root, view.depth, forced, estimate)
+        self.root = root
+        self._open = functools.partial(open_blocks, root, view.depth, forced, estimate)
+
+    @functools.cached_property
+    def _opened(self) -> frozenset[Block]:
+        """A figure never asks."""
+        return self._open()
+
+    def members_of(self, node: ViewNode) -> list[str]:
+        """The keys of the FX nodes that a drawn node stands for, in all copies."""
+        return self._members[node]
+
+    def owner_of(self, key: str) -> ViewNode | None:
+        """The node that has an FX node as a member or, if that was bypassed, its operand."""
+        while key and key not in self._owners:
+            key = self._first_operands.get(key, "")
+        return self._owners.get(key)
+
+    def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
+        """Sources first."""
+        return sorted(nodes, key=self._positions.__getitem__)
+
+    @property
+    def first_turn_inputs(self) -> set[tuple[ViewNode, int]]:
+        """Each node of a loop, with the number of an input that only the first turn reads."""
+        return self._folding.first_turn_inputs
+
+    def is_carried(self, node: ViewNode) -> bool:
+        """Whether the next turn of its loop reads it."""
+        return node in self._folding.carried
+
+    @functools.cached_property
+    def _owners(self) -> Mapping[str, ViewNode]:
+        return {key: node for node in self.nodes for key in node.members}
+
+    @functools.cached_property
+    def _positions(self) -> Mapping[ViewNode, int]:
+        return {node: position for position, node in enumerate(self.nodes)}
 
     def is_open(self, child: Child) -> bool:
         return child in self._opened
@@ -152,28 +194,30 @@ class BoxTree:
 
     def _words_for_all(self, child: Child, within: str) -> Box:
         """With the indices that differ between the copies, and what a loop carries."""
+        notes = []
         if isinstance(child, Block):
             box = self._words(child, within)
-            if any(map(self._index_differs, nodes_in(child.children))):
-                box = replace(box, lines=(*box.lines, ("note", "an index differs between turns")))
+            likes = map(self._folding.likes, _outside_inner_repeats(child))
+            if any(map(box_text.index_range, likes)):
+                notes.append("an index differs between turns")
         else:
-            box = box_text.node_box(child, within, self._folding.last_like(child))
+            box = box_text.node_box(child, within, self._folding.likes(child))
             box = replace(box, emphasized=box.emphasized or child is self._centre)
-        is_the_loop = isinstance(child, Block) and any(
-            b.is_loop for b in (child, *blocks_in(child))
-        )
-        if not is_the_loop and not self._folding.carried.isdisjoint(nodes_in([child])):
-            box = replace(box, lines=(*box.lines, ("note", "carried to the next turn")))
-        return box
-
-    def _index_differs(self, node: ViewNode) -> bool:
-        last = self._folding.last_like(node)
-        is_an_index = last is not node and (node.has(Trait.INDEX) or node.has(Trait.PICKS))
-        return is_an_index and box_text.arguments_of(node) != box_text.arguments_of(last)
+        if not holds_a_loop(child) and any(map(self.is_carried, nodes_in([child]))):
+            notes.append("carried to the next turn")
+        return replace(box, lines=(*box.lines, *(("note", note) for note in notes)))  # type: ignore[arg-type]
 
     def _box_in_its_parent(self, child: Child) -> Box:
         enclosure = enclosure_of(child)
         return self._words_for_all(child, enclosure.path.rpartition(".")[0] if enclosure else "")
+
+
+def _outside_inner_repeats(block: Block) -> Iterator[ViewNode]:
+    for child in block.children:
+        if isinstance(child, ViewNode):
+            yield child
+        elif not child.copies:
+            yield from _outside_inner_repeats(child)
 
 
 class Ids:

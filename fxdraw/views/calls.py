@@ -19,6 +19,7 @@ from fxdraw.views.view_graph import Place, ViewNode, shared_place
 _NO_HELPER = re.compile(r"forward|__call__|<.*>|_*(inner|\w*wrap\w*|\w*decorat\w*)|new_forward|")
 
 
+_RETURN = re.compile(r"(^|[:;]\s*)return\b")
 _Op = tuple[ViewNode, Stack]
 
 
@@ -91,7 +92,7 @@ def _is_in_a_callee(op: _Op, frame: int, depth: int) -> bool:
 def _by_call(run: list[_Op], caller: CallSite, frame: int) -> Iterator[list[_Op]]:
     """Calls from one line stay together, unless something shows that they are several."""
     sites = [stack[frame] for _, stack in run]
-    returns = [site.source.code.startswith("return") for site in sites]
+    returns = [bool(_RETURN.search(site.source.code)) for site in sites]
     period = _period([(stack[frame:], op_name(node.fx_nodes[0])) for node, stack in run])
     is_named_twice = caller.source.code.count(f"{sites[0].function}(") > 1
     places = [node.place for node, _ in run]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from fxdraw.views.arrows import Arrow, label_of
-from fxdraw.views.blocks import Block, nodes_in
+from fxdraw.views.blocks import Block, holds_a_loop, nodes_in
 from fxdraw.views.box_text import block_words
 from fxdraw.views.box_tree import BoxTree, Ids
 from fxdraw.views.hidden import Hidden, hidden_sentence
@@ -24,6 +24,7 @@ def compose(tree: BoxTree) -> Picture:
     #: For the nodes of first copies.
     box_of: dict[ViewNode, Box] = {}
     ids = Ids()
+    hiding_loops: set[str] = set()
 
     def add_children(block: Block, frame: str, within: str) -> None:
         for child in tree.children(block.children):
@@ -37,6 +38,8 @@ def compose(tree: BoxTree) -> Picture:
             else:
                 box = tree.box(child, within, for_all_copies=True)
                 boxes.append(replace(box, id=own_id, frame=frame))
+                if holds_a_loop(child):
+                    hiding_loops.add(own_id)
                 box_of.update(dict.fromkeys(nodes_in([child]), boxes[-1]))
 
     add_children(tree.root, "", "")
@@ -45,16 +48,17 @@ def compose(tree: BoxTree) -> Picture:
     sentences = [*tree.program.notes, hidden_sentence(_all_that_is_hidden(tree, box_of))]
     caption = [line for sentence in sentences for line in textwrap.wrap(sentence, _CAPTION_WIDTH)]
     low_is_hot = tree.program.takes_least(tree.view.color)
-    links = _links(tree, box_of)
+    links = _links(tree, box_of, hiding_loops)
     return Picture(tree.name, boxes, frames, links, hidden, caption, low_is_hot, tree.summary)
 
 
-def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box]) -> list[Link]:
+def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box], hiding_loops: set[str]) -> list[Link]:
     """Only the first copy's edges: those from copy to copy are what the repeat's mark says."""
     between: dict[tuple[str, str], list[Arrow]] = defaultdict(list)
     for node, head in box_of.items():
         if any(box_of[tree.drawn_for(source)] is not head for source in node.sources):
             for arrow in tree.arrows_into(node):
+                arrow = replace(arrow, at_first=False) if head.id in hiding_loops else arrow
                 between[box_of[tree.drawn_for(arrow.source)].id, head.id].append(arrow)
     closed = {box.id for box in box_of.values() if box.kind == "closed"}
     links = []

@@ -18,15 +18,17 @@ class Folding:
         self.carried: set[ViewNode] = set()
         self.first_turn_inputs: set[tuple[ViewNode, int]] = set()
         self._drawn_for = self._stand_ins(root)
-        self._last_likes = {drawn: node for node, drawn in self._drawn_for.items()}
+        self._likes: dict[ViewNode, list[ViewNode]] = {}
+        for node, drawn in self._drawn_for.items():
+            self._likes.setdefault(drawn, [drawn]).append(node)
 
     def drawn_for(self, node: ViewNode) -> ViewNode:
         """The node itself or, if it is in a folded copy, its like in the first copy."""
         return self._drawn_for.get(node, node)
 
-    def last_like(self, node: ViewNode) -> ViewNode:
-        """The last of the nodes that it is drawn for, which may be itself."""
-        return self._last_likes.get(node, node)
+    def likes(self, node: ViewNode) -> list[ViewNode]:
+        """The node itself, and those that it is drawn for."""
+        return self._likes.get(node) or [node]
 
     def _stand_ins(self, block: Block) -> dict[ViewNode, ViewNode]:
         found: dict[ViewNode, ViewNode] = {}

@@ -30,6 +30,7 @@ _TOLD_BY_WEIGHTS = re.compile(r"(in|out|num)_(features|channels|embeddings)|embe
 _PLUMBING = frozenset(
     {"cudnn_enabled", "cudnn_enable", "pin_memory", "_stacklevel", "device", "kernel_options"}
 )
+UNEVEN = "in uneven steps"
 _TO_THE_END = str(2**63 - 1)
 _UNSET = ("None", _TO_THE_END, Group("tuple", ()))
 
@@ -90,6 +91,13 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
         if not (is_unset or parameter.name in _PLUMBING or _wired(value, sizes)):
             texts.append(f"{parameter.name}={_constant(value, sizes)}".removeprefix("="))
     return texts
+
+
+def steps_evenly(texts: Sequence[str]) -> bool:
+    """Whether each number in them goes up or down by the same amount from one to the next."""
+    numbers = [list(map(int, re.findall(r"-?\d+", text))) for text in texts]
+    steps = {tuple(b - a for a, b in zip(*pair)) for pair in itertools.pairwise(numbers)}
+    return len(steps) <= 1
 
 
 def differing_texts(first: Sequence[str], last: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from fxdraw.graph.ops import op_name
 from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.views.blocks import Block, Child, is_leaf, nodes_in
 from fxdraw.views.families import family_of_class
-from fxdraw.views.view_graph import BACKWARD_PASS, ViewNode
+from fxdraw.views.view_graph import BACKWARD_PASS, Place, ViewNode
 
 #: How much the shares of the parameters, the multiplications and the layers count.
 _WEIGHTS = 0.45, 0.45, 0.1
@@ -41,9 +41,10 @@ class Importance:
     def kind(self, block: Block) -> Hashable:
         """Its class or function. For a container, the kinds of what it holds."""
         if block not in self._kinds:
-            name = self._parts(block) if _is_container(block) else block.enclosure.title
+            name = self._parts(block) if is_container(block) else block.enclosure.title
             # A module's backward pass is another thing than its forward pass.
-            self._kinds[block] = name, BACKWARD_PASS in next(nodes_in([block])).place
+            place = next(nodes_in([block])).place
+            self._kinds[block] = name, BACKWARD_PASS in place, _owner(block, place)
         return self._kinds[block]
 
     def unseen(self, block: Block, opened: Set[Hashable], on_show: Set[Hashable]) -> float:
@@ -98,7 +99,15 @@ class Importance:
                 self._add_up(child, count * (len(block.copies) + 1), kinds_around | {kind})
 
 
-def _is_container(block: Block) -> bool:
+def _owner(block: Block, place: Place) -> str:
+    """For a function, the class of the module that calls it: many have a `_forward`."""
+    if block.enclosure.kind != "function" or block.enclosure not in place:
+        return ""
+    around = place[: place.index(block.enclosure)]
+    return next((each.title for each in reversed(around) if each.kind == "module"), "")
+
+
+def is_container(block: Block) -> bool:
     """Whether its class says nothing of what it holds."""
     title = block.enclosure.title
     return not title or title.endswith(".Sequential") or block.enclosure.kind == "repeat"
@@ -112,7 +121,7 @@ def is_detail(block: Block) -> bool:
         return False
     nodes = list(nodes_in(block.children))
     is_one_layer = sum(node.is_heavy for node in nodes) == 1 and len(nodes) <= 4
-    is_torchs = block.enclosure.title.startswith("torch.nn.modules") and not _is_container(block)
+    is_torchs = block.enclosure.title.startswith("torch.nn.modules") and not is_container(block)
     is_named_so = family_of_class(block.enclosure.title) in ("norm", "activation")
     return is_torchs or is_named_so or (is_one_layer and any(node.weights for node in nodes))
 

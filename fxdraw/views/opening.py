@@ -153,7 +153,7 @@ class _Opening:
 
 def _best(news: Mapping[Block, float], importance: Importance) -> Block:
     """Of the kind that tells most for the boxes that it adds, the richest."""
-    best = max(news, key=lambda block: news[block] / math.sqrt(len(block.children)))
+    best = max(news, key=lambda block: news[block] / len(block.children) ** (1 / 3))
     kind, least = importance.kind(best), news[best] / 2
     alike = (block for block in news if importance.kind(block) == kind and news[block] >= least)
     return max(alike, key=importance.richness)

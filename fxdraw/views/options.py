@@ -10,7 +10,7 @@ from typing import Any
 from fxdraw.errors import InputError, InputTypeError, choose, nearest
 
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "detail": ("compact", "full"),
+    "detail": ("compact", "full", "figure"),
     "scopes": (True, False),
     "fold": (True, False),
     "weights": ("inline", "nodes", "none"),
@@ -40,7 +40,8 @@ class View:
 
     @property
     def compact(self) -> bool:
-        return self.detail == "compact"
+        """Whether ops are tucked away, as they are in a figure too."""
+        return self.detail != "full"
 
     @property
     def names_modules(self) -> bool:
@@ -57,6 +58,8 @@ class View:
             if name in CHOICES:
                 choose(name, value, CHOICES[name])
         given = {**(_FULL if options.get("detail") == "full" else {}), **options}
+        if given.get("detail") == "figure":  # it has its own way with frames and weights
+            given |= {"scopes": True, "weights": "inline"}
         if given.get("around") is not None:
             given = {"fold": False, "depth": None, **given}
             given["around"] = getattr(given["around"], "name", given["around"])  # an FX node

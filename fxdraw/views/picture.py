@@ -17,7 +17,7 @@ Line = tuple[Literal["detail", "note", "result"], str]
 
 @dataclass(frozen=True)
 class Box:
-    #: A view node's kind, or "closed" for a closed block.
+    #: A view node's kind, "closed" for a closed block, or a figure's "block", "sign" or "port".
     kind: str
     #: What it does, and beside that what it is called.
     title: str
@@ -52,11 +52,13 @@ class Frame:
     id: str
     #: The id of the frame around it; empty for none.
     parent: str
-    #: That of its enclosure.
+    #: That of its enclosure, or "panel".
     kind: str
     name: str
     title: str
     repeat: str
+    #: For a panel of a figure: the column that it stands in.
+    column: int | None = None
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fxdraw.views.view_graph import ViewNode
 _MAX_BOXES = 300
 _ROW_GAP, _FRAME_MARGIN, _TITLE_HEIGHT = 22, 10, 33
 #: The usual width of a letter: in a title, in a small line, and in a line of results.
-_BOLD, _SMALL, _LARGE = 5.5, 4.4, 5.4
+BOLD_LETTER, SMALL_LETTER, _LARGE_LETTER = 5.5, 4.4, 5.4
 
 
 class Size(NamedTuple):
@@ -72,8 +72,11 @@ class SizeEstimate:
     def _box_size(self, child: Child) -> Size:
         if child not in self._box_sizes:
             box = self._box_of(child)
-            head = _BOLD * len(box.title + box.repeat) + _SMALL * len(box.name) + 12
-            lines = ((_LARGE if role == "result" else _SMALL) * len(t) for role, t in box.lines)
+            head = BOLD_LETTER * len(box.title + box.repeat) + SMALL_LETTER * len(box.name) + 12
+            lines = (
+                (_LARGE_LETTER if role == "result" else SMALL_LETTER) * len(t)
+                for role, t in box.lines
+            )
             border = 8 if box.kind == "closed" else 0
             height = 22 + 12.5 * len(box.lines) + border
             self._box_sizes[child] = Size(max([head, *lines]) + 20 + border, height)
@@ -94,6 +97,6 @@ def _add_children(
 
 def _cluster(block: Block, parent: int, depth: int) -> Cluster:
     name, title, repeat = block_words(block, block.enclosure.path.rpartition(".")[0])
-    width = max(_BOLD * len(name + repeat), _SMALL * len(title)) + 24
+    width = max(BOLD_LETTER * len(name + repeat), SMALL_LETTER * len(title)) + 24
     margin = _FRAME_MARGIN
     return Cluster(parent, depth, margin, margin, _TITLE_HEIGHT, margin, width, corner=width)

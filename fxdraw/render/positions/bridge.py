@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from fxdraw.layout.problem import ROOT, Problem
+from fxdraw.layout.packing import solve_panels
+from fxdraw.layout.problem import ROOT, Layout, Problem
 from fxdraw.layout.rows import assign_rows
+from fxdraw.layout.side_entries import enter_from_the_side
 from fxdraw.layout.solve import solve
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import NODE, Handle
@@ -61,7 +63,7 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
         row = _rows(problem)
         for edge in labels:  # by the tail, so that a long edge's trunk is on its label's side
             row[problem.head[edge]] = row[problem.tail[edge]] + 1
-    layout = solve(problem, row)
+    layout = _solve_figure(structure) or solve(problem, row)
 
     _, _, width, height = layout.boxes[ROOT]
     page = Page(direction, width, height)
@@ -76,6 +78,25 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
     write_edges(structure, layout, page)
     write_clusters(structure, layout, titles, page)
     return (height, width) if sideways else (width, height)
+
+
+def _solve_figure(structure: Structure) -> Layout | None:
+    """None unless all of the graph lies in panels, which name their columns."""
+    problem, columns = structure.problem, {}
+    for index, handle in enumerate(structure.clusters):
+        column = cgraph.get(handle, "fxdraw_column")
+        if column.isdigit() and problem.clusters[index].depth == 1:
+            columns[index] = int(column)
+    if not columns:
+        return None
+    shapes = cgraph.column(structure.graph, NODE, structure.nodes, "shape")
+    for node, shape in enumerate(shapes):
+        if shape in (b"circle", b"plaintext"):  # edges fork from their middle
+            problem.outline[node] = "other"
+    layout = solve_panels(problem, columns)
+    if layout:
+        enter_from_the_side(problem, layout, {n for n, s in enumerate(shapes) if s == b"circle"})
+    return layout
 
 
 def _rows(problem: Problem) -> list[int]:

@@ -82,7 +82,12 @@ def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Page
         points[1] = points[1][0], max(points[1][1], y0 + tail_arrow)
     if head_arrow:
         tips.append(route[-1])
-        points[-1] = points[-2] = x1, y1 - head_arrow
+        from_x, from_y = route[-2]
+        is_level = from_y == y1 and from_x != x1
+        short = (
+            (x1 - math.copysign(head_arrow, x1 - from_x), y1) if is_level else (x1, y1 - head_arrow)
+        )
+        points[-1] = points[-2] = short
     template = _template(bool(tail_arrow), bool(head_arrow), len(points))
     return template % tuple(itertools.chain.from_iterable(page.points(tips + points)))
 
@@ -105,14 +110,23 @@ def _bezier(route: list[Point]) -> list[Point]:
             middle = (y0 + y1) / 2
             points += (x0, middle), (x1, middle), (x1, y1)
         else:
-            above = min(_TURN_RADIUS, y0 - route[at - 2][1])
-            below = min(_TURN_RADIUS, (route[at + 1][1] - y1) / 2)
-            turn = math.copysign(_TURN_RADIUS, x1 - x0)
-            points[-1] = points[-2] = x0, y0 - above
-            points += (x0, y0 - above / 2), (x0 + turn / 2, y0), (x0 + turn, y0)
-            points += points[-1], (x1 - turn, y1), (x1 - turn, y1)
-            points += (x1 - turn / 2, y1), (x1, y1 + below / 2), (x1, y1 + below)
+            _add_level_run(points, route[at - 2 : at + 2])
     return points
+
+
+def _add_level_run(points: list[Point], corners: list[Point]) -> None:
+    """From the second corner to the third. If there is no fourth, the edge ends level."""
+    (_, before), (x0, y), (x1, _), *following = corners
+    radius = min(_TURN_RADIUS, abs(x1 - x0) / 2)
+    above, turn = min(radius, y - before), math.copysign(radius, x1 - x0)
+    points[-1] = points[-2] = x0, y - above
+    points += (x0, y - above / 2), (x0 + turn / 2, y), (x0 + turn, y)
+    if following:
+        below = min(radius, (following[0][1] - y) / 2)
+        points += points[-1], (x1 - turn, y), (x1 - turn, y)
+        points += (x1 - turn / 2, y), (x1, y + below / 2), (x1, y + below)
+    else:
+        points += points[-1], (x1, y), (x1, y)
 
 
 @functools.cache

@@ -34,7 +34,7 @@ from fxdraw.views.view_graph import ViewGraph
 
 Pass = Callable[[ViewGraph, View], None]
 
-#: For each value of the option `detail`.
+#: For each value of the option `detail`. A figure begins as the compact view does.
 PASSES: dict[str, tuple[Pass, ...]] = {
     "compact": (
         # First those that remove nodes, since the later ones count what is left.

@@ -16,6 +16,7 @@ from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, popul
 #: So many ops from one line are taken for a helper that the stack does not show.
 _LONG_LINE = 8
 _MAX_CODE = 48
+_NEARLY_ALL = 0.85
 
 
 def enclose_helpers(graph: ViewGraph, view: View) -> None:
@@ -27,8 +28,8 @@ def enclose_helpers(graph: ViewGraph, view: View) -> None:
     around: dict[ViewNode, list[tuple[int, Enclosure]]] = defaultdict(list)
     for number, (call, following) in enumerate(itertools.zip_longest(calls, calls[1:])):
         only_passes_on = following is not None and following.nodes == call.nodes
-        is_all_of_its_place = len(call.nodes) == sizes[call.place]
-        if not only_passes_on and not is_all_of_its_place and (scope := _scope(call, number)):
+        scope = None if only_passes_on else _scope(call, number)
+        if scope and not _is_the_body(call, scope, sizes[call.place]):
             for node in call.nodes:
                 around[node].append((len(call.place), scope))
     for node, scopes in around.items():
@@ -50,6 +51,12 @@ def _scope(call: Call, number: int) -> Enclosure | None:
         if not node.has(Trait.LOSSLESS)
     }
     return Enclosure("function", path, call.function, number) if len(things) > 1 else None
+
+
+def _is_the_body(call: Call, scope: Enclosure, ops_in_its_place: int) -> bool:
+    """Such as a `_forward` to which `forward` adds only a `cat`. The module's frame is enough."""
+    has_layers = scope.kind == "function" and bool(call.place)
+    return len(call.nodes) >= ops_in_its_place * (_NEARLY_ALL if has_layers else 1)
 
 
 def _module_path(place: Place) -> str:

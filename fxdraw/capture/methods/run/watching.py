@@ -40,6 +40,14 @@ _SHARE_MEMORY = ("numpy", "__array__", "__dlpack__")
 _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
 _HOMES_OF_LAYERS = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
 _CONTAINERS = (nn.Sequential, nn.DataParallel)
+#: These are architectures rather than layers, and a reader wants to see what is in them.
+_TRANSFORMERS = (
+    nn.Transformer,
+    nn.TransformerEncoder,
+    nn.TransformerDecoder,
+    nn.TransformerEncoderLayer,
+    nn.TransformerDecoderLayer,
+)
 
 
 class Watcher:
@@ -229,7 +237,7 @@ def _is_layer(module: nn.Module) -> bool:
     """One of torch's own, with nothing of the user's inside."""
     if isinstance(module, _CONTAINERS) and not type(module).__module__.startswith("torch.ao."):
         return False
-    return all(
+    return not isinstance(module, _TRANSFORMERS) and all(
         type(each).__module__.startswith(_HOMES_OF_LAYERS)
         and "forward" not in vars(each)
         and (each is module or not (each._forward_hooks or each._forward_pre_hooks))

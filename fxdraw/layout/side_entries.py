@@ -1,0 +1,56 @@
+"""An edge that comes down beside a small circle enters it from the side, as a residual does."""
+
+from __future__ import annotations
+
+import itertools
+
+from fxdraw.layout.problem import Layout, Problem
+
+#: The room for a rounded turn and an arrowhead.
+_LEAST_REACH = 12
+_CLEARANCE = 4
+
+
+def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> None:
+    """Changes the routes into `circles`, where nothing stands in the way."""
+    taken: set[tuple[int, bool]] = set()
+    for edge, head in enumerate(problem.head):
+        if head not in circles:
+            continue
+        route, (x, y), radius = layout.routes[edge], layout.centers[head], problem.width[head] / 2
+        beside = route[-3][0] if len(route) > 3 else x
+        side = head, beside > x
+        is_far = abs(beside - x) >= radius + _LEAST_REACH
+        if is_far and side not in taken and _is_free(problem, layout, edge, beside):
+            taken.add(side)
+            layout.routes[edge] = [
+                *route[:-2],
+                (beside, y),
+                (x + (radius if side[1] else -radius), y),
+            ]
+            if edge in layout.labels:
+                half = problem.label_width[edge] / 2 + _CLEARANCE
+                inside = abs(beside - x) - radius > 2 * half + _LEAST_REACH
+                at = (x + beside) / 2 if inside else beside + (half if side[1] else -half)
+                layout.labels[edge] = at, y - problem.label_height[edge] / 2 - 2
+
+
+def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool:
+    """Whether no node, border or other edge lies between the circle and the line beside it."""
+    head = problem.head[edge]
+    (x, y), top = layout.centers[head], layout.routes[edge][-2][1]
+    low, high = min(x, beside) - _CLEARANCE, max(x, beside) + _CLEARANCE
+    for node, (other_x, other_y) in enumerate(layout.centers):
+        half_width, half_height = layout.widths[node] / 2, problem.height[node] / 2
+        is_level = other_y + half_height > top and other_y - half_height < y + _CLEARANCE
+        if node != head and is_level and other_x + half_width > low and other_x - half_width < high:
+            return False
+    for left, above, right, below in layout.boxes:
+        if above < y < below and (low < left < high or low < right < high):
+            return False
+    return not any(
+        abs(x0 - beside) < _CLEARANCE and y0 < y < y1
+        for other, route in enumerate(layout.routes)
+        if problem.tail[other] != problem.tail[edge]
+        for (x0, y0), (_, y1) in itertools.pairwise(route)
+    )

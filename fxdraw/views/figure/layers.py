@@ -1,0 +1,155 @@
+"""What a figure says of one layer or op: a few words, and the sizes that matter."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from fxdraw.graph.model import Node, Size, Tensor, Weight
+from fxdraw.graph.ops import argument, op_name, short_class
+from fxdraw.graph.parameters import is_learned
+from fxdraw.graph.values import Group, Value
+from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
+from fxdraw.views.box_text import arguments_of
+from fxdraw.views.families import family_of, family_of_class
+from fxdraw.views.figure.omissions import reshapes_a_weight
+from fxdraw.views.figure.wires import tensors_of
+from fxdraw.views.formatting import shape_text
+from fxdraw.views.view_graph import Enclosure, ViewNode
+
+SIGNS = {"add": "+", "sub": "\N{MINUS SIGN}", "mul": "×", "div": "÷", "truediv": "÷"}
+_NEEDLESS_ENDING = re.compile(r"Activation$|(?<=Norm)\dd$")
+_DIMENSIONS = re.compile(r"(\d)d", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layer:
+    title: str
+    family: str
+    #: Such as "3×3, stride 2".
+    window: str = ""
+    #: The features or channels that go in and come out.
+    features: tuple[Size, Size] | None = None
+    #: What else tells it from its likes, whatever its sizes: "pointwise", "depthwise" or its name.
+    variant: str = ""
+    note: str = ""
+
+
+def describe(child: Child) -> Layer:
+    """A block counts as one layer here, as a norm that is written out in ops does."""
+    nodes = [node for node in nodes_in([child]) if node.kind == "op"]
+    main = next((node for node in nodes if node.is_heavy), nodes[0])
+    enclosure = enclosure_of(child)
+    if isinstance(child, Block):
+        family = family_of_class(child.enclosure.title) if child.enclosure.kind == "module" else ""
+        is_a_layer = main.is_heavy and any(is_learned(r.weight) for n in nodes for r in n.weights)
+        family = family_of(main.fx_nodes[0]) if is_a_layer else family.replace("other", "")
+    else:
+        family = family_of(main.fx_nodes[0])
+    title = (enclosure and short_class(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
+    title = _NEEDLESS_ENDING.sub("", title) or title
+    weights = [weight for node in nodes for weight in _weights_of(node)]
+    largest = max(weights, key=lambda weight: _rank(weight.tensor), default=None)
+    if family == "linear" and largest and _rank(largest.tensor) > 1:
+        return _with_weight(title, _own_name(enclosure, largest), main, largest.tensor)
+    note = _note(main, weights) if enclosure is None else ""
+    return Layer(title, family or "module", _window(main.fx_nodes[0], None), note=note)
+
+
+def _weights_of(node: ViewNode) -> list[Weight]:
+    """With those that are only reshaped on their way to it."""
+    holders = [node, *filter(reshapes_a_weight, node.sources)]
+    return [row.weight for each in holders for row in each.weights if is_learned(row.weight)]
+
+
+def sign_of(child: Child) -> str:
+    """Such as "+", for a plain sum or product of two results."""
+    if (
+        isinstance(child, Block)
+        or child.kind != "op"
+        or child.module
+        or child.weights
+        or _weights_of(child)
+    ):
+        return ""
+    if len({edge.operand for edge in child.inputs}) != 2 or arguments_of(child) or child.notes:
+        return ""
+    name = op_name(child.fx_nodes[0]).strip("_")
+    return SIGNS.get(name) or (SIGNS.get(name[1:], "") if name.startswith("i") else "")
+
+
+def _rank(tensor: Tensor) -> int:
+    return len(tensor.shape or ())
+
+
+def _own_name(enclosure: Enclosure | None, weight: Weight) -> str:
+    """Empty for a bare index. An adapter's "lora_A.default" is "lora_A"."""
+    path = enclosure.path if enclosure else weight.path.removesuffix(".weight")
+    name = path.removesuffix(".default").rpartition(".")[2]
+    return "" if name.isdecimal() else name
+
+
+def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer:
+    op, shape = node.fx_nodes[0], weight.shape or ()
+    before = tensors_of(node.inputs[0].source, node.inputs[0].part) if node.inputs else []
+    after = tensors_of(node)
+    if "conv" in op_name(op).lower() and len(shape) > 2:
+        axis = 1 - len(shape)  # of the channels, from the end
+        features = _features(before, after, axis) or (shape[1], shape[0])
+        is_depthwise = shape[1] == 1 and features[0] not in (1, "1")
+        variant = "depthwise" if is_depthwise else "pointwise" if set(shape[2:]) == {1} else ""
+        note = "depthwise" if is_depthwise else ""
+        return Layer(title, "linear", _window(op, shape[2:]), features, variant, note)
+    if "embedding" in op_name(op).lower() and len(shape) == 2:
+        words = (name, "") if "emb" in name else (title, name)
+        return Layer(words[0], "linear", "", (shape[0], shape[1]), name, note=words[1])
+    features = _features(before, after, -1)
+    if re.search("lstm|gru|rnn", op_name(op).lower()):
+        return Layer(title, "linear", features=features, variant=name)
+    if len(shape) != 2:
+        return Layer(name or title, "linear", variant=name, note=shape_text(weight))
+    # The weight may be stored transposed, or stand on the left of the product.
+    if features != (shape[0], shape[1]):
+        features = shape[1], shape[0]
+    return Layer(name or title, "linear", features=features, variant=name)
+
+
+def _features(before: list[Tensor], after: list[Tensor], axis: int) -> tuple[Size, Size] | None:
+    shapes = [tensors[0].shape or () for tensors in (before, after) if tensors]
+    if len(shapes) < 2 or min(map(len, shapes)) < -axis:
+        return None
+    return shapes[0][axis], shapes[1][axis]
+
+
+def _window(op: Node, kernel: tuple[Size, ...] | None) -> str:
+    """Such as "3×3, stride 2", for a convolution or a pooling."""
+    sizes = list(map(str, kernel)) if kernel else _setting(op, "kernel_size")
+    if len(sizes) == 1 and not kernel and (found := _DIMENSIONS.search(op_name(op))):
+        sizes *= int(found[1])
+    if not sizes:
+        return ""
+    texts = ["×".join(sizes) if len(sizes) > 1 else f"kernel {sizes[0]}"]
+    for name in "stride", "dilation":
+        steps = _setting(op, name)
+        if set(steps) - {"1"}:
+            texts.append(f"{name} {steps[0] if len(set(steps)) == 1 else '×'.join(steps)}")
+    return ", ".join(texts)
+
+
+def _setting(op: Node, name: str) -> list[str]:
+    value: Value | None = argument(op, name)
+    if op.module:
+        value = dict((*op.module.constants, *op.module.options)).get(name)
+    items = value.items if isinstance(value, Group) else (value,)
+    return [item for item in items if isinstance(item, str) and item.isdecimal()]
+
+
+def _note(node: ViewNode, weights: list[Weight]) -> str:
+    """What else goes into an op: a weight or a constant operand. For attention, its heads."""
+    op = node.fx_nodes[0]
+    if names := [weight.name for weight in weights or (row.weight for row in node.weights)]:
+        return ", ".join(dict.fromkeys(names[:2]))
+    if family_of(op) == "attention":
+        causal = ["causal"] if argument(op, "is_causal") == "True" else []
+        return ", ".join([*causal, *(shape_text(t) for t in tensors_of(node)[:1] if t.shape)])
+    return "".join(arguments_of(node)[:1]) if family_of(op) == "arithmetic" else ""

@@ -1,0 +1,160 @@
+"""What a figure leaves out. Edges pass through all of it, so no dependency is lost."""
+
+from __future__ import annotations
+
+import enum
+from collections import defaultdict
+
+from fxdraw.graph.model import Tensor
+from fxdraw.graph.ops import Trait, op_name, op_of
+from fxdraw.graph.parameters import is_learned
+from fxdraw.views.blocks import Block, Child, nodes_in
+from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.view_graph import Edge, ViewNode
+
+
+class Omission(enum.Enum):
+    """Each value is what the caption calls it."""
+
+    RESHAPE = "reshapes, slices and casts"
+    MASK = "masks, indices and constants"
+    UNUSED = "unused results"
+    IDLE = "ops without effect"
+    #: What every layer returns beside the result, such as a cache, and the ops just for that.
+    SIDE_OUTPUT = ""
+
+
+class Omissions:
+    """
+    Attributes:
+        reasons: For each drawn node that is left out, unless it lies in a block that is not.
+        users: For each drawn node, its real users and those of the copies that it stands for.
+        live: The drawn nodes that depend on an input or on a weight.
+    """
+
+    def __init__(self, tree: BoxTree) -> None:
+        self._tree = tree
+        self.users: dict[ViewNode, list[ViewNode]] = defaultdict(list)
+        for node in tree.nodes:
+            is_drawn = tree.drawn_for(node) is node
+            for edge in node.inputs:
+                self.users[tree.drawn_for(edge.source) if is_drawn else edge.source].append(node)
+        drawn = [node for node in tree.nodes if tree.drawn_for(node) is node]
+        #: What a loop begins with may be a constant, but what it carries in its place is not.
+        self._starts = {
+            tree.drawn_for(node.inputs[slot].source) for node, slot in tree.first_turn_inputs
+        }
+        self.live: set[ViewNode] = set(self._starts)
+        for node in drawn:
+            sources = map(tree.drawn_for, value_sources(node))
+            if _is_a_source(node) or not self.live.isdisjoint(sources):
+                self.live.add(node)
+
+        outputs = [node for node in drawn if node.kind == "output"]
+        self._has_outputs = bool(outputs)
+        self.side_outputs = [node for node in outputs[1:] if self._collects_from_layers(node)]
+        self.reasons = dict.fromkeys(self.side_outputs, Omission.SIDE_OUTPUT)
+        for node in reversed(drawn):
+            if node.kind == "op" and (reason := self._reason(node)):
+                self.reasons[node] = reason
+
+    def covers(self, child: Child) -> bool:
+        """Whether it gets no box. A module always has one, unless it only serves a side output."""
+        if isinstance(child, ViewNode):
+            return child in self.reasons
+        return all(self._is_omitted_in(node, child) for node in nodes_in(child.children))
+
+    def _is_omitted_in(self, node: ViewNode, block: Block) -> bool:
+        if block.enclosure.kind == "prelude":
+            return not node.is_pinned
+        if block.enclosure.kind == "module":
+            return self.reasons.get(node) is Omission.SIDE_OUTPUT
+        return node in self.reasons
+
+    def _is_constant(self, node: ViewNode) -> bool:
+        return self.live.isdisjoint(map(self._tree.drawn_for, value_sources(node)))
+
+    def _collects_from_layers(self, output: ViewNode) -> bool:
+        sources = set(output.sources)
+        return not output.is_pinned and len(set(map(self._tree.drawn_for, sources))) < len(sources)
+
+    def _reason(self, node: ViewNode) -> Omission | None:
+        users = [self._tree.drawn_for(user) for user in self.users[node]]
+        if node.is_pinned or (node in self._starts and self._is_constant(node)):
+            return None
+        is_unused = self._has_outputs and all(
+            self.reasons.get(user) is Omission.UNUSED for user in users
+        )
+        if is_unused and not node.module and not node.is_heavy and not node.notes:
+            return Omission.UNUSED
+        if any(is_learned(row.weight) for row in node.weights):
+            is_read_by_ops = all(user.kind == "op" and user.place == node.place for user in users)
+            return Omission.RESHAPE if is_read_by_ops and reshapes_a_weight(node) else None
+        if users and all(self.reasons.get(user) is Omission.SIDE_OUTPUT for user in users):
+            return Omission.SIDE_OUTPUT
+        if node not in self.live and not node.module and not any(u.kind == "output" for u in users):
+            return Omission.MASK
+        if _only_rearranges(node):
+            return Omission.RESHAPE
+        return None if node.module or any(u.kind == "output" for u in users) else self._trifle(node)
+
+    def _trifle(self, node: ViewNode) -> Omission | None:
+        if _multiplies_by_one(node):
+            return Omission.IDLE
+        return Omission.MASK if _is_mask(node) else None
+
+
+def reads_only_shape(node: ViewNode, edge: Edge) -> bool:
+    """As `x.new_zeros(3)` reads `x`. No value comes that way."""
+    if edge.operand not in (0, 1):
+        return False
+    return node.has(Trait.SHAPE_OF_SECOND if edge.operand else Trait.SHAPE_OF_FIRST)
+
+
+def value_sources(node: ViewNode) -> list[ViewNode]:
+    return [edge.source for edge in node.inputs if not reads_only_shape(node, edge)]
+
+
+def _is_a_source(node: ViewNode) -> bool:
+    has_weights = any(row.weight.kind != "constant" for row in node.weights)
+    return has_weights or node.kind in ("input", "outside", "break", "weight") or node.is_pinned
+
+
+def reshapes_a_weight(node: ViewNode) -> bool:
+    """Then its user names that weight."""
+    is_plain_op = node.kind == "op" and not node.module and not node.inputs
+    return is_plain_op and op_of(node.fx_nodes[0]).family == "shape" and bool(node.weights)
+
+
+def _only_rearranges(node: ViewNode) -> bool:
+    """One tensor goes in. A `cat` or a `gather` combines several, and keeps its box."""
+    first = node.fx_nodes[0]
+    if node.quantized or op_of(first).family != "shape" or node.has(Trait.JOINS):
+        return False
+    data = {edge.source for edge in node.inputs if _has_floats(edge.source)}
+    return len(data) <= 1 and bool(node.inputs) and len(node.inputs) <= 1 + _index_count(node)
+
+
+def _multiplies_by_one(node: ViewNode) -> bool:
+    op = node.fx_nodes[0]
+    is_product = op_name(op) in ("mul", "div", "truediv") and not op.kwargs
+    return is_product and op.args[1:] in (("1",), ("1.0",)) and any(map(_has_floats, node.sources))
+
+
+def _index_count(node: ViewNode) -> int:
+    return sum(not _has_floats(edge.source) for edge in node.inputs)
+
+
+def _has_floats(node: ViewNode) -> bool:
+    """Unknown results count, and so do quantized ones."""
+    dtypes = [r.value.dtype or "float" for r in node.results if isinstance(r.value, Tensor)]
+    return not node.results or any(
+        d.startswith(("float", "bfloat", "complex", "q")) for d in dtypes
+    )
+
+
+def _is_mask(node: ViewNode) -> bool:
+    """An `argmax` is no mask: it turns scores into indices."""
+    dtypes = {r.value.dtype for r in node.results if isinstance(r.value, Tensor)}
+    from_floats = any(map(_has_floats, node.sources)) and op_of(node.fx_nodes[0]).family == "reduce"
+    return not _has_floats(node) and (dtypes == {"bool"} or not from_floats)

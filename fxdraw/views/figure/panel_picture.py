@@ -1,0 +1,130 @@
+"""One panel as a Picture, whose first frame is the panel itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from fxdraw.graph.ops import short_class
+from fxdraw.views import box_dtypes
+from fxdraw.views.annotations import value_of, value_text
+from fxdraw.views.blocks import Block, nodes_in
+from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.figure.outline import Outline
+from fxdraw.views.figure.panels import Instance, Panel
+from fxdraw.views.figure.sketches import Part, copy_count
+from fxdraw.views.figure.wires import tensors_of
+from fxdraw.views.figure.words import Words, short_path
+from fxdraw.views.picture import Box, Frame, Link, Picture
+
+
+class PanelPictures:
+    def __init__(self, tree: BoxTree, outline: Outline) -> None:
+        self._tree, self._outline, self._words = tree, outline, Words(tree, outline)
+
+    def picture(self, panel: Panel, letters: Mapping[Panel, str]) -> Picture:
+        """The overview is the panel that has no letter."""
+        letter = letters.get(panel, "")
+        own_id, sketch = letter or "overview", panel.sketch
+        frames = {sketch.block: self._own_frame(panel, own_id, letter)}
+        ids = {part: f"{own_id}.{number}" for number, part in enumerate(sketch.parts)}
+        boxes = []
+        for part in sketch.parts:
+            parent = own_id
+            for repeat in part.frames:
+                new = _repeat_frame(repeat, f"{own_id}.repeat{len(frames)}", parent)
+                parent = frames.setdefault(repeat, new).id
+            box = self._box(panel, part, letters)
+            boxes.append(replace(box, id=ids[part], frame=parent))
+        links = []
+        for (tail, head), label in self._words.edge_labels(sketch).items():
+            share = self._share_of_wire(panel, tail, head)
+            is_carried = tail.kind == "sign" and self._is_carried(tail)
+            text = ", ".join(filter(None, [label, share, "carried" if is_carried else ""]))
+            links.append(Link(ids[tail], ids[head], dashed=bool(share), label=text))
+        return Picture(own_id, boxes, list(frames.values()), links, {}, [])
+
+    def _count(self, instances: list[Instance]) -> int:
+        """A module that is called twice is one."""
+        blocks = (instance.sketch.block for instance in instances)
+        copies = self._outline.copies
+        return sum({block.enclosure.path: copies.get(block, 1) for block in blocks}.values())
+
+    def _share(self, panel: Panel, having: list[Instance]) -> str:
+        if len(having) == len(panel.instances):
+            return ""
+        some, all_ = self._count(having), self._count(panel.instances)
+        return f"in {some} of {all_}" if some < all_ else "in some calls"
+
+    def _share_of_wire(self, panel: Panel, tail: Part, head: Part) -> str:
+        """A sign has no room for its own share, so its longest wire states that."""
+        having = [instance for instance in panel.instances if instance.has_wire(tail, head)]
+        with_ends = [each for each in panel.instances if tail in each.parts and head in each.parts]
+        tails = [part for part in panel.sketch.parts if (part, head) in panel.sketch.wires]
+        speaks_for_sign = head.kind == "sign" and tail is tails[0]
+        is_rarer = len(having) < len(with_ends)
+        lacks_head = any(head not in instance.parts for instance in panel.instances)
+        return self._share(panel, having) if is_rarer or (speaks_for_sign and lacks_head) else ""
+
+    def _own_frame(self, panel: Panel, own_id: str, letter: str) -> Frame:
+        block = panel.sketch.block
+        if not letter:
+            return Frame(own_id, "", "panel", "", "Overview", "")
+        count = self._count(panel.instances)
+        notes = [f"×{count}"] if count > 1 else []
+        if len({_sizes(instance.sketch.block) for instance in panel.instances}) > 1:
+            notes.append(f"sizes are those of {short_path(block.enclosure.path)}")
+        title = short_class(block.enclosure.title)
+        return Frame(own_id, "", "panel", letter, title, "; ".join(notes))
+
+    def _box(self, panel: Panel, part: Part, letters: Mapping[Panel, str]) -> Box:
+        having = [instance for instance in panel.instances if part in instance.parts]
+        likes = [instance.parts[part] for instance in having]
+        letter = letters.get(part.token, "") if isinstance(part.token, Panel) else ""
+        box = self._words.box(part, likes, panel.sketch, letter)
+        notes = [self._share(panel, having)]
+        if part.kind not in ("in", "out"):
+            box = self._with_members(box, part, likes)
+            notes += self._notes(box, part)
+        lines = (*box.lines, *(("note", note) for note in notes if note and part.kind != "sign"))
+        return replace(box, lines=lines, dashed=box.dashed or bool(notes[0]))  # type: ignore[arg-type]
+
+    def _with_members(self, box: Box, part: Part, likes: list[Part]) -> Box:
+        """With what colours it, from all the blocks that the panel stands for."""
+        nodes = [node for like in likes for node in nodes_in(like.children)]
+        members = tuple(key for node in nodes for key in self._tree.members_of(node))
+        marks = {node.mark for node in nodes}
+        return replace(
+            box,
+            members=members,
+            value=value_of(self._tree.program, self._tree.view.color, members),
+            dtype=box_dtypes.one_of(map(box_dtypes.dtype_of, nodes_in(part.children))),
+            device=box_dtypes.device_of(nodes_in(part.children)),
+            emphasized=bool(marks - {""}),
+            fault="fault" in marks,
+        )
+
+    def _notes(self, box: Box, part: Part) -> list[str]:
+        notes = []
+        if box.value is not None:
+            notes.append(value_text(self._tree.program, self._tree.view.color, box.members))
+        if self._is_carried(part):
+            notes.append("carried to the next turn")
+        return notes
+
+    def _is_carried(self, part: Part) -> bool:
+        is_in_a_loop = any(frame.is_loop for frame in part.frames)
+        return is_in_a_loop and any(map(self._tree.is_carried, nodes_in(part.children)))
+
+
+def _repeat_frame(repeat: Block, own_id: str, parent: str) -> Frame:
+    count = f"×{copy_count(repeat)}{' side by side' if repeat.parallel else ''}"
+    title = "loop" if repeat.is_loop else short_class(repeat.enclosure.title)
+    return Frame(own_id, parent, "repeat", "", title.replace("Sequential", ""), count)
+
+
+def _sizes(block: Block) -> frozenset[object]:
+    """The shapes of its weights, and of its layers' results."""
+    layers = [node for node in nodes_in(block.children) if node.weights and node.is_heavy]
+    shapes = (row.weight.tensor.shape for node in layers for row in node.weights)
+    return frozenset((*shapes, *(t.shape for node in layers for t in tensors_of(node))))

@@ -1,0 +1,87 @@
+"""What the source calls the values that enter a block."""
+
+from __future__ import annotations
+
+import re
+
+from fxdraw.graph.model import CallSite
+from fxdraw.views.blocks import Block, nodes_in
+from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.calls import stack_of
+from fxdraw.views.view_graph import ViewNode
+
+#: Begins the name of a port whose own name is not known.
+FROM = "from "
+_LAST_NAME = re.compile(r"[^.]+(\.\d+)*$")
+_WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?!\w*\s*=[^=])")
+
+
+class PortNames:
+    """A recorded run knows them. Otherwise they are read from the line that first uses each."""
+
+    def __init__(self, tree: BoxTree) -> None:
+        self._tree = tree
+        self._calls = {
+            (graph.name, call.path, call.call): call.inputs
+            for graph in tree.program.graphs
+            for call in graph.calls
+        }
+        self._names: dict[Block, dict[ViewNode, str]] = {}
+
+    def name(self, block: Block, source: ViewNode, reader: ViewNode) -> str:
+        if block not in self._names:
+            self._names[block] = self._recorded(block, reader)
+        names = self._names[block]
+        if source not in names:
+            names[source] = self._guess(block, source, reader)
+        return names[source]
+
+    def _recorded(self, block: Block, reader: ViewNode) -> dict[ViewNode, str]:
+        if reader.step is None:
+            return {}
+        graph, enclosure = reader.step.use.graph.name, block.enclosure
+        names: dict[ViewNode, str] = {}
+        for node, name in self._calls.get((graph, enclosure.path, enclosure.call), ()):  # type: ignore[arg-type]
+            if owner := self._tree.owner_of(self._tree.program.key(graph, node)):
+                names.setdefault(owner, name)
+        return names
+
+    def _guess(self, block: Block, source: ViewNode, reader: ViewNode) -> str:
+        """A parameter that the reading line names and that is still free, or else its maker."""
+        taken = set(self._names[block].values())
+        site = _own_site(block, reader)
+        parameters = [name for name in site.parameters if name != "self"] if site else []
+        words = _WORD.findall(site.source.code.rpartition(" = ")[2]) if site else []
+        free = [name for name in parameters if name in words and name not in taken]
+        if len(free) == 1:
+            return free[0]
+        if self._input_count(block) == 1:
+            return parameters[0] if parameters else "input"
+        return _maker(source, reader)
+
+    def _input_count(self, block: Block) -> int:
+        inside = set(nodes_in(block.children))
+        return len({self._tree.drawn_for(s) for node in inside for s in node.sources} - inside)
+
+
+def _own_site(block: Block, node: ViewNode) -> CallSite | None:
+    """The node's line in the block's own function: the last that all of the block's nodes run."""
+    stacks = [stack for each in nodes_in(block.children) if (stack := stack_of(each))]
+    function = block.enclosure.title if block.enclosure.kind != "module" else "forward"
+    depth = None
+    for at, sites in enumerate(zip(*stacks)):
+        if sites[0].function == function:
+            depth = at
+        if len(set(sites)) > 1:
+            break
+    stack = stack_of(node)
+    return stack[depth] if depth is not None and depth < len(stack) else None
+
+
+def _maker(source: ViewNode, reader: ViewNode) -> str:
+    """The outermost module or helper that holds the source and not the reader."""
+    apart = [each for each in source.place if each not in reader.place]
+    if maker := next(iter(apart), source.module):
+        return FROM + (_LAST_NAME.search(maker.path) or [maker.title])[0]
+    labels = source.fx_nodes[0].labels if source.kind == "input" else ()
+    return labels[0] if labels else FROM + source.name
