@@ -5,12 +5,12 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from fxdraw.dot.dot_graph import DotGraph
+from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import CaptureError, InputError, UnknownNameError, nearest
 from fxdraw.export import formats
@@ -19,13 +19,14 @@ from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.model import Graph, Program
-from fxdraw.render.engines import render_text
+from fxdraw.notebook import picture_bundle
 from fxdraw.render.limits import check_size
 from fxdraw.render.request import Settings
 from fxdraw.saveable import Saveable
 from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
+from fxdraw.views.figure.compose import compose_figure
 from fxdraw.views.findings import fault_marks
 from fxdraw.views.options import COLORINGS, View
 from fxdraw.views.picture import Picture
@@ -33,7 +34,6 @@ from fxdraw.views.picture import Picture
 if TYPE_CHECKING:
     import graphviz
 
-_MAX_PLACED = 500
 _UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
 
 
@@ -79,6 +79,26 @@ def draw(
             backward=backward,
         )
     return Drawing(program, view)
+
+
+def figure(
+    model: Any, args: Any = (), kwargs: Mapping[str, Any] | None = None, **options: Any
+) -> Drawing:
+    """An architecture diagram for a paper: an overview, and a panel for each kind of block.
+
+        fxdraw.figure(model, torch.zeros(1, 3, 224, 224)).save("model.pdf")
+
+    It is `draw` with `detail="figure"` and `capture="run"`, and takes the same arguments. What one
+    run cannot give (no inputs, `dynamic_shapes`, `backward`) is captured as `draw` would.
+
+    Raises:
+        CaptureError: The model fails. `.drawing` shows where.
+    """
+    has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
+    can_run = has_inputs and options.get("dynamic_shapes") is None and not options.get("backward")
+    is_a_graph = hasattr(model, "graph_signature") or hasattr(model, "recompile")
+    defaults = {"detail": "figure", "capture": "run" if can_run and not is_a_graph else "auto"}
+    return draw(model, args, kwargs, **(defaults | options))
 
 
 @contextlib.contextmanager
@@ -136,7 +156,7 @@ class Drawing(Saveable):
 
     def to_pydot(self) -> DotGraph:
         """A new pydot graph, to edit before rendering."""
-        return picture_to_dot(self._picture, self._view)
+        return (figure_to_dot if self._is_figure else picture_to_dot)(self._picture, self._view)
 
     def to_graphviz(self) -> graphviz.Source:
         """For the `graphviz` package, which renders with an installed Graphviz."""
@@ -169,8 +189,10 @@ class Drawing(Saveable):
             self._program.part(self._only) if self._only else self._program,
             self._options_of_part() if self._only else self._options,
             self._view.compact,
+            lambda: self._tree,
+            lambda: self._picture,
             self.to_pydot,
-            functools.partial(self._document, settings),
+            self._document,
             settings,
         )
         return formats.write(format, content)
@@ -183,17 +205,8 @@ class Drawing(Saveable):
     def _name(self) -> str:
         return self._program.name
 
-    def _document(self, settings: Settings) -> Document:
-        return to_document(self._tree, self._only, self._places(settings))
-
-    def _places(self, settings: Settings) -> dict[str, float]:
-        """Where the static picture has each box, so that the viewer opens in the same order."""
-        if len(self._picture.boxes) > _MAX_PLACED:
-            return {}
-        plain = render_text(self.to_pydot().to_string().encode(), "plain", settings).decode()
-        found = re.findall(r'^node (?:"(?:[^"\\]|\\.)*"|\S+) (\S+) (\S+)', plain, re.MULTILINE)
-        across = (-float(y) if self._view.direction == "LR" else float(x) for x, y in found)
-        return {box.id: place for box, place in zip(self._picture.boxes, across)}
+    def _document(self, _settings: Settings | None = None) -> Document:
+        return to_document(self._tree, self._only)
 
     @functools.cached_property
     def _tree(self) -> BoxTree:
@@ -202,7 +215,19 @@ class Drawing(Saveable):
 
     @functools.cached_property
     def _picture(self) -> Picture:
-        return compose(self._tree)
+        with collector_paused():
+            return (compose_figure if self._is_figure else compose)(self._tree)
+
+    @property
+    def _is_figure(self) -> bool:
+        return self._view.detail == "figure"
+
+    def _repr_mimebundle_(
+        self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
+    ) -> dict[str, str]:
+        if self._is_figure:  # the viewer would show the compact picture
+            return picture_bundle(repr(self), self.render("svg"), include, exclude)
+        return super()._repr_mimebundle_(include, exclude)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the JSON form, so that it depends on no internal class."""
