@@ -8,7 +8,10 @@ from typing import Any
 
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.errors import RenderError, UnknownFormatError, nearest
+from fxdraw.export.mermaid import to_mermaid
 from fxdraw.export.netron_file import to_netron
+from fxdraw.export.text.listing import to_listing
+from fxdraw.export.text.summary import to_summary
 from fxdraw.export.viewer.document import Document
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
@@ -16,6 +19,8 @@ from fxdraw.graph.model import Program
 from fxdraw.render.engines import render_text
 from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
+from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.picture import Picture
 
 #: What some build of Graphviz writes, besides the formats of the table.
 _MORE_OF_GRAPHVIZ = (
@@ -34,6 +39,8 @@ class Content:
     #: The view options that the user gave.
     options: Mapping[str, Any]
     is_compact: bool
+    tree: Callable[[], BoxTree]
+    picture: Callable[[], Picture]
     dot: Callable[[], DotGraph]
     document: Callable[[], Document]
     settings: Settings
@@ -57,22 +64,53 @@ def _onnx(content: Content) -> bytes:
     return to_onnx(content.program, scopes=content.options.get("scopes", True))
 
 
+def _txt(content: Content) -> bytes:
+    tree = content.tree()
+    if content.is_compact:
+        return to_summary(content.program, tree.view)
+    # One graph of several has other keys than the tree, so it is listed whole.
+    is_selection = tree.program is content.program and bool(tree.view.focus or tree.view.around)
+    keys = {key for node in tree.nodes for key in node.members} if is_selection else None
+    return to_listing(content.program, keys)
+
+
+def _mermaid(content: Content) -> bytes:
+    return to_mermaid(content.picture(), content.tree().view).encode()
+
+
+def _markdown(content: Content) -> bytes:
+    return b"```mermaid\n" + _mermaid(content) + b"```\n"
+
+
 #: By extension, in the order in which messages list them. None stands for Graphviz.
 FORMATS: dict[str, Callable[[Content], bytes] | None] = {
     "svg": None,
     "png": None,
     "pdf": None,
     "html": _html,
+    "txt": _txt,
+    "mmd": _mermaid,
+    "md": _markdown,
     "dot": None,
     "json": _json,
     "onnx": _onnx,
     "netron": _netron,
 }
-_OTHER_SPELLINGS = {"htm": "html", "gv": "dot"}
+_OTHER_SPELLINGS = {"htm": "html", "gv": "dot", "mermaid": "mmd"}
+_BINARY = (*BITMAPS, "pdf", "onnx", "svgz", "ico", "gd", "gd2", "wbmp")
 
 
 def canonical(format: str) -> str:
     return _OTHER_SPELLINGS.get(format, format)
+
+
+def is_known(format: str) -> bool:
+    """Whether the table or some build of Graphviz has it."""
+    return canonical(format) in (*FORMATS, *_MORE_OF_GRAPHVIZ)
+
+
+def is_binary(format: str) -> bool:
+    return format in _BINARY
 
 
 def needs_fx_graph(format: str) -> bool:
@@ -99,8 +137,7 @@ def paint(dot: bytes, format: str, settings: Settings) -> bytes:
     try:
         return render_text(dot, format, settings)
     except RenderError as error:
-        known = (*FORMATS, *_MORE_OF_GRAPHVIZ)
-        if format.partition(":")[0] in known or format not in str(error):
+        if is_known(format.partition(":")[0]) or format not in str(error):
             raise
         raise UnknownFormatError(
             f"There is no format {format!r}. Use {', '.join(FORMATS)}, or another of Graphviz's. "

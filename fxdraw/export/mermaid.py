@@ -1,0 +1,210 @@
+"""A Picture as a Mermaid flowchart, which GitHub and GitLab draw from a fence in Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from fxdraw.dot.escape import visible
+from fxdraw.dot.picture_graph import record_fields
+from fxdraw.errors import warn
+from fxdraw.graph.paths import longest_path
+from fxdraw.style.palette import Palette
+from fxdraw.style.themes import HEAT, THEMES
+from fxdraw.views.formatting import clipped
+from fxdraw.views.options import View
+from fxdraw.views.picture import Box, Frame, Link, Picture
+
+#: Mermaid's defaults for `maxTextSize` and `maxEdges`. A diagram cannot raise them itself.
+MAX_CHARACTERS, MAX_EDGES = 50_000, 500
+
+_MAX_NAME, _MAX_LINE, _MAX_LABEL = 70, 100, 32
+#: The brackets that give a box its shape, by its kind. Any other has round corners.
+_BRACKETS = {
+    "closed": ("[[", "]]"),
+    "input": ("([", "])"),
+    "output": ("([", "])"),
+    "sign": ("((", "))"),
+    "block": ("[", "]"),
+    "port": ("[", "]"),
+}
+#: What Mermaid's grammar, its Markdown or HTML could take for more than text.
+_SPECIAL = re.compile(
+    r"""
+      [^\w ,.=/()'+\-×…→]                # all but letters, digits and harmless signs
+    | (?<![^\W_])_ | _(?![^\W_])         # emphasis, which cannot begin within a word
+    | ^[ +\-=] | (?<=\d)[.)](?=[ ]|$)    # a list, a rule or indented code
+    | (?<=[wW]{3})\.                     # a link
+    | (?<=direction)[ ]                  # a statement, even within quotes
+    """,
+    re.VERBOSE,
+)
+#: Even in codes, Mermaid finds a line break in `\n`, an icon in `fa:fa-` and a formula in `$$`.
+#: A tag that shows nothing goes between their characters.
+_READ_AFTER_DECODING = re.compile(r"(?<=#92;)(?=n)|(?<=#58;)(?=fa-)|(?<=#36;)(?=#36;)")
+
+
+def to_mermaid(picture: Picture, view: View) -> str:
+    """Warns if the chart is larger than Mermaid draws by default."""
+    chart = _Chart(picture, view)
+    text = "".join(f"{line}\n" for line in chart.lines())
+    edges = len(picture.links) + bool(picture.boxes)  # one more holds the caption in place
+    if len(text) > MAX_CHARACTERS or edges > MAX_EDGES:
+        warn(
+            f"This chart has {len(text):,} characters and {edges:,} edges. Past "
+            f"{MAX_CHARACTERS:,} or {MAX_EDGES:,}, Mermaid shows an error instead, unless the site "
+            "raises maxTextSize and maxEdges. Draw less, with depth, focus or collapse."
+        )
+    return text
+
+
+def _escaped(text: str, limit: int = _MAX_LINE) -> str:
+    """The one place where text becomes Mermaid, which reads "#35;" as the character 35."""
+    coded = _SPECIAL.sub(lambda match: f"#{ord(match[0])};", visible(clipped(text, limit)))
+    return _READ_AFTER_DECODING.sub("<wbr>", coded)
+
+
+def _heading(bold: str, *others: str) -> str:
+    words = [f"<b>{_escaped(bold, _MAX_NAME)}</b>"] if bold else []
+    return " ".join([*words, *(_escaped(text, _MAX_NAME) for text in others if text)])
+
+
+def _quoted(label: str) -> str:
+    return f'"{label or " "}"'  # the grammar has no empty string
+
+
+class _Chart:
+    """Ids are numbered, since a name of the user's might be a keyword such as `end`."""
+
+    def __init__(self, picture: Picture, view: View) -> None:
+        self._picture, self._view, self._theme = picture, view, THEMES[view.theme]
+        self._palette = Palette(
+            self._theme, view.color, picture.boxes, low_is_hot=picture.low_is_hot
+        )
+        self._box_ids = {box.id: f"n{number}" for number, box in enumerate(picture.boxes)}
+        self._frame_ids = {frame.id: f"f{number}" for number, frame in enumerate(picture.frames)}
+        self._boxes_in: dict[str, list[Box]] = defaultdict(list)
+        self._frames_in: dict[str, list[Frame]] = defaultdict(list)
+        for box in picture.boxes:
+            self._boxes_in[box.frame].append(box)
+        for frame in picture.frames:
+            self._frames_in[frame.parent].append(frame)
+
+    def lines(self) -> Iterator[str]:
+        yield from self._front_matter()
+        yield f"flowchart {self._view.direction}"
+        body = [*self._contents(""), *map(self._link, self._picture.links)]
+        yield from (f"  {line}" for line in (*body, *self._caption(), *self._classes()))
+
+    def _front_matter(self) -> list[str]:
+        theme = self._theme
+        return [
+            "---",
+            "config:",
+            "  theme: base",
+            "  themeVariables:",
+            f'    lineColor: "{theme.line}"',
+            f'    primaryTextColor: "{theme.text}"',
+            f'    edgeLabelBackground: "{theme.background}"',
+            "  flowchart:",
+            "    wrappingWidth: 800",
+            "    inheritDir: true",  # or a frame that no edge leaves turns sideways
+            "    subGraphTitleMargin: {top: 2, bottom: 8}",
+            "---",
+        ]
+
+    def _contents(self, frame_id: str) -> Iterator[str]:
+        for box in self._boxes_in[frame_id]:
+            opening, closing = _BRACKETS.get(box.kind, ("(", ")"))
+            yield f"{self._box_ids[box.id]}{opening}{_quoted(self._box_label(box))}{closing}"
+        for frame in self._frames_in[frame_id]:
+            yield f"subgraph {self._frame_ids[frame.id]}[{_quoted(_frame_label(frame))}]"
+            yield from (f"  {line}" for line in self._contents(frame.id))
+            yield "end"
+
+    def _box_label(self, box: Box) -> str:
+        if not self._view.compact and (fields := record_fields(box)):
+            return "<br>".join(_escaped(line) for lines in fields for line in lines)
+        title = " ".join(filter(None, [box.title, box.repeat]))
+        head = _heading("", title, box.name) if box.kind == "port" else _heading(title, box.name)
+        return "<br>".join(filter(None, [head, *(_escaped(text) for _, text in box.lines)]))
+
+    def _link(self, link: Link) -> str:
+        words = link.label if self._view.compact else ",".join(map(str, link.operands))
+        label = f"|{_quoted(_escaped(words, _MAX_LABEL))}|" if words else ""
+        arrow = "-.->" if link.dashed else "-->"
+        return f"{self._box_ids[link.tail]} {arrow}{label} {self._box_ids[link.head]}"
+
+    def _caption(self) -> Iterator[str]:
+        """A box without a border. An invisible edge puts it after the others."""
+        picture = self._picture
+        heading = f"<b>{_escaped(', '.join(filter(None, [picture.name, picture.summary])))}</b>"
+        legend = " ".join(
+            f"<font color='{paint.fill if paint in HEAT else paint.line}'>■</font> {_escaped(text)}"
+            for text, paint in self._palette.legend.items()
+        )
+        lines = filter(None, [heading, legend, *map(_escaped, picture.caption)])
+        yield f"caption[{_quoted('<br>'.join(lines))}]"
+        if picture.boxes:
+            yield f"{self._outermost_id(_lowest_box(picture))} ~~~ caption"
+
+    def _outermost_id(self, box: Box) -> str:
+        """Of the box or its outermost frame. An edge out of a panel would stretch the panel."""
+        parents = {frame.id: frame.parent for frame in self._picture.frames}
+        frame_id = box.frame
+        while parents.get(frame_id):
+            frame_id = parents[frame_id]
+        return self._frame_ids[frame_id] if frame_id else self._box_ids[box.id]
+
+    def _classes(self) -> Iterator[str]:
+        """One for each look, to keep the text short."""
+        wearers: dict[str, list[str]] = defaultdict(list)
+        for box in self._picture.boxes:
+            wearers[self._box_style(box)].append(self._box_ids[box.id])
+        depths = {"": 0}
+        for frame in self._picture.frames:
+            depths[frame.id] = depths[frame.parent] + 1
+            wearers[self._frame_style(frame, depths[frame.id])].append(self._frame_ids[frame.id])
+        wearers[self._bare_style()].append("caption")
+        for number, (style, ids) in enumerate(wearers.items()):
+            yield f"classDef c{number} {style}"
+            yield f"class {','.join(ids)} c{number}"
+
+    def _bare_style(self) -> str:
+        """With a fill all the same, since the page around the chart may be light or dark."""
+        return f"fill:{self._theme.background},stroke:none,color:{self._theme.text}"
+
+    def _box_style(self, box: Box) -> str:
+        if box.kind == "port":
+            return (
+                f"fill:none,stroke:none,color:{self._theme.text}"
+                if box.frame
+                else self._bare_style()
+            )
+        paint = self._palette.paint(box)
+        style = f"fill:{paint.fill},stroke:{paint.line},color:{paint.text}"
+        style += ",stroke-width:2.5px" if box.emphasized or box.kind == "block" else ""
+        return style + (",stroke-dasharray:5 3" if box.dashed else "")
+
+    def _frame_style(self, frame: Frame, depth: int) -> str:
+        theme = self._theme
+        line = theme.line if frame.repeat or frame.kind == "graph" else theme.frame_line
+        style = f"fill:{theme.frame_fills[(depth - 1) % 2]},stroke:{line},color:{theme.text}"
+        return style + (",stroke-dasharray:5 3" if frame.kind == "graph" else "")
+
+
+def _lowest_box(picture: Picture) -> Box:
+    """The box that ends the longest path."""
+    inputs: dict[str, list[str]] = {box.id: [] for box in picture.boxes}
+    for link in picture.links:
+        inputs[link.head].append(link.tail)
+    last = next(iter(longest_path(inputs)), picture.boxes[-1].id)
+    return next(box for box in picture.boxes if box.id == last)
+
+
+def _frame_label(frame: Frame) -> str:
+    """On one line, since Mermaid leaves room for no more."""
+    leads_with_name = frame.kind in ("module", "panel")
+    first, second = (frame.name, frame.title) if leads_with_name else (frame.title, frame.name)
+    return _heading(first, second, frame.repeat) if first else _heading(second, frame.repeat)

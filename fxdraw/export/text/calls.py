@@ -1,0 +1,140 @@
+"""Each call of a module that the graphs show, and the tensors that it hands out.
+
+This reads the graphs themselves and no view of them, since a view tucks some modules away.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fxdraw.graph.model import BACKWARD, Node, Program, Result, Tensor
+from fxdraw.graph.ops import Trait, has_trait
+from fxdraw.graph.steps import Step, steps_of, unpacked_part
+from fxdraw.views.places import Places
+from fxdraw.views.view_graph import BACKWARD_PASS, Enclosure
+
+#: The calls of modules around a step, outermost first.
+_CallStack = tuple[Enclosure, ...]
+
+
+@dataclass
+class Call:
+    """One call of a module, or the run of the whole model, whose path is empty."""
+
+    path: str
+    #: Empty if not known.
+    class_name: str
+    #: The steps that lie in it, and in no call within it.
+    own_steps: list[Step] = field(default_factory=list)
+    outputs: list[Result] = field(default_factory=list)
+
+
+def calls_of(program: Program) -> list[Call]:
+    """The model's own first, and then those of the forward pass in the order in which they ran."""
+    graphs = {graph.name: graph for graph in program.graphs}
+    model = Call("", program.name)
+    calls = [model]
+    for root in program.roots:
+        steps = steps_of(graphs[root], graphs)
+        stacks = _call_stacks(steps)
+        by_stack = _group_by_call(stacks, model)
+        _add_outputs(stacks, by_stack)
+        calls += [call for call in by_stack.values() if call is not model]
+        model.outputs = list(_returned(steps))
+    return calls
+
+
+def is_op(node: Node) -> bool:
+    return node.op.startswith("call_")
+
+
+def _call_stacks(steps: Sequence[Step]) -> dict[Step, _CallStack]:
+    """For the ops and outputs of the forward pass. A layer's own call ends its stack."""
+    places = Places(steps, ())
+    stacks = {}
+    for step in steps:
+        node = step.node
+        if node.op == "output":
+            place = places.of_use(step.use)
+        elif not is_op(node):
+            continue
+        elif node.module and step.nested:
+            place = places.of_use(step.nested[0])
+        elif node.module:
+            path = step.use.prefix + node.target
+            place = (*places.of(step), Enclosure("module", path, node.module.class_name, node.name))
+        else:
+            place = places.of(step)
+        if BACKWARD_PASS not in place:
+            stacks[step] = tuple(each for each in place if each.kind == "module")
+    return stacks
+
+
+def _group_by_call(stacks: Mapping[Step, _CallStack], model: Call) -> dict[_CallStack, Call]:
+    calls: dict[_CallStack, Call] = {(): model}
+    for step, stack in stacks.items():
+        for end, module in enumerate(stack, 1):
+            if stack[:end] not in calls:
+                calls[stack[:end]] = Call(_without_call_numbers(module.path), module.title)
+        if is_op(step.node):
+            calls[stack].own_steps.append(step)
+    return calls
+
+
+def _without_call_numbers(path: str) -> str:
+    """torch.export.unflatten names the second call of `block` "block@1"."""
+    names = (name.partition("@") for name in path.split("."))
+    return ".".join(name if count.isdecimal() else name + at + count for name, at, count in names)
+
+
+def _add_outputs(stacks: Mapping[Step, _CallStack], calls: Mapping[_CallStack, Call]) -> None:
+    """A graph does not record what a module returns, so this takes what is read outside it."""
+    readers: dict[Step, list[Step]] = defaultdict(list)
+    for step in stacks:
+        for operand in step.operands:
+            readers[operand].append(step)
+    last_steps = {}
+    for step, stack in stacks.items():
+        for end in range(1, len(stack) + 1) if is_op(step.node) else ():
+            last_steps[stack[:end]] = step
+            outside = [each for each in readers[step] if stacks[each][:end] != stack[:end]]
+            if outside and stacks.get(_before_no_ops(step), ())[:end] == stack[:end]:
+                calls[stack[:end]].outputs += _tensors_read(step, outside)
+    for stack, step in last_steps.items():
+        is_a_layer = step.node.module is not None and stacks[step] == stack
+        if is_a_layer or not calls[stack].outputs:  # the latter's result is never read
+            calls[stack].outputs = _tensors(step)
+
+
+def _before_no_ops(step: Step) -> Step:
+    """After a cast that changes nothing, export has all later readers read the cast.
+
+    A norm that casts its input would then seem to return that input too.
+    """
+    while (
+        has_trait(step.node, Trait.MAYBE_NO_OP)
+        and step.operands
+        and step.node.results == step.operands[0].node.results
+    ):
+        step = step.operands[0]
+    return step
+
+
+def _tensors_read(step: Step, readers: Sequence[Step]) -> list[Result]:
+    """Of a tuple of results, only the items that the readers take."""
+    parts = tuple(unpacked_part(reader) or "" for reader in readers)
+    return [result for result in _tensors(step) if result.path.startswith(parts)]
+
+
+def _tensors(step: Step) -> list[Result]:
+    return [result for result in step.node.results if isinstance(result.value, Tensor)]
+
+
+def _returned(steps: Sequence[Step]) -> Iterator[Result]:
+    """What the outermost graph returns, without gradients."""
+    output = steps[-1].use.output if steps else None
+    for operand in output.operands if output else ():
+        if operand.node.scopes[:1] != (BACKWARD,):
+            yield from _tensors(operand)

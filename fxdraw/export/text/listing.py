@@ -1,0 +1,95 @@
+"""Every node of every graph on a line of its own, to be committed and compared.
+
+No columns are aligned: one longer name would then change every line of a diff.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Container, Iterator
+
+from fxdraw.export.text.table import to_bytes
+from fxdraw.graph.model import Graph, Node, Program, Result, Tensor
+from fxdraw.graph.ops import short_class
+from fxdraw.graph.values import Value, spell
+from fxdraw.views.box_text import SIGNS
+from fxdraw.views.formatting import tensor_text
+
+#: The folders of an absolute path, on any system, where a word or a quoted string begins.
+_FOLDERS = re.compile(r"""(?<![^\s'"(=])(?:/|[A-Za-z]:[/\\]+)(?:[^\s'"/\\]+[/\\]+)+""")
+_ADDRESS = re.compile(r"(?: at |@ ?)0x[0-9a-fA-F]{6,}")
+
+
+def to_listing(program: Program, keys: Container[str] | None = None) -> bytes:
+    """The text for detail="full". With `keys`, it lists only those nodes."""
+    lines = [f"# {note}" for note in program.notes]
+    for graph in program.graphs:
+        lines += [""] if lines else []
+        lines += _graph_lines(program, graph, keys)
+    return to_bytes(map(_portable, lines))
+
+
+def _portable(line: str) -> str:
+    """Without what differs between machines and runs, as a constant or an error may hold."""
+    return _ADDRESS.sub("", _FOLDERS.sub("…/", line))
+
+
+def _graph_lines(program: Program, graph: Graph, keys: Container[str] | None) -> Iterator[str]:
+    yield f"graph {graph.name}:"
+    for node in graph.nodes:
+        key = program.key(graph.name, node.name)
+        if keys is None or key in keys:
+            mark = (program.marks or {}).get(key)
+            sign = SIGNS.get(mark.kind, "  ") if mark else "  "
+            remarks = [*_origin(node), *node.flags, *(mark.changes if mark else ())]
+            yield sign + _statement(node) + (f"  # {', '.join(remarks)}" if remarks else "")
+    for each in program.breaks:
+        if each.after == graph.name:
+            where = f" at {each.source.position}" if each.source else ""
+            yield f"# {each.kind}{where}: {each.reason}"
+
+
+def _statement(node: Node) -> str:
+    """Such as "%relu = torch.relu(%x) -> f32 2×4"."""
+    statement = f"%{node.name} = {_operation(node)}"
+    if node.graphs:
+        statement += f" <graph {', '.join(node.graphs)}>"
+    if node.results:
+        statement += f" -> {', '.join(map(_result, node.results))}"
+    return statement
+
+
+def _operation(node: Node) -> str:
+    arguments = ", ".join([*map(_whole, node.args), *map(_keyword, node.kwargs)])
+    if node.holds:
+        return f"{node.holds.kind} {node.holds.path}"
+    if node.op == "placeholder":
+        return " ".join(["input", *node.labels])
+    if node.op == "get_attr":
+        return f"attribute {node.target}"
+    if node.module:
+        options = ", ".join(map(_keyword, node.module.options))
+        layer = short_class(node.module.class_name) + (f"[{options}]" if options else "")
+        return f"{layer}({arguments})"
+    return f"{'.' if node.op == 'call_method' else ''}{node.target}({arguments})"
+
+
+def _whole(value: Value) -> str:
+    """Nothing is cut short, or a change there would not show."""
+    return spell(value, items=sys.maxsize, length=sys.maxsize)
+
+
+def _keyword(argument: tuple[str, Value]) -> str:
+    return f"{argument[0]}={_whole(argument[1])}"
+
+
+def _result(result: Result) -> str:
+    text = tensor_text(result.value) if isinstance(result.value, Tensor) else result.value
+    return f"{result.path} {text}".strip()
+
+
+def _origin(node: Node) -> list[str]:
+    """The module that it is or lies in, and the line that made it."""
+    paths = [node.target] if node.module else [scope.path for scope in node.scopes if scope.path]
+    return [*paths[-1:], *([node.source.position] if node.source else [])]

@@ -1,0 +1,251 @@
+"""What each line of the module tree says, and which lines the view folds or leaves out."""
+
+from __future__ import annotations
+
+import fnmatch
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from fxdraw.errors import UnknownNameError
+from fxdraw.export.text.calls import Call
+from fxdraw.export.text.modules import Branch
+from fxdraw.graph.model import Node, Program, Tensor, Weight
+from fxdraw.graph.ops import op_name, short_class
+from fxdraw.graph.parameters import count_parameters
+from fxdraw.graph.steps import Step
+from fxdraw.views.formatting import result_lines, shape_text
+from fxdraw.views.options import View
+
+_NUMBERED = re.compile(r"(.*?)(\d+)", re.DOTALL)
+_MAX_OUTPUTS, _MAX_UNLIKE_CALLS = 4, 3
+
+
+@dataclass(frozen=True)
+class Row:
+    """A module, a parameter or an op. Two rows are equal if they read alike but for their names."""
+
+    name: str = field(compare=False)
+    #: A module's class, an op's name, or a parameter's shape.
+    title: str
+    #: A line for each tensor, or why there is none.
+    outputs: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    #: Of one copy.
+    parameter_count: int = 0
+    #: What else must match for two rows to fold.
+    likeness: Hashable = None
+    children: tuple[Row, ...] = field(default=(), compare=False)
+    #: How many rows it stands for.
+    copies: int = 1
+    #: The parameters and the keys of the nodes within it, in all copies.
+    parameters: tuple[Weight, ...] = field(default=(), compare=False)
+    node_keys: tuple[str, ...] = field(default=(), compare=False)
+
+
+class Rows:
+    """Makes the rows of one tree under one view.
+
+    Args:
+        keys_in_use: The keys of the parameters that some op reads.
+
+    Raises:
+        UnknownNameError: `focus` matches no module.
+    """
+
+    def __init__(
+        self, program: Program, root: Branch, view: View, keys_in_use: Collection[str]
+    ) -> None:
+        self._program, self._root, self._view, self._keys_in_use = program, root, view, keys_in_use
+        self._collapsed = _called_matches(root, view.collapse)
+        expanded = _called_matches(root, view.expand)
+        self._open_paths = {path for each in expanded for path in (each.path, *_ancestors(each))}
+        self._focused = _matches(root, view.focus)
+        if view.focus and not self._focused:
+            raise UnknownNameError(
+                f"focus={', '.join(view.focus)} matches no module, and the text lists only modules."
+            )
+
+    def outermost(self) -> list[Row]:
+        """The model's row or, with `focus`, that of each module in focus under its whole path."""
+        if not self._focused:
+            return [replace(self._row(self._root, level=0), name=self._program.name, title="")]
+        paths = {branch.path for branch in self._focused}
+        tops = [branch for branch in self._focused if paths.isdisjoint(_ancestors(branch))]
+        rows = [replace(self._row(branch, level=0), name=branch.path) for branch in tops]
+        return list(self._folded(rows))
+
+    def _row(self, branch: Branch, level: int) -> Row:
+        """`level` is that of the module, from 1 for one that the model itself calls."""
+        inner_level = level if branch.is_container and level else level + 1
+        inner = [self._row(child, inner_level) for child in branch.children.values()]
+        steps = [step for call in branch.calls for step in call.own_steps]
+        keys = (*map(self._key, steps), *(key for row in inner for key in row.node_keys))
+        parameters = tuple(branch.parameters())
+        children = (*self._parameter_rows(branch), *self._folded(inner or self._op_rows(branch)))
+        is_open = self._is_open(branch, level)
+        return Row(
+            branch.name,
+            short_class(branch.class_name),
+            self._outputs(branch),
+            (*self._notes(branch, parameters), *self._marks(keys)),
+            count_parameters(parameters),
+            _likeness(branch, children, is_open),
+            children if is_open else (),
+            parameters=parameters,
+            node_keys=keys,
+        )
+
+    def _is_open(self, branch: Branch, level: int) -> bool:
+        if branch in self._collapsed:
+            return False
+        if branch.path in self._open_paths:
+            return True
+        depth = self._view.depth
+        return not isinstance(depth, int) or level <= depth or branch.is_container
+
+    def _parameter_rows(self, branch: Branch) -> Iterator[Row]:
+        """Beside a module's children they make the sum add up. A leaf's are shown on request."""
+        is_wanted = branch.children or not branch.path or self._view.weights == "nodes"
+        for weight in branch.own_parameters if is_wanted and self._view.weights != "none" else ():
+            notes = [*_frozen([weight]), *_ties([weight])]
+            notes += ["unused"] if weight.key not in self._keys_in_use else []
+            title, count = f"parameter {shape_text(weight.tensor)}", count_parameters([weight])
+            name = weight.path.rpartition(".")[2]
+            yield Row(name, title, (), tuple(notes), count, parameters=(weight,))
+
+    def _op_rows(self, branch: Branch) -> Iterator[Row]:
+        """A model that has no modules would be one line without them."""
+        for step in branch.calls[0].own_steps if branch is self._root else ():
+            key, outputs = self._key(step), result_lines(step.node.results, _MAX_OUTPUTS)
+            yield Row(key, op_name(step.node), tuple(outputs), self._marks([key]), node_keys=(key,))
+
+    def _key(self, step: Step) -> str:
+        return self._program.key(step.use.graph.name, step.node.name)
+
+    def _outputs(self, branch: Branch) -> tuple[str, ...]:
+        if branch.calls:
+            return tuple(_output_lines(branch.calls))
+        if branch.is_in_a_layer or any(each.calls for each in branch.walk()):
+            return ()
+        is_read = any(weight.key in self._keys_in_use for weight in branch.parameters())
+        return ("used elsewhere" if is_read else "never ran",)
+
+    def _notes(self, branch: Branch, parameters: Sequence[Weight]) -> Iterator[str]:
+        if len(branch.calls) > 1:
+            yield f"{len(branch.calls):,} calls"
+        yield from _frozen(parameters)
+        if not branch.children:
+            yield from _ties(parameters)
+
+    def _marks(self, keys: Iterable[str]) -> tuple[str, ...]:
+        """What a diff or a profile found among these nodes, such as "2 added"."""
+        marks = self._program.marks or {}
+        kinds = Counter(marks[key].kind for key in keys if key in marks and marks[key].kind)
+        return tuple(kind if kind == "fault" else f"{n} {kind}" for kind, n in kinds.items())
+
+    def _folded(self, rows: Iterable[Row]) -> Iterator[Row]:
+        runs: list[list[Row]] = []
+        for row in rows:
+            if self._view.fold and runs and row == runs[-1][-1] and _follows(row, runs[-1][-1]):
+                runs[-1].append(row)
+            else:
+                runs.append([row])
+        for run in runs:
+            last_name = run[-1].name.rpartition(".")[2]
+            yield replace(_merged(run), name=f"{run[0].name} … {last_name}") if run[1:] else run[0]
+
+
+def _likeness(branch: Branch, children: Sequence[Row], is_open: bool) -> Hashable:
+    """Its ops or its layer's settings, its parameters' shapes, and all rows within it."""
+    nodes = (step.node for call in branch.calls for step in call.own_steps)
+    ops = tuple(node.module or node.target for node in nodes if not _is_a_size(node))
+    shapes = tuple((w.name, w.tensor.dtype, w.tensor.shape) for w in branch.own_parameters)
+    inner = tuple((row.name, row) for row in children)
+    return branch.class_name, ops, shapes, inner, is_open
+
+
+def _is_a_size(node: Node) -> bool:
+    """Export works out each size once, in the first copy that needs it."""
+    return bool(node.results) and not any(isinstance(r.value, Tensor) for r in node.results)
+
+
+def _merged(run: Sequence[Row]) -> Row:
+    """Equal rows as one. The rows within it stand for their likes in all copies too."""
+    parameters = tuple(weight for row in run for weight in row.parameters)
+    return replace(_with_all_nodes(run), copies=len(run), parameters=parameters)
+
+
+def _with_all_nodes(likes: Sequence[Row]) -> Row:
+    children = tuple(map(_with_all_nodes, zip(*(row.children for row in likes))))
+    keys = tuple(key for row in likes for key in row.node_keys)
+    return replace(likes[0], children=children, node_keys=keys)
+
+
+def _follows(row: Row, before: Row) -> bool:
+    """As "layer3" follows "layer2". Only then does "first … last" name them all."""
+    this, other = _NUMBERED.fullmatch(row.name), _NUMBERED.fullmatch(before.name)
+    return bool(this and other and this[1] == other[1] and int(this[2]) == int(other[2]) + 1)
+
+
+def _output_lines(calls: Sequence[Call]) -> Iterator[str]:
+    """Where the calls differ, each line says which calls it is for."""
+    each_call = (result_lines(call.outputs, _MAX_OUTPUTS) for call in calls)
+    runs = [(lines, len(list(same))) for lines, same in itertools.groupby(each_call)]
+    if len(runs) == 1:
+        yield from runs[0][0]
+        return
+    done = 0
+    for lines, count in runs[:_MAX_UNLIKE_CALLS]:
+        which = f"call {done + 1}" if count == 1 else f"calls {done + 1}-{done + count}"
+        yield from (f"{line} ({which})" for line in lines)
+        done += count
+    if done < len(calls):
+        yield f"… {len(calls) - done:,} more"
+
+
+def is_frozen(weight: Weight) -> bool:
+    return weight.kind == "packed" or weight.tensor.requires_grad is False
+
+
+def _frozen(parameters: Sequence[Weight]) -> list[str]:
+    frozen = count_parameters(filter(is_frozen, parameters))
+    if not frozen:
+        return []
+    return ["frozen" if frozen == count_parameters(parameters) else f"{frozen:,} frozen"]
+
+
+def _ties(parameters: Sequence[Weight]) -> list[str]:
+    """A tied parameter names its first path, or just that module if all of it is shared."""
+    firsts = [weight.key for weight in parameters if weight.key != weight.path]
+    owners = {key.rpartition(".")[0] for key in firsts}
+    if len(firsts) == len(parameters) > 1 and len(owners) == 1 and "" not in owners:
+        firsts = list(owners)
+    return [f"tied to {', '.join(firsts)}"] if firsts else []
+
+
+def _ancestors(branch: Branch) -> list[str]:
+    names = branch.path.split(".")
+    return [".".join(names[:end]) for end in range(1, len(names))]
+
+
+def _matches(root: Branch, globs: Sequence[str]) -> list[Branch]:
+    def is_named(path: str, glob: str) -> bool:
+        # "*.mlp" also means an "mlp" at the top.
+        return path == glob or any(fnmatch.fnmatchcase(p, glob) for p in (path, f".{path}"))
+
+    return [b for b in root.walk() if b.path and any(is_named(b.path, glob) for glob in globs)]
+
+
+def _called_matches(root: Branch, globs: Sequence[str]) -> set[Branch]:
+    """A glob that names a ModuleList means the modules in it, as it does in a picture."""
+    found, waiting = set(), _matches(root, globs)
+    while waiting:
+        branch = waiting.pop()
+        if branch.is_container:
+            waiting += branch.children.values()
+        else:
+            found.add(branch)
+    return found
