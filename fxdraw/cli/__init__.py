@@ -7,15 +7,17 @@ import sys
 from collections.abc import Sequence
 
 import fxdraw
-from fxdraw.cli import diff, doctor, draw, profile
+from fxdraw.cli import diff, doctor, draw, figure, profile
 from fxdraw.errors import FxDrawError, one_line
+
+_COMMANDS = {"draw": draw, "figure": figure, "diff": diff, "profile": profile, "doctor": doctor}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fxdraw", description="Draw PyTorch FX graphs.")
     parser.add_argument("--version", action="version", version=f"fxdraw {fxdraw.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, command in ("draw", draw), ("diff", diff), ("profile", profile), ("doctor", doctor):
+    for name, command in _COMMANDS.items():
         subparser = commands.add_parser(
             name, help=command.SUMMARY, description=command.SUMMARY, allow_abbrev=False
         )

@@ -14,9 +14,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from fxdraw.cli.destinations import Destination, Target
 from fxdraw.cli.sources import Source, find_sources
-from fxdraw.errors import FxDrawWarning, InputError, one_line
-from fxdraw.files import FileNames, open_in_viewer, write_whole
+from fxdraw.errors import FxDrawWarning, one_line
+from fxdraw.files import open_in_viewer
 from fxdraw.render.child import kill_all
 
 
@@ -29,7 +30,7 @@ class Output:
 
 @dataclass
 class _Report:
-    """Paths go to stdout and troubles to stderr, a line each, around the progress bar."""
+    """Troubles go to stderr, a line each, around the progress bar."""
 
     failed: bool = False
     interrupted: bool = False
@@ -48,6 +49,13 @@ class _Report:
             self.say(f"warning: {message}")
 
     @contextlib.contextmanager
+    def showing_warnings(self) -> Iterator[None]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FxDrawWarning)
+            warnings.showwarning = self.show_warning
+            yield
+
+    @contextlib.contextmanager
     def about(self, subject: object) -> Iterator[None]:
         self.current.subject = subject
         try:
@@ -60,63 +68,55 @@ class _Report:
 def run_batch(
     words: Sequence[str],
     pictures_of: Callable[[Source], Iterable[Output]],
+    destination: Destination,
     *,
-    folder: Path,
-    formats: Sequence[str],
     jobs: int,
     open_after: bool,
 ) -> int:
-    """Write every source's pictures into `folder`, and return the exit status."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder as -o.")
-    report, names, stdout = _Report(), FileNames(), sys.stdout  # loading redirects it
-    sources: dict[Source, None] = {}
-    for word in words:
-        with report.about(word):
-            sources |= dict.fromkeys(find_sources(word))
-    source_files = {Path(source.place).resolve() for source in sources}
-
-    def free_paths(name: str) -> dict[str, Path]:
-        while True:
-            stem = names.claim(name)
-            paths = {format: folder / f"{stem}.{format}" for format in formats}
-            if not any(path.resolve() in source_files for path in paths.values()):
-                return paths
-
-    def write(source: Source, pictures: list[Output], paths: list[dict[str, Path]]) -> Path | None:
-        written = []
-        for picture, by_format in zip(pictures, paths):
-            for format, path in by_format.items():
-                if report.interrupted:
-                    return None
-                with report.about(source):
-                    data = picture.render(format)
-                    folder.mkdir(parents=True, exist_ok=True)
-                    write_whole(path, data)
-                    tqdm.write(str(path), file=stdout)
-                    written.append(path)
-        progress.update()
-        return written[0] if written else None
-
+    """Write every source's pictures to `destination`, and return the exit status."""
+    report = _Report()
+    sources = _find_all(words, report)
     firsts: list[Future[Path | None]] = []
     with (
+        destination.receiving(sources) as claim,
         tqdm(total=len(sources), unit="source", disable=None, leave=False) as progress,
-        warnings.catch_warnings(),
+        report.showing_warnings(),
         _interruptible_pool(jobs, report) as pool,
     ):
-        warnings.simplefilter("always", FxDrawWarning)
-        warnings.showwarning = report.show_warning
         for source in sources:  # in this thread: torch's tracers are not thread-safe
             pictures: list[Output] = []
             with report.about(source):
                 pictures.extend(pictures_of(source))  # those before an error are kept
-            paths = [free_paths(picture.name) for picture in pictures]
-            firsts.append(pool.submit(write, source, pictures, paths))
+            tasks = [(each, target) for each in pictures for target in claim(each.name)]
+            firsts.append(pool.submit(_write_all, source, tasks, report))
+            firsts[-1].add_done_callback(lambda _: progress.update())
     for first in firsts:
         if (path := first.result()) and open_after:
             with report.about(path):
                 open_in_viewer(path)
     return int(report.failed)
+
+
+def _find_all(words: Sequence[str], report: _Report) -> list[Source]:
+    sources: dict[Source, None] = {}
+    for word in words:
+        with report.about(word):
+            sources |= dict.fromkeys(find_sources(word))
+    return list(sources)
+
+
+def _write_all(
+    source: Source, tasks: Sequence[tuple[Output, Target]], report: _Report
+) -> Path | None:
+    """Returns the first file that was written."""
+    first = None
+    for picture, target in tasks:
+        if report.interrupted:
+            return None
+        with report.about(source):
+            target.write(picture.render(target.format))
+            first = first or target.path
+    return first
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import argparse
 
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import find_sources
+from fxdraw.cli.stdout import saver
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.diffing import diff
 from fxdraw.drawing import Drawing
@@ -17,17 +18,19 @@ SUMMARY = "Compare two graphs. Exits with 0 if they are equal, 1 if not, and 2 o
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for side in "before", "after":
         parser.add_argument(side, help="a .json or .pt2 file, or a model as `fxdraw draw` takes it")
-    parser.add_argument("-o", "--output", metavar="FILE", help="also draw it, as in diff.html")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="also draw it, as in diff.html; - for text"
+    )
     add_model_flags(parser)
     add_view_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
-    changes = diff(_side(options.before, options), _side(options.after, options), **view)
-    print(changes)
-    if options.output:
-        changes.save(options.output)
+    with saver(options.output) as save:
+        changes = diff(_side(options.before, options), _side(options.after, options), **view)
+        print(changes)
+        save(changes)
     return int(bool(changes))
 
 

@@ -6,14 +6,15 @@ import argparse
 import functools
 import os
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fxdraw.cli.batch import Output, run_batch
+from fxdraw.cli.destinations import Destination, folder_or_stdout
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Source, read_dot
 from fxdraw.cli.view_flags import add_view_flags, view_of
+from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import CaptureError, InputError
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
@@ -22,6 +23,15 @@ SUMMARY = "Draw models and .dot files into a folder."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_drawing_flags(parser, "DIR", "a folder, or - for stdout")
+
+
+def run(options: argparse.Namespace) -> int:
+    return draw_sources(options, folder_or_stdout(options), draw)
+
+
+def add_drawing_flags(parser: argparse.ArgumentParser, output: str, output_help: str) -> None:
+    """All but the meaning of -o is the same for `fxdraw figure`."""
     add = parser.add_argument
     add(
         "sources",
@@ -29,13 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="package.module:name, file.py:name, hf://ORG/NAME, a file, or a folder",
     )
-    add("-o", "--output", default=".", metavar="DIR", help="where to write (default: here)")
+    add("-o", "--output", default=".", metavar=output, help=f"{output_help} (default: here)")
     add(
         "-f",
         "--format",
         type=_formats,
         action="extend",
-        help=f"{', '.join(FORMATS)}; several with commas (default: svg)",
+        help=f"{', '.join(FORMATS)}; several with commas (default: svg; txt on stdout)",
     )
     add("--split", action="store_true", help="a file for each nested graph")
     add("-j", "--jobs", type=_count, default=min(os.cpu_count() or 1, 4), help="renders at a time")
@@ -47,29 +57,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_view_flags(parser)
 
 
-def run(options: argparse.Namespace) -> int:
+def draw_sources(
+    options: argparse.Namespace, destination: Destination, draw_model: Callable[..., Drawing]
+) -> int:
     settings = Settings.resolve(
         engine=options.engine, timeout=options.timeout, layout=options.layout
     )
     return run_batch(
         options.sources,
-        functools.partial(_pictures, options, view_of(options), settings),
-        folder=Path(options.output).expanduser(),
-        formats=list(dict.fromkeys(options.format or ["svg"])),
+        functools.partial(_pictures, options, view_of(options), settings, draw_model),
+        destination,
         jobs=options.jobs,
         open_after=options.open,
     )
 
 
 def _pictures(
-    options: argparse.Namespace, view: dict[str, Any], settings: Settings, source: Source
+    options: argparse.Namespace,
+    view: dict[str, Any],
+    settings: Settings,
+    draw_model: Callable[..., Drawing],
+    source: Source,
 ) -> Iterator[Output]:
     """A model that fails gives its picture up to the failure, and then the error."""
     if source.kind == "dot":
         yield Output(source.name, functools.partial(_from_dot, read_dot(source.place), settings))
         return
     try:
-        whole = drawing_of(source, options, view)
+        whole = drawing_of(source, options, view, draw_model)
     except CaptureError as error:
         if error.drawing:
             yield Output(source.name, functools.partial(error.drawing._render, settings=settings))

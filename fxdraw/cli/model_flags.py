@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
@@ -104,18 +104,25 @@ def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
         raise
 
 
-def drawing_of(source: Source, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
+def drawing_of(
+    source: Source,
+    options: argparse.Namespace,
+    view: dict[str, Any],
+    draw_model: Callable[..., Drawing] = draw,
+) -> Drawing:
+    """`draw_model` is `fxdraw.draw` or `fxdraw.figure`, which may choose the capture."""
     if source.kind == "saved":
         return load(source.place, **view)
+    capture = {"capture": options.capture} if options.capture else {}
     with model_and_inputs(source, options) as (model, args, kwargs, notes):
-        drawing = draw(
+        drawing = draw_model(
             model,
             args,
-            kwargs,
+            kwargs or None,  # an empty dict would count as inputs
             name=source.name,
-            capture=options.capture,
             dynamic_shapes=_dynamic_shapes(options, model, args, kwargs),
             backward=options.backward,
+            **capture,
             **view,
         )
     return drawing._with_notes(notes) if notes else drawing

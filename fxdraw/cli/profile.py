@@ -9,6 +9,7 @@ from typing import Any
 import fxdraw
 from fxdraw.cli.model_flags import add_input_flags, model_and_inputs
 from fxdraw.cli.sources import find_sources
+from fxdraw.cli.stdout import saver
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import InputError, one_line
 
@@ -18,20 +19,22 @@ SUMMARY = "Run a model node by node. Exits with 1 if it raises or makes a NaN, a
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a model, as `fxdraw draw` takes it")
     parser.add_argument("--reference", metavar="SOURCE", help="a float model to compare with")
-    parser.add_argument("-o", "--output", metavar="FILE", help="also draw it, as in profile.html")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="also draw it, as in profile.html; - for text"
+    )
     add_input_flags(parser)
     add_view_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
-    with contextlib.ExitStack() as stack:
-        model, args, kwargs = _open(stack, options.source, options)
-        reference = _open(stack, options.reference, options)[0] if options.reference else None
-        found = fxdraw.profile(model, args, kwargs, reference=reference, **view)
-    print(found)
-    if options.output:
-        found.save(options.output)
+    with saver(options.output) as save:
+        with contextlib.ExitStack() as stack:
+            model, args, kwargs = _open(stack, options.source, options)
+            reference = _open(stack, options.reference, options)[0] if options.reference else None
+            found = fxdraw.profile(model, args, kwargs, reference=reference, **view)
+        print(found)
+        save(found)
     return int(bool(found.failed or found.first_nonfinite))
 
 
