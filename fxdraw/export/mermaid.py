@@ -41,8 +41,9 @@ _SPECIAL = re.compile(
     re.VERBOSE,
 )
 #: Even in codes, Mermaid finds a line break in `\n`, an icon in `fa:fa-` and a formula in `$$`.
-#: A tag that shows nothing goes between their characters.
+#: A word joiner, which shows nothing, goes between their characters.
 _READ_AFTER_DECODING = re.compile(r"(?<=#92;)(?=n)|(?<=#58;)(?=fa-)|(?<=#36;)(?=#36;)")
+_WORD_JOINER = "#8288;"
 
 
 def to_mermaid(picture: Picture, view: View) -> str:
@@ -62,7 +63,7 @@ def to_mermaid(picture: Picture, view: View) -> str:
 def _escaped(text: str, limit: int = _MAX_LINE) -> str:
     """The one place where text becomes Mermaid, which reads "#35;" as the character 35."""
     coded = _SPECIAL.sub(lambda match: f"#{ord(match[0])};", visible(clipped(text, limit)))
-    return _READ_AFTER_DECODING.sub("<wbr>", coded)
+    return _READ_AFTER_DECODING.sub(_WORD_JOINER, coded)
 
 
 def _heading(bold: str, *others: str) -> str:

@@ -28,7 +28,8 @@ DRAW = """async (text) => {
     document.body.innerHTML = (await mermaid.render("chart", text)).svg;
     const all = (selector) => [...document.querySelectorAll(selector)];
     const idOf = (element) => element.id.match(/\\b([nf]\\d+|caption)\\b/)[1];
-    const words = (element) => element.querySelector("foreignObject > div").innerText;
+    const shown = (element) => element.innerText.replaceAll("\\u2060", "");  // a word joiner
+    const words = (element) => shown(element.querySelector("foreignObject > div"));
     const byId = (query, read) => Object.fromEntries(all(query).map((e) => [idOf(e), read(e)]));
     const outline = (node) => getComputedStyle(node.querySelector("rect,circle,polygon,path"));
     return {
@@ -37,7 +38,7 @@ DRAW = """async (text) => {
         frames: byId("g.cluster", words),
         fills: byId("g.node", (element) => outline(element).fill),
         strokes: byId("g.node", (element) => outline(element).stroke),
-        labels: all("g.edgeLabel foreignObject > div").map((element) => element.innerText),
+        labels: all("g.edgeLabel foreignObject > div").map(shown),
         lines: all("path.flowchart-link").length,
         tags: [...new Set(all("foreignObject *").map((element) => element.localName))],
     };
@@ -135,7 +136,7 @@ def test_text_stays_text_in_every_place(in_mermaid):
         assert [label for label in seen["labels"] if label] == [
             shown[:31] + "…" * (len(shown) > 32)
         ]
-        assert set(seen["tags"]) <= {"div", "span", "p", "b", "br", "wbr"}
+        assert set(seen["tags"]) <= {"div", "span", "p", "b", "br"}
 
 
 def test_a_models_names_cannot_end_the_fence(tmp_path, in_mermaid):
