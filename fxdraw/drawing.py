@@ -205,7 +205,7 @@ class Drawing(Saveable):
     def _name(self) -> str:
         return self._program.name
 
-    def _document(self, _settings: Settings | None = None) -> Document:
+    def _document(self) -> Document:
         return to_document(self._tree, self._only)
 
     @functools.cached_property

@@ -99,7 +99,7 @@ class Recording(Saveable):
     def _render(self, format: str, settings: Settings) -> bytes:
         if canonical(format) != "html":
             return self._overview()._render(format, settings)
-        return to_html([page._document(settings) for page in (self._overview(), *self._log.pages)])
+        return to_html([page._document() for page in (self._overview(), *self._log.pages)])
 
     def _parts(self) -> dict[str, Drawing]:
         graphs = {name: Drawing(program, {}) for name, program in self._log.programs.items()}

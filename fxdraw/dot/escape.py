@@ -24,7 +24,6 @@ def visible(text: str) -> str:
 
 
 @functools.lru_cache(2048)
-@functools.lru_cache(256)  # a name comes up again for each edge
 def identifier(name: str) -> str:
     """The id of a node or graph. Plain names stay as they are, since callers look them up."""
     if _PLAIN_ID.fullmatch(name) and name.lower() not in _KEYWORDS:

@@ -31,8 +31,7 @@ class _Numbering:
         return self.numbers.setdefault(value, len(self.numbers))
 
 
-def to_document(tree: BoxTree, only: str | None, places: Mapping[str, float]) -> Document:
-    """`places` has the position across the static picture of each of its boxes, if known."""
+def to_document(tree: BoxTree, only: str | None) -> Document:
     program, view = tree.program, tree.view
     strings, paints = _Numbering(), _Numbering()
     keys = [program.key(graph.name, node.name) for graph in program.graphs for node in graph.nodes]
@@ -46,9 +45,6 @@ def to_document(tree: BoxTree, only: str | None, places: Mapping[str, float]) ->
     ]
     names = [*COLORINGS, *(annotation.name for annotation in program.annotations)]
     colorings = [_add_coloring(program, name, scenes, paints) for name in names]
-    for entry in scenes[0].entries:
-        if entry["id"] in places:
-            entry["place"] = places[entry["id"]]
 
     marks = program.marks or {}
     data = {

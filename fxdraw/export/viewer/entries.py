@@ -8,7 +8,7 @@ from typing import Any
 
 from fxdraw.dot.picture_graph import record_fields
 from fxdraw.views.arrows import Arrow
-from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in
+from fxdraw.views.blocks import Block, Child, blocks_in, holds_a_loop, nodes_in
 from fxdraw.views.box_text import block_words
 from fxdraw.views.box_tree import BoxTree, Ids
 from fxdraw.views.picture import Box, Line
@@ -63,6 +63,7 @@ class Entries:
             "part": arrow.part,
             "lastPart": arrow.last_part,
             "collects": arrow.collects,
+            "order": arrow.order,
             "atFirst": arrow.at_first,
         }
         said = {name: value for name, value in fields.items() if value}
@@ -141,6 +142,8 @@ class Entries:
                 block.children, block.enclosure.path if is_module else within
             ),
         }
+        if holds_a_loop(block):
+            entry["holdsLoop"] = True
         if block.copies:
             copies = self._tree.copies(block)
             entry["copies"] = [[self._add(child, within) for child in copy] for copy in copies]

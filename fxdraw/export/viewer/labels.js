@@ -8,6 +8,7 @@
  * @property {string} [part] The item that it takes of the source's tuple.
  * @property {string} [lastPart] The item that the last copy takes, if that is another.
  * @property {number} [collects] How many copies of the source the user reads, if several.
+ * @property {string} [order] Such as "reversed", if it does not read them in their order.
  * @property {boolean} [atFirst] Whether only the first turn of a loop reads it.
  */
 
@@ -19,8 +20,23 @@ const MAX_LABEL = 32;
  * @param {Arrow[]} arrows @param {boolean} fromClosed @param {boolean} toClosed
  */
 export function labelOf(arrows, fromClosed, toClosed) {
-  const collected = arrows.reduce((most, { collects = 0 }) => Math.max(most, collects), 0);
-  if (collected) return `all ${collected}`;
+  const collected = arrows.filter((arrow) => arrow.collects);
+  const text = collected.length
+    ? wordsForCopies(collected, fromClosed)
+    : wordsForOperands(arrows, fromClosed, toClosed);
+  return text.length > MAX_LABEL ? `${text.slice(0, MAX_LABEL - 1)}…` : text;
+}
+
+/** @param {Arrow[]} collected @param {boolean} fromClosed Such as "all 30 of [0] reversed". */
+function wordsForCopies(collected, fromClosed) {
+  const parts = new Set(collected.map(({ part }) => part).filter((part) => part && !fromClosed));
+  const taken = [...parts].join(", ");
+  const [{ collects, order }] = collected;
+  return ["all", collects, taken && `of ${taken}`, order].filter(Boolean).join(" ");
+}
+
+/** @param {Arrow[]} arrows @param {boolean} fromClosed @param {boolean} toClosed */
+function wordsForOperands(arrows, fromClosed, toClosed) {
   const roles = arrows.map(({ role = "" }) => (toClosed ? "" : role));
   const stems = new Set(roles.map((role) => role.split("[")[0]));
   const isOneArgument = new Set(roles).size > 1 && stems.size === 1; // hx[0] and hx[1] are hx
@@ -28,8 +44,7 @@ export function labelOf(arrows, fromClosed, toClosed) {
     ? [...stems]
     : arrows.map((arrow, at) => partAsRole(fromClosed ? "" : partOf(arrow), roles[at]));
   const words = listed(texts, ", ");
-  const text = arrows.every((arrow) => arrow.atFirst) ? `${words} at first`.trim() : words;
-  return text.length > MAX_LABEL ? `${text.slice(0, MAX_LABEL - 1)}…` : text;
+  return arrows.every((arrow) => arrow.atFirst) ? `${words} at first`.trim() : words;
 }
 
 /**

@@ -41,6 +41,7 @@
  * @property {number[]} [children] Of a repeat: those of its first copy.
  * @property {number[][]} [copies] Of a repeat: all of its copies.
  * @property {string[]} [frame] The two lines of its title, and its repeat mark.
+ * @property {boolean} [holdsLoop] Whether, closed, it hides the turns that "at first" speaks of.
  * @property {boolean} [dashed]
  * @property {boolean} [open]
  * @property {boolean} [unfolded]

@@ -118,17 +118,20 @@ export class Scene {
    * @param {Source[]} sources @param {Shape} target @returns {Arrow[]}
    */
   #arrowsAsFolded(sources, target) {
-    /** @type {Map<number, number[]>} */
+    /** @type {(from: number, arrow: Arrow) => string} */
+    const keyOf = (from, { part }) => `${this.#drawnFor[from]} ${part}`;
+    /** @type {Map<string, Set<number>>} */
     const copies = new Map();
-    if (sources.some(([, arrow]) => arrow?.collects)) {
-      for (const from of new Set(sources.map(([from]) => from))) {
-        appendTo(copies, this.#drawnFor[from], from);
-      }
+    for (const [from, arrow] of sources) {
+      if (!arrow?.collects) continue;
+      const key = keyOf(from, arrow);
+      copies.set(key, (copies.get(key) ?? new Set()).add(from));
     }
     return sources.map(([from, arrow = {}]) => {
       if (!target.standsForAll) arrow = { ...arrow, lastPart: "", atFirst: false };
+      if (target.face.holdsLoop) arrow = { ...arrow, atFirst: false };
       if (!arrow.collects) return arrow;
-      const count = copies.get(this.#drawnFor[from])?.length ?? 0;
+      const count = copies.get(keyOf(from, arrow))?.size ?? 0;
       return { ...arrow, collects: count > 1 ? count : 0 };
     });
   }
