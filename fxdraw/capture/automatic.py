@@ -21,6 +21,7 @@ from fxdraw.capture.methods.run.torchscript import has_torchscript
 from fxdraw.capture.methods.table import METHODS, Method
 from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import all_parameters
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
 from fxdraw.graph.model import Program
@@ -55,7 +56,16 @@ def capture_program(
         program = _read_given(call, name)
     else:
         program = first_that_works(call, name, _methods(call, capture, dynamic_shapes, backward))
-    return dataclasses.replace(program, parameters=all_parameters(plain_model(model)))
+    return with_members(program, model)
+
+
+def with_members(program: Program, model: Any) -> Program:
+    """With the model's own lists of parameters and modules, which a graph has only in part."""
+    model = plain_model(model)
+    modules = model.named_modules() if isinstance(model, torch.nn.Module) else ()
+    # A GraphModule's containers are plain stand-ins for the real ones.
+    classes = tuple((p, class_name(m)) for p, m in modules if p and type(m) is not torch.nn.Module)
+    return dataclasses.replace(program, parameters=all_parameters(model), classes=classes)
 
 
 def first_that_works(

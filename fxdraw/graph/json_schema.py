@@ -46,6 +46,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("annotations", tuple[model.Annotation, ...], ()),
         Field("marks", dict[str, model.Mark] | None, None),
         Field("parameters", tuple[model.Weight, ...] | None, None),
+        Field("classes", tuple[tuple[str, str], ...], ()),
     ),
     model.Graph: (
         Field("name", str),

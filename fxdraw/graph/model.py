@@ -297,6 +297,8 @@ class Program:
     marks: dict[str, Mark] | None = None
     #: All of the model's, used or not, under each of their paths. None if they are not known.
     parameters: tuple[Weight, ...] | None = None
+    #: The path and class of each of the model's modules, also of those that are never called.
+    classes: tuple[tuple[str, str], ...] = ()
 
     def takes_least(self, annotation: str) -> bool:
         return any(each.name == annotation and each.combine == "least" for each in self.annotations)

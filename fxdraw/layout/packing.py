@@ -14,9 +14,9 @@ from fxdraw.layout.rows import assign_rows
 from fxdraw.layout.solve import solve
 
 _GAP = 14
-#: A column grows to end level with the tallest, unless that adds more than this share to it,
-#: or more than so many points to each panel.
-_MAX_STRETCH, _MAX_SPARE = 0.8, 200
+#: To end level with the tallest column, rows move apart by up to the first of these. A panel then
+#: grows by up to the second, or not at all.
+_MAX_AIR, _MAX_SPARE = 16, 260
 _BY_NODE = ("width", "height", "outline")
 _BY_EDGE = ("weight", "style", "label_width", "label_height")
 
@@ -28,6 +28,7 @@ class _Panel:
     clusters: list[int]
     nodes: list[int]
     edges: list[int]
+    problem: Problem
     layout: Layout
 
     @property
@@ -52,7 +53,7 @@ def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | Non
         edges = [edge for edge, tail in enumerate(problem.tail) if homes[tail] == cluster]
         part = _part(problem, clusters, nodes, edges)
         layout = solve(part, assign_rows(part) or [])
-        columns[column_of[cluster]].append(_Panel(clusters, nodes, edges, layout))
+        columns[column_of[cluster]].append(_Panel(clusters, nodes, edges, part, layout))
     return _packed(problem, [columns[number] for number in sorted(columns)])
 
 
@@ -79,22 +80,30 @@ def _packed(problem: Problem, columns: list[list[_Panel]]) -> Layout:
     whole = Layout(
         [(0, 0)] * nodes, [0] * nodes, routes, {}, [(0, 0, 0, 0)] * clusters, [False] * clusters
     )
-    heights = [sum(panel.size[1] + _GAP for panel in column) - _GAP for column in columns]
-    left = 0.0
-    for column, height in zip(columns, heights):
+    tallest, left = max(map(_height, columns)), 0.0
+    for column in columns:
+        _spread_rows(column, tallest)
         width, top = max(panel.size[0] for panel in column), 0.0
-        spare = max(heights) - height
-        more = (
-            spare / len(column)
-            if spare <= min(_MAX_STRETCH * height, _MAX_SPARE * len(column))
-            else 0
-        )
+        spare = (tallest - _height(column)) / len(column)
+        more = spare if spare <= _MAX_SPARE else 0
         for panel in column:
             _put(panel, whole, (left, top, left + width, top + panel.size[1] + more))
             top += panel.size[1] + more + _GAP
         left += width + _GAP
-    whole.boxes[ROOT] = 0, 0, left - _GAP, max(heights)
+    whole.boxes[ROOT] = 0, 0, left - _GAP, tallest
     return whole
+
+
+def _height(column: list[_Panel]) -> float:
+    return sum(panel.size[1] + _GAP for panel in column) - _GAP
+
+
+def _spread_rows(column: list[_Panel], height: float) -> None:
+    rows = [assign_rows(panel.problem) or [] for panel in column]
+    air = min((height - _height(column)) / sum(max(each) + 1 for each in rows), _MAX_AIR)
+    if air > 2:
+        for panel, row in zip(column, rows):
+            panel.layout = solve(replace(panel.problem, row_gap=panel.problem.row_gap + air), row)
 
 
 def _put(panel: _Panel, whole: Layout, box: tuple[float, float, float, float]) -> None:

@@ -16,6 +16,7 @@ from tests.support.pictures import small_dot
 
 SIGNATURES = {
     "draw": lambda model, args=(), kwargs=None, *, name=None, capture="auto", dynamic_shapes=None, backward=False, **view: 0,  # noqa: E501
+    "figure": lambda model, args=(), kwargs=None, **options: 0,
     "load": lambda path, **view: 0,
     "diff": lambda before, after, **view: 0,
     "profile": lambda model, args=(), kwargs=None, *, reference=None, **view: 0,
@@ -95,7 +96,7 @@ def test_every_public_name_is_pinned():
 
 #: For each view option, its default and then its other values.
 VIEW_OPTIONS = {
-    "detail": ["compact", "full"],
+    "detail": ["compact", "full", "figure"],
     "scopes": [True, False],
     "depth": ["auto", 0],
     "fold": [True, False],

@@ -133,3 +133,34 @@ def test_a_constant_for_each_layer_does_not_keep_them_apart():
     drawing = fxdraw.draw(module(forward, layers=layers), STEPS, capture="run")
     assert repeats(drawing) == ["layers.0 … 4 ×5"]
     assert "made outside, for this layer" in lines(drawing, "zeros")
+
+
+def test_collected_results_keep_their_part_and_their_order():
+    def collect(self, x, step=1):
+        state, cells = None, []
+        for at in range(6):
+            state = self.cell(x[:, at], state)
+            cells.append(state[1])
+        return torch.stack(cells[::step])
+
+    model = module(collect, cell=nn.LSTMCell(4, 3))
+    assert "all 6 of [1]" in labels(fxdraw.draw(model, STEPS, capture="run"))
+    assert "all 6 of [1] reversed" in labels(fxdraw.draw(model, (STEPS, -1), capture="run"))
+
+
+def test_an_irregular_index_is_no_range():
+    def total(x, order):
+        state = x.sum(1)
+        for at in order:
+            state = (state + x[:, at]).tanh()
+        return state
+
+    assert "uneven" in words(fxdraw.draw(total, (STEPS, [0, 3, 1, 4, 5]), capture="run"))
+    assert "uneven" not in words(fxdraw.draw(total, (STEPS, [9, 7, 5, 3, 1]), capture="run"))
+
+
+def test_a_closed_box_keeps_its_loop_to_itself():
+    inner = module(tagger, cell=nn.LSTMCell(4, 3), head=nn.Linear(3, 2))
+    drawing = fxdraw.draw(nn.Sequential(inner, nn.Tanh()), STEPS, capture="run", collapse="0")
+    assert lines(drawing, "Net")[1:] == ["f32 2×12×2"]
+    assert labels(drawing) == {""}

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch.export import ExportedProgram
 
-from fxdraw.capture.automatic import default_name, first_that_works, require_model
+from fxdraw.capture.automatic import default_name, first_that_works, require_model, with_members
 from fxdraw.capture.call import Call
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import unwrap
@@ -56,7 +56,8 @@ def measure(
         with isolated() as sandbox:
             module, facts = sandbox.copy(model), Facts(edited=True)
             readings.take(module, positional(module, call.args, call.kwargs), facts, sandbox)
-            return Program(name, tuple(read_graphs(module, name, facts)), (name,)), readings
+            program = Program(name, tuple(read_graphs(module, name, facts)), (name,))
+        return with_members(program, model), readings
     attempts: list[Readings] = []
 
     def take(*arguments: Any) -> None:
@@ -66,4 +67,4 @@ def measure(
     methods = [method for method in METHODS.values() if method.can_measure]
     if as_aten:
         methods.remove(METHODS["symbolic"])
-    return first_that_works(call, name, methods, take), attempts[-1]
+    return with_members(first_that_works(call, name, methods, take), model), attempts[-1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fxdraw.export.text.calls import Call
@@ -59,7 +59,9 @@ class Branch:
         return branch
 
 
-def module_tree(calls: Sequence[Call], parameters: Iterable[Weight]) -> Branch:
+def module_tree(
+    calls: Sequence[Call], parameters: Iterable[Weight], classes: Mapping[str, str]
+) -> Branch:
     """Children are in the order of their first calls, and those never called come last."""
     root = Branch("")
     layers = []
@@ -77,6 +79,7 @@ def module_tree(calls: Sequence[Call], parameters: Iterable[Weight]) -> Branch:
         for inner in layer.walk():
             inner.is_in_a_layer = not inner.calls
     for branch in root.walk():
+        branch.class_name = branch.class_name or classes.get(branch.path, "")
         if all(name.isdecimal() for name in branch.children):
             branch.children = dict(sorted(branch.children.items(), key=lambda item: int(item[0])))
     return root

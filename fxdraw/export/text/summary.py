@@ -28,7 +28,7 @@ def to_summary(program: Program, view: View) -> bytes:
         UnknownNameError: `focus` matches no module.
     """
     parameters = _countable_parameters(program)
-    root = module_tree(calls_of(program), parameters.weights)
+    root = module_tree(calls_of(program), parameters.weights, dict(program.classes))
     in_use = keys_in_use(program, parameters.weights)
     rows = Rows(program, root, view, in_use).outermost()
     notes = [*program.notes, *_caveats(program, root, parameters)]

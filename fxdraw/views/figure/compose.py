@@ -22,7 +22,7 @@ from fxdraw.views.view_graph import Enclosure
 
 #: A panel with less of the model than this is shown only if the figure stays on the small page.
 _IMPORTANT = 0.04
-_CAPTION_WIDTH = 100
+_CAPTION_WIDTH = 110
 #: What the compact view has put away already, in the caption's few words.
 _HIDDEN = {
     Hidden.NO_OP: Omission.RESHAPE.value,

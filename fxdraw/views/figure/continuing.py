@@ -25,10 +25,8 @@ def split(panel: Picture) -> list[Picture]:
     first, second = _half(panel, boxes[:cut], own.id), _half(panel, boxes[cut:], rest)
     second.frames[0] = replace(second.frames[0], title="Overview, continued")
     for number, tail in enumerate(passing(cut), 1):
-        end, start = (
-            Box("port", f"({number})", "", (), "io", id=f"{tail}>{n}", frame=n)
-            for n in (own.id, rest)
-        )
+        end = Box("port", f"({number})", "", (), "io", id=f"{tail}.on", frame=own.id)
+        start = replace(end, id=f"{end.id}+", frame=rest)
         first.boxes.append(end)
         first.links.append(Link(tail, end.id))
         second.boxes.insert(number - 1, start)

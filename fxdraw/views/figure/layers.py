@@ -52,6 +52,8 @@ def describe(child: Child) -> Layer:
     largest = max(weights, key=lambda weight: _rank(weight.tensor), default=None)
     if family == "linear" and largest and _rank(largest.tensor) > 1:
         return _with_weight(title, _own_name(enclosure, largest), main, largest.tensor)
+    if enclosure is None and weights and reshapes_a_weight(main):
+        return Layer(weights[0].name, "weight", note=shape_text(weights[0].tensor))
     note = _note(main, weights) if enclosure is None else ""
     return Layer(title, family or "module", _window(main.fx_nodes[0], None), note=note)
 
@@ -152,4 +154,6 @@ def _note(node: ViewNode, weights: list[Weight]) -> str:
     if family_of(op) == "attention":
         causal = ["causal"] if argument(op, "is_causal") == "True" else []
         return ", ".join([*causal, *(shape_text(t) for t in tensors_of(node)[:1] if t.shape)])
-    return "".join(arguments_of(node)[:1]) if family_of(op) == "arithmetic" else ""
+    if family_of(op) != "arithmetic":
+        return ""
+    return "".join(arguments_of(node)[:1]) or ("a mask or constant" if sign_of(node) else "")

@@ -88,8 +88,8 @@ class Omissions:
         if is_unused and not node.module and not node.is_heavy and not node.notes:
             return Omission.UNUSED
         if any(is_learned(row.weight) for row in node.weights):
-            is_read_by_ops = all(user.kind == "op" and user.place == node.place for user in users)
-            return Omission.RESHAPE if is_read_by_ops and reshapes_a_weight(node) else None
+            has_named_users = all(u.kind == "op" and u not in self.reasons for u in users)
+            return Omission.RESHAPE if has_named_users and reshapes_a_weight(node) else None
         if users and all(self.reasons.get(user) is Omission.SIDE_OUTPUT for user in users):
             return Omission.SIDE_OUTPUT
         if node not in self.live and not node.module and not any(u.kind == "output" for u in users):

@@ -41,19 +41,19 @@ class Outline:
         self.describe = functools.cache(describe)
         self._sketches: dict[Block, Sketch] = {}
         self._panels: dict[Block, Panel] = {}
-        self._waiting: dict[str, list[Block]] = defaultdict(list)
+        self._classes: dict[str, list[Block]] = defaultdict(list)
         #: How many modules each block stands for, with the repeats around it. Turns count once.
         self.copies: dict[Block, int] = {}
         self._parents: dict[Block, Block] = {}
         self._register(tree.root, 1)
-        self._class_sizes = {title: len(blocks) for title, blocks in self._waiting.items()}
+        self._unfinished: set[Block] = set()
 
     def _register(self, block: Block, copies: int) -> None:
         for child in block.children:
             if isinstance(child, Block):
                 self.copies[child] = copies * (1 if child.is_loop else copy_count(child))
                 self._parents[child] = block
-                self._waiting[child.enclosure.title].append(child)
+                self._classes[child.enclosure.title].append(child)
                 self._register(child, self.copies[child])
 
     def overview(self) -> Sketch:
@@ -76,26 +76,23 @@ class Outline:
 
     def panel_of(self, block: Block) -> Panel:
         if block not in self._panels:
-            # A class that holds itself finds its list gone, and its inner blocks are left for last.
-            likes = self._waiting.pop(block.enclosure.title, [block])
-            inner = {each for like in likes for each in blocks_in(like)}
-            if nested := [like for like in likes if like in inner]:
-                self._waiting[block.enclosure.title] = nested
-            likes = [like for like in likes if like not in inner and self._is_a_block(like)]
-            sketches = [self.sketch(like) for like in likes if like not in self._panels]
-            for panel in share_panels(sketches):
+            likes = [
+                like
+                for like in self._classes[block.enclosure.title]
+                if like not in self._panels and not self._is_under_way(like)
+                if like is block or self._is_a_block(like)
+            ]
+            # Where a class holds itself, sketching the outer blocks gives the inner ones panels.
+            sketches = [self.sketch(like) for like in likes]
+            for panel in share_panels(s for s in sketches if s.block not in self._panels):
                 self._panels |= {instance.sketch.block: panel for instance in panel.instances}
-            if block not in self._panels:
-                return self.panel_of(block) if likes or nested else self._alone(block)
-        return self._panels[block]
-
-    def _alone(self, block: Block) -> Panel:
-        (self._panels[block],) = share_panels([self.sketch(block)])
         return self._panels[block]
 
     def sketch(self, block: Block) -> Sketch:
         if block not in self._sketches:
+            self._unfinished.add(block)
             self._sketches[block] = self._sketch(block, ())
+            self._unfinished.discard(block)
         return self._sketches[block]
 
     def _sketch(self, block: Block, bodies: Container[Block]) -> Sketch:
@@ -158,10 +155,19 @@ class Outline:
             return True
         if not block.enclosure.is_call or is_container(block):
             return False
+        if block.enclosure.kind != "module":
+            return len(self.sketch(block).inner_parts) > _SHORT_FUNCTION
+        # All of a class are blocks or none is, so that a panel's count is the model's.
+        likes = self._classes[block.enclosure.title]
+        return any(self._has_substance(like) for like in likes if not self._is_under_way(like))
+
+    def _is_under_way(self, block: Block) -> bool:
+        """Whether its sketch needs one that is being made, as where a class holds itself."""
+        return block in self._unfinished or not self._unfinished.isdisjoint(blocks_in(block))
+
+    def _has_substance(self, block: Block) -> bool:
         sketch = self.sketch(block)
         size = len(sketch.inner_parts)
-        if block.enclosure.kind != "module":
-            return size > _SHORT_FUNCTION
         siblings = self._parents[block].children
         has_likes = bool(block.copies) or sum(_title(c) == _title(block) for c in siblings) > 1
         if size == _SMALL and _is_a_row_of_layers(sketch):
@@ -177,7 +183,7 @@ class Outline:
             if isinstance(block, Block) and not self._is_kept(block) and self.copies[block] == 1:
                 share = self.importance.of_block(block)
                 is_single = len(self.panel_of(block).instances) == 1
-                is_main = share > _MAIN or self._class_sizes[block.enclosure.title] == 1
+                is_main = share > _MAIN or len(self._classes[block.enclosure.title]) == 1
                 is_most = is_bare and share > 0.5 and not is_leaf(block)
                 if is_single and (is_most or (is_main and self._holds_a_stack(block))):
                     yield block

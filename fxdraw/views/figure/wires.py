@@ -51,7 +51,8 @@ class Wiring:
             self._leaving[block] = [
                 node
                 for node in nodes_in(block.children)
-                if any(
+                if node in omissions.live
+                and any(
                     user not in inside
                     and omissions.reasons.get(self.tree.drawn_for(user)) is not Omission.SIDE_OUTPUT
                     for user in omissions.users[node]

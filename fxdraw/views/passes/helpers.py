@@ -16,7 +16,7 @@ from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, popul
 #: So many ops from one line are taken for a helper that the stack does not show.
 _LONG_LINE = 8
 _MAX_CODE = 48
-_NEARLY_ALL = 0.85
+_NEARLY_ALL = 0.75
 
 
 def enclose_helpers(graph: ViewGraph, view: View) -> None:

@@ -229,3 +229,12 @@ def test_it_keeps_no_activations(container):
     finally:
         gc.enable()
     assert (len(most), max(most)) == (9, 2)
+
+
+def test_a_call_knows_which_parameter_each_tensor_filled():
+    inner = models.module(lambda self, left, pair: left * pair[0] + pair[1])
+    model = models.module(lambda s, x: s.inner(x.sin(), pair=(x.cos(), x)), inner=inner)
+    (graph,) = fxdraw.draw(model, torch.ones(2), capture="run").graphs.values()
+    assert [call.inputs for call in graph.calls] == [
+        (("sin", "left"), ("cos", "pair"), ("x", "pair"))
+    ]
