@@ -97,8 +97,9 @@ def figure(
     has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
     can_run = has_inputs and options.get("dynamic_shapes") is None and not options.get("backward")
     is_a_graph = hasattr(model, "graph_signature") or hasattr(model, "recompile")
-    defaults = {"detail": "figure", "capture": "run" if can_run and not is_a_graph else "auto"}
-    return draw(model, args, kwargs, **(defaults | options))
+    options.setdefault("detail", "figure")
+    options.setdefault("capture", "run" if can_run and not is_a_graph else "auto")
+    return draw(model, args, kwargs, **options)
 
 
 @contextlib.contextmanager

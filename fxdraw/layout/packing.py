@@ -40,8 +40,8 @@ class _Panel:
 def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | None:
     """`column_of` is by outermost cluster. None if the graph is not made of those panels alone."""
     outermost = list(range(len(problem.clusters)))
-    for index, cluster in enumerate(problem.clusters):
-        outermost[index] = outermost[cluster.parent] if cluster.depth > 1 else index
+    for index, inner in enumerate(problem.clusters):
+        outermost[index] = outermost[inner.parent] if inner.depth > 1 else index
     homes = [outermost[home] for home in problem.home]
     is_apart = all(homes[tail] == homes[head] for tail, head in zip(problem.tail, problem.head))
     if not is_apart or not column_of.keys() >= set(homes):

@@ -205,7 +205,7 @@ class BoxTree:
             box = replace(box, emphasized=box.emphasized or child is self._centre)
         if not holds_a_loop(child) and any(map(self.is_carried, nodes_in([child]))):
             notes.append("carried to the next turn")
-        return replace(box, lines=(*box.lines, *(("note", note) for note in notes)))  # type: ignore[arg-type]
+        return replace(box, lines=(*box.lines, *(("note", note) for note in notes)))
 
     def _box_in_its_parent(self, child: Child) -> Box:
         enclosure = enclosure_of(child)

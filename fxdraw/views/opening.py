@@ -83,7 +83,7 @@ class _Opening:
 
     def _open_the_important(self, importance: Importance) -> list[Block]:
         """Returns the blocks that stay closed."""
-        passed_over = []
+        passed_over: list[Block] = []
         while closed := self._candidates():
             news = self._news(closed, importance)
             if not any(news.values()) and self._box_count() >= _FEW_BOXES:

@@ -241,7 +241,7 @@ class ViewGraph:
         for node, place in places.items():
             node.place = place
             waiting[place].append(node)
-        ordered = []
+        ordered: list[ViewNode] = []
         for node in self.nodes:
             for end in (
                 range(len(node.place) + 1) if node.kind == "op" and node not in places else ()

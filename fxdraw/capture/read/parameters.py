@@ -59,9 +59,14 @@ def parameters_of(
     return tuple(Parameter(name, _same(value, defaults.get(name, _NONE))) for name, value in given)
 
 
+def positional_names(module: nn.Module) -> tuple[str, ...]:
+    """Those of its `forward`, without `self`. Empty if that has no signature."""
+    kind: Any = type(module)
+    return _positional_names(kind)
+
+
 @functools.lru_cache(512)
-def positional_names(kind: Any) -> tuple[str, ...]:
-    """Those of a module's `forward`, without `self`. Empty if it has no signature."""
+def _positional_names(kind: Any) -> tuple[str, ...]:
     try:
         parameters = inspect.signature(kind.forward).parameters.values()
     except (AttributeError, TypeError, ValueError):

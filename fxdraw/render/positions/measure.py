@@ -66,7 +66,10 @@ class Ruler:
             if not texts[edge] and (len(text) <= _SHORT_LABEL or len(edges) > _FEW_EDGES):
                 texts[edge] = text
         labelled = [edge for edge, text in enumerate(texts) if text]
-        found = self._texts([texts[edge] for edge in labelled], [edges[edge] for edge in labelled])
+        owners = [edges[edge] for edge in labelled]
+        fonts = {name: cgraph.column(graph, EDGE, owners, name) for name in _FONT}
+        shapes = {"shape": [b"plain"] * len(owners)}
+        found = self._measure([texts[edge] for edge in labelled], fonts | shapes)
         sizes: list[Size] = [(0, 0)] * len(edges)
         for edge, size in zip(labelled, found):
             sizes[edge] = size
@@ -90,7 +93,8 @@ class Ruler:
         if not labels:
             return []
         # Digits are equally wide, and the labels of repeated blocks differ in little else.
-        kinds = list(zip(map(_without_digits, labels), *columns.values()))
+        blanked = {label: _without_digits(label) for label in set(labels)}
+        kinds = list(zip(map(blanked.__getitem__, labels), *columns.values()))
         examples = dict(zip(kinds, labels))
         settings = tuple(cgraph.get(self._structure.graph, name) for name in _GRAPH_SETTINGS)
         if len(_known) > _MAX_KNOWN:

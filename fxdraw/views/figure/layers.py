@@ -97,11 +97,11 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
     after = tensors_of(node)
     if "conv" in op_name(op).lower() and len(shape) > 2:
         axis = 1 - len(shape)  # of the channels, from the end
-        features = _features(before, after, axis) or (shape[1], shape[0])
-        is_depthwise = shape[1] == 1 and features[0] not in (1, "1")
+        channels = _features(before, after, axis) or (shape[1], shape[0])
+        is_depthwise = shape[1] == 1 and channels[0] != 1
         variant = "depthwise" if is_depthwise else "pointwise" if set(shape[2:]) == {1} else ""
         note = "depthwise" if is_depthwise else ""
-        return Layer(title, "linear", _window(op, shape[2:]), features, variant, note)
+        return Layer(title, "linear", _window(op, shape[2:]), channels, variant, note)
     if "embedding" in op_name(op).lower() and len(shape) == 2:
         words = (name, "") if "emb" in name else (title, name)
         return Layer(words[0], "linear", "", (shape[0], shape[1]), name, note=words[1])

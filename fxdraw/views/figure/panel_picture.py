@@ -87,7 +87,7 @@ class PanelPictures:
             box = self._with_members(box, part, likes)
             notes += self._notes(box, part)
         lines = (*box.lines, *(("note", note) for note in notes if note and part.kind != "sign"))
-        return replace(box, lines=lines, dashed=box.dashed or bool(notes[0]))  # type: ignore[arg-type]
+        return replace(box, lines=lines, dashed=box.dashed or bool(notes[0]))
 
     def _with_members(self, box: Box, part: Part, likes: list[Part]) -> Box:
         """With what colours it, from all the blocks that the panel stands for."""

@@ -72,8 +72,10 @@ def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
 def _missing_operands(early: Node, late: Node) -> list[int]:
     """The positions among the later call's operands of those for which the earlier has None."""
     before: dict[int | str, Value] = {**dict(enumerate(early.args)), **dict(early.kwargs)}
-    missing, position = [], 0
-    for key, value in (*enumerate(late.args), *late.kwargs):
+    after: list[tuple[int | str, Value]] = [*enumerate(late.args), *late.kwargs]
+    missing: list[int] = []
+    position = 0
+    for key, value in after:
         count, old = len(list(refs(value))), before.pop(key, "None")
         if count and old == "None":
             missing += range(position, position + count)

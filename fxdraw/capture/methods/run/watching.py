@@ -126,7 +126,7 @@ class Watcher:
             return run(*args, **kwargs)
         level = position.enter(module, path, sys._getframe(), (args, kwargs))
         with torch._C.DisableTorchFunction():
-            named = [*zip(positional_names(type(module)), args), *kwargs.items()]
+            named = [*zip(positional_names(module), args), *kwargs.items()]
             recorder.builder.note_call(level.scopes[-1], named)
         try:
             with whole_ops(module):
