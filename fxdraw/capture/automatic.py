@@ -13,7 +13,7 @@ from torch.export import ExportedProgram
 from fxdraw.capture.attempt import Incomplete, ModelFailed, reason
 from fxdraw.capture.call import Call, shape_advice
 from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.isolation.wrappers import plain_class, plain_model, unwrap
+from fxdraw.capture.isolation.wrappers import is_fsdp1, plain_class, plain_model, unwrap
 from fxdraw.capture.measure.shapes import propagate
 from fxdraw.capture.methods.exported import by_export, dynamic_dimensions, read_exported
 from fxdraw.capture.methods.make_fx import with_backward
@@ -61,7 +61,8 @@ def capture_program(
 
 def with_members(program: Program, model: Any) -> Program:
     """With the model's own lists of parameters and modules, which a graph has only in part."""
-    model = plain_model(model)
+    if is_fsdp1(model):  # the wrapper has the weights, as shards, and the graph has them whole
+        return program
     modules = model.named_modules() if isinstance(model, torch.nn.Module) else ()
     # A GraphModule's containers are plain stand-ins for the real ones.
     classes = tuple((p, class_name(m)) for p, m in modules if p and type(m) is not torch.nn.Module)

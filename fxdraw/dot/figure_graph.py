@@ -15,7 +15,7 @@ from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Picture
 
-_MAX_TEXT, _MAX_LABEL = 60, 36
+_MAX_TEXT, _MAX_LABEL = 64, 36
 _CENTRED = ' align="center"'
 
 

@@ -56,6 +56,10 @@ class Trait(enum.Enum):
     IDENTITY_IF_INACTIVE = "identity-if-inactive"
     #: It puts its operands end to end, so an empty one adds nothing.
     JOINS = "joins"
+    #: It is no view, but only casts its argument or repeats its elements.
+    COPIES = "copies"
+    #: Its result is new noise, and no constant.
+    RANDOM = "random"
     #: Part of how tracers spell torch.tensor(...).
     LITERAL = "literal"
     SIZE = "size"

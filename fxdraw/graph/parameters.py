@@ -40,8 +40,10 @@ def parameters_of(program: Program) -> Parameters:
     if program.parameters is not None:
         packed = (weight for weight in held.values() if weight.kind == "packed")
         listed = (*program.parameters, *packed)
-        paths = {weight.path for weight in listed}
-        if paths >= held.keys() or count_parameters(listed) >= count_parameters(held.values()):
+        shapes = {weight.path: weight.tensor.shape for weight in listed}
+        agrees = all(shapes.get(path) == weight.tensor.shape for path, weight in held.items())
+        is_flat = any(weight.name == "_flat_param" for weight in listed)
+        if agrees or (not is_flat and count_parameters(listed) >= count_parameters(held.values())):
             return Parameters(listed, is_complete=True)
     return Parameters(tuple(held.values()), is_complete=False)
 

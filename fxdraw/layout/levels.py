@@ -69,6 +69,8 @@ class Link:
 
 @dataclass
 class Level:
+    """The contents of one cluster: a level of nesting, and no row."""
+
     items: list[Item] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
 

@@ -29,6 +29,7 @@ class _Panel:
     nodes: list[int]
     edges: list[int]
     problem: Problem
+    row: list[int]
     layout: Layout
 
     @property
@@ -52,8 +53,11 @@ def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | Non
         nodes = [node for node, home in enumerate(homes) if home == cluster]
         edges = [edge for edge, tail in enumerate(problem.tail) if homes[tail] == cluster]
         part = _part(problem, clusters, nodes, edges)
-        layout = solve(part, assign_rows(part) or [])
-        columns[column_of[cluster]].append(_Panel(clusters, nodes, edges, part, layout))
+        row = assign_rows(part)
+        if row is None:
+            return None
+        layout = solve(part, row)
+        columns[column_of[cluster]].append(_Panel(clusters, nodes, edges, part, row, layout))
     return _packed(problem, [columns[number] for number in sorted(columns)])
 
 
@@ -99,11 +103,11 @@ def _height(column: list[_Panel]) -> float:
 
 
 def _spread_rows(column: list[_Panel], height: float) -> None:
-    rows = [assign_rows(panel.problem) or [] for panel in column]
-    air = min((height - _height(column)) / sum(max(each) + 1 for each in rows), _MAX_AIR)
+    air = min((height - _height(column)) / sum(max(panel.row) + 1 for panel in column), _MAX_AIR)
     if air > 2:
-        for panel, row in zip(column, rows):
-            panel.layout = solve(replace(panel.problem, row_gap=panel.problem.row_gap + air), row)
+        for panel in column:
+            airy = replace(panel.problem, row_gap=panel.problem.row_gap + air)
+            panel.layout = solve(airy, panel.row)
 
 
 def _put(panel: _Panel, whole: Layout, box: tuple[float, float, float, float]) -> None:

@@ -29,10 +29,8 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
                 (x + (radius if side[1] else -radius), y),
             ]
             if edge in layout.labels:
-                half = problem.label_width[edge] / 2 + _CLEARANCE
-                inside = abs(beside - x) - radius > 2 * half + _LEAST_REACH
-                at = (x + beside) / 2 if inside else beside + (half if side[1] else -half)
-                layout.labels[edge] = at, y - problem.label_height[edge] / 2 - 2
+                above = y - radius - problem.label_height[edge] / 2
+                layout.labels[edge] = (x + beside) / 2, above
 
 
 def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool:

@@ -68,7 +68,6 @@ class BoxTree:
         has_panels = is_figure and any(e.path in focus for n in graph.nodes for e in n.place)
         for select in SELECTIONS:
             select(graph, replace(view, focus=()) if has_panels else view)
-        self._first_operands = graph.first_operands
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)
         self.hidden: tuple[tuple[str, Hidden], ...] = tuple(graph.hidden)
         self._centre, self._users = graph.centre, graph.users()
@@ -102,12 +101,6 @@ class BoxTree:
         """The keys of the FX nodes that a drawn node stands for, in all copies."""
         return self._members[node]
 
-    def owner_of(self, key: str) -> ViewNode | None:
-        """The node that has an FX node as a member or, if that was bypassed, its operand."""
-        while key and key not in self._owners:
-            key = self._first_operands.get(key, "")
-        return self._owners.get(key)
-
     def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
         """Sources first."""
         return sorted(nodes, key=self._positions.__getitem__)
@@ -120,10 +113,6 @@ class BoxTree:
     def is_carried(self, node: ViewNode) -> bool:
         """Whether the next turn of its loop reads it."""
         return node in self._folding.carried
-
-    @functools.cached_property
-    def _owners(self) -> Mapping[str, ViewNode]:
-        return {key: node for node in self.nodes for key in node.members}
 
     @functools.cached_property
     def _positions(self) -> Mapping[ViewNode, int]:

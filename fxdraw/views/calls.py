@@ -16,7 +16,9 @@ from fxdraw.graph.ops import op_name
 from fxdraw.views.view_graph import Place, ViewNode, shared_place
 
 #: A module's own code, comprehensions and lambdas, and what decorators usually call their function.
-_NO_HELPER = re.compile(r"forward|__call__|<.*>|_*(inner|\w*wrap\w*|\w*decorat\w*)|new_forward|")
+_NO_HELPER = re.compile(
+    r"forward|new_forward|__call__|<.*>|_*(inner|wrap|(\w+_)?(wrapper|wrapped|decorat\w+)(_\w+)?)|"
+)
 
 
 _RETURN = re.compile(r"(^|[:;]\s*)return\b")
@@ -90,11 +92,16 @@ def _is_in_a_callee(op: _Op, frame: int, depth: int) -> bool:
 
 
 def _by_call(run: list[_Op], caller: CallSite, frame: int) -> Iterator[list[_Op]]:
-    """Calls from one line stay together, unless something shows that they are several."""
+    """Calls from one line stay together, unless something shows that they are several.
+
+    `f(q) + f(k)` runs the same ops twice, and its line names `f` twice. In `for …: x = f(x)`, an op
+    on `f`'s line with `return` is followed by one on an earlier line. A loop within `f` does
+    neither.
+    """
     sites = [stack[frame] for _, stack in run]
     returns = [bool(_RETURN.search(site.source.code)) for site in sites]
     period = _period([(stack[frame:], op_name(node.fx_nodes[0])) for node, stack in run])
-    is_named_twice = caller.source.code.count(f"{sites[0].function}(") > 1
+    is_named_twice = len(re.findall(rf"\b{re.escape(sites[0].function)}\(", caller.source.code)) > 1
     places = [node.place for node, _ in run]
     is_one_layer = shared_place(places[:period]) != shared_place(places)
     if period > 1 and not is_one_layer and (returns[period - 1] or is_named_twice):

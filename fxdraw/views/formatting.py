@@ -94,8 +94,11 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
 
 
 def steps_evenly(texts: Sequence[str]) -> bool:
-    """Whether each number in them goes up or down by the same amount from one to the next."""
-    numbers = [list(map(int, re.findall(r"-?\d+", text))) for text in texts]
+    """Whether each number in them goes up or down by the same amount from one to the next.
+
+    An outer repeat runs through the same texts again, which does not count.
+    """
+    numbers = [list(map(int, re.findall(r"-?\d+", text))) for text in dict.fromkeys(texts)]
     steps = {tuple(b - a for a, b in zip(*pair)) for pair in itertools.pairwise(numbers)}
     return len(steps) <= 1
 

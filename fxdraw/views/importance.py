@@ -136,7 +136,7 @@ def _amounts_of(node: ViewNode) -> _Amounts:
     """Each element of a layer's result takes about one row of its weight in multiplications."""
     tensors = [row.weight.tensor for row in node.weights if is_learned(row.weight)]
     sizes = list(map(element_count, tensors))
-    layers = 1 if node.module or sizes else 0
+    layers = 1 if node.module or (sizes and node.is_heavy) else 0
     if not node.is_heavy:
         return sum(sizes), 0, layers
     rows = (

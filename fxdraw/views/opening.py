@@ -45,7 +45,6 @@ def open_blocks(
     """The open blocks, with the root. `forced` overrules `depth`."""
     opening = _Opening(root, forced, estimate)
     if depth == "auto":
-        opening.open_within(root, None)
         opening.fill_the_page()
     else:
         opening.open_within(root, math.inf if depth is None else int(depth))
@@ -58,17 +57,24 @@ class _Opening:
         self._root, self._forced, self._estimate = root, forced, estimate
         self._kept_closed = {block for block, is_open in forced.items() if not is_open}
 
-    def open_within(self, block: Block, levels: float | None) -> None:
-        """Only modules count as levels. With None, long functions stay closed as well."""
+    def open_within(self, block: Block, levels: float) -> None:
+        """To a depth. Only modules count as levels."""
         for child in block.children:
             if isinstance(child, Block) and self._forced.get(child, _opens_at(child, levels)):
                 self.opened.add(child)
-                is_level = levels is not None and child.enclosure.kind == "module"
-                self.open_within(child, levels - 1 if levels and is_level else levels)
+                self.open_within(child, levels - 1 if child.enclosure.kind == "module" else levels)
+
+    def _open(self, block: Block) -> None:
+        """With what opens along with it: regions, loops, short functions, and what is forced."""
+        self.opened.add(block)
+        for child in block.children:
+            if isinstance(child, Block) and self._forced.get(child, _opens_with_its_parent(child)):
+                self._open(child)
 
     def fill_the_page(self) -> None:
         """The most important block first, and each kind of block once."""
         importance = Importance(self._root)
+        self._open(self._root)
         self._close_what_overflows()
         passed_over: list[Block] = []
         # A picture may get narrower as it opens, so that what did not fit does later.
@@ -114,9 +120,13 @@ class _Opening:
     def _close_what_overflows(self) -> None:
         """Loops begin open, and may be too much by themselves."""
         for block in blocks_in(self._root):
-            is_free = block.enclosure.kind == "repeat" and block not in self._forced
+            is_free = (
+                block.enclosure.kind == "repeat"
+                and block in self.opened
+                and block not in self._forced
+            )
             if is_free and self._estimate.size(self._root, self.opened).height > _PAGE_HEIGHT:
-                self.opened.discard(block)
+                self.opened -= {block, *blocks_in(block)}
 
     def _box_count(self) -> int:
         return sum(1 for _ in self._boxes(self._root))
@@ -131,10 +141,6 @@ class _Opening:
     def _candidates(self) -> list[Block]:
         boxes = self._boxes(self._root)
         return [box for box in boxes if isinstance(box, Block) and box not in self._kept_closed]
-
-    def _open(self, block: Block) -> None:
-        self.opened.add(block)
-        self.open_within(block, None)
 
     def _open_if_it_fits(
         self, block: Block, most_boxes: float = math.inf, height: float = _PAGE_HEIGHT
@@ -159,13 +165,16 @@ def _best(news: Mapping[Block, float], importance: Importance) -> Block:
     return max(alike, key=importance.richness)
 
 
-def _opens_at(block: Block, levels: float | None) -> bool:
+def _opens_at(block: Block, levels: float) -> bool:
     kind = block.enclosure.kind
-    if kind in _ONLY_ON_REQUEST:
-        return levels == math.inf
+    return levels == math.inf if kind in _ONLY_ON_REQUEST else kind != "module" or levels > 0
+
+
+def _opens_with_its_parent(block: Block) -> bool:
+    kind = block.enclosure.kind
     if kind == "function":
-        return levels is not None or len(block.children) <= _SHORT_FUNCTION
-    return kind != "module" or bool(levels)
+        return len(block.children) <= _SHORT_FUNCTION
+    return kind not in ("module", *_ONLY_ON_REQUEST)
 
 
 def _is_stack(block: Block) -> bool:

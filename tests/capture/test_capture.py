@@ -84,7 +84,7 @@ def test_scopes_from_every_way(capture):
     model = nn.Sequential(
         collections.OrderedDict(body=models.Stack([block, models.Block(5), block]))
     )
-    drawing = fxdraw.draw(model, torch.ones(2, 4), capture=capture, fold=False)
+    drawing = fxdraw.draw(model, torch.ones(2, 4), capture=capture, fold=False, depth=None)
     found = list(texts(drawing.render(), "cluster").values())
     assert len(found) == 4  # the block that is called twice is two boxes
     assert found[:3] == [["body", "Stack"], ["layers.0", "Block"], ["layers.1", "Block"]]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fxdraw.graph.model import Node, Size, Tensor, Weight
-from fxdraw.graph.ops import argument, op_name, short_class
-from fxdraw.graph.parameters import is_learned
+from fxdraw.graph.ops import Trait, argument, op_name, short_class
+from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.graph.values import Group, Value
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
 from fxdraw.views.box_text import arguments_of
@@ -17,8 +17,10 @@ from fxdraw.views.figure.wires import tensors_of
 from fxdraw.views.formatting import shape_text
 from fxdraw.views.view_graph import Enclosure, ViewNode
 
-SIGNS = {"add": "+", "sub": "\N{MINUS SIGN}", "mul": "×", "div": "÷", "truediv": "÷"}
+#: A circle cannot tell its operands apart, so only ops that commute get one.
+SIGNS = {"add": "+", "mul": "×"}
 _NEEDLESS_ENDING = re.compile(r"Activation$|(?<=Norm)\dd$")
+_PLAIN_WORDS = {"getitem": "index"}
 _DIMENSIONS = re.compile(r"(\d)d", re.IGNORECASE)
 
 
@@ -33,6 +35,19 @@ class Layer:
     #: What else tells it from its likes, whatever its sizes: "pointwise", "depthwise" or its name.
     variant: str = ""
     note: str = ""
+    #: That of its result or its weight, where `features` cannot say it.
+    shape: str = ""
+    #: The layer whose weight it shares.
+    tied_to: str = ""
+    #: Its family, too, is that of the norms.
+    is_dropout: bool = False
+
+    @property
+    def role(self) -> str:
+        """Layers of one role can stand for each other in a panel, as two activations can."""
+        if self.is_dropout:
+            return "dropout"
+        return self.family if self.family in ("norm", "activation") else self.title
 
 
 def describe(child: Child) -> Layer:
@@ -47,15 +62,21 @@ def describe(child: Child) -> Layer:
     else:
         family = family_of(main.fx_nodes[0])
     title = (enclosure and short_class(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
-    title = _NEEDLESS_ENDING.sub("", title) or title
+    title = _PLAIN_WORDS.get(title) or _NEEDLESS_ENDING.sub("", title) or title
     weights = [weight for node in nodes for weight in _weights_of(node)]
-    largest = max(weights, key=lambda weight: _rank(weight.tensor), default=None)
+    largest = max(weights, key=lambda w: (_rank(w.tensor), element_count(w.tensor)), default=None)
     if family == "linear" and largest and _rank(largest.tensor) > 1:
-        return _with_weight(title, _own_name(enclosure, largest), main, largest.tensor)
+        layer = _with_weight(title, _own_name(enclosure, largest), main, largest.tensor)
+        is_tied = largest.key != largest.path and largest.key.endswith(".weight")
+        return replace(layer, tied_to=largest.key.split(".")[-2]) if is_tied else layer
+    if family == "attention" and enclosure is None:
+        return _attention(title, main)
     if enclosure is None and weights and reshapes_a_weight(main):
-        return Layer(weights[0].name, "weight", note=shape_text(weights[0].tensor))
+        return Layer(weights[0].name, "weight", shape=shape_text(weights[0].tensor))
     note = _note(main, weights) if enclosure is None else ""
-    return Layer(title, family or "module", _window(main.fx_nodes[0], None), note=note)
+    is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)
+    window = _window(main.fx_nodes[0], None)
+    return Layer(title, family or "module", window, note=note, is_dropout=is_dropout)
 
 
 def _weights_of(node: ViewNode) -> list[Weight]:
@@ -98,9 +119,10 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
     if "conv" in op_name(op).lower() and len(shape) > 2:
         axis = 1 - len(shape)  # of the channels, from the end
         channels = _features(before, after, axis) or (shape[1], shape[0])
-        is_depthwise = shape[1] == 1 and channels[0] != 1
+        groups = "".join(_setting(op, "groups")[:1]) or "1"
+        is_depthwise = groups != "1" and groups == str(channels[0])
         variant = "depthwise" if is_depthwise else "pointwise" if set(shape[2:]) == {1} else ""
-        note = "depthwise" if is_depthwise else ""
+        note = "depthwise" if is_depthwise else "" if groups == "1" else f"{groups} groups"
         return Layer(title, "linear", _window(op, shape[2:]), channels, variant, note)
     if "embedding" in op_name(op).lower() and len(shape) == 2:
         words = (name, "") if "emb" in name else (title, name)
@@ -109,11 +131,18 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
     if re.search("lstm|gru|rnn", op_name(op).lower()):
         return Layer(title, "linear", features=features, variant=name)
     if len(shape) != 2:
-        return Layer(name or title, "linear", variant=name, note=shape_text(weight))
+        return Layer(name or title, "linear", variant=name, shape=shape_text(weight))
     # The weight may be stored transposed, or stand on the left of the product.
     if features != (shape[0], shape[1]):
         features = shape[1], shape[0]
     return Layer(name or title, "linear", features=features, variant=name)
+
+
+def _attention(title: str, node: ViewNode) -> Layer:
+    """The shape of its result tells the heads."""
+    causal = "causal" if argument(node.fx_nodes[0], "is_causal") == "True" else ""
+    shape = "".join(shape_text(tensor) for tensor in tensors_of(node)[:1] if tensor.shape)
+    return Layer(title, "attention", variant=causal, note=causal, shape=shape)
 
 
 def _features(before: list[Tensor], after: list[Tensor], axis: int) -> tuple[Size, Size] | None:
@@ -133,6 +162,8 @@ def _window(op: Node, kernel: tuple[Size, ...] | None) -> str:
     texts = ["×".join(sizes) if len(sizes) > 1 else f"kernel {sizes[0]}"]
     for name in "stride", "dilation":
         steps = _setting(op, name)
+        if name == "stride" and not steps and not kernel:  # a pooling's default
+            steps = sizes
         if set(steps) - {"1"}:
             texts.append(f"{name} {steps[0] if len(set(steps)) == 1 else '×'.join(steps)}")
     return ", ".join(texts)
@@ -147,13 +178,10 @@ def _setting(op: Node, name: str) -> list[str]:
 
 
 def _note(node: ViewNode, weights: list[Weight]) -> str:
-    """What else goes into an op: a weight or a constant operand. For attention, its heads."""
+    """What else goes into an op: a weight or a constant operand."""
     op = node.fx_nodes[0]
     if names := [weight.name for weight in weights or (row.weight for row in node.weights)]:
         return ", ".join(dict.fromkeys(names[:2]))
-    if family_of(op) == "attention":
-        causal = ["causal"] if argument(op, "is_causal") == "True" else []
-        return ", ".join([*causal, *(shape_text(t) for t in tensors_of(node)[:1] if t.shape)])
     if family_of(op) != "arithmetic":
         return ""
     return "".join(arguments_of(node)[:1]) or ("a mask or constant" if sign_of(node) else "")

@@ -13,8 +13,8 @@ from fxdraw.views.figure.layers import Layer
 from fxdraw.views.figure.sketches import Part, Sketch
 from fxdraw.views.figure.wires import tensors_of
 
-#: In a chain, each layer has a later place than the one before.
-_PLACES = {"linear": 0, "norm": 1, "activation": 2}
+#: In a chain, each layer comes later in this order than the one before.
+_CHAIN_ORDER = {"linear": 0, "norm": 1, "activation": 2}
 _NUMBERING = re.compile(r"\d+[a-z]?$")
 
 
@@ -29,7 +29,7 @@ def join_chains(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part
         chain = chains.get(follows[part]) if part in follows else None
         if chain and _continues(chain, part, describe):
             chain.children = [*chain.children, *part.children]
-            chain.chain, chain.token = chain.chain + 1, (chain.token, part.token)
+            chain.chain_length, chain.token = chain.chain_length + 1, (chain.token, part.token)
         else:
             chain = replace(part)
             parts.append(chain)
@@ -40,7 +40,8 @@ def join_chains(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part
 def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> bool:
     if not (chain.kind == part.kind == "layers" and chain.frames == part.frames):
         return False
-    before, after = (_PLACES.get(describe(each.children[-1]).family) for each in (chain, part))
+    layers = [describe(each.children[-1]) for each in (chain, part)]
+    before, after = (None if each.is_dropout else _CHAIN_ORDER.get(each.family) for each in layers)
     is_single = chain.count == part.count == 1
     return is_single and before is not None and after is not None and before < after
 
@@ -70,12 +71,14 @@ def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> b
     if (last.token, last.frames) != (part.token, part.frames):
         return False
     if part.kind == "layers":
-        words = [
-            [(describe(c).title, describe(c).window) for c in p.children] for p in (last, part)
-        ]
+        words = [[_words(describe(child)) for child in each.children] for each in (last, part)]
         if words[0] != words[1]:
             return False
     return _family_name(last) == _family_name(part) != "?" and _shapes(last) == _shapes(part)
+
+
+def _words(layer: Layer) -> tuple[str, ...]:
+    return layer.title, layer.window, layer.note
 
 
 def _family_name(part: Part) -> str:

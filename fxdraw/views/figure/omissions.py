@@ -1,4 +1,7 @@
-"""What a figure leaves out. Edges pass through all of it, so no dependency is lost."""
+"""What a figure leaves out. Edges pass through all of it, so no dependency is lost.
+
+The passes of the compact view have run already, and took away idle dropouts and the like.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,11 @@ from fxdraw.graph.parameters import is_learned
 from fxdraw.views.blocks import Block, Child, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.view_graph import Edge, ViewNode
+
+_REARRANGING = frozenset(
+    {Trait.LOSSLESS, Trait.VIEW, Trait.VIEW_IF_STRIDES, Trait.VIEW_IF_UNCHANGED}
+    | {Trait.INDEX, Trait.ATTRIBUTE, Trait.COPIES}
+)
 
 
 class Omission(enum.Enum):
@@ -94,14 +102,19 @@ class Omissions:
             return Omission.SIDE_OUTPUT
         if node not in self.live and not node.module and not any(u.kind == "output" for u in users):
             return Omission.MASK
-        if _only_rearranges(node):
+        # To index by what was computed is to pick, and no slice.
+        live = {s for s in value_sources(node) if self._tree.drawn_for(s) in self.live}
+        if _only_rearranges(node) and (len(live) <= 1 or not _has_floats(node)):
             return Omission.RESHAPE
         return None if node.module or any(u.kind == "output" for u in users) else self._trifle(node)
 
     def _trifle(self, node: ViewNode) -> Omission | None:
         if _multiplies_by_one(node):
             return Omission.IDLE
-        return Omission.MASK if _is_mask(node) else None
+        # A threshold, an argmax or a sampling is no mask: it makes integers of what was computed.
+        scores = (s for s in value_sources(node) if self._tree.drawn_for(s) in self.live)
+        is_mask = not _has_floats(node) and not any(map(_has_floats, scores))
+        return Omission.MASK if is_mask else None
 
 
 def reads_only_shape(node: ViewNode, edge: Edge) -> bool:
@@ -117,7 +130,8 @@ def value_sources(node: ViewNode) -> list[ViewNode]:
 
 def _is_a_source(node: ViewNode) -> bool:
     has_weights = any(row.weight.kind != "constant" for row in node.weights)
-    return has_weights or node.kind in ("input", "outside", "break", "weight") or node.is_pinned
+    is_given = node.kind in ("input", "outside", "break", "weight")
+    return has_weights or is_given or node.is_pinned or node.has(Trait.RANDOM)
 
 
 def reshapes_a_weight(node: ViewNode) -> bool:
@@ -127,12 +141,15 @@ def reshapes_a_weight(node: ViewNode) -> bool:
 
 
 def _only_rearranges(node: ViewNode) -> bool:
-    """One tensor goes in. A `cat` or a `gather` combines several, and keeps its box."""
-    first = node.fx_nodes[0]
-    if node.quantized or op_of(first).family != "shape" or node.has(Trait.JOINS):
+    """A view, copy or cast of one tensor. Padding and upsampling are not, whatever their colour."""
+    op = op_of(node.fx_nodes[0])
+    if node.quantized or op.family != "shape" or Trait.WRITES_FIRST in op.traits:
         return False
-    data = {edge.source for edge in node.inputs if _has_floats(edge.source)}
-    return len(data) <= 1 and bool(node.inputs) and len(node.inputs) <= 1 + _index_count(node)
+    is_a_view = bool(op.aliases) and all(each.position is None for each in op.writes)
+    if not (is_a_view or op.traits & _REARRANGING):
+        return False
+    data = {source for source in value_sources(node) if _has_floats(source)}
+    return len(data) <= 1 and bool(node.inputs)
 
 
 def _multiplies_by_one(node: ViewNode) -> bool:
@@ -141,20 +158,9 @@ def _multiplies_by_one(node: ViewNode) -> bool:
     return is_product and op.args[1:] in (("1",), ("1.0",)) and any(map(_has_floats, node.sources))
 
 
-def _index_count(node: ViewNode) -> int:
-    return sum(not _has_floats(edge.source) for edge in node.inputs)
-
-
 def _has_floats(node: ViewNode) -> bool:
     """Unknown results count, and so do quantized ones."""
     dtypes = [r.value.dtype or "float" for r in node.results if isinstance(r.value, Tensor)]
     return not node.results or any(
         d.startswith(("float", "bfloat", "complex", "q")) for d in dtypes
     )
-
-
-def _is_mask(node: ViewNode) -> bool:
-    """An `argmax` is no mask: it turns scores into indices."""
-    dtypes = {r.value.dtype for r in node.results if isinstance(r.value, Tensor)}
-    from_floats = any(map(_has_floats, node.sources)) and op_of(node.fx_nodes[0]).family == "reduce"
-    return not _has_floats(node) and (dtypes == {"bool"} or not from_floats)

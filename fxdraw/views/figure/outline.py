@@ -6,6 +6,7 @@ import functools
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 
+from fxdraw.graph.ops import op_of
 from fxdraw.graph.parameters import is_learned
 from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, is_leaf, nodes_in
 from fxdraw.views.box_tree import BoxTree
@@ -57,32 +58,33 @@ class Outline:
                 self._register(child, self.copies[child])
 
     def overview(self) -> Sketch:
-        """With the parts of the model's bodies, as far as they fit."""
+        """With the parts of the model's bodies, such as an encoder, as far as they fit."""
         bodies: set[Block] = set()
         refused: set[Block] = set()
         sketch = self._sketch(self._tree.root, bodies)
         while candidates := [b for b in self._bodies(sketch) if b not in refused]:
             block = max(candidates, key=self.importance.of_block)
-            larger = self._sketch(self._tree.root, bodies | {block})
+            likes = set(self._classes[block.enclosure.title])
+            larger = self._sketch(self._tree.root, bodies | likes)
             is_alone = sum(part.kind != "other" for part in sketch.parts) == 1
             if is_alone or (
                 _rows(larger) <= _OVERVIEW_ROWS and len(larger.parts) <= _OVERVIEW_PARTS
             ):
-                bodies.add(block)
+                bodies |= likes
                 sketch = larger
             else:
-                refused.add(block)
+                refused |= likes
         return sketch
 
     def panel_of(self, block: Block) -> Panel:
         if block not in self._panels:
+            nesting = _nesting(block)  # where a class holds itself, inner blocks go first
             likes = [
                 like
                 for like in self._classes[block.enclosure.title]
                 if like not in self._panels and not self._is_under_way(like)
-                if like is block or self._is_a_block(like)
+                if like is block or (self._gets_a_box(like) and _nesting(like) == nesting)
             ]
-            # Where a class holds itself, sketching the outer blocks gives the inner ones panels.
             sketches = [self.sketch(like) for like in likes]
             for panel in share_panels(s for s in sketches if s.block not in self._panels):
                 self._panels |= {instance.sketch.block: panel for instance in panel.instances}
@@ -97,15 +99,18 @@ class Outline:
 
     def _sketch(self, block: Block, bodies: Container[Block]) -> Sketch:
         sketch = self.wiring.sketch(block, list(self._parts(block, (), bodies)))
-        for merge in merging.join_chains, merging.join_runs, merging.join_runs:
-            parts = merge(sketch, self.describe)
-            if merge is merging.join_runs:
-                parts = merging.count_lone_repeats(parts)
-            if [(p.children, p.frames) for p in parts] != [
-                (p.children, p.frames) for p in sketch.inner_parts
-            ]:
-                sketch = self.wiring.sketch(block, parts)
-        return sketch
+        sketch = self._with_parts(sketch, merging.join_chains(sketch, self.describe))
+        sketch = self._with_runs(sketch)
+        # A repeat that has become a count has lost its frame, and may now join its neighbours.
+        return self._with_runs(sketch)
+
+    def _with_runs(self, sketch: Sketch) -> Sketch:
+        parts = merging.count_lone_repeats(merging.join_runs(sketch, self.describe))
+        return self._with_parts(sketch, parts)
+
+    def _with_parts(self, sketch: Sketch, parts: list[Part]) -> Sketch:
+        old, new = ([(p.children, p.frames) for p in each] for each in (sketch.inner_parts, parts))
+        return sketch if old == new else self.wiring.sketch(sketch.block, parts)
 
     def _parts(
         self, block: Block, frames: tuple[Block, ...], bodies: Container[Block]
@@ -115,7 +120,7 @@ class Outline:
                 continue
             if isinstance(child, ViewNode) or self._is_one_layer(child):
                 yield self._single_part(child, frames)
-            elif child not in bodies and self._is_a_block(child):
+            elif child not in bodies and self._gets_a_box(child):
                 yield Part("block", [child], frames, token=self.panel_of(child))
             else:
                 yield from self._parts(child, (*frames, child) if child.copies else frames, bodies)
@@ -127,8 +132,7 @@ class Outline:
         if (sign := sign_of(child)) and self.omissions.live.issuperset(sources):
             return Part("sign", [child], frames, token=sign)
         layer = self.describe(child)
-        kind = layer.family if layer.family in ("norm", "activation") else layer.title
-        return Part("layers", [child], frames, token=(kind, layer.variant))
+        return Part("layers", [child], frames, token=(layer.role, layer.variant))
 
     def _is_kept(self, child: Child) -> bool:
         enclosure = enclosure_of(child)
@@ -138,19 +142,19 @@ class Outline:
         """Such as a norm, or a weightless module that is written out in ops."""
         if self._is_kept(block) or any(map(self._is_kept, blocks_in(block))):
             return False
+        nodes = list(nodes_in(block.children))
+        is_a_module = block.enclosure.kind == "module" and not is_container(block)
+        heavy = sum(node.is_heavy for node in nodes)
+        if is_a_module and heavy and _has_weights(nodes) and any(map(_goes_beyond_a_layer, nodes)):
+            return False
         if is_detail(block):
             return True
-        is_a_module = block.enclosure.kind == "module" and not is_container(block)
-        if not (is_a_module and is_leaf(block)):
+        if not (is_a_module and is_leaf(block)) or heavy > 1:
             return False
-        nodes = list(nodes_in(block.children))
-        if not any(is_learned(row.weight) for node in nodes for row in node.weights):
-            return sum(node.is_heavy for node in nodes) <= 1
-        is_short = len(self.sketch(block).inner_parts) <= _TRIVIAL
-        return is_short and sum(node.is_heavy for node in nodes) <= 1
+        return not _has_weights(nodes) or len(self.sketch(block).inner_parts) <= _TRIVIAL
 
-    def _is_a_block(self, block: Block) -> bool:
-        """If not, its parts stand in its parent's sketch."""
+    def _gets_a_box(self, block: Block) -> bool:
+        """A box of kind "block", which may have a panel. If not, its parts join its parent's."""
         if self._is_kept(block):
             return True
         if not block.enclosure.is_call or is_container(block):
@@ -172,6 +176,8 @@ class Outline:
         has_likes = bool(block.copies) or sum(_title(c) == _title(block) for c in siblings) > 1
         if size == _SMALL and _is_a_row_of_layers(sketch):
             return has_likes
+        if is_leaf(block):  # its class says more than its few ops, as a router's does
+            return True
         is_a_pair_of_blocks = [part.kind for part in sketch.inner_parts] == ["block", "block"]
         return size > _TRIVIAL or (is_a_pair_of_blocks and has_likes)
 
@@ -181,11 +187,15 @@ class Outline:
         for part in sketch.parts:
             block = part.children[0] if part.kind == "block" and part.count == 1 else None
             if isinstance(block, Block) and not self._is_kept(block) and self.copies[block] == 1:
-                share = self.importance.of_block(block)
-                is_single = len(self.panel_of(block).instances) == 1
-                is_main = share > _MAIN or len(self._classes[block.enclosure.title]) == 1
-                is_most = is_bare and share > 0.5 and not is_leaf(block)
-                if is_single and (is_most or (is_main and self._holds_a_stack(block))):
+                likes = self._classes[block.enclosure.title]
+                shares = list(map(self.importance.of_block, likes))
+                # An encoder and a decoder may be of one class. Both open, or neither.
+                are_apart = all(len(self.panel_of(like).instances) == 1 for like in likes)
+                is_main = len(likes) == 1 or (are_apart and min(shares) > _MAIN)
+                is_most = is_bare and shares[0] > 0.5 and not is_leaf(block)
+                if is_main and (
+                    (is_most and len(likes) == 1) or all(map(self._holds_a_stack, likes))
+                ):
                     yield block
 
     def _holds_a_stack(self, block: Block) -> bool:
@@ -194,6 +204,22 @@ class Outline:
             part.kind == "block" and (part.count > 1 or part.frames) for part in sketch.parts
         )
         return has_run or any(self._bodies(sketch))
+
+
+def _has_weights(nodes: list[ViewNode]) -> bool:
+    return any(is_learned(row.weight) for node in nodes for row in node.weights)
+
+
+def _goes_beyond_a_layer(node: ViewNode) -> bool:
+    """A bias, a scale or a reshape is a part of a layer. A softmax or a top-k is not."""
+    return node.kind == "op" and op_of(node.fx_nodes[0]).family in ("activation", "reduce")
+
+
+def _nesting(block: Block, title: str | None = None) -> int:
+    """How many blocks of its class lie one in another within it, with itself."""
+    title = title or block.enclosure.title
+    inner = (_nesting(child, title) for child in block.children if isinstance(child, Block))
+    return max(inner, default=0) + (block.enclosure.title == title)
 
 
 def _title(child: Child) -> str:

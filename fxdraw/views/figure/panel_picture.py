@@ -17,6 +17,8 @@ from fxdraw.views.figure.wires import tensors_of
 from fxdraw.views.figure.words import Words, short_path
 from fxdraw.views.picture import Box, Frame, Link, Picture
 
+_MAX_PATH = 44
+
 
 class PanelPictures:
     def __init__(self, tree: BoxTree, outline: Outline) -> None:
@@ -46,9 +48,11 @@ class PanelPictures:
 
     def _count(self, instances: list[Instance]) -> int:
         """A module that is called twice is one."""
-        blocks = (instance.sketch.block for instance in instances)
-        copies = self._outline.copies
-        return sum({block.enclosure.path: copies.get(block, 1) for block in blocks}.values())
+        copies: dict[str, int] = {}
+        for block in (instance.sketch.block for instance in instances):
+            path = block.enclosure.path
+            copies[path] = max(copies.get(path, 0), self._outline.copies.get(block, 1))
+        return sum(copies.values())
 
     def _share(self, panel: Panel, having: list[Instance]) -> str:
         if len(having) == len(panel.instances):
@@ -73,7 +77,7 @@ class PanelPictures:
         count = self._count(panel.instances)
         notes = [f"×{count}"] if count > 1 else []
         if len({_sizes(instance.sketch.block) for instance in panel.instances}) > 1:
-            notes.append(f"sizes are those of {short_path(block.enclosure.path)}")
+            notes.append(f"sizes are those of {short_path(block.enclosure.path, _MAX_PATH)}")
         title = short_class(block.enclosure.title)
         return Frame(own_id, "", "panel", letter, title, "; ".join(notes))
 

@@ -47,14 +47,14 @@ def share_panels(sketches: Iterable[Sketch]) -> list[Panel]:
 
 def _add_inputs(full: Sketch, other: Sketch, parts: dict[Part, Part]) -> None:
     """The first block of a stack may make what the others get as an input, such as a bias."""
-    likes = {own: like for like, own in parts.items()}
+    in_full = {own: like for like, own in parts.items()}
     for port in other.parts:
-        if port not in likes:
+        if port not in in_full:
             full.parts.insert(sum(part.kind == "in" for part in full.parts), port)
             parts[port] = port
             for (tail, head), wire in other.wires.items():
                 if tail is port:
-                    full.wires[port, likes[head]] = wire
+                    full.wires[port, in_full[head]] = wire
 
 
 def _signature(part: Part) -> Hashable:
@@ -67,59 +67,65 @@ def _match(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
     size = len(full.inner_parts)
     if size - len(other.inner_parts) > max(_MAY_LACK, size // 3):
         return None
-    likes = _inner_likes(full, other)
-    if likes is None:
+    in_full = _match_inner_parts(full, other)
+    if in_full is None:
         return None
     ports = {part.token: part for part in full.parts if part.kind == "in"}
     inputs = [part for part in other.parts if part.kind == "in"]
-    likes |= {part: ports[part.token] for part in inputs if part.token in ports}
+    in_full |= {part: ports[part.token] for part in inputs if part.token in ports}
     # One input may be new, if it is beside all those that the panel has.
-    if any(part not in likes for part in inputs) and len(inputs) != len(ports) + 1:
+    if any(part not in in_full for part in inputs) and len(inputs) != len(ports) + 1:
         return None
-    absent = set(full.parts) - set(likes.values())
+    absent = set(full.parts) - set(in_full.values())
     # Such as cross-attention: a block with an input of its own is more than a detail.
     if any(t.kind == "in" and h.kind == "block" and {t, h} <= absent for t, h in full.wires):
         return None
-    ways = _ways(full, absent)
-    _match_outputs(full, other, likes, ways)
-    if all(likes[head] in ways[likes[tail]] for tail, head in other.wires if tail in likes):
-        return {like: part for part, like in likes.items()}
+    successors = _successors(full, absent)
+    _match_outputs(full, other, in_full, successors)
+    if all(
+        in_full[head] in successors[in_full[tail]] for tail, head in other.wires if tail in in_full
+    ):
+        return {like: part for part, like in in_full.items()}
     return None
 
 
 def _match_outputs(
-    full: Sketch, other: Sketch, likes: dict[Part, Part], ways: dict[Part, set[Part]]
+    full: Sketch, other: Sketch, in_full: dict[Part, Part], successors: dict[Part, set[Part]]
 ) -> None:
-    """Adds them to `likes`. One without a like stands for itself, and so matches no wire."""
+    """Adds them to `in_full`. One without a like stands for itself, and so matches no wire."""
     for part in other.parts:
         if part.kind == "out":
-            tails = [likes[tail] for tail, head in other.wires if head is part and tail in likes]
-            free = (out for out in full.parts if out.kind == "out" and out not in likes.values())
-            likes[part] = next((out for out in free if all(out in ways[t] for t in tails)), part)
+            tails = [
+                in_full[tail] for tail, head in other.wires if head is part and tail in in_full
+            ]
+            free = (out for out in full.parts if out.kind == "out" and out not in in_full.values())
+            in_full[part] = next(
+                (out for out in free if all(out in successors[t] for t in tails)), part
+            )
 
 
-def _inner_likes(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
+def _match_inner_parts(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
     """For each of the other's parts, the first like it in `full` after that of the one before."""
     candidates = iter(full.inner_parts)
-    likes = {}
+    in_full = {}
     for part in other.inner_parts:
         wanted = _signature(part)
         like = next((each for each in candidates if _signature(each) == wanted), None)
         if like is None:
             return None
-        likes[part] = like
-    return likes
+        in_full[part] = like
+    return in_full
 
 
-def _ways(sketch: Sketch, absent: set[Part]) -> dict[Part, set[Part]]:
+def _successors(sketch: Sketch, absent: set[Part]) -> dict[Part, set[Part]]:
     """For each part, those that it leads to directly, or through absent parts alone."""
     heads = defaultdict(list)
     for tail, head in sketch.wires:
         heads[tail].append(head)
-    ways = {}
+    successors = {}
     for part in sketch.parts:
         reached = list(heads[part])
         for each in reached:
             reached += [head for head in heads[each] if each in absent and head not in reached]
-        ways[part] = set(reached)
-    return ways
+        successors[part] = set(reached)
+    return successors

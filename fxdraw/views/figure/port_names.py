@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 
 from fxdraw.graph.model import CallSite
+from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.calls import stack_of
-from fxdraw.views.view_graph import ViewNode
+from fxdraw.views.view_graph import Edge, ViewNode
 
 #: Begins the name of a port whose own name is not known.
 FROM = "from "
@@ -21,34 +23,34 @@ class PortNames:
 
     def __init__(self, tree: BoxTree) -> None:
         self._tree = tree
-        self._calls = {
-            (graph.name, call.path, call.call): call.inputs
+        self._calls: dict[tuple[str, str, int | str], dict[str, str]] = {
+            (graph.name, call.path, call.call): dict(reversed(call.inputs))
             for graph in tree.program.graphs
             for call in graph.calls
         }
-        self._names: dict[Block, dict[ViewNode, str]] = {}
+        self._guesses: dict[Block, dict[ViewNode, str]] = defaultdict(dict)
 
-    def name(self, block: Block, source: ViewNode, reader: ViewNode) -> str:
-        if block not in self._names:
-            self._names[block] = self._recorded(block, reader)
-        names = self._names[block]
-        if source not in names:
-            names[source] = self._guess(block, source, reader)
-        return names[source]
+    def name(self, block: Block, edge: Edge, reader: ViewNode) -> str:
+        if name := self._recorded(block, edge, reader):
+            return name
+        guesses = self._guesses[block]
+        if edge.source not in guesses:
+            guesses[edge.source] = self._guess(block, edge.source, reader)
+        return guesses[edge.source]
 
-    def _recorded(self, block: Block, reader: ViewNode) -> dict[ViewNode, str]:
-        if reader.step is None:
-            return {}
-        graph, enclosure = reader.step.use.graph.name, block.enclosure
-        names: dict[ViewNode, str] = {}
-        for node, name in self._calls.get((graph, enclosure.path, enclosure.call), ()):  # type: ignore[arg-type]
-            if owner := self._tree.owner_of(self._tree.program.key(graph, node)):
-                names.setdefault(owner, name)
-        return names
+    def _recorded(self, block: Block, edge: Edge, reader: ViewNode) -> str:
+        """Back from the op's own operand, through what the view bypassed, to what was passed."""
+        if reader.step is None or edge.operand is None or edge.operand >= len(reader.step.operands):
+            return ""
+        enclosure, step = block.enclosure, reader.step.operands[edge.operand]
+        passed = self._calls.get((step.use.graph.name, enclosure.path, enclosure.call), {})
+        while step.node.name not in passed and step is not edge.source.step and step.operands:
+            step = step.operands[-1 if has_trait(step.node, Trait.JOINS) else 0]
+        return passed.get(step.node.name, "")
 
     def _guess(self, block: Block, source: ViewNode, reader: ViewNode) -> str:
         """A parameter that the reading line names and that is still free, or else its maker."""
-        taken = set(self._names[block].values())
+        taken = set(self._guesses[block].values())
         site = _own_site(block, reader)
         parameters = [name for name in site.parameters if name != "self"] if site else []
         words = _WORD.findall(site.source.code.rpartition(" = ")[2]) if site else []

@@ -25,9 +25,10 @@ class Part:
     frames: tuple[Block, ...] = ()
     #: The repeats that hold nothing else, and so are a part of its count.
     repeats: tuple[Block, ...] = ()
-    #: How many of the children make up one of what it counts.
-    chain: int = 1
-    #: Equal for parts that differ only in their sizes.
+    #: How many children are one chain. For `Conv2d · ReLU ×2` it is 2, and there are 4 children.
+    chain_length: int = 1
+    #: Equal for parts that differ only in their sizes. For a block it is the Panel, and for a
+    #: sign its symbol.
     token: Hashable = None
     #: Of a port.
     name: str = ""
@@ -36,7 +37,7 @@ class Part:
     @property
     def count(self) -> int:
         """How many blocks or chains it is."""
-        own = sum(map(copy_count, self.children)) // self.chain
+        own = sum(map(copy_count, self.children)) // self.chain_length
         for repeat in self.repeats:
             own *= copy_count(repeat)
         return own

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fxdraw.graph.model import Tensor
 from fxdraw.graph.ops import op_name, op_of
 from fxdraw.views.blocks import Block, Child, nodes_in, nodes_in_all_copies
 from fxdraw.views.box_tree import BoxTree
-from fxdraw.views.figure.omissions import Omission, Omissions, reads_only_shape, value_sources
+from fxdraw.views.figure.omissions import Omission, Omissions, reads_only_shape
 from fxdraw.views.figure.port_names import FROM, PortNames
 from fxdraw.views.figure.sketches import Part, Sketch, Wire, Wires
-from fxdraw.views.view_graph import ViewNode
+from fxdraw.views.view_graph import Edge, ViewNode
 
 #: Besides attention, the ops whose operands a reader could not tell apart.
 _WITH_ROLES = re.compile(r"r?sub_?|(true|floor)?_?div(ide)?_?|pow|where|.*(lstm|gru|rnn).*", re.I)
@@ -60,6 +60,21 @@ class Wiring:
             ]
         return self._leaving[block]
 
+    def results_of(self, block: Block, nodes: Sequence[Child]) -> list[Tensor]:
+        """What is read outside the block of some of its nodes. That may be a part of a tuple."""
+        inside, found = set(nodes_in_all_copies(block.children)), []
+        for node in nodes_in(nodes):
+            edges = (
+                e for user in self.omissions.users[node] if user not in inside for e in user.inputs
+            )
+            parts = {edge.part for edge in edges if self.tree.drawn_for(edge.source) is node}
+            found += [
+                t
+                for part in ([""] if "" in parts else sorted(parts))
+                for t in tensors_of(node, part)
+            ]
+        return found
+
 
 class _Connection:
     def __init__(self, wiring: Wiring, block: Block, parts: list[Part]) -> None:
@@ -72,9 +87,8 @@ class _Connection:
 
     def run(self) -> Sketch:
         for node in self._tree.in_order(self._inside.difference(self._owners)):
-            found = (
-                part for source in value_sources(node) for part in self._parts_behind(source, node)
-            )
+            edges = (edge for edge in node.inputs if not reads_only_shape(node, edge))
+            found = (part for edge in edges for part in self._parts_behind(edge, node))
             self._behind[node] = list(dict.fromkeys(found))
         for part in self._parts:
             for child in part.children:
@@ -103,20 +117,20 @@ class _Connection:
                 port.token = "in", number
         return list(kept.values())
 
-    def _parts_behind(self, source: ViewNode, reader: ViewNode) -> list[Part]:
-        drawn = self._tree.drawn_for(source)
+    def _parts_behind(self, edge: Edge, reader: ViewNode) -> list[Part]:
+        drawn = self._tree.drawn_for(edge.source)
         if drawn in self._owners:
             return [self._owners[drawn]]
         if drawn in self._inside:
             return self._behind.get(drawn, [])
         if drawn not in self._wiring.omissions.live:
             return []
-        name = self._wiring.port_names.name(self._block, source, reader)
+        name = self._wiring.port_names.name(self._block, edge, reader)
         return [self._ports.setdefault(name, Part("in", name=name, token=("in", name)))]
 
     def _add_wires(self, head: Part, node: ViewNode, slot: int, *, is_op: bool) -> None:
         edge = node.inputs[slot]
-        tails = [tail for tail in self._parts_behind(edge.source, node) if tail is not head]
+        tails = [tail for tail in self._parts_behind(edge, node) if tail is not head]
         if not tails:
             return
         arrow = self._tree.arrows_into(node)[slot]
@@ -131,7 +145,7 @@ class _Connection:
         """One for each result that leaves, but only one for the results of one part."""
         seen = set()
         for node in self._wiring.leaving(self._block):
-            tails = tuple(self._parts_behind(node, node))
+            tails = tuple(self._parts_behind(Edge(node), node))
             if tails and tails not in seen:
                 seen.add(tails)
                 port = Part("out", [node], token="out")

@@ -45,7 +45,13 @@ class Words:
         if part.kind == "in":
             return Box("port", part.name, "", (), "io")
         if part.kind == "out":
-            return Box("port", _shapes(_tensors(part.children)) or "output", "", (), "io")
+            return Box(
+                "port",
+                _shapes(self._outline.wiring.results_of(sketch.block, part.children)) or "output",
+                "",
+                (),
+                "io",
+            )
         if part.kind == "sign":
             return Box("sign", str(part.token), "", (), "arithmetic")
         if part.kind == "block":
@@ -61,22 +67,34 @@ class Words:
 
     def _layers(self, part: Part, likes: Sequence[Part], sketch: Sketch) -> Box:
         describe = self._outline.describe
-        chain = [describe(child) for child in part.children[: part.chain]]
+        chain = [describe(child) for child in part.children[: part.chain_length]]
         titles = (
             "/".join(dict.fromkeys(describe(like.children[at]).title for like in (part, *likes)))
-            for at in range(part.chain)
+            for at in range(part.chain_length)
         )
-        first, last = chain[0], describe(part.children[-part.chain])
-        facts = [_container_name(part, sketch), first.note, first.window, _features(first, last)]
-        lines = _details(", ".join(filter(None, facts)), _how_repeated(part))
+        first, last = chain[0], describe(part.children[-part.chain_length])
+        facts = [
+            _container_name(part, sketch),
+            _settings(first),
+            first.shape,
+            _features(first, last),
+        ]
+        others = dict.fromkeys(_settings(describe(like.children[0])) for like in likes)
+        lines = _details(
+            ", ".join(filter(None, facts)),
+            _elsewhere([text for text in others if text != _settings(first)]),
+            first.tied_to and f"tied to {first.tied_to}",
+            _how_repeated(part),
+        )
         return Box("op", " · ".join(titles), "", lines, first.family, repeat=_count(part))
 
     def _block(self, part: Part, within: str, letter: str) -> Box:
         first, last = part.children[0], part.children[-1]
         assert isinstance(first, Block) and isinstance(last, Block)
         name = _name(part, within) if first.enclosure.kind == "module" else ""
+        wiring = self._outline.wiring
         is_a_stage = not within and part.count > 1
-        shapes = _shapes(_tensors(self._outline.wiring.leaving(last)[-1:])) if is_a_stage else ""
+        shapes = _shapes(wiring.results_of(last, wiring.leaving(last)[-1:])) if is_a_stage else ""
         facts = ", ".join(filter(None, [name, self._parameters(part)]))
         lines = _details(facts, _how_repeated(part), shapes and f"→ {shapes}")
         title = short_class(first.enclosure.title)
@@ -153,10 +171,6 @@ def _details(*texts: str) -> tuple[Line, ...]:
     return tuple(("detail", text) for text in texts if text)
 
 
-def _tensors(children: Sequence[Child]) -> list[Tensor]:
-    return [tensor for node in nodes_in(children) for tensor in tensors_of(node)]
-
-
 def _shapes(tensors: list[Tensor]) -> str:
     texts = list(
         dict.fromkeys(shape_text(tensor) for tensor in tensors if tensor.shape is not None)
@@ -166,8 +180,25 @@ def _shapes(tensors: list[Tensor]) -> str:
     return ", ".join(texts[:_MAX_SHAPES]) + (", …" if len(texts) > _MAX_SHAPES else "")
 
 
+def _settings(layer: Layer) -> str:
+    return ", ".join(filter(None, [layer.note, layer.window]))
+
+
+def _elsewhere(settings: list[str]) -> str:
+    """What the other blocks of a panel have in place of a layer's settings."""
+    if not settings:
+        return ""
+    return f"elsewhere {settings[0] or 'plain'}{' and more' if len(settings) > 1 else ''}"
+
+
 def _features(first: Layer, last: Layer) -> str:
-    return f"{first.features[0]} → {last.features[1]}" if first.features and last.features else ""
+    """For a run whose first layer changes the width, both steps."""
+    if not (first.features and last.features):
+        return ""
+    sizes = (
+        first.features if first.features == last.features else (*first.features, last.features[1])
+    )
+    return " → ".join(map(str, sizes))
 
 
 def _count(part: Part) -> str:
@@ -180,7 +211,7 @@ def _how_repeated(part: Part) -> str:
         return "in a loop"
     if any(repeat.parallel for repeat in repeats):
         return "side by side"
-    variants = len(part.children) // part.chain
+    variants = len(part.children) // part.chain_length
     if part.repeats and variants > 1 and part.kind == "block":
         return f"{variants} variants in turn, ×{copy_count(part.repeats[-1])}"
     return "each reads all before it" if part.is_dense else ""
@@ -200,17 +231,19 @@ def _name(part: Part, within: str) -> str:
     return short_path(box_text.relative(path, within)) if path != within else ""
 
 
-def short_path(path: str) -> str:
+def short_path(path: str, most: int = _MAX_NAME) -> str:
     """A long one keeps its first step and its last name."""
     found = re.fullmatch(r"([^.]+(?:\.\d+)?)\..+\.([^.\d][^.]*(?:\.\d+)*)", path)
-    return f"{found[1]}…{found[2]}" if found and len(path) > _MAX_NAME else path
+    return f"{found[1]}…{found[2]}" if found and len(path) > most else path
 
 
 def _container_name(part: Part, sketch: Sketch) -> str:
     """Such as "downsample", for a chain that is a Sequential of its own."""
     container = _path(part.children[0]).rpartition(".")[0]
     others = (_path(c) for other in sketch.inner_parts if other is not part for c in other.children)
-    is_whole = part.chain > 1 and not any(path.startswith(f"{container}.") for path in others)
+    is_whole = part.chain_length > 1 and not any(
+        path.startswith(f"{container}.") for path in others
+    )
     name = container.rpartition(".")[2]
     is_named = container != sketch.block.enclosure.path and re.fullmatch(r"[A-Za-z_]+", name)
     return name if is_whole and is_named and _path(part.children[0]).endswith(".0") else ""

@@ -16,6 +16,7 @@ from torch.distributed.tensor import parallel
 import fxdraw
 from tests.support.looking import LOOKS, look_at
 from tests.support.pictures import all_text
+from tests.support.svg_geometry import measure
 
 X = torch.linspace(-1, 1, 128).view(2, 64)
 
@@ -158,7 +159,12 @@ def test_one_rank_draws_alone(ranks):
     for name in AS_PLAIN:
         for drawn in ranks[0][name][0][1]:
             for look in {"auto", "symbolic", "export", "backward"} & set(drawn):
-                assert drawn[look] == plain[look], (name, look)
+                # FSDP keeps its parameters flat, so the caption can count only the graph's.
+                same = all_text(drawn[look]).replace(" in the graph", "") == all_text(plain[look])
+                assert same and measure(drawn[look]).edges == measure(plain[look]).edges, (
+                    name,
+                    look,
+                )
     assert ranks[0]["part"] == fxdraw.draw(Net().blocks[0].up, X, name="part").render()
 
     def words(name, look):

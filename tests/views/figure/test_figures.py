@@ -81,7 +81,10 @@ def test_resnet(resnet):
     assert panels(resnet) == {"A": ("Bottleneck", "×16; sizes are those of layer1.0")}
     assert [box.repeat for box in boxes_in(resnet) if box.repeat] == ["×3", "×4", "×6", "×3"]
     (dashed,) = (box for box in boxes_in(resnet, "A") if box.dashed)
-    assert said(dashed) == "Conv2d · BatchNorm | downsample, 1×1, 64 → 256 | in 4 of 16"
+    assert (
+        said(dashed)
+        == "Conv2d · BatchNorm | downsample, 1×1, 64 → 256 | elsewhere 1×1, stride 2 | in 4 of 16"
+    )
     assert "7×7, stride 2, 3 → 64" in words(resnet)
 
 
@@ -97,7 +100,7 @@ def test_resnet(resnet):
             ["×24", "each reads all before it"],
         ),
         (
-            lambda: nn.Transformer(16, 2, 3, 4, 8),
+            lambda: nn.Transformer(16, 2, 3, 4, 8).eval(),
             (torch.ones(5, 1, 16),) * 2,
             ["×3", "×4", "memory"],
         ),

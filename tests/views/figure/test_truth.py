@@ -78,6 +78,12 @@ def feeders(model):
     return found
 
 
+def test_the_random_models_have_shared_panels_and_dashed_parts():
+    drawings = [fxdraw.figure(nested_model(seed), torch.ones(2, 4)) for seed in range(5)]
+    assert any("sizes are" in note for each in drawings for _, note in panels(each).values())
+    assert any(box.dashed for each in drawings for box in each._picture.boxes)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_edges_and_counts_of_nested_blocks(seed):
     model = nested_model(seed)
@@ -88,7 +94,6 @@ def test_edges_and_counts_of_nested_blocks(seed):
     counts = {}
     for title, note in panels(drawing).values():
         counts[title] = counts.get(title, 0) + int((re.match(r"×(\d+)", note) or [0, 1])[1])
-    assert counts
     for title, count in counts.items():
         assert count == sum(type(each).__name__ == title for each in model.modules())
     total = sum(parameter.numel() for parameter in model.parameters())

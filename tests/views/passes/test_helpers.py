@@ -103,3 +103,10 @@ def test_a_given_program_shows_a_long_run_as_its_line():
     drawing = fxdraw.draw(program)
     assert any(title.startswith("apply_rotary_pos_emb(") for title in titles(drawing))
     assert "neg" not in titles(drawing) and "neg" in words(drawing.view(depth=None))
+
+
+def test_a_helper_may_have_wrap_in_its_name():
+    def wrap_angle(x):
+        return x.remainder(6.28) - 3.14
+
+    assert "wrap_angle" in titles(fxdraw.draw(lambda x: wrap_angle(x).sin(), X))

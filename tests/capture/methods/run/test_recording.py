@@ -62,7 +62,7 @@ def test_auto_records_a_branch_on_a_value_as_one_graph():
 
 def test_a_call_that_returns_its_operand_does_not_take_over_its_readers():
     model = module(lambda self, x: x + self.dropout(x).sin(), dropout=nn.Dropout().eval())
-    assert {("x", "add"), ("dropout", "sin")} <= edges(run(model))
+    assert {("x", "add"), ("dropout", "sin")} <= edges(run(model).view(detail="full"))
 
 
 def test_layers_that_the_model_never_registered():

@@ -1,0 +1,108 @@
+"""What the boxes of small figures say."""
+
+from collections import OrderedDict
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+import fxdraw
+from tests.support.figures import boxes_in, panels, said
+from tests.support.models import module
+
+IMAGE = torch.ones(1, 8, 8, 8)
+
+
+def boxes(model, x=IMAGE, capture="run"):
+    return [said(box) for box in boxes_in(fxdraw.figure(model, x, capture=capture))[1:-1]]
+
+
+@pytest.mark.parametrize("capture", ["run", "symbolic", "export"])
+@pytest.mark.parametrize(
+    ("layer", "expected"),
+    [
+        (nn.ConvTranspose2d(8, 1, 4, 2), "ConvTranspose2d | 4×4, stride 2, 8 → 1"),
+        (nn.Conv2d(8, 8, 3, groups=8), "Conv2d | depthwise, 3×3, 8 → 8"),
+        (
+            nn.Conv2d(8, 4, (1, 3), dilation=2, groups=2),
+            "Conv2d | 2 groups, 1×3, dilation 2, 8 → 4",
+        ),
+        (nn.MaxPool2d(3, stride=1), "MaxPool2d | 3×3"),
+        (nn.Upsample(scale_factor=2), "Upsample"),
+        (nn.ZeroPad2d(1), "ZeroPad2d"),
+    ],
+)
+def test_one_layer(capture, layer, expected):
+    assert boxes(nn.Sequential(layer, nn.Flatten()), capture=capture) == [expected]
+
+
+def test_a_poolings_stride_is_its_kernel_by_default():
+    assert boxes(lambda x: F.max_pool2d(x, 3)) == ["max_pool2d | 3×3, stride 3"]
+
+
+def test_a_run_of_layers_has_the_same_words():
+    convs = [nn.Conv2d(8, 4, 1), nn.Conv2d(4, 4, 1), nn.Conv2d(4, 4, 1, groups=2)]
+    assert boxes(nn.Sequential(*convs)) == [
+        "Conv2d ×2 | 1×1, 8 → 4 → 4",
+        "Conv2d | 2 groups, 1×1, 4 → 4",
+    ]
+
+
+def test_a_dropout_is_no_norm():
+    model = nn.Sequential(nn.Linear(8, 4), nn.Dropout(), nn.ReLU())
+    assert boxes(model) == ["Linear | 8 → 4", "Dropout", "ReLU"]
+    assert boxes(model.eval()) == ["Linear · ReLU | 8 → 4"]
+
+
+def test_thresholds_and_noise_are_neither_masks_nor_constants():
+    def forward(self, x):
+        spikes = (self.dense(x) > 0).float()
+        return (spikes + torch.randn_like(spikes)).roll(1, -1)
+
+    titles = [text.partition(" |")[0] for text in boxes(module(forward, dense=nn.Linear(8, 4)))]
+    assert titles == ["dense", "gt", "randn_like", "+", "roll"]
+
+
+def test_weight_norm_keeps_the_true_sizes():
+    normed = nn.utils.parametrizations.weight_norm
+    assert boxes(nn.Sequential(normed(nn.Conv2d(8, 4, 3))))[-1].endswith("3×3, 8 → 4")
+    assert boxes(nn.Sequential(normed(nn.Linear(8, 7))))[-1].endswith("8 → 7")
+
+
+def test_a_tied_layer_says_so():
+    model = nn.Sequential(OrderedDict(embed=nn.Embedding(9, 4), head=nn.Linear(4, 9)))
+    model.head.weight = model.embed.weight
+    assert boxes(model, torch.ones(2, dtype=torch.long))[-1] == "head | 4 → 9 | tied to embed"
+
+
+class Gated(nn.Module):
+    def __init__(self, dilation=1, is_causal=False):
+        super().__init__()
+        self.conv = nn.Conv2d(8, 8, 3, padding="same", dilation=dilation)
+        self.is_causal = is_causal
+
+    def forward(self, x):
+        h = self.conv(x)
+        return x + h * F.scaled_dot_product_attention(h, h, h, is_causal=self.is_causal)
+
+
+def test_settings_that_differ_between_blocks_are_not_stated_for_all():
+    dilated = fxdraw.figure(nn.Sequential(Gated(1), Gated(2), Gated(4)), IMAGE)
+    assert said(boxes_in(dilated, "A")[1]).endswith("elsewhere 3×3, dilation 2 and more")
+    masked = fxdraw.figure(nn.Sequential(Gated(is_causal=True), Gated(), Gated()), IMAGE)
+    assert panels(masked) == {"A": ("Gated", ""), "B": ("Gated", "×2")}
+
+
+def test_two_parts_of_one_tuple_are_two_inputs():
+    def mix(self, scores, order):
+        return self.first(scores) * self.second(scores).gather(-1, order) + scores
+
+    inner = module(mix, first=nn.Linear(8, 8), second=nn.Linear(8, 8))
+    model = module(lambda self, x: self.inner(*x.sort()), inner=inner)
+    drawing = fxdraw.figure(model, IMAGE, expand="inner")
+    assert [box.title for box in boxes_in(drawing, "A")[:2]] == ["scores", "order"]
+
+
+def test_picking_by_a_computed_index_has_a_box():
+    assert "index" in boxes(lambda x: x.sin()[x.cos().argmax(0)] * x.tan())
