@@ -115,9 +115,9 @@ def _neighbours(strand: Strand) -> list[int]:
     return numbers
 
 
-def _source_order(item: Item) -> tuple[bool, int, int]:
-    """Nodes and frames first, the highest of them first."""
-    return not item.is_solid, item.first, item.order
+def _source_order(item: Item) -> tuple[bool, bool, int, int]:
+    """Nodes and frames first, and of those the highest that is no mere weight or input."""
+    return not item.is_solid, not item.ups, item.first, item.order
 
 
 def _first_in_source(branch: Branch) -> int:

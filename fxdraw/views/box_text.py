@@ -22,6 +22,8 @@ from fxdraw.views.view_graph import BACKWARD_PASS, ViewNode, WeightRow
 
 SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
 _MAX_ROWS = 4
+_LONG_LABEL = 30
+_KEYED = re.compile(r"(.+)\['(\w+)'\]")
 _TRACED_CONSTANT = re.compile(r"^(lifted_tensor_|_tensor_constant)\d+$")
 
 
@@ -102,7 +104,10 @@ def _end_head(node: ViewNode, within: str) -> _Head:
     first = node.fx_nodes[0]
     title = node.title or (first.labels[0] if len(first.labels) == 1 else first.name)
     name = "" if title == node.kind else node.kind
-    return _Head(title, name, "io", _weight_rows(_unstated_weights(node)))
+    details = _weight_rows(_unstated_weights(node))
+    if len(title) > _LONG_LABEL and (found := _KEYED.fullmatch(title)):
+        title, details = found[2], [f"in {found[1]}", *details]  # or a few would fill the page
+    return _Head(title, name, "io", details)
 
 
 def _weight_head(node: ViewNode, within: str) -> _Head:

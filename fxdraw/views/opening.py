@@ -16,8 +16,9 @@ _FEW_BOXES = 8
 #: What is not important opens only while the picture stays this small.
 _SMALL_PICTURE = 24
 _IMPORTANT = 0.02
-#: Stacks of blocks that are known already open only into a picture that is lower than this.
-_HALF_A_PAGE = 2400
+#: Stacks of blocks that are known already open only into a picture that is lower than this,
+#: unless they hold as much of the model as an encoder beside its decoder.
+_HALF_A_PAGE, _MAJOR = 2400, 0.25
 _ROUNDS = 3
 #: A helper with layers opens with its module if it adds no more boxes than this.
 _SHORT_FUNCTION = 5
@@ -85,7 +86,8 @@ class _Opening:
             if len(self.opened) == count:
                 break
         for block in sorted(filter(_is_stack, passed_over), key=importance.of_block, reverse=True):
-            self._open_if_it_fits(block, height=_HALF_A_PAGE)
+            is_major = importance.of_block(block) >= _MAJOR
+            self._open_if_it_fits(block, height=_PAGE_HEIGHT if is_major else _HALF_A_PAGE)
 
     def _open_the_important(self, importance: Importance) -> list[Block]:
         """Returns the blocks that stay closed."""

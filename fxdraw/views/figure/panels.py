@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
+from fxdraw.views.blocks import enclosure_of
 from fxdraw.views.figure.sketches import Part, Sketch, copy_count
 
 #: A block may lack this many of the panel's parts, or a third of them if that is more.
@@ -67,26 +68,30 @@ def _match(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
     size = len(full.inner_parts)
     if size - len(other.inner_parts) > max(_MAY_LACK, size // 3):
         return None
-    in_full = _match_inner_parts(full, other)
-    if in_full is None:
-        return None
+    # Names tell like parts apart, but those of a Sequential shift where one is missing.
+    for by_name in True, False:
+        in_full = _match_inner_parts(full, other, by_name=by_name)
+        if in_full is not None and _match_ports_and_wires(full, other, in_full):
+            return {like: part for part, like in in_full.items()}
+    return None
+
+
+def _match_ports_and_wires(full: Sketch, other: Sketch, in_full: dict[Part, Part]) -> bool:
+    """Adds the ports to `in_full`, and tells whether `full` then has all of the other's wires."""
     ports = {part.token: part for part in full.parts if part.kind == "in"}
     inputs = [part for part in other.parts if part.kind == "in"]
     in_full |= {part: ports[part.token] for part in inputs if part.token in ports}
     # One input may be new, if it is beside all those that the panel has.
     if any(part not in in_full for part in inputs) and len(inputs) != len(ports) + 1:
-        return None
+        return False
     absent = set(full.parts) - set(in_full.values())
     # Such as cross-attention: a block with an input of its own is more than a detail.
     if any(t.kind == "in" and h.kind == "block" and {t, h} <= absent for t, h in full.wires):
-        return None
+        return False
     successors = _successors(full, absent)
     _match_outputs(full, other, in_full, successors)
-    if all(
-        in_full[head] in successors[in_full[tail]] for tail, head in other.wires if tail in in_full
-    ):
-        return {like: part for part, like in in_full.items()}
-    return None
+    wires = ((tail, head) for tail, head in other.wires if tail in in_full)
+    return all(in_full[head] in successors[in_full[tail]] for tail, head in wires)
 
 
 def _match_outputs(
@@ -104,13 +109,20 @@ def _match_outputs(
             )
 
 
-def _match_inner_parts(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
+def _match_inner_parts(full: Sketch, other: Sketch, *, by_name: bool) -> dict[Part, Part] | None:
     """For each of the other's parts, the first like it in `full` after that of the one before."""
+
+    def key(part: Part, sketch: Sketch) -> Hashable:
+        enclosure = enclosure_of(part.children[0]) if by_name else None
+        return _signature(part), enclosure and enclosure.path.removeprefix(
+            sketch.block.enclosure.path
+        )
+
     candidates = iter(full.inner_parts)
     in_full = {}
     for part in other.inner_parts:
-        wanted = _signature(part)
-        like = next((each for each in candidates if _signature(each) == wanted), None)
+        wanted = key(part, other)
+        like = next((each for each in candidates if key(each, full) == wanted), None)
         if like is None:
             return None
         in_full[part] = like

@@ -61,7 +61,7 @@ class Words:
     def _other(self, part: Part) -> Box:
         node = next(nodes_in(part.children))
         box = box_text.node_box(node, "")
-        lines = [line for line in box.lines if line[0] == "note"]
+        lines = [line for line in box.lines if line[0] != "result"]
         shapes = _shapes(tensors_of(node)) if node.kind != "start" else ""
         return replace(box, name="", lines=(*_details(shapes), *lines), node=None)
 

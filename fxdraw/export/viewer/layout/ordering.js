@@ -148,9 +148,13 @@ function linkedStrands(strand) {
   return numbers;
 }
 
-/** @param {Item} a @param {Item} b Nodes and frames first, the highest of them first. */
+/**
+ * Nodes and frames first, and of those the highest that is no mere weight or input.
+ * @param {Item} a @param {Item} b
+ */
 function sourceOrder(a, b) {
-  return Number(b.isSolid) - Number(a.isSolid) || a.first - b.first || a.order - b.order;
+  const byFeed = Number(!a.ups.length) - Number(!b.ups.length);
+  return Number(b.isSolid) - Number(a.isSolid) || byFeed || a.first - b.first || a.order - b.order;
 }
 
 /** @param {Branch} branch */
