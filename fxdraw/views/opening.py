@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 
+from fxdraw.graph.ops import op_of
 from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in
 from fxdraw.views.importance import Importance, is_detail
 from fxdraw.views.size_estimate import SizeEstimate
@@ -20,7 +21,7 @@ _IMPORTANT = 0.02
 #: unless they hold as much of the model as an encoder beside its decoder.
 _HALF_A_PAGE, _MAJOR = 2400, 0.25
 _ROUNDS = 3
-#: A helper with layers opens with its module if it adds no more boxes than this.
+#: A helper around an attention op opens with its module, if it adds no more boxes than this.
 _SHORT_FUNCTION = 5
 _ONLY_ON_REQUEST = ("prelude", "plumbing")
 
@@ -175,7 +176,9 @@ def _opens_at(block: Block, levels: float) -> bool:
 def _opens_with_its_parent(block: Block) -> bool:
     kind = block.enclosure.kind
     if kind == "function":
-        return len(block.children) <= _SHORT_FUNCTION
+        ops = (node.fx_nodes[0] for node in nodes_in(block.children) if node.kind == "op")
+        attends = any(op_of(op).family == "attention" for op in ops)
+        return attends and len(block.children) <= _SHORT_FUNCTION
     return kind not in ("module", *_ONLY_ON_REQUEST)
 
 

@@ -11,12 +11,19 @@ from tests.support.pictures import titles, words
 from tests.support.svg_geometry import measure
 
 TEXT = {"input_ids": torch.ones(1, 8, dtype=torch.long)}
+LATENTS = torch.zeros(1, 4, 64, 64), torch.tensor([1]), torch.zeros(1, 77, 768)
 IMAGE = torch.zeros(1, 3, 224, 224)
 
 
 def hub(kind, auto=transformers.AutoModelForCausalLM, **sizes):
     with torch.device("meta"):
         return auto.from_config(transformers.AutoConfig.for_model(kind, **sizes)).eval()
+
+
+def stable_diffusion():
+    diffusers = pytest.importorskip("diffusers")
+    with torch.device("meta"):
+        return diffusers.UNet2DConditionModel(cross_attention_dim=768).eval()
 
 
 def opened(drawing):
@@ -33,6 +40,7 @@ def test_the_bottleneck_that_downsamples_opens_and_no_other():
     ("make", "inputs", "main_blocks"),
     [
         (lambda: hub("mamba", num_hidden_layers=4), TEXT, {"MambaMixer"}),
+        (stable_diffusion, LATENTS, {"ResnetBlock2D", "BasicTransformerBlock"}),
         (lambda: hub("gpt2"), TEXT, {"GPT2Attention", "GPT2MLP"}),
         (
             lambda: hub("clip", transformers.AutoModel),
