@@ -34,7 +34,7 @@ def figure_to_dot(picture: Picture, view: View) -> DotGraph:
         label=caption(picture, palette, theme),
         labeljust="l",
     )
-    shape = {"shape": "box", "style": "rounded,filled", "margin": "0.11,0.035"}
+    shape = {"shape": "box", "style": "rounded,filled", "margin": "0.09,0.035"}
     line = {"color": theme.line, "fontcolor": theme.faint_text, "arrowsize": "0.6"}
     dot.set_base_style(
         node={**TEXT, **shape, "width": "0.65", "height": "0"},
@@ -88,7 +88,8 @@ def _box_attributes(box: Box, paint: Paint, theme: Theme) -> dict[str, str]:
 
 def _box_label(box: Box, paint: Paint) -> str:
     title = "  ".join(filter(None, [clipped(box.title, _MAX_TEXT), box.repeat]))
-    rows = [cell(title, LARGE, paint.text, bold=True, more=_CENTRED)]
+    # Graphviz rounds a point-size down, and then measures too little for the text to be centred.
+    rows = [cell(title, "", paint.text, bold=True, more=_CENTRED)]
     rows += [
         cell(clipped(t, _MAX_TEXT), SMALL, paint.faint_text, more=_CENTRED) for _, t in box.lines
     ]

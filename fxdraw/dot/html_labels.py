@@ -14,9 +14,11 @@ _MAX_NAME = 70
 
 
 def cell(text: str, size: str, color: str, *, bold: bool = False, more: str = "") -> str:
+    """With an empty `size`, the text has that of its node. `more` holds attributes of the cell."""
     inner = f"<b>{escape.html_text(text)}</b>" if bold else escape.html_text(text)
     align = "" if "align" in more else ' align="left"'
-    content = f'<font point-size="{size}" color="{color}">{inner}</font>' if text else ""
+    sized = f' point-size="{size}"' if size else ""
+    content = f'<font{sized} color="{color}">{inner}</font>' if text else ""
     return f"<td{align}{more}>{content}</td>"
 
 

@@ -23,6 +23,8 @@ _MAX_PATH = 44
 class PanelPictures:
     def __init__(self, tree: BoxTree, outline: Outline) -> None:
         self._tree, self._outline, self._words = tree, outline, Words(tree, outline)
+        #: By a part and its letter. Each panel is made twice, and first to be measured.
+        self._boxes: dict[tuple[Part, str], Box] = {}
 
     def picture(self, panel: Panel, letters: Mapping[Panel, str]) -> Picture:
         """The overview is the panel that has no letter."""
@@ -36,8 +38,10 @@ class PanelPictures:
             for repeat in part.frames:
                 new = _repeat_frame(repeat, f"{own_id}.repeat{len(frames)}", parent)
                 parent = frames.setdefault(repeat, new).id
-            box = self._box(panel, part, letters)
-            boxes.append(replace(box, id=ids[part], frame=parent))
+            key = part, letters.get(part.token, "") if isinstance(part.token, Panel) else ""
+            if key not in self._boxes:
+                self._boxes[key] = self._box(panel, *key)
+            boxes.append(replace(self._boxes[key], id=ids[part], frame=parent))
         links = []
         for (tail, head), label in self._words.edge_labels(sketch).items():
             share = self._share_of_wire(panel, tail, head)
@@ -81,10 +85,9 @@ class PanelPictures:
         title = short_class(block.enclosure.title)
         return Frame(own_id, "", "panel", letter, title, "; ".join(notes))
 
-    def _box(self, panel: Panel, part: Part, letters: Mapping[Panel, str]) -> Box:
+    def _box(self, panel: Panel, part: Part, letter: str) -> Box:
         having = [instance for instance in panel.instances if part in instance.parts]
         likes = [instance.parts[part] for instance in having]
-        letter = letters.get(part.token, "") if isinstance(part.token, Panel) else ""
         box = self._words.box(part, likes, panel.sketch, letter)
         notes = [self._share(panel, having)]
         if part.kind not in ("in", "out"):
