@@ -53,12 +53,15 @@ class _Figure:
         self._roots = list(self._levels)
         self._sizes: dict[Panel, list[Size]] = {}
         self._is_continued = False
-        if (
-            self._has_overview
-            and self._sizes_of(self._roots[0])[0].height > self._turned(page.TALLEST).height
-        ):
+        if self._overview_is_too_tall():
             self._is_continued = True
             self._sizes.clear()
+
+    def _overview_is_too_tall(self) -> bool:
+        if not self._has_overview:
+            return False
+        (size,) = self._sizes_of(self._roots[0])
+        return size.height > self._turned(page.TALLEST).height
 
     def choose_panels(self) -> None:
         refused: set[Panel] = set()

@@ -36,8 +36,9 @@ class PanelPictures:
         for part in sketch.parts:
             parent = own_id
             for repeat in part.frames:
-                new = _repeat_frame(repeat, f"{own_id}.repeat{len(frames)}", parent)
-                parent = frames.setdefault(repeat, new).id
+                if repeat not in frames:
+                    frames[repeat] = _repeat_frame(repeat, f"{own_id}.repeat{len(frames)}", parent)
+                parent = frames[repeat].id
             key = part, letters.get(part.token, "") if isinstance(part.token, Panel) else ""
             if key not in self._boxes:
                 self._boxes[key] = self._box(panel, *key)
