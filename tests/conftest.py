@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import hypothesis
 import pytest
@@ -13,6 +14,14 @@ def _program(name):
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return path
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    """What one test compiled would change what the next one records."""
+    yield
+    if "torch._dynamo" in sys.modules:
+        sys.modules["torch"].compiler.reset()
 
 
 @pytest.fixture

@@ -9,13 +9,6 @@ from tests.support import models
 from tests.support.pictures import all_text
 
 
-@pytest.fixture(autouse=True)
-def fresh_compiler():
-    torch.compiler.reset()
-    yield
-    torch.compiler.reset()
-
-
 def twice_broken(x):
     x = x.sin() * 1
     torch._dynamo.graph_break()
