@@ -12,9 +12,9 @@ from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.records import weight_fields
 from fxdraw.graph.model import Graph, Node, Weight
 from fxdraw.graph.paths import longest_path
+from fxdraw.graph.words import counted
 from fxdraw.style.op_colors import WEIGHT_COLOR
 from fxdraw.style.themes import OPERAND_COLORS
-from fxdraw.views.formatting import counted
 
 _LINE_COLOR = "gray35"
 

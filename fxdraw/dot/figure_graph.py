@@ -8,10 +8,10 @@ from fxdraw.dot import escape
 from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.html_labels import LARGE, SMALL, caption, cell, table
+from fxdraw.graph.words import clipped
 from fxdraw.style.fonts import FONT
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import THEMES, Paint, Theme
-from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Picture
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fxdraw.dot import escape
+from fxdraw.graph.words import clipped
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import HEAT, Theme
-from fxdraw.views.formatting import clipped
 from fxdraw.views.picture import Picture
 
 # Whole numbers of pixels, or hinting skews the measured widths.

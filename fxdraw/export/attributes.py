@@ -9,8 +9,8 @@ from typing import Any
 
 from fxdraw.graph.model import Node, Program
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
+from fxdraw.graph.words import result_lines
 from fxdraw.views.families import family_of
-from fxdraw.views.formatting import result_lines
 from fxdraw.views.lower import lower
 from fxdraw.views.options import View
 from fxdraw.views.passes.weights import show_weights

@@ -10,9 +10,9 @@ from fxdraw.dot.escape import visible
 from fxdraw.dot.picture_graph import record_fields
 from fxdraw.errors import warn
 from fxdraw.graph.paths import longest_path
+from fxdraw.graph.words import clipped
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import HEAT, THEMES
-from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
 

@@ -14,9 +14,9 @@ from fxdraw.export.attributes import constants, facts, utf8
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Graph, Node, Program, Scope, Tensor, Weight
 from fxdraw.graph.ops import op_name, short_class
+from fxdraw.graph.words import tensor_text
 from fxdraw.style.themes import FAMILY_HUES
 from fxdraw.version import __version__
-from fxdraw.views.formatting import tensor_text
 
 onnx = require_extra("onnx", "onnx")
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from fxdraw.graph.words import amount
 from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
 from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, tinted
-from fxdraw.views.formatting import amount
 from fxdraw.views.picture import Box
 
 #: These recede, so that the ops that compute stand out.

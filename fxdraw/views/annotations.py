@@ -8,7 +8,7 @@ from typing import Any
 
 from fxdraw.errors import InputError, InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Annotation, Program
-from fxdraw.views.formatting import amount
+from fxdraw.graph.words import amount
 from fxdraw.views.options import COLORINGS
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from fxdraw.graph.model import Tensor
-from fxdraw.views.formatting import dtype_text
+from fxdraw.graph.words import dtype_text
 from fxdraw.views.view_graph import ViewNode, WeightRow
 
 

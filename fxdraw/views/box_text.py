@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from fxdraw.graph.model import OUTSIDE, Node, Program, Tensor
 from fxdraw.graph.ops import Trait, op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
+from fxdraw.graph.words import counted, parameters_text, result_lines, shape_text, tensor_text
 from fxdraw.views import box_dtypes, formatting
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
 from fxdraw.views.families import family_of, family_of_class
@@ -42,7 +43,7 @@ def node_box(node: ViewNode, within: str, likes: Sequence[ViewNode] = ()) -> Box
     head = _HEADS[node.kind](node, within)
     if ends := index_range(likes):
         head = replace(head, details=[*formatting.packed(ends), *_weight_rows(node.weights)])
-    results = formatting.result_lines(node.results) if node.kind != "start" else []
+    results = result_lines(node.results) if node.kind != "start" else []
     if node.quantized:
         results.append(f"→ {node.quantized}")
     return Box(
@@ -157,7 +158,7 @@ def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode
     leaving = [node for node in every if any(user not in every for user in users[node])]
     if block.enclosure.kind == "module":  # its main result is made last, and a cache before that
         leaving.reverse()
-    results = formatting.result_lines([result for node in leaving for result in node.results], 2)
+    results = result_lines([result for node in leaving for result in node.results], 2)
     gradients = [note for node in inside for note in node.notes if note.endswith(".grad")]
     name, title, repeat = block_words(block, within)
 
@@ -179,9 +180,9 @@ def _contents(block: Block) -> list[str]:
     rows = {row.weight.key: replace(row, part="") for node in nodes for row in node.weights}
     parameters = count_parameters(row.weight for row in rows.values())
 
-    lines = [formatting.counted(len(ops), "op")]
+    lines = [counted(len(ops), "op")]
     if parameters:
-        lines[0] += f", {formatting.parameters_text(parameters)}"
+        lines[0] += f", {parameters_text(parameters)}"
     if block.copies:
         lines[0] += " in each turn" if block.is_loop else " each"
     if len(rows) <= 2 and is_leaf(block):
@@ -198,7 +199,7 @@ def model_summary(program: Program) -> str:
     kinds = {mark.kind for mark in (program.marks or {}).values()}
     if not count or kinds & {"added", "removed", "changed"}:
         return ""
-    return formatting.parameters_text(count) + ("" if parameters.is_complete else " in the graph")
+    return parameters_text(count) + ("" if parameters.is_complete else " in the graph")
 
 
 def block_words(block: Block, within: str) -> tuple[str, str, str]:
@@ -267,9 +268,9 @@ def _weight_facts(row: WeightRow) -> str:
     elif weight.number is not None:
         text = f"= {weight.number:.3g}"
     elif weight.kind == "packed" or tensor.subclass:
-        text = formatting.tensor_text(tensor).removeprefix("f32 ")
+        text = tensor_text(tensor).removeprefix("f32 ")
     else:
-        text = formatting.shape_text(tensor)
+        text = shape_text(tensor)
     part = f"(its {row.part.strip('.')})" if row.part else ""
     text = " ".join(filter(None, [text, row.quantized, part]))
     activations = dict(tensor.subclass_facts).get("activations")

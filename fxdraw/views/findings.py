@@ -9,8 +9,8 @@ from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Graph, Mark, Node, Program
 from fxdraw.graph.ops import Trait, has_trait, op_name
 from fxdraw.graph.parameters import element_count
+from fxdraw.graph.words import amount, clipped, result_lines
 from fxdraw.views.diff.compare import compare
-from fxdraw.views.formatting import amount, clipped, result_lines
 
 #: How far back from a fault the picture looks.
 FAULT_HOPS = 4

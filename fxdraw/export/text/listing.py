@@ -13,8 +13,8 @@ from fxdraw.export.text.table import to_bytes
 from fxdraw.graph.model import Graph, Node, Program, Result, Tensor
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.values import Value, spell
+from fxdraw.graph.words import tensor_text
 from fxdraw.views.box_text import SIGNS
-from fxdraw.views.formatting import tensor_text
 
 #: The folders of an absolute path, on any system, where a word or a quoted string begins.
 _FOLDERS = re.compile(r"""(?<![^\s'"(=])(?:/|[A-Za-z]:[/\\]+)(?:[^\s'"/\\]+[/\\]+)+""")

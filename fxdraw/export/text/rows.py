@@ -16,7 +16,7 @@ from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name, short_class
 from fxdraw.graph.parameters import count_parameters
 from fxdraw.graph.steps import Step
-from fxdraw.views.formatting import result_lines, shape_text
+from fxdraw.graph.words import result_lines, shape_text
 from fxdraw.views.options import View
 
 _NUMBERED = re.compile(r"(.*?)(\d+)", re.DOTALL)

@@ -11,8 +11,8 @@ from fxdraw.export.text.rows import Row, Rows, is_frozen
 from fxdraw.export.text.table import aligned, to_bytes, width_of
 from fxdraw.graph.model import Program, Tensor, Weight
 from fxdraw.graph.parameters import Parameters, count_parameters, parameters_of
+from fxdraw.graph.words import amount, tensor_text
 from fxdraw.views.annotations import value_of
-from fxdraw.views.formatting import amount, tensor_text
 from fxdraw.views.options import COLORINGS, View
 
 _NOTE_WIDTH = 88

@@ -9,7 +9,7 @@ from fxdraw.export.attributes import named_arguments
 from fxdraw.graph.model import Annotation, Node, Tensor, Weight
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import spell
-from fxdraw.views.formatting import tensor_text
+from fxdraw.graph.words import tensor_text
 
 #: Past this the panel, not the graph, would be what is hard to read.
 _MAX_ITEMS, _MAX_CONSTANT = 1000, 10_000

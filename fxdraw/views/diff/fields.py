@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fxdraw.graph.model import Graph, Node, Tensor
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.values import Value, spell, unwired
-from fxdraw.views.formatting import dtype_text, shape_text, tensor_text
+from fxdraw.graph.words import dtype_text, shape_text, tensor_text
 
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 

@@ -9,12 +9,12 @@ from fxdraw.graph.model import Node, Size, Tensor, Weight
 from fxdraw.graph.ops import Trait, argument, op_name, short_class
 from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.graph.values import Group, Value
+from fxdraw.graph.words import shape_text
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
 from fxdraw.views.box_text import arguments_of
 from fxdraw.views.families import family_of, family_of_class
 from fxdraw.views.figure.omissions import reshapes_a_weight
 from fxdraw.views.figure.wires import tensors_of
-from fxdraw.views.formatting import shape_text
 from fxdraw.views.view_graph import Enclosure, ViewNode
 
 #: A circle cannot tell its operands apart, so only ops that commute get one.

@@ -10,6 +10,7 @@ from dataclasses import replace
 from fxdraw.graph.model import Tensor, Weight
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
+from fxdraw.graph.words import amount, counted, shape_text
 from fxdraw.views import box_text
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in, nodes_in_all_copies
 from fxdraw.views.box_tree import BoxTree
@@ -17,7 +18,6 @@ from fxdraw.views.figure.layers import Layer
 from fxdraw.views.figure.outline import Outline
 from fxdraw.views.figure.sketches import Part, Sketch, copy_count
 from fxdraw.views.figure.wires import tensors_of
-from fxdraw.views.formatting import amount, counted, shape_text
 from fxdraw.views.picture import Box, Line
 
 _MAX_SHAPES = 2

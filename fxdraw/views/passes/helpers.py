@@ -8,8 +8,8 @@ from collections import defaultdict
 from fxdraw.graph.model import Node, Source
 from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
+from fxdraw.graph.words import clipped
 from fxdraw.views.calls import Call, helper_calls
-from fxdraw.views.formatting import clipped
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population
 

@@ -1,0 +1,76 @@
+"""Tensors, numbers and counts in a few characters, as pictures and reports state them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterable
+
+from fxdraw.graph.model import Result, Tensor
+
+_DTYPE = re.compile(r"^(q?)(b?f)loat|^(q?)(u)int|^(q?)(i)nt|^()(c)omplex")
+
+
+def dtype_text(dtype: str) -> str:
+    """float32 is f32, and quint8 is u8."""
+    return _DTYPE.sub(lambda match: "".join(filter(None, match.groups()[1::2])), dtype)
+
+
+def shape_text(tensor: Tensor) -> str:
+    if tensor.shape is None:
+        return "?"
+    sizes = (re.sub(r"\((\([^()]*\))\)", r"\1", str(size)) for size in tensor.shape)
+    return "×".join(f"({size})" if re.search(r"[ *]", size) else size for size in sizes) or "scalar"
+
+
+def quantization_text(scale: object, zero_point: object) -> str:
+    return f"s={scale:.3g} zp={zero_point:g}"
+
+
+def tensor_text(tensor: Tensor) -> str:
+    """Such as "f32 8×16", "i4 8×16 group 32" or "f32 8×16 Shard(0)"."""
+    facts = dict(tensor.subclass_facts)
+    parts = [dtype_text(tensor.stored_dtype or tensor.dtype or ""), shape_text(tensor)]
+    parts += [tensor.layout or "", facts.get("placement", "")]
+    if "group" in facts:
+        parts.append(
+            facts["group"] if facts["group"].startswith("per ") else f"group {facts['group']}"
+        )
+    if tensor.subclass and not facts:
+        parts.append(tensor.subclass)
+    if (known := tensor.quantization) and known.axis is not None:
+        parts.append("per channel")
+    elif known and known.scales and known.zero_points:
+        parts.append(quantization_text(known.scales[0], known.zero_points[0]))
+    return " ".join(filter(None, parts))
+
+
+def result_lines(results: Iterable[Result], limit: int = 3) -> list[str]:
+    """Equal neighbours share a line, as in "24 × f32 8×16"."""
+    texts = [tensor_text(r.value) if isinstance(r.value, Tensor) else r.value for r in results]
+    runs = [(text, len(list(same))) for text, same in itertools.groupby(texts)]
+    lines = [text if count == 1 else f"{count} × {text}" for text, count in runs[:limit]]
+    if rest := sum(count for _, count in runs[limit:]):
+        lines.append(f"… {rest} more")
+    return lines
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def amount(number: float) -> str:
+    """1234567 is 1.23M."""
+    for limit, suffix in (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if limit * 0.9995 <= abs(number) < 1e15:
+            return f"{number / limit:.3g}{suffix}"
+    return f"{number:.3g}"
+
+
+def parameters_text(count: int) -> str:
+    """Such as "6.74B parameters": the field counts them in billions."""
+    return f"{amount(count).replace('G', 'B')} parameter{'' if count == 1 else 's'}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
