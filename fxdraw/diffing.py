@@ -6,14 +6,14 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from fxdraw.analysis.diff.compare import compare
+from fxdraw.analysis.diff.merge import COLORING, merged
+from fxdraw.analysis.diff.summary import summary
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputTypeError
 from fxdraw.graph import json_form
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
-from fxdraw.views.diff.compare import compare
-from fxdraw.views.diff.merge import COLORING, merged
-from fxdraw.views.diff.summary import summary
 
 
 def diff(before: Any, after: Any, **view: Any) -> Diff:

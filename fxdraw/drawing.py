@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from fxdraw.analysis.findings import fault_marks
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
@@ -27,7 +28,6 @@ from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
 from fxdraw.views.figure.compose import compose_figure
-from fxdraw.views.findings import fault_marks
 from fxdraw.views.options import COLORINGS, View
 from fxdraw.views.picture import Picture
 

@@ -6,13 +6,13 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from fxdraw.analysis import findings
 from fxdraw.capture.measure.readings import Readings
 from fxdraw.capture.measure.running import measure
 from fxdraw.capture.measure.summaries import decibels
 from fxdraw.drawing import Drawing, drawn_up_to_failure
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Annotation, Mark, Program
-from fxdraw.views import findings
 from fxdraw.views.options import View
 
 #: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from fxdraw.analysis.diff.fields import Change, changed_fields, symbol_speller
+from fxdraw.analysis.diff.matching import match_nodes
 from fxdraw.graph.aliasing import find_writes
 from fxdraw.graph.model import Graph, Node, Program
 from fxdraw.graph.steps import steps_of
-from fxdraw.views.diff.fields import Change, changed_fields, symbol_speller
-from fxdraw.views.diff.matching import match_nodes
 
 _NO_GRAPH = Graph("", ())
 #: Past this many, the nearest paired ancestors say no more about where an operand comes from.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
+from fxdraw.analysis.diff.compare import GraphDiff
 from fxdraw.graph.model import Node
 from fxdraw.graph.ops import op_name
-from fxdraw.views.diff.compare import GraphDiff
 
 _MAX_LINES = 20
 _MAX_OPS = 6

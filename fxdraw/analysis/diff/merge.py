@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from fxdraw.analysis.diff.compare import GraphDiff
+from fxdraw.analysis.diff.summary import CAVEAT, headline
 from fxdraw.graph.model import Annotation, Graph, Mark, Node, Program
 from fxdraw.graph.values import Group, Ref, Value
-from fxdraw.views.diff.compare import GraphDiff
-from fxdraw.views.diff.summary import CAVEAT, headline
 
 COLORING = "change"
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
 
+from fxdraw.analysis.diff.compare import compare
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Graph, Mark, Node, Program
 from fxdraw.graph.ops import Trait, has_trait, op_name
 from fxdraw.graph.parameters import element_count
 from fxdraw.graph.words import amount, clipped, result_lines
-from fxdraw.views.diff.compare import compare
 
 #: How far back from a fault the picture looks.
 FAULT_HOPS = 4

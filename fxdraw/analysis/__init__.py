@@ -1,0 +1,1 @@
+"""Results that follow from graphs and their measurements: diffs, faults and metrics."""
