@@ -15,12 +15,18 @@ from fxdraw.capture.call import Call, shape_advice
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import is_fsdp1, plain_class, plain_model, unwrap
 from fxdraw.capture.measure.shapes import propagate
-from fxdraw.capture.methods.exported import by_export, dynamic_dimensions, read_exported
+from fxdraw.capture.methods.exported import (
+    bounds_of,
+    by_export,
+    dynamic_dimensions,
+    facts_of_module,
+    read_exported,
+)
 from fxdraw.capture.methods.make_fx import with_backward
 from fxdraw.capture.methods.run.torchscript import has_torchscript
 from fxdraw.capture.methods.table import METHODS, Method
 from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.program import Run, read_graphs
 from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import all_parameters
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
@@ -124,7 +130,7 @@ def _raise_if_model_fails(call: Call, name: str) -> None:
 
 def _fault_of_model(call: Call, name: str, failed: ModelFailed) -> CaptureError:
     node = failed.program.graphs[0].nodes[-1]
-    module = node.target if node.module else "".join(s.path for s in node.scopes[-1:])
+    module = node.module_path
     lines = [f"{name} fails on these inputs{f', in {module}' if module else ''}:"]
     lines.append(f"  {one_line(failed.error)}")
     if node.source:
@@ -193,7 +199,8 @@ def _methods(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> l
 
 def _read_given(call: Call, name: str) -> Program:
     with isolated() as sandbox:
-        module, facts = sandbox.copy(call.model), Facts(edited=True)
+        module, facts = sandbox.copy(call.model), facts_of_module(call.model)
         if call.has_inputs and (call.args or call.kwargs):
             propagate(module, call.args, call.kwargs, facts, sandbox)
-        return Program(name, tuple(read_graphs(module, name, facts)), (name,))
+        graphs = tuple(read_graphs(module, name, facts))
+    return Program(name, graphs, (name,), bounds=bounds_of(call.model, {}))

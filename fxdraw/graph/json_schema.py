@@ -47,6 +47,12 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("marks", dict[str, model.Mark] | None, None),
         Field("parameters", tuple[model.Weight, ...] | None, None),
         Field("classes", tuple[tuple[str, str], ...], ()),
+        Field("bounds", tuple[model.Bound, ...], ()),
+    ),
+    model.Bound: (
+        Field("symbol", str),
+        Field("low", int),
+        Field("high", int | None, None),
     ),
     model.Graph: (
         Field("name", str),
@@ -165,6 +171,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("name", str),
         Field("values", dict[str, float | str]),
         Field("combine", str, "sum"),
+        Field("unit", str, ""),
+        Field("partial", _TEXTS, ()),
     ),
     model.Mark: (
         Field("kind", str),

@@ -6,11 +6,12 @@ this module, and a new field goes last, with a default and a row in json_schema.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
-from fxdraw.graph.values import Ref, Value, refs
+from fxdraw.graph.values import Ref, Value, refs, substituted
 
 #: A number, or a symbolic expression such as "2*s0".
 Size = int | str
@@ -45,6 +46,10 @@ class Tensor:
     stored_dtype: str | None = None
     #: What else it says of itself, by name: "group", "activations", "placement".
     subclass_facts: tuple[tuple[str, str], ...] = ()
+
+
+#: The `subclass` of a weight that a .pt2 file keeps as a pickle, which fxdraw never opens.
+UNKNOWN_SUBCLASS = "subclass"
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,7 +212,7 @@ class Node:
     labels: tuple[str, ...] = ()
     #: What a schema or a run showed, where the table of ops would say something else.
     effects: Effects | None = None
-    #: `source` is that of its last site.
+    #: `source` is that of its last site or, in a backward pass, that of the forward op.
     stack: Stack = ()
     #: OUTSIDE and ASSUMED, where they hold.
     flags: tuple[str, ...] = ()
@@ -222,6 +227,18 @@ class Node:
             elif not isinstance(value, str):
                 names += [ref.node for ref in refs(value)]
         return names
+
+    @property
+    def module_path(self) -> str:
+        """That of the layer that it calls, or else of the innermost module that it lies in."""
+        paths = [scope.path for scope in self.scopes if scope.path]
+        return self.target if self.module else "".join(paths[-1:])
+
+    def with_operands(self, new_value: Callable[[Ref], Value]) -> Node:
+        """The same node with something else for each node that it reads."""
+        args = tuple(substituted(value, new_value) for value in self.args)
+        kwargs = tuple((key, substituted(value, new_value)) for key, value in self.kwargs)
+        return replace(self, args=args, kwargs=kwargs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,20 +279,33 @@ class Annotation:
     name: str
     #: By the key of a node.
     values: dict[str, float | str]
-    #: What a group shows of its numbers: their "sum", or the "least", which is then the worst.
+    #: What a group shows of its numbers: their "sum", the "greatest", or the "least".
     combine: str = "sum"
+    #: Such as "s" or "B". Empty for the user's own numbers.
+    unit: str = ""
+    #: The keys of the nodes whose number is missing or too low.
+    partial: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Mark:
     """What a diff or a profile says of a node."""
 
-    #: "added", "removed", "changed", "fault", or empty if there is only something to add.
+    #: "added", "removed", "changed", "fault" or "noted". Empty if it need not be opened to.
     kind: str
     #: Lines for its box, such as "field: old -> new".
     changes: tuple[str, ...] = ()
-    #: The nodes that it read before, and no longer does.
+    #: The nodes that it read before, and no longer does. One of another graph is "graph/node".
     lost_inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """The sizes that a dynamic dimension may have, with both ends."""
+
+    symbol: str
+    low: int
+    high: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -299,9 +329,7 @@ class Program:
     parameters: tuple[Weight, ...] | None = None
     #: The path and class of each of the model's modules, also of those that are never called.
     classes: tuple[tuple[str, str], ...] = ()
-
-    def takes_least(self, annotation: str) -> bool:
-        return any(each.name == annotation and each.combine == "least" for each in self.annotations)
+    bounds: tuple[Bound, ...] = ()
 
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
@@ -313,7 +341,11 @@ class Program:
         part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
         keys = {self.key(g, n.name): part.key(g, n.name) for g in reached for n in graphs[g].nodes}
         annotations = tuple(
-            replace(each, values={keys[k]: v for k, v in each.values.items() if k in keys})
+            replace(
+                each,
+                values={keys[k]: v for k, v in each.values.items() if k in keys},
+                partial=tuple(keys[k] for k in each.partial if k in keys),
+            )
             for each in self.annotations
         )
         marks = self.marks and {keys[k]: mark for k, mark in self.marks.items() if k in keys}

@@ -66,6 +66,10 @@ class Trait(enum.Enum):
     ASSERTION = "assertion"
     #: It only sets a mode of torch's, for the ops after it.
     BOOKKEEPING = "bookkeeping"
+    #: It switches autocast or gradients on or off, for the ops after it.
+    SETS_MODE = "sets-mode"
+    #: Its result may have the other sign than an operand.
+    TURNS_SIGN = "turns-sign"
     #: The order of its operands does not matter.
     COMMUTES = "commutes"
     QUANTIZES = "quantizes"

@@ -48,6 +48,16 @@ def refs(value: Value) -> Iterator[Ref]:
             yield from refs(item)
 
 
+def substituted(value: Value, new_value: Callable[[Ref], Value]) -> Value:
+    """`value` with something else for each use of a node."""
+    if isinstance(value, Ref):
+        return new_value(value)
+    if isinstance(value, Group):
+        items = tuple(substituted(item, new_value) for item in value.items)
+        return Group(value.kind, items, tuple(substituted(key, new_value) for key in value.keys))
+    return value
+
+
 def shorten(text: str, limit: int = MAX_CONSTANT) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text)} chars)"
 

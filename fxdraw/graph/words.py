@@ -67,6 +67,20 @@ def amount(number: float) -> str:
     return f"{number:.3g}"
 
 
+def bytes_text(size: float) -> str:
+    """In powers of 1,000, such as "3.21 MB"."""
+    text = amount(size)
+    return f"{text[:-1]} {text[-1]}B" if text[-1] in "kMGT" else f"{text} B"
+
+
+def seconds_text(seconds: float) -> str:
+    """Such as "54 µs"."""
+    for factor, unit in (1e9, "ns"), (1e6, "µs"), (1e3, "ms"):
+        if 0 < abs(seconds) * factor < 999.5:
+            return f"{seconds * factor:.3g} {unit}"
+    return f"{seconds:.3g} s" if abs(seconds) < 999.5 else f"{seconds:,.0f} s"
+
+
 def parameters_text(count: int) -> str:
     """Such as "6.74B parameters": the field counts them in billions."""
     return f"{amount(count).replace('G', 'B')} parameter{'' if count == 1 else 's'}"

@@ -118,7 +118,10 @@ def _own_name(child: Child) -> str:
 
 
 def _fx_facts(node: Node) -> Hashable:
-    target = _name(node.holds) if node.holds else node.module or node.target
+    module = node.module
+    if module and module.settings and not module.class_name.startswith("torch."):
+        module = replace(module, settings=())  # one such as its index would set each apart
+    target = _name(node.holds) if node.holds else module or node.target
     arguments = tuple(map(unwired, node.args)), tuple((k, unwired(v)) for k, v in node.kwargs)
     return node.op, target, arguments, node.effects, _shown_results(node.results)
 

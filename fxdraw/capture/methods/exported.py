@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -22,12 +24,12 @@ from fxdraw.capture.read.reader import lifted_weights
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError, nearest
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import Bound, Program
 from fxdraw.readers.labels import input_label, output_label
 from fxdraw.readers.stacks import stack_text
 
-#: For each input tensor, the names of its dynamic dimensions; None where the user gave no name.
-Dynamic = list[dict[int, str | None]]
+#: For each input tensor, its dynamic dimensions, each as the user gave it: a name or a Dim.
+Dynamic = list[dict[int, Any]]
 #: All that export records of `tensor.data = other`.
 _CHECK_OF_DATA = "_has_compatible_shallow_copy_type"
 
@@ -46,23 +48,35 @@ def by_export(
                 flat.module, inputs, dynamic_shapes=shapes if any(dynamic) else None, strict=False
             )
         facts = _facts(program, flat.input_labels, flat.output_labels)
-        notes = ["Captured with torch.export: only the path that these inputs took."]
-        symbols: dict[str, str] = {}
-        for node, dims, label in zip(_user_inputs(program), dynamic, flat.input_labels):
-            for axis, dim_name in dims.items():
-                size = str(node.meta["val"].shape[axis])
-                if size.isdecimal():
-                    notes.append(f"The model fixes dimension {axis} of {label} at {size}.")
-                elif dim_name:
-                    symbols.setdefault(size, dim_name)
-        facts.symbols = symbols
+        facts.symbols, bounds, fixed = _read_dimensions(program, dynamic, flat.input_labels)
         if run:
             run(program.graph_module, program._graph_module_flat_inputs(inputs, {}), facts, sandbox)
         graphs = read_graphs(program.graph_module, name, facts)
-    captured = Program(name, tuple(graphs), (name,), "export", tuple(notes))
+    notes = ("Captured with torch.export: only the path that these inputs took.", *fixed)
+    captured = Program(name, tuple(graphs), (name,), "export", notes, bounds=bounds)
     if any(_CHECK_OF_DATA in node.target for graph in graphs for node in graph.nodes):
         raise Incomplete.missing(captured, [ASSIGNED_DATA])
     return captured
+
+
+def _read_dimensions(
+    program: ExportedProgram, dynamic: Dynamic, labels: list[str]
+) -> tuple[dict[str, str], tuple[Bound, ...], list[str]]:
+    """The user's name for each symbol, their bounds, and a note on each that the model fixes."""
+    names: dict[str, str] = {}
+    bounds: dict[str, Bound] = {}
+    notes = []
+    for node, dims, label in zip(_user_inputs(program), dynamic, labels):
+        for axis, dim in dims.items():
+            size = str(node.meta["val"].shape[axis])
+            name = dim if isinstance(dim, str) else getattr(dim, "__name__", None)
+            if size.isdecimal():
+                notes.append(f"The model fixes dimension {axis} of {label} at {size}.")
+                continue
+            symbol = names.setdefault(size, name) if name else size
+            limits = getattr(dim, "min", None), getattr(dim, "max", None)
+            bounds.setdefault(symbol, _bound(symbol, *limits))
+    return names, tuple(bounds.values()), notes
 
 
 def _whole_stacks() -> contextlib.AbstractContextManager[None]:
@@ -105,8 +119,7 @@ def dynamic_dimensions(call: Call, dynamic_shapes: Any) -> Dynamic:
             (index, tensor), axis = tensors[match[1]], int(match[2])
             if not -tensor.dim() <= axis < tensor.dim():
                 raise InputError(f"dynamic_shapes: {match[1]} has no dimension {axis}.")
-            name = dim if isinstance(dim, str) else getattr(dim, "__name__", None)
-            found[index][axis % tensor.dim()] = name
+            found[index][axis % tensor.dim()] = dim
     return found
 
 
@@ -135,7 +148,42 @@ def read_exported(
     facts.symbols, facts.edited = _symbol_names(program), True
     if run:
         run(program.graph_module, facts)
-    return Program(name, tuple(read_graphs(program.graph_module, name, facts)), (name,))
+    graphs = tuple(read_graphs(program.graph_module, name, facts))
+    return Program(name, graphs, (name,), bounds=bounds_of(program, facts.symbols))
+
+
+def facts_of_module(module: torch.fx.GraphModule) -> Facts:
+    """Of a graph that the user made. That of `program.module()` has flat inputs and outputs."""
+    facts = Facts(edited=True)
+    outputs = [node for node in module.graph.nodes if node.op == "output" and node.args]
+    returned = list(leaves(outputs[0].args[0])) if outputs else []
+    labels = [output_label(path) for path, _ in returned]
+    if trees := getattr(module.graph._codegen, "pytree_info", None):
+        labels = list(map(output_label, _paths(trees.out_spec)))
+        inputs = module.graph.find_nodes(op="placeholder")
+        found = (input_label(path, trees.orig_args) for path in _paths(trees.in_spec))
+        if isinstance(getattr(module, "range_constraints", None), dict):  # as export lays them out
+            facts.input_labels = {node.name: label for node, label in zip(inputs, found) if label}
+    if len(labels) == len(returned):
+        nodes = (isinstance(leaf, torch.fx.Node) for _, leaf in returned)
+        facts.output_labels = list(itertools.compress(labels, nodes))
+    return facts
+
+
+def bounds_of(program: Any, names: Mapping[str, str]) -> tuple[Bound, ...]:
+    """Of an ExportedProgram or its module. `names` has the user's name for each symbol."""
+    ranges = getattr(program, "range_constraints", None)
+    return tuple(
+        _bound(names.get(str(symbol), str(symbol)), limits.lower, limits.upper)
+        for symbol, limits in (ranges.items() if isinstance(ranges, dict) else ())
+        if str(symbol).isidentifier()
+    )
+
+
+def _bound(symbol: str, low: Any, high: Any) -> Bound:
+    """torch has several ways to write infinity, and none of them is all digits."""
+    has_high = str(high).isdecimal() and int(high) < sys.maxsize - 1
+    return Bound(symbol, int(low) if str(low).isdecimal() else 0, int(high) if has_high else None)
 
 
 def _paths(spec: Any) -> list[str]:

@@ -19,6 +19,8 @@ from fxdraw.graph.values import Value
 
 _PLAIN = (bool, int, float, str, type(None), torch.dtype, torch.qscheme)
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)
+#: A longer list is data.
+_MAX_ITEMS = 64
 
 
 def read_module(module: nn.Module) -> Module:
@@ -43,12 +45,7 @@ def read_layer(layer: nn.Module) -> Module:
 
 
 def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str, Value]]:
-    """The plain attributes of one of torch's layers, and of those within it, by dotted name.
-
-    A layer of the user's is left out: an attribute such as its index would set each one apart.
-    """
-    if not type(layer).__module__.startswith("torch."):
-        return
+    """The plain attributes of a layer, and of those within it, by dotted name."""
     for path, module in layer.named_modules():
         if path:
             yield path, class_name(module)
@@ -59,8 +56,8 @@ def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str
 
 
 def _is_setting(value: object) -> bool:
-    if type(value) is tuple:
-        return all(map(_is_setting, value))
+    if isinstance(value, tuple | list):
+        return len(value) <= _MAX_ITEMS and all(map(_is_setting, value))
     return isinstance(value, _PLAIN + _FUNCTIONS)
 
 

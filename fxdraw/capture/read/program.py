@@ -18,7 +18,7 @@ from fxdraw.capture.read.parameters import read_parameters
 from fxdraw.capture.read.reader import GraphReader
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import stack_of_node
-from fxdraw.graph.model import Graph, Node, Result, Size, Tensor, Weight
+from fxdraw.graph.model import Graph, Node, Result, Size, Source, Tensor, Weight
 from fxdraw.readers.labels import output_label
 from fxdraw.readers.scopes import Scopes, fill_scopes, read_scopes, without_own_call
 
@@ -41,6 +41,8 @@ class Facts:
     symbols: Mapping[str, str] = field(default_factory=dict)
     #: For Dynamo: the module path of each local variable of the frame.
     roots: Mapping[str, str] = field(default_factory=dict)
+    #: For a node of a backward pass: the line of the forward op that it is the derivative of.
+    forward_sources: Mapping[fx.Node, Source] = field(default_factory=dict)
     #: Whether passes may have added nodes that have no scope.
     edited: bool = False
 
@@ -82,7 +84,7 @@ def _detailed(
     return dataclasses.replace(
         node,
         stack=stack,
-        source=stack[-1].source if stack else node.source,
+        source=facts.forward_sources.get(fx_node) or (stack[-1].source if stack else node.source),
         results=results,
         module=read_layer(called) if called is not None else None,
         scopes=without_own_call(node, scopes),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 import zlib
 from collections import defaultdict
@@ -11,12 +12,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.isolation.storages import storage_id
+from fxdraw.capture.isolation.storages import storage_id, unobserved
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.graph.model import Tensor, Weight
 
 #: A larger constant is rather a weight, and the values of weights are not compared.
-_MAX_SUMMED = 4096
+_MAX_SUMMED = 2**24
 _NAME_OF_NUMBER = re.compile("scale|zero_point|_tensor_constant|lifted_tensor")
 
 
@@ -106,9 +107,12 @@ def _span(tensor: torch.Tensor) -> range:
 
 def _checksum(tensor: torch.Tensor) -> int | None:
     is_plain = type(tensor) is torch.Tensor and tensor.layout == torch.strided
-    if not is_plain or tensor.is_meta or tensor.is_quantized or tensor.numel() > _MAX_SUMMED:
+    is_plain = is_plain and not (tensor.is_nested or tensor.is_quantized)
+    if not is_plain or tensor.is_meta or tensor.numel() > _MAX_SUMMED:
         return None
-    return zlib.crc32(repr(tensor.tolist()).encode())
+    with unobserved():
+        plain = tensor.detach().resolve_conj().resolve_neg().cpu().contiguous()
+        return zlib.crc32(ctypes.string_at(plain.data_ptr(), plain.nbytes))
 
 
 def lone_number(name: str, tensor: object) -> float | None:

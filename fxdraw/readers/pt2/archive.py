@@ -25,12 +25,9 @@ def read_archive(path: Path) -> Program:
                     "It holds no exported graph. Write it with torch.export.save, not torch.save."
                 )
             member = min(members, key=lambda each: not each.filename.endswith("/model.json"))
-            if member.file_size > MAX_BYTES:
-                raise InputError(f"Its graph unpacks to over {MAX_BYTES >> 20} MiB, the limit.")
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise InputError("It is packed in a way that torch does not use.")
-            with archive.open(member) as stream:
-                data = stream.read(member.file_size)  # no more than it declares
+            data = _content(archive, member)
+            lists = [m for m in archive.infolist() if m.filename.endswith(_weights_list(member))]
+            weights = _content(archive, lists[0]) if lists else b"{}"
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
@@ -45,9 +42,30 @@ def read_archive(path: Path) -> Program:
                 ("old", "Export it again") if schema < _SCHEMA else ("new", "Upgrade fxdraw")
             )
             raise InputError(f"Its schema version, {schema}, is too {age}. {cure}.")
-        return read_program(document["graph_module"], path.stem, notes)
+        return read_program(document, path.stem, notes, _pickled_weights(weights))
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
         # Its JSON has hundreds of fields, and any of them may be missing or of another type.
         raise InputError("Its graph is damaged. Export and save it again.") from None
+
+
+def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    if member.file_size > MAX_BYTES:
+        raise InputError(f"Its graph unpacks to over {MAX_BYTES >> 20} MiB, the limit.")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("It is packed in a way that torch does not use.")
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)  # no more than it declares
+
+
+def _weights_list(graph: zipfile.ZipInfo) -> str:
+    return f"/data/weights/{Path(graph.filename).stem}_weights_config.json"
+
+
+def _pickled_weights(data: bytes) -> set[str]:
+    """The graph is whole without this list, which older archives lack."""
+    try:
+        return {path for path, each in parse_json(data)["config"].items() if each["use_pickle"]}
+    except (InputError, LookupError, TypeError, AttributeError):
+        return set()

@@ -8,15 +8,31 @@ from __future__ import annotations
 import builtins
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from fxdraw.errors import InputError
 from fxdraw.graph.consistency import MAX_DEPTH
-from fxdraw.graph.model import Graph, Node, Parameter, Program, Result, Tensor, Weight
+from fxdraw.graph.model import (
+    UNKNOWN_SUBCLASS,
+    Graph,
+    Node,
+    Parameter,
+    Program,
+    Result,
+    Tensor,
+    Weight,
+)
 from fxdraw.graph.values import Group, Ref, Value, refs
 from fxdraw.readers.labels import input_label, output_label
-from fxdraw.readers.pt2.values import leaf_paths, read_argument, read_size, read_tensor, text
+from fxdraw.readers.pt2.values import (
+    leaf_paths,
+    read_argument,
+    read_bounds,
+    read_size,
+    read_tensor,
+    text,
+)
 from fxdraw.readers.scopes import fill_scopes, read_scopes
 from fxdraw.readers.stacks import innermost_frame, read_stack
 
@@ -25,10 +41,24 @@ _KEYWORD = 2
 _CLASS = re.compile(r"[\w<>]+(\.[\w<>]+)+|_empty_nn_module_stack\w*")
 
 
-def read_program(module: dict[str, Any], name: str, notes: tuple[str, ...]) -> Program:
+def read_program(
+    document: dict[str, Any], name: str, notes: tuple[str, ...], pickled: Container[str]
+) -> Program:
+    """`pickled` has the paths of the weights that are tensor subclasses."""
     graphs: dict[str, Graph] = {}
+    module = document["graph_module"]
     _GraphReader(module["graph"], name, graphs, 0).read(module)
-    return Program(name, tuple(graphs.values()), (name,), notes=notes)
+    nodes = tuple(_as_subclass(node, pickled) for node in graphs[name].nodes)
+    graphs[name] = dataclasses.replace(graphs[name], nodes=nodes)
+    bounds = read_bounds(document.get("range_constraints") or {})
+    return Program(name, tuple(graphs.values()), (name,), notes=notes, bounds=bounds)
+
+
+def _as_subclass(node: Node, pickled: Container[str]) -> Node:
+    if node.holds is None or node.holds.path not in pickled:
+        return node
+    tensor = dataclasses.replace(node.holds.tensor, subclass=UNKNOWN_SUBCLASS)
+    return dataclasses.replace(node, holds=dataclasses.replace(node.holds, tensor=tensor))
 
 
 class _GraphReader:
@@ -75,7 +105,7 @@ class _GraphReader:
     def _add_inputs(self, module: dict[str, Any] | None) -> None:
         specs = module["signature"]["input_specs"] if module else []
         call = _call_signature(module) if module else {}
-        paths = iter(leaf_paths(call["in_spec"]) if call else ())
+        paths = iter(leaf_paths(call["in_spec"], _named_tuples(module)) if module and call else ())
         for index, argument in enumerate(self._graph["inputs"]):
             value = read_argument(argument)
             ((kind, spec),) = specs[index].items() if specs else [("", {})]
@@ -188,9 +218,13 @@ def _call_signature(module: dict[str, Any]) -> dict[str, Any]:
     return calls[0].get("signature") or {}
 
 
+def _named_tuples(module: dict[str, Any]) -> dict[str, Any]:
+    return module.get("treespec_namedtuple_fields") or {}
+
+
 def _output_labels(module: dict[str, Any], outputs: tuple[Value, ...]) -> Iterator[str]:
     call = _call_signature(module)
-    paths = iter(leaf_paths(call["out_spec"]) if call else ())
+    paths = iter(leaf_paths(call["out_spec"], _named_tuples(module)) if call else ())
     for value, spec in zip(outputs, module["signature"]["output_specs"]):
         ((kind, content),) = spec.items()
         if kind == "user_output":

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from fxdraw.graph.model import Size, Tensor
+from fxdraw.graph.model import Bound, Size, Tensor
 from fxdraw.graph.values import Group, Ref, Value
 
 _DTYPES = dict(
@@ -124,18 +124,38 @@ def _is_sum(node: ast.expr) -> bool:
     return isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Add"
 
 
-def leaf_paths(spec: str) -> list[str]:
-    """The path of each leaf of a serialized pytree."""
+def leaf_paths(spec: str, named_tuples: Mapping[str, Any]) -> list[str]:
+    """The path of each leaf of a serialized pytree. `named_tuples` has the fields of each class."""
 
     def walk(tree: dict[str, Any], path: str) -> Iterator[str]:
         if tree["type"] is None:
             yield path
-        context = tree["context"]
-        keys = json.loads(context) if isinstance(context, str) and context.startswith("[") else []
-        named = len(keys) == len(tree["children_spec"]) and not any(
-            isinstance(k, list) for k in keys
-        )
-        for index, child in enumerate(tree["children_spec"]):
-            yield from walk(child, f"{path}[{keys[index] if named else index!r}]")
+        for step, child in zip(_steps_to_children(tree, named_tuples), tree["children_spec"]):
+            yield from walk(child, path + step)
 
     return list(walk(json.loads(spec)[1], ""))
+
+
+def _steps_to_children(tree: dict[str, Any], named_tuples: Mapping[str, Any]) -> list[str]:
+    """Such as "[0]", "['logits']" or ".loss"."""
+    context, count = tree["context"], len(tree["children_spec"])
+    keys = json.loads(context) if isinstance(context, str) and context.startswith("[") else []
+    steps = [f"[{key!r}]" for key in keys]
+    if isinstance(context, str) and context in named_tuples:
+        steps = [f".{text(name)}" for name in named_tuples[context]["field_names"]]
+    elif keys and isinstance(keys[0], list):  # a dataclass lists its fields, then those with None
+        steps = [f".{name}" for name in keys[0]]
+    return steps if len(steps) == count else [f"[{index}]" for index in range(count)]
+
+
+def read_bounds(ranges: Mapping[str, Any]) -> tuple[Bound, ...]:
+    limits = ((name, each["min_val"], each["max_val"]) for name, each in ranges.items())
+    return tuple(
+        Bound(name, low if _is_size(low) else 0, high if _is_size(high) else None)
+        for name, low, high in limits
+        if name.isidentifier()
+    )
+
+
+def _is_size(limit: object) -> bool:
+    return type(limit) is int and 0 <= limit < 2**63 - 2
