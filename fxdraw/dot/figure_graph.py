@@ -22,7 +22,7 @@ _CENTRED = ' align="center"'
 def figure_to_dot(picture: Picture, view: View) -> DotGraph:
     theme = THEMES[view.theme]
     painted = [box for box in picture.boxes if box.kind != "port"]
-    palette = Palette(theme, view.color, painted, low_is_hot=picture.low_is_hot)
+    palette = Palette(theme, view.color, painted, metric=picture.metric)
     dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction, pad="0.1", margin="0")
     dot.get_attributes().update(
         bgcolor=theme.background,

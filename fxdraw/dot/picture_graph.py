@@ -21,7 +21,7 @@ _MAX_NAME, _MAX_LABEL = 70, 32
 
 def picture_to_dot(picture: Picture, view: View) -> DotGraph:
     theme = THEMES[view.theme]
-    palette = Palette(theme, view.color, picture.boxes, low_is_hot=picture.low_is_hot)
+    palette = Palette(theme, view.color, picture.boxes, metric=picture.metric)
     dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction, pad="0.2")
     dot.get_attributes().update(
         bgcolor=theme.background,

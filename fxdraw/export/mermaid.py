@@ -80,9 +80,7 @@ class _Chart:
 
     def __init__(self, picture: Picture, view: View) -> None:
         self._picture, self._view, self._theme = picture, view, THEMES[view.theme]
-        self._palette = Palette(
-            self._theme, view.color, picture.boxes, low_is_hot=picture.low_is_hot
-        )
+        self._palette = Palette(self._theme, view.color, picture.boxes, metric=picture.metric)
         self._box_ids = {box.id: f"n{number}" for number, box in enumerate(picture.boxes)}
         self._frame_ids = {frame.id: f"f{number}" for number, frame in enumerate(picture.frames)}
         self._boxes_in: dict[str, list[Box]] = defaultdict(list)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from fxdraw.graph.words import amount
+from fxdraw.analysis.metrics import PLAIN, Metric
 from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
 from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, tinted
 from fxdraw.views.picture import Box
@@ -15,7 +15,7 @@ from fxdraw.views.picture import Box
 _PLAIN_FAMILIES = ("shape", "module")
 _LABEL_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6B000"}
 _LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": GREY}
-_LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000"}
+_LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000", "moved": "#1F77E0"}
 _LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf"), "#8250DF")
 _SPARE_HUES = (
     "#1F77E0",
@@ -28,8 +28,6 @@ _SPARE_HUES = (
     "#8C8456",
 )
 _MAX_LEGEND = 24
-#: A fixed scale, or the least of several good values would look alarming.
-_DECIBELS = 0, 50
 #: The X11 colours of the drawer that browsers do not know.
 _WEB_COLORS = {
     "CadetBlue1": "#98F5FF",
@@ -63,7 +61,7 @@ class Palette:
         annotated: Callable[[Box], float | str | None] = lambda box: box.value,
         *,
         explain_families: bool = False,
-        low_is_hot: bool = False,
+        metric: Metric = PLAIN,
     ) -> None:
         self._theme, self._coloring, self._annotated = theme, coloring, annotated
         self._blank = tinted(theme, PALE, 0.2)
@@ -80,7 +78,7 @@ class Palette:
         elif coloring == "op":
             self._paints = {v: Paint(str(v), theme.line, "#000000", "#1E293B") for v in values}
         else:
-            self._add_heat(numbers, low_is_hot)
+            self._add_heat(numbers, metric)
             self._add_labels(sorted({str(value) for value in values.difference(numbers)}))
 
     def paint(self, box: Box) -> Paint:
@@ -110,14 +108,28 @@ class Palette:
         if len(labels) > _MAX_LEGEND:
             self.legend[f"… {len(labels) - _MAX_LEGEND} more"] = self._blank
 
-    def _add_heat(self, numbers: list[float], low_is_hot: bool) -> None:
+    def _add_heat(self, numbers: list[float], metric: Metric) -> None:
         if not numbers:
             return
-        low, high, last = min(numbers), max(numbers), len(HEAT) - 1
-        shades = HEAT[::-1] if low_is_hot else HEAT
-        low, high = _DECIBELS if low_is_hot else (low, high)
+        shades = HEAT[::-1] if metric.combine == "least" else HEAT
+        steps = _steps(numbers, metric, len(shades))
         for number in numbers:
-            share = min(max((number - low) / ((high - low) or 1), 0), 1)
-            self._paints[number] = shades[round(last * share)]
-        steps = range(last + 1) if high > low else [0]
-        self.legend = {amount(low + (high - low) * step / last): shades[step] for step in steps}
+            nearest = min(range(len(steps)), key=lambda at: _distance(number, steps[at], metric))
+            self._paints[number] = shades[nearest]
+        self.legend = {metric.text(step): shade for step, shade in zip(steps, shades)}
+
+
+def _steps(numbers: list[float], metric: Metric, count: int) -> list[float]:
+    """The number that each shade stands for. Just one, if all are the same."""
+    positive = [number for number in numbers if number > 0]
+    if metric.scale == "log" and positive and min(positive) < max(positive):
+        low, high = math.log(min(positive)), math.log(max(positive))
+        return [0, *(math.exp(low + (high - low) * at / (count - 2)) for at in range(count - 1))]
+    low, high = metric.scale if isinstance(metric.scale, tuple) else (min(numbers), max(numbers))
+    return [low + (high - low) * at / (count - 1) for at in range(count)] if high > low else [low]
+
+
+def _distance(number: float, step: float, metric: Metric) -> float:
+    if metric.scale != "log" or number <= 0:
+        return abs(number - step)
+    return abs(math.log(number) - math.log(step)) if step > 0 else math.inf

@@ -6,9 +6,9 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fxdraw.analysis.metrics import metric_of
 from fxdraw.errors import InputError, InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Annotation, Program
-from fxdraw.graph.words import amount
 from fxdraw.views.options import COLORINGS
 
 
@@ -31,30 +31,41 @@ def annotated(program: Program, name: str, values: Mapping[Any, Any]) -> Program
 
 
 def value_of(program: Program, name: str, keys: Iterable[str]) -> float | str | None:
-    """What some nodes have together under an annotation: their sum, their least or their label."""
+    """What some nodes have together under an annotation, such as their sum or their one label."""
     found = _values(program, name, keys)
     numbers = [value for value in found if not isinstance(value, str)]
     if not found:
         return None
     if len(numbers) == len(found):
-        return min(numbers) if program.takes_least(name) else sum(numbers)
+        return metric_of(program, name).combined(numbers)
     return str(found[0]) if len(set(found)) == 1 else "mixed"
 
 
 def value_text(program: Program, name: str, keys: Sequence[str]) -> str:
-    """That value as a line of a box, such as "flops: 2.3G in all"."""
+    """That value with its unit, such as "54 µs" or "at least 2.3G". Empty if there is none."""
     value = value_of(program, name, keys)
-    if value is None or isinstance(value, str):
-        return f"{name}: {value}"
-    if len(_values(program, name, keys)) == 1:
-        return f"{name}: {amount(value)}"
-    return f"{name}: {amount(value)} {'at least' if program.takes_least(name) else 'in all'}"
+    partial = next((each.partial for each in program.annotations if each.name == name), ())
+    is_partial = bool(partial) and not set(partial).isdisjoint(keys)
+    if value is None:
+        return "not counted" if is_partial else ""
+    text = value if isinstance(value, str) else metric_of(program, name).text(value)
+    return f"at least {text}" if is_partial else text
+
+
+def value_line(program: Program, name: str, keys: Sequence[str]) -> str:
+    """That text as a line of a box, such as "flops: 2.3G in all"."""
+    text, found = value_text(program, name, keys), _values(program, name, keys)
+    if len(found) > 1 and not any(isinstance(value, str) for value in found):
+        text += f" {metric_of(program, name).group_words}"
+    return f"{name}: {text}" if text else ""
 
 
 def _values(program: Program, name: str, keys: Iterable[str]) -> list[float | str]:
     for annotation in program.annotations:
         if annotation.name == name:
-            return [annotation.values[key] for key in keys if key in annotation.values]
+            # A graph that runs twice has two boxes for a node, whose number is that of both runs.
+            own = dict.fromkeys(keys) if annotation.unit else keys
+            return [annotation.values[key] for key in own if key in annotation.values]
     return []
 
 

@@ -56,7 +56,7 @@ def node_box(node: ViewNode, within: str, likes: Sequence[ViewNode] = ()) -> Box
         box_dtypes.device_of([node]),
         node=node.fx_nodes[0] if node.fx_nodes else None,
         weight=node.weights[0].weight if node.kind == "weight" else None,
-        emphasized=node.mark in ("added", "changed", "fault"),
+        emphasized=node.mark in ("added", "changed", "fault", "noted"),
         dashed=_is_dashed(node),
         fault=node.mark == "fault",
     )

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from fxdraw.graph.model import Program
 from fxdraw.views import box_text, repeats, unchanged
-from fxdraw.views.annotations import value_of, value_text
+from fxdraw.views.annotations import value_line, value_of
 from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
     Block,
@@ -30,6 +30,7 @@ from fxdraw.views.options import View
 from fxdraw.views.passes import PASSES, SELECTIONS
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
+from fxdraw.views.tucked import Tucked
 from fxdraw.views.view_graph import ViewNode
 from fxdraw.views.wiring import readers_of
 
@@ -55,6 +56,7 @@ class BoxTree:
         self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)
         lowered = [replace(node) for node in graph.nodes] if view.names_modules else []
+        self._lowered_places = {node.name: node.place for node in graph.nodes}
         for run_pass in PASSES["compact" if view.compact else "full"]:
             run_pass(graph, view)
         # A glob may name a module that a pass has tucked away, or a helper that a pass has found.
@@ -85,7 +87,7 @@ class BoxTree:
         self._folding = Folding(root)
         opens_at_marks = bool(program.marks) and view.depth == "auto" and not is_figure
         if opens_at_marks and view.fold and unchanged.is_diff(self.nodes):
-            root = unchanged.gather_unchanged(root, self.drawn_for)
+            root = unchanged.gather_unchanged(root, self.drawn_for, self._users)
         forced = unchanged.open_where_marked(root) if opens_at_marks else {}
         forced |= forced_by_globs(root, expand | focus, collapse)
         estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
@@ -151,16 +153,27 @@ class BoxTree:
             for_all_copies: Whether it also stands for its likes in the repeats around it.
         """
         if for_all_copies:
-            members = (key for node in nodes_in([child]) for key in self._members[node])
+            nodes = [like for node in nodes_in([child]) for like in self._folding.likes(node)]
+            box = self._words_for_all(child, within)
         else:
-            members = (key for node in nodes_in_all_copies([child]) for key in node.members)
-        box = self._words_for_all(child, within) if for_all_copies else self._words(child, within)
-        box = replace(box, members=tuple(members))
-        value = value_of(self.program, self.view.color, box.members)
-        if value is None or (isinstance(child, ViewNode) and child.mark):
-            return box if value is None else replace(box, value=value)
-        line = value_text(self.program, self.view.color, box.members)
-        return replace(box, value=value, lines=(*box.lines, ("note", line)))
+            nodes, box = list(nodes_in_all_copies([child])), self._words(child, within)
+        box = replace(box, members=tuple(key for node in nodes for key in node.members))
+        if not self.program.annotations:
+            return box
+        box = replace(box, tucked=tuple(self._tucked.within(child, nodes)))
+        box = replace(box, value=value_of(self.program, self.view.color, box.counted))
+        line = value_line(self.program, self.view.color, box.counted)
+        is_marked = isinstance(child, ViewNode) and child.mark not in ("", "noted")
+        return replace(box, lines=(*box.lines, ("note", line))) if line and not is_marked else box
+
+    def tucked_in(self, child: Child) -> Iterator[str]:
+        """The keys of the hidden nodes that count for its box, in all copies."""
+        likes = (like for node in nodes_in([child]) for like in self._folding.likes(node))
+        return self._tucked.within(child, likes)
+
+    @functools.cached_property
+    def _tucked(self) -> Tucked:
+        return Tucked(self.nodes, self.hidden, self._lowered_places)
 
     def arrows_into(self, node: ViewNode) -> list[Arrow]:
         return arrows_into(node, self._folding, compact=self.view.compact)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fxdraw.analysis.metrics import metric_of
 from fxdraw.views.arrows import Arrow, label_of
 from fxdraw.views.blocks import Block, holds_a_loop, nodes_in
 from fxdraw.views.box_text import block_words
@@ -47,9 +48,9 @@ def compose(tree: BoxTree) -> Picture:
     hidden = {key: reason for key, reason in tree.hidden if key not in shown}
     sentences = [*tree.program.notes, hidden_sentence(_all_that_is_hidden(tree, box_of))]
     caption = [line for sentence in sentences for line in textwrap.wrap(sentence, _CAPTION_WIDTH)]
-    low_is_hot = tree.program.takes_least(tree.view.color)
+    metric = metric_of(tree.program, tree.view.color)
     links = _links(tree, box_of, hiding_loops)
-    return Picture(tree.name, boxes, frames, links, hidden, caption, low_is_hot, tree.summary)
+    return Picture(tree.name, boxes, frames, links, hidden, caption, metric, tree.summary)
 
 
 def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box], hiding_loops: set[str]) -> list[Link]:

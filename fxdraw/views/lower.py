@@ -72,6 +72,8 @@ class _Lowering:
     def __init__(self, program: Program, steps: list[Step], places: Places) -> None:
         self._program, self._steps, self._places = program, steps, places
         self._lowered: dict[Step, ViewNode] = {}
+        #: The last step of each node so far, by "graph/node".
+        self._latest: dict[str, Step] = {}
         removed = {step for step in steps if (mark := self._mark(step)) and mark.kind == "removed"}
         self._writes = find_writes(steps, inert=removed)
 
@@ -80,6 +82,8 @@ class _Lowering:
             node = self._node(step)
             node.inputs = (*self._lost_edges(step), *self._edges(step))
             self._lowered[step] = node
+            if self._program.marks:
+                self._latest[f"{step.use.graph.name}/{step.node.name}"] = step
         return list(self._lowered.values())
 
     def _key(self, step: Step) -> str:
@@ -109,7 +113,8 @@ class _Lowering:
     def _lost_edges(self, step: Step) -> Iterator[Edge]:
         mark = self._mark(step)
         for name in mark.lost_inputs if mark else ():
-            if (source := step.use.steps.get(name)) in self._lowered:
+            source = step.use.steps.get(name) or self._latest.get(name)
+            if source in self._lowered:
                 yield Edge(self._lowered[source], kind="lost")
 
     def _edges(self, step: Step) -> Iterator[Edge]:

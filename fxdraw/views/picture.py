@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from fxdraw.analysis.metrics import PLAIN, Metric
 from fxdraw.graph.model import Node, Weight
 from fxdraw.views.hidden import Hidden
 
@@ -43,6 +44,13 @@ class Box:
     fault: bool = False
     #: Its value under the annotation that colours the picture.
     value: float | str | None = None
+    #: The keys of the hidden FX nodes that are part of the modules which it stands for.
+    tucked: tuple[str, ...] = ()
+
+    @property
+    def counted(self) -> tuple[str, ...]:
+        """The keys of the FX nodes whose numbers make up its value."""
+        return self.members + self.tucked
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ class Picture:
     #: Why each FX node that is in no box is hidden, by its key.
     hidden: dict[str, Hidden]
     caption: list[str]
-    #: Whether low values are the ones to notice.
-    low_is_hot: bool = False
+    #: That of the annotation which colours it.
+    metric: Metric = PLAIN
     #: Beside the name, such as "25.6M parameters".
     summary: str = ""

@@ -11,8 +11,8 @@ from fxdraw.export.text.rows import Row, Rows, is_frozen
 from fxdraw.export.text.table import aligned, to_bytes, width_of
 from fxdraw.graph.model import Program, Tensor, Weight
 from fxdraw.graph.parameters import Parameters, count_parameters, parameters_of
-from fxdraw.graph.words import amount, tensor_text
-from fxdraw.views.annotations import value_of
+from fxdraw.graph.words import tensor_text
+from fxdraw.views.annotations import value_text
 from fxdraw.views.options import COLORINGS, View
 
 _NOTE_WIDTH = 88
@@ -68,8 +68,7 @@ def _table(program: Program, view: View, outermost: Sequence[Row]) -> list[str]:
             first_output, *more_outputs = row.outputs or [""]
             name = f"{lead}{row.name} ×{row.copies}" if row.copies > 1 else lead + row.name
             count, notes = _count_and_notes(row)
-            value = value_of(program, annotation, row.node_keys)
-            shown = amount(value) if isinstance(value, int | float) else value or ""
+            shown = value_text(program, annotation, row.node_keys)
             cells.append([name, row.title, first_output, count, shown, notes])
             cells += [[below, "", output, "", "", ""] for output in more_outputs]
     heading, *body = aligned(cells, _NUMBERS)

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+from fxdraw.analysis.metrics import metric_of
 from fxdraw.export.viewer.entries import Entries
 from fxdraw.export.viewer.facts import node_facts
 from fxdraw.graph.model import Program
@@ -87,7 +88,7 @@ def _fx_nodes(
             weights = [*node.weights, *(held[n] for n in (node.name, *operands) if n in held)]
             mark = (program.marks or {}).get(key)
             facts = [("found", "", line) for line in mark.changes] if mark else []
-            facts += node_facts(key, node, weights, program.annotations)
+            facts += node_facts(key, node, weights, program)
             if node.name in gradients:
                 facts.append(("node", "gradient", gradients[node.name]))
             inputs = [numbers[program.key(graph.name, operand)] for operand in operands]
@@ -102,10 +103,10 @@ def _add_coloring(
     """Give each entry its paints, one for each theme, under a colouring. Returns its legend."""
 
     def annotated(box: Box) -> float | str | None:
-        return value_of(program, name, box.members)
+        return value_of(program, name, box.counted)
 
     boxes = [box for scene in scenes for box in scene.boxes]
-    options: dict[str, Any] = {"explain_families": True, "low_is_hot": program.takes_least(name)}
+    options: dict[str, Any] = {"explain_families": True, "metric": metric_of(program, name)}
     palettes = [Palette(theme, name, boxes, annotated, **options) for theme in THEMES.values()]
     for scene in scenes:
         for entry, box in zip(scene.entries, scene.boxes):

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from fxdraw.analysis.metrics import metric_of
 from fxdraw.dot.records import tensor_lines
 from fxdraw.export.attributes import named_arguments
-from fxdraw.graph.model import Annotation, Node, Tensor, Weight
+from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import spell
 from fxdraw.graph.words import tensor_text
+from fxdraw.views.annotations import value_of, value_text
 
 #: Past this the panel, not the graph, would be what is hard to read.
 _MAX_ITEMS, _MAX_CONSTANT = 1000, 10_000
 
 
 def node_facts(
-    key: str, node: Node, weights: Sequence[Weight], annotations: Sequence[Annotation]
+    key: str, node: Node, weights: Sequence[Weight], program: Program
 ) -> Iterator[tuple[str, str, str]]:
     """Section, label and text. Search reads the sections "node" and "result"."""
     yield from (("node", label, text) for label, text in _identity(node))
@@ -37,9 +39,16 @@ def node_facts(
         yield "source", "code", node.source.code
     for site in reversed(node.stack[:-1]):
         yield "source", "called from", f"{site.source.position}, in {site.function}"
-    for annotation in annotations:
+    for annotation in program.annotations:
         if key in annotation.values:
-            yield "annotations", annotation.name, str(annotation.values[key])
+            yield "annotations", annotation.name, _value_text(program, annotation.name, key)
+
+
+def _value_text(program: Program, name: str, key: str) -> str:
+    """The user's own numbers stand as they were given."""
+    if metric_of(program, name).unit:
+        return value_text(program, name, [key])
+    return str(value_of(program, name, [key]))
 
 
 def _identity(node: Node) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fxdraw.analysis.metrics import metric_of
 from fxdraw.views.blocks import Block, blocks_in, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.figure import page
@@ -141,8 +142,8 @@ class _Figure:
         papers = (self._turned(paper) for paper in (page.SMALL_PAGE, page.LARGE_PAGE))
         columns = next(filter(None, (page.columns_on(paper, sizes) for paper in papers)), None)
         tree = self._tree
-        low_is_hot = tree.program.takes_least(tree.view.color)
-        whole = Picture(tree.name, [], [], [], {}, self._caption(), low_is_hot, tree.summary)
+        metric = metric_of(tree.program, tree.view.color)
+        whole = Picture(tree.name, [], [], [], {}, self._caption(), metric, tree.summary)
         for picture, column in zip(pictures, columns or page.columns_at_any_size(sizes)):
             whole.boxes.extend(picture.boxes)
             whole.frames.extend([replace(picture.frames[0], column=column), *picture.frames[1:]])

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fxdraw.graph.ops import short_class
 from fxdraw.views import box_dtypes
-from fxdraw.views.annotations import value_of, value_text
+from fxdraw.views.annotations import value_line, value_of
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.figure.outline import Outline
@@ -101,11 +101,14 @@ class PanelPictures:
         """With what colours it, from all the blocks that the panel stands for."""
         nodes = [node for like in likes for node in nodes_in(like.children)]
         members = tuple(key for node in nodes for key in self._tree.members_of(node))
+        children = [child for like in likes for child in like.children]
+        tucked = tuple(key for child in children for key in self._tree.tucked_in(child))
         marks = {node.mark for node in nodes}
         return replace(
             box,
             members=members,
-            value=value_of(self._tree.program, self._tree.view.color, members),
+            tucked=tucked,
+            value=value_of(self._tree.program, self._tree.view.color, members + tucked),
             dtype=box_dtypes.one_of(map(box_dtypes.dtype_of, nodes_in(part.children))),
             device=box_dtypes.device_of(nodes_in(part.children)),
             emphasized=bool(marks - {""}),
@@ -113,9 +116,7 @@ class PanelPictures:
         )
 
     def _notes(self, box: Box, part: Part) -> list[str]:
-        notes = []
-        if box.value is not None:
-            notes.append(value_text(self._tree.program, self._tree.view.color, box.members))
+        notes = [value_line(self._tree.program, self._tree.view.color, box.counted)]
         if self._is_carried(part):
             notes.append("carried to the next turn")
         return notes

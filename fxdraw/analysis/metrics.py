@@ -1,0 +1,79 @@
+"""The numbers that a profile gives: their units, how they combine, and their scale of colours."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from fxdraw.graph.model import Annotation, Program
+from fxdraw.graph.words import amount, bytes_text, seconds_text
+
+#: Equal tensors would have infinitely many decibels.
+MAX_DECIBELS = 150.0
+
+
+@dataclass(frozen=True)
+class Metric:
+    #: A key of `_UNITS`. It is stored with the numbers.
+    unit: str = ""
+    #: A key of `_COMBINATIONS`: what a group shows of its numbers. With "least", low is bad.
+    combine: str = "sum"
+    #: "linear" and "log" run from the least number in a picture to the greatest.
+    scale: Literal["linear", "log"] | tuple[float, float] = "linear"
+
+    def text(self, number: float) -> str:
+        return _UNITS.get(self.unit, amount)(number)
+
+    def combined(self, numbers: Iterable[float]) -> float:
+        return _COMBINATIONS.get(self.combine, _SUM)[0](numbers)
+
+    @property
+    def group_words(self) -> str:
+        """What follows the number of a group, such as "in all"."""
+        return _COMBINATIONS.get(self.combine, _SUM)[1]
+
+
+#: For numbers of which nothing is known.
+PLAIN = Metric()
+METRICS = {
+    "flops": Metric("FLOP"),
+    "time": Metric("s"),
+    "bytes": Metric("B"),
+    "memory": Metric("B", "greatest"),
+    "params": Metric("count"),
+    # A fixed scale, or the least of several good values would look alarming.
+    "sqnr": Metric("dB", "least", (0, 50)),
+    "error": Metric("absolute", "greatest", "log"),
+}
+_UNITS: dict[str, Callable[[float], str]] = {
+    "s": seconds_text,
+    "B": bytes_text,
+    "dB": "{:.1f} dB".format,
+    "absolute": "{:.3g}".format,
+}
+_SUM = sum, "in all"
+_COMBINATIONS: dict[str, tuple[Callable[[Iterable[float]], float], str]] = {
+    "sum": _SUM,
+    "least": (min, "at least"),
+    "greatest": (max, "at most"),
+}
+#: A profile that release 1 saved has all of these, and no units.
+_OF_RELEASE_1 = {"flops", "time", "bytes", "params", "range"}
+
+
+def measured(name: str, values: Mapping[str, float], partial: Iterable[str] = ()) -> Annotation:
+    """The annotation for one of METRICS."""
+    metric = METRICS[name]
+    return Annotation(name, dict(values), metric.combine, metric.unit, tuple(partial))
+
+
+def metric_of(program: Program, name: str) -> Metric:
+    """The user's own annotations have no unit, even one that is called "time"."""
+    annotations = {annotation.name: annotation for annotation in program.annotations}
+    if name not in annotations:
+        return PLAIN
+    is_old = annotations.keys() >= _OF_RELEASE_1 and not any(a.unit for a in annotations.values())
+    if name in METRICS and (is_old or annotations[name].unit):
+        return METRICS[name]
+    return Metric(annotations[name].unit, annotations[name].combine)

@@ -1,0 +1,55 @@
+"""Which boxes count the nodes that a view tucks away, so that a module's sum is whole."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from fxdraw.views.blocks import Child
+from fxdraw.views.hidden import Hidden
+from fxdraw.views.view_graph import Enclosure, Place, ViewNode
+
+#: These are not tucked into anything: the user asked to see another part.
+_LEFT_OUT = (Hidden.OUTSIDE_FOCUS, Hidden.FAR_AWAY)
+
+
+class Tucked:
+    """Each tucked node goes with the first view node of its innermost module that has any.
+
+    Args:
+        lowered: The place of each FX node before any pass ran, by its key.
+    """
+
+    def __init__(
+        self,
+        nodes: Sequence[ViewNode],
+        hidden: Iterable[tuple[str, Hidden]],
+        lowered: Mapping[str, Place],
+    ) -> None:
+        hosts: dict[Enclosure, tuple[ViewNode, int]] = {}
+        for node in nodes:
+            for depth, enclosure in enumerate(node.place):
+                hosts.setdefault(enclosure, (node, depth))
+            if node.module:
+                hosts.setdefault(node.module, (node, len(node.place)))
+        #: The keys that go with each node, and how deep the module lies that they are part of.
+        self._guests: dict[ViewNode, list[tuple[str, int]]] = defaultdict(list)
+        for key, reason in hidden:
+            homes = [each for each in lowered.get(key, ()) if each in hosts]
+            if homes and reason not in _LEFT_OUT:
+                host, depth = hosts[homes[-1]]
+                self._guests[host].append((key, depth))
+
+    def within(self, child: Child, nodes: Iterable[ViewNode]) -> Iterator[str]:
+        """Those in a box. `nodes` are all that it stands for."""
+        outermost = _depth(child)
+        for node in nodes:
+            yield from (key for key, depth in self._guests.get(node, ()) if depth >= outermost)
+
+
+def _depth(child: Child) -> int:
+    """How many enclosures lie around its box."""
+    if isinstance(child, ViewNode):
+        return len(child.place)
+    is_made_up = child.enclosure.kind in ("repeat", "unchanged")
+    return _depth(child.children[0]) - (0 if is_made_up else 1)
