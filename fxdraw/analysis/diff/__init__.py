@@ -1,1 +1,9 @@
-"""What changed between two programs."""
+"""What changed between two programs. The steps, in order:
+
+1. `flatten` dissolves partitions and other plain calls into the graph around them.
+2. `equivalents` spells alike what two tracers only spell differently.
+3. `matching` pairs the nodes.
+4. `compare` lists what differs, with `fields`, `sizes` and `order`.
+5. `rewrites` groups the nodes that came and went in one place.
+6. `summary` and `expressions` say it in text, and `merge` makes one program to draw.
+"""

@@ -2,123 +2,188 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from fxdraw.analysis.diff.fields import Change, changed_fields, symbol_speller
-from fxdraw.analysis.diff.matching import match_nodes
-from fxdraw.graph.aliasing import find_writes
-from fxdraw.graph.model import Graph, Node, Program
-from fxdraw.graph.steps import steps_of
-
-_NO_GRAPH = Graph("", ())
-#: Past this many, the nearest paired ancestors say no more about where an operand comes from.
-_MAX_FRONTIER = 16
+from fxdraw.analysis.diff.equivalents import inputs_of, spell_alike, tie_key, tie_keys
+from fxdraw.analysis.diff.fields import ABSENT, Change, changed_fields, operand_pairs
+from fxdraw.analysis.diff.flatten import FlatGraph, flatten, frontiers
+from fxdraw.analysis.diff.matching import Hint, match_nodes
+from fxdraw.analysis.diff.order import changes_of_order
+from fxdraw.analysis.diff.sizes import SYMBOL, Symbols
+from fxdraw.graph.model import Bound, Program, Tensor
+from fxdraw.graph.ops import op_name
+from fxdraw.graph.values import refs, spell
 
 
 @dataclass
 class GraphDiff:
-    """A side that has no such graph has an empty one without a name."""
+    """All names are those of the flat graphs. A side that has no such graph has an empty one."""
 
-    before: Graph
-    after: Graph
+    before: FlatGraph
+    after: FlatGraph
     #: From the names of `before` to those of `after`.
     partner: dict[str, str]
-    removed: list[Node] = field(default_factory=list)
-    added: list[Node] = field(default_factory=list)
-    #: By the name in `after`.
+    removed: list[str]
+    added: list[str]
+    #: By the name in `after`, as `moved` is.
     changed: dict[str, list[Change]] = field(default_factory=dict)
+    #: The partition or region that the node lay in, and the one that it lies in now.
+    moved: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        """Without the moves, which a wrong pairing may just as well have fewer of."""
+        return len(self.removed) + len(self.added) + len(self.changed)
+
+    @functools.cached_property
+    def sources(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+        """For each node of each side, the nearest paired ones at or above it, by new names."""
+        olds = frontiers(self.before, self.partner)
+        renamed = {name: {self.partner[each] for each in found} for name, found in olds.items()}
+        return renamed, frontiers(self.after, set(self.partner.values()))
+
+    def exchanges(self) -> Iterator[tuple[str, str]]:
+        """An old node and a new one that are no partners, where a paired node reads them alike."""
+        for old, new in self.partner.items():
+            for _, a, b in operand_pairs(self.before.nodes[old], self.after.nodes[new]):
+                if self.partner.get(a) != b:
+                    yield a, b
 
 
 def compare(before: Program, after: Program) -> list[GraphDiff]:
-    """Outer graphs first. Nested graphs pair up as the nodes that call them do."""
-    olds, news = ({graph.name: graph for graph in side.graphs} for side in (before, after))
-    queue = list(zip(before.roots, after.roots))
+    """Outer graphs first. Nested graphs pair up as the nodes that run them do."""
+    olds, news = ([flatten(side, root) for root in side.roots] for side in (before, after))
+    queue = list(itertools.zip_longest(olds, news))
     diffs = []
-    for a, b in queue:
-        if a in olds and b in news:
-            diffs.append(diff := _compare_graphs(olds.pop(a), news.pop(b)))
-            nodes = {node.name: node for node in diff.after.nodes}
-            callers = [n for n in diff.before.nodes if n.graphs and n.name in diff.partner]
-            for node in sorted(callers, key=lambda caller: caller.op == "get_attr"):
-                queue += zip(node.graphs, nodes[diff.partner[node.name]].graphs)
-    diffs += [_compare_graphs(_NO_GRAPH, graph) for graph in news.values()]
-    return diffs + [_compare_graphs(graph, _NO_GRAPH) for graph in olds.values()]
+    for old, new in queue:
+        diff = _compare_graphs(old or FlatGraph.empty(before), new or FlatGraph.empty(after))
+        diffs.append(diff)
+        unclaimed = dict(diff.after.nested)
+        for name, graphs in diff.before.nested.items():
+            queue += itertools.zip_longest(graphs, unclaimed.pop(diff.partner.get(name, ""), []))
+        queue += [(None, graph) for graphs in unclaimed.values() for graph in graphs]
+    return diffs
 
 
-def _compare_graphs(before: Graph, after: Graph) -> GraphDiff:
-    partner = match_nodes(before, after)
-    kept = set(partner.values())
-    diff = GraphDiff(before, after, partner)
-    diff.removed = [node for node in before.nodes if node.name not in partner]
-    diff.added = [node for node in after.nodes if node.name not in kept]
-    origins = (
-        {name: {partner[n] for n in names} for name, names in _frontiers(before, partner).items()},
-        _frontiers(after, kept),
+def _compare_graphs(before: FlatGraph, after: FlatGraph) -> GraphDiff:
+    """A hint decides only where it explains the graphs with no more differences."""
+    spell_alike(before, after)
+    best = _differences(before, after, match_nodes(before, after, Hint.NONE))
+    for hint in Hint.ORDER, Hint.NAMES:
+        if best.size and (partner := match_nodes(before, after, hint)) != best.partner:
+            best = min(_differences(before, after, partner), best, key=lambda diff: diff.size)
+    return best
+
+
+def _differences(before: FlatGraph, after: FlatGraph, partner: dict[str, str]) -> GraphDiff:
+    originals = {new: old for old, new in partner.items()}
+    removed = [name for name in before.nodes if name not in partner]
+    added = [name for name in after.nodes if name not in originals]
+    diff = GraphDiff(before, after, partner, removed, added)
+    pairs = [(originals[name], name) for name in after.nodes if name in originals]
+
+    changes: dict[str, list[Change]] = defaultdict(list)
+    symbols = Symbols()
+    for old, new in pairs:
+        changes[new] += changed_fields(before.nodes[old], after.nodes[new], symbols)
+    others = (
+        *_rewirings(diff, pairs),
+        *changes_of_order(before, after, partner),
+        *_changed_ties(diff, pairs),
+        *_changed_bounds(diff, symbols),
     )
-    spellers = symbol_speller(before), symbol_speller(after)
-    olds = {partner[node.name]: node for node in before.nodes if node.name in partner}
-    moved = _moved_writes(before, after, partner)
-    for node in (node for node in after.nodes if node.name in olds):
-        old = olds[node.name]
-        if changes := [
-            *changed_fields(old, node, spellers),
-            *_rewiring(old, node, *origins),
-            *moved[node.name],
-        ]:
-            diff.changed[node.name] = changes
+    for name, change in others:
+        changes[name].append(change)
+    diff.changed = {name: found for name, found in changes.items() if found}
+
+    for old, new in pairs:
+        places = _place(before, old), _place(after, new)
+        if places[0] != places[1] and after.nodes[new].op.startswith("call_"):
+            diff.moved[new] = places
     return diff
 
 
-def _moved_writes(
-    before: Graph, after: Graph, partner: Mapping[str, str]
-) -> dict[str, list[Change]]:
-    """Order matters only where a write has passed a node that reads what it writes."""
-    original = {new: old for old, new in partner.items()}
-    pairs = dict.fromkeys(_writes_and_readers(before))
-    for writer, reader in _writes_and_readers(after):
-        pairs[original.get(writer, ""), original.get(reader, "")] = None
-    old, new = ({node.name: at for at, node in enumerate(graph.nodes)} for graph in (before, after))
-    moved = defaultdict(list)
-    for writer, reader in pairs:
-        if writer in partner and reader in partner:
-            was_first = old[writer] < old[reader]
-            if was_first != (new[partner[writer]] < new[partner[reader]]):
-                was, now = ("before", "after") if was_first else ("after", "before")
-                change = Change("writes", f"{was} {partner[reader]}", f"{now} {partner[reader]}")
-                moved[partner[writer]].append(change)
-    return moved
+def _place(flat: FlatGraph, name: str) -> str:
+    """Such as "submod_0", or "wrap_with_set_grad_enabled(False)". Empty for the graph itself."""
+    titles = []
+    for caller in flat.callers(name):
+        node = caller.node
+        values = (*node.args, *(value for _, value in node.kwargs))
+        constants = [spell(value) for value in values if not any(refs(value))]
+        titles.append(node.target if node.module else f"{op_name(node)}({', '.join(constants)})")
+    return ".".join(titles)
 
 
-def _writes_and_readers(graph: Graph) -> Iterator[tuple[str, str]]:
-    for reader, seen in find_writes(steps_of(graph, {})).items():
-        for write in seen:
-            yield write.writer.node.name, reader.node.name
+def _rewirings(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:
+    """An op that is put into an edge, or taken out of one, does not change the edge's user."""
+    before, after, partner = diff.before, diff.after, diff.partner
+    for old, new in pairs:
+        expected = [partner.get(name) for name in before.nodes[old].operands]
+        if expected == after.nodes[new].operands and not after.nodes[new].kwargs:
+            continue
+        for place, a, b in operand_pairs(before.nodes[old], after.nodes[new]):
+            old_sources, new_sources = diff.sources[0][a], diff.sources[1][b]
+            if old_sources and new_sources and old_sources.isdisjoint(new_sources):
+                # In the names of `after`, or one name could mean two nodes.
+                was = after.key(partner[a]) if a in partner else f"removed {before.key(a)}"
+                yield new, Change(place, was, after.key(b), "wiring")
 
 
-def _frontiers(graph: Graph, paired: Container[str]) -> dict[str, set[str]]:
-    """For each node, the nearest paired ones at or above it."""
-    found: dict[str, set[str]] = defaultdict(set)
-    for node in graph.nodes:
-        above = (name for operand in node.operands for name in sorted(found[operand]))
-        found[node.name] = (
-            {node.name} if node.name in paired else set(itertools.islice(above, _MAX_FRONTIER))
-        )
+def _changed_ties(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:
+    """Among the weights that both sides use, each is named with the first that it is tied to."""
+    olds = _used_weights(diff.before, [old for old, _ in pairs])
+    news = _used_weights(diff.after, [new for _, new in pairs])
+    firsts: tuple[dict[str, str], dict[str, str]] = {}, {}
+    for path, (name, field_name, key) in news.items():
+        if path in olds:
+            tied = firsts[0].setdefault(olds[path][2], path), firsts[1].setdefault(key, path)
+            if tied[0] != tied[1]:
+                was, now = (ABSENT if first == path else first for first in tied)
+                yield name, Change(f"{field_name}tied to", was, now)
+
+
+def _used_weights(flat: FlatGraph, names: list[str]) -> dict[str, tuple[str, str, str]]:
+    """By path: the node, the weight's name in it with a space after that, and its tie key."""
+    keys, users = tie_keys(flat), flat.users()
+    found: dict[str, tuple[str, str, str]] = {}
+    for name in names:
+        node, step = flat.nodes[name], flat.steps[name]
+        if node.holds and node.holds.kind != "constant" and users[name]:
+            found.setdefault(flat.paths[name], (name, "", tie_key(node.holds, step, keys)))
+        for weight in node.weights:
+            entry = name, f"{weight.name} ", tie_key(weight, step, keys)
+            found.setdefault(f"{flat.paths[name]}.{weight.name}", entry)
     return found
 
 
-def _rewiring(
-    old: Node, new: Node, old_origins: Mapping[str, set[str]], new_origins: Mapping[str, set[str]]
-) -> Iterator[Change]:
-    """An op that is put into an edge, or taken out of one, does not change the edge's user."""
-    olds, news = old.operands, new.operands
-    if old.kwargs and sorted(dict(old.kwargs)) == sorted(dict(new.kwargs)):  # in any order
-        olds, news = (
-            Node("", "", "", n.args, tuple(sorted(n.kwargs, key=lambda kv: kv[0]))).operands
-            for n in (old, new)
-        )
-    for slot, (a, b) in enumerate(zip(olds, news) if len(olds) == len(news) else ()):
-        if old_origins[a] and new_origins[b] and old_origins[a].isdisjoint(new_origins[b]):
-            yield Change(f"input {slot}", a, b)
+def _changed_bounds(diff: GraphDiff, symbols: Symbols) -> Iterator[tuple[str, Change]]:
+    """Of each dynamic dimension, at the first input that has it."""
+    olds, news = ({b.symbol: b for b in side.program.bounds} for side in (diff.before, diff.after))
+    bounds = {b: (olds[a], news[b]) for a, b in symbols.pairs.items() if a in olds and b in news}
+    for node in inputs_of(diff.after) if bounds and not diff.after.use.caller else ():
+        tensors = [result.value for result in node.results if isinstance(result.value, Tensor)]
+        for axis, size in (pair for tensor in tensors for pair in enumerate(tensor.shape or ())):
+            for symbol in SYMBOL.findall(str(size)):
+                texts = [_bound_text(bound) for bound in bounds.pop(symbol, ())]
+                if len(set(texts)) > 1:
+                    yield node.name, Change(f"bounds of dimension {axis}", texts[0], texts[1])
+
+
+def _bound_text(bound: Bound) -> str:
+    """Export takes every dynamic size to be 2 or more, and checks no lower bound below that."""
+    return f"{max(bound.low, 2)} … {'any' if bound.high is None else bound.high}"
+
+
+def keys_of(diffs: list[GraphDiff]) -> Mapping[str, list[str]]:
+    """The keys of the nodes that were "added", "removed", "changed" and "moved"."""
+    found: dict[str, dict[str, None]] = {"added": {}, "removed": {}, "changed": {}, "moved": {}}
+    for diff in diffs:
+        found["added"] |= dict.fromkeys(map(diff.after.key, diff.added))
+        found["removed"] |= dict.fromkeys(map(diff.before.key, diff.removed))
+        found["changed"] |= dict.fromkeys(map(diff.after.key, diff.changed))
+        found["moved"] |= dict.fromkeys(map(diff.after.key, diff.moved))
+    return {kind: list(keys) for kind, keys in found.items()}

@@ -1,113 +1,257 @@
-"""What differs between two nodes that are the same node. What only one side knows does not."""
+"""What differs between two nodes that are partners. What only one side knows does not."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
 
-from fxdraw.graph.model import Graph, Node, Tensor
-from fxdraw.graph.ops import short_class
-from fxdraw.graph.values import Value, spell, unwired
+from fxdraw.analysis.diff.equivalents import CONSTANTS, label_of
+from fxdraw.analysis.diff.matching import path_in_argument
+from fxdraw.analysis.diff.sizes import Symbols
+from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
+from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
+from fxdraw.graph.values import Group, Value, refs, spell, unwired
 from fxdraw.graph.words import dtype_text, shape_text, tensor_text
 
-_SYMBOL = re.compile(r"\b[su]\d+\b")
-
-
-_HAS_MODES = re.compile(r"BatchNorm|InstanceNorm|Dropout")
+#: The side that lacks an argument, a setting or a weight.
+ABSENT = "none"
+_DEPEND_ON_MODE = {Trait.STATISTICS, Trait.IDENTITY_IF_INACTIVE, Trait.RANDOM}
+_LONGER_TEXT = 1000
 
 
 class Change(NamedTuple):
     field: str
     old: str
     new: str
+    #: A "result" follows from some other change. A "weight" is one of a layer's own.
+    kind: Literal["setting", "wiring", "weight", "result"] = "setting"
 
     def __str__(self) -> str:
         return f"{self.field}: {self.old} -> {self.new}"
 
 
-def symbol_speller(graph: Graph) -> Callable[[str], str]:
-    """Each capture numbers its size symbols anew, so they are compared by order of appearance."""
-    order: dict[str, int] = {}
-    for node in graph.nodes:
-        for result in node.results:
-            sizes = result.value.shape if isinstance(result.value, Tensor) else ()
-            for symbol in (
-                s for size in sizes or () if isinstance(size, str) for s in _SYMBOL.findall(size)
-            ):
-                order.setdefault(symbol, len(order))
-    return lambda text: _SYMBOL.sub(lambda match: f"s{order.get(match[0], match[0])}", text)
-
-
-Spellers = tuple[Callable[[str], str], Callable[[str], str]]
-
-
-def changed_fields(old: Node, new: Node, spellers: Spellers) -> Iterator[Change]:
-    if old.op.startswith("call_") or old.op == "output":
-        yield from _values(*_arguments(old, new))
-    if old.holds and new.holds and old.holds.kind == "constant":
-        numbers = str(old.holds.number), str(new.holds.number)
-        if "None" not in numbers and numbers[0] != numbers[1]:
-            yield Change("value", *numbers)
+def changed_fields(old: Node, new: Node, symbols: Symbols) -> Iterator[Change]:
+    """All that the two nodes say of themselves, and nothing of their operands."""
+    if old.holds and new.holds:
+        yield from _stored_values("value", old.holds, new.holds)
+        yield from _tensors("", old.holds.tensor, new.holds.tensor, symbols, is_given=True)
+        return
+    if old.op == "placeholder":
+        yield from _inputs(old, new)
+    elif old.op == "output" and old.kwargs and new.kwargs:
+        yield from _outputs(old, new)
+    else:
+        yield from _arguments(old, new)
     if old.module and new.module:
-        modes = str(old.module.training), str(new.module.training)
-        if _HAS_MODES.search(new.module.class_name) and set(modes) == {"True", "False"}:
-            yield Change("training", *modes)
-        a, b = old.module.class_name, new.module.class_name
-        if a != b and not (old.graphs and new.graphs):
-            short = short_class(a) != short_class(b)
-            yield Change("class", *((short_class(a), short_class(b)) if short else (a, b)))
-        else:
-            yield from _values(
-                *({**dict(m.options), **dict(m.constants)} for m in (old.module, new.module))
-            )
-        olds, news = ({w.name: tensor_text(w.tensor) for w in node.weights} for node in (old, new))
-        yield from _values(olds, news)
-    if old.op != "output":
-        results = {result.path: result.value for result in new.results}
-        for result in old.results:
-            if isinstance(result.value, Tensor) and isinstance(
-                other := results.get(result.path), Tensor
-            ):
-                yield from _tensors(result.path, result.value, other, spellers)
+        yield from _layers(old.module, new.module, has_graphs=bool(old.graphs and new.graphs))
+        yield from _weights(old, new)
+    results = {result.path: result.value for result in new.results}
+    for result in old.results if old.op != "output" else ():
+        if isinstance(result.value, Tensor) and isinstance(
+            other := results.get(result.path), Tensor
+        ):
+            is_input = old.op == "placeholder"
+            yield from _tensors(result.path, result.value, other, symbols, is_given=is_input)
 
 
-def _arguments(old: Node, new: Node) -> list[dict[str, Value]]:
-    """By name where both know the names, so that a spelled-out default is no change."""
-    named = all(
-        len(n.parameters) == len(n.args) + len(n.kwargs) and all(p.name for p in n.parameters)
-        for n in (old, new)
+def named_arguments(old: Node, new: Node) -> tuple[dict[str, Value], dict[str, Value]]:
+    """By parameter where both know those, so that a spelled-out default is no change."""
+    are_named = all(
+        len(node.parameters) == len(node.args) + len(node.kwargs)
+        and all(parameter.name for parameter in node.parameters)
+        for node in (old, new)
     )
-    found: list[dict[str, Value]] = []
-    defaults = set()
+    sides: list[dict[str, Value]] = []
     for node in old, new:
-        names = [p.name if named else f"argument {at}" for at, p in enumerate(node.parameters)]
-        names = names or [f"argument {at}" for at in range(len(node.args))]
-        found.append(dict(zip(names, node.args)) | dict(node.kwargs))
-        defaults |= {p.name for p in node.parameters if p.is_default and named}
-    both = found[0].keys() & found[1].keys()
-    return [{k: v for k, v in side.items() if k in both or k not in defaults} for side in found]
+        names = [f"argument {position}" for position in range(len(node.args))]
+        if are_named:
+            names = [parameter.name for parameter in node.parameters]
+        sides.append(dict(zip(names, node.args)) | dict(node.kwargs))
+    for node, side, other in zip((old, new), sides, reversed(sides)):
+        for parameter in node.parameters if are_named else ():
+            if parameter.is_default and parameter.name not in other:
+                del side[parameter.name]
+    return sides[0], sides[1]
+
+
+def operand_pairs(old: Node, new: Node) -> Iterator[tuple[str, str, str]]:
+    """For each place in which both read a node: a name for the place, and the two nodes."""
+    olds, news = named_arguments(old, new)
+    position = 0
+    for name, value in news.items():
+        before, after = list(refs(olds.get(name, ""))), list(refs(value))
+        for index, (a, b) in enumerate(zip(before, after) if len(before) == len(after) else ()):
+            is_result = new.op == "output" and not new.args
+            yield name if is_result else f"input {position + index}", a.node, b.node
+        position += len(after)
+
+
+def _inputs(old: Node, new: Node) -> Iterator[Change]:
+    paths = path_in_argument(old), path_in_argument(new)
+    if all(paths) and paths[0] != paths[1]:
+        yield Change("name", label_of(old), label_of(new))
+    if old.args and new.args:
+        yield from _values({"default": old.args[0]}, {"default": new.args[0]})
+
+
+def _outputs(old: Node, new: Node) -> Iterator[Change]:
+    olds, news = dict(old.kwargs), dict(new.kwargs)
+    gone, come = [k for k in olds if k not in news], [k for k in news if k not in olds]
+    if gone or come:
+        yield Change("returns", ", ".join(gone) or ABSENT, ", ".join(come) or ABSENT)
+    shared = [name for name in olds if name in news or name == CONSTANTS]
+    yield from _values({k: olds[k] for k in shared}, {k: news.get(k, ABSENT) for k in shared})
+
+
+def _arguments(old: Node, new: Node) -> Iterator[Change]:
+    changes = list(_values(*named_arguments(old, new)))
+    if not changes and has_trait(new, Trait.INDEX) and len(old.args) == len(new.args) > 1:
+        # Elsewhere a list and a tuple mean the same, but x[[0, 1]] is not x[0, 1].
+        kinds = [getattr(node.args[1], "kind", "") for node in (old, new)]
+        if kinds[0] != kinds[1]:
+            changes.append(Change("index", *_texts(old.args[1], new.args[1])))
+    yield from changes
 
 
 def _values(old: Mapping[str, Value], new: Mapping[str, Value]) -> Iterator[Change]:
     for name in {**old, **new}:
-        a, b = old.get(name, "none"), new.get(name, "none")
+        a, b = old.get(name, ABSENT), new.get(name, ABSENT)
         if unwired(a) != unwired(b):
-            texts = [spell(value, lambda _: "x") for value in (a, b)]
-            yield Change(
-                name, texts[0], texts[1] + " (differs further on)" * (texts[0] == texts[1])
-            )
+            yield Change(name, *_texts(a, b))
 
 
-def _tensors(path: str, old: Tensor, new: Tensor, spellers: Spellers) -> Iterator[Change]:
+def _texts(old: Value, new: Value) -> tuple[str, str]:
+    """Short, but never so short that they read the same."""
+    first, second = (spell(value, lambda _: "x") for value in (old, new))
+    if first != second:
+        return first, second
+    if isinstance(old, Group) and isinstance(new, Group):
+        for index, (a, b) in enumerate(zip(old.items, new.items)):
+            if unwired(a) != unwired(b):
+                first, second = _texts(a, b)
+                return f"{first} at [{index}]", second
+    return spell(old, length=_LONGER_TEXT), spell(new, length=_LONGER_TEXT)
+
+
+def _layers(old: Module, new: Module, *, has_graphs: bool) -> Iterator[Change]:
+    olds, news = _settings(old, other=new), _settings(new, other=old)
+    if old.class_name != new.class_name and not has_graphs:
+        names = short_class(old.class_name), short_class(new.class_name)
+        yield Change(
+            "class", *(names if names[0] != names[1] else (old.class_name, new.class_name))
+        )
+        # Each class has settings of its own. Those that the user gave the new one still matter.
+        news = {name: news[name] for name in news if name in olds or name in dict(new.options)}
+        olds = {name: olds[name] for name in olds if name in news}
+    yield from _values(olds, news)
+
+
+def _settings(layer: Module, other: Module) -> dict[str, Value]:
+    """A graph that release 1 saved has only the options and constants."""
+    settings = dict((*layer.options, *layer.constants))
+    if other.settings:
+        settings = dict(layer.settings) | settings
+    else:
+        told = dict((*other.options, *other.constants))
+        settings |= {name: value for name, value in layer.settings if name in told}
+    if layer.training is not None and other.training is not None:
+        settings["training"] = str(layer.training)
+    for name in [name for name in settings if name.rpartition(".")[2] == "training"]:
+        inner = name.removesuffix("training")
+        if not (_depends_on_mode(layer, inner) or _depends_on_mode(other, inner)):
+            del settings[name]
+    return settings
+
+
+def _depends_on_mode(layer: Module, inner: str) -> bool:
+    """`inner` is the path of a layer within it, with a final dot, or empty for the layer itself."""
+    settings = dict((*layer.settings, *layer.options, *layer.constants))
+    class_name = str(settings.get(inner[:-1], "")) if inner else layer.class_name
+    has_dropout = str(settings.get(f"{inner}dropout", "0")).replace(".", "").strip("0").isdecimal()
+    is_users = bool(class_name) and not class_name.startswith("torch.")
+    return has_dropout or is_users or not _DEPEND_ON_MODE.isdisjoint(op_of_class(class_name).traits)
+
+
+def _weights(old: Node, new: Node) -> Iterator[Change]:
+    olds, news = ({weight.name: weight for weight in node.weights} for node in (old, new))
+    for name in {**olds, **news}:
+        a, b = olds.get(name), news.get(name)
+        if a is None or b is None:
+            texts = [tensor_text(weight.tensor) if weight else ABSENT for weight in (a, b)]
+            yield Change(name, texts[0], texts[1], "weight")
+        elif any(_tensors("", a.tensor, b.tensor, Symbols(), is_given=True)):
+            yield Change(name, *_tensor_texts(a.tensor, b.tensor), "weight")
+        else:
+            yield from _stored_values(name, a, b)
+
+
+def _stored_values(field: str, old: Weight, new: Weight) -> Iterator[Change]:
+    """Those of constants, and of a quantization's scale and zero point."""
+    if "parameter" in (old.kind, new.kind):
+        return
+    if old.number is not None and new.number is not None:
+        if str(old.number) != str(new.number):  # as text, NaN equals NaN
+            yield Change(field, str(old.number), str(new.number))
+    elif None not in (old.checksum, new.checksum) and old.checksum != new.checksum:
+        yield Change(field, f"checksum {old.checksum:08x}", f"{new.checksum:08x}")
+
+
+def _tensors(
+    path: str, old: Tensor, new: Tensor, symbols: Symbols, *, is_given: bool
+) -> Iterator[Change]:
+    """`is_given` is for inputs and weights, where a tracer's plain example is no stand-in."""
+    kind: Literal["setting", "result"] = "setting" if is_given else "result"
     if old.dtype and new.dtype and old.dtype != new.dtype:
-        a, b = dtype_text(old.dtype), dtype_text(new.dtype)
-        yield Change(f"dtype{path}", *((a, b) if a != b else (old.dtype, new.dtype)))
+        short = dtype_text(old.dtype), dtype_text(new.dtype)
+        texts = short if short[0] != short[1] else (old.dtype, new.dtype)
+        yield Change(f"dtype{path}", *texts, kind)
     if old.shape is not None and new.shape is not None:
-        a, b = shape_text(old), shape_text(new)
-        if spellers[0](a) != spellers[1](b):
-            yield Change(f"shape{path}", a, b)
+        equal = [symbols.are_equal(a, b) for a, b in zip(old.shape, new.shape)]
+        if len(old.shape) != len(new.shape) or not all(equal):
+            yield Change(f"shape{path}", shape_text(old), shape_text(new), kind)
     if old.device and new.device and old.device != new.device:
-        yield Change(f"device{path}", old.device, new.device)
-    if old.quantization and new.quantization and old.quantization != new.quantization:
-        yield Change(f"quantization{path}", tensor_text(old), tensor_text(new))
+        yield Change(f"device{path}", old.device, new.device, kind)
+    if _quantizations_differ(old, new):
+        yield Change(f"quantization{path}", *_tensor_texts(old, new), kind)
+    elif _storage_differs(old, new, is_given):
+        yield Change(f"storage{path}", *_tensor_texts(old, new), kind)
+
+
+def _quantizations_differ(old: Tensor, new: Tensor) -> bool:
+    """The scales of single channels follow from the values of a weight."""
+    a, b = old.quantization, new.quantization
+    if a is None or b is None:
+        return False
+    return a != b if a.axis is None else (a.scheme, a.axis) != (b.scheme, b.axis)
+
+
+def _storage_differs(old: Tensor, new: Tensor, is_given: bool) -> bool:
+    """In layout, or in what a subclass says of its bits and its placement."""
+    if old.device and new.device and old.layout != new.layout:  # ShapeProp notes neither
+        return True
+    if not (old.subclass and new.subclass):
+        return is_given and old.subclass != new.subclass
+    facts = [(tensor.stored_dtype, tensor.subclass_facts) for tensor in (old, new)]
+    if all(map(any, facts)):
+        return facts[0] != facts[1] or old.subclass != new.subclass
+    return old.subclass != new.subclass and UNKNOWN_SUBCLASS not in (old.subclass, new.subclass)
+
+
+def _tensor_texts(old: Tensor, new: Tensor) -> tuple[str, str]:
+    """With as many facts as it takes for them to differ."""
+    first, second = tensor_text(old), tensor_text(new)
+    for fact in "subclass_facts", "subclass", "device", "dtype", "quantization":
+        if first == second and getattr(old, fact) != getattr(new, fact):
+            first, second = (
+                f"{first}, {_fact_text(old, fact)}",
+                f"{second}, {_fact_text(new, fact)}",
+            )
+    return first, second
+
+
+def _fact_text(tensor: Tensor, fact: str) -> str:
+    if fact == "subclass_facts":
+        return ", ".join(map(" ".join, tensor.subclass_facts)) or "plain"
+    if fact == "quantization" and (known := tensor.quantization):
+        return f"{known.scheme} {known.scales[:1]} {known.zero_points[:1]} axis {known.axis}"
+    return str(getattr(tensor, fact))

@@ -1,94 +1,143 @@
-"""Pairing the nodes of two graphs by structure and provenance. Names only break ties."""
+"""Pairing the nodes of two graphs by structure and provenance."""
 
 from __future__ import annotations
 
+import enum
+import itertools
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
-from fxdraw.graph.model import Graph, Node
+from fxdraw.analysis.diff.equivalents import inputs_of, label_of
+from fxdraw.analysis.diff.flatten import FlatGraph, frontiers
+from fxdraw.graph.model import Node
 from fxdraw.graph.values import unwired
 
-#: How many unpaired nodes a search for a partner may pass, on either side.
+#: How many nodes a search for a partner may look at, on either side.
 _REACH = 48
+#: Tracers number the constants that they find, so such a name says nothing.
+_TRACED_CONSTANT = re.compile(r"(_tensor_constant|lifted_tensor_)\d+$")
+_ARGUMENT = re.compile(r"[^.\[]*")
 
 Links = Mapping[str, list[str]]
+#: Gives equal values for the nodes that may pair up, and None for one that may not.
+Key = Callable[["_Side", str], Hashable]
 
 
-def match_nodes(before: Graph, after: Graph) -> dict[str, str]:
+class Hint(enum.Enum):
+    """What pairs nodes of one kind before their structure does."""
+
+    NONE = enum.auto()
+    #: These two suit a pass that edits a few nodes in place.
+    NAMES = enum.auto()
+    ORDER = enum.auto()
+
+
+def match_nodes(before: FlatGraph, after: FlatGraph, hint: Hint) -> dict[str, str]:
     """For each node of `before` that lives on, its name in `after`."""
     numbers: dict[Hashable, int] = {}
     old, new = _Side(before, numbers), _Side(after, numbers)
     _pair_inputs(old, new)
+    if hint is Hint.ORDER:
+        _pair_ends(old, new)
+    if hint is Hint.NAMES:
+        _pair_by(old, new, lambda side, n: (side.own_name(n), side.kind(n)), unique=True)
     for side in old, new:
-        side.fingerprint()
+        side.take_fingerprints()
     # From the surest evidence to the weakest.
     _pair_by(old, new, lambda side, n: (side.above[n], side.below[n]), unique=False)
-    _pair_by(old, new, lambda side, n: side.identity(n), unique=True)
+    _pair_by(old, new, _Side.identity, unique=True)
+    _pair_by(old, new, lambda side, n: (side.outline[n], side.exact(n)), unique=False)
+    _pair_by(old, new, lambda side, n: side.outline[n], unique=False)
     _pair_by(old, new, lambda side, n: side.above[n], unique=True)
     _pair_by(old, new, lambda side, n: side.below[n] if side.users[n] else None, unique=True)
     for kind in _Side.exact, _Side.kind:
         for downwards in True, False, True:
             _pair_neighbours(old, new, kind, downwards)
-    _pair_by(old, new, lambda side, n: side.identity(n), unique=False)
+    _pair_by(old, new, _Side.identity, unique=False)
+    _unpair_fused(old, new)
     return old.partner
 
 
+def path_in_argument(node: Node) -> str:
+    """For the input `batch['x']`, this is `['x']`."""
+    return _ARGUMENT.sub("", label_of(node), count=1)
+
+
 class _Side:
-    def __init__(self, graph: Graph, numbers: dict[Hashable, int]) -> None:
-        self.nodes = {node.name: node for node in graph.nodes}
-        self.inputs = {node.name: node.operands for node in graph.nodes}
-        self.users: dict[str, list[str]] = {name: [] for name in self.nodes}
-        for name, operands in self.inputs.items():
-            for operand in operands:
-                self.users[operand].append(name)
+    """One graph, with numbers for its nodes that mean the same on the other side.
+
+    Attributes:
+        above: Equal for nodes whose ancestors are all alike.
+        below: Likewise for descendants.
+        outline: Equal where both are alike, but for their constants.
+        input_numbers: For each input, a number that its partner shares.
+    """
+
+    def __init__(self, flat: FlatGraph, numbers: dict[Hashable, int]) -> None:
+        self.flat, self.nodes, self.users = flat, flat.nodes, flat.users()
+        self.inputs = {name: node.operands for name, node in self.nodes.items()}
         self.partner: dict[str, str] = {}
-        #: Equal where all ancestors are alike; equal where all descendants are.
         self.above: dict[str, int] = {}
         self.below: dict[str, int] = {}
-        #: For each input, a number that its partner shares.
+        self.outline: dict[str, tuple[int, int]] = {}
         self.input_numbers: dict[str, int] = {}
         self._numbers = numbers
         self._exact: dict[str, int] = {}
 
+    def own_name(self, name: str) -> str:
+        return self.flat.steps[name].node.name
+
     def kind(self, name: str) -> Hashable:
+        """Only nodes of one kind can be partners."""
         node = self.nodes[name]
         if node.holds:
-            return "weight", node.holds.kind if node.holds.kind == "constant" else node.holds.path
+            return "weight", "" if _is_traced_constant(node) else self.flat.paths[name]
         if node.op == "placeholder":
             return node.op, self.input_numbers.get(name, id(node))
-        return node.op, "" if node.op == "output" or (
-            node.op == "get_attr" and node.graphs
-        ) else node.target
+        return node.op, "" if node.op == "output" else self.flat.paths.get(name, node.target)
 
     def exact(self, name: str) -> Hashable:
+        """Its kind and its constants."""
         if name not in self._exact:
             node = self.nodes[name]
-            arguments = tuple(map(unwired, (*node.args, *(value for _, value in node.kwargs))))
+            values = (*node.args, *(value for _, value in node.kwargs))
+            arguments = () if node.op == "placeholder" else tuple(map(unwired, values))
             self._exact[name] = self._number((self.kind(name), arguments))
         return self._exact[name]
 
     def identity(self, name: str) -> Hashable:
         """What it is whatever its place: the output, a weight, or a call of one module."""
         node = self.nodes[name]
-        named = node.op in ("output", "call_module") or (
-            node.holds and node.holds.kind != "constant"
-        )
-        return self.kind(name) if named else None
+        is_named = node.op in ("output", "call_module") or node.holds
+        return self.kind(name) if is_named and not _is_traced_constant(node) else None
 
-    def fingerprint(self) -> None:
-        for name, operands in self.inputs.items():
-            self.above[name] = self._number((self.exact(name), *map(self.above.get, operands)))
-        uses: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        for name in reversed(self.nodes):
-            self.below[name] = self._number((self.exact(name), "users", *sorted(uses[name])))
-            for slot, operand in enumerate(self.inputs[name]):
-                uses[operand].append((self.below[name], slot))
+    def take_fingerprints(self) -> None:
+        self.above, self.below = self._fingerprints(self.exact)
+        above, below = self._fingerprints(self.kind)
+        self.outline = {name: (above[name], below[name]) for name in self.nodes}
 
     def unpaired(self) -> list[str]:
         return [name for name in self.nodes if name not in self.partner]
 
+    def _fingerprints(self, own: Callable[[str], Hashable]) -> tuple[dict[str, int], ...]:
+        above: dict[str, int] = {}
+        below: dict[str, int] = {}
+        for name, operands in self.inputs.items():
+            above[name] = self._number((own(name), *map(above.get, operands)))
+        uses: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        for name in reversed(self.nodes):
+            below[name] = self._number((own(name), "users", *sorted(uses[name])))
+            for slot, operand in enumerate(self.inputs[name]):
+                uses[operand].append((below[name], slot))
+        return above, below
+
     def _number(self, value: Hashable) -> int:
         return self._numbers.setdefault(value, len(self._numbers))
+
+
+def _is_traced_constant(node: Node) -> bool:
+    return node.holds is not None and _TRACED_CONSTANT.search(node.holds.path) is not None
 
 
 def _pair(old: _Side, new: _Side, a: str, b: str) -> None:
@@ -96,28 +145,39 @@ def _pair(old: _Side, new: _Side, a: str, b: str) -> None:
 
 
 def _pair_inputs(old: _Side, new: _Side) -> None:
-    """By position or, if one came or went, by label first."""
-    olds, news = (
-        [n for n in side.nodes.values() if n.op == "placeholder" and not n.holds]
-        for side in (old, new)
+    """By the argument's position and the path within it. If one came or went, by label first."""
+    sides = old, new
+    inputs = [inputs_of(side.flat) for side in sides]
+    labels = [{label_of(node): node.name for node in nodes} for nodes in inputs]
+    # fxdraw's own captures list keyword inputs in the order in which the call gave them.
+    is_one_captured = [side.flat.program.method for side in sides].count("given") == 1
+    by_label = len(inputs[0]) != len(inputs[1]) or (
+        is_one_captured and labels[0].keys() == labels[1].keys()
     )
-    labelled = {node.labels: node for node in news} if len(olds) != len(news) else {}
-    for node in olds:
-        if partner := labelled.pop(node.labels, None):
-            _pair(old, new, node.name, partner.name)
-    rest = (
-        [n.name for n in nodes if n.name not in s.partner]
-        for nodes, s in ((olds, old), (news, new))
-    )
+    olds, news = labels if by_label else map(_by_position, inputs)
+    for key, name in olds.items():
+        if key in news:
+            _pair(old, new, name, news[key])
+    rest = ([n.name for n in nodes if n.name not in s.partner] for nodes, s in zip(inputs, sides))
     for a, b in zip(*rest):
         _pair(old, new, a, b)
     for number, (a, b) in enumerate(old.partner.items()):
         old.input_numbers[a] = new.input_numbers[b] = number
 
 
-def _pair_by(
-    old: _Side, new: _Side, key: Callable[[_Side, str], Hashable], *, unique: bool
-) -> None:
+def _by_position(inputs: list[Node]) -> dict[str, str]:
+    """The names of inputs by labels such as "0['x']", which have a position for the argument."""
+    positions: dict[str, int] = {}
+    found = {}
+    for node in inputs:
+        path = path_in_argument(node)
+        argument = label_of(node).removesuffix(path) if path else node.name
+        found[f"{positions.setdefault(argument, len(positions))}{path}"] = node.name
+    return found
+
+
+def _pair_by(old: _Side, new: _Side, key: Key, *, unique: bool) -> None:
+    """Nodes with one key pair up in their order or, with `unique`, only if each side has one."""
     groups: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for index, side in enumerate((old, new)):
         for name in side.unpaired():
@@ -129,41 +189,100 @@ def _pair_by(
                 _pair(old, new, a, b)
 
 
-def _pair_neighbours(
-    old: _Side, new: _Side, kind: Callable[[_Side, str], Hashable], downwards: bool
-) -> None:
+def _pair_ends(old: _Side, new: _Side) -> None:
+    """From the first call on and from the last call back, for as long as their kinds are alike."""
+    calls = [
+        [n for n, node in side.nodes.items() if node.op.startswith("call_")] for side in (old, new)
+    ]
+    for step in 1, -1:
+        for a, b in zip(calls[0][::step], calls[1][::step]):
+            if a in old.partner or b in new.partner or old.kind(a) != new.kind(b):
+                break
+            _pair(old, new, a, b)
+
+
+def _pair_neighbours(old: _Side, new: _Side, kind: Key, downwards: bool) -> None:
     """Look from each unpaired node to the nearest paired ones, and from their partners back."""
     towards, back = (new.inputs, old.users) if downwards else (new.users, old.inputs)
     left = Counter(kind(old, name) for name in old.unpaired())
-    for name in new.unpaired()[:: 1 if downwards else -1]:
+    candidates = _Candidates(old, back, kind, downwards)
+    for name in new.unpaired() if downwards else reversed(new.unpaired()):
         node, wanted = new.nodes[name], kind(new, name)
         if not left[wanted]:
             continue
         scores: dict[str, float] = defaultdict(float)
-        for anchor, out in _walk(towards[name], towards, new.partner).items():
-            if anchor not in new.partner:
-                continue
-            for other, far in _walk(back[new.partner[anchor]], back, old.partner).items():
-                fits = other not in old.partner and kind(old, other) == wanted
-                if fits and (out + far == 0 or not _strangers(old.nodes[other], node)):
-                    scores[other] += 1 / (1 + out + far)
+        for anchor, out in _distances(name, towards, new.partner).items():
+            if anchor in new.partner:
+                for other, far in candidates.near(new.partner[anchor], wanted).items():
+                    if out + far == 0 or not _strangers(old.nodes[other], node):
+                        scores[other] += 1 / (1 + out + far)
         if scores:
             best = max(scores, key=lambda o: (_kinship(old.nodes[o], node), scores[o], o == name))
             _pair(old, new, best, name)
             left[wanted] -= 1
 
 
-def _walk(start: Iterable[str], links: Links, paired: Mapping[str, str]) -> dict[str, int]:
-    """How far each node is, passing only through unpaired ones."""
-    far = dict.fromkeys(start, 0)
-    queue = [name for name in far if name not in paired]
+def _unpair_fused(old: _Side, new: _Side) -> None:
+    """One linear that does the work of three is a new node, and not the first of them."""
+    exchanges = [
+        (a, b)
+        for name, partner in old.partner.items()
+        for a, b in zip(old.inputs[name], new.inputs[partner])
+        if a not in old.partner and b not in new.partner
+    ]
+    if not exchanges:
+        return
+    old_sources, new_sources = frontiers(old.flat, old.partner), frontiers(new.flat, new.partner)
+    for a, b in exchanges:
+        for source in new_sources[b] & new.partner.keys():
+            is_new_source = new.partner[source] not in old_sources[a]
+            is_function = new.nodes[source].op in ("call_function", "call_method")
+            if is_new_source and is_function and new.kind(source) == old.kind(a):
+                del old.partner[new.partner.pop(source)]
+
+
+class _Candidates:
+    """Finds unpaired nodes near a paired one, in a time that does not grow with its links."""
+
+    def __init__(self, side: _Side, links: Links, kind: Key, downwards: bool) -> None:
+        self._side, self._links, self._kind, self._downwards = side, links, kind, downwards
+        #: For a node with many links: those of each kind, with the next to be paired last.
+        self._waiting: dict[str, dict[Hashable, list[str]]] = {}
+
+    def near(self, anchor: str, wanted: Hashable) -> dict[str, int]:
+        side = self._side
+        if len(self._links[anchor]) > _REACH:
+            found = dict.fromkeys(self._next_in_line(anchor, wanted), 0)
+        else:
+            found = _distances(anchor, self._links, side.partner)
+        unpaired = (name for name in found if name not in side.partner)
+        return {name: found[name] for name in unpaired if self._kind(side, name) == wanted}
+
+    def _next_in_line(self, anchor: str, wanted: Hashable) -> list[str]:
+        if anchor not in self._waiting:
+            self._waiting[anchor] = defaultdict(list)
+            links = self._links[anchor]
+            for name in reversed(links) if self._downwards else links:
+                self._waiting[anchor][self._kind(self._side, name)].append(name)
+        waiting = self._waiting[anchor][wanted]
+        while waiting and waiting[-1] in self._side.partner:
+            waiting.pop()
+        return waiting[:-_REACH:-1]
+
+
+def _distances(start: str, links: Links, paired: Mapping[str, str]) -> dict[str, int]:
+    """How many unpaired nodes lie between `start` and each node near it."""
+    far = {start: -1}
+    queue = [start]
     for name in queue:
         if len(queue) > _REACH:
             break
-        for other in links[name]:
+        for other in itertools.islice(links[name], _REACH):
             if other not in far:
                 far[other] = far[name] + 1
-                queue += [other] * (other not in paired)
+                if other not in paired:
+                    queue.append(other)
+    del far[start]
     return far
 
 
@@ -176,6 +295,6 @@ def _strangers(a: Node, b: Node) -> bool:
 
 
 def _kinship(a: Node, b: Node) -> int:
-    return (bool(a.scopes) and _place(a) == _place(b)) + (
-        a.source is not None and a.source == b.source
-    )
+    same_module = bool(a.scopes) and _place(a) == _place(b)
+    same_line = a.source is not None and a.source == b.source
+    return [same_module, same_line].count(True)

@@ -2,88 +2,204 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Container
+from dataclasses import replace
 
 from fxdraw.analysis.diff.compare import GraphDiff
-from fxdraw.analysis.diff.summary import CAVEAT, headline
-from fxdraw.graph.model import Annotation, Graph, Mark, Node, Program
-from fxdraw.graph.values import Group, Ref, Value
+from fxdraw.analysis.diff.rewrites import rewrites_of, scopes_around
+from fxdraw.analysis.diff.summary import caveat, headline
+from fxdraw.graph.effects import NO_EFFECTS
+from fxdraw.graph.model import Annotation, Graph, Mark, Node, Program, Scope
+from fxdraw.graph.steps import Use
+from fxdraw.graph.values import Ref, Value
 
 COLORING = "change"
+#: The name of a graph of the merged program, and of a node in it.
+_Address = tuple[str, str]
 
 
-def merged(before: Program, after: Program, diffs: Sequence[GraphDiff], name: str) -> Program:
-    taken = {graph.name for graph in after.graphs}
-    graph_names = {
-        d.before.name: d.after.name if d.after.nodes else _free(d.before.name, taken)
-        for d in diffs
-        if d.before.nodes
-    }
-    graphs, marks = [], {}
+def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -> Program:
+    draft = _Draft(before, after)
     for diff in diffs:
-        own = (
-            diff.after.name
-            if diff.after.nodes or not diff.before.nodes
-            else graph_names[diff.before.name]
+        if diff.after.nodes:
+            _Merging(draft, diff).run()
+    lost_roots = [draft.restore_graph(root) for root in before.roots[len(after.roots) :]]
+    notes = (f"{headline(diffs)} {caveat(diffs)}",)
+    program = Program(name, draft.graphs(), (*after.roots, *lost_roots), notes=notes)
+    marks = {program.key(*address): mark for address, mark in draft.marks.items()}
+    # A move has no mark, so that a whole partition does not open and crowd out the real changes.
+    colors: dict[str, float | str] = {d.after.key(n): "moved" for d in diffs for n in d.moved}
+    colors |= {key: mark.kind for key, mark in marks.items() if mark.kind}
+    annotations = (Annotation(COLORING, colors),)
+    return replace(program, marks=marks, annotations=annotations, breaks=after.breaks)
+
+
+class _Draft:
+    """The merged program in the making."""
+
+    def __init__(self, before: Program, after: Program) -> None:
+        self._old_graphs = {graph.name: graph for graph in before.graphs}
+        self.nodes = {g.name: {node.name: node for node in g.nodes} for g in after.graphs}
+        #: Nodes are sorted by these. A removed one has that of the node before it, and a count.
+        self.places: dict[_Address, tuple[int, int]] = {
+            (g.name, node.name): (at, 0) for g in after.graphs for at, node in enumerate(g.nodes)
+        }
+        self.marks: dict[_Address, Mark] = {}
+        #: Where each removed node went, by its key in `before`.
+        self.restored: dict[str, _Address] = {}
+        self._restored_graphs: dict[str, str] = {}
+
+    def graphs(self) -> tuple[Graph, ...]:
+        return tuple(
+            Graph(name, tuple(sorted(nodes.values(), key=lambda n: self.places[name, n.name])))
+            for name, nodes in self.nodes.items()
         )
-        nodes, marks[own] = _merge(diff, graph_names)
-        graphs.append(Graph(own, nodes))
-    lost = (graph_names[root] for root in before.roots[len(after.roots) :] if root in graph_names)
-    notes = (f"{headline(diffs)} {CAVEAT}",)
-    program = Program(name, tuple(graphs), (*after.roots, *lost), notes=notes, breaks=after.breaks)
-    keyed = {
-        program.key(graph, node): m for graph, found in marks.items() for node, m in found.items()
-    }
-    coloring = Annotation(COLORING, {key: mark.kind for key, mark in keyed.items() if mark.kind})
-    return dataclasses.replace(program, marks=keyed, annotations=(coloring,))
+
+    def insert(self, graph: str, node: Node, behind: int, lost: tuple[str, ...] = ()) -> _Address:
+        """Add a removed node, under a name that is free."""
+        name = _free(node.name, self.nodes[graph])
+        graphs = tuple(map(self.restore_graph, node.graphs))
+        self.nodes[graph][name] = replace(node, name=name, graphs=graphs)
+        self.places[graph, name] = behind, len(self.places)
+        self.marks[graph, name] = Mark("removed", (), lost)
+        return graph, name
+
+    def restore_graph(self, old_name: str) -> str:
+        """Add a graph that was removed whole. Returns its name here."""
+        if old_name not in self._restored_graphs:
+            name = self._restored_graphs[old_name] = _free(old_name, self.nodes)
+            self.nodes[name] = {}
+            for node in self._old_graphs[old_name].nodes:
+                address = self.insert(name, node, 0)
+                if node.op == "get_attr" and node.graphs:
+                    del self.marks[address]
+        return self._restored_graphs[old_name]
 
 
-def _free(wish: str, taken: set[str]) -> str:
+def _reference(source: _Address, graph: str) -> str:
+    """As `Mark.lost_inputs` names a node, for a user in `graph`."""
+    return source[1] if source[0] == graph else "/".join(source)
+
+
+def _free(wish: str, taken: Container[str]) -> str:
     while wish in taken:
         wish += "'"
-    taken.add(wish)
     return wish
 
 
-def _merge(
-    diff: GraphDiff, graph_names: Mapping[str, str]
-) -> tuple[tuple[Node, ...], dict[str, Mark]]:
-    taken = {node.name for node in diff.after.nodes}
-    names = diff.partner | {node.name: _free(node.name, taken) for node in diff.removed}
-    places = {node.name: (index, 0) for index, node in enumerate(diff.after.nodes)}
-    nodes = list(diff.after.nodes)
-    marks = {node.name: Mark("added") for node in diff.added}
-    for count, node in enumerate(diff.removed, 1):
-        # Right after its last operand, so before its old users wherever that can be.
-        latest = max((places[names[operand]] for operand in node.operands), default=(-1, 0))
-        places[names[node.name]], marks[names[node.name]] = (latest[0], count), Mark("removed")
-        restored = dataclasses.replace(
-            node,
-            name=names[node.name],
-            args=tuple(_renamed(value, names) for value in node.args),
-            kwargs=tuple((key, _renamed(value, names)) for key, value in node.kwargs),
-            graphs=tuple(graph_names[graph] for graph in node.graphs if graph in graph_names),
-        )
-        nodes.append(restored)
-    news = {node.name: node for node in diff.after.nodes}
-    for node in (node for node in diff.before.nodes if node.name in diff.partner):
-        name = names[node.name]
-        changes = diff.changed.get(name, [])
-        rewired = any(change.field.startswith("input ") for change in changes)
-        former = (
-            names[o] for o in dict.fromkeys(node.operands) if rewired or o not in diff.partner
-        )
-        lost = tuple(operand for operand in former if operand not in news[name].operands)
-        if changes or lost:
-            marks[name] = Mark("changed" if changes else "", tuple(map(str, changes)), lost)
-    return tuple(sorted(nodes, key=lambda node: places[node.name])), marks
+class _Merging:
+    """Puts the differences of one flat graph back into the graphs that it was made of."""
 
+    def __init__(self, draft: _Draft, diff: GraphDiff) -> None:
+        self._draft, self._diff = draft, diff
+        self._before, self._after = diff.before, diff.after
+        #: In each use of a graph, the node that gives each value of the flat graph.
+        self._carriers: dict[tuple[Use, str], str] = {}
+        for step, value in self._after.values.items():
+            if isinstance(value, Ref):
+                self._carriers.setdefault((step.use, value.node), step.node.name)
+        #: The use that each node of `before` is drawn in.
+        self._uses = {old: self._after.steps[new].use for old, new in diff.partner.items()}
 
-def _renamed(value: Value, names: Mapping[str, str]) -> Value:
-    if isinstance(value, Group):
-        items, keys = (
-            tuple(_renamed(v, names) for v in part) for part in (value.items, value.keys)
+    def run(self) -> None:
+        self._borrow_scopes()
+        self._find_uses_of_removed()
+        for name in self._diff.removed:
+            if self._before.key(name) not in self._draft.restored:  # its graph may run twice
+                self._restore(name)
+        for name in self._diff.added:
+            self._draft.marks[self._address_of_new(name)] = Mark("added")
+        for old, new in self._diff.partner.items():
+            self._mark_pair(old, new)
+
+    def _address_of_new(self, name: str) -> _Address:
+        step = self._after.steps[name]
+        return step.use.graph.name, step.node.name
+
+    def _address_of_old(self, name: str) -> _Address:
+        if name in self._diff.partner:
+            return self._address_of_new(self._diff.partner[name])
+        return self._draft.restored[self._before.key(name)]
+
+    def _borrow_scopes(self) -> None:
+        """A pass that traces again, as `fuse` does, loses the modules around its nodes."""
+        for old, new in self._diff.partner.items():
+            self._deepen(new, self._before.nodes[old].scopes)
+        for rewrite in rewrites_of(self._diff):
+            neighbours = rewrite.removed or [old for old, _ in rewrite.exchanges]
+            scopes = scopes_around([self._before.nodes[name] for name in neighbours])
+            for name in rewrite.added:
+                if rewrite.removed or not self._after.nodes[name].scopes:
+                    self._deepen(name, scopes)
+
+    def _deepen(self, name: str, scopes: tuple[Scope, ...]) -> None:
+        graph, own_name = self._address_of_new(name)
+        node = self._draft.nodes[graph][own_name]
+        own, offered = ({scope.path for scope in each} for each in (node.scopes, scopes))
+        is_its_own_module = bool(node.module) and node.target in offered
+        if own < offered and not is_its_own_module and not self._after.callers(name):
+            self._draft.nodes[graph][own_name] = replace(node, scopes=scopes)
+
+    def _find_uses_of_removed(self) -> None:
+        """A removed node goes into a partition only if all around it went there too."""
+        users = self._before.users()
+        for name in reversed(self._diff.removed):
+            self._uses[name] = self._common_use([self._uses[user] for user in users[name]])
+        for name in self._diff.removed:
+            operands = self._before.nodes[name].operands
+            calls = [each for each in operands if self._before.nodes[each].op.startswith("call_")]
+            self._uses[name] = self._common_use([self._uses[each] for each in (name, *calls)])
+
+    def _common_use(self, uses: list[Use]) -> Use:
+        common = self._after.use
+        for level in zip(*map(self._uses_down_to, set(uses))):
+            if len(set(level)) == 1:
+                common = level[0]
+        return common
+
+    def _uses_down_to(self, use: Use) -> list[Use]:
+        if use is self._after.use or use.caller is None:
+            return [use]
+        return [*self._uses_down_to(use.caller.use), use]
+
+    def _restore(self, name: str) -> None:
+        """Right after its last operand, so before its old users wherever that can be."""
+        draft, use, node = self._draft, self._uses[name], self._before.nodes[name]
+        graph = use.graph.name
+        lost: dict[str, None] = {}
+        places = [(-1, 0)]
+
+        def operand_here(ref: Ref) -> Value:
+            source = self._address_of_old(ref.node)
+            own = self._carriers.get((use, self._diff.partner.get(ref.node, "")))
+            if own or source[0] == graph:
+                places.append(draft.places[graph, own or source[1]])
+                return Ref(own or source[1])
+            lost[_reference(source, graph)] = None
+            inner = self._uses_down_to(self._uses[ref.node])
+            if use in inner[:-1] and (caller := inner[inner.index(use) + 1].caller):
+                places.append(draft.places[graph, caller.node.name])
+            return "x"
+
+        # What a removed node wrote reaches no reader any more.
+        restored = replace(node.with_operands(operand_here), effects=NO_EFFECTS)
+        own_name = self._before.steps[name].node.name
+        op = "get_attr" if node.holds and use.caller else node.op  # or it would count as an input
+        restored = replace(restored, name=own_name, op=op)
+        draft.restored[self._before.key(name)] = draft.insert(
+            graph, restored, max(places)[0], (*lost,)
         )
-        return Group(value.kind, items, keys)
-    return Ref(names[value.node]) if isinstance(value, Ref) else value
+
+    def _mark_pair(self, old: str, new: str) -> None:
+        diff, address = self._diff, self._address_of_new(new)
+        changes = diff.changed.get(new, [])
+        is_rewired = any(change.kind == "wiring" for change in changes)
+        operands = set(self._after.nodes[new].operands)
+        lost = [
+            _reference(self._address_of_old(name), address[0])
+            for name in dict.fromkeys(self._before.nodes[old].operands)
+            if name not in diff.partner or (is_rewired and diff.partner[name] not in operands)
+        ]
+        if changes or (lost and address not in self._draft.marks):
+            kind = "changed" if changes else ""
+            self._draft.marks[address] = Mark(kind, tuple(map(str, changes)), tuple(lost))

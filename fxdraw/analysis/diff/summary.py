@@ -1,101 +1,189 @@
-"""A diff in a few lines, with equal rewrites counted together."""
+"""A diff in a few lines. Equal changes are counted together, and the odd one is shown apart."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
-from fxdraw.analysis.diff.compare import GraphDiff
-from fxdraw.graph.model import Node
+from fxdraw.analysis.diff.compare import GraphDiff, keys_of
+from fxdraw.analysis.diff.equivalents import label_of
+from fxdraw.analysis.diff.expressions import lines_of, module_of
+from fxdraw.analysis.diff.fields import ABSENT, Change
+from fxdraw.analysis.diff.rewrites import Rewrite, rewrites_of
+from fxdraw.graph.model import UNKNOWN_SUBCLASS, Node
 from fxdraw.graph.ops import op_name
+from fxdraw.graph.words import clipped, counted
 
-_MAX_LINES = 20
-_MAX_OPS = 6
-CAVEAT = "The values of weights are not compared."
+_MAX_ENTRIES, _MAX_VARIANTS, _MAX_CODE_LINES = 20, 4, 12
+_MAX_OPS, _MAX_PLACES, _MAX_WIDTH = 6, 3, 200
+_Item = TypeVar("_Item")
 
 
-def headline(diffs: Sequence[GraphDiff]) -> str:
-    counts = {k: sum(len(getattr(d, k)) for d in diffs) for k in ("added", "removed", "changed")}
-    found = ", ".join(f"{count:,} {word}" for word, count in counts.items())
+@dataclass(frozen=True)
+class _Entry:
+    """One kind of change."""
+
+    count: int
+    lines: list[str]
+    #: Whether it only follows from other changes, as a new shape does.
+    is_consequence: bool = False
+
+
+def headline(diffs: list[GraphDiff]) -> str:
+    counts = {kind: len(keys) for kind, keys in keys_of(diffs).items() if keys or kind != "moved"}
+    found = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
     return f"{found}." if any(counts.values()) else "No differences."
 
 
-def summary(diffs: Sequence[GraphDiff]) -> str:
-    counts = Counter(line for diff in diffs for line in (*_rewrites(diff), *_changes(diff)))
-    lines = [
-        f"  {line}" + f" ×{count}" * (count > 1) for line, count in counts.most_common(_MAX_LINES)
-    ]
-    lines += [f"  … {len(counts) - _MAX_LINES} more kinds of change"] * (len(counts) > _MAX_LINES)
-    return "\n".join([headline(diffs), *lines, CAVEAT])
+def caveat(diffs: Sequence[GraphDiff]) -> str:
+    sides = [side for diff in diffs for side in (diff.before, diff.after)]
+    weights = (node.holds for side in sides for node in side.nodes.values() if node.holds)
+    if any(weight.tensor.subclass == UNKNOWN_SUBCLASS for weight in weights):
+        return "The values of weights are not compared, nor how a .pt2 file packs them."
+    return "The values of weights are not compared."
 
 
-def _name(node: Node) -> str:
-    if node.op == "placeholder" and not node.holds:
-        return f"input {next(iter(node.labels), node.name)}"
-    return "weight" if node.holds else op_name(node) if node.op.startswith("call_") else node.op
+def summary(diffs: list[GraphDiff]) -> str:
+    entries = [*_rewrites(diffs), *_changes(diffs), *_moves(diffs)]
+    entries.sort(key=lambda entry: (entry.is_consequence, -entry.count))
+    causes = _both_ends([entry for entry in entries if not entry.is_consequence], _MAX_ENTRIES)
+    room = max(_MAX_ENTRIES - len(causes), 0)
+    shown = causes + [entry for entry in entries if entry.is_consequence][:room]
+    lines = [f"  {clipped(line, _MAX_WIDTH)}" for entry in shown for line in entry.lines]
+    if len(entries) > len(shown):
+        lines.append(f"  … {len(entries) - len(shown)} more kinds of change")
+    return "\n".join([headline(diffs), *lines, caveat(diffs)])
 
 
-def _changes(diff: GraphDiff) -> Iterator[str]:
-    for node in diff.after.nodes:
-        for change in diff.changed.get(node.name, ()):
-            # The values of these differ from node to node, and would make each a line of its own.
-            varies = (
-                change.field.startswith(("shape", "quantization")) or "×" in change.old + change.new
+def _both_ends(items: list[_Item], limit: int) -> list[_Item]:
+    """Of items from the most to the least common. A bug is more often among the rare."""
+    return items if len(items) <= limit else items[: limit // 2] + items[-(limit // 2) :]
+
+
+def _times(count: int) -> str:
+    return f" ×{count:,}" if count > 1 else ""
+
+
+def _where(places: list[str]) -> str:
+    """Nothing for many, which the picture shows better."""
+    return f", at {', '.join(places)}" if len(places) <= _MAX_PLACES else ""
+
+
+def _title(node: Node) -> str:
+    if node.holds:
+        return "weight"
+    if node.op == "placeholder":
+        return f"input {label_of(node)}"
+    return op_name(node) if node.op.startswith("call_") else node.op
+
+
+def _changes(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
+    """An entry for each field of each op."""
+    fields: dict[tuple[str, bool], dict[str, dict[str, None]]] = defaultdict(dict)
+    for diff in diffs:
+        for name, changes in diff.changed.items():
+            node = diff.after.nodes[name]
+            place = node.holds.path if node.holds else diff.after.key(name)
+            for change in changes:
+                what, values = _change_texts(change)
+                variants = fields[f"~ {_title(node)} {what}", change.kind == "result"]
+                variants.setdefault(values, {})[place] = None
+    for (head, is_consequence), variants in fields.items():
+        ranked = sorted(variants.items(), key=lambda item: -len(item[1]))
+        count = sum(map(len, variants.values()))
+        if len(ranked) == 1 or (len(ranked) <= _MAX_VARIANTS and not is_consequence):
+            lines = [f"{head}{values}{_times(len(at))}{_where([*at])}" for values, at in ranked]
+        else:
+            shown = ranked[:1] if is_consequence else _both_ends(ranked, _MAX_VARIANTS)
+            lines = [f"{head}{_times(count)}"]
+            lines += [f"    {values[2:]}{_times(len(at))}{_where([*at])}" for values, at in shown]
+            lines.append(f"    … and {counted(len(ranked) - len(shown), 'other')}")
+        yield _Entry(count, lines, is_consequence)
+
+
+def _change_texts(change: Change) -> tuple[str, str]:
+    """What changed, and how. The shape of a new weight follows from its layer."""
+    if change.kind == "weight" and ABSENT in (change.old, change.new):
+        return f"{'gains' if change.old == ABSENT else 'loses'} {change.field}", ""
+    return change.field, f": {change.old} -> {change.new}"
+
+
+def _moves(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
+    routes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for diff in diffs:
+        for name, route in diff.moved.items():
+            routes[route][diff.after.key(name)] = _title(diff.after.nodes[name])
+    lines = []
+    for (source, target), ops in routes.items():
+        way = f"from {source} to {target}" if source else f"into {target}"
+        lines.append(f"> {way if target else f'out of {source}'}: {_listed([*ops.values()], ', ')}")
+    if len(lines) > _MAX_CODE_LINES:
+        lines[_MAX_CODE_LINES:] = [f"> … and {len(lines) - _MAX_CODE_LINES} more moves"]
+    if lines:
+        yield _Entry(0, lines)
+
+
+def _rewrites(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
+    """An entry for each list of ops that went and came, with the code of each way it was done."""
+    kinds: dict[str, dict[tuple[str, ...], dict[str, str]]] = defaultdict(dict)
+    for diff in diffs:
+        for rewrite in rewrites_of(diff):
+            flat, names = (
+                (diff.after, rewrite.added) if rewrite.added else (diff.before, rewrite.removed)
             )
-            gained = change.old == "none" and any(w.name == change.field for w in node.weights)
-            detail = f"gains {change.field}" if gained else change.field if varies else change
-            yield f"~ {_name(node)} {detail}"
+            key = flat.key(names[-1])
+            code = tuple(lines_of(diff, rewrite)) if rewrite.added else ()
+            places = kinds[_rewrite_title(diff, rewrite)].setdefault(code, {})
+            module = module_of(diff, rewrite)
+            places[key] = f"{key} in {module}" if module else key
+    for title, variants in kinds.items():
+        ranked = [(code, [*places.values()]) for code, places in variants.items()]
+        ranked.sort(key=lambda variant: -len(variant[1]))
+        count = sum(len(places) for _, places in ranked)
+        head = title + _times(count) + (_where(ranked[0][1]) if len(ranked) == 1 else "")
+        yield _Entry(count, [head, *_variant_lines(ranked)])
 
 
-def _rewrites(diff: GraphDiff) -> Iterator[str]:
-    """What came and went in one place: linked nodes from one line of one module."""
-    sides = [{node.name: node for node in nodes} for nodes in (diff.removed, diff.added)]
-    leader: dict[Hashable, Hashable] = {}
+def _variant_lines(ranked: list[tuple[tuple[str, ...], list[str]]]) -> Iterator[str]:
+    """The commonest in full, and of the others the lines that differ from it."""
+    usual = ranked[0][0]
+    if len(ranked) == 1:
+        yield from (f"    {line}" for line in _shortened(usual))
+        return
+    shown = _both_ends(ranked, _MAX_VARIANTS)
+    for code, places in shown:
+        own = code if code is usual else [line for line in code if line not in set(usual)] or code
+        count = "once" if len(places) == 1 else f"{len(places):,} times"
+        is_the_rule = code is usual and len(places) > len(ranked[1][1])
+        yield f"    {count}{'' if is_the_rule else _where(places)}:"
+        yield from (f"      {line}" for line in _shortened(own))
+    if len(ranked) > len(shown):
+        yield f"    … and {counted(len(ranked) - len(shown), 'other form')}"
 
-    def find(member: Hashable) -> Hashable:
-        while leader.setdefault(member, member) != member:
-            leader[member] = leader[leader[member]]
-            member = leader[member]
-        return member
 
-    def join(a: Hashable, b: Hashable) -> None:
-        leader[find(a)] = find(b)
+def _shortened(code: Sequence[str]) -> list[str]:
+    if len(code) <= _MAX_CODE_LINES:
+        return list(code)
+    half = _MAX_CODE_LINES // 2
+    return [*code[:half], f"… {len(code) - 2 * half} more lines", *code[-half:]]
 
-    for side, nodes in enumerate(sides):
-        for node in nodes.values():
-            for source in (nodes[name] for name in node.operands if name in nodes):
-                if (source.scopes, source.source) == (node.scopes, node.source) or source.holds:
-                    join((side, node.name), (side, source.name))
-    # Two are the old and the new form of one thing if they have the same user.
-    news = {node.name: node for node in diff.after.nodes}
-    for node in diff.before.nodes:
-        user = news.get(diff.partner.get(node.name, ""))
-        for a, b in zip(node.operands, user.operands if user else ()):
-            if a in sides[0] and b in sides[1]:
-                join((0, a), (1, b))
-    # Or if they are all that changed in one module.
-    parts: dict[Hashable, tuple[set[Hashable], set[Hashable]]] = defaultdict(lambda: (set(), set()))
-    for side, nodes in enumerate(sides):
-        for node in (node for node in nodes.values() if node.scopes):
-            parts[node.scopes, node.source][side].add(find((side, node.name)))
-    for olds, fresh in parts.values():
-        for member in fresh if len(olds) == 1 else ():
-            join(member, next(iter(olds)))
 
-    groups: dict[Hashable, tuple[list[Node], list[Node]]] = defaultdict(lambda: ([], []))
-    for side, nodes in enumerate(sides):
-        for node in nodes.values():
-            groups[find((side, node.name))][side].append(node)
-    for gone, come in groups.values():
-        joint = " + " if gone and come else ", "
-        old, new = (_listed(list(map(_name, side)), joint) for side in (gone, come))
-        if old == new:
-            old, new = (
-                _listed([n.holds.path if n.holds else n.target for n in side], joint)
-                for side in (gone, come)
-            )
-        yield f"{old} -> {new}" if gone and come else f"- {old}" if gone else f"+ {new}"
+def _rewrite_title(diff: GraphDiff, rewrite: Rewrite) -> str:
+    gone = [diff.before.nodes[name] for name in rewrite.removed]
+    come = [diff.after.nodes[name] for name in rewrite.added]
+    if not come:
+        return f"- {_listed(list(map(_title, gone)), ', ')}"
+    if not gone:
+        return f"+ {_listed(list(map(_title, come)), ', ')}"
+    old, new = ([_title(node) for node in nodes] for nodes in (gone, come))
+    if old == new:  # as for two overloads of one op
+        old, new = ([n.holds.path if n.holds else n.target for n in side] for side in (gone, come))
+    return f"{_listed(old, ' + ')} -> {_listed(new, ' + ')}"
 
 
 def _listed(ops: list[str], joint: str) -> str:
-    return joint.join(ops[:_MAX_OPS]) + f"{joint}{len(ops) - _MAX_OPS} more" * (len(ops) > _MAX_OPS)
+    if len(ops) > _MAX_OPS:
+        ops = [*ops[:_MAX_OPS], f"{len(ops) - _MAX_OPS:,} more"]
+    return joint.join(ops)
