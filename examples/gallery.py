@@ -71,7 +71,9 @@ with fxdraw.record() as run:
     torch.compile(clipped, backend="eager")(torch.ones(8))
 run.save(folder / "recording.svg")
 
-fxdraw.profile(resnet, image, depth=0).save(folder / "flops.svg")
+costs = fxdraw.profile(resnet, image, depth=0)
+costs.save(folder / "flops.svg")
+costs.view(color="memory").save(folder / "memory.svg")
 fxdraw.profile(quantized, images, reference=net).save(folder / "sqnr.svg")
 
 
@@ -81,3 +83,40 @@ def log_odds(x):
 
 
 fxdraw.profile(log_odds, torch.tensor([0.2, 0.7, 1.5])).save(folder / "nan.svg")
+
+
+def distance(x):
+    squares = (x - x.mean()).square()
+    return squares.sum().sqrt()
+
+
+fxdraw.profile(distance, torch.ones(3), backward=True, hops=2).save(folder / "gradient.svg")
+
+
+@torch.library.custom_op("gallery::rms_norm", mutates_args=())
+def rms_norm(x: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
+    return weight * (x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + eps))
+
+
+rms_norm.register_fake(lambda x, weight, eps: torch.empty_like(x))
+
+
+class FusedNorm(nn.Module):
+    def __init__(self, weight, eps):
+        super().__init__()
+        self.weight, self.eps = weight, eps
+
+    def forward(self, x):
+        return rms_norm(x, self.weight, self.eps)
+
+
+sizes = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 100, "num_attention_heads": 4}
+small = transformers.LlamaForCausalLM(
+    transformers.LlamaConfig(num_hidden_layers=4, use_cache=False, **sizes)
+).eval()
+original = torch.export.export(small, (tokens,))
+for path, norm in list(small.named_modules()):
+    if path.endswith("norm"):
+        eps = 1e-5 if path == "model.layers.2.post_attention_layernorm" else norm.variance_epsilon
+        small.set_submodule(path, FusedNorm(norm.weight, eps))
+fxdraw.profile(small, tokens, reference=original, hops=2).save(folder / "divergence.svg")

@@ -7,9 +7,9 @@ import dataclasses
 import functools
 from collections.abc import Collection, Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from fxdraw.analysis.findings import fault_marks
+from fxdraw.analysis.profile.faults import fault_marks
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     import graphviz
 
 _UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
+#: The properties that a drawing works out from its view, and keeps.
+_CACHED = ("_tree", "_picture")
+_Self = TypeVar("_Self", bound="Drawing")
 
 
 def draw(
@@ -68,7 +71,7 @@ def draw(
     from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
 
     View.of(view)  # before the capture, which may take long
-    with drawn_up_to_failure(view):
+    with _drawn_up_to_failure(view):
         program = capture_program(
             model,
             args,
@@ -103,7 +106,7 @@ def figure(
 
 
 @contextlib.contextmanager
-def drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
+def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
     """Gives a CaptureError its drawing, if the model itself failed."""
     from fxdraw.capture.attempt import ModelFailed
 
@@ -112,7 +115,7 @@ def drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
     except CaptureError as error:
         failed = error.__cause__
         if isinstance(failed, ModelFailed):
-            marks = fault_marks(failed.program, failed.node, str(failed), {})
+            marks = fault_marks(failed.program, failed.node, [str(failed)], {})
             notes = (*failed.program.notes, f"It ends at {failed.node}, where the model fails.")
             program = dataclasses.replace(failed.program, marks=marks, notes=notes)
             # The view may name what comes after the failure, and a recursion nests too deeply.
@@ -147,13 +150,20 @@ class Drawing(Saveable):
         """Every captured graph by name, whatever the view hides."""
         return MappingProxyType({graph.name: graph for graph in self._program.graphs})
 
-    def view(self, **view: Any) -> Drawing:
-        """The same graphs with these options changed. Nothing is captured again."""
-        return Drawing(self._program, self._options | view, self._only)
+    def view(self: _Self, **view: Any) -> _Self:
+        """The same graphs with these options changed. Nothing is captured or compared again."""
+        return self._redrawn(self._program, self._options | view)
 
-    def annotate(self, name: str, values: Mapping[Any, Any]) -> Drawing:
+    def annotate(self: _Self, name: str, values: Mapping[Any, Any]) -> _Self:
         """A drawing with numbers or labels on some nodes. `view(color=name)` shows them."""
-        return Drawing(annotated(self._program, name, values), self._options, self._only)
+        return self._redrawn(annotated(self._program, name, values), self._options)
+
+    def _redrawn(self: _Self, program: Program, options: Mapping[str, Any]) -> _Self:
+        """Another of its own class, so that a Diff or a Profile keeps its results."""
+        other = object.__new__(type(self))
+        vars(other).update({k: v for k, v in vars(self).items() if k not in _CACHED})
+        Drawing.__init__(other, program, options, self._only)
+        return other
 
     def to_pydot(self) -> DotGraph:
         """A new pydot graph, to edit before rendering."""

@@ -14,11 +14,14 @@ from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import InputError, one_line
 
 SUMMARY = "Run a model node by node. Exits with 1 if it raises or makes a NaN, and 2 on trouble."
+_METHODS = ("auto", "symbolic", "export", "make_fx", "run")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a model, as `fxdraw draw` takes it")
-    parser.add_argument("--reference", metavar="SOURCE", help="a float model to compare with")
+    parser.add_argument("--reference", metavar="SOURCE", help="a model to compare each result with")
+    parser.add_argument("--backward", action="store_true", help="also run the backward pass")
+    parser.add_argument("--capture", default="auto", choices=_METHODS, help="how to get its nodes")
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="also draw it, as in profile.html; - for text"
     )
@@ -32,7 +35,8 @@ def run(options: argparse.Namespace) -> int:
         with contextlib.ExitStack() as stack:
             model, args, kwargs = _open(stack, options.source, options)
             reference = _open(stack, options.reference, options)[0] if options.reference else None
-            found = fxdraw.profile(model, args, kwargs, reference=reference, **view)
+            how = {"reference": reference, "backward": options.backward, "capture": options.capture}
+            found = fxdraw.profile(model, args, kwargs, **how, **view)
         print(found)
         save(found)
     return int(bool(found.failed or found.first_nonfinite))

@@ -152,10 +152,15 @@ DRAW_FLAGS = {
     "--layout": (1, None, "auto plain bands"),
 }
 OUTPUT_FILE = {"-o --output": (1, None, "")}
+PROFILE_FLAGS = {
+    "--reference": (1, None, ""),
+    "--capture": (1, "auto", "auto symbolic export run make_fx"),
+    "--backward": (0, False, ""),
+}
 COMMANDS = {
     "draw": (["+"], DRAW_FLAGS | INPUT_FLAGS | CAPTURE_FLAGS | VIEW_FLAGS),
     "diff": ([None, None], OUTPUT_FILE | INPUT_FLAGS | CAPTURE_FLAGS | VIEW_FLAGS),
-    "profile": ([None], {"--reference": (1, None, "")} | OUTPUT_FILE | INPUT_FLAGS | VIEW_FLAGS),
+    "profile": ([None], PROFILE_FLAGS | OUTPUT_FILE | INPUT_FLAGS | VIEW_FLAGS),
     "doctor": ([], {}),
 }
 

@@ -12,7 +12,7 @@ import operator
 import os
 import random
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,15 +70,50 @@ class Setting:
 
 @contextlib.contextmanager
 def process_state_restored() -> Iterator[None]:
-    saved = []
-    for setting in (*_modes(), *_autocast(), *_backend_flags(), *_generators()):
-        # This version of torch lacks the setting, or this build the device.
-        with contextlib.suppress(AttributeError, RuntimeError):
-            saved.append((setting, setting.read()))
+    saved = _read_all([*_modes(), *_autocast(), *_backend_flags(), *_generators()])
     with contextlib.ExitStack() as stack:
         for setting, value in reversed(saved):
             stack.callback(setting.restore, value)
         yield
+
+
+def thread_settings() -> Callable[[], None]:
+    """A function that gives another thread this one's autocast, function modes and device."""
+    settings = [
+        *_autocast(),
+        Setting(overrides._get_current_function_mode_stack, _write_function_modes),
+    ]
+    if torch.cuda.is_initialized():
+        settings.append(Setting(torch.cuda.current_stream, torch.cuda.set_stream))
+    saved = _read_all(settings)
+
+    def adopt() -> None:
+        for setting, value in saved:
+            setting.restore(value)
+
+    return adopt
+
+
+class RandomState:
+    """A second state for all the random generators. It starts as theirs is now."""
+
+    def __init__(self) -> None:
+        self._saved = _read_all(_generators())
+
+    def swap(self) -> None:
+        current = [(setting, setting.read()) for setting, _ in self._saved]
+        for setting, value in self._saved:
+            setting.restore(value)
+        self._saved = current
+
+
+def _read_all(settings: Iterable[Setting]) -> list[tuple[Setting, Any]]:
+    saved = []
+    for setting in settings:
+        # This version of torch lacks the setting, or this build the device.
+        with contextlib.suppress(AttributeError, RuntimeError):
+            saved.append((setting, setting.read()))
+    return saved
 
 
 def _modes() -> Iterator[Setting]:

@@ -81,7 +81,16 @@ def isolated(*, will_write: Set[int] = frozenset(), guarded: bool = True) -> Ite
         will_write: The `storages.written` of an earlier sandbox. These are copied at once.
         guarded: False leaves it to the caller to enter `sandbox.guard`, which slows each op.
     """
-    with _TRACING_LOCK, contextlib.ExitStack() as stack:
+    with _TRACING_LOCK, isolated_within(will_write=will_write, guarded=guarded) as sandbox:
+        yield sandbox
+
+
+@contextlib.contextmanager
+def isolated_within(
+    *, will_write: Set[int] = frozenset(), guarded: bool = True
+) -> Iterator[Sandbox]:
+    """The same for a second thread, which takes turns with one that stays in `isolated()`."""
+    with contextlib.ExitStack() as stack:
         stack.enter_context(silenced())
         stack.enter_context(process_state_restored())
         stack.enter_context(tracing_kept_to_this_thread())

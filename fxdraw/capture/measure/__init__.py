@@ -1,1 +1,6 @@
-"""Running a graph node by node, and keeping summaries of what each did."""
+"""Running a model node by node, and keeping summaries of what each did.
+
+`running` gets something that can run: a `graph_run`, or else a `recorded_run`. `inspection` looks
+at one run with the probes `ranges`, `flops` and `allocations`. `timing` and `comparison` have runs
+of their own.
+"""

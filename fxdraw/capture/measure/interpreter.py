@@ -6,17 +6,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from torch import fx
+import torch
+from torch import fx, nn
 
 from fxdraw.capture.call import signature
 from fxdraw.capture.read.nested import fetch, has_graph
 
 
 @dataclass(frozen=True)
-class Visit:
+class Turn:
     """A node that is about to run."""
 
     node: fx.Node
+    #: The module whose graph it is in.
+    module: nn.Module
     #: Runs it, and returns its result.
     run: Callable[[], Any]
     #: Whether that steps through a nested graph, whose nodes are visited too.
@@ -25,8 +28,8 @@ class Visit:
     values: Mapping[fx.Node, Any]
 
 
-#: Must call `visit.run`, and return what that gives.
-Probe = Callable[[Visit], Any]
+#: Must call `turn.run`, and return what that gives.
+Callback = Callable[[Turn], Any]
 
 
 class NodeFailed(Exception):
@@ -36,25 +39,29 @@ class NodeFailed(Exception):
 
 
 class Interpreter(fx.Interpreter):
-    """Hands each node to a probe.
+    """Hands each node to a callback.
 
     Args:
         for_shapes: Run both branches of a cond, and ask no tensor for its value.
     """
 
-    def __init__(self, module: fx.GraphModule, probe: Probe, *, for_shapes: bool = False) -> None:
+    def __init__(
+        self, module: fx.GraphModule, callback: Callback, *, for_shapes: bool = False
+    ) -> None:
         super().__init__(module)
         self.extra_traceback = False
-        self._probe, self._for_shapes = probe, for_shapes
+        self._callback, self._for_shapes = callback, for_shapes
 
     def run_node(self, n: fx.Node) -> Any:
         run = super().run_node
         try:
-            return self._probe(Visit(n, lambda: run(n), self._enters_a_graph(n), self.env))
+            turn = Turn(n, self.module, lambda: run(n), self._enters_a_graph(n), self.env)
+            value = self._callback(turn)
         except NodeFailed:
             raise
         except Exception as error:
             raise NodeFailed(n, error) from None
+        return value if n.users or n.op == "output" else None  # or it would be kept to the end
 
     def call_module(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         module = self.fetch_attr(target)
@@ -63,14 +70,22 @@ class Interpreter(fx.Interpreter):
         return module(*args, **kwargs)
 
     def call_function(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if not _is_followed(target) or not any(map(has_graph, args)):
+        if not self._follows(target) or not any(map(has_graph, args)):
             return target(*args, **kwargs)
         given: Sequence[Any] = [self._enter(arg) if has_graph(arg) else arg for arg in args]
         if target.__name__ == "cond":
             return self._cond(*given)
         if target.__name__ == "while_loop":
             return self._while_loop(*given)
+        if target.__name__ in _PLAIN_FORMS:
+            return _PLAIN_FORMS[target.__name__](*given)
         return target(*given, **kwargs)
+
+    def _follows(self, target: Any) -> bool:
+        name = getattr(target, "__name__", "")
+        if name in _PLAIN_FORMS:
+            return not self._for_shapes and isinstance(target, torch._ops.HigherOrderOperator)
+        return name in ("cond", "while_loop") or name.startswith("wrap_with")
 
     def _cond(self, condition: Any, if_true: Any, if_false: Any, operands: Any) -> Any:
         if self._for_shapes:
@@ -88,19 +103,53 @@ class Interpreter(fx.Interpreter):
 
     def _enter(self, module: fx.GraphModule) -> Callable[..., Any]:
         def run(*inputs: Any) -> Any:
-            return Interpreter(module, self._probe, for_shapes=self._for_shapes).run(*inputs)
+            return Interpreter(module, self._callback, for_shapes=self._for_shapes).run(*inputs)
 
         return run
 
     def _enters_a_graph(self, node: fx.Node) -> bool:
         if node.op == "call_module":
             return isinstance(fetch(self.module, str(node.target)), fx.GraphModule)
-        return _is_followed(node.target) and any(n.op == "get_attr" for n in node.all_input_nodes)
+        return self._follows(node.target) and any(n.op == "get_attr" for n in node.all_input_nodes)
 
 
-def _is_followed(target: Any) -> bool:
-    name = getattr(target, "__name__", "")
-    return name in ("cond", "while_loop") or name.startswith("wrap_with")
+def _scan(combine: Any, carry: Any, sequences: Any, fixed: Any) -> tuple[Any, ...]:
+    count, outputs = len(carry), []
+    for items in zip(*(sequence.unbind() for sequence in sequences)):
+        results = combine(*carry, *items, *fixed)
+        carry = results[:count]
+        outputs.append(results[count:])
+    return (*carry, *_stacked(outputs))
+
+
+def _map(body: Any, sequences: Any, fixed: Any) -> tuple[Any, ...]:
+    turns = zip(*(sequence.unbind() for sequence in sequences))
+    return _stacked([body(*items, *fixed) for items in turns])
+
+
+def _stacked(turns: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
+    return tuple(None if parts[0] is None else torch.stack(parts) for parts in zip(*turns))
+
+
+def _region(graph: Any, identifier: Any, *operands: Any) -> Any:
+    """Older versions of torch pass the operands as one tuple."""
+    is_packed = len(operands) == 1 and isinstance(operands[0], tuple | list)
+    return graph(*(operands[0] if is_packed else operands))
+
+
+def _just_call(graph: Any, *operands: Any) -> Any:
+    return graph(*operands)
+
+
+#: What these higher-order ops compute. torch's own forms would trace the function they are given.
+_PLAIN_FORMS: dict[str, Callable[..., Any]] = {
+    "scan": _scan,
+    "map_impl": _map,
+    "invoke_subgraph": _region,
+    **dict.fromkeys(
+        ("wrap", "tag_activation_checkpoint", "wrap_activation_checkpoint"), _just_call
+    ),
+}
 
 
 def positional(module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:

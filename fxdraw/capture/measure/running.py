@@ -1,70 +1,147 @@
-"""Getting one graph that can run, from whatever the user has, and taking its readings."""
+"""Taking all the measurements of a model, in the runs that they need."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import IO, Any
 
-from torch.export import ExportedProgram
+from tqdm import tqdm
 
-from fxdraw.capture.automatic import default_name, first_that_works, require_model, with_members
-from fxdraw.capture.call import Call
-from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.isolation.wrappers import unwrap
-from fxdraw.capture.measure.interpreter import positional
-from fxdraw.capture.measure.readings import Readings
-from fxdraw.capture.methods.exported import read_exported
-from fxdraw.capture.methods.table import METHODS
-from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.program import Facts, read_graphs
-from fxdraw.errors import InputError
+from fxdraw.analysis import memory
+from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.attempt import ModelFailed
+from fxdraw.capture.automatic import with_members
+from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.measure import timing
+from fxdraw.capture.measure.comparison import compare_runs
+from fxdraw.capture.measure.graph_run import GraphRun
+from fxdraw.capture.measure.inspection import inspect
+from fxdraw.capture.measure.recorded_run import RecordedRun, memory_of_model
+from fxdraw.capture.measure.request import Request, with_graph
+from fxdraw.capture.measure.visits import Visit, VisitFailed, Visitor
+from fxdraw.capture.methods.run.method import runs_unwatched
+from fxdraw.errors import CaptureError, InputError, one_line
 from fxdraw.graph.model import Program
 
 
-def measure(
-    model: Any,
-    args: Any,
-    kwargs: Mapping[str, Any] | None,
-    *,
-    samples: bool,
-    timed: bool,
-    as_aten: bool = False,
-) -> tuple[Program, Readings]:
-    """`as_aten` skips symbolic tracing, so that the nodes can pair with an exported graph's."""
-    model = unwrap(model)
-    require_model(model)
-    name, stream = default_name(model), sys.stderr  # the real one, for the progress bar
-    readings = Readings(name, stream, samples=samples, timed=timed)
-    if isinstance(model, ExportedProgram):
-        call = Call.of(model.module(), args, kwargs)
-    else:
-        call = Call.of(model, args, kwargs)
-    if not call.has_inputs:
-        raise InputError(
-            "profile runs the model, so it needs inputs (--input on the command line)."
-        )
+class _GraphIsWrong(Exception):
+    """The graph fails where the model does not, so another method of capture must do."""
 
-    if isinstance(model, ExportedProgram):
-        inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
-        with isolated() as sandbox:
-            program = read_exported(
-                model, name, lambda module, facts: readings.take(module, inputs, facts, sandbox)
+
+def measure(request: Request, reference: Request | None) -> tuple[Program, Measurements]:
+    """By one graph of the model or, where no tracer gives a true one, by a recorded run."""
+    if reference and request.capture == "run":
+        raise InputError('A comparison with a reference needs graphs: leave out capture="run".')
+    with _Progress(sys.stderr) as progress:  # the real stream, since a sandbox mutes it
+        if request.capture != "run":
+            try:
+                return _measure_graph(request, reference, progress)
+            except (CaptureError, _GraphIsWrong) as error:
+                has_failed = isinstance(error.__cause__, ModelFailed)
+                is_last_resort = request.capture == "auto" and not (request.backward or reference)
+                if not (has_failed or is_last_resort):
+                    raise CaptureError(str(error)) from None
+        run = RecordedRun(request.call, request.name)
+        found = _take_measurements(run, lambda: run.program, progress)
+        found.is_memory_of_model = True
+        return with_members(run.program, request.call.model), found
+
+
+def _measure_graph(
+    request: Request, reference: Request | None, progress: _Progress
+) -> tuple[Program, Measurements]:
+    attempts: list[Measurements] = []
+    # Not raised at once, or the next method of capture would be tried for the model.
+    errors_of_reference: list[Exception] = []
+
+    def take(run: GraphRun) -> None:
+        def program() -> Program:
+            run.keep_results(has_failed=False)
+            return run.program()
+
+        found = _take_measurements(run, program, progress, run.has_made_up_values)
+        run.keep_results(has_failed=found.failure is not None)
+        if found.failure and not request.backward and runs_unwatched(request.call):
+            raise _GraphIsWrong(
+                f"The model runs, but its graph fails at {': '.join(found.failure)}"
             )
-        return program, readings
-    if has_graph(model):
-        with isolated() as sandbox:
-            module, facts = sandbox.copy(model), Facts(edited=True)
-            readings.take(module, positional(module, call.args, call.kwargs), facts, sandbox)
-            program = Program(name, tuple(read_graphs(module, name, facts)), (name,))
-        return with_members(program, model), readings
-    attempts: list[Readings] = []
+        attempts.append(found)
+        if reference and not found.has_made_up_values:
+            try:
+                _compare(run, reference, found)
+            except (CaptureError, InputError) as error:
+                errors_of_reference.append(error)
 
-    def take(*arguments: Any) -> None:
-        attempts.append(Readings(name, stream, samples=samples, timed=timed))
-        attempts[-1].take(*arguments)
+    if reference and reference.runs_as_given:
+        request = replace(request, as_aten=_is_aten(reference.call.model.graph.nodes))
+    program = with_graph(request, take)
+    if errors_of_reference:
+        raise InputError(one_line(errors_of_reference[-1]))
+    found = attempts[-1]
+    is_traced = not (request.runs_as_given or request.backward or found.failure)
+    if is_traced and (own := memory_of_model(request.call, request.name)):
+        found.memory, found.is_memory_of_model = memory.in_terms_of(found.memory, own), True
+    return program, found
 
-    methods = [method for method in METHODS.values() if method.can_measure]
-    if as_aten:
-        methods.remove(METHODS["symbolic"])
-    return with_members(first_that_works(call, name, methods, take), model), attempts[-1]
+
+def _compare(run: GraphRun, reference: Request, found: Measurements) -> None:
+    def take(other: GraphRun) -> None:
+        try:
+            compare_runs(run, other, found)
+        except InputError as error:
+            failures.append(error)
+
+    failures: list[InputError] = []
+    nodes = (node for graph in run.program().graphs for node in graph.nodes)
+    with_graph(replace(reference, as_aten=_is_aten(nodes)), take)
+    if failures:
+        raise failures[0]
+
+
+def _is_aten(nodes: Any) -> bool:
+    return any(str(node.target).startswith(("aten.", "torch.ops.aten.")) for node in nodes)
+
+
+def _take_measurements(
+    run: GraphRun | RecordedRun,
+    read_program: Callable[[], Program],
+    progress: _Progress,
+    has_made_up_values: bool = False,
+) -> Measurements:
+    found = inspect(progress.following(run.run), run.visits_weights, has_made_up_values)
+    devices = timing.devices_of(read_program())
+    if not found.failure and all(device.type != "meta" for device in devices):
+        try:
+            found.time = timing.median_times(progress.following(run.run_for_timing), devices)
+        except VisitFailed as failed:
+            found.unmeasured[failed.key] = f"it fails when timed: {one_line(failed.error, 100)}"
+    return found
+
+
+class _Progress:
+    """A bar on the terminal, for runs that take more than two seconds."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        interval = 0.2 if stream.isatty() else 5  # a log keeps every update
+        self._bar = tqdm(file=stream, delay=2, leave=False, unit=" nodes", mininterval=interval)
+
+    def __enter__(self) -> _Progress:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def following(self, run: Callable[[Visitor], None]) -> Callable[[Visitor], None]:
+        """The same way to run, which moves the bar. After the first run it knows the total."""
+
+        def counted_run(visitor: Visitor) -> None:
+            def counting(visit: Visit, sandbox: Sandbox) -> Any:
+                self._bar.update()
+                return visitor(visit, sandbox)
+
+            run(counting)
+            self._bar.total = self._bar.total or self._bar.n * (1 + timing.RUN_COUNT)
+
+        return counted_run

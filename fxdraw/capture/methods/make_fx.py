@@ -22,7 +22,7 @@ from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import WeightReader
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError
-from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Weight
+from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Source, Stack, Weight
 from fxdraw.readers.scopes import Scopes
 from fxdraw.readers.stacks import stack_text
 
@@ -32,10 +32,11 @@ def by_make_fx(call: Call, name: str, run: Run | None = None) -> Program:
     return _trace(call, name, "real", backward=False, run=run)
 
 
-def with_backward(call: Call, name: str) -> Program:
-    with contextlib.suppress(Exception):  # a model that reads a tensor's value needs real ones
-        return _trace(call, name, "fake", backward=True)
-    return _trace(call, name, "real", backward=True)
+def with_backward(call: Call, name: str, run: Run | None = None) -> Program:
+    if run is None:  # a run needs a graph that is true for these values
+        with contextlib.suppress(Exception):  # a model that reads a tensor's value needs real ones
+            return _trace(call, name, "fake", backward=True)
+    return _trace(call, name, "real", backward=True, run=run)
 
 
 def _trace(
@@ -90,6 +91,7 @@ def _trace(
         reader = WeightReader()
         lifted = {k: _weight(reader, p, stored[p]) for k, p in inputs.items() if p in stored}
         facts = Facts(lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels)
+        facts.forward_sources = log.forward_sources
         if run:
             run(
                 module,
@@ -121,13 +123,22 @@ def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:
     return reader.weight(path.rpartition(".")[2], path, kind, tensor, path)
 
 
+def _sequence_number() -> int:
+    """That of the next node that autograd makes."""
+    return int(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]
+
+
 class _ScopeLog:
     """Notes the running modules for each new node. A backward node gets those of its forward."""
 
     def __init__(self, owner: nn.Module, outermost: Scopes) -> None:
         self._outermost = outermost
         self.scopes: dict[fx.Node, Scopes] = {}
+        self.forward_sources: dict[fx.Node, Source] = {}
         self.backward = False
+        #: The line of the forward pass that made each of autograd's nodes, by its sequence number.
+        self._sources: dict[int, Source] = {}
+        self._next_number = _sequence_number()
         self._stack: Scopes = ()
         self._calls: collections.Counter[str] = collections.Counter()
         # From each autograd sequence number on, the stack that held.
@@ -144,10 +155,25 @@ class _ScopeLog:
 
         def create_node(*args: Any, **kwargs: Any) -> fx.Node:
             node: fx.Node = create(*args, **kwargs)
-            self.scopes[node], node.stack_trace = self._current(), stack_text(running_stack())
+            stack = running_stack()
+            self.scopes[node], node.stack_trace = self._current(), stack_text(stack)
+            self._note_source(node, stack)
             return node
 
         tracer.create_node = create_node
+
+    def _note_source(self, node: fx.Node, stack: Stack) -> None:
+        """Autograd makes its node for an op just before that op is traced."""
+        if self.backward:
+            step = torch._C._current_autograd_node()
+            if step and (source := self._sources.get(step._sequence_nr())):
+                self.forward_sources[node] = source
+        elif stack:
+            # A custom Function's node is made for its `apply`, which calls `forward(ctx, ...)`.
+            callers = [site for site in stack if site.parameters[:1] != ("ctx",)] or stack
+            numbers = range(self._next_number, _sequence_number())
+            self._sources |= dict.fromkeys(numbers, callers[-1].source)
+            self._next_number = numbers.stop
 
     def _enter(self, path: str, module: nn.Module) -> None:
         self._switch((*self._stack, Scope(path, class_name(module), self._calls[path])))
@@ -155,7 +181,7 @@ class _ScopeLog:
 
     def _switch(self, stack: Scopes) -> None:
         self._stack = stack
-        self._numbers.append(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]
+        self._numbers.append(_sequence_number())
         self._stacks.append(stack)
 
     def _current(self) -> Scopes:

@@ -21,7 +21,7 @@ from fxdraw.capture.methods.run.data_flow import python_data
 from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.position import Position
-from fxdraw.capture.methods.run.recorder import Recorder
+from fxdraw.capture.methods.run.recorder import Observer, Recorder
 from fxdraw.capture.methods.run.shortcuts import NeedsValues, Shortcuts
 from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
 from fxdraw.capture.user_code import call_site
@@ -44,22 +44,23 @@ def by_running(call: Call, name: str) -> Program:
             return run_once(call, name, may_skip=True)
         return run_once(call, name)
     except ModelFailed as failed:
-        options = _second_try(failed)
+        options = second_try(failed)
         if options:
             with contextlib.suppress(ModelFailed):
                 return run_once(call, name, **options)
-        if not failed.is_on_meta and _runs_unwatched(call):
+        if not failed.is_on_meta and runs_unwatched(call):
             raise failed.error from None  # the recording is to blame, so another method may work
         raise
 
 
-def _second_try(failed: ModelFailed) -> dict[str, Any]:
+def second_try(failed: ModelFailed) -> dict[str, Any]:
+    """The options of `run_once` with which it may work. Empty if there are none."""
     if "grad" in str(failed.error):  # it may take gradients of its own weights
         return {"freeze": False}
     return {"stand_in": 0} if failed.follows_an_assumption else {}
 
 
-def _runs_unwatched(call: Call) -> bool:
+def runs_unwatched(call: Call) -> bool:
     with contextlib.suppress(Exception), isolated() as sandbox:
         flat = Flat(call, sandbox)
         flat.run(*flat.inputs)
@@ -68,7 +69,13 @@ def _runs_unwatched(call: Call) -> bool:
 
 
 def run_once(
-    call: Call, name: str, *, may_skip: bool = False, freeze: bool = True, stand_in: int = 1
+    call: Call,
+    name: str,
+    *,
+    may_skip: bool = False,
+    freeze: bool = True,
+    stand_in: int = 1,
+    observer: Observer | None = None,
 ) -> Program:
     """One try, without the second tries of `by_running`.
 
@@ -90,6 +97,9 @@ def run_once(
         watcher = Watcher(recorder, sandbox.storages, shortcuts)
         sandbox.guard = watcher.guard
         _add_inputs(recorder, flat, call)
+        if observer:
+            recorder.observer = observer
+            observer.begin(sandbox, flat.inputs)
         try:
             with watcher.watching(), whole_ops(call.model):
                 result = flat.function(*flat.call.args, **flat.call.kwargs)
@@ -99,6 +109,8 @@ def run_once(
             raise _failure(recorder, flat, sandbox, error) from None
         if shortcuts.is_spoiled:
             raise NeedsValues
+        if observer:
+            observer.end(result)
         outputs = labelled_outputs(result) + list(_outputs_outside_torch(recorder, result))
         recorder.add_output(tuple(t for _, t in outputs), tuple(label for label, _ in outputs))
         return _program(recorder, flat, sandbox)

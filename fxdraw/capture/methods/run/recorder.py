@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch._C import DisableTorchFunction
 
+from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.methods.run.builder import (
     GraphBuilder,
     items_of,
@@ -39,6 +40,22 @@ class Failure:
     node: Node
 
 
+class Observer:
+    """Sees a recorded run, to measure it. Calls within a nested graph are not reported."""
+
+    def begin(self, sandbox: Sandbox, inputs: tuple[torch.Tensor, ...]) -> None:
+        pass
+
+    def around(self, call: Spelled, run: Callable[[], Any]) -> Any:
+        return run()
+
+    def named(self, name: str) -> None:
+        """The last call got this node. Not every call gets one."""
+
+    def end(self, result: Any) -> None:
+        pass
+
+
 class Recorder:
     """Records into `builder`, which is a nested graph's while that graph runs.
 
@@ -52,6 +69,7 @@ class Recorder:
         self.name, self.members, self.position, self.meta = name, members, position, meta
         self.builder = GraphBuilder(name, members, position)
         self.outside = Outside(self.builder, position)
+        self.observer: Observer | None = None
         self.is_busy = True
         self.failure: Failure | None = None
         self.finished: list[Graph] = []
@@ -74,7 +92,8 @@ class Recorder:
                     self.members.layer(call.callee, call.target)
                 watch = Watch(tensors)
             try:
-                result = run()
+                observer = None if self.builder.outer else self.observer
+                result = observer.around(call, run) if observer else run()
             except Exception as error:
                 self.failure = Failure(error, self.node_of(call))
                 raise
@@ -148,7 +167,7 @@ class Recorder:
             operands = [self.builder.nodes[name] for name in node.operands]
             if effects := effects_to_store(node, operands, call.callee, seen):
                 node = dataclasses.replace(node, effects=effects)
-        self.builder.add(node)
+        self._add(node)
         self.outside.note_writes(tensors, node.name)
         if call.target == "backward":
             self._last_backward = [Ref(node.name)]
@@ -162,6 +181,11 @@ class Recorder:
         if call.callee is torch.from_numpy:
             self.outside.note_shared(result, [])
         return result
+
+    def _add(self, node: Node) -> str:
+        if self.observer and not self.builder.outer:
+            self.observer.named(node.name)
+        return self.builder.add(node)
 
     def _bind(self, value: Any, node: Node, unchanged: list[torch.Tensor]) -> None:
         """Items of a tuple get nodes, as in FX. A weight stays one, whatever is written to it."""
@@ -193,7 +217,7 @@ class Recorder:
             self._assumed_turns[place] += 1
             if self._assumed_turns[place] % _MAX_ASSUMED_TURNS == 0:
                 value = not value
-        name = self.builder.add(self.node_of(call, results_of_exit(value), (OUTSIDE, *flags)))
+        name = self._add(self.node_of(call, results_of_exit(value), (OUTSIDE, *flags)))
         self.outside.note_exit(name, tensor, value)
         return value
 

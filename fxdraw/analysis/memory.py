@@ -1,0 +1,138 @@
+"""How much memory is alive at each node, from a timeline of one run."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+#: After two runs have gone separate ways, they count as back in step at this many equal events.
+_IN_STEP = 3
+#: How many events may be skipped to find that, in both runs together.
+_MAX_SKIPPED = 200
+
+
+@dataclass(frozen=True)
+class Event:
+    """One call that gave a tensor. A layer's node may have several."""
+
+    #: Of its node.
+    key: str
+    #: Equal for the same call in another run.
+    outline: Hashable
+
+
+@dataclass
+class Allocation:
+    size: int
+    #: The positions of the event that made it, and of the first that it did not live to see.
+    born: int
+    freed: int | None = None
+
+
+@dataclass
+class Timeline:
+    events: list[Event] = field(default_factory=list)
+    allocations: list[Allocation] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Peak:
+    key: str
+    size: int
+    #: The bytes of each node whose result is alive there, largest first.
+    alive: list[tuple[str, int]]
+
+
+def bytes_by_node(timeline: Timeline) -> dict[str, float]:
+    """The most that is alive during any event of each node."""
+    found: dict[str, float] = {}
+    for event, level in zip(timeline.events, _levels(timeline)):
+        found[event.key] = max(found.get(event.key, 0), level)
+    return found
+
+
+def peak_of(timeline: Timeline) -> Peak | None:
+    levels = _levels(timeline)
+    if not any(levels):
+        return None
+    moment = levels.index(max(levels))
+    alive: Counter[str] = Counter()
+    for each in timeline.allocations:
+        if each.born <= moment and (each.freed is None or moment < each.freed):
+            alive[timeline.events[each.born].key] += each.size
+    return Peak(timeline.events[moment].key, levels[moment], alive.most_common())
+
+
+def _levels(timeline: Timeline) -> list[int]:
+    """The bytes that are alive at each event."""
+    steps = [0] * (len(timeline.events) + 1)
+    for each in timeline.allocations:
+        steps[each.born] += each.size
+        steps[-1 if each.freed is None else each.freed] -= each.size
+    return list(itertools.accumulate(steps[:-1]))
+
+
+def in_terms_of(graph_run: Timeline, model_run: Timeline) -> Timeline:
+    """The timeline of the model's own run, with the keys of its graph's.
+
+    A graph frees a tensor after its last use, and Python only when its variable goes, which makes
+    a transformer's peak a third higher. An event that only one run has goes with its neighbour.
+    """
+    ours, theirs = graph_run.events, model_run.events
+    if not ours or not theirs:
+        return graph_run
+    events: list[Event] = []
+    #: For each of the model's events, and for the end, its position among `events`.
+    positions: list[int] = []
+    mine = 0
+    for at, other in [*_matches(ours, theirs), (len(ours), len(theirs))]:
+        stand_in = ours[min(at, len(ours) - 1)]
+        while len(positions) < other:
+            positions.append(len(events))
+            events.append(stand_in)
+        events += ours[mine:at]
+        positions.append(len(events))
+        events += ours[at : at + 1]
+        mine = at + 1
+    allocations = [
+        replace(each, born=positions[each.born], freed=_moved(each.freed, positions))
+        for each in model_run.allocations
+    ]
+    return Timeline(events, allocations)
+
+
+def _moved(freed: int | None, positions: list[int]) -> int | None:
+    """It is gone right after the last event that it saw."""
+    return None if freed is None else positions[freed - 1] + 1
+
+
+def _matches(ours: Sequence[Event], theirs: Sequence[Event]) -> list[tuple[int, int]]:
+    """The positions of events that are the same call, in a time that is linear."""
+    first, second = [each.outline for each in ours], [each.outline for each in theirs]
+    matches = []
+    a = b = 0
+    while a < len(first) and b < len(second):
+        if first[a] != second[b]:
+            skipped = _skips_to_agreement(first, second, a, b)
+            a, b = a + skipped[0], b + skipped[1]
+        if a < len(first) and b < len(second) and first[a] == second[b]:
+            matches.append((a, b))
+            a, b = a + 1, b + 1
+    return matches
+
+
+def _skips_to_agreement(
+    first: list[Hashable], second: list[Hashable], a: int, b: int
+) -> tuple[int, int]:
+    """The fewest events to pass over in each. Without any agreement in reach, it gives up many."""
+    starts: dict[Hashable, int] = {}
+    for skip in reversed(range(_MAX_SKIPPED)):
+        starts[tuple(second[b + skip : b + skip + _IN_STEP])] = skip
+    options = (
+        (skip, starts[window])
+        for skip in range(_MAX_SKIPPED)
+        if (window := tuple(first[a + skip : a + skip + _IN_STEP])) in starts
+    )
+    return min(options, key=sum, default=(_MAX_SKIPPED // 2, _MAX_SKIPPED // 2))

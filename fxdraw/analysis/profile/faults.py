@@ -1,0 +1,92 @@
+"""Which NaN or infinity is a fault, and how a picture marks one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from fxdraw.analysis.profile.measurements import Measurements, NonFinite, Range
+from fxdraw.graph.model import BACKWARD, Mark, Node, Program
+from fxdraw.graph.ops import Trait, has_trait
+from fxdraw.graph.words import result_lines
+
+#: How far back from a fault the picture looks.
+FAULT_HOPS = 4
+#: Each node, and the keys of its operands.
+Nodes = Mapping[str, tuple[Node, list[str]]]
+
+
+def nodes_by_key(program: Program) -> Nodes:
+    found = {}
+    for graph in program.graphs:
+        for node in graph.nodes:
+            operands = [program.key(graph.name, operand) for operand in node.operands]
+            found[program.key(graph.name, node.name)] = node, operands
+    return found
+
+
+def bad_inputs(program: Program, ranges: Mapping[str, Range]) -> dict[str, Range]:
+    inputs = (n.name for n in program.graphs[0].nodes if n.op == "placeholder" and not n.holds)
+    return {name: ranges[name] for name in inputs if name in ranges and not ranges[name].is_finite}
+
+
+def faults_of(program: Program, measured: Measurements) -> list[NonFinite]:
+    """The first node that made a NaN or an unwanted infinity, and then the first NaN."""
+    nodes = nodes_by_key(program)
+    has_nan_input = any(each.has_nan for each in bad_inputs(program, measured.ranges).values())
+    reaching = _reaching_an_output(nodes, {each.key for each in measured.nonfinite})
+    faults: list[NonFinite] = []
+    for each in measured.nonfinite:
+        node = nodes[each.key][0]
+        # torch's own derivatives make NaNs and then mask them, as that of `norm` does at zero.
+        if BACKWARD in node.scopes and each.key not in reaching:
+            continue
+        if each.result.has_nan and not (has_nan_input and each.given.has_nan):
+            return [*faults, each]
+        if not faults and not each.result.has_nan and _is_unwanted_infinity(each, node):
+            faults.append(each)
+    return faults
+
+
+def _is_unwanted_infinity(call: NonFinite, node: Node) -> bool:
+    """It is wanted if the call was given one, or a mask from which it can have come."""
+    result, given = call.result, call.given
+    if node.op == "output" or given.high == math.inf:
+        return False
+    has_negative = given.low == -math.inf
+    if result.high == math.inf:
+        return not (has_negative and has_trait(node, Trait.TURNS_SIGN))
+    return not (has_negative or given.has_mask)
+
+
+def _reaching_an_output(nodes: Nodes, nonfinite: set[str]) -> set[str]:
+    """Those from which NaNs or infinities lead all the way to an output."""
+    outputs = [key for key in nonfinite if nodes[key][0].op == "output"]
+    reaching, queue = set(outputs), list(outputs)
+    for key in queue:
+        for operand in nodes[key][1]:
+            if operand in nonfinite and operand not in reaching:
+                reaching.add(operand)
+                queue.append(operand)
+    return reaching
+
+
+def fault_marks(
+    program: Program, key: str, what: Sequence[str], ranges: Mapping[str, Range]
+) -> dict[str, Mark]:
+    """The fault with its source line and what went into it, and its ancestors with their ranges."""
+    nodes = nodes_by_key(program)
+    node, operands = nodes[key]
+    marks: dict[str, Mark] = {}
+    front = operands
+    for _ in range(FAULT_HOPS):
+        marks |= {each: Mark("", (f"range {ranges[each]}",)) for each in front if each in ranges}
+        front = [operand for each in dict.fromkeys(front) for operand in nodes[each][1]]
+    lines = list(what)
+    if given := [text for each in operands for text in result_lines(nodes[each][0].results)]:
+        lines.append(f"given {', '.join(given)}")
+    if key in ranges:
+        lines.append(f"range {ranges[key]}")
+    if node.source:
+        lines += [node.source.position, node.source.code]
+    return marks | {key: Mark("fault", tuple(lines))}

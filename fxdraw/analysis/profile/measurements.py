@@ -1,0 +1,95 @@
+"""What is kept of the runs of a model: plain data, and all of it by the key of a node."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+from fxdraw.analysis.memory import Timeline
+
+
+@dataclass(frozen=True)
+class Range:
+    """Of some floating-point numbers. `low` and `high` ignore NaN."""
+
+    low: float = math.inf
+    high: float = -math.inf
+    has_nan: bool = False
+    #: Whether one is the lowest of its dtype, which masks use in place of -inf.
+    has_mask: bool = False
+
+    def __or__(self, other: Range) -> Range:
+        return Range(
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.has_nan or other.has_nan,
+            self.has_mask or other.has_mask,
+        )
+
+    @property
+    def is_finite(self) -> bool:
+        return not self.has_nan and self.low != -math.inf and self.high != math.inf
+
+    def __str__(self) -> str:
+        parts = [f"{self.low:.3g} … {self.high:.3g}"] if self.low <= self.high else []
+        return ", ".join([*parts, "NaN"] if self.has_nan else parts)
+
+
+@dataclass(frozen=True)
+class NonFinite:
+    """A call that gave a NaN or an infinity."""
+
+    key: str
+    result: Range
+    #: Of all that it was given, but for parameters: a bad one is the fault of its first user.
+    given: Range
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Between a result and the reference's, over all their elements."""
+
+    #: Within the tolerance of `torch.testing.assert_close`.
+    agrees: bool
+    #: The largest absolute one. Both numbers are None if the shapes differ.
+    error: float | None = None
+    sqnr: float | None = None
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """What a comparison with the reference showed."""
+
+    differences: dict[str, Difference]
+    #: The first node that does not agree, or None.
+    first: str | None
+    #: The key and module of the node that each was compared with, where that is not its partner.
+    references: dict[str, tuple[str, str]]
+    #: The noise that each node adds to the worst that reaches it, as a share of the signal.
+    losses: dict[str, float]
+    #: The nodes at which the noise leaps, worst first.
+    leaps: list[str]
+    #: Whether the model is quantized or has narrower dtypes, so that it is meant to differ.
+    is_less_precise: bool
+
+
+@dataclass
+class Measurements:
+    flops: dict[str, float] = field(default_factory=dict)
+    #: The heavy ops of each node that have no formula for their FLOPs.
+    uncounted: dict[str, list[str]] = field(default_factory=dict)
+    time: dict[str, float] = field(default_factory=dict)
+    bytes: dict[str, float] = field(default_factory=dict)
+    memory: Timeline = field(default_factory=Timeline)
+    #: Whether that is the model's own run, in which Python's variables keep tensors alive.
+    is_memory_of_model: bool = False
+    ranges: dict[str, Range] = field(default_factory=dict)
+    #: In the order in which they ran.
+    nonfinite: list[NonFinite] = field(default_factory=list)
+    #: The node that raised, and what it said.
+    failure: tuple[str, str] | None = None
+    #: The nodes that ran, but that fxdraw could not measure in full, each with the reason.
+    unmeasured: dict[str, str] = field(default_factory=dict)
+    #: Whether stand-ins took the place of other ranks' data, so that no value was looked at.
+    has_made_up_values: bool = False
+    divergence: Divergence | None = None

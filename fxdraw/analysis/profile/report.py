@@ -1,0 +1,211 @@
+"""Turning measurements into what a profile says: its numbers, its sentences and its marks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from fxdraw.analysis import memory
+from fxdraw.analysis.metrics import METRICS, measured
+from fxdraw.analysis.profile.faults import bad_inputs, fault_marks, faults_of, nodes_by_key
+from fxdraw.analysis.profile.measurements import Difference, Divergence, Measurements, Range
+from fxdraw.analysis.profile.table import table
+from fxdraw.graph.model import BACKWARD, Annotation, Mark, Node, Program
+from fxdraw.graph.parameters import element_count, in_module
+from fxdraw.graph.steps import steps_of
+from fxdraw.graph.words import bytes_text, counted
+
+_MAX_LISTED = 5
+#: From here on a difference is as small as float32's rounding makes them in a deep model.
+_ROUNDING_DECIBELS = 100
+
+
+@dataclass
+class Report:
+    #: With the annotations, the marks and the notes.
+    program: Program
+    #: By the name of a metric, and the key of a node.
+    values: dict[str, dict[str, float]]
+    first_nonfinite: str | None = None
+    first_divergent: str | None = None
+    failed: str | None = None
+    #: The fault that the picture should open on.
+    centre: str | None = None
+    #: Sentences on what went wrong, and on what the numbers leave out.
+    findings: list[str] = field(default_factory=list)
+    #: What it prints: those, the peak of memory and the table.
+    lines: list[str] = field(default_factory=list)
+
+
+def report_of(program: Program, found: Measurements) -> Report:
+    report = Report(program, _values(program, found))
+    marks: dict[str, Mark] = {}
+    if found.divergence:
+        marks |= _report_divergence(report, found.divergence)
+    marks |= _report_faults(report, found)
+    report.findings += _caveats(program, found)
+
+    annotations = [
+        measured(name, numbers, found.uncounted if name == "flops" else ())
+        for name, numbers in report.values.items()
+    ]
+    annotations.append(Annotation("range", {key: str(each) for key, each in found.ranges.items()}))
+    notes = (*program.notes, *report.findings)
+    report.program = replace(
+        program, notes=notes, annotations=tuple(annotations), marks=marks or None
+    )
+    divergence = found.divergence
+    losses = dict(divergence.losses) if divergence and divergence.first else {}
+    if losses and report.centre and report.first_divergent:
+        losses[report.first_divergent] = math.inf  # the later ones may only pass its noise on
+    sentences = [*report.findings, *_peak_lines(found)]
+    rows = table(report.program, report.values, losses)
+    # Where a model is meant to differ, the table is the answer.
+    report.lines = rows + sentences if losses and not report.centre else sentences + rows
+    return report
+
+
+def _values(program: Program, found: Measurements) -> dict[str, dict[str, float]]:
+    values = {
+        "flops": found.flops,
+        "time": found.time,
+        "bytes": found.bytes,
+        "memory": memory.bytes_by_node(found.memory),
+        "params": _parameter_counts(program),
+    }
+    if found.divergence:
+        differences = found.divergence.differences.items()
+        values["sqnr"] = {key: each.sqnr for key, each in differences if each.sqnr is not None}
+        values["error"] = {key: each.error for key, each in differences if each.error is not None}
+    return values
+
+
+def _parameter_counts(program: Program) -> dict[str, float]:
+    """A weight counts once, for the first node that holds it or calls its module."""
+    graphs = {graph.name: graph for graph in program.graphs}
+    keys = {weight.path: weight.key for weight in program.parameters or ()}
+    counts: dict[str, float] = {}
+    seen = set()
+    for step in steps_of(program.graphs[0], graphs):
+        node = step.node
+        for own in (node.holds,) if node.holds else node.weights:
+            weight = in_module(own, step.use.prefix)
+            identity = keys.get(weight.path, weight.key)
+            is_frozen = weight.name.startswith("_frozen_param")  # by PT2E, as a buffer
+            if (is_frozen or weight.kind in ("parameter", "packed")) and identity not in seen:
+                seen.add(identity)
+                key = program.key(step.use.graph.name, node.name)
+                counts[key] = counts.get(key, 0) + element_count(weight.tensor)
+    return counts
+
+
+def _report_faults(report: Report, found: Measurements) -> dict[str, Mark]:
+    nodes = nodes_by_key(report.program)
+    faults: dict[str, str] = {}
+    if found.failure:
+        report.failed, faults[found.failure[0]] = found.failure
+    for each in faults_of(report.program, found):
+        report.first_nonfinite = report.first_nonfinite or each.key
+        faults.setdefault(each.key, f"first {'NaN' if each.result.has_nan else 'infinity'}")
+    marks: dict[str, Mark] = {}
+    for key, what in faults.items():
+        own = fault_marks(report.program, key, [what], found.ranges)
+        marks = own | {other: mark for other, mark in marks.items() if other != key}
+    report.findings[:0] = [
+        f"At {key}: {what.removesuffix('.')}{_forward_line(nodes[key][0])}."
+        for key, what in faults.items()
+    ]
+    report.centre = next(iter(faults), report.centre)
+    return marks
+
+
+def _forward_line(node: Node) -> str:
+    if BACKWARD not in node.scopes:
+        return ""
+    if node.source is None:
+        return ", in the backward pass"
+    return f", in the backward pass of {node.source.position}: {node.source.code}"
+
+
+def _report_divergence(report: Report, divergence: Divergence) -> dict[str, Mark]:
+    key = report.first_divergent = divergence.first
+    nodes, differences = nodes_by_key(report.program), divergence.differences
+    if key is None:
+        count = counted(len(differences), "result")
+        all_agree = f"All agrees with the reference, in the {count} that could be compared."
+        report.findings.append(all_agree if differences else "Nothing could be compared.")
+        return {}
+    difference = differences[key]
+    lines = ["first to differ from the reference", _difference_text(difference)]
+    replaced, module = divergence.references.get(key, ("", ""))
+    if replaced:
+        lines.append(f"in place of {replaced}")
+    node = nodes[key][0]
+    module = node.module_path if node.module or not module else module  # a pass may lose scopes
+    report.findings.append(f"At {key}{f' in {module}' if module else ''}: {'; '.join(lines)}.")
+    if (difference.sqnr or 0) >= _ROUNDING_DECIBELS:
+        report.findings.append("That is little, and may be rounding.")
+
+    others = [each for each in divergence.leaps if each != key]
+    if others:
+        report.findings.append(f"The noise also leaps at {_listed(others)}.")
+    worst = max(divergence.losses, key=lambda each: divergence.losses[each], default=key)
+    marks = {each: Mark("noted", ("the noise leaps here",)) for each in others}
+    if divergence.is_less_precise:  # so its first node differs, and the whole picture says more
+        return marks | {
+            key: Mark("noted", tuple(lines[:1])),
+            worst: Mark("noted", ("adds most noise",)),
+        }
+    report.centre = key
+    return marks | fault_marks(report.program, key, lines, {})
+
+
+def _difference_text(difference: Difference) -> str:
+    if difference.error is None or difference.sqnr is None:
+        return "its shape is another"
+    error, sqnr = METRICS["error"].text(difference.error), METRICS["sqnr"].text(difference.sqnr)
+    return f"largest error {error}, SQNR {sqnr}"
+
+
+def _caveats(program: Program, found: Measurements) -> Iterator[str]:
+    for name, each in bad_inputs(program, found.ranges).items():
+        yield f"The input {name} already holds {_nonfinite_words(each)}."
+    if found.has_made_up_values:
+        yield (
+            "No other rank was asked for its data, so results that depend on it were not "
+            "checked for NaNs or compared, and times leave out communication."
+        )
+    if found.uncounted:
+        ops = dict.fromkeys(op for each in found.uncounted.values() for op in each)
+        total = METRICS["flops"].text(sum(found.flops.values()))
+        yield f"FLOPs are at least {total}: there is no formula for {_listed([*ops])}."
+    if found.unmeasured:
+        reason = next(iter(found.unmeasured.values())).removesuffix(".")
+        nodes = _listed([*found.unmeasured])
+        yield f"These ran, but fxdraw could not measure all of them: {nodes} ({reason})."
+
+
+def _nonfinite_words(found: Range) -> str:
+    if not found.has_nan:
+        return "inf"
+    return "NaN" if replace(found, has_nan=False).is_finite else "NaN and inf"
+
+
+def _peak_lines(found: Measurements) -> list[str]:
+    peak = memory.peak_of(found.memory)
+    if peak is None:
+        return []
+    whose = (
+        "as the model holds them" if found.is_memory_of_model else "each freed after its last use"
+    )
+    alive = _listed([f"{key} {bytes_text(size)}" for key, size in peak.alive])
+    return [
+        f"Activations peak at {peak.key}, with {bytes_text(peak.size)} ({whose}).",
+        f"Alive there: {alive}.",
+    ]
+
+
+def _listed(items: list[str]) -> str:
+    rest = len(items) - _MAX_LISTED
+    return ", ".join(items[:_MAX_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")

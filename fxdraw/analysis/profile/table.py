@@ -1,0 +1,49 @@
+"""The table that a profile prints."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping
+
+from fxdraw.analysis.metrics import METRICS
+from fxdraw.analysis.profile.faults import nodes_by_key
+from fxdraw.graph.model import Program
+from fxdraw.graph.ops import op_name
+from fxdraw.graph.words import clipped
+
+_ROWS = 10
+#: By the name of a metric, and the key of a node.
+Values = Mapping[str, Mapping[str, float]]
+
+
+def table(program: Program, values: Values, losses: Mapping[str, float]) -> list[str]:
+    """The nodes that cost most or, given any `losses`, those at which most precision is lost."""
+    nodes = nodes_by_key(program)
+    partial = {annotation.name: annotation.partial for annotation in program.annotations}
+    columns = [name for name, found in values.items() if found or partial.get(name)]
+    costs = values["time"] or values["flops"] or values["bytes"]
+    ranking = losses if any(loss > 0 for loss in losses.values()) else costs
+    rows = [["node", "op", *columns]]
+    for key in sorted(ranking, key=lambda key: -ranking[key])[:_ROWS]:
+        cells = (_cell(name, values[name], key, partial.get(name, ())) for name in columns)
+        rows.append([clipped(key, 40), clipped(op_name(nodes[key][0]), 28), *cells])
+    totals = (_total(name, values[name], bool(partial.get(name))) for name in columns)
+    rows.append([f"all {len(nodes):,} nodes", "", *totals])
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return [_line(row, widths) for row in rows]
+
+
+def _cell(name: str, numbers: Mapping[str, float], key: str, partial: Container[str]) -> str:
+    if key not in numbers:
+        return "?" if key in partial else ""
+    return f"{'at least ' if key in partial else ''}{METRICS[name].text(numbers[key])}"
+
+
+def _total(name: str, numbers: Mapping[str, float], is_partial: bool) -> str:
+    metric = METRICS[name]
+    return f"{'at least ' if is_partial else ''}{metric.text(metric.combined(numbers.values()))}"
+
+
+def _line(cells: list[str], widths: list[int]) -> str:
+    names = [cell.ljust(width) for cell, width in zip(cells[:2], widths)]
+    numbers = [cell.rjust(width) for cell, width in zip(cells[2:], widths[2:])]
+    return "  ".join(names + numbers).rstrip()

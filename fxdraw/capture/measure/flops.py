@@ -1,0 +1,87 @@
+"""The probe that counts FLOPs, and names the heavy ops that it cannot count."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from torch._ops import HigherOrderOperator, OpOverload
+
+from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.isolation.storages import unobserved
+from fxdraw.capture.measure.formulas import flops_of, has_formula
+from fxdraw.capture.measure.op_mode import OpMode
+from fxdraw.capture.measure.visits import Probe, Visit
+from fxdraw.capture.methods.run.shape_cache import is_composite
+from fxdraw.graph.ops import table
+
+#: The ops of these are torch's own, so the table of ops has all that are heavy. Of any other op
+#: that is not in the table, nothing is known.
+_KNOWN_NAMESPACES = frozenset(
+    "aten prims profiler quantized quantized_decomposed torchvision c10d c10d_functional "
+    "_c10d_functional _c10d_functional_autograd _dtensor fsdp rngprims streams export".split()
+)
+#: The higher-order ops whose first argument is the op that does the work.
+_WRAPPERS = ("auto_functionalized", "auto_functionalized_v2", "out_dtype")
+
+
+class FlopProbe(Probe):
+    def __init__(self, found: Measurements) -> None:
+        self._found = found
+
+    @contextlib.contextmanager
+    def during(self, visit: Visit) -> Iterator[None]:
+        is_watched = visit.computes and not visit.is_higher_order
+        with (
+            OpMode(functools.partial(self._run, visit.key)) if is_watched else super().during(visit)
+        ):
+            yield
+
+    def after(self, visit: Visit, results: dict[str, Any]) -> None:
+        if visit.computes and visit.is_higher_order:
+            self._count(visit.key, visit.callee, visit.args, visit.kwargs, tuple(results.values()))
+
+    def _run(self, key: str, mode: OpMode, op: Any, args: Any, kwargs: Any) -> Any:
+        # Such an op as `linear` gets here whole under inference mode.
+        if isinstance(op, OpOverload) and is_composite(op) and _needs_a_formula(op):
+            with mode:
+                return op.decompose(*args, **kwargs)
+        result = op(*args, **kwargs)
+        self._count(key, op, args, kwargs, result)
+        return result
+
+    def _count(self, key: str, op: Any, args: Any, kwargs: Any, result: Any) -> None:
+        if isinstance(op, HigherOrderOperator) and op.name() in _WRAPPERS:
+            is_out_dtype = op.name() == "out_dtype"
+            op, args, kwargs = args[0], args[2:], {}
+            result = result[0] if is_out_dtype and isinstance(result, tuple) else result
+        name, flops = _name(op), None
+        if has_formula(op, name):
+            with contextlib.suppress(Exception), unobserved():  # a formula may not fit a subclass
+                flops = flops_of(op, name, args, kwargs, result)
+        if flops:
+            self._found.flops[key] = self._found.flops.get(key, 0) + flops
+        elif flops is None and (has_formula(op, name) or _may_be_heavy(op)):
+            names = self._found.uncounted.setdefault(key, [])
+            if name not in names:
+                names.append(name)
+
+
+def _name(op: Any) -> str:
+    """As the table of ops has it."""
+    return str(op.name()).partition(".")[0].removeprefix("aten::")
+
+
+def _needs_a_formula(op: OpOverload) -> bool:
+    return _may_be_heavy(op) and not has_formula(op, _name(op))
+
+
+@functools.lru_cache(4096)
+def _may_be_heavy(op: Any) -> bool:
+    if isinstance(op, HigherOrderOperator):
+        return True
+    if row := table().get(_name(op)):
+        return row.family in ("linear", "attention")
+    return op.namespace not in _KNOWN_NAMESPACES

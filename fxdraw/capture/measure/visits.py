@@ -1,0 +1,95 @@
+"""What a probe sees of a run, whether that is of a graph or of the model itself."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch._ops import HigherOrderOperator
+
+from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.read.effects import version_of
+from fxdraw.capture.read.tensors import leaves
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A node that is about to run."""
+
+    key: str
+    #: A "source" is an input or a weight. The nodes within a "graph" are visited too.
+    #: "unpacking" takes an item out of a tuple.
+    kind: Literal["source", "function", "layer", "unpacking", "graph", "output"]
+    #: Runs it, and returns its result.
+    run: Callable[[], Any]
+    #: The function or layer that it calls, where that is known.
+    callee: Any = None
+    args: tuple[Any, ...] = ()
+    kwargs: Any = None
+
+    @property
+    def computes(self) -> bool:
+        return self.kind in ("function", "layer")
+
+    @property
+    def is_higher_order(self) -> bool:
+        """Such an op runs under no mode but those that it was made for."""
+        return isinstance(self.callee, HigherOrderOperator)
+
+    def operands(self) -> list[torch.Tensor]:
+        return tensors_in((self.args, self.kwargs))
+
+
+#: Gets each visit and the sandbox of the run. It must call `visit.run`, and return what that gives.
+Visitor = Callable[[Visit, Sandbox], Any]
+
+
+class VisitFailed(Exception):
+    def __init__(self, key: str, error: Exception) -> None:
+        super().__init__(key)
+        self.key, self.error = key, error
+
+
+class Probe:
+    """Looks at each visit. Its errors in `before` and `after` are noted, and stop nothing."""
+
+    def before(self, visit: Visit) -> None:
+        pass
+
+    def during(self, visit: Visit) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
+
+    def after(self, visit: Visit, results: dict[str, Any]) -> None:
+        """`results` are from `Writes.results`."""
+
+
+class Writes:
+    """Make one just before a visit runs, to learn which of its operands it changes."""
+
+    def __init__(self, visit: Visit) -> None:
+        operands = visit.operands() if visit.computes else []
+        with torch._C.DisableTorchFunction():
+            self._versions = [(tensor, version_of(tensor)) for tensor in operands]
+
+    def results(self, value: Any) -> dict[str, Any]:
+        """The leaves of what it returned by their paths, and any other operand that it changed."""
+        found = dict(leaves(value))
+        returned = set(map(id, found.values()))
+        for position, tensor in self._written():
+            if id(tensor) not in returned:
+                found[f"operand {position}"] = tensor
+        return found
+
+    def _written(self) -> Iterator[tuple[int, torch.Tensor]]:
+        with torch._C.DisableTorchFunction():
+            now = [version_of(tensor) for tensor, _ in self._versions]
+        for position, (tensor, version) in enumerate(self._versions):
+            if now[position] != version:
+                yield position, tensor
+
+
+def tensors_in(value: object) -> list[torch.Tensor]:
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, torch.Tensor)]

@@ -1,0 +1,169 @@
+"""FLOPs against formulas, and memory against torch's profiler."""
+
+import copy
+
+import pytest
+import torch
+import torchvision
+import transformers
+from torch import fx, nn
+from torch.nn import functional as F
+
+import fxdraw
+from tests.support import llama_passes, models, workloads
+from tests.support.pictures import all_text, texts
+
+
+def flops(model, *inputs, **options):
+    found = fxdraw.profile(model, inputs, **options)
+    assert (found.failed, "at least" in str(found)) == (None, False), str(found)
+    return sum(found.values["flops"].values())
+
+
+@pytest.mark.parametrize("capture", ["symbolic", "export", "make_fx", "run"])
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_a_transformer_and_an_lstm(device, capture):
+    batch, tokens, width, inner, hidden = 2, 24, 16, 40, 12
+    with torch.device(device):
+        layer = nn.TransformerEncoderLayer(width, 2, inner, batch_first=True)
+        lstm = nn.LSTM(width, hidden, num_layers=2, bidirectional=True, batch_first=True)
+        x = torch.ones(batch, tokens, width)
+    projections, feed_forward = 4 * width * width, 2 * width * inner
+    attention = 2 * tokens * width
+    expected = 2 * batch * tokens * (projections + feed_forward + attention)
+    assert flops(nn.Sequential(layer).eval(), x, capture=capture) == expected
+    weights = sum(4 * hidden * (inputs + hidden) for inputs in (width, 2 * hidden))
+    assert flops(nn.Sequential(lstm), x, capture=capture) == 2 * batch * tokens * 2 * weights
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_attention_with_its_backward_pass(device):
+    q, k = torch.ones(1, 4, 8, 16, device=device), torch.ones(1, 2, 32, 16, device=device)
+
+    def attend(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+
+    forward = 2 * 2 * 4 * 8 * 32 * 16
+    assert (flops(attend, q, k, k), flops(attend, q, k, k, backward=True)) == (forward, 3 * forward)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [nn.Linear(8, 6), nn.LSTM(8, 6, 2, bidirectional=True), nn.GRU(8, 6, 2), nn.LSTMCell(8, 6)],
+    ids=lambda layer: type(layer).__name__,
+)
+def test_a_dynamically_quantized_layer_costs_the_same(layer):
+    model, x = nn.Sequential(layer), torch.ones((5, 8) if "Cell" in str(layer) else (5, 3, 8))
+    quantized = torch.ao.quantization.quantize_dynamic(model, {type(layer)})
+    assert "quantized" in type(quantized[0]).__module__
+    assert flops(quantized, x) == flops(model, x) > 0
+
+
+def test_a_statically_quantized_model_costs_the_same():
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+
+    layers = nn.Conv2d(4, 8, 3, groups=2), nn.ReLU(), nn.Flatten(), nn.Linear(8 * 36, 5)
+    model, x = nn.Sequential(*layers).eval(), torch.randn(2, 4, 8, 8)
+    prepared = quantize_fx.prepare_fx(copy.deepcopy(model), get_default_qconfig_mapping(), (x,))
+    prepared(x)
+    assert flops(quantize_fx.convert_fx(prepared), x) == 2 * 2 * (8 * 36 * 2 * 9 + 8 * 36 * 5)
+
+
+def test_products_of_vectors_and_inference_mode():
+    assert flops(lambda m, v: (m @ v) @ v, torch.ones(6, 6), torch.ones(6)) == 2 * 36 + 2 * 6
+    with torch.inference_mode():
+        assert flops(nn.Sequential(nn.Linear(4, 3)), torch.ones(2, 4)) == 48
+
+
+def test_a_total_that_lacks_an_op_says_so():
+    class Normed(nn.Linear):
+        def forward(self, x):
+            return llama_passes.rms_norm(super().forward(x), self.bias, 1e-6)
+
+    found = fxdraw.profile(nn.Sequential(Normed(4, 4), nn.Linear(4, 4)), torch.ones(2, 4))
+    assert "FLOPs are at least 128: there is no formula for llama_passes::rms_norm." in str(found)
+    assert "at least 128" in str(found).splitlines()[-1]
+    boxes = texts(found.view(depth=0).render())
+    assert (boxes["0"][-1], boxes["_1"][-1]) == ("flops: at least 64", "flops: 64")
+    assert "at least 128" in found.render("txt").decode()
+
+
+def peak_by_profiler(model, x):
+    """After each outermost op, so without what a kernel needs for itself."""
+    activities = [torch.profiler.ProfilerActivity.CPU]
+    with torch.no_grad(), torch.profiler.profile(activities=activities, profile_memory=True) as run:
+        model(x)
+    outermost = [event for event in run.events() if event.cpu_parent is None]
+    alive = peak = 0
+    for event in sorted(outermost, key=lambda event: event.time_range.start):
+        alive += event.cpu_memory_usage
+        peak = max(peak, alive)
+    return peak
+
+
+def small_llama():
+    config = transformers.LlamaConfig(
+        vocab_size=200, hidden_size=64, intermediate_size=172, num_hidden_layers=2,
+        num_attention_heads=4, use_cache=False,
+    )  # fmt: skip
+    return transformers.LlamaForCausalLM(config).eval(), torch.zeros(2, 64, dtype=torch.long)
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: (torchvision.models.resnet50().eval(), torch.ones(1, 3, 64, 64)), small_llama]
+)
+def test_peak_memory(make):
+    model, x = make()
+    graph = torch.export.export(model, (x,)).module()
+    for runnable in graph, model:
+        memory = fxdraw.profile(runnable, x).values["memory"]
+        assert max(memory.values()) == pytest.approx(peak_by_profiler(runnable, x), rel=0.02)
+    on_meta = fxdraw.profile(model.to("meta"), x).values["memory"]
+    assert max(on_meta.values()) == pytest.approx(max(memory.values()), rel=0.02)
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_views_count_once_and_keep_their_base_alive(device):
+    def function(x):
+        corner = x.repeat(2, 1).t()[:1].relu_()
+        return corner.sin().cos()
+
+    found = fxdraw.profile(fx.symbolic_trace(function), torch.ones(10, 10, device=device))
+    views = dict.fromkeys(("repeat", "t", "getitem", "relu_"), 800)
+    assert found.values["memory"] == views | {"sin": 880, "cos": 160}
+    assert "peak at sin, with 880 B" in str(found)
+    assert "Alive there: repeat 800 B, sin 80 B." in str(found)
+    # In Python, the variable `corner` lives to the end.
+    assert (
+        fxdraw.profile(function, torch.ones(10, 10, device=device)).values["memory"]["cos"] == 960
+    )
+
+
+@pytest.mark.parametrize("metric", ["time", "bytes"])
+def test_the_sum_of_a_module_has_the_nodes_that_are_tucked_away(metric):
+    found = fxdraw.profile(workloads.llama_model(3), workloads.TOKENS)
+    (graph, *_) = found.graphs.values()
+
+    def total(*paths):
+        inside = (n for n in graph.nodes if any(scope.path in paths for scope in n.scopes))
+        return pytest.approx(sum(found.values[metric].get(node.name, 0) for node in inside))
+
+    layers = [f"model.layers.{index}" for index in range(3)]
+    for options, name, paths in (
+        ({"depth": 1}, "layers.0 … 2", layers),
+        ({"depth": 2, "fold": False}, "input_layernorm", [f"{layers[0]}.input_layernorm"]),
+        ({"depth": 2}, "self_attn", [f"{layer}.self_attn" for layer in layers]),
+    ):
+        boxes = found.view(color=metric, **options)._picture.boxes
+        assert next(box.value for box in boxes if box.name == name) == total(*paths)
+
+
+def test_numbers_have_units():
+    found = fxdraw.profile(models.Stack([models.Block(), models.Block()]), torch.ones(2, 4))
+    timed = found.view(color="time")
+    for text in all_text(timed.render()), timed.render("txt").decode(), str(found):
+        assert " µs" in text
+        assert "e-0" not in text
+    assert "memory: 96 B at most" in all_text(found.view(color="memory", depth=0).render())
+    own = found.annotate("time", {"relu": 3}).view(color="time")
+    assert (type(own), "time: 3\n" in all_text(own.render())) == (fxdraw.Profile, True)
