@@ -121,16 +121,34 @@ def _place(flat: FlatGraph, name: str) -> str:
 def _rewirings(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:
     """An op that is put into an edge, or taken out of one, does not change the edge's user."""
     before, after, partner = diff.before, diff.after, diff.partner
+    originals, keys = {new: old for old, new in pairs}, (tie_keys(before), tie_keys(after))
+
+    def is_one_weight(old: str, new: str) -> bool:
+        was_one = _are_tied(before, old, originals.get(new, ""), keys[0])
+        return was_one and _are_tied(after, partner.get(old, ""), new, keys[1])
+
     for old, new in pairs:
         expected = [partner.get(name) for name in before.nodes[old].operands]
         if expected == after.nodes[new].operands and not after.nodes[new].kwargs:
             continue
         for place, a, b in operand_pairs(before.nodes[old], after.nodes[new]):
             old_sources, new_sources = diff.sources[0][a], diff.sources[1][b]
-            if old_sources and new_sources and old_sources.isdisjoint(new_sources):
+            is_unrelated = old_sources and new_sources and old_sources.isdisjoint(new_sources)
+            if is_unrelated and not is_one_weight(a, b):
                 # In the names of `after`, or one name could mean two nodes.
                 was = after.key(partner[a]) if a in partner else f"removed {before.key(a)}"
                 yield new, Change(place, was, after.key(b), "wiring")
+
+
+def _are_tied(flat: FlatGraph, first: str, second: str, keys: dict[str, str]) -> bool:
+    """Whether two nodes are one weight under two paths."""
+    weights = [
+        (flat.nodes[name].holds, flat.steps[name]) for name in (first, second) if name in flat.nodes
+    ]
+    found = [
+        tie_key(weight, step, keys) for weight, step in weights if weight and not weight.storage
+    ]
+    return len(found) == 2 and found[0] == found[1]
 
 
 def _changed_ties(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:

@@ -43,8 +43,18 @@ def tie_keys(flat: FlatGraph) -> dict[str, str]:
 
 def _drop_input_checks(flat: FlatGraph, other: FlatGraph) -> None:
     """`program.module()` has a node for what the program checks outside its graph."""
-    checks = [n for n in flat.nodes.values() if n.module and has_trait(n, Trait.ASSERTION)]
+    calls = (node for node in flat.nodes.values() if node.op == "call_module")
+    # In a text, only its name says what it is.
+    checks = [n for n in calls if has_trait(n, Trait.ASSERTION) or n.target == "_guards_fn"]
     flat.dissolve({node.name: "None" for node in checks})
+
+
+def _take_weights_as_inputs(flat: FlatGraph, other: FlatGraph) -> None:
+    """A program's graph alone, without its signature, does not say which inputs are weights."""
+    theirs = {node.name for node in inputs_of(other)}
+    for name, node in flat.nodes.items():
+        if node.op == "placeholder" and node.holds and name in theirs:
+            flat.nodes[name] = replace(node, holds=None, labels=other.nodes[name].labels)
 
 
 def _find_paths(flat: FlatGraph, other: FlatGraph) -> None:
@@ -74,7 +84,7 @@ def _meanings(flat: FlatGraph, may_be_joined: bool) -> dict[str, set[tuple[str, 
 def _spellings(flat: FlatGraph, name: str, may_be_joined: bool) -> list[str]:
     """Of the path of a weight or a layer, the most exact first. No other node has any."""
     node = flat.nodes[name]
-    if not (node.holds or node.module):
+    if not (node.holds or node.op == "call_module"):
         return []
     spellings = [node.holds.path if node.holds else node.target]
     caller = flat.steps[name].use.caller
@@ -209,6 +219,7 @@ def _return_updates(flat: FlatGraph, other: FlatGraph) -> None:
 
 _RULES = (
     _drop_input_checks,
+    _take_weights_as_inputs,
     _find_paths,
     _fetch_weights_once,
     _unpack_inputs,

@@ -10,7 +10,7 @@ from fxdraw.analysis.diff.matching import path_in_argument
 from fxdraw.analysis.diff.sizes import Symbols
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
-from fxdraw.graph.values import Group, Value, refs, spell, unwired
+from fxdraw.graph.values import Group, Ref, Value, refs, spell, unwired
 from fxdraw.graph.words import dtype_text, shape_text, tensor_text
 
 #: The side that lacks an argument, a setting or a weight.
@@ -61,6 +61,8 @@ def named_arguments(old: Node, new: Node) -> tuple[dict[str, Value], dict[str, V
         and all(parameter.name for parameter in node.parameters)
         for node in (old, new)
     )
+    if old.module and new.module and old.module.class_name != new.module.class_name:
+        are_named = False  # each class has its own names for them
     sides: list[dict[str, Value]] = []
     for node in old, new:
         names = [f"argument {position}" for position in range(len(node.args))]
@@ -122,7 +124,9 @@ def _values(old: Mapping[str, Value], new: Mapping[str, Value]) -> Iterator[Chan
 
 def _texts(old: Value, new: Value) -> tuple[str, str]:
     """Short, but never so short that they read the same."""
-    first, second = (spell(value, lambda _: "x") for value in (old, new))
+    first, second = (
+        spell(v) if isinstance(v, Ref) else spell(v, lambda _: "x") for v in (old, new)
+    )
     if first != second:
         return first, second
     if isinstance(old, Group) and isinstance(new, Group):
@@ -154,6 +158,7 @@ def _settings(layer: Module, other: Module) -> dict[str, Value]:
     else:
         told = dict((*other.options, *other.constants))
         settings |= {name: value for name, value in layer.settings if name in told}
+    settings |= {name: value for name, value in layer.settings if name == "forward hooks"}
     if layer.training is not None and other.training is not None:
         settings["training"] = str(layer.training)
     for name in [name for name in settings if name.rpartition(".")[2] == "training"]:

@@ -95,6 +95,8 @@ class _Side:
             return "weight", "" if _is_traced_constant(node) else self.flat.paths[name]
         if node.op == "placeholder":
             return node.op, self.input_numbers.get(name, id(node))
+        if node.op == "call_function":  # FX's code has "math_sqrt" for "math.sqrt"
+            return node.op, node.target.replace(".", "_")
         return node.op, "" if node.op == "output" else self.flat.paths.get(name, node.target)
 
     def exact(self, name: str) -> Hashable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from fxdraw.analysis.diff.compare import GraphDiff, keys_of
 from fxdraw.analysis.diff.equivalents import label_of
 from fxdraw.analysis.diff.expressions import lines_of, module_of
 from fxdraw.analysis.diff.fields import ABSENT, Change
+from fxdraw.analysis.diff.flatten import FlatGraph
 from fxdraw.analysis.diff.rewrites import Rewrite, rewrites_of
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Node
 from fxdraw.graph.ops import op_name
@@ -18,7 +20,10 @@ from fxdraw.graph.words import clipped, counted
 
 _MAX_ENTRIES, _MAX_VARIANTS, _MAX_CODE_LINES = 20, 4, 12
 _MAX_OPS, _MAX_PLACES, _MAX_WIDTH = 6, 3, 200
+_NUMBER = re.compile(r"(?<![\w.\[])-?\d+(?:\.\d+(?:e-?\d+)?)?")
 _Item = TypeVar("_Item")
+#: The lines of one rewrite.
+_Code = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,7 @@ def _moves(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
 
 def _rewrites(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
     """An entry for each list of ops that went and came, with the code of each way it was done."""
-    kinds: dict[str, dict[tuple[str, ...], dict[str, str]]] = defaultdict(dict)
+    kinds: dict[str, dict[_Code, dict[str, str]]] = defaultdict(dict)
     for diff in diffs:
         for rewrite in rewrites_of(diff):
             flat, names = (
@@ -138,15 +143,51 @@ def _rewrites(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
             places = kinds[_rewrite_title(diff, rewrite)].setdefault(code, {})
             module = module_of(diff, rewrite)
             places[key] = f"{key} in {module}" if module else key
+            if not (rewrite.added and rewrite.removed) and (source := _source_of(flat, names)):
+                places[key] += f" after {source}"
     for title, variants in kinds.items():
-        ranked = [(code, [*places.values()]) for code, places in variants.items()]
-        ranked.sort(key=lambda variant: -len(variant[1]))
+        ranked = _ranked(variants)
         count = sum(len(places) for _, places in ranked)
         head = title + _times(count) + (_where(ranked[0][1]) if len(ranked) == 1 else "")
         yield _Entry(count, [head, *_variant_lines(ranked)])
 
 
-def _variant_lines(ranked: list[tuple[tuple[str, ...], list[str]]]) -> Iterator[str]:
+def _source_of(flat: FlatGraph, names: list[str]) -> str:
+    """The key of the first node outside these that they read, if it is no weight."""
+    inside = set(names)
+    operands = (each for name in names for each in flat.nodes[name].operands if each not in inside)
+    return next((flat.key(each) for each in operands if not flat.nodes[each].holds), "")
+
+
+def _ranked(variants: dict[_Code, dict[str, str]]) -> list[tuple[_Code, list[str]]]:
+    """The commonest first, each with its places.
+
+    Where the numbers differ from place to place, as a quantization's scales do, all that counts is
+    which of them are equal. So a dequantize that does not match its quantize stands out.
+    """
+    groups: dict[_Code, tuple[_Code, list[str]]] = {}
+    are_all_own = len(variants) > _MAX_VARIANTS and max(map(len, variants.values())) <= _MAX_PLACES
+    for code, places in variants.items():
+        groups.setdefault(_pattern(code) if are_all_own else code, (code, []))[1].extend(
+            places.values()
+        )
+    ranked = sorted(groups.values(), key=lambda variant: -len(variant[1]))
+    if len(groups) < len(variants):
+        ranked[0] = (*ranked[0][0], "(each with numbers of its own)"), ranked[0][1]
+    return ranked
+
+
+def _pattern(code: _Code) -> _Code:
+    """With a letter for each fraction, and none for whole numbers, which may be equal by chance."""
+    seen: dict[str, int] = {}
+
+    def letter(number: re.Match[str]) -> str:
+        return f"#{seen.setdefault(number[0], len(seen))}" if "." in number[0] else "#"
+
+    return tuple(_NUMBER.sub(letter, line) for line in code)
+
+
+def _variant_lines(ranked: list[tuple[_Code, list[str]]]) -> Iterator[str]:
     """The commonest in full, and of the others the lines that differ from it."""
     usual = ranked[0][0]
     if len(ranked) == 1:

@@ -122,8 +122,10 @@ class _Pairing:
         return bool(operands and readers) and not is_layer and all(is_new)
 
     def _end_of_quantization(self, name: str) -> str:
-        end = name
-        while len(self._new_readers[name]) == 1:
+        """A layer's own quantize and dequantize are part of it. Any other op's are not."""
+        end, node = name, self._after.nodes[name]
+        is_layer = node.module or op_of(node).family == "linear"
+        while is_layer and len(self._new_readers[name]) == 1:
             (name,) = self._new_readers[name]
             node = self._after.nodes[name]
             if name in self._originals or op_of(node).family != "quantize":

@@ -129,8 +129,11 @@ def _noises(flat: FlatGraph, own: Mapping[str, Comparison]) -> dict[str, tuple[f
     for name, node in flat.nodes.items():
         levels[name] = max((levels[operand] for operand in node.operands), default=0)
         if name in own and (sqnr := own[name].difference.sqnr) is not None:
-            found[flat.key(name)] = levels[name], 10 ** (-sqnr / 10)
-            levels[name] = found[flat.key(name)][1]
+            noise = 10 ** (-sqnr / 10)
+            # A view may pick a noisier part, but only a wrong one adds noise where there was none.
+            is_view = op_of(node).family == "shape" and noise < _LEAP * levels[name]
+            found[flat.key(name)] = noise if is_view else levels[name], noise
+            levels[name] = noise
     return found
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from fxdraw.analysis.profile.measurements import Measurements, NonFinite, Range
+from fxdraw.graph.effects import is_tuple
 from fxdraw.graph.model import BACKWARD, Mark, Node, Program
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.words import result_lines
@@ -39,7 +40,10 @@ def faults_of(program: Program, measured: Measurements) -> list[NonFinite]:
     for each in measured.nonfinite:
         node = nodes[each.key][0]
         # torch's own derivatives make NaNs and then mask them, as that of `norm` does at zero.
-        if BACKWARD in node.scopes and each.key not in reaching:
+        # And an ATen op may return its own workings beside its result, as `_ctc_loss` does.
+        has_workings = node.target.startswith("torch.ops.aten.") and is_tuple(node)
+        is_internal = BACKWARD in node.scopes or has_workings
+        if is_internal and each.key not in reaching:
             continue
         if each.result.has_nan and not (has_nan_input and each.given.has_nan):
             return [*faults, each]

@@ -163,7 +163,7 @@ def _report_divergence(report: Report, divergence: Divergence) -> dict[str, Mark
 
 def _difference_text(difference: Difference) -> str:
     if difference.error is None or difference.sqnr is None:
-        return "its shape is another"
+        return "it has other shapes or other parts"
     error, sqnr = METRICS["error"].text(difference.error), METRICS["sqnr"].text(difference.sqnr)
     return f"largest error {error}, SQNR {sqnr}"
 

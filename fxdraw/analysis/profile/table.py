@@ -10,7 +10,7 @@ from fxdraw.graph.model import Program
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.words import clipped
 
-_ROWS = 10
+_ROWS, _MAX_KEY = 10, 40
 #: By the name of a metric, and the key of a node.
 Values = Mapping[str, Mapping[str, float]]
 
@@ -25,11 +25,16 @@ def table(program: Program, values: Values, losses: Mapping[str, float]) -> list
     rows = [["node", "op", *columns]]
     for key in sorted(ranking, key=lambda key: -ranking[key])[:_ROWS]:
         cells = (_cell(name, values[name], key, partial.get(name, ())) for name in columns)
-        rows.append([clipped(key, 40), clipped(op_name(nodes[key][0]), 28), *cells])
+        rows.append([_shortened(key), clipped(op_name(nodes[key][0]), 28), *cells])
     totals = (_total(name, values[name], bool(partial.get(name))) for name in columns)
     rows.append([f"all {len(nodes):,} nodes", "", *totals])
     widths = [max(map(len, column)) for column in zip(*rows)]
     return [_line(row, widths) for row in rows]
+
+
+def _shortened(key: str) -> str:
+    """A nested graph's name gives way before the node's own."""
+    return key if len(key) <= _MAX_KEY else f"…{key[1 - _MAX_KEY :]}"
 
 
 def _cell(name: str, numbers: Mapping[str, float], key: str, partial: Container[str]) -> str:

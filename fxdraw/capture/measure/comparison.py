@@ -98,10 +98,15 @@ class _Results:
 
 def _by_label(args: tuple[Any, ...], labels: Sequence[str]) -> dict[str, Any]:
     """One graph may return a dict, and the other the same tensors in a flat tuple."""
-    found = [(path, leaf) for path, leaf in leaves(args[0]) if isinstance(leaf, torch.Tensor)]
-    if len(found) == len(labels):
-        return {label: leaf for label, (_, leaf) in zip(labels, found)}
-    return {output_label(path): leaf for path, leaf in found}
+    found = [
+        (path, leaf) for path, leaf in leaves(args[0]) if isinstance(leaf, torch.Tensor | float)
+    ]
+    if len(found) != len(labels):
+        labels = [output_label(path) for path, _ in found]
+    with unobserved():
+        tensors = [torch.as_tensor(leaf) for _, leaf in found]
+    # Only a functional graph returns the new values of buffers.
+    return {label: each for label, each in zip(labels, tensors) if not label.startswith("updates.")}
 
 
 class _Comparer:
@@ -126,6 +131,11 @@ class _Comparer:
             for old in counterpart.candidates:
                 expected = reference.tensors(self.old_sites.of(diff.before, old), result.turn)
                 difference = self._difference(expected, result)
+                if (
+                    diff.after.nodes[counterpart.name].op == "output"
+                    and expected.keys() != result.tensors.keys()
+                ):
+                    difference = self._of_other_outputs(expected, result, difference)
                 if difference and (counterpart.is_sure or difference.error is not None):
                     options.append(Comparison(difference, old, self._moment))
             if options:
@@ -145,6 +155,15 @@ class _Comparer:
         except Exception as error:
             self._found.unmeasured.setdefault(result.site.key, one_line(error, limit=100))
         return found
+
+    def _of_other_outputs(
+        self, expected: _Tensors, result: _Result, found: Difference | None
+    ) -> Difference | None:
+        """The same tensors in another container agree, and one more or less does not."""
+        is_repacked = len(expected) == len(result.tensors) and expected.keys().isdisjoint(
+            result.tensors
+        )
+        return found if is_repacked else Difference(agrees=False)
 
     def _note(self, node: Any, latest: Comparison) -> None:
         earlier = self.comparisons.get(node, latest)

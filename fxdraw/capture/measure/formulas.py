@@ -72,6 +72,13 @@ def _transposed_convolution(args: Sequence[Any], out: Any) -> int:
     return int(2 * args[0].numel() * math.prod(_weight_of(args).shape[1:]))
 
 
+def _convolution_backward(args: Sequence[Any], out: Any) -> int:
+    """The gradients of the input and of the weight each cost as much as the convolution."""
+    gradient, inputs, weight, is_transposed, wanted = *args[:3], args[7], args[10]
+    positions = (inputs if is_transposed else gradient).numel()
+    return int(2 * positions * math.prod(weight.shape[1:]) * sum(wanted[:2]))
+
+
 def _attention(query: Any, key: Any, value: Any) -> int:
     queries = math.prod(query.shape[:-1])
     return int(2 * queries * key.shape[-2] * (query.shape[-1] + value.shape[-1]))
@@ -142,6 +149,7 @@ _FORMULAS: dict[str, Formula] = {
     **_named(_product(0), "linear_dynamic linear_relu_dynamic", "quantized::"),
     **_named(_product(0), "linear_dynamic_fp16 linear_relu_dynamic_fp16", "quantized::"),
     "_trilinear": _bilinear,
+    "convolution_backward": _convolution_backward,  # torch's own leaves out the groups
     **_named(_convolution, " ".join([*_CONVOLUTIONS, "conv2d_add conv2d_add_relu"]), "quantized::"),
     **_named(_transposed_convolution, " ".join(_TRANSPOSED), "quantized::"),
     **_named(_convolution, "mkldnn::_convolution_pointwise torchvision::deform_conv2d"),

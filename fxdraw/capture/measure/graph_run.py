@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ from fxdraw.capture.read.nested import fetch, find_graphs
 from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.capture.read.tensors import describe
 from fxdraw.capture.read.weights import all_parameters
-from fxdraw.graph.model import Program, Result
+from fxdraw.graph.model import BACKWARD, Program, Result
 
 
 class GraphRun:
@@ -49,6 +49,7 @@ class GraphRun:
         self.needs_guard: set[str] = set()
         self.written: Set[int] = frozenset()
         self._name, self._module, self._inputs, self._facts = name, module, inputs, facts
+        self._has_backward = any(BACKWARD in scopes for scopes in facts.scopes.values())
         self._results: dict[fx.Node, tuple[Result, ...]] = {}
         self._keys: dict[fx.Node, str] = {}
         for graph, owner in find_graphs(module, name).modules.items():
@@ -102,7 +103,7 @@ class GraphRun:
         if not may_take_fast_path:
             torch.backends.mha.set_fastpath_enabled(False)
         try:
-            with torch.no_grad():
+            with _without_autograd(needs_grad_mode=self._has_backward):
                 Interpreter(module, visit_node).run(*inputs)
         except NodeFailed as failed:
             raise VisitFailed(self._keys[failed.node], failed.error) from None
@@ -121,6 +122,14 @@ class GraphRun:
         elif callee is operator.getitem and isinstance(args[0], tuple | list | dict):
             kind = "unpacking"
         return Visit(key, kind, turn.run, callee, args, kwargs)
+
+
+@contextlib.contextmanager
+def _without_autograd(*, needs_grad_mode: bool) -> Iterator[None]:
+    """A fused LSTM keeps what its backward op needs only if gradients seem to be on."""
+    below = torch._C._AutoDispatchBelowAutograd() if needs_grad_mode else contextlib.nullcontext()
+    with torch.set_grad_enabled(needs_grad_mode), below:
+        yield
 
 
 def _runs_users_code(visit: Visit) -> bool:

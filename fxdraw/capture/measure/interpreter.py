@@ -65,7 +65,7 @@ class Interpreter(fx.Interpreter):
 
     def call_module(self, target: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         module = self.fetch_attr(target)
-        if isinstance(module, fx.GraphModule):
+        if self._steps_into(module):
             return self._enter(module)(*positional(module, args, kwargs))
         return module(*args, **kwargs)
 
@@ -80,6 +80,10 @@ class Interpreter(fx.Interpreter):
         if target.__name__ in _PLAIN_FORMS:
             return _PLAIN_FORMS[target.__name__](*given)
         return target(*given, **kwargs)
+
+    def _steps_into(self, module: object) -> bool:
+        """The modules of an unflattened program have their shapes already."""
+        return isinstance(module, fx.GraphModule) or (has_graph(module) and not self._for_shapes)
 
     def _follows(self, target: Any) -> bool:
         name = getattr(target, "__name__", "")
@@ -109,7 +113,7 @@ class Interpreter(fx.Interpreter):
 
     def _enters_a_graph(self, node: fx.Node) -> bool:
         if node.op == "call_module":
-            return isinstance(fetch(self.module, str(node.target)), fx.GraphModule)
+            return self._steps_into(fetch(self.module, str(node.target)))
         return self._follows(node.target) and any(n.op == "get_attr" for n in node.all_input_nodes)
 
 

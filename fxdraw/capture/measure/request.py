@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from torch import fx
 from torch.export import ExportedProgram
 
 from fxdraw.capture.automatic import default_name, first_that_works, require_model, with_members
 from fxdraw.capture.call import Call
+from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.isolation.wrappers import unwrap
 from fxdraw.capture.measure.graph_run import GraphRun
@@ -65,7 +68,16 @@ class Request:
 
     @property
     def runs_as_given(self) -> bool:
-        is_a_graph = isinstance(self.model, ExportedProgram) or has_graph(self.model)
+        """A graph's own hooks are no nodes, so a graph with some is traced like any model."""
+        graphs = filter(has_graph, self.model.modules()) if has_graph(self.model) else ()
+        hooks = (
+            h for g in graphs for h in (*g._forward_pre_hooks.values(), *g._forward_hooks.values())
+        )
+        # Those of `program.module()` are torch's, and only check the inputs.
+        has_hooks = not all(is_torch_or_python(getattr(h, "__module__", None)) for h in hooks)
+        is_a_graph = isinstance(self.model, ExportedProgram) or (
+            has_graph(self.model) and not has_hooks
+        )
         return is_a_graph and self.capture == "auto" and not self.backward
 
 
@@ -83,9 +95,22 @@ def with_graph(request: Request, use: Callable[[GraphRun], None]) -> Program:
             inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
             return read_exported(model, name, lambda m, facts: take(m, inputs, facts, sandbox))
         module, facts = sandbox.copy(model), facts_of_module(model)
+        if _sets_itself_up(model):
+            with contextlib.suppress(Exception):  # the run will say why
+                args, kwargs = sandbox.copy_inputs((call.args, call.kwargs))
+                module(*args, **kwargs)
         take(module, positional(module, call.args, call.kwargs), facts, sandbox)
         program = Program(name, tuple(read_graphs(module, name, facts)), (name,))
     return with_members(program, model)
+
+
+def _sets_itself_up(model: Any) -> bool:
+    """Whether a call does more than run its graph, as where constants are folded."""
+    kinds = type(model).__mro__
+    own = kinds[1 : kinds.index(fx.GraphModule)] if fx.GraphModule in kinds else ()
+    return any(
+        "__call__" in vars(kind) and "GraphModuleImpl" not in kind.__qualname__ for kind in own
+    )
 
 
 def _methods(request: Request) -> list[Method]:

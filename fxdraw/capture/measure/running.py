@@ -63,7 +63,8 @@ def _measure_graph(
 
         found = _take_measurements(run, program, progress, run.has_made_up_values)
         run.keep_results(has_failed=found.failure is not None)
-        if found.failure and not request.backward and runs_unwatched(request.call):
+        # Tracing a backward pass has already run it.
+        if found.failure and (request.backward or runs_unwatched(request.call)):
             raise _GraphIsWrong(
                 f"The model runs, but its graph fails at {': '.join(found.failure)}"
             )

@@ -106,6 +106,8 @@ def difference_between(reference: torch.Tensor, actual: torch.Tensor) -> Differe
         error = max(error, float(gaps.amax()))
         power += float(sizes.masked_fill_(sizes > ceiling, 0).square_().sum())
         noise += float(gaps.square_().sum())
+    if is_alike and expected.dtype == torch.int64:  # they differ, if only beyond a double's digits
+        agrees, error, noise = False, max(error, 1.0), max(noise, 1.0)
     return Difference(agrees, error, _decibels(power, noise))
 
 

@@ -164,6 +164,8 @@ def facts_of_module(module: torch.fx.GraphModule) -> Facts:
         found = (input_label(path, trees.orig_args) for path in _paths(trees.in_spec))
         if isinstance(getattr(module, "range_constraints", None), dict):  # as export lays them out
             facts.input_labels = {node.name: label for node, label in zip(inputs, found) if label}
+    elif calls := getattr(module, "module_call_graph", None):  # of torch.export.unflatten
+        labels = list(map(output_label, _paths(calls[0].signature.out_spec)))
     if len(labels) == len(returned):
         nodes = (isinstance(leaf, torch.fx.Node) for _, leaf in returned)
         facts.output_labels = list(itertools.compress(labels, nodes))

@@ -49,6 +49,8 @@ def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str
     for path, module in layer.named_modules():
         if path:
             yield path, class_name(module)
+        if hooks := len(module._forward_pre_hooks) + len(module._forward_hooks):
+            yield f"{path}.forward hooks".removeprefix("."), str(hooks)
         for name, value in vars(module).items():
             dotted = f"{path}.{name}" if path else name
             if not name.startswith("_") and dotted not in known and _is_setting(value):

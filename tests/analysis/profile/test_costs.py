@@ -167,3 +167,15 @@ def test_numbers_have_units():
     assert "memory: 96 B at most" in all_text(found.view(color="memory", depth=0).render())
     own = found.annotate("time", {"relu": 3}).view(color="time")
     assert (type(own), "time: 3\n" in all_text(own.render())) == (fxdraw.Profile, True)
+
+
+@pytest.mark.parametrize("kind", [nn.Conv2d, nn.ConvTranspose2d])
+def test_the_backward_pass_of_a_grouped_convolution(kind):
+    model, x = kind(8, 8, 3, padding=1, groups=4), torch.ones(1, 8, 5, 5)
+    forward = 2 * 8 * 25 * 2 * 9
+    assert (flops(model, x), flops(model, x, backward=True)) == (forward, 2 * forward)
+
+
+def test_the_backward_pass_of_a_fused_lstm():
+    model, x = nn.LSTM(8, 16), torch.ones(5, 2, 8)
+    assert flops(model, x, backward=True) == 3 * flops(model, x)

@@ -202,3 +202,29 @@ def test_masks_and_nans_in_the_same_places_agree():
     assert difference_between(expected, expected.clone()).error == 0
     assert difference_between(expected, expected + torch.tensor([0, 0, 0, 0.1])).sqnr < 21
     assert difference_between(expected, expected.nan_to_num()).error == math.inf
+
+
+@pytest.mark.parametrize(
+    ("model", "reference"),
+    [
+        (lambda x: (x.sin(),), lambda x: (x.sin(), x.cos())),
+        (lambda x: (x.cos(), x.sin()), lambda x: x.sin()),
+        (lambda x: x.max(1)[1], lambda x: x.max(1)),
+        (lambda x: x.sum().item() + 1, lambda x: x.sum().item()),
+        (lambda x: x.long() + (2**55 + 1), lambda x: x.long() + 2**55),
+    ],
+)
+def test_other_outputs_never_agree(model, reference):
+    assert first(fx.symbolic_trace(model), fx.symbolic_trace(reference)) is not None
+
+
+def test_a_lost_gradient():
+    a, b = nn.Linear(4, 4), nn.Linear(4, 4)
+    assert first(lambda x: b(a(x).detach()), lambda x: b(a(x)), backward=True) == "output"
+
+
+def test_within_an_unflattened_program():
+    model = models.Stack([models.Block() for _ in range(3)])
+    unflattened = torch.export.unflatten(torch.export.export(copy.deepcopy(model), (X,)))
+    unflattened.get_parameter("layers.1.up.bias").data += 1
+    assert "layers.1_up/linear" in first(unflattened, torch.export.export(model, (X,)))

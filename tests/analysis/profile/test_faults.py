@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch import nn
+from torch import fx, nn
 
 import fxdraw
 from fxdraw.capture.measure import flops, ranges
@@ -203,3 +203,22 @@ def test_the_command_never_passes_a_nan(in_tmp):
     )
     lines = "m.py:constant", "m.py:number", "m.py:gradient --backward", "m.py:gradient"
     assert [main(["profile", *line.split(), "-i", "4"]) for line in lines] == [1, 1, 1, 0]
+
+
+def test_the_workings_of_a_loss_are_no_fault():
+    def forward(self, x):
+        scores = self.dense(x)[:, None].log_softmax(-1)
+        return nn.functional.ctc_loss(scores, torch.tensor([[1, 2]]), [4], [2])
+
+    found = fxdraw.profile(module(forward, dense=nn.Linear(4, 4)), torch.randn(4, 4), backward=True)
+    assert (found.first_nonfinite, found.failed) == (None, None)
+
+
+def test_what_a_graph_does_outside_its_nodes():
+    from torch.fx.experimental.const_fold import split_const_subgraphs
+
+    model = module(lambda self, x: x @ (self.w * 2), w=nn.Parameter(torch.ones(4, 4)))
+    assert fxdraw.profile(split_const_subgraphs(fx.symbolic_trace(model)), X).failed is None
+    hooked = fx.symbolic_trace(model)
+    hooked.register_forward_hook(lambda module, inputs, output: output / 0)
+    assert fxdraw.profile(hooked, X).first_nonfinite == "truediv"
