@@ -20,6 +20,11 @@ def read_archive(path: Path) -> Program:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [m for m in archive.infolist() if _MEMBER.fullmatch(m.filename)]
+            if not members and any("/aotinductor/" in name for name in archive.namelist()):
+                raise InputError(
+                    "It is an AOTInductor package, which holds compiled code and no graph. "
+                    "Save the program that it was compiled from, with torch.export.save."
+                )
             if not members:
                 raise InputError(
                     "It holds no exported graph. Write it with torch.export.save, not torch.save."

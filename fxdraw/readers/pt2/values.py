@@ -54,15 +54,29 @@ def read_argument(argument: dict[str, Any]) -> Value:
             nested
         )
         return Group("list", tuple(read_argument({inner: item}) for item in content))
+    return _constant(kind, content)
+
+
+def _constant(kind: str, content: Any) -> Value:
     if kind == "as_device":
         return repr(device_text(content))
     if kind == "as_complex":
         return repr(complex(float(content["real"]), float(content["imag"])))
     if kind == "as_float":
         return repr(float(content))  # infinities are stored as words
+    if isinstance(content, dict):
+        return _of_unknown_kind(kind, content)
     return (
         "None" if kind == "as_none" else text(content) if kind == "as_operator" else repr(content)
     )
+
+
+def _of_unknown_kind(kind: str, content: dict[str, Any]) -> Value:
+    """From a newer torch. Whatever names a node within it keeps its edge."""
+    if isinstance(content.get("name"), str):
+        return Ref(content["name"])
+    items = (read_argument({key: item}) for key, item in content.items())
+    return Group(kind.removeprefix("as_"), tuple(items), tuple(content))
 
 
 def device_text(device: dict[str, Any]) -> str:
