@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fxdraw.diffing import Diff, diff
     from fxdraw.drawer import FxGraphDrawer
     from fxdraw.drawing import Drawing, draw, figure
-    from fxdraw.loading import load
+    from fxdraw.loading import load, loads
     from fxdraw.patch import patch_torch
     from fxdraw.profiling import Profile, profile
     from fxdraw.recording import Recording, record
@@ -40,6 +40,7 @@ __all__ = [
     "draw",
     "figure",
     "load",
+    "loads",
     "patch_torch",
     "profile",
     "record",
@@ -51,6 +52,7 @@ _HOMES = {
     "draw": "fxdraw.drawing",
     "figure": "fxdraw.drawing",
     "load": "fxdraw.loading",
+    "loads": "fxdraw.loading",
     "Profile": "fxdraw.profiling",
     "profile": "fxdraw.profiling",
     "Diff": "fxdraw.diffing",

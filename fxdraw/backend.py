@@ -9,12 +9,12 @@ from typing import Any
 
 from torch import fx
 
-from fxdraw.capture.compile.hooks import function_name
 from fxdraw.capture.compile.snapshot import snapshot
 from fxdraw.capture.methods.dynamo_hooks import frame_name
 from fxdraw.drawing import Drawing
 from fxdraw.errors import one_line, warn
 from fxdraw.files import FileNames
+from fxdraw.readers.text.messages import function_name
 from fxdraw.recording import rank_suffix
 
 _names = FileNames()

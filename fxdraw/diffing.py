@@ -3,73 +3,47 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from typing import Any
 
-from fxdraw.analysis.diff.compare import compare, keys_of
-from fxdraw.analysis.diff.merge import COLORING, merged
-from fxdraw.analysis.diff.summary import summary
+from fxdraw.analysis.compiled.overview import joined
+from fxdraw.diff_drawing import Diff as Diff
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputTypeError
-from fxdraw.graph import json_form
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
+from fxdraw.recording import Recording
 
 
 def diff(before: Any, after: Any, **view: Any) -> Diff:
     """Compare two graphs by structure, whatever their nodes are called.
 
     Args:
-        before: A GraphModule, an ExportedProgram, a Drawing, or the path of a saved graph.
+        before: A GraphModule, an ExportedProgram, a Drawing, a Recording, or a path for `load`.
             For a pass that works in place, take `fxdraw.draw(gm)` before it runs.
         after: The same.
         **view: The options in docs/views.md.
     """
-    return Diff(_program(before), _program(after), view)
+    sides = [
+        load(side) if isinstance(side, str | os.PathLike) else side for side in (before, after)
+    ]
+    if isinstance(sides[0], Recording) and isinstance(sides[1], Recording):
+        return Diff(*_all_graphs(sides[0], sides[1]), view)
+    return Diff(_program(sides[0]), _program(sides[1]), view)
 
 
-class Diff(Drawing):
-    """A drawing of both sides at once. It is true if they differ.
-
-    Attributes:
-        added: The names, in `after`, of the nodes that are new.
-        removed: The names, in `before`, of the nodes that are gone.
-        changed: The names, in `after`, of the nodes whose constants, wiring or results differ.
-        moved: The names, in `after`, of the ops that went into or out of a partition or a region.
-    """
-
-    # Release 1's pickles call this constructor, so it keeps these arguments.
-    def __init__(
-        self, before: Program, after: Program, options: Mapping[str, Any], name: str | None = None
-    ) -> None:
-        self._sides, diffs = (before, after), compare(before, after)
-        keys = keys_of(diffs)
-        self.added, self.removed = keys["added"], keys["removed"]
-        self.changed, self.moved = keys["changed"], keys["moved"]
-        self._summary = summary(diffs)
-        name = name or " -> ".join(dict.fromkeys((before.name, after.name)))
-        super().__init__(merged(before, after, diffs, name), {"color": COLORING, **options})
-
-    def __bool__(self) -> bool:
-        return bool(self.added or self.removed or self.changed or self.moved)
-
-    def __repr__(self) -> str:
-        return self._summary
-
-    def __getstate__(self) -> dict[str, Any]:
-        sides = [json_form.dumps(side, {}) for side in self._sides]
-        # The drawing is stored too, with the annotations that the user gave it.
-        return {"sides": sides, "name": self._program.name, **super().__getstate__()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        (before, _), (after, _) = map(json_form.loads, state["sides"])
-        Diff.__init__(self, before, after, {}, state["name"])
-        super().__setstate__(state)
+def _all_graphs(before: Recording, after: Recording) -> tuple[Program, Program]:
+    """Roots pair up in order, so those that both have by name go first."""
+    olds, news = (
+        {each.name: each for each in side._history().programs} for side in (before, after)
+    )
+    shared = [name for name in news if name in olds]
+    first, second = (
+        joined([side[name] for name in dict.fromkeys([*shared, *side])]) for side in (olds, news)
+    )
+    return first, second
 
 
 def _program(side: Any) -> Program:
-    if isinstance(side, str | os.PathLike):
-        side = load(side)
     if isinstance(side, Drawing):
         return side._program
     if not hasattr(side, "graph"):

@@ -1,50 +1,127 @@
-"""Opening saved graphs. Nothing here imports torch or runs code from a file."""
+"""Opening saved graphs, printed ones and logs. Nothing here imports torch or runs their code."""
 
 from __future__ import annotations
 
+import io
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from fxdraw.analysis.compiled.history import history_of
 from fxdraw.drawing import Drawing
-from fxdraw.errors import InputError, InputTypeError, MissingFileError
+from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
+from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
+from fxdraw.graph.history import History
 from fxdraw.readers.pt2.archive import read_archive
+from fxdraw.readers.text.assembly import Assembly, graph_name
+from fxdraw.readers.text.folders import read_folder
+from fxdraw.readers.text.lines import lines_of
+from fxdraw.readers.text.log import read_lines
+from fxdraw.recording import Recording
+
+_MAX_COMPLAINTS = 5
+_NOTHING_FOUND = (
+    "It holds no graph. fxdraw reads its own .json, a .pt2, and what torch prints: gm.graph, "
+    "gm.code, print_readable(), an ExportedProgram, TORCH_TRACE, and TORCH_LOGS with graph_code."
+)
 
 
 def load(path: str | os.PathLike[str], **view: Any) -> Drawing:
-    """Open a .json that fxdraw saved, or a .pt2 from torch.export.save.
+    """Open a file or a folder. One graph gives a Drawing, and a log gives a Recording.
 
     Args:
-        path: The file.
+        path: A .json that fxdraw saved; a .pt2 from torch.export.save; a text with printed graphs
+            or TORCH_LOGS output; a TORCH_TRACE file or folder; a torch_compile_debug folder.
         **view: The options in docs/views.md. They overrule those saved in the file.
+
+    Raises:
+        InputError: It holds no graph, is damaged, or is past a limit.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"load takes the path of a file, not a {type(path).__name__}.")
+    if isinstance(path, str) and "\n" in path:
+        raise InputError("load takes a path. For a text, use fxdraw.loads.")
     file = Path(path).expanduser()
     if not file.exists():
         raise MissingFileError(f"{file}: There is no such file.")
     try:
-        drawing = _read(file)
+        drawing = _read_path(file)
     except InputError as error:
         raise InputError(f"{file}: {' '.join(str(error).split())[:300]}") from None
     return drawing.view(**view) if view else drawing
 
 
-def _read(file: Path) -> Drawing:
+def loads(text: str | bytes, **view: Any) -> Drawing:
+    """Read a printed graph, a log or fxdraw's JSON from a string. Otherwise it is as `load`.
+
+    fxdraw.loads(str(exported_program)).save("program.svg")
+    """
+    if not isinstance(text, str | bytes):
+        raise InputTypeError(f"loads takes a text, not a {type(text).__name__}. Give str() of it.")
+    data = text.encode(errors="replace") if isinstance(text, str) else text
+    drawing = read_stream(io.BytesIO(data))
+    return drawing.view(**view) if view else drawing
+
+
+def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
+    """By its content. `name` is for a graph that has none of its own."""
+    source: Any = io.BufferedReader(stream)
+    start = source.peek(64)[:64]
+    if start.startswith(b"PK\x03\x04"):
+        raise InputError("It is an archive. If torch.export.save wrote it, name it .pt2.")
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"format"' in start:
+        return _from_json(source.read(json_form.MAX_BYTES + 1))
+    return _from_text(lambda assembly: read_lines(lines_of(source), assembly), name)
+
+
+def _read_path(file: Path) -> Drawing:
+    if file.is_dir():
+        return _from_text(lambda assembly: read_folder(file, assembly), "")
     kind = file.suffix.lower()
-    if kind not in (".json", ".pt2") or not file.is_file():
-        raise InputError("fxdraw.load reads .json and .pt2 files.")
     with file.open("rb") as stream:
-        start = stream.read(2)
-    if not start:
-        raise InputError("It is empty.")
-    if kind == ".pt2":
-        if start.startswith(b"{"):
-            raise InputError("It is JSON, not an archive. If fxdraw saved it, name it .json.")
-        return Drawing(read_archive(file), {})
-    if start == b"PK":
-        raise InputError("It is an archive, not JSON. If torch.export.save wrote it, name it .pt2.")
-    if file.stat().st_size > json_form.MAX_BYTES:
+        start = stream.peek(2)[:2]
+        if not start:
+            raise InputError("It is empty.")
+        if kind == ".json":
+            if start == b"PK":
+                raise InputError(
+                    "It is an archive, not JSON. If torch.export.save wrote it, name it .pt2."
+                )
+            _check_size(file.stat().st_size)
+            return _from_json(stream.read())
+        if kind != ".pt2":
+            return read_stream(stream, Path(file.name.removesuffix(".gz")).stem)
+    if start.startswith(b"{"):
+        raise InputError("It is JSON, not an archive. If fxdraw saved it, name it .json.")
+    return Drawing(read_archive(file), {})
+
+
+def _check_size(size: int) -> None:
+    if size > json_form.MAX_BYTES:
         raise InputError(f"It is over {json_form.MAX_BYTES >> 20} MiB, the limit.")
-    return Drawing(*json_form.loads(file.read_bytes()))
+
+
+def _from_json(data: bytes) -> Drawing:
+    _check_size(len(data))
+    saved = json_form.loads_document(data)
+    if saved.history is None:
+        return Drawing(saved.program, saved.view)
+    return Recording._of(saved.history, saved.view, saved.own_annotations)
+
+
+def _from_text(read: Callable[[Assembly], None], name: str) -> Drawing:
+    assembly = Assembly()
+    with collector_paused():
+        read(assembly)
+        history = history_of(assembly.collector, History())
+    if not (history.programs or history.cards or history.recompilations):
+        raise InputError(_NOTHING_FOUND)
+    if assembly.complaints:
+        warn(" ".join(assembly.complaints[:_MAX_COMPLAINTS]))
+    if assembly.is_a_log or len(history.programs) > 1:
+        return Recording._of(history, {})
+    (program,) = history.programs
+    own = graph_name(assembly.plain[0])
+    return Drawing(program.renamed(name if name and own in ("graph", "Repro") else own), {})

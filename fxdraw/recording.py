@@ -1,26 +1,33 @@
-"""fxdraw.record: every graph that torch.compile and your own passes make."""
+"""fxdraw.record: every graph that torch.compile and your own passes make.
+
+A recording that was loaded needs no torch, so only a live one imports it.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-from collections.abc import Container, Iterator, Mapping
+import sys
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import fx
-
-from fxdraw.capture.compile import hooks as compile_hooks
-from fxdraw.capture.compile.snapshot import snapshot
-from fxdraw.diffing import Diff
+from fxdraw.analysis.compiled.collector import Collector, Snapshot
+from fxdraw.analysis.compiled.history import history_of
+from fxdraw.analysis.compiled.overview import overview_of
+from fxdraw.diff_drawing import Diff
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
 from fxdraw.export.viewer.page import to_html
-from fxdraw.graph.model import Break, Graph, Program, Source
+from fxdraw.graph import json_form
+from fxdraw.graph.history import History, Step
+from fxdraw.graph.model import Annotation, Break, Graph, Program
 from fxdraw.render.request import Settings
-from fxdraw.saveable import Saveable
+from fxdraw.views.annotations import annotated
+from fxdraw.views.options import View
+
+if TYPE_CHECKING:
+    from fxdraw.capture.compile.listener import Listener
 
 
 def record() -> Recording:
@@ -29,177 +36,236 @@ def record() -> Recording:
 
 
 def rank_suffix() -> str:
-    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-    return f"_rank{torch.distributed.get_rank()}" if distributed else ""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return f"_rank{distributed.get_rank()}"
+    return ""
 
 
-class Recording(Saveable):
-    """What happened inside a `with fxdraw.record()` block.
+class Recording(Drawing):
+    """What torch.compile did: within a `with fxdraw.record()` block, or according to a log.
+
+    As a Drawing it is the overview: Dynamo's graphs, with the breaks between them.
 
     Attributes:
-        breaks: Each graph break, with `reason` and `source` (`file`, `line`, `code`).
+        graphs: By name, such as forward_0 and forward_0.backward.
+        drawings: A Drawing for each of those.
+        breaks: Each place where a graph broke, with `reason`, `source` (`file`, `line`, `code`)
+            and `skipped`, the function that fell back to Python as a whole.
         recompilations: For each, the function's name and the reason.
         steps: For each step or pass that changed its graph, the Diff, by name.
-        notes: Sentences on what a cache hid.
+        notes: Sentences on what is missing, and why.
     """
 
     def __init__(self) -> None:
-        self._log, self._exit = _Log(), contextlib.ExitStack()
-        self.breaks, self.recompilations = self._log.breaks, self._log.recompilations
-        self.steps, self.notes = self._log.steps, self._log.notes
-        self._last_step: Program | None = None
+        self._options, self._only = {}, None
+        #: What it was loaded with, and what has been collected since.
+        self._earlier, self._collector = History(), Collector()
+        #: The user's own, on the overview.
+        self._annotations: tuple[Annotation, ...] = ()
+        self._listener: Listener | None = None
+        self._exit = contextlib.ExitStack()
+        self._cache: dict[str, Any] = {}
+
+    @classmethod
+    def _of(
+        cls, history: History, options: Mapping[str, Any], annotations: tuple[Annotation, ...] = ()
+    ) -> Recording:
+        recording = cls()
+        recording._earlier, recording._annotations = history, annotations
+        recording._options = {name: getattr(View.of(options), name) for name in options}
+        recording._overview()  # a name that matches nothing is an error here, not later
+        return recording
 
     def __enter__(self) -> Recording:
-        self._exit.enter_context(compile_hooks.listening(self._log))
+        from fxdraw.capture.compile.hooks import listening
+        from fxdraw.capture.compile.listener import Listener
+
+        self._listener = self._listener or Listener(self._collector)
+        self._exit.enter_context(listening(self._listener))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._exit.close()
-        self._log.settle_recompilation()
-        self._log.warn_of_failures()
-
-    @property
-    def graphs(self) -> Mapping[str, Graph]:
-        """In order, named after the function and stage: forward_0, forward_0.backward."""
-        return MappingProxyType({name: p.graphs[0] for name, p in self._log.programs.items()})
+        failures = self._listener.failures if self._listener else {}
+        while failures:
+            warn(f"Something was not recorded: {failures.popitem()[0]}")
 
     def step(self, name: str, graph_module: Any) -> None:
         """Add a snapshot of a GraphModule or an ExportedProgram, to compare with the one before."""
-        with self._log.guarded():
+        try:
             if not hasattr(graph_module, "graph"):
                 raise InputError(f"step {name!r} is a {type(graph_module).__name__}, not a graph.")
-            own = _unused(str(name), self._log.programs)
-            program = self._log.programs[own] = draw(graph_module, name=own)._program
-            if self._last_step:
-                self._log.add_step(own, self._last_step, program)
-            else:
-                self._log.pages.append(Drawing(program, {}))
-            self._last_step = program
-        self._log.warn_of_failures()
+            program = draw(graph_module, name=str(name))._program
+        except Exception as error:
+            warn(f"Something was not recorded: {one_line(error)}")
+        else:
+            self._collector.entries.append(Snapshot(str(name), program, is_step=True))
 
     @property
-    def _name(self) -> str:
-        return "recording"
+    def graphs(self) -> Mapping[str, Graph]:
+        """In order. The graphs nested in them are not listed, but can be looked up here too."""
+        programs = self._history().programs
+        graphs = _Graphs({program.name: program.graphs[0] for program in programs})
+        graphs.nested = {graph.name: graph for program in programs for graph in program.graphs}
+        return MappingProxyType(graphs)
+
+    @property
+    def drawings(self) -> Mapping[str, Drawing]:
+        programs = self._history().programs
+        if "drawings" not in self._cache:
+            self._cache["drawings"] = {
+                each.name: self._page(Drawing(each, {})) for each in programs
+            }
+        return MappingProxyType(self._cache["drawings"])
+
+    @property
+    def breaks(self) -> list[Break]:
+        """A break in a callee ends the graph of each caller too, and is listed once."""
+        places: dict[object, Break] = {}
+        for card in self._history().cards:
+            place = card.source or card
+            if card.kind != "recompiled" and (
+                place not in places or (card.skipped and not places[place].skipped)
+            ):
+                places[place] = card
+        return list(places.values())
+
+    @property
+    def recompilations(self) -> list[tuple[str, str]]:
+        return list(self._history().recompilations)
+
+    @property
+    def steps(self) -> dict[str, Diff]:
+        steps = self._history().steps
+        if "steps" not in self._cache:
+            diffs = {step.name: Diff(step.before, step.after, {}, step.name) for step in steps}
+            self._cache["steps"] = {name: self._page(each) for name, each in diffs.items() if each}
+        return dict(self._cache["steps"])
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._history().notes)
+
+    def view(self, **view: Any) -> Recording:
+        """With these options for the overview, and for each graph that they fit.
+
+        Under the colourings "kernel", "saved" and "recomputed", the overview has the forward and
+        backward graphs.
+        """
+        return Recording._of(self._history(), self._options | view, self._annotations)
+
+    def annotate(self, name: str, values: Mapping[Any, Any]) -> Recording:
+        """With numbers or labels on some nodes of the overview."""
+        others = (each for each in self._annotations if each.name != name)
+        new = annotated(self._program, name, values).annotations[-1]
+        return Recording._of(self._history(), self._options, (*others, new))
+
+    def _history(self) -> History:
+        collector = self._collector
+        version = (
+            len(collector.entries),
+            len(collector.notes),
+            self._listener and self._listener.version,
+        )
+        if self._cache.get("version") != version:
+            is_new = collector.entries or collector.notes
+            history = history_of(collector, self._earlier) if is_new else self._earlier
+            self._cache = {"version": version, "history": history}
+        return self._cache["history"]  # type: ignore[no-any-return]
 
     def _overview(self) -> Drawing:
-        """Dynamo's graphs with the breaks between them or, without any, the last step."""
-        log = self._log
-        programs = [log.programs[name] for name in log.compiled] or [*log.programs.values()][-1:]
-        graphs = tuple(graph for each in programs for graph in each.graphs) or (Graph("", ()),)
-        roots = tuple(each.name for each in programs) or ("",)
-        notes = [*log.notes, *["Nothing was recorded."] * (not programs)]
-        notes += ["Dashed arrows show the order of compilation."] * (len(roots) > 1)
-        notes += [f"The last step, {roots[0]}."] * bool(programs and not log.compiled)
-        notes += [f"Graph break before any graph: {b.reason}" for b in log.breaks if not b.after]
-        if others := [page._name for page in log.pages if page._name not in roots]:
-            more = f" and {len(others) - 12} more" * (len(others) > 12)
-            notes.append(f"Also recorded: {', '.join(others[:12])}{more}.")
-        return Drawing(Program(self._name, graphs, roots, "dynamo", (*notes,), (*log.cards,)), {})
+        history = self._history()
+        if "overview" not in self._cache:
+            program = overview_of(history, self._options.get("color", ""))
+            self._cache["overview"] = Drawing(
+                program.with_annotations(self._annotations), self._options
+            )
+        return self._cache["overview"]  # type: ignore[no-any-return]
+
+    def _page(self, drawing: Any) -> Any:
+        """With the recording's options, less those that name what it does not have."""
+        general = {k: v for k, v in self._options.items() if k not in _NAMING_OPTIONS}
+        for options in self._options, general:
+            with contextlib.suppress(InputError):
+                return drawing.view(**options) if options else drawing
+        return drawing
+
+    # What a Drawing keeps, a recording has from its overview, since it may still grow.
+    _program = property(lambda self: self._overview()._program)
+    _view = property(lambda self: self._overview()._view)
+    _tree = property(lambda self: self._overview()._tree)
+    _picture = property(lambda self: self._overview()._picture)
 
     def _render(self, format: str, settings: Settings) -> bytes:
-        if canonical(format) != "html":
-            return self._overview()._render(format, settings)
-        return to_html([page._document() for page in (self._overview(), *self._log.pages)])
+        if canonical(format) == "json":
+            return self._as_json()
+        if canonical(format) == "html":
+            return to_html([page._document() for page in (self._overview(), *self._pages())])
+        return self._overview()._render(format, settings)
+
+    def _as_json(self) -> bytes:
+        return json_form.dumps(self._program, self._options, self._history())
+
+    def _pages(self) -> list[Drawing]:
+        """Each graph, and then the passes that ran on it. A step's diff stands for its graph."""
+        steps, follows = self.steps, {step.name: step.follows for step in self._history().steps}
+        pages: dict[str, list[Drawing]] = {"": []}
+        pages |= {name: [] if name in follows else [each] for name, each in self.drawings.items()}
+        for name, changes in steps.items():
+            pages.get(follows[name], pages[""]).append(changes)
+        return [page for group in pages.values() for page in group]
 
     def _parts(self) -> dict[str, Drawing]:
-        graphs = {name: Drawing(program, {}) for name, program in self._log.programs.items()}
-        parts = graphs | {f"{name}.diff": step for name, step in self.steps.items()}
-        return {name + rank_suffix(): part for name, part in parts.items()}
+        parts = {**self.drawings, **{f"{name}.diff": each for name, each in self.steps.items()}}
+        suffix = "" if self._collector.is_empty else rank_suffix()
+        return {name + suffix: part for name, part in parts.items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"json": self._as_json()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "json" in state:
+            saved = json_form.loads_document(state["json"])
+            loaded = Recording._of(saved.history or History(), saved.view, saved.own_annotations)
+        else:
+            loaded = Recording._of(state["_log"].history(), {})
+        vars(self).update(vars(loaded))
 
     def __repr__(self) -> str:
         counts = f"{len(self.graphs)} graphs, {len(self.breaks)} breaks, {len(self.steps)} steps"
         return " ".join([f"<Recording: {counts}>", *self.notes])
 
 
-def _unused(wish: str, taken: Container[str]) -> str:
-    name, count = wish, 1
-    while name in taken:
-        count += 1
-        name = f"{wish} ({count})"
-    return name
+_NAMING_OPTIONS = ("color", "collapse", "expand", "focus", "around")
+
+
+class _Graphs(dict[str, Graph]):
+    """A recording that release 1 loaded also had the graphs that are nested in others."""
+
+    nested: dict[str, Graph]
+
+    def __missing__(self, name: str) -> Graph:
+        return self.nested[name]
 
 
 class _Log:
-    """The listener. Whatever goes wrong in it must not reach the compiler."""
+    """What release 1's pickles of a recording hold."""
 
-    def __init__(self) -> None:
-        self.programs: dict[str, Program] = {}
-        #: The names of Dynamo's own graphs.
-        self.compiled: list[str] = []
-        self.breaks: list[Break] = []
-        #: What stands between the graphs of the overview.
-        self.cards: dict[Break, None] = {}
-        self.recompilations: list[tuple[str, str]] = []
-        self.steps: dict[str, Diff] = {}
-        self.notes: list[str] = []
-        self.pages: list[Drawing] = []
-        self._failures: dict[str, None] = {}
-        self._before: dict[int, list[Program]] = {}
-        self._subject = self._recompiling = ""
+    programs: dict[str, Program]
+    compiled: list[str]
+    cards: dict[Break, None]
+    recompilations: list[tuple[str, str]]
+    steps: dict[str, Diff]
+    notes: list[str]
 
-    @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self._failures[one_line(error)] = None
-
-    def warn_of_failures(self) -> None:
-        """Not at once: where warnings are errors, that would stop the compiler."""
-        failures, self._failures = self._failures, {}
-        for failure in failures:
-            warn(f"Something was not recorded: {failure}")
-
-    def current(self) -> str:
-        return self.compiled[-1] if self.compiled else "graph"
-
-    def note(self, sentence: str) -> None:
-        self.notes.append(sentence)
-
-    def dynamo_graph(self, function: str, module: fx.GraphModule) -> None:
-        count = sum(name.rpartition("_")[0] == function for name in self.compiled)
-        name = _unused(f"{function}_{count}", self.programs)
-        notes, self._recompiling = (self._recompiling,) * bool(self._recompiling), ""
-        self._add(dataclasses.replace(snapshot(module, name), notes=notes))
-        if notes and self.compiled:
-            self.cards[Break(self.compiled[-1], notes[0], kind="recompiled")] = None
-        self.compiled.append(name)
-
-    def stage_graph(self, parent: str, stage: str, module: fx.GraphModule) -> None:
-        self._add(snapshot(module, _unused(f"{parent}.{stage}", self.programs)))
-
-    def _add(self, program: Program) -> None:
-        self.pages.append(Drawing(program, {}))
-        self.programs[program.name], self._subject = program, program.name
-
-    def graph_break(self, reason: str, source: Source | None) -> None:
-        card = Break(self.compiled[-1] if self.compiled else "", reason, source)
-        self.cards[card] = None
-        # A break in a callee ends the graph of each caller too, and comes again in a recompilation.
-        if source is None or all(known.source != source for known in self.breaks):
-            self.breaks.append(card)
-
-    def recompiled(self, function: str, reason: str) -> None:
-        self.settle_recompilation()
-        self.recompilations.append((function, reason))
-        self._recompiling = f"{function} again, because this no longer held: {reason}"
-
-    def settle_recompilation(self) -> None:
-        if self._recompiling:
-            self._recompiling = ""
-            function = self.recompilations[-1][0]
-            self.note(f"A recompilation of {function} made no graph: it may have hit the limit.")
-
-    def pass_begins(self, module: fx.GraphModule) -> None:
-        self._before.setdefault(id(module), []).append(snapshot(module, "graph"))
-
-    def pass_ends(self, name: str, module: fx.GraphModule) -> None:
-        before, after = self._before[id(module)].pop(), snapshot(module, "graph")
-        if before.graphs != after.graphs:
-            self.add_step(f"{self._subject}: {name}" if self._subject else name, before, after)
-
-    def add_step(self, name: str, before: Program, after: Program) -> None:
-        name = _unused(name, self.steps)
-        if changes := Diff(before, after, {}, name):
-            self.steps[name] = changes
-            self.pages.append(changes)
+    def history(self) -> History:
+        steps = (Step(name, *changes._sides, name) for name, changes in self.steps.items())
+        return History(
+            tuple(self.programs.values()),
+            tuple(self.compiled),
+            tuple(self.cards),
+            tuple(self.recompilations),
+            tuple(steps),
+            tuple(self.notes),
+        )

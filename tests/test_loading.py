@@ -121,7 +121,7 @@ def archived_json():
         ("a.json", b'{"model_type": "bert"}', "not a graph that fxdraw saved"),
         ("a.json", b'{"format": "fxdraw", "version": 99}', "Upgrade fxdraw"),
         ("a.json", b"[" * 100_000, "nests too deeply"),
-        ("a.onnx", b"x", "reads .json and .pt2"),
+        ("a.onnx", b"x", "holds no graph"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

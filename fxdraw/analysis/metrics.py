@@ -41,6 +41,7 @@ METRICS = {
     "time": Metric("s"),
     "bytes": Metric("B"),
     "memory": Metric("B", "greatest"),
+    "saved": Metric("B"),
     "params": Metric("count"),
     # A fixed scale, or the least of several good values would look alarming.
     "sqnr": Metric("dB", "least", (0, 50)),

@@ -7,10 +7,17 @@ import sys
 from collections.abc import Sequence
 
 import fxdraw
-from fxdraw.cli import diff, doctor, draw, figure, profile
+from fxdraw.cli import diff, doctor, draw, figure, profile, record
 from fxdraw.errors import FxDrawError, one_line
 
-_COMMANDS = {"draw": draw, "figure": figure, "diff": diff, "profile": profile, "doctor": doctor}
+_COMMANDS = {
+    "draw": draw,
+    "figure": figure,
+    "diff": diff,
+    "profile": profile,
+    "record": record,
+    "doctor": doctor,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,7 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     words = list(sys.argv[1:] if argv is None else argv)
-    if words and words[0] in commands.choices:  # so that sources may stand between options
+    # Sources may stand between options. What follows a recorded script is that script's own.
+    if words and words[0] in commands.choices and words[0] != "record":
         options = commands.choices[words[0]].parse_intermixed_args(words[1:])
     else:
         options = parser.parse_args(words)

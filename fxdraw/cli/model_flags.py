@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
-from fxdraw.cli.sources import Source
+from fxdraw.cli.sources import STDIN, Source
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import CaptureError, InputError, warn
-from fxdraw.loading import load
+from fxdraw.loading import load, read_stream
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:
@@ -111,6 +111,8 @@ def drawing_of(
     draw_model: Callable[..., Drawing] = draw,
 ) -> Drawing:
     """`draw_model` is `fxdraw.draw` or `fxdraw.figure`, which may choose the capture."""
+    if source.place == STDIN:
+        return read_stream(sys.stdin.buffer).view(**view)
     if source.kind == "saved":
         return load(source.place, **view)
     capture = {"capture": options.capture} if options.capture else {}

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from fxdraw.errors import InputError
 from fxdraw.hub.address import Address, parse_address
+from fxdraw.readers.text.code import BY_FX
+from fxdraw.readers.text.folders import is_of_torch
 
 _KINDS = {".dot": "dot", ".gv": "dot", ".json": "saved", ".pt2": "saved"}
 _KINDS |= {".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
 _DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
 _CODE = re.compile(rf"(?P<place>.+\.(?i:py)|{_DOTTED}):(?P<name>{_DOTTED})", re.DOTALL)
 _FORMS = "package.module:name, file.py:name, hf://ORG/NAME, a folder, "
-_FORMS += "or a .json, .pt2, .dot or pickle file"
+_FORMS += "a .json, .pt2, .dot or pickle file, a log, or - for stdin"
+STDIN = "-"
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ def find_sources(word: str) -> list[Source]:
     if address := parse_address(word):
         return [Source("hub", word, address.name, address)]
     path = Path(word).expanduser()
+    if word == STDIN or (word and path.is_dir() and is_of_torch(path)):
+        return [
+            Source(
+                "saved",
+                word if word == STDIN else str(path),
+                "graph" if word == STDIN else path.resolve().name,
+            )
+        ]
     if word and path.is_dir():
         files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
         found = [_file(file) for file in files if file.is_file() and file.suffix.lower() in _KINDS]
@@ -44,10 +55,8 @@ def find_sources(word: str) -> list[Source]:
             raise InputError(f"the folder holds no {', '.join(_KINDS)} file.")
         return found
     if path.is_file():
-        if path.suffix.lower() == ".py":
+        if path.suffix.lower() == ".py" and not _is_printed_by_fx(path):
             raise InputError(f"say which model in the file to draw, as in {word}:MyModel.")
-        if path.suffix.lower() not in _KINDS:
-            raise InputError(f"fxdraw does not read this kind of file. A source is {_FORMS}.")
         return [_file(path)]
     if match := _CODE.fullmatch(word):
         return [Source("code", match["place"], match["name"])]
@@ -55,7 +64,14 @@ def find_sources(word: str) -> list[Source]:
 
 
 def _file(path: Path) -> Source:
-    return Source(_KINDS[path.suffix.lower()], str(path), path.stem)
+    """Any other kind of file may be a text with graphs."""
+    name = Path(path.name.removesuffix(".gz")).stem
+    return Source(_KINDS.get(path.suffix.lower(), "saved"), str(path), name)
+
+
+def _is_printed_by_fx(path: Path) -> bool:
+    with path.open(errors="replace") as file:
+        return path.name.startswith("fx_graph_") or any(map(BY_FX.search, file.readlines(2**20)))
 
 
 def read_dot(path: str) -> bytes:

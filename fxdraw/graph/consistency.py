@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fxdraw.errors import InputError
+from fxdraw.graph.history import History
 from fxdraw.graph.model import Graph, Program
 
 #: Modules and nested graphs together.
@@ -36,6 +37,19 @@ def check_program(program: Program) -> int:
     if max(measure(graph, 0)[1] for graph in program.graphs) > MAX_DEPTH:
         raise InputError(f"Its modules and graphs nest more than {MAX_DEPTH} deep.")
     return sum(measured[name][0] for name in program.roots)
+
+
+def check_history(history: History) -> None:
+    names = {program.name for program in history.programs}
+    for program in history.programs:
+        check_program(program)
+        if program.roots != (program.name,) or program.graphs[0].name != program.name:
+            raise InputError(f"Its graph {program.name!r} is not the first of its own program.")
+    for step in history.steps:
+        check_program(step.before)
+        check_program(step.after)
+    if len(names) < len(history.programs) or not names.issuperset(history.compiled):
+        raise InputError("Its graphs are missing, or two have one name.")
 
 
 def _check_graph(graph: Graph, graphs: dict[str, Graph]) -> None:

@@ -7,20 +7,40 @@ import json
 import types
 import typing
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.errors import InputError
+from fxdraw.graph.consistency import check_history
+from fxdraw.graph.history import History
 from fxdraw.graph.json_schema import REQUIRED, SCHEMA, VERSION
-from fxdraw.graph.model import CallSite, Program, Stack
+from fxdraw.graph.model import Annotation, CallSite, Program, Stack
 
 MAX_BYTES = 256 * 2**20
 _MAX_VALUE_DEPTH = 100
 
 
-def dumps(program: Program, view: Mapping[str, Any]) -> bytes:
+@dataclass(frozen=True)
+class Saved:
+    program: Program
+    view: dict[str, Any]
+    #: All of a recording, whose overview `program` is.
+    history: History | None = None
+
+    @property
+    def own_annotations(self) -> tuple[Annotation, ...]:
+        """Those that the user gave a recording's overview, and that none of its graphs has."""
+        programs = self.history.programs if self.history else ()
+        known = {annotation.name for program in programs for annotation in program.annotations}
+        return tuple(each for each in self.program.annotations if each.name not in known)
+
+
+def dumps(program: Program, view: Mapping[str, Any], history: History | None = None) -> bytes:
     stacks: dict[Stack, int] = {}
     document = {"format": "fxdraw", "version": VERSION, "view": view}
     document["program"] = _encode(program, stacks)
+    if history is not None:
+        document["recording"] = _encode(history, stacks)
     if stacks:
         sites: dict[CallSite, int] = {}
         document["stacks"] = [[sites.setdefault(s, len(sites)) for s in stack] for stack in stacks]
@@ -29,6 +49,11 @@ def dumps(program: Program, view: Mapping[str, Any]) -> bytes:
 
 
 def loads(data: bytes) -> tuple[Program, dict[str, Any]]:
+    saved = loads_document(data)
+    return saved.program, saved.view
+
+
+def loads_document(data: bytes) -> Saved:
     document = parse_json(data)
     if not isinstance(document, dict) or document.get("format") != "fxdraw":
         raise InputError('It is JSON, but not a graph that fxdraw saved: "format" is not "fxdraw".')
@@ -39,7 +64,12 @@ def loads(data: bytes) -> tuple[Program, dict[str, Any]]:
         raise InputError(
             f"Its format version is {version}, and {VERSION} is the newest known. Upgrade fxdraw."
         )
-    return _decode(Program, document.get("program"), "program", 0, _stacks(document)), view
+    stacks = _stacks(document)
+    program = _decode(Program, document.get("program"), "program", 0, stacks)
+    history = _decode(History | None, document.get("recording"), "recording", 0, stacks)
+    if history:
+        check_history(history)
+    return Saved(program, view, history)
 
 
 def _stacks(document: dict[str, Any]) -> list[Stack]:

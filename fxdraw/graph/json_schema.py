@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.graph import model
+from fxdraw.graph.history import History, Step
 from fxdraw.graph.values import Group, Ref
 
 #: Version 2 only adds keys, so one table reads both.
@@ -48,6 +49,26 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("parameters", tuple[model.Weight, ...] | None, None),
         Field("classes", tuple[tuple[str, str], ...], ()),
         Field("bounds", tuple[model.Bound, ...], ()),
+        Field("kernels", tuple[model.Kernel, ...], ()),
+    ),
+    model.Kernel: (
+        Field("name", str),
+        Field("code", str),
+        Field("nodes", _TEXTS, ()),
+    ),
+    History: (
+        Field("programs", tuple[model.Program, ...], ()),
+        Field("compiled", _TEXTS, ()),
+        Field("cards", tuple[model.Break, ...], ()),
+        Field("recompilations", tuple[tuple[str, str], ...], ()),
+        Field("steps", tuple[Step, ...], ()),
+        Field("notes", _TEXTS, ()),
+    ),
+    Step: (
+        Field("name", str),
+        Field("before", model.Program),
+        Field("after", model.Program),
+        Field("follows", str, ""),
     ),
     model.Bound: (
         Field("symbol", str),
@@ -166,6 +187,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("reason", str),
         Field("source", model.Source | None, None),
         Field("kind", str, "graph break"),
+        Field("skipped", str, ""),
     ),
     model.Annotation: (
         Field("name", str),

@@ -6,7 +6,7 @@ this module, and a new field goes last, with a default and a row in json_schema.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PureWindowsPath
 from typing import Any
@@ -72,7 +72,7 @@ class Weight:
     path: str
     #: Equal for all uses of one tensor in a graph: the path under which it was first seen.
     key: str
-    #: "parameter", "buffer", "packed" (quantized) or "constant".
+    #: "parameter", "buffer", "packed" (quantized), "constant", or "attribute" if not known.
     kind: str
     tensor: Tensor
     #: Its value, if it is one traced constant, quantization scale or zero point.
@@ -264,12 +264,14 @@ class Graph:
 class Break:
     """A place where torch.compile ended a graph and went on in Python."""
 
-    #: The name of the graph that ends here.
+    #: The name of the graph that ends here, or that came last before it. Empty if none did.
     after: str
     reason: str
     source: Source | None = None
     #: Or "recompiled", where the next graph is another version of an earlier one.
     kind: str = "graph break"
+    #: The function that fell back to Python as a whole, as after a break in a loop or a `try`.
+    skipped: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -297,6 +299,16 @@ class Mark:
     changes: tuple[str, ...] = ()
     #: The nodes that it read before, and no longer does. One of another graph is "graph/node".
     lost_inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """One that Inductor generated, or one call of an extern one."""
+
+    name: str
+    code: str
+    #: The keys of those that it computes.
+    nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -330,6 +342,7 @@ class Program:
     #: The path and class of each of the model's modules, also of those that are never called.
     classes: tuple[tuple[str, str], ...] = ()
     bounds: tuple[Bound, ...] = ()
+    kernels: tuple[Kernel, ...] = ()
 
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
@@ -340,16 +353,52 @@ class Program:
             reached += [graph for graph in inner if graph not in reached]
         part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
         keys = {self.key(g, n.name): part.key(g, n.name) for g in reached for n in graphs[g].nodes}
+        own = self.rekeyed(keys)
+        return replace(part, annotations=own.annotations, marks=own.marks, kernels=own.kernels)
+
+    def rekeyed(self, keys: Mapping[str, str]) -> Program:
+        """With what it says of nodes under new keys, and without it for those that get none."""
+
+        def new(old: Iterable[str]) -> tuple[str, ...]:
+            return tuple(keys[key] for key in old if key in keys)
+
         annotations = tuple(
             replace(
                 each,
-                values={keys[k]: v for k, v in each.values.items() if k in keys},
-                partial=tuple(keys[k] for k in each.partial if k in keys),
+                values={keys[key]: value for key, value in each.values.items() if key in keys},
+                partial=new(each.partial),
             )
             for each in self.annotations
         )
         marks = self.marks and {keys[k]: mark for k, mark in self.marks.items() if k in keys}
-        return replace(part, annotations=annotations, marks=marks)
+        kernels = tuple(replace(each, nodes=new(each.nodes)) for each in self.kernels)
+        return replace(self, annotations=annotations, marks=marks, kernels=kernels)
+
+    def renamed(self, name: str) -> Program:
+        """For one with a single root. The names of its nested graphs begin with the root's."""
+        old = self.graphs[0].name
+        if name == old == self.name:
+            return self
+        names = {graph.name: name + graph.name.removeprefix(old) for graph in self.graphs}
+
+        def own(node: Node) -> Node:
+            return (
+                replace(node, graphs=tuple(names[each] for each in node.graphs))
+                if node.graphs
+                else node
+            )
+
+        graphs = (
+            replace(g, name=names[g.name], nodes=tuple(map(own, g.nodes))) for g in self.graphs
+        )
+        new = replace(self, name=name, graphs=tuple(graphs), roots=(name,))
+        pairs = ((graph.name, node.name) for graph in self.graphs for node in graph.nodes)
+        return new.rekeyed({self.key(g, n): new.key(names[g], n) for g, n in pairs})
+
+    def with_annotations(self, new: Sequence[Annotation]) -> Program:
+        """Each replaces one of the same name."""
+        kept = (each for each in self.annotations if each.name not in {one.name for one in new})
+        return replace(self, annotations=(*kept, *new))
 
     def key(self, graph: str, node: str) -> str:
         """A node's name among all graphs: its own in the first graph, else "graph/node"."""

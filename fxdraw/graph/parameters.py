@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -23,6 +24,14 @@ class Parameters:
 
 def element_count(tensor: Tensor) -> int:
     return math.prod(size for size in tensor.shape or () if isinstance(size, int))
+
+
+def byte_count(tensor: Tensor) -> int | None:
+    """None if its dtype or one of its sizes is not known."""
+    bits = re.search(r"[0-9]{1,3}", tensor.dtype or "")
+    if tensor.shape is None or not tensor.dtype or any(isinstance(s, str) for s in tensor.shape):
+        return None
+    return element_count(tensor) * max(int(bits[0]) // 8 if bits else 1, 1)
 
 
 def is_learned(weight: Weight) -> bool:

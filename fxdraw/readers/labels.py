@@ -19,3 +19,9 @@ def input_label(path: str, parameters: Sequence[str]) -> str | None:
     if not match or (match[1] and int(match[1]) >= len(parameters)):
         return None
     return (match[2] or parameters[int(match[1])]) + path[match.end() :]
+
+
+def variable_name(placeholder: str) -> str:
+    """Dynamo calls the local variable x "l_x_"."""
+    local = placeholder.lower().startswith("l_") and placeholder.endswith("_")
+    return placeholder[2:-1] if local else placeholder

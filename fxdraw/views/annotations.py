@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -26,8 +25,7 @@ def annotated(program: Program, name: str, values: Mapping[Any, Any]) -> Program
             raise UnknownNameError(f"There is no node {key!r}. Nearest: {nearest(key, keys)}.")
         if value is not None:
             known[key] = _plain(key, value)
-    others = (each for each in program.annotations if each.name != name)
-    return dataclasses.replace(program, annotations=(*others, Annotation(name, known)))
+    return program.with_annotations([Annotation(name, known)])
 
 
 def value_of(program: Program, name: str, keys: Iterable[str]) -> float | str | None:

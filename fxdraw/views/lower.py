@@ -32,18 +32,24 @@ def lower(program: Program, only: str | None = None) -> ViewGraph:
     graphs = {graph.name: graph for graph in program.graphs}
     roots = program.roots if only is None else (only,)
     nodes: list[ViewNode] = []
+    cards: dict[str, list[Break]] = defaultdict(list)
+    for each in program.breaks:
+        cards[each.after].append(each)
     for name in roots:
         outermost = (Enclosure("graph", name, "graph"),) if len(roots) > 1 else ()
         steps = steps_of(graphs[name], graphs if only is None else {})
         lowered = _Lowering(program, steps, Places(steps, outermost)).run()
-        if nodes:  # the last one is the break before this graph
+        if only is None and name == roots[0] != "":
+            nodes += _break_nodes("", cards[""], [])
+        if nodes and nodes[-1].kind == "break":
             for node in lowered:
                 if node.kind == "input" and not node.inputs:
                     node.inputs = (Edge(nodes[-1], kind="order"),)
         nodes += lowered
-        breaks = [each for each in program.breaks if each.after == name]
-        if only is None and (breaks or name != roots[-1]):
-            nodes.append(_break_node(name, breaks, lowered))
+        if only is None and (cards[name] or (name != roots[-1] and program.method == "dynamo")):
+            nodes += _break_nodes(
+                name, cards[name] or [Break(name, "", kind="back in Python")], lowered
+            )
     first_operands = {
         node.name: program.key(step.use.graph.name, step.operands[0].node.name)
         if step.operands
@@ -54,16 +60,22 @@ def lower(program: Program, only: str | None = None) -> ViewGraph:
     return ViewGraph(nodes, first_operands=first_operands, is_given=program.method == "given")
 
 
-def _break_node(after: str, breaks: Sequence[Break], before: list[ViewNode]) -> ViewNode:
-    title = breaks[0].kind if breaks else "back in Python"
-    node = ViewNode("break", f"after {after}", (), title=title)
+def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) -> list[ViewNode]:
+    """A card for each, one after the other."""
+    sources = [n for n in before if n.kind == "output" and n.step and not n.step.use.caller]
+    nodes: list[ViewNode] = []
     for each in breaks:
-        node.notes.append(each.reason)
-        if each.source:
-            node.notes += [each.source.position, each.source.code]
-    outputs = (n for n in before if n.kind == "output" and n.step and not n.step.use.caller)
-    node.inputs = tuple(Edge(output, kind="order") for output in outputs)
-    return node
+        name = f"after {after}" + (f" ({len(nodes) + 1})" if nodes else "")
+        node = ViewNode("break", name, (), title=each.kind)
+        node.notes = [
+            each.reason,
+            *((each.source.position, each.source.code) if each.source else ()),
+        ]
+        if each.skipped:
+            node.notes.append(f"All of {each.skipped} fell back to Python.")
+        node.inputs = tuple(Edge(source, kind="order") for source in nodes[-1:] or sources)
+        nodes.append(node)
+    return nodes
 
 
 class _Lowering:

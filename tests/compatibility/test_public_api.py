@@ -18,6 +18,7 @@ SIGNATURES = {
     "draw": lambda model, args=(), kwargs=None, *, name=None, capture="auto", dynamic_shapes=None, backward=False, **view: 0,  # noqa: E501
     "figure": lambda model, args=(), kwargs=None, **options: 0,
     "load": lambda path, **view: 0,
+    "loads": lambda text, **view: 0,
     "diff": lambda before, after, **view: 0,
     "profile": lambda model, args=(), kwargs=None, *, reference=None, **view: 0,
     "record": lambda: 0,

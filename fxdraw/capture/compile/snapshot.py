@@ -8,17 +8,19 @@ import heapq
 from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
-from fxdraw.capture.methods.dynamo import variable_name
 from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.capture.read.tensors import read_results
 from fxdraw.graph.model import Graph, Program, Tensor, Weight
+from fxdraw.readers.labels import variable_name
 from fxdraw.readers.scopes import dotted_path
 
 
-def snapshot(module: fx.GraphModule, name: str) -> Program:
+def snapshot(module: fx.GraphModule, name: str, whole: Program | None = None) -> Program:
+    """`whole` is the graph that it is a piece of, whose inputs it has under the same names."""
     inputs = module.graph.find_nodes(op="placeholder")
+    known = {node.name: node.holds for node in whole.graphs[0].nodes} if whole else {}
     facts = Facts(
-        lifted={node.name: weight for node in inputs if (weight := _lifted(node))},
+        lifted={n.name: weight for n in inputs if (weight := known.get(n.name) or _lifted(n))},
         input_labels={node.name: variable_name(str(node.target)) for node in inputs},
         edited=True,
     )

@@ -23,8 +23,10 @@ from fxdraw.capture.read.tensors import describe, describe_tensor, leaves
 from fxdraw.capture.read.values import class_name
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
+from fxdraw.graph.scopes import Scopes
 from fxdraw.graph.values import Group, spell
-from fxdraw.readers.scopes import Scopes, read_scopes
+from fxdraw.readers.labels import variable_name
+from fxdraw.readers.scopes import read_scopes
 
 
 @dataclass
@@ -186,12 +188,6 @@ def _program(
 def _label(placeholder: str, value: object) -> str:
     """Dynamo names an object, such as a device mesh, by the whole way to it."""
     return variable_name(placeholder) if describe(value) else type(value).__name__
-
-
-def variable_name(placeholder: str) -> str:
-    """Dynamo calls the local variable x "l_x_"."""
-    local = placeholder.lower().startswith("l_") and placeholder.endswith("_")
-    return placeholder[2:-1] if local else placeholder
 
 
 def _scopes(node: fx.Node, run: _Run) -> Scopes:

@@ -23,7 +23,7 @@ from fxdraw.capture.read.weights import WeightReader
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Source, Stack, Weight
-from fxdraw.readers.scopes import Scopes
+from fxdraw.graph.scopes import Scopes
 from fxdraw.readers.stacks import stack_text
 
 

@@ -19,8 +19,9 @@ from fxdraw.capture.read.reader import GraphReader
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import stack_of_node
 from fxdraw.graph.model import Graph, Node, Result, Size, Source, Tensor, Weight
+from fxdraw.graph.scopes import Scopes, fill_scopes
 from fxdraw.readers.labels import output_label
-from fxdraw.readers.scopes import Scopes, fill_scopes, read_scopes, without_own_call
+from fxdraw.readers.scopes import read_scopes, without_own_call
 
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 
@@ -64,10 +65,15 @@ def read_graphs(root: fx.GraphModule, name: str, facts: Facts) -> list[Graph]:
             nodes[node.name] = _with_effects(node, fx_node, nodes, facts)
         graph = Graph(graph_name, tuple(nodes.values()))
         if facts.edited:
-            unscoped = {node.name for node in fx_nodes if not node.meta.get("nn_module_stack")}
+            unscoped = {node.name for node in fx_nodes if not _module_stack(node)}
             graph = fill_scopes(graph, unscoped)
         graphs.append(graph)
     return graphs
+
+
+def _module_stack(node: fx.Node) -> Any:
+    """An op of a backward graph has that of its forward op."""
+    return node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")
 
 
 def _detailed(
@@ -76,7 +82,7 @@ def _detailed(
     called = fetch(owner, node.target) if node.module else None
     scopes = facts.scopes.get(fx_node)
     if scopes is None:
-        scopes = read_scopes(fx_node.meta.get("nn_module_stack"), facts.roots)
+        scopes = read_scopes(_module_stack(fx_node), facts.roots)
     results = facts.results.get(fx_node, node.results)
     if facts.symbols:
         results = tuple(_renamed(result, facts.symbols) for result in results)

@@ -47,7 +47,8 @@ def _graph_lines(program: Program, graph: Graph, keys: Container[str] | None) ->
     for each in program.breaks:
         if each.after == graph.name:
             where = f" at {each.source.position}" if each.source else ""
-            yield f"# {each.kind}{where}: {each.reason}"
+            skipped = f" (all of {each.skipped} fell back to Python)" if each.skipped else ""
+            yield f"# {each.kind}{where}: {each.reason}{skipped}"
 
 
 def _statement(node: Node) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
@@ -79,6 +80,10 @@ def _fx_nodes(
 ) -> list[dict[str, Any]]:
     """What the panel and the search know of each."""
     nodes = []
+    kernels = defaultdict(list)
+    for kernel in program.kernels:
+        for key in kernel.nodes:
+            kernels[key].append(kernel)
     for graph in program.graphs:
         held = {node.name: node.holds for node in graph.nodes if node.holds}
         outputs = [pair for node in graph.nodes for pair in zip(node.operands, node.labels)]
@@ -91,6 +96,7 @@ def _fx_nodes(
             facts += node_facts(key, node, weights, program)
             if node.name in gradients:
                 facts.append(("node", "gradient", gradients[node.name]))
+            facts += [("kernel", each.name, each.code) for each in kernels[key]]
             inputs = [numbers[program.key(graph.name, operand)] for operand in operands]
             texts = [intern("\t".join(fact)) for fact in facts]
             nodes.append({"key": key, "facts": texts, "inputs": inputs})

@@ -23,6 +23,7 @@ from fxdraw.graph.model import (
     Tensor,
     Weight,
 )
+from fxdraw.graph.scopes import fill_scopes
 from fxdraw.graph.values import Group, Ref, Value, refs
 from fxdraw.readers.labels import input_label, output_label
 from fxdraw.readers.pt2.values import (
@@ -33,7 +34,7 @@ from fxdraw.readers.pt2.values import (
     read_tensor,
     text,
 )
-from fxdraw.readers.scopes import fill_scopes, read_scopes
+from fxdraw.readers.scopes import read_scopes
 from fxdraw.readers.stacks import innermost_frame, read_stack
 
 _WEIGHT_KINDS = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}

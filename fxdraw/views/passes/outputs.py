@@ -35,9 +35,11 @@ def _pieces(output: ViewNode, step: Step) -> list[ViewNode]:
     for edge in output.inputs:
         edges[edge.operand].append(edge)
     labels = step.node.labels or ("output",) * len(step.operands)
+    # A backward graph returns nothing else.
+    are_all_gradients = all(label.endswith(".grad") for label in labels)
     families: dict[str, list[int]] = defaultdict(list)
     for position, (label, operand) in enumerate(zip(labels, step.operands)):
-        if _is_gradient(label, operand.node, edges[position]):
+        if _is_gradient(label, operand.node, edges[position], are_all_gradients):
             edges[position][0].source.notes.append(label)  # the box that makes it names it
         else:
             families[re.split(r"[.\[]", label)[0]].append(position)
@@ -54,6 +56,6 @@ def _pieces(output: ViewNode, step: Step) -> list[ViewNode]:
     return pieces
 
 
-def _is_gradient(label: str, operand: Node, edges: list[Edge]) -> bool:
+def _is_gradient(label: str, operand: Node, edges: list[Edge], is_sure: bool) -> bool:
     has_a_box = len(edges) == 1 and edges[0].source.kind == "op"
-    return has_a_box and label.endswith(".grad") and operand.scopes[:1] == (BACKWARD,)
+    return has_a_box and label.endswith(".grad") and (is_sure or operand.scopes[:1] == (BACKWARD,))

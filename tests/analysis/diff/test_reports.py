@@ -133,7 +133,7 @@ def test_an_unflattened_program_has_only_moves():
 def test_view_and_annotate_keep_the_results_and_compare_nothing(monkeypatch):
     changes = fxdraw.diff(fxdraw.draw(models.Block(scale=2)), fxdraw.draw(models.Block(scale=3)))
     with monkeypatch.context() as patch:
-        patch.delattr(fxdraw.diffing, "compare")
+        patch.delattr(fxdraw.diff_drawing, "compare")
         other = changes.annotate("cost", {"mul": 7}).view(color="cost", theme="dark")
     for each in other, pickle.loads(pickle.dumps(other)):
         assert (type(each), each.changed, str(each)) == (fxdraw.Diff, ["mul"], str(changes))
@@ -157,3 +157,29 @@ def test_the_work_on_parallel_branches_is_linear(monkeypatch):
         assert len(changes.changed) == len(changes.added) == count
         counts.append(len(looks))
     assert counts[1] < 5 * counts[0]
+
+
+def test_a_dequantize_that_does_not_match_its_quantize():
+    def rounded(wrong):
+        def function(x):
+            for layer in range(12):
+                x = x.sin()
+                scale = 0.5 + layer / 64
+                x = (
+                    x
+                    if wrong is None
+                    else (x / scale).round() * (0.25 if layer == wrong else scale)
+                )
+            return x
+
+        return fx.symbolic_trace(function)
+
+    assert "once, at mul_7 after sin_7:" in str(fxdraw.diff(rounded(None), rounded(7)))
+    assert "once" not in str(fxdraw.diff(rounded(None), rounded(-1)))
+
+
+def test_a_new_hook():
+    gm = fx.symbolic_trace(nn.Sequential(nn.ReLU()))
+    before = fxdraw.draw(gm)
+    gm.get_submodule("0").register_forward_hook(lambda module, inputs, output: output * 2)
+    assert "forward hooks: none -> 1" in str(fxdraw.diff(before, gm))

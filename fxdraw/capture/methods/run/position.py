@@ -17,7 +17,7 @@ from torch import nn
 from fxdraw.capture.read.values import class_name
 from fxdraw.capture.user_code import call_site
 from fxdraw.graph.model import CallSite, Scope, Stack
-from fxdraw.readers.scopes import Scopes
+from fxdraw.graph.scopes import Scopes
 
 _DEVICES = ("cpu", "cuda", "mps", "xpu")
 _CHECKPOINT = torch.utils.checkpoint.__file__, "checkpoint"

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from fxdraw.graph.model import Graph, Node, Scope
-from fxdraw.readers.scopes import Scopes, shared_scopes
+from fxdraw.graph.scopes import Scopes, shared_scopes
 
 NOTE = "Within TorchScript, an op's module is told from its weights and from its neighbours'."
 

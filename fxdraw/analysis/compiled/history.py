@@ -1,0 +1,142 @@
+"""From what was collected to a History: names for the graphs, and the breaks between them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Container
+from dataclasses import replace
+
+from fxdraw.analysis.compiled.collector import Collector, Compilation, Part, Pass, Snapshot
+from fxdraw.analysis.compiled.stages import explained_stages, with_memory
+from fxdraw.graph.history import History, Step
+from fxdraw.graph.model import Break, Program
+
+_CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
+
+
+def history_of(collector: Collector, earlier: History) -> History:
+    """`earlier` is what a recording held when it was loaded, and comes first."""
+    processes = {each.process for each in collector.entries if not isinstance(each, Pass)}
+    writer = _Writer(earlier, names_processes=len(processes) > 1)
+    for entry in collector.entries:
+        if isinstance(entry, Compilation):
+            writer.add_compilation(entry)
+        elif isinstance(entry, Snapshot):
+            writer.add_snapshot(entry)
+        else:
+            writer.add_pass(entry)
+    return writer.history(collector.notes)
+
+
+def _unused(wish: str, taken: Container[str]) -> str:
+    name, count = wish, 1
+    while name in taken:
+        count += 1
+        name = f"{wish} ({count})"
+    return name
+
+
+class _Writer:
+    def __init__(self, earlier: History, *, names_processes: bool) -> None:
+        self._names_processes = names_processes
+        self._programs = {program.name: program for program in earlier.programs}
+        self._steps = {step.name: step for step in earlier.steps}
+        self._compiled, self._cards = list(earlier.compiled), list(earlier.cards)
+        self._recompilations, self._notes = list(earlier.recompilations), list(earlier.notes)
+        self._last_step: Program | None = None
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._names: dict[Compilation | Part, str] = {}
+        #: The graph that each process compiled last. The overview is of the first process alone.
+        self._latest: dict[str, str] = {}
+
+    def history(self, notes: list[str]) -> History:
+        if len(self._latest) > 1:
+            first, *others = self._latest
+            notes = [
+                *notes,
+                f"The overview is of {first}. {len(others)} more have graphs of their own.",
+            ]
+        return History(
+            tuple(self._programs.values()),
+            tuple(self._compiled),
+            tuple(dict.fromkeys(self._cards)),
+            tuple(self._recompilations),
+            tuple(self._steps.values()),
+            tuple(dict.fromkeys([*self._notes, *notes])),
+        )
+
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        name = self._add(
+            snapshot.name + self._suffix(snapshot.process), with_memory(snapshot.program)
+        )
+        if snapshot.is_step:
+            if self._last_step:
+                self._add_step(name, self._last_step, self._programs[name], name)
+            self._last_step = self._programs[name]
+
+    def add_pass(self, each: Pass) -> None:
+        compilation, part, stage = each.subject or (None, None, "")
+        subject = self._names.get(part or compilation, "") if compilation else ""
+        subject += f".{stage}" if subject and stage else ""
+        self._add_step(
+            f"{subject}: {each.name}" if subject else each.name, each.before, each.after, subject
+        )
+
+    def add_compilation(self, each: Compilation) -> None:
+        function, before = each.function or "graph", self._latest.setdefault(each.process, "")
+        if each.dynamo or each.parts:
+            self._latest[each.process] = self._add_graphs(each, function) or before
+        if each.recompiled:
+            self._recompilations.append((function, each.recompiled))
+            if self._latest[each.process] != before and before:
+                self._cards.append(Break(before, _why_again(each), kind="recompiled"))
+        if each.hit_limit:
+            self._notes.append(
+                f"{function} hit the limit on recompilations, and runs in Python from then on."
+            )
+        for found in [] if each.hit_limit else each.breaks:
+            is_skipped = each.dynamo is None and (each.is_skipped or bool(found.skipped))
+            named = found.skipped.strip("?") or each.function or "the function"
+            kind = "graph break, which fullgraph=True refuses" if each.has_failed else found.kind
+            skipped = named if is_skipped and not each.has_failed else ""
+            self._cards.append(
+                replace(found, after=self._latest[each.process], kind=kind, skipped=skipped)
+            )
+
+    def _add_graphs(self, each: Compilation, function: str) -> str:
+        """Returns the name of the one that stands for it in the overview, if there is one."""
+        count = self._counts[function, each.process]
+        self._counts[function, each.process] += 1
+        name = _unused(f"{function}_{count}{self._suffix(each.process)}", self._programs)
+        self._names[each], added = name, []
+        if each.dynamo:
+            notes = (*each.dynamo.notes, _why_again(each)) if each.recompiled else each.dynamo.notes
+            added.append(self._add(name, with_memory(replace(each.dynamo, notes=notes))))
+        is_split = len(each.parts) > 1 or any(part.bucket for part in each.parts)
+        for number, part in enumerate(each.parts):
+            own = self._names[part] = f"{name}.bucket_{number}" if is_split else name
+            stages = explained_stages(part, part.bucket if is_split else each.dynamo)
+            added += [self._add(f"{own}.{stage}", program) for stage, program in stages.items()]
+        if each.is_cached:
+            self._notes.append(
+                f"A cache hid the forward and backward graphs of {name}. {_CURE_FOR_CACHES}"
+            )
+        if added and each.process == next(iter(self._latest)):
+            self._compiled.append(added[0])
+        return added[0] if added else ""
+
+    def _suffix(self, process: str) -> str:
+        return f"_{process}" if self._names_processes and process else ""
+
+    def _add(self, wish: str, program: Program) -> str:
+        name = _unused(wish, self._programs)
+        self._programs[name] = program.renamed(name)
+        return name
+
+    def _add_step(self, wish: str, before: Program, after: Program, follows: str) -> None:
+        name = _unused(wish, self._steps)
+        self._steps[name] = Step(name, before, after, follows)
+
+
+def _why_again(each: Compilation) -> str:
+    return f"{each.function or 'graph'} again, because this no longer held: {each.recompiled}"

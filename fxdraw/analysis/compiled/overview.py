@@ -1,0 +1,80 @@
+"""Several programs as one, with the breaks between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fxdraw.graph.history import History
+from fxdraw.graph.model import Annotation, Graph, Kernel, Program
+
+NAME = "recording"
+#: Only forward and backward graphs have these, so an overview under one of them shows those.
+OF_STAGES = ("kernel", "saved", "recomputed")
+_MAX_LISTED = 12
+#: In nodes. A longer run's overview has its first graphs.
+_MAX_SIZE = 50_000
+
+
+def overview_of(history: History, color: str) -> Program:
+    """Dynamo's graphs with the breaks between them or, without any, the last graph."""
+    by_name = {program.name: program for program in history.programs}
+    staged = [p for p in history.programs if color in OF_STAGES and _has_annotation(p, color)]
+    programs = _first_that_fit(staged or [by_name[name] for name in history.compiled])
+    notes = list(history.notes)
+    if len(programs) > 1 and not staged:
+        notes.append("Dashed arrows show the order of compilation.")
+    if not programs and history.programs:
+        programs = [history.programs[-1]]
+        notes.append(f"The last {'step' if history.steps else 'graph'}, {programs[0].name}.")
+    elif not programs:
+        notes.append("No graph was compiled." if history.cards else "Nothing was recorded.")
+    notes += [
+        f"{p.name}: {note}"
+        for p in programs
+        for note in p.notes
+        if staged or "line" in note.lower()
+    ]
+    shown = {program.name for program in programs}
+    names = dict.fromkeys([*by_name, *(step.name for step in history.steps)])
+    if others := [name for name in names if name not in shown]:
+        rest = f" and {len(others) - _MAX_LISTED} more" if len(others) > _MAX_LISTED else ""
+        notes.append(f"Also recorded: {', '.join(others[:_MAX_LISTED])}{rest}.")
+    cards = () if staged else tuple(c for c in history.cards if c.after in shown or not c.after)
+    method = "given" if staged else "dynamo"
+    return replace(joined(programs), method=method, notes=tuple(notes), breaks=cards)
+
+
+def joined(programs: Sequence[Program]) -> Program:
+    """Each is a root. Their annotations and kernels come along."""
+    graphs = tuple(graph for program in programs for graph in program.graphs) or (Graph("", ()),)
+    whole = Program(NAME, graphs, tuple(program.name for program in programs) or ("",))
+    annotations: dict[str, Annotation] = {}
+    kernels: list[Kernel] = []
+    for program in programs:
+        rekeyed = program.rekeyed(
+            {
+                program.key(graph.name, node.name): whole.key(graph.name, node.name)
+                for graph in program.graphs
+                for node in graph.nodes
+            }
+        )
+        kernels += rekeyed.kernels
+        for each in rekeyed.annotations:
+            known = annotations.setdefault(each.name, replace(each, values={}, partial=()))
+            known.values.update(each.values)
+            annotations[each.name] = replace(known, partial=known.partial + each.partial)
+    return replace(whole, annotations=tuple(annotations.values()), kernels=tuple(kernels))
+
+
+def _has_annotation(program: Program, name: str) -> bool:
+    return any(annotation.name == name for annotation in program.annotations)
+
+
+def _first_that_fit(programs: list[Program]) -> list[Program]:
+    size = 0
+    for count, program in enumerate(programs):
+        size += sum(len(graph.nodes) for graph in program.graphs)
+        if size > _MAX_SIZE and count:
+            return programs[:count]
+    return programs

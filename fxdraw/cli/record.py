@@ -1,0 +1,83 @@
+"""`fxdraw record`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import os
+import runpy
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+import fxdraw
+from fxdraw.errors import InputError, MissingFileError, UnknownFormatError
+from fxdraw.export.formats import is_known
+
+SUMMARY = "Run a script or a module, and save all that torch.compile did in it."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", default="run.html", metavar="FILE", help="a file or a folder (run.html)")
+    add("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
+    add("command", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS", help="as after `python`")
+
+
+def run(options: argparse.Namespace) -> int:
+    """The exit status is the script's own."""
+    words = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not words:
+        raise InputError("Say what to run, as in: fxdraw record train.py --epochs 1")
+    if not options.is_module and not Path(words[0]).exists():
+        raise MissingFileError(f"{words[0]}: There is no such file.")
+    output = _output_path(options.output)
+    recording = fxdraw.record()
+    try:
+        with recording, _as_python_would(words, is_module=options.is_module):
+            return _run_program(words[0], is_module=options.is_module)
+    finally:
+        print(f"fxdraw: {recording}\nfxdraw: wrote {recording.save(output)}", file=sys.stderr)
+
+
+def _output_path(given: str) -> Path:
+    """Settled before the script runs, which may take long and change the folder."""
+    path = Path(given).expanduser().absolute()
+    is_a_file = path.suffix[1:2].isalpha() and not path.is_dir()
+    if is_a_file and not is_known(path.suffix[1:].lower()):
+        raise UnknownFormatError(f"There is no format {path.suffix[1:]!r}. Use html, json or svg.")
+    if is_a_file and int(os.environ.get("WORLD_SIZE", "1")) > 1:  # each rank of torchrun has one
+        return path.with_stem(f"{path.stem}_rank{os.environ.get('RANK', '0')}")
+    return path
+
+
+@contextlib.contextmanager
+def _as_python_would(words: list[str], *, is_module: bool) -> Iterator[None]:
+    arguments, folders = sys.argv, list(sys.path)
+    sys.argv = list(words)
+    sys.path.insert(0, os.getcwd() if is_module else str(Path(words[0]).resolve().parent))
+    try:
+        yield
+    finally:
+        sys.argv, sys.path[:] = arguments, folders
+
+
+def _run_program(name: str, *, is_module: bool) -> int:
+    try:
+        if is_module:
+            runpy.run_module(name, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(name, run_name="__main__")
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+        return 1
+    except Exception as error:
+        frames = error.__traceback__
+        while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+            frames = frames.tb_next
+        traceback.print_exception(type(error), error, frames)
+        return 1
+    return 0

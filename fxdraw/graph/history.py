@@ -1,0 +1,32 @@
+"""All that a recording holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fxdraw.graph.model import Break, Program
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A graph before and after a pass."""
+
+    name: str
+    before: Program
+    after: Program
+    #: The name of the program that its page comes after.
+    follows: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    #: Each under a name of its own, in order.
+    programs: tuple[Program, ...] = ()
+    #: The names of those that the overview shows: Dynamo's, as a rule.
+    compiled: tuple[str, ...] = ()
+    #: What stands between them. One break may stand after several graphs.
+    cards: tuple[Break, ...] = ()
+    #: The name of a function, and the guard that failed.
+    recompilations: tuple[tuple[str, str], ...] = ()
+    steps: tuple[Step, ...] = ()
+    notes: tuple[str, ...] = ()

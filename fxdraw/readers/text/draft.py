@@ -1,0 +1,212 @@
+"""Graphs as they are read line by line, and the Program that they make in the end."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from fxdraw.errors import InputError
+from fxdraw.graph.consistency import MAX_DEPTH
+from fxdraw.graph.effects import only_tensor
+from fxdraw.graph.model import Bound, Graph, Module, Node, Program, Result, Tensor, Weight
+from fxdraw.graph.scopes import fill_scopes
+from fxdraw.graph.values import Group, Ref, Value
+from fxdraw.readers.labels import output_label, variable_name
+
+MAX_NODES = 250_000
+#: The target of the node that stands for a line which could not be read.
+UNREADABLE = "unreadable"
+_GRAPH_MODULE = Module("torch.fx.graph_module.GraphModule")
+#: Dynamo's name for an input such as self.fc.weight: "L_self_modules_fc_parameters_weight_".
+_DYNAMO_WEIGHT = re.compile(r"[LG]_(.+)_(parameters|buffers)_(.+)_")
+_MAX_LISTED = 10
+
+
+@dataclass(eq=False)
+class DraftGraph:
+    parent: DraftGraph | None = None
+    nodes: dict[str, Node] = field(default_factory=dict)
+    #: The graphs that were printed within it, by their attribute.
+    children: dict[str, DraftGraph] = field(default_factory=dict)
+    #: The attributes that it fetches or calls, and that no graph was printed for so far.
+    attributes: dict[str, None] = field(default_factory=dict)
+    has_returned: bool = False
+    #: The position of each node, which an input keeps if it is renamed.
+    _positions: dict[str, int] = field(default_factory=dict)
+    _counter: Iterator[int] = field(default_factory=itertools.count)
+    _read: set[str] = field(default_factory=set)
+
+    def add(self, node: Node) -> None:
+        if node.name in self.nodes:
+            raise ValueError("a name is defined twice")
+        if len(self.nodes) >= MAX_NODES:
+            raise InputError(f"A graph has over {MAX_NODES:,} nodes, the limit.")
+        operands = node.operands
+        if node.name in operands:
+            raise ValueError("it reads itself")
+        for name in operands:
+            if name not in self.nodes:  # its line was cut off or is lost
+                self.add(Node(name, "placeholder", name))
+        self._read.update(operands)
+        self.nodes[node.name] = node
+        self._positions[node.name] = next(self._counter)
+        if node.op in ("get_attr", "call_module") and node.target not in self.children:
+            self.attributes[node.target] = None
+
+    def rename_input(self, old: str, new: str) -> None:
+        if self.nodes[old].op != "placeholder" or old in self._read or new in self.nodes:
+            raise ValueError("it only copies a name")
+        self.nodes[new] = replace(self.nodes.pop(old), name=new)
+        self._positions[new] = self._positions[old]
+
+    def in_order(self) -> list[Node]:
+        return sorted(self.nodes.values(), key=lambda node: self._positions[node.name])
+
+    def add_output(self, value: Value) -> None:
+        name = "output"
+        while name in self.nodes:
+            name += "_1"
+        self.add(Node(name, "output", "output", (value,), labels=_labels(value)))
+        self.has_returned = True
+
+
+@dataclass
+class Draft:
+    """One printed graph, with those nested in it."""
+
+    root: DraftGraph = field(default_factory=DraftGraph)
+    #: The name of its class, if that was printed.
+    class_name: str = ""
+    first_line: int = 0
+    last_line: int = 0
+    #: The numbers of its lines that could not be read.
+    unreadable: list[int] = field(default_factory=list)
+    has_beginning: bool = True
+    #: From a program's signature: the kind and the path of each placeholder that is a weight.
+    weights: dict[str, tuple[str, str]] = field(default_factory=dict)
+    bounds: tuple[Bound, ...] = ()
+
+    def program(self, name: str) -> Program:
+        graphs: dict[str, Graph] = {}
+        drafts = list(self._finish(self.root, name, graphs, 0))
+        return Program(
+            name, tuple(graphs.values()), (name,), notes=(*self._notes(drafts),), bounds=self.bounds
+        )
+
+    def complaint(self) -> str:
+        """A sentence on the lines that could not be read. Empty if there are none."""
+        if not self.unreadable:
+            return ""
+        listed = ", ".join(map(str, self.unreadable[:_MAX_LISTED]))
+        rest = len(self.unreadable) - _MAX_LISTED
+        lines = f"Line{'s' if len(self.unreadable) > 1 else ''} {listed}"
+        return f"{lines}{f' and {rest:,} more' if rest > 0 else ''} could not be read."
+
+    def _notes(self, drafts: list[DraftGraph]) -> Iterator[str]:
+        if not self.has_beginning:
+            yield f"It is cut off before line {self.first_line}: what came earlier shows as inputs."
+        if not all(each.has_returned for each in drafts):
+            yield f"It is cut off after line {self.last_line}, and drawn as far as it goes."
+        if self.unreadable:
+            yield self.complaint()
+        if missing := [path for each in drafts for path in _missing_graphs(each).values()]:
+            yield f"The text does not hold its nested graphs: {', '.join(missing[:_MAX_LISTED])}."
+
+    def _finish(
+        self, draft: DraftGraph, name: str, graphs: dict[str, Graph], depth: int
+    ) -> Iterator[DraftGraph]:
+        """Put a graph and those within it into `graphs`. Yields their drafts."""
+        if depth > MAX_DEPTH:
+            raise InputError(f"Its graphs nest more than {MAX_DEPTH} deep.")
+        yield draft
+        graphs[name], names = Graph(name, ()), {}
+        for attribute, child in draft.children.items():
+            names[attribute] = f"{name}_{attribute}"
+            while names[attribute] in graphs:
+                names[attribute] += "~"
+            yield from self._finish(child, names[attribute], graphs, depth + 1)
+        items, missing = _results_of_tuples(draft), _missing_graphs(draft)
+        nodes: dict[str, Node] = {}
+        for node in draft.in_order():
+            node = _with_graphs(node, names, nodes)
+            if node.name in items:
+                node = replace(node, results=items[node.name])
+            if not node.graphs and node.name not in missing:
+                node = self._with_weight(node, is_outermost=draft is self.root)
+            nodes[node.name] = node
+        graphs[name] = fill_scopes(Graph(name, tuple(nodes.values())), set(nodes))
+
+    def _with_weight(self, node: Node, *, is_outermost: bool) -> Node:
+        if node.op == "get_attr":
+            kind, path = "attribute", node.target  # the text does not say whether it is learned
+        elif node.op != "placeholder":
+            return node
+        elif is_outermost and node.name in self.weights:
+            kind, path = self.weights[node.name]
+        elif is_outermost and (found := _DYNAMO_WEIGHT.fullmatch(node.target)):
+            kind = found[2].removesuffix("s")
+            path = ".".join([*found[1].split("_modules_"), found[3]]).removeprefix("self.")
+        else:
+            return replace(node, labels=(variable_name(node.target),))
+        weight = Weight(path.rpartition(".")[2], path, path, kind, only_tensor(node) or Tensor())
+        return replace(node, holds=weight)
+
+
+def _with_graphs(node: Node, names: dict[str, str], earlier: dict[str, Node]) -> Node:
+    if node.op in ("get_attr", "call_module") and node.target in names:
+        module = _GRAPH_MODULE if node.op == "call_module" else None
+        return replace(node, graphs=(names[node.target],), module=module)
+    fetched = (earlier[name] for name in node.operands) if names else ()
+    graphs = [graph for each in fetched if each.op == "get_attr" for graph in each.graphs]
+    return replace(node, graphs=tuple(dict.fromkeys(graphs))) if graphs else node
+
+
+def _missing_graphs(draft: DraftGraph) -> dict[str, str]:
+    """The attributes, by their nodes, that a higher-order op takes and that look like no tensor."""
+    callers = (node for node in draft.nodes.values() if ".higher_order." in node.target)
+    operands = (draft.nodes[name] for node in callers for name in node.operands)
+    return {
+        node.name: node.target
+        for node in operands
+        if node.op == "get_attr" and node.target in draft.attributes
+        if not node.results and re.search(r"graph|body|submod|cond_|_mod|mask|score", node.target)
+    }
+
+
+def _results_of_tuples(draft: DraftGraph) -> dict[str, tuple[Result, ...]]:
+    """A tuple has no annotation, but the items that are taken from it do."""
+    found: dict[str, dict[int, Result]] = defaultdict(dict)
+    for node in draft.nodes.values():
+        if node.target == "operator.getitem" and len(node.args) == 2 and len(node.results) == 1:
+            whole, index = node.args
+            is_item = isinstance(index, str) and re.fullmatch(r"[0-9]{1,9}", index)
+            if isinstance(whole, Ref) and is_item and not draft.nodes[whole.node].results:
+                found[whole.node][int(str(index))] = Result(f"[{index}]", node.results[0].value)
+    return {name: tuple(items[at] for at in sorted(items)) for name, items in found.items()}
+
+
+def _labels(value: Value) -> tuple[str, ...]:
+    """None for a flat tuple, which may stand for any structure that a tracer took apart."""
+    is_sequence = isinstance(value, Group) and not value.keys
+    if (
+        isinstance(value, Group)
+        and is_sequence
+        and not any(isinstance(i, Group) for i in value.items)
+    ):
+        return ()
+    return tuple(map(output_label, _paths(value, "")))
+
+
+def _paths(value: Value, path: str) -> Iterator[str]:
+    if isinstance(value, Ref):
+        yield path
+    elif isinstance(value, Group):
+        for index, item in enumerate(value.items):
+            key = value.keys[index] if value.keys else index
+            yield from _paths(
+                item,
+                f"{path}[{key}]" if value.kind == "dict" or not value.keys else f"{path}.{key}",
+            )

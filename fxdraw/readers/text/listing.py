@@ -1,0 +1,124 @@
+"""Reading a graph as `print(gm.graph)` lists it. Its strings have no quotes, so it is no Python."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from fxdraw.graph.model import Node
+from fxdraw.graph.values import Group, Ref, Value
+from fxdraw.readers.text.annotations import results_of, split_items
+from fxdraw.readers.text.draft import UNREADABLE, Draft
+from fxdraw.readers.text.expressions import Expressions, parsed
+
+HEADER = re.compile(r"\s*graph\([^()]*\):\s*$")
+NODE = re.compile(
+    r"\s*%(?P<name>\w+) : (?P<type>.{0,400}?)\[(?:num_|#)users=\d+\] = "
+    r"(?P<op>placeholder|get_attr|call_function|call_method|call_module)\[target="
+)
+_ARGUMENTS = re.compile(
+    r"(?P<target>.*?)\]\(args = (?P<args>\(.*\)), kwargs = (?P<kwargs>\{.*\})\)"
+)
+_SOURCE = re.compile(r"(?P<target>.*?)\](?:\(default=(?P<default>.*)\))?")
+_UNQUOTED = re.compile(
+    r"None|True|False|-?(?:inf|nan|[\d.]+(?:e[+-]?\d+)?j?)|\([-+\d.e]+j\)|torch\.[\w.]+|<.*>"
+)
+_BRACKETS = {"()": "tuple", "[]": "list", "{}": "dict"}
+_MAX_DEPTH = 30
+
+
+class ListingReader:
+    is_by_fx = True
+
+    def __init__(self, number: int, *, has_beginning: bool = True) -> None:
+        self.draft = Draft(first_line=number, last_line=number, has_beginning=has_beginning)
+
+    @property
+    def is_reading(self) -> bool:
+        return not self.draft.root.has_returned
+
+    def takes(self, line: str) -> bool:
+        return False
+
+    def feed(self, number: int, line: str) -> None:
+        graph, text = self.draft.root, line.strip()
+        if graph.has_returned or not text or HEADER.match(line):
+            return
+        try:
+            if text.startswith("return "):
+                graph.add_output(self._returned(text))
+            else:
+                graph.add(_node(text))
+            self.draft.last_line = number
+        except ValueError:
+            self.draft.unreadable.append(number)
+            name, *operands = re.findall(r"%(\w+)", text) or [""]
+            if text.startswith(f"%{name} :") and name not in graph.nodes:
+                known = (Ref(each) for each in operands if each in graph.nodes)
+                graph.add(Node(name, "call_function", UNREADABLE, (*known, f"line {number}")))
+
+    def finish(self) -> Draft:
+        draft = self.draft
+        if not draft.root.has_returned:  # after the line that was cut comes whatever else
+            later = [number for number in draft.unreadable if number > draft.last_line]
+            draft.unreadable = draft.unreadable[: len(draft.unreadable) - len(later[1:])]
+        return draft
+
+    def _returned(self, text: str) -> Value:
+        """This line alone is Python."""
+        nodes, statement = self.draft.root.nodes, parsed(text)[0]
+        value = getattr(statement, "value", None)
+        if value is None or (isinstance(value, ast.Name) and value.id not in nodes):
+            raise ValueError("it returns half a name")
+        return Expressions(nodes, may_be_unknown=not self.draft.has_beginning).value(value)
+
+
+def _node(text: str) -> Node:
+    head = NODE.match(text)
+    is_call = head is not None and head["op"].startswith("call_")
+    rest = head and (_ARGUMENTS if is_call else _SOURCE).fullmatch(text, head.end())
+    if not head or not rest:
+        raise ValueError("it is no node")
+    quoted = re.search(r'"(.*)"', head["type"])
+    results = results_of(quoted[1]) if quoted else ()
+    target = re.sub(r"^_operator\.", "operator.", rest["target"])
+    if not is_call:
+        default = () if rest["default"] is None else (_value(rest["default"]),)
+        if any(isinstance(each, Ref) for each in default):
+            raise ValueError("an input has a node as its default")
+        return Node(head["name"], head["op"], target, default, results=results)
+    args, kwargs = _value(rest["args"]), _value(rest["kwargs"])
+    if not isinstance(args, Group) or not isinstance(kwargs, Group):
+        raise ValueError("its arguments are no containers")
+    keywords = tuple((str(key).strip("'"), item) for key, item in zip(kwargs.keys, kwargs.items))
+    return Node(head["name"], head["op"], target, args.items, keywords, results)
+
+
+def _value(text: str, depth: int = 0) -> Value:
+    if depth > _MAX_DEPTH:
+        raise ValueError("it nests too deeply")
+    if re.fullmatch(r"%\w+", text):
+        return Ref(text[1:])
+    if text == "Ellipsis":
+        return "..."
+    if _UNQUOTED.fullmatch(text):
+        return text
+    is_slice = text.startswith("slice(") and text.endswith(")")
+    kind = "slice" if is_slice else _BRACKETS.get(text[:1] + text[-1:]) if len(text) > 1 else None
+    if kind is None:
+        if "%" in text and re.search(r"%[^\W\d]\w*\b", text) and re.search(r"[(\[]", text):
+            raise ValueError("a node lies in something unknown")
+        return repr(text)
+    inside = text[len("slice(") if is_slice else 1 : -1].removesuffix(",")
+    items = list(split_items(inside)) if inside else []
+    if kind != "dict":
+        # A slice is printed by Python, which gives its nodes without their percent signs.
+        items = [f"%{each}" if is_slice and _is_name(each) else each for each in items]
+        return Group(kind, tuple(_value(item, depth + 1) for item in items))
+    pairs = [item.partition(": ") for item in items]
+    keys, values = ([_value(pair[at], depth + 1) for pair in pairs] for at in (0, 2))
+    return Group("dict", tuple(values), tuple(keys))
+
+
+def _is_name(text: str) -> bool:
+    return text.isidentifier() and not _UNQUOTED.fullmatch(text)

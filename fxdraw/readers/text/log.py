@@ -1,0 +1,182 @@
+"""Sorting the lines of a text by their process, and reading TORCH_TRACE's events."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from fxdraw.errors import InputError
+from fxdraw.readers.text.assembly import Assembly
+from fxdraw.readers.text.draft import Draft
+from fxdraw.readers.text.messages import break_in, function_name, guard_in
+from fxdraw.readers.text.prefixes import Line, process_name, split
+from fxdraw.readers.text.scanner import Message, Scanner
+
+#: The events of a trace that are graphs, each with the title that TORCH_LOGS gives it.
+_GRAPH_EVENTS = {
+    "dynamo_output_graph": "__compiled_fn",
+    "optimize_ddp_split_child": "bucket",
+    "aot_forward_graph": "Forward graph",
+    "aot_inference_graph": "Forward graph",
+    "aot_backward_graph": "Backward graph",
+    "inductor_post_grad_graph": "AFTER POST GRAD",
+    "after_post_grad_graph": "AFTER POST GRAD",
+}
+_TEXT_EVENTS = (
+    "dynamo_graph_break_reason",
+    "dynamo_error",
+    "recompile_reasons",
+    "inductor_output_code",
+    "inductor_provenance_tracking_node_mappings",
+)
+#: The name of an event, or of the artifact that it holds.
+_EVENT = re.compile(r'\{"(?:artifact": \{"name": ")?([\w.]+)"')
+_MAX_PROCESSES = 100_000
+_MAX_PAYLOAD = 256 * 2**20
+
+
+class _Stream:
+    """The lines of one process, from torch's logger or from elsewhere."""
+
+    def __init__(self, assembly: Assembly, process: str) -> None:
+        self.assembly, self.process = assembly, process
+        self.scanner = Scanner(self._on_graph, self._on_message)
+        self.message = self.compilation = ""
+
+    def _on_graph(self, draft: Draft, title: str) -> None:
+        self.assembly.add_graph(self.process, self.compilation, draft, title)
+
+    def _on_message(self, message: Message) -> None:
+        self.assembly.add_message(self.process, self.compilation, message)
+
+
+@dataclass
+class _Event:
+    """One of a trace, whose payload is on the lines that follow. Most are skipped."""
+
+    name: str = ""
+    stream: _Stream | None = None
+    lines: list[str] = field(default_factory=list)
+    size: int = 0
+
+
+def read_lines(
+    lines: Iterable[str], assembly: Assembly, title: str = "", process: str = "", number: str = ""
+) -> None:
+    """Hand on all that they hold. The last three are for a file that is one graph of a folder."""
+    reader = _Reader(assembly)
+    stream = reader.stream(Line("", ""))
+    stream.process, stream.compilation = process, number
+    stream.scanner.begin(title)
+    for position, line in enumerate(lines, 1):
+        reader.feed(position, line)
+    reader.finish()
+
+
+class _Reader:
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
+        self._streams: dict[tuple[str, str, bool], _Stream] = {}
+        #: The open event of each launcher's process.
+        self._events: dict[str, _Event] = {}
+
+    def feed(self, number: int, text: str) -> None:
+        if text.startswith("\t") and "" in self._events:  # most lines of a trace
+            self._add_payload(self._events[""], number, text)
+            return
+        line = split(text)
+        if not line.message:
+            event = self._events.get(line.launcher)
+            if event and line.text[:1] in ("\t", " ", ""):
+                self._add_payload(event, number, line.text)
+            else:
+                self.stream(line).scanner.feed(number, line.text)
+            return
+        if line.launcher in self._events:
+            self._end_event(self._events.pop(line.launcher))
+        if line.text.startswith('{"') and (found := _EVENT.match(line.text)):
+            self._events[line.launcher] = self._begin_event(found[1], line)
+            return
+        stream = self.stream(line)
+        if stream.message != line.message:
+            stream.scanner.end()
+            stream.message, stream.compilation = line.message, line.compilation
+        stream.scanner.feed(number, line.text)
+
+    def finish(self) -> None:
+        for event in self._events.values():
+            self._end_event(event)
+        for stream in self._streams.values():
+            stream.scanner.end()
+        for stream in self._streams.values():
+            if stream.scanner.doubtful and self._assembly.collector.is_empty:
+                self._assembly.add_graph(stream.process, "", stream.scanner.doubtful, "")
+
+    def stream(self, line: Line) -> _Stream:
+        key = line.launcher, line.process, bool(line.message)
+        if key not in self._streams:
+            if len(self._streams) > _MAX_PROCESSES:
+                raise InputError(f"It has lines of over {_MAX_PROCESSES:,} processes, the limit.")
+            self._streams[key] = _Stream(self._assembly, process_name(line.launcher, line.process))
+        return self._streams[key]
+
+    def _begin_event(self, name: str, line: Line) -> _Event:
+        if name not in (*_GRAPH_EVENTS, *_TEXT_EVENTS, "dynamo_start"):
+            return _Event()
+        try:
+            header: dict[str, Any] = json.loads(line.text)
+        except (ValueError, RecursionError):  # cut off
+            return _Event()
+        rank = header.get("rank")
+        stream = self.stream(line._replace(launcher=f"[rank{rank}]") if type(rank) is int else line)
+        stream.scanner.end()
+        numbers = ("compiled_autograd_id", "frame_id", "frame_compile_id")
+        stream.compilation = "/".join(str(header[key]) for key in numbers if key in header)
+        if name in _GRAPH_EVENTS:
+            stream.scanner.begin(_GRAPH_EVENTS[name])
+        elif name == "dynamo_start":
+            self._begin_compilation(stream, line.text)
+        return _Event(name, stream)
+
+    def _begin_compilation(self, stream: _Stream, header: str) -> None:
+        """Its stack ends with the function. A recompilation's reason has come before it."""
+        compilation = self._assembly.compilation(stream.process, stream.compilation)
+        if compilation.function:  # the numbers start again after a reset
+            compilation = self._assembly.compilation(
+                stream.process, stream.compilation, is_new=True
+            )
+        names = re.findall(r'"name": "([^"]*)"', header)
+        compilation.function = function_name(names[-1]) if names else ""
+
+    def _add_payload(self, event: _Event, number: int, text: str) -> None:
+        if event.stream is None:
+            return
+        if event.name in _GRAPH_EVENTS:
+            event.stream.scanner.feed(number, split(text[1:]).text if "\x1b" in text else text[1:])
+            return
+        event.size += len(text) + 1
+        if event.size > _MAX_PAYLOAD:
+            raise InputError(f"One of its events is over {_MAX_PAYLOAD >> 20} MiB, the limit.")
+        event.lines.append(text[1:])
+
+    def _end_event(self, event: _Event) -> None:
+        stream, assembly, text = event.stream, self._assembly, "\n".join(event.lines)
+        if stream is None:
+            return
+        stream.scanner.end()
+        stream.scanner.begin("")
+        if event.name == "inductor_output_code":
+            assembly.add_code(stream.process, stream.compilation, text)
+        elif event.name == "inductor_provenance_tracking_node_mappings":
+            assembly.add_provenance(stream.process, text)
+        elif event.name in _TEXT_EVENTS:
+            compilation = assembly.compilation(stream.process, stream.compilation)
+            if event.name == "recompile_reasons":
+                compilation.recompiled = guard_in(text)
+            elif event.name == "dynamo_graph_break_reason":
+                compilation.breaks.append(break_in(text))
+            else:
+                compilation.hit_limit |= "recompile limit" in text or "cache_size_limit" in text
