@@ -120,3 +120,19 @@ for path, norm in list(small.named_modules()):
         eps = 1e-5 if path == "model.layers.2.post_attention_layernorm" else norm.variance_epsilon
         small.set_submodule(path, FusedNorm(norm.weight, eps))
 fxdraw.profile(small, tokens, reference=original, hops=2).save(folder / "divergence.svg")
+
+
+class FeedForward(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.up, self.down = nn.LayerNorm(64), nn.Linear(64, 256), nn.Linear(256, 64)
+
+    def forward(self, x):
+        return x + self.down(nn.functional.silu(self.up(self.norm(x))))
+
+
+with torch._inductor.config.patch(force_disable_caches=True), fxdraw.record() as run:
+    torch.compile(FeedForward())(torch.zeros(512, 64)).sum().backward()
+forward = run.drawings["forward_0.forward"]
+forward.view(color="kernel", collapse="norm").save(folder / "kernels.svg")
+forward.view(color="saved", collapse="norm").save(folder / "saved.svg")
