@@ -72,6 +72,11 @@ def _transposed_convolution(args: Sequence[Any], out: Any) -> int:
     return int(2 * args[0].numel() * math.prod(_weight_of(args).shape[1:]))
 
 
+def _time_batch_channel_convolution(args: Sequence[Any], out: Any) -> int:
+    """Unlike the others, its weight is [kernel, channels in, channels out]."""
+    return int(2 * out.numel() * math.prod(args[1].shape[:2]))
+
+
 def _convolution_backward(args: Sequence[Any], out: Any) -> int:
     """The gradients of the input and of the weight each cost as much as the convolution."""
     gradient, inputs, weight, is_transposed, wanted = *args[:3], args[7], args[10]
@@ -149,6 +154,7 @@ _FORMULAS: dict[str, Formula] = {
     **_named(_product(0), "linear_dynamic linear_relu_dynamic", "quantized::"),
     **_named(_product(0), "linear_dynamic_fp16 linear_relu_dynamic_fp16", "quantized::"),
     "_trilinear": _bilinear,
+    "conv_tbc": _time_batch_channel_convolution,
     "convolution_backward": _convolution_backward,  # torch's own leaves out the groups
     **_named(_convolution, " ".join([*_CONVOLUTIONS, "conv2d_add conv2d_add_relu"]), "quantized::"),
     **_named(_transposed_convolution, " ".join(_TRANSPOSED), "quantized::"),
