@@ -20,7 +20,7 @@ from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
-from fxdraw.graph.history import History, Step
+from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Annotation, Break, Graph, Program
 from fxdraw.render.request import Settings
 from fxdraw.views.annotations import annotated
@@ -260,7 +260,7 @@ class _Log:
     notes: list[str]
 
     def history(self) -> History:
-        steps = (Step(name, *changes._sides, name) for name, changes in self.steps.items())
+        steps = (PassStep(name, *changes._sides, name) for name, changes in self.steps.items())
         return History(
             tuple(self.programs.values()),
             tuple(self.compiled),

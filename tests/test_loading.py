@@ -202,3 +202,22 @@ def test_mutated_files_open_or_are_refused(kind, tmp_path):
             drawing.view(detail=detail).to_pydot()
         opened += 1
     assert min(opened, refused) > 30
+
+
+def test_an_argument_of_an_unknown_kind_keeps_its_edge(tmp_path):
+    document = json.loads(archived_json())
+    node = document["graph_module"]["graph"]["nodes"][-1]
+    node["inputs"].append(
+        {"name": "new", "arg": {"as_wrapped": {"inner": {"name": "x"}}}, "kind": 2}
+    )
+    (graph, *_) = fxdraw.load(
+        archive_with(tmp_path / "new.pt2", json.dumps(document))
+    ).graphs.values()
+    assert next(each for each in graph.nodes if "new" in dict(each.kwargs)).operands[-1] == "x"
+
+
+def test_an_aotinductor_package(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.pt2", "w") as archive:
+        archive.writestr("m/data/aotinductor/model/code.wrapper.so", b"")
+    with pytest.raises(fxdraw.InputError, match="AOTInductor package"):
+        fxdraw.load(tmp_path / "m.pt2")

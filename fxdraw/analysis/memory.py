@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 #: After two runs have gone separate ways, they count as back in step at this many equal events.
 _IN_STEP = 3
-#: How many events may be skipped to find that, in both runs together.
+#: How many events may be skipped in each run to find that.
 _MAX_SKIPPED = 200
 
 

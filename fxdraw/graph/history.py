@@ -8,7 +8,7 @@ from fxdraw.graph.model import Break, Program
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PassStep:
     """A graph before and after a pass."""
 
     name: str
@@ -28,5 +28,5 @@ class History:
     cards: tuple[Break, ...] = ()
     #: The name of a function, and the guard that failed.
     recompilations: tuple[tuple[str, str], ...] = ()
-    steps: tuple[Step, ...] = ()
+    steps: tuple[PassStep, ...] = ()
     notes: tuple[str, ...] = ()

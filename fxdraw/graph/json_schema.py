@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.graph import model
-from fxdraw.graph.history import History, Step
+from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.values import Group, Ref
 
 #: Version 2 only adds keys, so one table reads both.
@@ -61,10 +61,10 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("compiled", _TEXTS, ()),
         Field("cards", tuple[model.Break, ...], ()),
         Field("recompilations", tuple[tuple[str, str], ...], ()),
-        Field("steps", tuple[Step, ...], ()),
+        Field("steps", tuple[PassStep, ...], ()),
         Field("notes", _TEXTS, ()),
     ),
-    Step: (
+    PassStep: (
         Field("name", str),
         Field("before", model.Program),
         Field("after", model.Program),

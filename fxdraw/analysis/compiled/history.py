@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from fxdraw.analysis.compiled.collector import Collector, Compilation, Part, Pass, Snapshot
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
-from fxdraw.graph.history import History, Step
+from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Break, Program
 
 _CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
@@ -135,7 +135,7 @@ class _Writer:
 
     def _add_step(self, wish: str, before: Program, after: Program, follows: str) -> None:
         name = _unused(wish, self._steps)
-        self._steps[name] = Step(name, before, after, follows)
+        self._steps[name] = PassStep(name, before, after, follows)
 
 
 def _why_again(each: Compilation) -> str:

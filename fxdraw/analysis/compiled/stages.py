@@ -20,18 +20,14 @@ from fxdraw.graph.words import bytes_text, counted
 
 def explained_stages(part: Part, source: Program | None) -> dict[str, Program]:
     """The part's graphs by their stage. `source` is the graph that they were made of."""
-    forward, backward = part.graphs.get("forward"), part.graphs.get("backward")
-    stages = dict(part.graphs)
+    forward, stages = part.graphs.get("forward"), dict(part.graphs)
     if forward:
-        stages["forward"] = _with_nodes(forward, _named_inputs(forward, source))
-        if backward := backward or part.planned_backward:
-            stages["forward"], backward = _both_passes(stages["forward"], backward)
-        else:
-            stages["forward"] = stages["forward"].with_annotations(
-                [measured("saved", {}), _recomputed(())]
-            )
-        if backward and "backward" in stages:
-            stages["backward"] = backward
+        named = _with_nodes(forward, _named_inputs(forward, source))
+        stages["forward"] = named.with_annotations([measured("saved", {}), _recomputed(())])
+    if forward and (backward := part.graphs.get("backward") or part.planned_backward):
+        stages["forward"], explained = _both_passes(stages["forward"], backward)
+        if "backward" in stages:
+            stages["backward"] = explained
     for stage, generated in part.generated.items():
         if stage in stages:
             stages[stage] = with_kernels(stages[stage], generated)

@@ -17,6 +17,8 @@ from fxdraw.graph.ops import op_of
 #: The noise leaps at a node whose own is this many times that of its inputs, which is 20 dB.
 _LEAP = 100
 _MAX_LEAPS = 10
+#: The most noise that a result which agrees is taken to have, which is 35 dB: that of bfloat16.
+_ROUNDING = 3e-4
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,10 @@ def divergence_of(diffs: Sequence[GraphDiff], comparisons: Comparisons) -> Diver
 def worse(one: Difference, other: Difference | None) -> Difference:
     if other is None:
         return one
-    errors = [each.error for each in (one, other) if each.error is not None]
-    sqnrs = [each.sqnr for each in (one, other) if each.sqnr is not None]
+    if one.error is None or one.sqnr is None or other.error is None or other.sqnr is None:
+        return Difference(agrees=False)  # no number says how wrong another shape is
     agrees = one.agrees and other.agrees
-    return Difference(agrees, max(errors, default=None), min(sqnrs, default=None))
+    return Difference(agrees, max(one.error, other.error), min(one.sqnr, other.sqnr))
 
 
 def _blamed(diff: GraphDiff, name: str) -> str:
@@ -129,7 +131,9 @@ def _noises(flat: FlatGraph, own: Mapping[str, Comparison]) -> dict[str, tuple[f
     for name, node in flat.nodes.items():
         levels[name] = max((levels[operand] for operand in node.operands), default=0)
         if name in own and (sqnr := own[name].difference.sqnr) is not None:
+            # Against a reference of zeros, even rounding is all noise.
             noise = 10 ** (-sqnr / 10)
+            noise = min(noise, _ROUNDING) if own[name].difference.agrees else noise
             # A view may pick a noisier part, but only a wrong one adds noise where there was none.
             is_view = op_of(node).family == "shape" and noise < _LEAP * levels[name]
             found[flat.key(name)] = noise if is_view else levels[name], noise

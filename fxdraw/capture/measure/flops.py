@@ -15,6 +15,7 @@ from fxdraw.capture.measure.formulas import flops_of, has_formula
 from fxdraw.capture.measure.op_mode import OpMode
 from fxdraw.capture.measure.visits import Probe, Visit
 from fxdraw.capture.methods.run.shape_cache import is_composite
+from fxdraw.errors import one_line
 from fxdraw.graph.ops import table
 
 #: The ops of these are torch's own, so the table of ops has all that are heavy. Of any other op
@@ -54,19 +55,32 @@ class FlopProbe(Probe):
 
     def _count(self, key: str, op: Any, args: Any, kwargs: Any, result: Any) -> None:
         if isinstance(op, HigherOrderOperator) and op.name() in _WRAPPERS:
-            is_out_dtype = op.name() == "out_dtype"
-            op, args, kwargs = args[0], args[2:], {}
-            result = result[0] if is_out_dtype and isinstance(result, tuple) else result
+            op, args, kwargs, result = _unwrapped(op, args, kwargs or {}, result)
         name, flops = _name(op), None
-        if has_formula(op, name):
-            with contextlib.suppress(Exception), unobserved():  # a formula may not fit a subclass
+        try:
+            with unobserved():
                 flops = flops_of(op, name, args, kwargs, result)
+        except Exception as error:
+            self._found.unmeasured.setdefault(key, f"its FLOPs: {one_line(error, limit=100)}")
         if flops:
             self._found.flops[key] = self._found.flops.get(key, 0) + flops
         elif flops is None and (has_formula(op, name) or _may_be_heavy(op)):
             names = self._found.uncounted.setdefault(key, [])
             if name not in names:
                 names.append(name)
+
+
+def _unwrapped(wrapper: Any, args: Any, kwargs: Any, result: Any) -> tuple[Any, Any, Any, Any]:
+    """The op within a wrapper, with its own arguments and result."""
+    op, own = args[0], result[0] if isinstance(result, tuple) and result else result
+    if wrapper.name() == "out_dtype":
+        return op, args[2:], {}, own
+    # The functional form takes all by keyword, and what is written as a number into a list.
+    bases, values = kwargs.get("_all_bases", ()), []
+    for each in op._schema.arguments:
+        index = kwargs.get(f"_{each.name}_base_index")
+        values.append(kwargs.get(each.name, each.default_value) if index is None else bases[index])
+    return op, values, {}, own
 
 
 def _name(op: Any) -> str:

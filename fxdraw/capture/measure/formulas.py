@@ -50,10 +50,13 @@ def _grouped_product(args: Sequence[Any], out: Any) -> int:
     return int(2 * out.numel() * left.shape[-1])
 
 
-def _bilinear(args: Sequence[Any], out: Any) -> int:
-    """First x with the weight, then that with y."""
-    x, _, y = args[:3]
-    return int(2 * out.numel() * y.shape[-1] * (x.shape[-1] + 1))
+def _trilinear(args: Sequence[Any], out: Any) -> int:
+    """Of a bilinear layer and its gradients: a product for each combination of all the indices."""
+    shapes = [list(tensor.shape) for tensor in args[:3]]
+    for shape, inserted in zip(shapes, args[3:6]):
+        for position in sorted(inserted):
+            shape.insert(position, 1)
+    return int(2 * math.prod(map(max, zip(*shapes))))
 
 
 def _weight_of(args: Sequence[Any]) -> Any:
@@ -65,6 +68,7 @@ def _weight_of(args: Sequence[Any]) -> Any:
 
 
 def _convolution(args: Sequence[Any], out: Any) -> int:
+    """For a weight of the shape [out, in, *kernel]."""
     return int(2 * out.numel() * math.prod(_weight_of(args).shape[1:]))
 
 
@@ -140,7 +144,12 @@ _TRANSPOSED = [f"conv_transpose{rank}d{end}" for rank in "123" for end in ("", "
 _FORMULAS: dict[str, Formula] = {
     # The table of ops has these among the linear ones, but they only look rows up.
     **_named(_nothing, "embedding embedding_dense_backward embedding_renorm_ _embedding_bag"),
-    **_named(_nothing, "_embedding_bag_forward_only _embedding_bag_backward addr addr_"),
+    **_named(_nothing, "_embedding_bag_forward_only _embedding_bag_backward"),
+    # An outer product sums nothing, and is elementwise in any other spelling.
+    **_named(_nothing, "addr addr_"),
+    **_named(_convolution, "_conv_depthwise2d conv_depthwise3d slow_conv3d_forward"),
+    **_named(_convolution, "slow_conv_dilated2d slow_conv_dilated3d"),
+    **_named(_transposed_convolution, "slow_conv_transpose2d slow_conv_transpose3d"),
     # These do the gates of a cell, after its products.
     **_named(_nothing, "_thnn_fused_lstm_cell _thnn_fused_gru_cell _thnn_fused_gru_cell_backward"),
     **_named(_product(0), "mv dot vdot _int_mm mkldnn_linear _scaled_mm_v2 _dyn_quant_matmul_4bit"),
@@ -153,7 +162,7 @@ _FORMULAS: dict[str, Formula] = {
     **_named(_product(0), "linear linear_relu linear_leaky_relu linear_tanh matmul", "quantized::"),
     **_named(_product(0), "linear_dynamic linear_relu_dynamic", "quantized::"),
     **_named(_product(0), "linear_dynamic_fp16 linear_relu_dynamic_fp16", "quantized::"),
-    "_trilinear": _bilinear,
+    "_trilinear": _trilinear,
     "conv_tbc": _time_batch_channel_convolution,
     "convolution_backward": _convolution_backward,  # torch's own leaves out the groups
     **_named(_convolution, " ".join([*_CONVOLUTIONS, "conv2d_add conv2d_add_relu"]), "quantized::"),

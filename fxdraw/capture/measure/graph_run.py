@@ -13,7 +13,7 @@ from torch import fx
 from fxdraw.capture.call import has_lazy_weights
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
-from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, Turn
+from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, PendingNode
 from fxdraw.capture.measure.visits import Visit, VisitFailed, Visitor
 from fxdraw.capture.read.nested import fetch, find_graphs
 from fxdraw.capture.read.program import Facts, read_graphs
@@ -44,7 +44,7 @@ class GraphRun:
     ) -> None:
         if has_lazy_weights(module):
             with contextlib.suppress(NodeFailed), torch.no_grad():
-                Interpreter(module, lambda turn: turn.run()).run(*sandbox.copy_inputs(inputs))
+                Interpreter(module, lambda pending: pending.run()).run(*sandbox.copy_inputs(inputs))
         self.has_made_up_values = sandbox.has_made_up_values
         self.needs_guard: set[str] = set()
         self.written: Set[int] = frozenset()
@@ -87,13 +87,13 @@ class GraphRun:
     ) -> None:
         """The fast path of torch's transformer layers is one op, which may skip padding."""
 
-        def visit_node(turn: Turn) -> Any:
-            guard, visit = sandbox.guard, self._visit(turn)
+        def visit_node(pending: PendingNode) -> Any:
+            guard, visit = sandbox.guard, self._visit(pending)
             interventions = guard.simulated_collectives + guard.writes_to_undo
             value = visitor(visit, sandbox)
             intervened = guard.simulated_collectives + guard.writes_to_undo > interventions
-            if turn.node not in self._results:
-                self._results[turn.node] = describe(value)
+            if pending.node not in self._results:
+                self._results[pending.node] = describe(value)
                 intervened = intervened or _runs_users_code(visit)
             if intervened and visit.computes:
                 self.needs_guard.add(visit.key)
@@ -108,20 +108,22 @@ class GraphRun:
         except NodeFailed as failed:
             raise VisitFailed(self._keys[failed.node], failed.error) from None
 
-    def _visit(self, turn: Turn) -> Visit:
-        node, key = turn.node, self._keys[turn.node]
+    def _visit(self, pending: PendingNode) -> Visit:
+        node, key = pending.node, self._keys[pending.node]
         if node.op in ("placeholder", "get_attr"):
-            return Visit(key, "source", turn.run)
-        args, kwargs = fx.node.map_arg((node.args, node.kwargs), turn.values.__getitem__)
+            return Visit(key, "source", pending.run)
+        args, kwargs = fx.node.map_arg((node.args, node.kwargs), pending.values.__getitem__)
         if node.op == "output":
-            return Visit(key, "output", turn.run, None, args)
-        callee = fetch(turn.module, str(node.target)) if node.op == "call_module" else node.target
+            return Visit(key, "output", pending.run, None, args)
+        callee = (
+            fetch(pending.module, str(node.target)) if node.op == "call_module" else node.target
+        )
         kind: Any = "layer" if node.op == "call_module" else "function"
-        if turn.enters_a_graph:
+        if pending.enters_a_graph:
             kind = "graph"
         elif callee is operator.getitem and isinstance(args[0], tuple | list | dict):
             kind = "unpacking"
-        return Visit(key, kind, turn.run, callee, args, kwargs)
+        return Visit(key, kind, pending.run, callee, args, kwargs)
 
 
 @contextlib.contextmanager

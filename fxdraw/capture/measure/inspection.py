@@ -85,7 +85,7 @@ def inspect(
     unwatched: dict[str, str] = {}
 
     def reason_not_to_watch(key: str) -> str | None:
-        is_hopeless = len(unwatched) > _MAX_RETRIES
+        is_hopeless = len(unwatched) >= _MAX_RETRIES
         return next(iter(unwatched.values())) if is_hopeless else unwatched.get(key)
 
     while True:

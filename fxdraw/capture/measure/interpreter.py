@@ -14,7 +14,7 @@ from fxdraw.capture.read.nested import fetch, has_graph
 
 
 @dataclass(frozen=True)
-class Turn:
+class PendingNode:
     """A node that is about to run."""
 
     node: fx.Node
@@ -28,8 +28,8 @@ class Turn:
     values: Mapping[fx.Node, Any]
 
 
-#: Must call `turn.run`, and return what that gives.
-Callback = Callable[[Turn], Any]
+#: Must call `pending.run`, and return what that gives.
+Callback = Callable[[PendingNode], Any]
 
 
 class NodeFailed(Exception):
@@ -55,8 +55,8 @@ class Interpreter(fx.Interpreter):
     def run_node(self, n: fx.Node) -> Any:
         run = super().run_node
         try:
-            turn = Turn(n, self.module, lambda: run(n), self._enters_a_graph(n), self.env)
-            value = self._callback(turn)
+            pending = PendingNode(n, self.module, lambda: run(n), self._enters_a_graph(n), self.env)
+            value = self._callback(pending)
         except NodeFailed:
             raise
         except Exception as error:

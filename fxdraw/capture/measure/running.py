@@ -37,7 +37,8 @@ def measure(request: Request, reference: Request | None) -> tuple[Program, Measu
     with _Progress(sys.stderr) as progress:  # the real stream, since a sandbox mutes it
         if request.capture != "run":
             try:
-                return _measure_graph(request, reference, progress)
+                program, found = _measure_graph(request, reference, progress)
+                return program, _with_memory_of_model(request, found)
             except (CaptureError, _GraphIsWrong) as error:
                 has_failed = isinstance(error.__cause__, ModelFailed)
                 is_last_resort = request.capture == "auto" and not (request.backward or reference)
@@ -80,11 +81,14 @@ def _measure_graph(
     program = with_graph(request, take)
     if errors_of_reference:
         raise InputError(one_line(errors_of_reference[-1]))
-    found = attempts[-1]
+    return program, attempts[-1]
+
+
+def _with_memory_of_model(request: Request, found: Measurements) -> Measurements:
     is_traced = not (request.runs_as_given or request.backward or found.failure)
     if is_traced and (own := memory_of_model(request.call, request.name)):
         found.memory, found.is_memory_of_model = memory.in_terms_of(found.memory, own), True
-    return program, found
+    return found
 
 
 def _compare(run: GraphRun, reference: Request, found: Measurements) -> None:

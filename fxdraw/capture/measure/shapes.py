@@ -11,7 +11,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from fxdraw.capture.call import has_lazy_weights
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
-from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, Turn, positional
+from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, PendingNode, positional
 from fxdraw.capture.read.effects import Watch, operands_of
 from fxdraw.capture.read.program import Facts
 from fxdraw.capture.read.tensors import describe, replace_tensors
@@ -61,11 +61,11 @@ def _needs_values(module: fx.GraphModule) -> bool:
 def _run(
     module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any], *, facts: Facts
 ) -> None:
-    def note_results(turn: Turn) -> Any:
-        watch = Watch([turn.values[operand] for operand in operands_of(turn.node)])
-        value = turn.run()
-        facts.results[turn.node] = describe(value)
-        facts.observations[turn.node] = watch.result(value)
+    def note_results(pending: PendingNode) -> Any:
+        watch = Watch([pending.values[operand] for operand in operands_of(pending.node)])
+        value = pending.run()
+        facts.results[pending.node] = describe(value)
+        facts.observations[pending.node] = watch.result(value)
         return value
 
     try:

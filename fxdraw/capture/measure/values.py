@@ -97,18 +97,25 @@ def difference_between(reference: torch.Tensor, actual: torch.Tensor) -> Differe
         return Difference(True, 0.0, MAX_DECIBELS)
     tolerances = [_TOLERANCES.get(tensor.dtype, (0.0, 0.0)) for tensor in (expected, found)]
     relative, absolute = map(max, zip(*tolerances))
-    # A mask's stand-in for infinity is no signal: it would drown any noise.
-    ceiling = torch.finfo(expected.dtype).max / 2 if expected.dtype in _TOLERANCES else math.inf
     agrees, error, power, noise = True, 0.0, 0.0, 0.0
     for wanted, got in zip(_pieces(expected), _pieces(found)):
         gaps, sizes = _gaps(wanted, got), wanted.abs().nan_to_num(0.0, 0.0, 0.0)
+        if expected.is_floating_point() and found.is_floating_point():
+            # Where both are masked there is neither signal nor noise, whatever each dtype's lowest.
+            masked = (wanted <= _mask_level(expected)) & (got <= _mask_level(found))
+            gaps, sizes = gaps.masked_fill_(masked, 0), sizes.masked_fill_(masked, 0)
         agrees = agrees and bool((gaps <= absolute + relative * sizes).all())
         error = max(error, float(gaps.amax()))
-        power += float(sizes.masked_fill_(sizes > ceiling, 0).square_().sum())
+        power += float(sizes.square_().sum())
         noise += float(gaps.square_().sum())
     if is_alike and expected.dtype == torch.int64:  # they differ, if only beyond a double's digits
         agrees, error, noise = False, max(error, 1.0), max(noise, 1.0)
     return Difference(agrees, error, _decibels(power, noise))
+
+
+def _mask_level(tensor: torch.Tensor) -> float:
+    """A mask is the dtype's lowest number, give or take the score that was added to it."""
+    return torch.finfo(tensor.dtype).min * 0.99 if tensor.element_size() > 1 else -math.inf
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:

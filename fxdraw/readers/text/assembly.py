@@ -64,12 +64,12 @@ class Assembly:
         stage = next((stage for start, stage in _STAGES.items() if title.startswith(start)), "")
         if not stage and _PASSING.match(title):
             return
-        self._node_count += len(draft.root.nodes)
+        program = draft.program("graph")
+        self._node_count += sum(len(graph.nodes) for graph in program.graphs)
         if self._node_count > MAX_TOTAL_NODES:
             raise InputError(f"Its graphs have over {MAX_TOTAL_NODES:,} nodes, the limit.")
         if draft.unreadable:
             self.complaints.append(draft.complaint())
-        program = draft.program("graph")
         if not stage:
             self.plain.append(draft)
             self.collector.add_graph(graph_name(draft), program, process)

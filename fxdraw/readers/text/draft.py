@@ -189,7 +189,7 @@ def _results_of_tuples(draft: DraftGraph) -> dict[str, tuple[Result, ...]]:
 
 
 def _labels(value: Value) -> tuple[str, ...]:
-    """None for a flat tuple, which may stand for any structure that a tracer took apart."""
+    """Nothing for a flat tuple, which may stand for any structure that a tracer took apart."""
     is_sequence = isinstance(value, Group) and not value.keys
     if (
         isinstance(value, Group)

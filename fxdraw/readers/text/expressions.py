@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import builtins
+import math
+import re
 import warnings
 from collections.abc import Mapping
 
@@ -19,8 +21,6 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 #: The names that FX's code uses without defining them.
 _CONSTANTS = {"inf": "inf", "nan": "nan", "Ellipsis": "..."}
-#: FX joins a function's module to its name with an underscore, unless it is torch's.
-_JOINED_MODULES = {"math_": "math.", "_operator_": "operator."}
 _MAX_DEPTH = 30
 
 
@@ -141,10 +141,10 @@ class Expressions:
 def _qualified(target: str) -> str:
     if "." not in target and callable(getattr(builtins, target, None)):
         return f"builtins.{target}"
-    for joined, module in _JOINED_MODULES.items():
-        if target.startswith(joined):
-            return module + target.removeprefix(joined)
-    return target.replace("_operator.", "operator.")
+    # FX joins a function's module to its name with an underscore, unless it is torch's.
+    if target.startswith("math_") and hasattr(math, target.removeprefix("math_")):
+        return target.replace("_", ".", 1)
+    return re.sub(r"^_operator[._]", "operator.", target)
 
 
 def _text(tree: ast.expr) -> str:

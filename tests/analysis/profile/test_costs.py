@@ -179,3 +179,31 @@ def test_the_backward_pass_of_a_grouped_convolution(kind):
 def test_the_backward_pass_of_a_fused_lstm():
     model, x = nn.LSTM(8, 16), torch.ones(5, 2, 8)
     assert flops(model, x, backward=True) == 3 * flops(model, x)
+
+
+def test_a_bilinear_layer_and_its_gradient():
+    model, x, y = nn.Bilinear(3, 4, 5), torch.ones(7, 3), torch.ones(7, 4)
+    forward = 2 * 7 * 3 * 4 * 5
+    assert (flops(model, x, y), flops(model, x, y, backward=True)) == (forward, 2 * forward)
+
+
+def test_a_formula_for_a_custom_op_that_writes():
+    @torch.library.custom_op("test_costs::multiply_into", mutates_args=("out",))
+    def multiply_into(a: torch.Tensor, out: torch.Tensor) -> None:
+        out.copy_(a @ a)
+
+    op = torch.ops.test_costs.multiply_into
+    torch.utils.flop_counter.register_flop_formula(op)(lambda a, out, **_: 2 * a[0] ** 3)
+
+    class Net(nn.Module):
+        def forward(self, x):
+            out = torch.empty_like(x)
+            multiply_into(x, out)
+            return out
+
+    program = torch.export.export(Net(), (torch.ones(3, 3),))
+    assert (
+        flops(program, torch.ones(3, 3))
+        == flops(program.run_decompositions(), torch.ones(3, 3))
+        == 54
+    )

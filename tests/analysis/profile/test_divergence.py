@@ -228,3 +228,17 @@ def test_within_an_unflattened_program():
     unflattened = torch.export.unflatten(torch.export.export(copy.deepcopy(model), (X,)))
     unflattened.get_parameter("layers.1.up.bias").data += 1
     assert "layers.1_up/linear" in first(unflattened, torch.export.export(model, (X,)))
+
+
+def test_a_wrong_shape_beside_a_right_result_is_no_rounding():
+    found = fxdraw.profile(
+        lambda x: (x.sin(), x[:2].neg()), X, reference=lambda x: (x.sin(), x.cos())
+    )
+    assert (found.first_divergent, "other shapes" in str(found)) == ("output", True)
+
+
+def test_the_masks_of_two_dtypes_agree():
+    masks = (
+        torch.tensor([torch.finfo(each).min, 1], dtype=each) for each in (torch.float, torch.half)
+    )
+    assert difference_between(*masks).agrees
