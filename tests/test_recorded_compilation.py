@@ -313,3 +313,15 @@ def test_the_command_saves_although_the_script_fails(in_tmp, capsys):
         == main(["record", "-o", "a.nope", "train_that_fails.py"])
         == 2
     )
+
+
+def test_saved_views_of_inputs_and_saved_items_of_a_tuple():
+    def function(x, w):
+        return nn.functional.layer_norm(x @ w, (4,))
+
+    with fxdraw.record() as run:
+        inputs = (torch.ones(rows, 4, requires_grad=True) for rows in (3, 4))
+        torch.compile(function, backend="aot_eager")(*inputs)
+    svg = run.drawings["function_0.forward"].view(color="saved").render()
+    assert "they hold 72 B." in " ".join(all_text(svg).split())  # the product, a mean and a scale
+    assert texts(svg)["native_layer_norm"][-1] == "saved: 24 B in all"

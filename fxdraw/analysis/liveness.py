@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from fxdraw.analysis.memory import Allocation, Event, Timeline
 from fxdraw.graph.effects import effects_of
@@ -19,6 +19,22 @@ def timeline_of(graph: Graph, owned_inputs: Container[str] = ()) -> tuple[Timeli
     Returns:
         The timeline, and whether all sizes were known.
     """
+    timeline, is_whole, _ = _follow(graph, owned_inputs)
+    return timeline, is_whole
+
+
+def bytes_behind(graph: Graph, names: Iterable[str]) -> int:
+    """Of the memory that these nodes keep alive, and that is no input's. Views count once."""
+    memory = _follow(graph, ())[2]
+    sizes = {
+        id(each): each.size for name in names for found in memory[name].values() for each in found
+    }
+    return sum(sizes.values())
+
+
+def _follow(
+    graph: Graph, owned_inputs: Container[str]
+) -> tuple[Timeline, bool, dict[str, _Memory]]:
     timeline, nodes = Timeline(), {node.name: node for node in graph.nodes}
     memory: dict[str, _Memory] = {}
     is_whole = True
@@ -40,7 +56,7 @@ def timeline_of(graph: Graph, owned_inputs: Container[str] = ()) -> tuple[Timeli
                 allocation.freed = now + 1 if is_call else None
         if is_call:
             timeline.events.append(Event(node.name, None))
-    return timeline, is_whole
+    return timeline, is_whole, memory
 
 
 def _shared(node: Node, nodes: dict[str, Node], memory: dict[str, _Memory]) -> _Memory:

@@ -57,6 +57,7 @@ class BoxTree:
         graph = lower(program, only)
         lowered = [replace(node) for node in graph.nodes] if view.names_modules else []
         self._lowered_places = {node.name: node.place for node in graph.nodes}
+        self._first_operands = graph.first_operands
         for run_pass in PASSES["compact" if view.compact else "full"]:
             run_pass(graph, view)
         # A glob may name a module that a pass has tucked away, or a helper that a pass has found.
@@ -173,7 +174,7 @@ class BoxTree:
 
     @functools.cached_property
     def _tucked(self) -> Tucked:
-        return Tucked(self.nodes, self.hidden, self._lowered_places)
+        return Tucked(self.nodes, self.hidden, self._lowered_places, self._first_operands)
 
     def arrows_into(self, node: ViewNode) -> list[Arrow]:
         return arrows_into(node, self._folding, compact=self.view.compact)

@@ -18,6 +18,7 @@ class Tucked:
 
     Args:
         lowered: The place of each FX node before any pass ran, by its key.
+        first_operands: By the same keys. An item of a tuple goes with the op that made it.
     """
 
     def __init__(
@@ -25,6 +26,7 @@ class Tucked:
         nodes: Sequence[ViewNode],
         hidden: Iterable[tuple[str, Hidden]],
         lowered: Mapping[str, Place],
+        first_operands: Mapping[str, str],
     ) -> None:
         hosts: dict[Enclosure, tuple[ViewNode, int]] = {}
         for node in nodes:
@@ -32,11 +34,14 @@ class Tucked:
                 hosts.setdefault(enclosure, (node, depth))
             if node.module:
                 hosts.setdefault(node.module, (node, len(node.place)))
+        makers = {key: node for node in nodes for key in node.members}
         #: The keys that go with each node, and how deep the module lies that they are part of.
         self._guests: dict[ViewNode, list[tuple[str, int]]] = defaultdict(list)
         for key, reason in hidden:
             homes = [each for each in lowered.get(key, ()) if each in hosts]
-            if homes and reason not in _LEFT_OUT:
+            if reason is Hidden.UNPACKING and (maker := makers.get(first_operands.get(key, ""))):
+                self._guests[maker].append((key, len(maker.place)))
+            elif homes and reason not in _LEFT_OUT:
                 host, depth = hosts[homes[-1]]
                 self._guests[host].append((key, depth))
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from fxdraw.analysis.compiled.collector import Collector, Compilation, Part, Pass, Snapshot
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
 from fxdraw.graph.history import History, PassStep
-from fxdraw.graph.model import Break, Program
+from fxdraw.graph.model import Break, Program, Source
 
 _CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
 
@@ -43,6 +43,7 @@ class _Writer:
         self._steps = {step.name: step for step in earlier.steps}
         self._compiled, self._cards = list(earlier.compiled), list(earlier.cards)
         self._recompilations, self._notes = list(earlier.recompilations), list(earlier.notes)
+        self._lines: dict[tuple[str, int], Source] = {}
         self._last_step: Program | None = None
         self._counts: Counter[tuple[str, str]] = Counter()
         self._names: dict[Compilation | Part, str] = {}
@@ -94,7 +95,7 @@ class _Writer:
             self._notes.append(
                 f"{function} hit the limit on recompilations, and runs in Python from then on."
             )
-        for found in [] if each.hit_limit else each.breaks:
+        for found in () if each.hit_limit else map(self._with_its_line, each.breaks):
             is_skipped = each.dynamo is None and (each.is_skipped or bool(found.skipped))
             named = found.skipped.strip("?") or each.function or "the function"
             kind = "graph break, which fullgraph=True refuses" if each.has_failed else found.kind
@@ -102,6 +103,13 @@ class _Writer:
             self._cards.append(
                 replace(found, after=self._latest[each.process], kind=kind, skipped=skipped)
             )
+
+    def _with_its_line(self, found: Break) -> Break:
+        """A log leaves out the code of a line at which it has reported a break before."""
+        if found.source is None:
+            return found
+        source = self._lines.setdefault((found.source.file, found.source.line), found.source)
+        return replace(found, source=source)
 
     def _add_graphs(self, each: Compilation, function: str) -> str:
         """Returns the name of the one that stands for it in the overview, if there is one."""

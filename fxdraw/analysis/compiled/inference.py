@@ -12,7 +12,7 @@ from collections import defaultdict
 from fxdraw.analysis.compiled.wrapper_code import Launch
 from fxdraw.graph.effects import effects_of
 from fxdraw.graph.model import Graph, Node
-from fxdraw.graph.ops import op_name
+from fxdraw.graph.ops import op_name, op_of
 
 #: How many calls or kernels are looked at for one node.
 _REACH = 64
@@ -25,16 +25,14 @@ def inferred_kernels(graph: Graph, launches: list[Launch]) -> dict[int, list[str
     known = _extern_calls(nodes, launches, views)
     for position, launch in enumerate(launches):
         known |= {name: position for name in launch.nodes if name in nodes and name not in known}
-    # The last launch that each node comes after.
-    after: dict[str, int] = {}
-    for name, node in nodes.items():
-        latest = max((after[operand] for operand in node.operands), default=-1)
-        after[name] = known[name] if name in known and launches[known[name]].is_extern else latest
-
+    after = _latest_extern_calls(nodes, known, launches)
     generated = [at for at, launch in enumerate(launches) if not launch.is_extern]
     needed: dict[str, int] = defaultdict(lambda: len(launches))
     for name, node in reversed(nodes.items()):
-        if name not in known and name not in views and node.op.startswith("call_"):
+        if name in views:  # it is a part of the indexing in a generated kernel that reads it
+            if needed[name] < len(launches) and not launches[needed[name]].is_extern:
+                known.setdefault(name, needed[name])
+        elif name not in known and node.op.startswith("call_"):
             start, end = (
                 bisect.bisect_right(generated, after[name]),
                 bisect.bisect_right(generated, needed[name]),
@@ -51,8 +49,21 @@ def inferred_kernels(graph: Graph, launches: list[Launch]) -> dict[int, list[str
     return members
 
 
+def _latest_extern_calls(
+    nodes: dict[str, Node], known: dict[str, int], launches: list[Launch]
+) -> dict[str, int]:
+    """For each node, the position of the last one that it is or depends on."""
+    after: dict[str, int] = {}
+    for name, node in nodes.items():
+        latest = max((after[operand] for operand in node.operands), default=-1)
+        after[name] = known[name] if name in known and launches[known[name]].is_extern else latest
+    return after
+
+
 def _likeliest(node: Node, positions: list[int], launches: list[Launch], needed: int) -> int | None:
     """Inductor computes a value where it is first needed, and names a kernel after its ops."""
+    if op_of(node).family in ("linear", "attention"):
+        positions = [at for at in positions[:_REACH] if f"_{op_name(node)}" in launches[at].name]
     if needed in positions[-1:]:
         return needed
     ordered = positions[: -_REACH - 1 : -1] if needed < len(launches) else positions[:_REACH]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fxdraw.analysis.compiled.collector import Part
 from fxdraw.analysis.compiled.kernels import with_kernels
-from fxdraw.analysis.liveness import timeline_of
+from fxdraw.analysis.liveness import bytes_behind, timeline_of
 from fxdraw.analysis.memory import bytes_by_node
 from fxdraw.analysis.metrics import measured
 from fxdraw.graph.effects import only_tensor
@@ -106,7 +106,7 @@ def _both_passes(forward: Program, backward: Program) -> tuple[Program, Program]
         n.name for n in _calls(backward) if n.name in nodes and nodes[n.name].target == n.target
     )
     recomputed = _recomputed(again)
-    notes = (*forward.notes, _saved_sentence([nodes[name] for name in tensors], sizes))
+    notes = (*forward.notes, _saved_sentence(forward.graphs[0], [*tensors], sizes))
     forward = replace(forward, notes=notes)
     return forward.with_annotations([kept, recomputed]), backward.with_annotations(
         [kept, recomputed]
@@ -145,13 +145,13 @@ def _labelled_results(forward: Program, saved: list[Node]) -> list[Node]:
     ]
 
 
-def _saved_sentence(saved: list[Node], sizes: dict[str, int]) -> str:
-    total = bytes_text(sum(sizes.values()))
-    made = sum(sizes.get(node.name, 0) for node in saved if node.op.startswith("call_"))
-    amount = total if len(sizes) == len(saved) else f"at least {total} (some sizes are symbolic)"
+def _saved_sentence(forward: Graph, saved: list[str], sizes: dict[str, int]) -> str:
+    total, own = bytes_text(sum(sizes.values())), bytes_text(bytes_behind(forward, saved))
+    if len(sizes) < len(saved):
+        total, own = f"at least {total} (some sizes are symbolic)", f"at least {own}"
     return (
-        f"Saved for the backward pass: {counted(len(saved), 'tensor')}, {amount} in all. Of that, "
-        f"{bytes_text(made)} are results of its ops, and the rest are its weights and inputs."
+        f"Saved for the backward pass: {counted(len(saved), 'tensor')}, {total} in all. "
+        f"Without its weights, its inputs and their views, they hold {own}."
     )
 
 

@@ -52,7 +52,7 @@ def launches_in(code: str) -> list[Launch]:
         elif text.startswith(_HANDLES):
             handles += tuple(text.removeprefix(_HANDLES).replace(",", " ").split())
         elif is_in_call and (found := _CALL.match(line)):
-            name, arguments = found[1], tuple(re.findall(r"\b[a-z]\w*\d\b", found[2]))
+            name, arguments = found[1], tuple(re.findall(r"\b[a-z]\w*", found[2]))
             if name in defined:
                 source, nodes = defined[name]
                 launches.append(

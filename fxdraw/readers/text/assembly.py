@@ -32,6 +32,9 @@ class _Process:
     """What is open in one process."""
 
     compilations: dict[str, Compilation] = field(default_factory=dict)
+    started: set[Compilation] = field(default_factory=set)
+    #: By the number of their frame.
+    functions: dict[str, str] = field(default_factory=dict)
     parts: dict[str, Part] = field(default_factory=dict)
     post_grad: Program | None = None
     generated: Generated | None = None
@@ -57,8 +60,18 @@ class Assembly:
         self.is_a_log = True
         known = self._process(process).compilations
         if is_new or number not in known:
-            known[number] = self.collector.begin("", process)
+            frame = number.rpartition("/")[0]
+            function = "" if is_new else self._process(process).functions.get(frame, "")
+            known[number] = self.collector.begin(function, process)
         return known[number]
+
+    def start(self, process: str, number: str, function: str) -> None:
+        """Dynamo begins to trace a function. The reason for a recompilation comes before this."""
+        state = self._process(process)
+        is_after_a_reset = state.compilations.get(number) in state.started
+        compilation = self.compilation(process, number, is_new=is_after_a_reset)
+        state.started.add(compilation)
+        compilation.function = state.functions[number.rpartition("/")[0]] = function_name(function)
 
     def add_graph(self, process: str, number: str, draft: Draft, title: str) -> None:
         stage = next((stage for start, stage in _STAGES.items() if title.startswith(start)), "")
@@ -68,7 +81,7 @@ class Assembly:
         self._node_count += sum(len(graph.nodes) for graph in program.graphs)
         if self._node_count > MAX_TOTAL_NODES:
             raise InputError(f"Its graphs have over {MAX_TOTAL_NODES:,} nodes, the limit.")
-        if draft.unreadable:
+        if draft.complaint():
             self.complaints.append(draft.complaint())
         if not stage:
             self.plain.append(draft)

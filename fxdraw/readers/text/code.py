@@ -164,6 +164,8 @@ class CodeReader:
 
     def _node_of(self, statements: list[ast.stmt]) -> Node | None:
         first, expressions = statements[0], self._expressions
+        freed = getattr(statements[-1], "targets", ()) if len(statements) > 1 else ()
+        expressions.freed = {getattr(each, "id", "") for each in freed}
         if isinstance(first, ast.AugAssign):  # x += y;  iadd = x
             return replace(
                 expressions.in_place(_target(statements[1]), first), results=_results(statements[1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdraw.errors import InputError
@@ -34,6 +34,8 @@ class DraftGraph:
     #: The attributes that it fetches or calls, and that no graph was printed for so far.
     attributes: dict[str, None] = field(default_factory=dict)
     has_returned: bool = False
+    #: The names that it reads, and that no line defines.
+    undefined: list[str] = field(default_factory=list)
     #: The position of each node, which an input keeps if it is renamed.
     _positions: dict[str, int] = field(default_factory=dict)
     _counter: Iterator[int] = field(default_factory=itertools.count)
@@ -50,6 +52,7 @@ class DraftGraph:
         for name in operands:
             if name not in self.nodes:  # its line was cut off or is lost
                 self.add(Node(name, "placeholder", name))
+                self.undefined.append(name)
         self._read.update(operands)
         self.nodes[node.name] = node
         self._positions[node.name] = next(self._counter)
@@ -97,23 +100,28 @@ class Draft:
         )
 
     def complaint(self) -> str:
-        """A sentence on the lines that could not be read. Empty if there are none."""
-        if not self.unreadable:
-            return ""
-        listed = ", ".join(map(str, self.unreadable[:_MAX_LISTED]))
-        rest = len(self.unreadable) - _MAX_LISTED
-        lines = f"Line{'s' if len(self.unreadable) > 1 else ''} {listed}"
-        return f"{lines}{f' and {rest:,} more' if rest > 0 else ''} could not be read."
+        """On the lines that could not be read, or that are missing. Empty if there are none."""
+        sentences = []
+        if self.unreadable:
+            lines = "Lines" if len(self.unreadable) > 1 else "Line"
+            sentences.append(f"{lines} {_listed(self.unreadable)} could not be read.")
+        graphs = [self.root]
+        for graph in graphs:
+            graphs += graph.children.values()
+        if self.has_beginning and (names := [n for graph in graphs for n in graph.undefined]):
+            place = f"lines {self.first_line} to {self.last_line}"
+            sentences.append(f"None of {place} defines {_listed(names)}, drawn here as input.")
+        return " ".join(sentences)
 
     def _notes(self, drafts: list[DraftGraph]) -> Iterator[str]:
         if not self.has_beginning:
             yield f"It is cut off before line {self.first_line}: what came earlier shows as inputs."
         if not all(each.has_returned for each in drafts):
             yield f"It is cut off after line {self.last_line}, and drawn as far as it goes."
-        if self.unreadable:
-            yield self.complaint()
+        if complaint := self.complaint():
+            yield complaint
         if missing := [path for each in drafts for path in _missing_graphs(each).values()]:
-            yield f"The text does not hold its nested graphs: {', '.join(missing[:_MAX_LISTED])}."
+            yield f"The text does not hold its nested graphs: {_listed(missing)}."
 
     def _finish(
         self, draft: DraftGraph, name: str, graphs: dict[str, Graph], depth: int
@@ -153,6 +161,11 @@ class Draft:
             return replace(node, labels=(variable_name(node.target),))
         weight = Weight(path.rpartition(".")[2], path, path, kind, only_tensor(node) or Tensor())
         return replace(node, holds=weight)
+
+
+def _listed(items: Sequence[object]) -> str:
+    rest = f" and {len(items) - _MAX_LISTED:,} more" if len(items) > _MAX_LISTED else ""
+    return ", ".join(map(str, items[:_MAX_LISTED])) + rest
 
 
 def _with_graphs(node: Node, names: dict[str, str], earlier: dict[str, Node]) -> Node:

@@ -21,6 +21,7 @@ _OPERATORS: dict[type, str] = {
 }  # fmt: skip
 #: The names that FX's code uses without defining them.
 _CONSTANTS = {"inf": "inf", "nan": "nan", "Ellipsis": "..."}
+_NODE_NAME = re.compile(r"[a-z0-9]+|\w+_\d+")
 _MAX_DEPTH = 30
 
 
@@ -46,6 +47,8 @@ class Expressions:
 
     def __init__(self, nodes: Mapping[str, Node], *, may_be_unknown: bool = False) -> None:
         self._nodes, self.may_be_unknown = nodes, may_be_unknown
+        #: The names that the line at hand sets to None, which it does only with those of nodes.
+        self.freed: set[str] = set()
 
     def node(self, name: str, tree: ast.expr) -> Node:
         """The node that `name = tree` stands for."""
@@ -61,6 +64,9 @@ class Expressions:
             return self.operator(name, "getitem", tree.value, tree.slice)
         if isinstance(tree, ast.BinOp):
             return self.operator(name, _OPERATORS[type(tree.op)], tree.left, tree.right)
+        if isinstance(tree, ast.UnaryOp) and isinstance(tree.operand, ast.BinOp):
+            base = ast.UnaryOp(tree.op, tree.operand.left)  # FX writes (-2) ** x as -2 ** x
+            return self.operator(name, _OPERATORS[type(tree.operand.op)], base, tree.operand.right)
         if isinstance(tree, ast.UnaryOp):
             return self.operator(name, _OPERATORS[type(tree.op)], tree.operand)
         if isinstance(tree, ast.Compare) and len(tree.ops) == 1 and type(tree.ops[0]) in _OPERATORS:
@@ -121,7 +127,11 @@ class Expressions:
         if not isinstance(tree, ast.Name):
             return False
         is_global = tree.id in _CONSTANTS or tree.id in ("torch", "operator", "math", "self")
-        return tree.id in self._nodes or (self.may_be_unknown and not is_global)
+        # FX gives a function that is an argument a name such as "operator_add".
+        is_lost = self.may_be_unknown or tree.id in self.freed or _NODE_NAME.fullmatch(tree.id)
+        return tree.id in self._nodes or bool(
+            is_lost and not is_global and not hasattr(builtins, tree.id)
+        )
 
     def _call(self, name: str, tree: ast.Call) -> Node:
         args = tuple(map(self.value, tree.args))

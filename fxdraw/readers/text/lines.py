@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import gzip
 import io
 import zlib
@@ -19,14 +20,14 @@ _GZIP = b"\x1f\x8b"
 
 
 def lines_of(stream: IO[bytes]) -> Iterator[str]:
-    """Without their ends. A packed file that is cut off is read as far as it goes."""
+    """Without their ends. It closes the stream. A packed file may be cut off."""
     source: Any = io.BufferedReader(stream)
-    total = 0
+    total, closing = 0, contextlib.ExitStack()
     try:
         if source.peek(2).startswith(_GZIP):
             source = io.BufferedReader(_Unpacked(source))
         encoding = _encoding(source.peek(4)[:4])
-        text = io.TextIOWrapper(source, encoding, errors="replace")
+        text = closing.enter_context(io.TextIOWrapper(source, encoding, errors="replace"))
         while line := text.readline(MAX_LINE + 1):
             total += len(line)
             if len(line) > MAX_LINE:
@@ -36,6 +37,8 @@ def lines_of(stream: IO[bytes]) -> Iterator[str]:
             yield line.removesuffix("\n")
     except (gzip.BadGzipFile, zlib.error):
         raise InputError("It is a damaged gzip file.") from None
+    finally:
+        closing.close()
 
 
 def _encoding(start: bytes) -> str:

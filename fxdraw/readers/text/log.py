@@ -11,7 +11,7 @@ from typing import Any
 from fxdraw.errors import InputError
 from fxdraw.readers.text.assembly import Assembly
 from fxdraw.readers.text.draft import Draft
-from fxdraw.readers.text.messages import break_in, function_name, guard_in
+from fxdraw.readers.text.messages import break_in, guard_in
 from fxdraw.readers.text.prefixes import Line, process_name, split
 from fxdraw.readers.text.scanner import Message, Scanner
 
@@ -27,13 +27,13 @@ _GRAPH_EVENTS = {
 }
 _TEXT_EVENTS = (
     "dynamo_graph_break_reason",
-    "dynamo_error",
     "recompile_reasons",
     "inductor_output_code",
     "inductor_provenance_tracking_node_mappings",
 )
 #: The name of an event, or of the artifact that it holds.
 _EVENT = re.compile(r'\{"(?:artifact": \{"name": ")?([\w.]+)"')
+_HIT_LIMIT = re.compile(r'"fail_reason": "[^"]{0,80}(?:recompile.limit|cache.size.limit)')
 _MAX_PROCESSES = 100_000
 _MAX_PAYLOAD = 256 * 2**20
 
@@ -124,7 +124,8 @@ class _Reader:
         return self._streams[key]
 
     def _begin_event(self, name: str, line: Line) -> _Event:
-        if name not in (*_GRAPH_EVENTS, *_TEXT_EVENTS, "dynamo_start"):
+        is_limit = name == "compilation_metrics" and _HIT_LIMIT.search(line.text) is not None
+        if name not in (*_GRAPH_EVENTS, *_TEXT_EVENTS, "dynamo_start") and not is_limit:
             return _Event()
         try:
             header: dict[str, Any] = json.loads(line.text)
@@ -138,18 +139,11 @@ class _Reader:
         if name in _GRAPH_EVENTS:
             stream.scanner.begin(_GRAPH_EVENTS[name])
         elif name == "dynamo_start":
-            self._begin_compilation(stream, line.text)
+            names = re.findall(r'"name": "([^"]*)"', line.text)  # its stack ends with the function
+            self._assembly.start(stream.process, stream.compilation, names[-1] if names else "")
+        elif is_limit:
+            self._assembly.compilation(stream.process, stream.compilation).hit_limit = True
         return _Event(name, stream)
-
-    def _begin_compilation(self, stream: _Stream, header: str) -> None:
-        """Its stack ends with the function. A recompilation's reason has come before it."""
-        compilation = self._assembly.compilation(stream.process, stream.compilation)
-        if compilation.function:  # the numbers start again after a reset
-            compilation = self._assembly.compilation(
-                stream.process, stream.compilation, is_new=True
-            )
-        names = re.findall(r'"name": "([^"]*)"', header)
-        compilation.function = function_name(names[-1]) if names else ""
 
     def _add_payload(self, event: _Event, number: int, text: str) -> None:
         if event.stream is None:
@@ -176,7 +170,5 @@ class _Reader:
             compilation = assembly.compilation(stream.process, stream.compilation)
             if event.name == "recompile_reasons":
                 compilation.recompiled = guard_in(text)
-            elif event.name == "dynamo_graph_break_reason":
-                compilation.breaks.append(break_in(text))
             else:
-                compilation.hit_limit |= "recompile limit" in text or "cache_size_limit" in text
+                compilation.breaks.append(break_in(text))

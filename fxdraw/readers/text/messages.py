@@ -19,6 +19,7 @@ _SKIPS = re.compile(
     r"Skipping the function|skip(?:ping)? the frame|^Graph break: skip|frame skipped", re.M
 )
 _SKIPPED_FUNCTION = re.compile(r"frame skipped: (\S+) \(")
+_HEADING = re.compile(r"triggered by|guard \d+ failures")
 _RESUMED = re.compile(r"^torch_dynamo_resume_in_(.*?)_at_\d+$")
 _NOT_USERS = re.compile(
     r"-packages[\\/]torch[\\/]|[\\/]torch[\\/](?:_\w+|nn|autograd)[\\/.]|^<frozen"
@@ -63,6 +64,6 @@ def _reason(message: str) -> str:
 
 def guard_in(text: str) -> str:
     """The first guard that failed, from a line such as "- 2/0: tensor 'x' size mismatch"."""
-    lines = (line for line in text.splitlines() if line.strip(" []") and "triggered by" not in line)
+    lines = (line for line in text.splitlines() if line.strip(" []") and not _HEADING.search(line))
     first = next(lines, "unknown").strip(' ",')
     return re.sub(r"^(?:- )?(?:\d+/\d+: )?", "", first).split("  #")[0].strip()

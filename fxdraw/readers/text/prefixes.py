@@ -26,7 +26,8 @@ _TIME = (
     r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
     r"(?: (?:- |\| )?\[?(?:DEBUG|INFO|WARNING)\]?:?(?: [-|])?)?"
 )
-_OUTER = re.compile(rf" {{0,8}}(?:(?P<process>{_PROCESS})|{_TIME}|>) ?")
+#: The last two are those of a quotation and of an error in pytest.
+_OUTER = re.compile(rf" {{0,8}}(?:(?P<process>{_PROCESS})|{_TIME}|>|E(?= {{3}}|$)) ?")
 _RANK = re.compile(r"\[rank ?(\d+)\]")
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 #: A logger's own prefix is looked for this far into a line.
@@ -46,6 +47,7 @@ class Line(NamedTuple):
 
 
 def split(line: str) -> Line:
+    line = line.replace("\N{NO-BREAK SPACE}", " ")  # from a web page
     if "\x1b" in line:
         line = _COLOR.sub("", line)
     if "]" in line[:_REACH]:

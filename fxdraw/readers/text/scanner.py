@@ -16,7 +16,7 @@ MessageKind = Literal["break", "recompilation", "limit", "code"]
 _MESSAGES: dict[str, MessageKind] = {
     "Graph break in user code": "break",
     "Graph break (": "break",
-    "Graph break: ": "break",
+    "Graph break: skip": "break",
     "Recompiling function ": "recompilation",
     "torch._dynamo hit config.": "limit",
     "Output code:": "code",
@@ -55,7 +55,7 @@ class Scanner:
         text = line.lstrip()
         if self._message and self._message.kind == "code" and not _ends_code(text):
             self._add_to_message(self._message, line)
-        elif text.startswith(_BEGINNINGS) and not self._continues_a_break(text):
+        elif text.startswith(_BEGINNINGS):
             self.end()
             kind = next(kind for start, kind in _MESSAGES.items() if text.startswith(start))
             self._message = Message(kind, [text])
@@ -88,10 +88,6 @@ class Scanner:
                 self._on_graph(draft, title)
             elif _may_be_by_fx(draft):
                 self.doubtful = draft
-
-    def _continues_a_break(self, text: str) -> bool:
-        is_in_break = self._message is not None and self._message.kind == "break"
-        return is_in_break and text.startswith("Graph break: ") and "user code" not in text
 
     def _begin_graph_if_any(self, number: int, line: str, text: str) -> None:
         reader = self._reader

@@ -126,3 +126,28 @@ def test_damage_gives_a_drawing_or_an_input_error():
             )
             fxdraw.loads(read.render("json")).render("txt")
     assert drawn > 100
+
+
+def test_what_a_log_repeats_and_a_trace_says_only_in_its_metrics():
+    start = "V0102 03:04:05.{:06} 7 torch/_dynamo/x.py:1] [0/{}] ".format
+    messages = [
+        "Graph break in user code at a.py:3\nReason: print\nUser code traceback:\n"
+        '  File "a.py", line 3, in f\n    print(x)',
+        "Graph break (details suppressed) in user code at a.py:3\nReason: print",
+        "Graph break: from user code at:",
+        "Recompiling function f in a.py:1\n  triggered by:\n  guard 0 failures:\n  - 0/0: n == 1",
+    ]
+    rows = [start(at, at) + row for at, each in enumerate(messages) for row in each.splitlines()]
+    run = fxdraw.loads("\n".join(rows))
+    assert ([each.source.code for each in run.breaks], run.recompilations) == (
+        ["print(x)"],
+        [("f", "n == 1")],
+    )
+
+    metrics = '{"compilation_metrics": {"fail_reason": "Dynamo recompile limit exceeded"}, '
+    metrics += '"frame_id": 2, "frame_compile_id": 8}'
+    process = text_of("torch-2.14.trace").split()[2]
+    run = fxdraw.loads(f"{text_of('torch-2.14.trace')}V0102 03:04:05.6 {process} x.py:1] {metrics}")
+    assert run.notes == [
+        "shifted hit the limit on recompilations, and runs in Python from then on."
+    ]

@@ -88,7 +88,7 @@ def test_what_python_writes_in_other_ways():
     def function(x, index, *, scale=2.5):
         y = -x[1:, ..., None] @ x.T % 2 + (x >= float("inf")).to(torch.device("cpu"), torch.half)
         y = y.new_zeros(x.shape)[: x.size(0) // 2]
-        return {"a": [~y, None], "b": abs(y) ** scale}
+        return {"a": [~y, None], "b": abs(y) ** scale + (-2) ** index}
 
     for form in FORMS:
         assert_reads_back(fx.symbolic_trace(function), form)
@@ -158,6 +158,8 @@ AS_PEOPLE_PASS_IT_ON = {
     "from srun": each_line(lambda line: f" 12: {line}"),
     "from CI": each_line(lambda line: f"2026-01-02T03:04:05.6789012Z {line}"),
     "in colour": each_line(lambda line: f"\x1b[34m{line[:9]}\x1b[0m{line[9:]}"),
+    "from pytest": each_line(lambda line: f"E   {line}"),
+    "from a web page": lambda text: text.replace("  ", "\xa0 "),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
@@ -261,3 +263,12 @@ def test_texts_without_a_graph_and_past_the_limits(monkeypatch):
         with monkeypatch.context() as patch, pytest.raises(fxdraw.InputError, match="the limit"):
             patch.setattr(module, limit, 10)
             fxdraw.loads(code)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_line_that_was_left_out(form):
+    rows = FORMS[form](fx.symbolic_trace(lambda x: x.sin() + x)).splitlines()
+    rows.remove(next(row for row in rows if "sin" in row))
+    with pytest.warns(fxdraw.FxDrawWarning, match="defines sin"):
+        read = fxdraw.loads("\n".join(rows))
+    assert "sin->add" in texts(read.render(), "edge")
