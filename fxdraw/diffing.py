@@ -9,6 +9,7 @@ from fxdraw.analysis.compiled.overview import joined
 from fxdraw.diff_drawing import Diff as Diff
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputTypeError
+from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
 from fxdraw.recording import Recording
@@ -28,7 +29,8 @@ def diff(before: Any, after: Any, **view: Any) -> Diff:
     ]
     if isinstance(sides[0], Recording) and isinstance(sides[1], Recording):
         return Diff(*_all_graphs(sides[0], sides[1]), view)
-    return Diff(_program(sides[0]), _program(sides[1]), view)
+    with collector_paused():
+        return Diff(_program(sides[0]), _program(sides[1]), view)
 
 
 def _all_graphs(before: Recording, after: Recording) -> tuple[Program, Program]:

@@ -5,7 +5,7 @@ python -m tests.benchmarks.large_log
 
 import gzip
 import json
-import resource
+import re
 import sys
 import tempfile
 import time
@@ -30,10 +30,12 @@ def write_log(path, megabytes, graphs_grow):
 
 
 def figures(path):
-    start = time.perf_counter()
-    count = len(fxdraw.load(path).graphs)
+    load, start = fxdraw.load, time.perf_counter()
+    count = len(load(path).graphs)
     seconds = time.perf_counter() - start
-    return count, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    # Not getrusage, which counts the parent's memory too.
+    peak = re.search(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return count, seconds, int(peak[1]) * 1024 / 1e6
 
 
 if __name__ == "__main__":

@@ -73,6 +73,8 @@ def _compare_graphs(before: FlatGraph, after: FlatGraph) -> GraphDiff:
     """A hint decides only where it explains the graphs with no more differences."""
     spell_alike(before, after)
     best = _differences(before, after, match_nodes(before, after, Hint.NONE))
+    if not (best.removed or best.added) and all(a == b for a, b in best.partner.items()):
+        return best
     for hint in Hint.ORDER, Hint.NAMES:
         if best.size and (partner := match_nodes(before, after, hint)) != best.partner:
             best = min(_differences(before, after, partner), best, key=lambda diff: diff.size)

@@ -34,6 +34,10 @@ _TEXT_EVENTS = (
 #: The name of an event, or of the artifact that it holds.
 _EVENT = re.compile(r'\{"(?:artifact": \{"name": ")?([\w.]+)"')
 _HIT_LIMIT = re.compile(r'"fail_reason": "[^"]{0,80}(?:recompile.limit|cache.size.limit)')
+#: The kinds of TORCH_LOGS that fill most of a long log, and that hold nothing to draw.
+_OF_NO_USE = re.compile(
+    r"\] \[__(?:(?:verbose_)?guards|bytecode|trace_\w+|graph_sizes|schedule|fusion)\]"
+)
 _MAX_PROCESSES = 100_000
 _MAX_PAYLOAD = 256 * 2**20
 
@@ -86,6 +90,8 @@ class _Reader:
     def feed(self, number: int, text: str) -> None:
         if text.startswith("\t") and "" in self._events:  # most lines of a trace
             self._add_payload(self._events[""], number, text)
+            return
+        if _OF_NO_USE.search(text, 0, 300):
             return
         line = split(text)
         if not line.message:
