@@ -14,6 +14,7 @@ from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
 from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.history import History
+from fxdraw.graph.naming import renamed
 from fxdraw.readers.pt2.archive import read_archive
 from fxdraw.readers.text.assembly import Assembly, graph_name
 from fxdraw.readers.text.folders import read_folder
@@ -124,4 +125,4 @@ def _from_text(read: Callable[[Assembly], None], name: str) -> Drawing:
         return Recording._of(history, {})
     (program,) = history.programs
     own = graph_name(assembly.plain[0])
-    return Drawing(program.renamed(name if name and own in ("graph", "Repro") else own), {})
+    return Drawing(renamed(program, name if name and own in ("graph", "Repro") else own), {})

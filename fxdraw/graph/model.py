@@ -374,27 +374,6 @@ class Program:
         kernels = tuple(replace(each, nodes=new(each.nodes)) for each in self.kernels)
         return replace(self, annotations=annotations, marks=marks, kernels=kernels)
 
-    def renamed(self, name: str) -> Program:
-        """For one with a single root. The names of its nested graphs begin with the root's."""
-        old = self.graphs[0].name
-        if name == old == self.name:
-            return self
-        names = {graph.name: name + graph.name.removeprefix(old) for graph in self.graphs}
-
-        def own(node: Node) -> Node:
-            return (
-                replace(node, graphs=tuple(names[each] for each in node.graphs))
-                if node.graphs
-                else node
-            )
-
-        graphs = (
-            replace(g, name=names[g.name], nodes=tuple(map(own, g.nodes))) for g in self.graphs
-        )
-        new = replace(self, name=name, graphs=tuple(graphs), roots=(name,))
-        pairs = ((graph.name, node.name) for graph in self.graphs for node in graph.nodes)
-        return new.rekeyed({self.key(g, n): new.key(names[g], n) for g, n in pairs})
-
     def with_annotations(self, new: Sequence[Annotation]) -> Program:
         """Each replaces one of the same name."""
         kept = (each for each in self.annotations if each.name not in {one.name for one in new})

@@ -10,6 +10,7 @@ from fxdraw.analysis.compiled.collector import Collector, Compilation, Part, Pas
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Break, Program, Source
+from fxdraw.graph.naming import renamed
 
 _CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
 
@@ -138,7 +139,7 @@ class _Writer:
 
     def _add(self, wish: str, program: Program) -> str:
         name = _unused(wish, self._programs)
-        self._programs[name] = program.renamed(name)
+        self._programs[name] = renamed(program, name)
         return name
 
     def _add_step(self, wish: str, before: Program, after: Program, follows: str) -> None:
