@@ -8,7 +8,7 @@ import functools
 import json
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -158,14 +158,13 @@ class Listener:
     def _watched(self, compiler: Any, subject: tuple[Compilation, Part, str]) -> Any:
         inner = getattr(compiler, "compiler_fn", compiler)
 
-        @functools.wraps(inner)
         def compile_stage(module: Any, *args: Any, **kwargs: Any) -> Any:
             if not self.is_active:  # a backward graph may be compiled after the recording ends
                 return inner(module, *args, **kwargs)
             return self._compile_stage(subject, module, lambda: inner(module, *args, **kwargs))
 
         # Within a compiled function, `backward()` calls this while Dynamo is looking for frames.
-        hidden = torch.compiler.disable(lambda *args, **kwargs: compile_stage(*args, **kwargs))
+        hidden = torch.compiler.disable(compile_stage)
         if inner is compiler:
             return hidden
         twin = copy.copy(compiler)  # only this class may use the cache, so it must stay one
@@ -173,14 +172,14 @@ class Listener:
         return twin
 
     def _compile_stage(
-        self, subject: tuple[Compilation, Part, str], module: Any, compile: Any
+        self, subject: tuple[Compilation, Part, str], module: Any, run: Callable[[], Any]
     ) -> Any:
         (_, part, stage), outer = subject, self._current.subject
         with self.guarded():
             part.graphs[stage] = snapshot(module, "graph")
         self._current.subject, self._current.provenance = subject, ""
         try:
-            compiled = compile()
+            compiled = run()
         finally:
             self._current.subject = outer
         with self.guarded():
