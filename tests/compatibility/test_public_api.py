@@ -38,7 +38,6 @@ for kind in "Drawing", "Diff", "Profile", "Recording":
     SIGNATURES[f"{kind}.render"] = lambda self, format="svg": 0
     SIGNATURES[f"{kind}.save"] = lambda self, path: 0
     SIGNATURES[f"{kind}.show"] = lambda self: 0
-for kind in "Drawing", "Diff", "Profile":
     SIGNATURES[f"{kind}.view"] = lambda self, **view: 0
     SIGNATURES[f"{kind}.annotate"] = lambda self, name, values: 0
     SIGNATURES[f"{kind}.to_pydot"] = lambda self: 0

@@ -71,8 +71,11 @@ def test_a_trace_that_gives_up_halfway(look, ending):
 
     LOOKS[look](nn.Linear(4, 4), X)  # torch sets some variables when its parts are first used
     before = process_state()
-    with pytest.raises(fxdraw.CaptureError if ending is ValueError else ending):
-        LOOKS[look](module(forward), X)
+    if (look, ending) == ("profile", ValueError):  # it draws the model's own error
+        assert LOOKS[look](module(forward), X).failed == "raise"
+    else:
+        with pytest.raises(fxdraw.CaptureError if ending is ValueError else ending):
+            LOOKS[look](module(forward), X)
     assert process_state() == before
 
 
