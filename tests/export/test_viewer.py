@@ -10,7 +10,7 @@ from torch import nn
 
 import fxdraw
 from fxdraw.graph.model import Scope
-from tests.support import models, workloads
+from tests.support import compiled_step, models, workloads
 from tests.support.pictures import all_text, texts
 
 
@@ -353,6 +353,16 @@ def test_show_opens_a_browser(monkeypatch):
     monkeypatch.setattr("webbrowser.open", lambda url: opened.append(url) or True)
     path = fxdraw.draw(nn.ReLU()).show()
     assert (opened, path.read_text()[:15]) == ([path.as_uri()], "<!doctype html>")
+
+
+def test_the_panel_has_a_kernels_code_with_its_lines_unbroken(visit):
+    run = fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz")
+    page = visit(run.drawings["forward_0.forward"].view(color="kernel"), "#node=sin")
+    expect(page.locator('[data-facts="kernel"] dt')).to_have_text("cpp_fused_mul_relu_sin_0")
+    code = page.locator('[data-facts="kernel"] dd')
+    expect(code).to_contain_text('extern "C"')
+    expect(code).to_have_css("white-space", "pre")
+    assert code.bounding_box()["width"] > 0.8 * page.locator("#panel").bounding_box()["width"]
 
 
 def test_a_recording_lists_its_passes_and_steps_through_changes(visit):

@@ -19,7 +19,7 @@ function linkSection(title, links) {
 function factSections(facts) {
   return [...new Set(facts.map(([section]) => section))].flatMap((section) => [
     html("h3", {}, [section]),
-    html("dl", {}, facts.filter((fact) => fact[0] === section).flatMap(([, name, text]) => [html("dt", {}, [name]), html("dd", {}, [text])])),
+    html("dl", { "data-facts": section }, facts.filter((fact) => fact[0] === section).flatMap(([, name, text]) => [html("dt", {}, [name]), html("dd", {}, [text])])),
   ]);
 }
 
