@@ -57,14 +57,7 @@ class View:
                 )
             if name in CHOICES:
                 choose(name, value, CHOICES[name])
-        given = {**(_FULL if options.get("detail") == "full" else {}), **options}
-        if given.get("detail") == "figure":  # it has its own way with frames and weights
-            given |= {"scopes": True, "weights": "inline"}
-        if given.get("around") is not None:
-            given = {"fold": False, "depth": None, **given}
-            given["around"] = getattr(given["around"], "name", given["around"])  # an FX node
-        elif given.get("scopes") is False:
-            given = {"depth": None, **given}
+        given = _with_implied(options)
         for name in "collapse", "expand", "focus":
             given[name] = _globs(name, given.get(name))
         for name in "around", "color":
@@ -76,6 +69,19 @@ class View:
         if not _is_count(view.hops):
             raise InputError(f"hops must be 0, 1, 2 …, not {view.hops!r}.")
         return view
+
+
+def _with_implied(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with those that follow from `detail`, `around` and `scopes`."""
+    given = {**(_FULL if options.get("detail") == "full" else {}), **options}
+    if given.get("detail") == "figure":  # it has its own way with frames and weights
+        given |= {"scopes": True, "weights": "inline"}
+    if given.get("around") is not None:
+        given = {"fold": False, "depth": None, **given}
+        given["around"] = getattr(given["around"], "name", given["around"])  # an FX node
+    elif given.get("scopes") is False:
+        given = {"depth": None, **given}
+    return given
 
 
 def _is_count(value: object) -> bool:
