@@ -73,7 +73,8 @@ class Recording(Drawing):
     ) -> Recording:
         recording = cls()
         recording._earlier, recording._annotations = history, annotations
-        recording._options = {name: getattr(View.of(options), name) for name in options}
+        view = View.of(options)
+        recording._options = {name: getattr(view, name) for name in options}
         recording._overview()  # a name that matches nothing is an error here, not later
         return recording
 
