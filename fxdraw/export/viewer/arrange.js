@@ -90,8 +90,13 @@ function clusterOf(frame, parent, sideways) {
   const cluster = {
     parent,
     depth: frame.depth,
-    left: margin, right: margin, top: margin, bottom: margin,
-    minWidth: 0, minHeight: 0, corner: 0,
+    left: margin,
+    right: margin,
+    top: margin,
+    bottom: margin,
+    minWidth: 0,
+    minHeight: 0,
+    corner: 0,
   };
   if (!frame.parent) return cluster;
   const { width, height } = titleOf(frame.face);
@@ -112,7 +117,10 @@ function clusterOf(frame, parent, sideways) {
  */
 function turnCyclesRound(problem, edges) {
   const { tail, head } = problem;
-  const { after } = neighbours(problem.home.length, tail.map((from, edge) => [from, head[edge]]));
+  const { after } = neighbours(
+    problem.home.length,
+    tail.map((from, edge) => [from, head[edge]]),
+  );
   const finished = new Map(finishingOrder(after).map((node, at) => [node, at]));
   edges.forEach((edge, at) => {
     if (valueAt(finished, tail[at]) > valueAt(finished, head[at])) return;

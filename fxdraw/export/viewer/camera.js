@@ -42,7 +42,10 @@ export class Camera {
   /** @param {Area} area Fit it, or as much of its beginning as `least` allows. */
   show(area, least = 1e-5) {
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
-    this.scale = Math.max(least, Math.min(1.4, (width - 32) / area.width, (height - 64) / area.height));
+    this.scale = Math.max(
+      least,
+      Math.min(1.4, (width - 32) / area.width, (height - 64) / area.height),
+    );
     this.x = Math.max(16, (width - area.width * this.scale) / 2) - area.x * this.scale;
     this.y = Math.max(16, (height - 32 - area.height * this.scale) / 2) - area.y * this.scale;
     this.changed();
@@ -50,10 +53,15 @@ export class Camera {
 
   /** @returns {Area} What shows, with `margin` screens around it. */
   area(margin = 0) {
-    const [width, height] = [this.canvas.clientWidth / this.scale, this.canvas.clientHeight / this.scale];
+    const [width, height] = [
+      this.canvas.clientWidth / this.scale,
+      this.canvas.clientHeight / this.scale,
+    ];
     return {
-      x: -this.x / this.scale - width * margin, y: -this.y / this.scale - height * margin,
-      width: width * (1 + 2 * margin), height: height * (1 + 2 * margin),
+      x: -this.x / this.scale - width * margin,
+      y: -this.y / this.scale - height * margin,
+      width: width * (1 + 2 * margin),
+      height: height * (1 + 2 * margin),
     };
   }
 
@@ -77,21 +85,29 @@ export class Camera {
       this.canvas.setPointerCapture(event.pointerId);
       pressed.set(event.pointerId, now);
       const other = [...pressed.values()].find((place) => place !== now);
-      const distance = (/** @type {number[]} */ [x, y]) => Math.hypot(x - (other?.[0] ?? 0), y - (other?.[1] ?? 0));
+      const distance = (/** @type {number[]} */ [x, y]) =>
+        Math.hypot(x - (other?.[0] ?? 0), y - (other?.[1] ?? 0));
       if (other) this.zoom(distance(now) / (distance(old) || 1), other[0], other[1]);
       else this.pan(now[0] - old[0], now[1] - old[1]);
     });
     addEventListener("pointerup", (event) => pressed.delete(event.pointerId));
     addEventListener("pointercancel", (event) => pressed.delete(event.pointerId));
-    this.canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      const [dx, dy] = [event.deltaX, event.deltaY].map((delta) => delta * (event.deltaMode ? 24 : 1));
-      const [x, y] = this.pointer(event);
-      // A pinch on a trackpad arrives as a wheel with Ctrl, in much smaller steps than a mouse's.
-      if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-Math.max(-25, Math.min(25, dy)) / 100), x, y);
-      else if (event.shiftKey && !dx) this.pan(-dy, 0);
-      else this.pan(-dx, -dy);
-    }, { passive: false });
+    this.canvas.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        const [dx, dy] = [event.deltaX, event.deltaY].map(
+          (delta) => delta * (event.deltaMode ? 24 : 1),
+        );
+        const [x, y] = this.pointer(event);
+        // A pinch on a trackpad arrives as a wheel with Ctrl, in much smaller steps than a mouse's.
+        if (event.ctrlKey || event.metaKey)
+          this.zoom(Math.exp(-Math.max(-25, Math.min(25, dy)) / 100), x, y);
+        else if (event.shiftKey && !dx) this.pan(-dy, 0);
+        else this.pan(-dx, -dy);
+      },
+      { passive: false },
+    );
     new ResizeObserver(() => this.changed()).observe(this.canvas);
   }
 }

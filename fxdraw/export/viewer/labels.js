@@ -52,7 +52,12 @@ function wordsForOperands(arrows, fromClosed, toClosed) {
  * @param {Arrow[]} arrows @param {boolean} toClosed
  */
 export function operandNumbers(arrows, toClosed) {
-  return toClosed ? "" : listed(arrows.map(({ role = "" }) => role), ",");
+  return toClosed
+    ? ""
+    : listed(
+        arrows.map(({ role = "" }) => role),
+        ",",
+      );
 }
 
 /** @param {Arrow} arrow */

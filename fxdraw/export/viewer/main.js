@@ -43,7 +43,13 @@ function arranged() {
 
 /** @param {boolean} controls */
 function look(controls) {
-  return { theme: state.theme, coloring: state.coloring, selected: controls ? scene.shapeOf[state.entry] : undefined, lit, controls };
+  return {
+    theme: state.theme,
+    coloring: state.coloring,
+    selected: controls ? scene.shapeOf[state.entry] : undefined,
+    lit,
+    controls,
+  };
 }
 
 function repaint() {
@@ -55,14 +61,24 @@ function repaint() {
     : paintAll(shapes, strokes, look(true));
   byId("world").replaceChildren(picture);
   painted = { ...area, scale: camera.scale };
-  byId("world").setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
+  byId("world").setAttribute(
+    "transform",
+    `translate(${camera.x} ${camera.y}) scale(${camera.scale})`,
+  );
 }
 
 function followCamera() {
   const { x, y, width, height } = camera.area();
-  const covered = x >= painted.x && y >= painted.y && x + width <= painted.x + painted.width && y + height <= painted.y + painted.height;
+  const covered =
+    x >= painted.x &&
+    y >= painted.y &&
+    x + width <= painted.x + painted.width &&
+    y + height <= painted.y + painted.height;
   if (!covered || Math.abs(Math.log(camera.scale / painted.scale)) > 0.4) repaint();
-  byId("world").setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
+  byId("world").setAttribute(
+    "transform",
+    `translate(${camera.x} ${camera.y}) scale(${camera.scale})`,
+  );
   if (state.entry < 0) showCrumbs();
 }
 
@@ -70,41 +86,81 @@ function followCamera() {
 function showCrumbs() {
   const { x, y, width, height } = camera.area();
   const [cx, cy] = [x + width / 2, y + height / 2];
-  const holds = (/** @type {import("./scene.js").Shape} */ s) => s.children && s.x < cx && cx < s.x + s.width && s.y < cy && cy < s.y + s.height;
+  const holds = (/** @type {import("./scene.js").Shape} */ s) =>
+    s.children && s.x < cx && cx < s.x + s.width && s.y < cy && cy < s.y + s.height;
   const path = [];
-  if (state.entry >= 0) for (let shape = scene.shapeOf[state.entry] ?? null; shape; shape = shape.parent) path.unshift(shape);
-  else for (let shape = /** @type {typeof scene.root | undefined} */ (scene.root); shape; shape = shape.children?.find(holds)) path.push(shape);
-  const names = path.map(({ entry }) => scene.tree.entries[entry]).map((entry) => entry.frame?.[0] || entry.name || entry.title);
+  if (state.entry >= 0)
+    for (let shape = scene.shapeOf[state.entry] ?? null; shape; shape = shape.parent)
+      path.unshift(shape);
+  else
+    for (
+      let shape = /** @type {typeof scene.root | undefined} */ (scene.root);
+      shape;
+      shape = shape.children?.find(holds)
+    )
+      path.push(shape);
+  const names = path
+    .map(({ entry }) => scene.tree.entries[entry])
+    .map((entry) => entry.frame?.[0] || entry.name || entry.title);
   if (byId("crumbs").dataset.path === path.map(({ entry }) => entry).join()) return;
   byId("crumbs").dataset.path = path.map(({ entry }) => entry).join();
-  byId("crumbs").replaceChildren(...path.map(({ entry }, at) => button(names[at], () => {
-    select(entry || -1);
-    camera.show(scene.shapeOf[entry] ?? scene.root);
-  }, { class: "link" })));
+  byId("crumbs").replaceChildren(
+    ...path.map(({ entry }, at) =>
+      button(
+        names[at],
+        () => {
+          select(entry || -1);
+          camera.show(scene.shapeOf[entry] ?? scene.root);
+        },
+        { class: "link" },
+      ),
+    ),
+  );
   byId("crumbs").scrollLeft = byId("crumbs").scrollWidth;
 }
 
 /** Bring everything but the camera in line with the state. */
 function refresh() {
   const { tree } = scene;
-  const directions = state.entry < 0 ? [] : [...(state.ancestors ? [true] : []), ...(state.descendants ? [false] : [])];
+  const directions =
+    state.entry < 0
+      ? []
+      : [...(state.ancestors ? [true] : []), ...(state.descendants ? [false] : [])];
   const boxes = directions.flatMap((upstream) => [...tree.lineage(state.entry, upstream)]);
   lit = directions.length ? new Set(boxes.flatMap((box) => scene.shapeOf[box] ?? [])) : null;
   const theme = data.themes[state.theme];
-  const colors = { background: theme.background, text: theme.text, faint: theme.faint_text, line: theme.line, border: theme.frame_line, raised: theme.frame_fills[0] };
-  for (const [name, color] of Object.entries(colors)) document.body.style.setProperty(`--${name}`, color);
+  const colors = {
+    background: theme.background,
+    text: theme.text,
+    faint: theme.faint_text,
+    line: theme.line,
+    border: theme.frame_line,
+    raised: theme.frame_fills[0],
+  };
+  for (const [name, color] of Object.entries(colors))
+    document.body.style.setProperty(`--${name}`, color);
   document.body.style.setProperty("--link", state.theme === "dark" ? "#79B8FF" : "#0B5CC4");
   document.body.style.colorScheme = state.theme;
-  byId("legend").replaceChildren(...data.colorings[state.coloring].legend.map(([text, paint]) => {
-    const swatch = html("i");
-    Object.assign(swatch.style, { background: data.paints[paint][state.theme].fill, borderColor: data.paints[paint][state.theme].line });
-    return html("div", {}, [swatch, text]);
-  }));
+  byId("legend").replaceChildren(
+    ...data.colorings[state.coloring].legend.map(([text, paint]) => {
+      const swatch = html("i");
+      Object.assign(swatch.style, {
+        background: data.paints[paint][state.theme].fill,
+        borderColor: data.paints[paint][state.theme].line,
+      });
+      return html("div", {}, [swatch, text]);
+    }),
+  );
   byId("caption").textContent = [...data.notes, data.captions[state.whole]].join(" ");
   byId("whole").setAttribute("aria-pressed", String(state.whole === 1));
   byId("panel").hidden = true;
   if (state.entry >= 0) {
-    const contents = tree.allChildren(state.entry).map((child) => ({ text: tree.entries[child].id.replace(/@\d+$/, ""), run: () => goToEntry(child) }));
+    const contents = tree
+      .allChildren(state.entry)
+      .map((child) => ({
+        text: tree.entries[child].id.replace(/@\d+$/, ""),
+        run: () => goToEntry(child),
+      }));
     showPanel(tree.entries[state.entry], state.node, actionsFor(state.entry), contents, followLink);
   }
   delete byId("crumbs").dataset.path;
@@ -124,13 +180,18 @@ function actionsFor(index) {
       refresh();
     },
   }));
-  if (entry.children) actions.push({ text: entry.open ? "Close" : "Open", run: () => act(index, "toggle") });
-  if (entry.copies) actions.push({ text: entry.unfolded ? "Fold" : "Unfold", run: () => act(index, "fold") });
+  if (entry.children)
+    actions.push({ text: entry.open ? "Close" : "Open", run: () => act(index, "toggle") });
+  if (entry.copies)
+    actions.push({ text: entry.unfolded ? "Fold" : "Unfold", run: () => act(index, "fold") });
   for (const graph of entry.opens ?? []) {
-    actions.push({ text: `Open ${scene.tree.entries[graph].frame?.[0]}`, run: () => {
-      scene.tree.entries[graph].open = true;
-      goToEntry(graph);
-    } });
+    actions.push({
+      text: `Open ${scene.tree.entries[graph].frame?.[0]}`,
+      run: () => {
+        scene.tree.entries[graph].open = true;
+        goToEntry(graph);
+      },
+    });
   }
   return actions;
 }
@@ -138,8 +199,14 @@ function actionsFor(index) {
 /** @param {number} entry @param {number | undefined} node */
 function select(entry, node = scene.tree.entries[entry]?.members?.[0]) {
   Object.assign(state, { entry, node });
-  const fragment = entry < 0 ? "" : node === undefined ? `box=${encode(scene.tree.entries[entry].id)}` : `node=${encode(data.nodes[node].key)}`;
-  if (location.protocol !== "about:") history.replaceState(null, "", `#${page ? `page=${page}&` : ""}${fragment}`); // a notebook's frame has no address
+  const fragment =
+    entry < 0
+      ? ""
+      : node === undefined
+        ? `box=${encode(scene.tree.entries[entry].id)}`
+        : `node=${encode(data.nodes[node].key)}`;
+  if (location.protocol !== "about:")
+    history.replaceState(null, "", `#${page ? `page=${page}&` : ""}${fragment}`); // a notebook's frame has no address
   refresh();
 }
 
@@ -176,11 +243,16 @@ function followLink(node) {
 
 /** @param {number} whole Switch scenes, and keep open what is open. */
 function useTree(whole) {
-  const groups = new Map(scene.tree.entries.filter((entry) => entry.frame).map((entry) => [entry.frame?.join() + entry.id, entry]));
+  const groups = new Map(
+    scene.tree.entries
+      .filter((entry) => entry.frame)
+      .map((entry) => [entry.frame?.join() + entry.id, entry]),
+  );
   trees[whole] ??= new Tree(readJson(`scene-${whole}`));
   for (const entry of trees[whole].entries) {
     const same = groups.get(entry.frame?.join() + entry.id);
-    if (same && entry.frame) Object.assign(entry, { open: same.open, unfolded: same.unfolded && Boolean(entry.copies) });
+    if (same && entry.frame)
+      Object.assign(entry, { open: same.open, unfolded: same.unfolded && Boolean(entry.copies) });
   }
   Object.assign(state, { whole, entry: -1 });
   scene = arranged();
@@ -216,17 +288,47 @@ function save() {
   const { width, height } = scene.root;
   const { shapes, strokes } = contentsOf(scene, scene.root, look(false));
   const theme = data.themes[state.theme];
-  const closed = shapes.some((shape) => !shape.children && scene.tree.entries[shape.entry].children);
-  const notes = [...data.notes, data.captions[state.whole], closed ? "A box with a double border is closed." : ""].filter(Boolean);
-  const legend = data.colorings[state.coloring].legend.map(([text, paint]) => [svg("tspan", { fill: data.paints[paint][state.theme].line }, ["■ "]), `${text}  `]);
-  const rows = [...notes.flatMap((note) => note.match(/\S.{0,85}(?=\s|$)/g) ?? []).map((line) => [line]), ...legend];
-  const size = [Math.max(width, 420), height + 13 * rows.length + 16];
-  const picture = svg("svg", { width: `${size[0]}pt`, height: `${size[1]}pt`, viewBox: `0 0 ${size.join(" ")}` }, [
-    svg("rect", { width: "100%", height: "100%", fill: theme.background }),
-    paintAll(shapes, strokes, look(false)),
-    ...rows.map((row, at) => svg("text", { x: 12, y: height + 13 * (at + 1), "font-size": 9, "font-family": "sans-serif", fill: theme.faint_text }, row)),
+  const closed = shapes.some(
+    (shape) => !shape.children && scene.tree.entries[shape.entry].children,
+  );
+  const notes = [
+    ...data.notes,
+    data.captions[state.whole],
+    closed ? "A box with a double border is closed." : "",
+  ].filter(Boolean);
+  const legend = data.colorings[state.coloring].legend.map(([text, paint]) => [
+    svg("tspan", { fill: data.paints[paint][state.theme].line }, ["■ "]),
+    `${text}  `,
   ]);
-  const href = URL.createObjectURL(new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" }));
+  const rows = [
+    ...notes.flatMap((note) => note.match(/\S.{0,85}(?=\s|$)/g) ?? []).map((line) => [line]),
+    ...legend,
+  ];
+  const size = [Math.max(width, 420), height + 13 * rows.length + 16];
+  const picture = svg(
+    "svg",
+    { width: `${size[0]}pt`, height: `${size[1]}pt`, viewBox: `0 0 ${size.join(" ")}` },
+    [
+      svg("rect", { width: "100%", height: "100%", fill: theme.background }),
+      paintAll(shapes, strokes, look(false)),
+      ...rows.map((row, at) =>
+        svg(
+          "text",
+          {
+            x: 12,
+            y: height + 13 * (at + 1),
+            "font-size": 9,
+            "font-family": "sans-serif",
+            fill: theme.faint_text,
+          },
+          row,
+        ),
+      ),
+    ],
+  );
+  const href = URL.createObjectURL(
+    new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" }),
+  );
   html("a", { href, download: `${data.name.replace(/[^\w.-]+/g, "_") || "graph"}.svg` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -235,7 +337,8 @@ function save() {
 function stepChange(by) {
   const { changes } = data;
   const at = state.entry < 0 ? -1 : changes.indexOf(state.node ?? -1);
-  const next = at < 0 ? (by > 0 ? 0 : changes.length - 1) : (at + by + changes.length) % changes.length;
+  const next =
+    at < 0 ? (by > 0 ? 0 : changes.length - 1) : (at + by + changes.length) % changes.length;
   if (!changes.length) return;
   goToNode(changes[next]);
   byId("change").textContent = `Change ${next + 1} of ${changes.length}`;
@@ -277,13 +380,17 @@ canvas.addEventListener("click", (event) => {
   const covered = (shape.x + shape.width) * camera.scale + camera.x + 12 - canvas.clientWidth;
   if (covered > 0) camera.pan(-covered, 0); // the panel has just taken its place
 });
-addEventListener("click", (event) => {
-  if (event.detail < 2) clicked.entry = -1;
-  if (event.detail === 2 && clicked.entry > 0) {
-    event.stopPropagation();
-    act(clicked.entry, "toggle", clicked.pointer);
-  }
-}, { capture: true });
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2) clicked.entry = -1;
+    if (event.detail === 2 && clicked.entry > 0) {
+      event.stopPropagation();
+      act(clicked.entry, "toggle", clicked.pointer);
+    }
+  },
+  { capture: true },
+);
 
 /** @type {Record<string, () => void>} By the id of a button. */
 const commands = {
@@ -308,16 +415,30 @@ const commands = {
 for (const [id, command] of Object.entries(commands)) byId(id).addEventListener("click", command);
 /** @type {Record<string, () => void>} */
 const keys = {
-  "+": commands["zoom-in"], "=": commands["zoom-in"], "-": commands["zoom-out"], f: commands.fit, t: commands.theme,
-  ArrowLeft: () => camera.pan(80, 0), ArrowRight: () => camera.pan(-80, 0),
-  ArrowUp: () => camera.pan(0, 80), ArrowDown: () => camera.pan(0, -80),
-  PageUp: () => camera.pan(0, canvas.clientHeight * 0.9), PageDown: () => camera.pan(0, -canvas.clientHeight * 0.9),
-  n: commands.next, p: commands.previous, Home: showBeginning, Escape: () => select(-1), "/": () => byId("search").focus(),
+  "+": commands["zoom-in"],
+  "=": commands["zoom-in"],
+  "-": commands["zoom-out"],
+  f: commands.fit,
+  t: commands.theme,
+  ArrowLeft: () => camera.pan(80, 0),
+  ArrowRight: () => camera.pan(-80, 0),
+  ArrowUp: () => camera.pan(0, 80),
+  ArrowDown: () => camera.pan(0, -80),
+  PageUp: () => camera.pan(0, canvas.clientHeight * 0.9),
+  PageDown: () => camera.pan(0, -canvas.clientHeight * 0.9),
+  n: commands.next,
+  p: commands.previous,
+  Home: showBeginning,
+  Escape: () => select(-1),
+  "/": () => byId("search").focus(),
   Enter: () => state.entry > 0 && act(state.entry, "toggle"),
 };
 addEventListener("keydown", (event) => {
-  const typing = /** @type {Element} */ (event.target).matches(event.key === "Enter" ? "input, select, button" : "input, select");
-  if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key)) return;
+  const typing = /** @type {Element} */ (event.target).matches(
+    event.key === "Enter" ? "input, select, button" : "input, select",
+  );
+  if (typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(keys, event.key))
+    return;
   event.preventDefault();
   keys[event.key]();
 });
@@ -327,7 +448,9 @@ function showBeginning() {
   const { root } = scene;
   camera.show(root);
   if (camera.scale >= 0.75) return;
-  const [across, along, size] = /** @type {["x" | "y", "x" | "y", "width" | "height"]} */ (data.sideways ? ["y", "x", "height"] : ["x", "y", "width"]);
+  const [across, along, size] = /** @type {["x" | "y", "x" | "y", "width" | "height"]} */ (
+    data.sideways ? ["y", "x", "height"] : ["x", "y", "width"]
+  );
   const room = data.sideways ? canvas.clientHeight : canvas.clientWidth;
   camera.scale = Math.max(0.75, Math.min(1.2, (room - 32) / root[size]));
   const first = root.children?.reduce((a, b) => (b[along] < a[along] ? b : a)) ?? root;
@@ -347,7 +470,11 @@ byId("whole").hidden = data.captions.length < 2;
 byId("changes").hidden = !data.changes.length;
 byId("change").textContent = `${data.changes.length} changed`;
 byId("contents").hidden = pages.length < 2;
-byId("contents").append(...pages.map((name, at) => button(name, () => turnTo(at), { "aria-pressed": String(at === page) })));
+byId("contents").append(
+  ...pages.map((name, at) =>
+    button(name, () => turnTo(at), { "aria-pressed": String(at === page) }),
+  ),
+);
 setUpSearch(goToNode);
 addEventListener("hashchange", openFragment);
 showBeginning();

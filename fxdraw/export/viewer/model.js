@@ -57,7 +57,11 @@ export const pages = readBlock("pages");
 
 /** A notebook's frame has no address, so there the window's name carries the choice. */
 export function chosenPage() {
-  const wish = Number(new URLSearchParams(location.protocol === "about:" ? window.name : location.hash.slice(1)).get("page"));
+  const wish = Number(
+    new URLSearchParams(location.protocol === "about:" ? window.name : location.hash.slice(1)).get(
+      "page",
+    ),
+  );
   return wish in pages ? wish : 0;
 }
 
@@ -94,7 +98,8 @@ export class Tree {
     this.owner = new Map();
     entries.forEach((entry, index) => {
       for (const child of this.allChildren(index)) this.parent[child] = index;
-      for (const node of entry.members ?? []) if (!this.owner.has(node)) this.owner.set(node, index);
+      for (const node of entry.members ?? [])
+        if (!this.owner.has(node)) this.owner.set(node, index);
     });
   }
 
@@ -133,7 +138,8 @@ export class Tree {
       const entry = this.entries[at];
       const next = path[depth + 1];
       entry.open = true;
-      const isFirstCopy = entry.copies?.[0].includes(next) && (next !== index || entry.children?.includes(index));
+      const isFirstCopy =
+        entry.copies?.[0].includes(next) && (next !== index || entry.children?.includes(index));
       if (entry.copies && !isFirstCopy) entry.unfolded = true;
     });
   }
@@ -143,7 +149,8 @@ export class Tree {
     /** @type {number[][]} */
     const next = this.entries.map(() => []);
     this.entries.forEach((entry, user) => {
-      for (const [source] of entry.sources ?? []) next[upstream ? user : source].push(upstream ? source : user);
+      for (const [source] of entry.sources ?? [])
+        next[upstream ? user : source].push(upstream ? source : user);
     });
     const found = new Set(this.leaves([index]));
     for (const at of found) for (const other of next[at]) found.add(other);

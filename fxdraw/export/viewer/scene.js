@@ -82,7 +82,11 @@ export class Scene {
       depth: parent ? parent.depth + 1 : 0,
       children: null,
       standsForAll,
-      x: 0, y: 0, width: 0, height: 0, indent: 0,
+      x: 0,
+      y: 0,
+      width: 0,
+      height: 0,
+      indent: 0,
     };
     this.shapes.push(shape);
     this.shapeOf[index] = shape;

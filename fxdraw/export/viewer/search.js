@@ -16,17 +16,28 @@ function plainShapes(text) {
 function findNodes(query, isRegex) {
   searchable ??= data.nodes
     .map((node, index) => {
-      const facts = factsOf(node).filter(([section]) => ["node", "result", "annotations"].includes(section));
+      const facts = factsOf(node).filter(([section]) =>
+        ["node", "result", "annotations"].includes(section),
+      );
       const text = [node.key, ...facts.map((fact) => fact[2])].join("\n");
       return { node: index, text: `${text}\n${plainShapes(text)}`.toLowerCase() };
     })
     .sort((a, b) => Number(b.text.includes("\ncall_")) - Number(a.text.includes("\ncall_")));
   const pattern = isRegex ? new RegExp(query, "im") : null;
-  const words = plainShapes(query).toLowerCase().replace(/^\[(.*)\]$/, "$1").split(/\s+/);
-  const hits = searchable.filter(({ text }) => (pattern ? pattern.test(text) : words.every((word) => text.includes(word))));
+  const words = plainShapes(query)
+    .toLowerCase()
+    .replace(/^\[(.*)\]$/, "$1")
+    .split(/\s+/);
+  const hits = searchable.filter(({ text }) =>
+    pattern ? pattern.test(text) : words.every((word) => text.includes(word)),
+  );
   // So that "conv2" leads to conv2 before it leads to any Conv2d.
-  const whole = words.map((word) => new RegExp(`(?<![a-z0-9])${word.replace(/\W/g, "\\$&")}(?![a-z0-9])`));
-  const [best, rest] = [true, false].map((wanted) => hits.filter(({ text }) => whole.every((word) => word.test(text)) === wanted));
+  const whole = words.map(
+    (word) => new RegExp(`(?<![a-z0-9])${word.replace(/\W/g, "\\$&")}(?![a-z0-9])`),
+  );
+  const [best, rest] = [true, false].map((wanted) =>
+    hits.filter(({ text }) => whole.every((word) => word.test(text)) === wanted),
+  );
   return [...best, ...rest].map(({ node }) => node);
 }
 
@@ -56,15 +67,28 @@ export function setUpSearch(goTo) {
     } catch (error) {
       [hits, summary] = [[], String(error)];
     }
-    list.replaceChildren(html("p", {}, [summary]), ...hits.slice(0, MAX_LISTED).map((node, at) => {
-      const about = factsOf(data.nodes[node]).filter(([section, name]) => ["op", "module"].includes(name) || (section === "result" && name));
-      const option = html("div", { role: "option" }, [data.nodes[node].key, html("small", {}, [about.slice(0, 4).map((fact) => fact[2]).join(" · ")])]);
-      option.addEventListener("click", () => {
-        choose(at);
-        list.hidden = true;
-      });
-      return option;
-    }));
+    list.replaceChildren(
+      html("p", {}, [summary]),
+      ...hits.slice(0, MAX_LISTED).map((node, at) => {
+        const about = factsOf(data.nodes[node]).filter(
+          ([section, name]) => ["op", "module"].includes(name) || (section === "result" && name),
+        );
+        const option = html("div", { role: "option" }, [
+          data.nodes[node].key,
+          html("small", {}, [
+            about
+              .slice(0, 4)
+              .map((fact) => fact[2])
+              .join(" · "),
+          ]),
+        ]);
+        option.addEventListener("click", () => {
+          choose(at);
+          list.hidden = true;
+        });
+        return option;
+      }),
+    );
     list.hidden = !input.value.trim();
   }
 

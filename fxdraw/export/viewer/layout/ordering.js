@@ -20,9 +20,15 @@ const MAX_DEPTH = 6;
  * @param {Level} level @param {Strand[]} strands Longest first.
  */
 export function orderStrands(level, strands) {
-  let branches = arrange(strands.filter(([item]) => !item.isLane), 0);
+  let branches = arrange(
+    strands.filter(([item]) => !item.isLane),
+    0,
+  );
   if (branches.some((branch) => branch.length > 1)) branches = sift(level, branches);
-  const singles = sift(level, branches.flat().map((strand) => [strand]));
+  const singles = sift(
+    level,
+    branches.flat().map((strand) => [strand]),
+  );
   const inner = singles.map(([strand]) => strand);
   numberStrands(inner);
   const lanes = strands.map(([item]) => item).filter((item) => item.isLane);

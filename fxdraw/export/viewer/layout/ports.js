@@ -93,7 +93,13 @@ function chooseStarts(ports, node, reach, links) {
   if (!only || (links.length === 1 && only.isStraight && only.start === only.upper)) return;
   links.sort((a, b) => a.end.x - b.end.x);
   const wishes = links.map((link) => halfway(node, link.end));
-  const { places } = fit(node, reach, links, wishes, links.map(() => 0));
+  const { places } = fit(
+    node,
+    reach,
+    links,
+    wishes,
+    links.map(() => 0),
+  );
   links.forEach((link, at) => ports.start.set(link, places[at]));
 }
 
