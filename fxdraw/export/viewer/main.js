@@ -3,7 +3,7 @@
 import { layOut } from "./arrange.js";
 import { Camera } from "./camera.js";
 import { contentsOf } from "./clip.js";
-import { button, byId, html, svg } from "./dom.js";
+import { button, byId, html, svg } from "../../web/dom.js";
 import { chosenPage, data, page, pages, readJson, Tree } from "./model.js";
 import { paintOverview } from "./overview.js";
 import { paintAll } from "./paint.js";

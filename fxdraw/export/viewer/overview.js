@@ -1,6 +1,6 @@
 // The picture from far away: no text, one path for each colour, one mark in any small square.
 
-import { svg } from "./dom.js";
+import { svg } from "../../web/dom.js";
 import { lastOf } from "./layout/lists.js";
 import { data } from "./model.js";
 import { paintOf } from "./paint.js";

@@ -2,12 +2,12 @@
 
 import { CHOSEN, DIMMED } from "./clip.js";
 import { arrowheadOf, pathOf } from "./curves.js";
-import { svg } from "./dom.js";
+import { svg } from "../../web/dom.js";
 import { data } from "./model.js";
 import { FONT, LARGE, LINE, linesOf, PAD, printable, SMALL, titleOf, TOGGLE } from "./text.js";
 
 /** @import { Stroke } from "./clip.js" */
-/** @import { Attributes } from "./dom.js" */
+/** @import { Attributes } from "../../web/dom.js" */
 /** @import { Entry } from "./model.js" */
 /** @import { Shape } from "./scene.js" */
 

@@ -1,6 +1,6 @@
 // The side panel: all that is known of the selection.
 
-import { button, byId, html } from "./dom.js";
+import { button, byId, html } from "../../web/dom.js";
 import { data, factsOf, usersOf } from "./model.js";
 
 /** @typedef {{text: string, run: () => void, pressed?: boolean}} Action */

@@ -1,6 +1,6 @@
 // Finding FX nodes by name, op, module path, shape or dtype.
 
-import { byId, html, togglePressed } from "./dom.js";
+import { byId, html, togglePressed } from "../../web/dom.js";
 import { data, factsOf } from "./model.js";
 
 const MAX_LISTED = 100;

@@ -1,0 +1,1 @@
+"""What the pages that fxdraw writes have in common: one safe file, and pan and zoom."""
