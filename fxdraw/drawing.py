@@ -109,6 +109,7 @@ def figure(
 def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
     """Gives a CaptureError its drawing, if the model itself failed."""
     from fxdraw.capture.attempt import ModelFailed
+    from fxdraw.capture.read.functions import with_functions
 
     try:
         yield
@@ -117,7 +118,7 @@ def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
         if isinstance(failed, ModelFailed):
             marks = fault_marks(failed.program, failed.node, [str(failed)], {})
             notes = (*failed.program.notes, f"It ends at {failed.node}, where the model fails.")
-            program = dataclasses.replace(failed.program, marks=marks, notes=notes)
+            program = dataclasses.replace(with_functions(failed.program), marks=marks, notes=notes)
             # The view may name what comes after the failure, and a recursion nests too deeply.
             for options in view, {**view, **_UNNAMED, "color": "family"}:
                 with contextlib.suppress(InputError):

@@ -25,6 +25,7 @@ from fxdraw.capture.methods.exported import (
 from fxdraw.capture.methods.make_fx import with_backward
 from fxdraw.capture.methods.run.torchscript import has_torchscript
 from fxdraw.capture.methods.table import METHODS, Method
+from fxdraw.capture.read.functions import with_functions
 from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Run, read_graphs
 from fxdraw.capture.read.values import class_name
@@ -53,7 +54,7 @@ def capture_program(
         if as_given:
             if has_inputs:
                 warn("The inputs are not used: an ExportedProgram has its own shapes.")
-            return read_exported(model, name)
+            return with_functions(read_exported(model, name))
         if not has_inputs and model.example_inputs:
             args, kwargs = model.example_inputs
         model = model.module()
@@ -66,7 +67,8 @@ def capture_program(
 
 
 def with_members(program: Program, model: Any) -> Program:
-    """With the model's own lists of parameters and modules, which a graph has only in part."""
+    """With the model's source, and its parameters and modules, which a graph has only in part."""
+    program = with_functions(program)
     if is_fsdp1(model):  # the wrapper has the weights, as shards, and the graph has them whole
         return program
     modules = model.named_modules() if isinstance(model, torch.nn.Module) else ()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.graph import model
+from fxdraw.graph.functions import Function
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.values import Group, Ref
 
@@ -50,6 +51,13 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("classes", tuple[tuple[str, str], ...], ()),
         Field("bounds", tuple[model.Bound, ...], ()),
         Field("kernels", tuple[model.Kernel, ...], ()),
+        Field("functions", tuple[Function, ...], ()),
+    ),
+    Function: (
+        Field("file", str),
+        Field("line", int),
+        Field("name", str),
+        Field("text", str),
     ),
     model.Kernel: (
         Field("name", str),
@@ -104,6 +112,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("effects", model.Effects | None, None),
         Field("stack", model.Stack, ()),  # as a number into the document's "stacks"
         Field("flags", _TEXTS, ()),
+        Field("origin", str, ""),
     ),
     model.Effects: (
         Field("writes", tuple[int, ...], ()),

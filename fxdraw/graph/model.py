@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import PureWindowsPath
 from typing import Any
 
+from fxdraw.graph.functions import Function
 from fxdraw.graph.values import Ref, Value, refs, substituted
 
 #: A number, or a symbolic expression such as "2*s0".
@@ -216,6 +217,8 @@ class Node:
     stack: Stack = ()
     #: OUTSIDE and ASSUMED, where they hold.
     flags: tuple[str, ...] = ()
+    #: In a live recording: the name of the op of Dynamo's that it is, or was made for.
+    origin: str = ""
 
     @property
     def operands(self) -> list[str]:
@@ -343,6 +346,7 @@ class Program:
     classes: tuple[tuple[str, str], ...] = ()
     bounds: tuple[Bound, ...] = ()
     kernels: tuple[Kernel, ...] = ()
+    functions: tuple[Function, ...] = ()
 
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
@@ -354,7 +358,8 @@ class Program:
         part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
         keys = {self.key(g, n.name): part.key(g, n.name) for g in reached for n in graphs[g].nodes}
         own = self.rekeyed(keys)
-        return replace(part, annotations=own.annotations, marks=own.marks, kernels=own.kernels)
+        part = replace(part, annotations=own.annotations, marks=own.marks, kernels=own.kernels)
+        return replace(part, functions=self.functions)
 
     def rekeyed(self, keys: Mapping[str, str]) -> Program:
         """With what it says of nodes under new keys, and without it for those that get none."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fxdraw.graph.functions import all_functions
 from fxdraw.graph.history import History
 from fxdraw.graph.model import Annotation, Graph, Kernel, Program
 
@@ -46,7 +47,7 @@ def overview_of(history: History, color: str) -> Program:
 
 
 def joined(programs: Sequence[Program]) -> Program:
-    """Each is a root. Their annotations and kernels come along."""
+    """Each is a root. Their annotations, kernels and functions come along."""
     graphs = tuple(graph for program in programs for graph in program.graphs) or (Graph("", ()),)
     whole = Program(NAME, graphs, tuple(program.name for program in programs) or ("",))
     annotations: dict[str, Annotation] = {}
@@ -64,7 +65,8 @@ def joined(programs: Sequence[Program]) -> Program:
             known = annotations.setdefault(each.name, replace(each, values={}, partial=()))
             known.values.update(each.values)
             annotations[each.name] = replace(known, partial=known.partial + each.partial)
-    return replace(whole, annotations=tuple(annotations.values()), kernels=tuple(kernels))
+    whole = replace(whole, annotations=tuple(annotations.values()), kernels=tuple(kernels))
+    return replace(whole, functions=all_functions(program.functions for program in programs))
 
 
 def _has_annotation(program: Program, name: str) -> bool:

@@ -9,6 +9,7 @@ from fxdraw.analysis.diff.compare import GraphDiff
 from fxdraw.analysis.diff.rewrites import rewrites_of, scopes_around
 from fxdraw.analysis.diff.summary import caveat, headline
 from fxdraw.graph.effects import NO_EFFECTS
+from fxdraw.graph.functions import all_functions
 from fxdraw.graph.model import Annotation, Graph, Mark, Node, Program, Scope
 from fxdraw.graph.steps import Use
 from fxdraw.graph.values import Ref, Value
@@ -31,7 +32,8 @@ def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -
     colors: dict[str, float | str] = {d.after.key(n): "moved" for d in diffs for n in d.moved}
     colors |= {key: mark.kind for key, mark in marks.items() if mark.kind}
     annotations = (Annotation(COLORING, colors),)
-    return replace(program, marks=marks, annotations=annotations, breaks=after.breaks)
+    program = replace(program, marks=marks, annotations=annotations, breaks=after.breaks)
+    return replace(program, functions=all_functions([after.functions, before.functions]))
 
 
 class _Draft:

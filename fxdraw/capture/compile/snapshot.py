@@ -8,6 +8,7 @@ import heapq
 from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
+from fxdraw.capture.read.functions import with_functions
 from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.capture.read.tensors import read_results
 from fxdraw.graph.model import Graph, Program, Tensor, Weight
@@ -23,10 +24,11 @@ def snapshot(module: fx.GraphModule, name: str, whole: Program | None = None) ->
         lifted={n.name: weight for n in inputs if (weight := known.get(n.name) or _lifted(n))},
         input_labels={node.name: variable_name(str(node.target)) for node in inputs},
         edited=True,
+        is_compiled=True,
     )
     with unset_fake_temporarily():
         graphs = read_graphs(module, name, facts)
-    return Program(name, tuple(map(_in_order, graphs)), (name,))
+    return with_functions(Program(name, tuple(map(_in_order, graphs)), (name,)))
 
 
 def _lifted(node: fx.Node) -> Weight | None:

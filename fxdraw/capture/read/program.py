@@ -46,6 +46,8 @@ class Facts:
     forward_sources: Mapping[fx.Node, Source] = field(default_factory=dict)
     #: Whether passes may have added nodes that have no scope.
     edited: bool = False
+    #: Whether it is a stage of torch.compile, whose nodes know the op that they came from.
+    is_compiled: bool = False
 
 
 #: Runs a graph from a sandbox on its inputs before it is read, and adds the results to the facts.
@@ -96,7 +98,14 @@ def _detailed(
         scopes=without_own_call(node, scopes),
         parameters=read_parameters(fx_node, called),
         labels=_labels(node, fx_node, facts if is_root else Facts()),
+        origin=_origin(fx_node) if facts.is_compiled else "",
     )
+
+
+def _origin(node: fx.Node) -> str:
+    """Within an op such as `cond`, that op's name comes first."""
+    stack = node.meta.get("source_fn_stack") or node.meta.get("fwd_source_fn_stack") or ()
+    return "/".join(str(name) for name, _ in stack)
 
 
 def _with_effects(node: Node, fx_node: fx.Node, earlier: Mapping[str, Node], facts: Facts) -> Node:

@@ -1,0 +1,72 @@
+"""Reading the source of the functions in the nodes' call stacks, while it is at hand."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import linecache
+import re
+import tokenize
+from collections.abc import Iterator, Sequence
+
+from fxdraw.graph.functions import Function
+from fxdraw.graph.model import Program, Source
+
+_HEADER = re.compile(r"\s*(?:async )?(def|class) (\w+)")
+
+
+def with_functions(program: Program) -> Program:
+    stacks = dict.fromkeys(node.stack for graph in program.graphs for node in graph.nodes)
+    sources = dict.fromkeys(site.source for stack in stacks for site in stack)
+    blocks: dict[tuple[str, int], list[str]] = {}
+    found = dict.fromkeys(_function_around(source, blocks) for source in sources)
+    return dataclasses.replace(program, functions=tuple(filter(None, found)))
+
+
+def _function_around(source: Source, blocks: dict[tuple[str, int], list[str]]) -> Function | None:
+    """None outside any function, and where the file does not have the line that ran.
+
+    Args:
+        blocks: The lines of the functions that were read so far, by their file and their start.
+    """
+    lines = linecache.getlines(source.file)
+    if not (source.code and 0 < source.line <= len(lines)):
+        return None
+    if lines[source.line - 1].strip() != source.code.strip():
+        return None
+    headers = list(_headers_around(lines, source.line - 1))
+    if not headers or headers[0][1] != "def":
+        return None
+    start, _, name = headers[0]
+    if headers[1:] and headers[1][1] == "class":
+        name = f"{headers[1][2]}.{name}"
+    if (source.file, start) not in blocks:
+        blocks[source.file, start] = _block(lines[start:])
+    block = blocks[source.file, start]
+    if start + len(block) < source.line:
+        return None
+    return Function(source.file, start + 1, name, "".join(block).rstrip())
+
+
+def _headers_around(lines: Sequence[str], at: int) -> Iterator[tuple[int, str, str]]:
+    """The index, the keyword and the name of each `def` and `class` around a line, from within."""
+    depth = _indentation(lines[at]) + 1
+    for index in range(at, -1, -1):
+        if (header := _HEADER.match(lines[index])) and _indentation(lines[index]) < depth:
+            depth = _indentation(lines[index])
+            yield index, header[1], header[2]
+        elif index == at:
+            depth -= 1
+        if depth == 0:
+            return
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _block(lines: list[str]) -> list[str]:
+    try:
+        return list(inspect.getblock(lines))
+    except (SyntaxError, tokenize.TokenError):  # a notebook's cell may hold what is not Python
+        return []
