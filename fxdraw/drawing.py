@@ -15,7 +15,7 @@ from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import CaptureError, InputError, UnknownNameError, nearest
 from fxdraw.export import formats
-from fxdraw.export.viewer.document import Document, to_document
+from fxdraw.export.viewer.document import Page
 from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
@@ -204,7 +204,7 @@ class Drawing(Saveable):
             lambda: self._tree,
             lambda: self._picture,
             self.to_pydot,
-            self._document,
+            lambda: Page(self._tree, self._only),
             settings,
         )
         return formats.write(format, content)
@@ -216,9 +216,6 @@ class Drawing(Saveable):
     @property
     def _name(self) -> str:
         return self._program.name
-
-    def _document(self) -> Document:
-        return to_document(self._tree, self._only)
 
     @functools.cached_property
     def _tree(self) -> BoxTree:
@@ -237,7 +234,7 @@ class Drawing(Saveable):
     def _repr_mimebundle_(
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
     ) -> dict[str, str]:
-        if self._is_figure:  # the viewer would show the compact picture
+        if self._is_figure:  # it is meant to be seen whole
             return picture_bundle(repr(self), self.render("svg"), include, exclude)
         return super()._repr_mimebundle_(include, exclude)
 

@@ -12,12 +12,13 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from fxdraw.analysis.compiled.collector import Collector, Snapshot
-from fxdraw.analysis.compiled.history import history_of
+from fxdraw.analysis.compiled.history import compilations_of, history_of
 from fxdraw.analysis.compiled.overview import overview_of
 from fxdraw.diff_drawing import Diff
 from fxdraw.drawing import Drawing, draw
 from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
+from fxdraw.export.viewer.document import Page
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.history import History, PassStep
@@ -202,11 +203,20 @@ class Recording(Drawing):
         if canonical(format) == "json":
             return self._as_json()
         if canonical(format) == "html":
-            return to_html([page._document() for page in (self._overview(), *self._pages())])
+            return to_html(self._viewer_pages(), settings)
         return self._overview()._render(format, settings)
 
     def _as_json(self) -> bytes:
         return json_form.dumps(self._program, self._options, self._history())
+
+    def _viewer_pages(self) -> list[Page]:
+        compilations = compilations_of(self._history())
+        pages = []
+        for drawing in self._overview(), *self._pages():
+            is_a_stage = not isinstance(drawing, Diff)
+            names = [name for name in drawing.graphs if is_a_stage and name in compilations]
+            pages.append(Page(drawing._tree, None, {name: compilations[name] for name in names}))
+        return pages
 
     def _pages(self) -> list[Drawing]:
         """Each graph, and then the passes that ran on it. A step's diff stands for its graph."""

@@ -47,9 +47,9 @@ def in_tmp(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def browser():
-    from tests.support.browser import chromium
+    from tests.support.browser import launched
 
-    with chromium(_program("chromium")) as running:
+    with launched(_program(os.environ.get("FXDRAW_BROWSER", "chromium"))) as running:
         yield running
 
 

@@ -12,7 +12,7 @@ from fxdraw.export.mermaid import to_mermaid
 from fxdraw.export.netron_file import to_netron
 from fxdraw.export.text.listing import to_listing
 from fxdraw.export.text.summary import to_summary
-from fxdraw.export.viewer.document import Document
+from fxdraw.export.viewer.document import Page
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.model import Program
@@ -42,7 +42,7 @@ class Content:
     tree: Callable[[], BoxTree]
     picture: Callable[[], Picture]
     dot: Callable[[], DotGraph]
-    document: Callable[[], Document]
+    page: Callable[[], Page]
     settings: Settings
 
 
@@ -51,7 +51,7 @@ def _json(content: Content) -> bytes:
 
 
 def _html(content: Content) -> bytes:
-    return to_html([content.document()])
+    return to_html([content.page()], content.settings)
 
 
 def _netron(content: Content) -> bytes:

@@ -111,12 +111,17 @@ class Palette:
     def _add_heat(self, numbers: list[float], metric: Metric) -> None:
         if not numbers:
             return
-        shades = HEAT[::-1] if metric.combine == "least" else HEAT
+        shades = heat_shades(metric)
         steps = _steps(numbers, metric, len(shades))
         for number in numbers:
             nearest = min(range(len(steps)), key=lambda at: _distance(number, steps[at], metric))
             self._paints[number] = shades[nearest]
         self.legend = {metric.text(step): shade for step, shade in zip(steps, shades)}
+
+
+def heat_shades(metric: Metric) -> tuple[Paint, ...]:
+    """From the least number to the greatest. The darkest is for the worst."""
+    return HEAT[::-1] if metric.combine == "least" else HEAT
 
 
 def _steps(numbers: list[float], metric: Metric, count: int) -> list[float]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fxdraw.graph.model import Program
@@ -27,11 +27,11 @@ from fxdraw.views.likeness import Likeness
 from fxdraw.views.lower import lower
 from fxdraw.views.opening import forced_by_globs, open_blocks
 from fxdraw.views.options import View
-from fxdraw.views.passes import PASSES, SELECTIONS
+from fxdraw.views.passes import PASSES, SELECTIONS, Pass
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
 from fxdraw.views.tucked import Tucked
-from fxdraw.views.view_graph import ViewNode
+from fxdraw.views.view_graph import Enclosure, ViewNode
 from fxdraw.views.wiring import readers_of
 
 
@@ -40,6 +40,10 @@ class BoxTree:
 
     Every block can be drawn both closed and open, and every copy of a repeat by itself. The words
     of a box are worked out when they are first asked for, since most are never drawn.
+
+    Args:
+        only: The name of one graph, to leave out all others.
+        more_passes: They run after those of the view's detail.
 
     Attributes:
         collapsed, expanded, focused: The paths that those options match.
@@ -51,14 +55,21 @@ class BoxTree:
         UnknownNameError: A glob or `around` matches nothing.
     """
 
-    def __init__(self, program: Program, view: View, only: str | None = None) -> None:
+    def __init__(
+        self,
+        program: Program,
+        view: View,
+        only: str | None = None,
+        more_passes: Sequence[Pass] = (),
+    ) -> None:
         self.program, self.view, self.name = program, view, only or program.name
         self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)
         lowered = [replace(node) for node in graph.nodes] if view.names_modules else []
         self._lowered_places = {node.name: node.place for node in graph.nodes}
         self._first_operands = graph.first_operands
-        for run_pass in PASSES["compact" if view.compact else "full"]:
+        self._layers = {node.name: node.module for node in graph.nodes if node.module}
+        for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
             run_pass(graph, view)
         # A glob may name a module that a pass has tucked away, or a helper that a pass has found.
         collapse, expand, focus = (
@@ -104,6 +115,11 @@ class BoxTree:
         """The keys of the FX nodes that a drawn node stands for, in all copies."""
         return self._members[node]
 
+    def modules_around(self, key: str) -> list[Enclosure]:
+        """Of any FX node, shown or not. Outermost first, and last the layer that it calls."""
+        around = (*self._lowered_places.get(key, ()), self._layers.get(key))
+        return [each for each in around if each and each.kind == "module"]
+
     def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
         """Sources first."""
         return sorted(nodes, key=self._positions.__getitem__)
@@ -147,7 +163,17 @@ class BoxTree:
         return [first, *others]
 
     def box(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
-        """A node's box or a block's closed one, with its value under the view's colouring.
+        """The box, with its value under the view's colouring."""
+        box = self.box_without_value(child, within, for_all_copies=for_all_copies)
+        if not self.program.annotations:
+            return box
+        box = replace(box, value=value_of(self.program, self.view.color, box.counted))
+        line = value_line(self.program, self.view.color, box.counted)
+        has_line = line and states_its_value(child)
+        return replace(box, lines=(*box.lines, ("note", line))) if has_line else box
+
+    def box_without_value(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
+        """A node's box or a block's closed one.
 
         Args:
             within: The path of the module in whose frame it stands.
@@ -161,11 +187,7 @@ class BoxTree:
         box = replace(box, members=tuple(key for node in nodes for key in node.members))
         if not self.program.annotations:
             return box
-        box = replace(box, tucked=tuple(self._tucked.within(child, nodes)))
-        box = replace(box, value=value_of(self.program, self.view.color, box.counted))
-        line = value_line(self.program, self.view.color, box.counted)
-        is_marked = isinstance(child, ViewNode) and child.mark not in ("", "noted")
-        return replace(box, lines=(*box.lines, ("note", line))) if line and not is_marked else box
+        return replace(box, tucked=tuple(self._tucked.within(child, nodes)))
 
     def tucked_in(self, child: Child) -> Iterator[str]:
         """The keys of the hidden nodes that count for its box, in all copies."""
@@ -213,6 +235,11 @@ class BoxTree:
     def _box_in_its_parent(self, child: Child) -> Box:
         enclosure = enclosure_of(child)
         return self._words_for_all(child, enclosure.path.rpartition(".")[0] if enclosure else "")
+
+
+def states_its_value(child: Child) -> bool:
+    """A change or a fault has more to say than a number."""
+    return isinstance(child, Block) or child.mark in ("", "noted")
 
 
 def _outside_inner_repeats(block: Block) -> Iterator[ViewNode]:

@@ -1,10 +1,11 @@
-// Making elements. Text only ever enters the page as text nodes.
+// Making elements. Text only ever enters a page as text nodes.
 
-/** @typedef {Record<string, string | number>} Attributes */
+/** @typedef {Record<string, string | number | boolean>} Attributes */
+/** @typedef {(Node | string)[]} Children */
 
 /**
  * @template {Element} T
- * @param {T} element @param {Attributes} attributes @param {(Node | string)[]} children
+ * @param {T} element @param {Attributes} attributes @param {Children} children
  */
 function filled(element, attributes, children) {
   for (const name in attributes) element.setAttribute(name, String(attributes[name]));
@@ -12,19 +13,19 @@ function filled(element, attributes, children) {
   return element;
 }
 
-/** @param {string} tag @param {Attributes} attributes @param {(Node | string)[]} children */
+/** @param {string} tag @param {Attributes} attributes @param {Children} children */
 export function html(tag, attributes = {}, children = []) {
   return filled(document.createElement(tag), attributes, children);
 }
 
-/** @param {string} tag @param {Attributes} attributes @param {(Node | string)[]} children */
+/** @param {string} tag @param {Attributes} attributes @param {Children} children */
 export function svg(tag, attributes = {}, children = []) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-/** @param {string} text @param {() => void} action @param {Attributes} attributes */
-export function button(text, action, attributes = {}) {
-  const element = html("button", attributes, [text]);
+/** @param {string | Children} content @param {() => void} action @param {Attributes} attributes */
+export function button(content, action, attributes = {}) {
+  const element = html("button", attributes, typeof content === "string" ? [content] : content);
   element.addEventListener("click", action);
   return element;
 }
@@ -34,9 +35,14 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {HTMLElement} element @returns {boolean} Its new state. */
-export function togglePressed(element) {
-  const pressed = element.getAttribute("aria-pressed") !== "true";
-  element.setAttribute("aria-pressed", String(pressed));
-  return pressed;
+/** @param {string} id That of a block of JSON in the page. */
+export function readBlock(id) {
+  return JSON.parse(document.getElementById(id)?.textContent ?? "null");
+}
+
+/** A picture that Graphviz made, at one unit for each of its points. @param {string} text */
+export function graphvizPicture(text) {
+  const parsed = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  const [, , width, height] = (parsed.getAttribute("viewBox") ?? "").split(" ").map(Number);
+  return { element: filled(parsed, { width, height }, []), area: { x: 0, y: 0, width, height } };
 }

@@ -14,7 +14,7 @@ import transformers
 import fxdraw
 from tests.benchmarks import measuring
 from tests.support import workloads
-from tests.support.browser import chromium
+from tests.support.browser import launched
 
 FRAME = "const frame = () => new Promise(requestAnimationFrame);"
 USABLE = f"async () => {{ {FRAME} await frame(); await frame(); return performance.now(); }}"
@@ -51,7 +51,7 @@ def main():
         "llama32": fxdraw.draw(llama, torch.zeros(1, 16, dtype=torch.long)),
         "ladder50k": fxdraw.draw(workloads.ladder(5000)),
     }
-    with tempfile.TemporaryDirectory() as folder, chromium(shutil.which("chromium")) as browser:
+    with tempfile.TemporaryDirectory() as folder, launched(shutil.which("chromium")) as browser:
         print(measuring.machine(), "Chromium", browser.version)
         measuring.print_row(
             "Graph", "File", "Usable", "Opening a module", "Panning", "Panning, all in view"

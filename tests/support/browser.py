@@ -1,4 +1,4 @@
-"""A real Chromium, and servers on 127.0.0.1 for it to visit."""
+"""A real browser, and servers on 127.0.0.1 for it to visit."""
 
 import contextlib
 import socket
@@ -11,9 +11,12 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 @contextlib.contextmanager
-def chromium(program):
+def launched(program):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+        if "firefox" in program:  # this channel drives an ordinary Firefox, by WebDriver BiDi
+            yield playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @contextlib.contextmanager

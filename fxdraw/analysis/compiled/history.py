@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Container
 from dataclasses import replace
@@ -13,6 +14,8 @@ from fxdraw.graph.model import Break, Program, Source
 from fxdraw.graph.naming import renamed
 
 _CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
+#: What `_add_graphs` puts after the name of Dynamo's graph.
+_STAGE = re.compile(r"(\.bucket_\d+)?\.(forward|backward)$")
 
 
 def history_of(collector: Collector, earlier: History) -> History:
@@ -27,6 +30,15 @@ def history_of(collector: Collector, earlier: History) -> History:
         else:
             writer.add_pass(entry)
     return writer.history(collector.notes)
+
+
+def compilations_of(history: History) -> dict[str, str]:
+    """For each graph, the name of the one of Dynamo's that it is, lies in or is a stage of."""
+    return {
+        graph.name: _STAGE.sub("", program.name)
+        for program in history.programs
+        for graph in program.graphs
+    }
 
 
 def _unused(wish: str, taken: Container[str]) -> str:

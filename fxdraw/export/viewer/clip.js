@@ -2,9 +2,9 @@
 
 import { styleOf } from "./arrange.js";
 import { clamp, lastOf } from "./layout/lists.js";
-import { data } from "./model.js";
+import { data } from "./data.js";
 
-/** @import { Area } from "./camera.js" */
+/** @import { Area } from "../../web/framing.js" */
 /** @import { Point } from "./layout/problem.js" */
 /** @import { Look } from "./paint.js" */
 /** @import { Edge, Scene } from "./scene.js" */

@@ -2,7 +2,7 @@
 
 import { isInLine, TURN_RADIUS } from "./clip.js";
 import { lastOf } from "./layout/lists.js";
-import { data } from "./model.js";
+import { data } from "./data.js";
 
 /** @import { Point } from "./layout/problem.js" */
 /** @import { Edge } from "./scene.js" */

@@ -1,54 +1,61 @@
-"""All the data that the page needs for one drawing. model.js has its types."""
+"""All the data that the page needs for one drawing. data.js has its types."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from fxdraw.analysis.metrics import metric_of
+from fxdraw.export.viewer.colorings import add_colorings
 from fxdraw.export.viewer.entries import Entries
-from fxdraw.export.viewer.facts import node_facts
+from fxdraw.export.viewer.figure import figure_block
+from fxdraw.export.viewer.listings import Listings
+from fxdraw.export.viewer.modules import Modules
+from fxdraw.export.viewer.nodes import fx_nodes
+from fxdraw.export.viewer.numbering import Numbering
 from fxdraw.graph.model import Program
-from fxdraw.style.palette import Palette
+from fxdraw.render.request import Settings
 from fxdraw.style.themes import THEMES
-from fxdraw.views.annotations import value_of
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.hidden import hidden_sentence
-from fxdraw.views.options import COLORINGS
-from fxdraw.views.picture import Box
-
-#: Blocks of JSON, by name.
-Document = dict[str, Any]
+from fxdraw.views.passes.single_op_modules import name_after_modules
 
 
-class _Numbering:
-    """Gives equal values one number."""
+@dataclass(frozen=True)
+class Page:
+    """One of the drawings in a file."""
 
-    def __init__(self) -> None:
-        self.numbers: dict[Any, int] = {}
+    tree: BoxTree
+    #: The name of the one graph that it shows, if it does not show all.
+    only: str | None = None
+    #: In a recording: for each graph, the name of the one of Dynamo's that it is a stage of.
+    compilations: Mapping[str, str] = field(default_factory=dict)
 
-    def __call__(self, value: Hashable) -> int:
-        return self.numbers.setdefault(value, len(self.numbers))
 
-
-def to_document(tree: BoxTree, only: str | None) -> Document:
-    program, view = tree.program, tree.view
-    strings, paints = _Numbering(), _Numbering()
-    keys = [program.key(graph.name, node.name) for graph in program.graphs for node in graph.nodes]
+def to_document(page: Page, listings: Listings, settings: Settings | None) -> dict[str, Any]:
+    """Blocks of JSON, by name. `listings` gets its code. With `settings`, it has a figure too."""
+    tree, program, view = page.tree, page.tree.program, page.tree.view
+    graphs = [graph for graph in program.graphs if page.only in (None, graph.name)]
+    keys = [program.key(graph.name, node.name) for graph in graphs for node in graph.nodes]
     numbers = {key: index for index, key in enumerate(keys)}
-    nodes = _fx_nodes(program, numbers, strings)
+    strings, paints, stacks = Numbering(), Numbering(), Numbering()
+    modules = Modules(tree, keys)
+    nodes = fx_nodes(program, graphs, numbers, strings, stacks)
+    for key, module in modules.homes.items():
+        nodes[numbers[key]]["module"] = module
 
-    trees = [tree, *_tree_of_all_nodes(tree, only)]
+    trees = [tree, *_tree_of_all_nodes(page)]
     scenes = [
-        Entries(each, numbers, strings, as_records=each is tree and not view.compact)
+        Entries(
+            each, numbers, modules.numbers, strings, as_records=not view.compact and each is tree
+        )
         for each in trees
     ]
-    names = [*COLORINGS, *(annotation.name for annotation in program.annotations)]
-    colorings = [_add_coloring(program, name, scenes, paints) for name in names]
-
-    marks = program.marks or {}
+    colorings = add_colorings(program, scenes, strings, paints)
+    figure = settings and figure_block(tree, scenes[0], numbers, settings)
+    line_of = functools.cache(functools.partial(listings.line_of, functions=program.functions))
     data = {
         "name": tree.name,
         "notes": [f"{tree.summary}.", *program.notes] if tree.summary else program.notes,
@@ -56,68 +63,46 @@ def to_document(tree: BoxTree, only: str | None) -> Document:
         "sideways": view.direction == "LR",
         "theme": view.theme,
         "coloring": view.color,
+        "hasFigure": bool(figure),
+        "isFigure": view.detail == "figure",
         "themes": {name: dataclasses.asdict(theme) for name, theme in THEMES.items()},
         "colorings": colorings,
-        "paints": [dict(zip(THEMES, map(dataclasses.asdict, pair))) for pair in paints.numbers],
-        "strings": list(strings.numbers),
+        "paints": [dict(zip(THEMES, map(dataclasses.asdict, pair))) for pair in paints.values()],
+        "strings": strings.values(),
         "nodes": nodes,
-        "changes": [numbers[k] for k in keys if k in marks and marks[k].kind not in ("", "fault")],
+        "graphs": [[len(graph.nodes), page.compilations.get(graph.name, "")] for graph in graphs],
+        "modules": modules.rows(),
+        "stacks": [list(map(line_of, stack)) for stack in stacks.values()],
+        "findings": _marked_nodes(program, numbers) + _cards(scenes[0]),
     }
-    return {"data": data} | {f"scene-{at}": scene.entries for at, scene in enumerate(scenes)}
+    blocks = {f"scene-{at}": scene.entries for at, scene in enumerate(scenes)}
+    return {"data": data, **blocks, "figure": figure}
 
 
-def _tree_of_all_nodes(tree: BoxTree, only: str | None) -> list[BoxTree]:
+def _tree_of_all_nodes(page: Page) -> list[BoxTree]:
     """A second tree, if the first tucks some FX nodes away or leaves them out."""
+    tree = page.tree
     if not tree.hidden and all(len(node.fx_nodes) <= 1 for node in tree.nodes):
         return []
     unselected: dict[str, Any] = {"focus": (), "around": None, "expand": (), "collapse": ()}
     view = dataclasses.replace(tree.view, detail="full", weights="inline", **unselected)
-    return [BoxTree(tree.program, view, only)]
+    return [BoxTree(tree.program, view, page.only, [name_after_modules])]
 
 
-def _fx_nodes(
-    program: Program, numbers: Mapping[str, int], intern: Callable[[str], int]
-) -> list[dict[str, Any]]:
-    """What the panel and the search know of each."""
-    nodes = []
-    kernels = defaultdict(list)
-    for kernel in program.kernels:
-        for key in kernel.nodes:
-            kernels[key].append(kernel)
-    for graph in program.graphs:
-        held = {node.name: node.holds for node in graph.nodes if node.holds}
-        outputs = [pair for node in graph.nodes for pair in zip(node.operands, node.labels)]
-        gradients = {operand: label for operand, label in outputs if label.endswith(".grad")}
-        for node in graph.nodes:
-            key, operands = program.key(graph.name, node.name), dict.fromkeys(node.operands)
-            weights = [*node.weights, *(held[n] for n in (node.name, *operands) if n in held)]
-            mark = (program.marks or {}).get(key)
-            facts = [("found", "", line) for line in mark.changes] if mark else []
-            facts += node_facts(key, node, weights, program)
-            if node.name in gradients:
-                facts.append(("node", "gradient", gradients[node.name]))
-            facts += [("kernel", each.name, each.code) for each in kernels[key]]
-            inputs = [numbers[program.key(graph.name, operand)] for operand in operands]
-            texts = [intern("\t".join(fact)) for fact in facts]
-            nodes.append({"key": key, "facts": texts, "inputs": inputs})
-    return nodes
-
-
-def _add_coloring(
-    program: Program, name: str, scenes: Sequence[Entries], number: _Numbering
-) -> dict[str, Any]:
-    """Give each entry its paints, one for each theme, under a colouring. Returns its legend."""
-
-    def annotated(box: Box) -> float | str | None:
-        return value_of(program, name, box.counted)
-
-    boxes = [box for scene in scenes for box in scene.boxes]
-    options: dict[str, Any] = {"explain_families": True, "metric": metric_of(program, name)}
-    palettes = [Palette(theme, name, boxes, annotated, **options) for theme in THEMES.values()]
-    for scene in scenes:
-        for entry, box in zip(scene.entries, scene.boxes):
-            entry.setdefault("paints", []).append(number(tuple(p.paint(box) for p in palettes)))
-    legend = [
-        (text, number(tuple(p.legend[text] for p in palettes))) for text in palettes[0].legend
+def _marked_nodes(program: Program, numbers: Mapping[str, int]) -> list[dict[str, Any]]:
+    marks = program.marks or {}
+    keys = [key for key in numbers if key in marks and marks[key].kind]
+    keys.sort(key=lambda key: marks[key].kind != "fault")
+    return [
+        {"kind": marks[key].kind, "node": numbers[key], "text": "".join(marks[key].changes[:1])}
+        for key in keys
     ]
-    return {"name": name, "legend": legend}
+
+
+def _cards(scene: Entries) -> list[dict[str, Any]]:
+    """Without those that only say that Python goes on."""
+    return [
+        {"kind": entry["title"], "box": entry["id"], "text": entry["notes"][0]}
+        for entry in scene.entries
+        if entry.get("notes")
+    ]

@@ -1,16 +1,18 @@
-"""A tree of boxes as the page's list of entries. model.js has their types."""
+"""A tree of boxes as the page's list of entries. data.js has their types."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fxdraw.dot.picture_graph import record_fields
 from fxdraw.views.arrows import Arrow
-from fxdraw.views.blocks import Block, Child, blocks_in, holds_a_loop, nodes_in
+from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, holds_a_loop, nodes_in
 from fxdraw.views.box_text import block_words
-from fxdraw.views.box_tree import BoxTree, Ids
+from fxdraw.views.box_tree import BoxTree, Ids, states_its_value
 from fxdraw.views.picture import Box, Line
 from fxdraw.views.view_graph import ViewNode
 
@@ -22,6 +24,7 @@ class Entries:
 
     Args:
         node_numbers: The number of each FX node in the page's data, by key.
+        module_numbers: The same for each module, by path.
         intern: Gives the number of a string in the page's data.
         as_records: Whether boxes have the drawer's labels.
 
@@ -34,13 +37,17 @@ class Entries:
         self,
         tree: BoxTree,
         node_numbers: Mapping[str, int],
+        module_numbers: Mapping[str, int],
         intern: Callable[[str], int],
         *,
         as_records: bool,
     ) -> None:
         self._tree, self._node_numbers = tree, node_numbers
+        self._module_numbers = module_numbers
         self._intern, self._as_records = intern, as_records
-        self.entries: list[Entry] = [{"id": "", "kind": "root", "title": tree.name, "open": True}]
+        self.entries: list[Entry] = [
+            {"id": "", "kind": "root", "title": tree.name, "lines": [], "open": True}
+        ]
         self.boxes = [Box("root", "", "", (), "module")]
         self._indices: dict[Child, int] = {}
         self._ids = Ids()
@@ -54,6 +61,28 @@ class Entries:
                 self.entries[index]["sources"] = [
                     self._source(arrow) for arrow in tree.arrows_into(child)
                 ]
+
+    def group_of(self, keys: Sequence[str]) -> int | None:
+        """The largest group that holds the first of these FX nodes, and none but these."""
+        wanted = set(keys)
+        found = None
+        for index in self._groups_around.get(keys[0], ()):
+            if not wanted.issuperset(self.boxes[index].members):
+                break
+            found = index
+        return found
+
+    @functools.cached_property
+    def _groups_around(self) -> Mapping[str, list[int]]:
+        """For each FX node, innermost first."""
+        groups = defaultdict(list)
+        for index in reversed(range(len(self.entries))):
+            if "children" in self.entries[index]:
+                for key in self.boxes[index].members:
+                    groups[key].append(index)
+        for indices in groups.values():
+            indices.sort(key=lambda index: len(self.boxes[index].members))
+        return groups
 
     def _source(self, arrow: Arrow) -> list[Any]:
         """labels.js has the type. Most arrows say nothing, and take no room."""
@@ -86,10 +115,12 @@ class Entries:
     def _add(self, child: Child, within: str) -> int:
         """A repeat's first copy is reached twice, and gets its entries once."""
         if child not in self._indices:
-            box = self._tree.box(child, within, for_all_copies=False)
+            box = self._tree.box_without_value(child, within, for_all_copies=False)
             box = dataclasses.replace(box, id=self._shown_ids.get(child) or self._ids.claim(child))
             entry = {"id": box.id, "kind": box.kind, **self._words(box)}
             self._indices[child] = self._append(entry, box)
+            if (module := enclosure_of(child)) and module.kind == "module" and module.path:
+                entry["module"] = self._module_numbers[module.path]
             if child in self._near_repeats:
                 entry |= self._sum_of_all_copies(child, within, box)
             if isinstance(child, Block):
@@ -115,7 +146,7 @@ class Entries:
 
     def _sum_of_all_copies(self, child: Child, within: str, own: Box) -> Entry:
         """In a folded repeat a box stands for every copy, and says what holds for them all."""
-        box = self._tree.box(child, within, for_all_copies=True)
+        box = self._tree.box_without_value(child, within, for_all_copies=True)
         has_other_values = self._tree.program.annotations and len(box.members) != len(own.members)
         if box.lines == own.lines and not has_other_values:
             return {}
@@ -126,9 +157,13 @@ class Entries:
             "joined": len(node.fx_nodes) > 1,
             "emphasized": box.emphasized,
             "dashed": box.dashed,
+            "fault": box.fault,
+            "omitsValue": not states_its_value(node),
         }
-        members = [self._node_numbers[key] for key in node.members]
-        return {"members": members} | {flag: True for flag, is_set in flags.items() if is_set}
+        entry: Entry = {"members": [self._node_numbers[key] for key in node.members]}
+        if node.kind == "break":  # its card may have no room for them all
+            entry["notes"] = [note for note in node.notes if note]
+        return entry | {flag: True for flag, is_set in flags.items() if is_set}
 
     def _block(self, block: Block, within: str) -> Entry:
         name, title, repeat = block_words(block, within)
@@ -142,6 +177,8 @@ class Entries:
                 block.children, block.enclosure.path if is_module else within
             ),
         }
+        if block.enclosure.kind == "graph" and title == "graph":
+            entry["crumb"] = name
         if holds_a_loop(block):
             entry["holdsLoop"] = True
         if block.copies:

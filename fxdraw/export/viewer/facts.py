@@ -20,7 +20,7 @@ _MAX_ITEMS, _MAX_CONSTANT = 1000, 10_000
 def node_facts(
     key: str, node: Node, weights: Sequence[Weight], program: Program
 ) -> Iterator[tuple[str, str, str]]:
-    """Section, label and text. Search reads the sections "node" and "result"."""
+    """Section, label and text. ranking.js says which sections a search reads."""
     yield from (("node", label, text) for label, text in _identity(node))
     for result in node.results[:_MAX_ITEMS]:
         label, value = result.path or "value", result.value
@@ -37,8 +37,6 @@ def node_facts(
     if node.source:
         yield "source", "file", f"{node.source.file}:{node.source.line}"
         yield "source", "code", node.source.code
-    for site in reversed(node.stack[:-1]):
-        yield "source", "called from", f"{site.source.position}, in {site.function}"
     for annotation in program.annotations:
         if key in annotation.values:
             yield "annotations", annotation.name, _value_text(program, annotation.name, key)

@@ -2,7 +2,7 @@
 
 import { svg } from "../../web/dom.js";
 import { lastOf } from "./layout/lists.js";
-import { data } from "./model.js";
+import { data } from "./data.js";
 import { paintOf } from "./paint.js";
 
 /** @import { Stroke } from "./clip.js" */
@@ -25,7 +25,7 @@ export function paintOverview(shapes, strokes, look, pixel) {
       if (shape.parent && isLarge) lines += rectangleOf(shape, pixel);
     } else if (claimSquare(shape.x, shape.y)) {
       const isDimmed = look.lit && !look.lit.has(shape);
-      const color = isDimmed ? theme.frame_line : paintOf(shape.face, look).line;
+      const color = isDimmed ? theme.frame_line : paintOf(shape, look).line;
       fills[color] = (fills[color] ?? "") + rectangleOf(shape, pixel);
     }
   }

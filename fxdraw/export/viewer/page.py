@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from fxdraw.dot.escape import visible
-from fxdraw.export.viewer.document import Document
+from fxdraw.export.viewer.document import Page, to_document
+from fxdraw.export.viewer.listings import Listings
+from fxdraw.garbage import collector_paused
+from fxdraw.render.request import Settings
 from fxdraw.web.bundle import bundled_page
 
 
-def to_html(documents: Sequence[Document]) -> bytes:
-    """With several, the page lists them and shows one at a time."""
-    names = [document["data"]["name"] for document in documents]
-    blocks = {
-        f"{at}-{key}": block for at, each in enumerate(documents) for key, block in each.items()
-    }
+@collector_paused()
+def to_html(pages: Sequence[Page], settings: Settings) -> bytes:
+    """With several, the file lists them and shows one at a time. One alone also gets its figure."""
+    listings = Listings()
+    contents = [
+        {"name": page.tree.name, "compilations": sorted(set(page.compilations.values()))}
+        for page in pages
+    ]
+    blocks: dict[str, Any] = {"pages": contents}
+    for number, page in enumerate(pages):
+        is_whole_model = len(pages) == 1 and page.only is None
+        has_figure = is_whole_model or page.tree.view.detail == "figure"
+        document = to_document(page, listings, settings if has_figure else None)
+        blocks |= {f"{number}-{name}": block for name, block in document.items()}
     return bundled_page(
         "export/viewer/page.html",
         script="export/viewer/main.js",
-        styles=["export/viewer/style.css"],
-        title=visible(names[0]),
-        blocks={"pages": names, **blocks},
+        styles=["web/base.css", "export/viewer/style.css"],
+        title=visible(pages[0].tree.name),
+        blocks={**blocks, "all-listings": listings.listings},
     ).encode()

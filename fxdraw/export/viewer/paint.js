@@ -3,18 +3,16 @@
 import { CHOSEN, DIMMED } from "./clip.js";
 import { arrowheadOf, pathOf } from "./curves.js";
 import { svg } from "../../web/dom.js";
-import { data } from "./model.js";
+import { data } from "./data.js";
 import { FONT, LARGE, LINE, linesOf, PAD, printable, SMALL, titleOf, TOGGLE } from "./text.js";
 
 /** @import { Stroke } from "./clip.js" */
 /** @import { Attributes } from "../../web/dom.js" */
-/** @import { Entry } from "./model.js" */
 /** @import { Shape } from "./scene.js" */
 
 /**
  * @typedef {object} Look
  * @property {string} theme
- * @property {number} coloring
  * @property {Shape | undefined} selected
  * @property {Set<Shape> | null} lit If set, all else is dimmed.
  * @property {boolean} controls Whether to draw the buttons that open and close.
@@ -22,9 +20,9 @@ import { FONT, LARGE, LINE, linesOf, PAD, printable, SMALL, titleOf, TOGGLE } fr
 
 const SELECTED = "#2F81F7";
 
-/** @param {Entry} entry @param {Look} look */
-export function paintOf(entry, look) {
-  return data.paints[entry.paints[look.coloring]][look.theme];
+/** @param {Shape} shape @param {Look} look */
+export function paintOf(shape, look) {
+  return data.paints[shape.paint][look.theme];
 }
 
 /**
@@ -36,7 +34,7 @@ function label(text, x, y, size, fill, more = {}) {
 }
 
 /** @param {number} x @param {number} y @param {boolean} open @param {string} color */
-function toggle(x, y, open, color) {
+function toggleButton(x, y, open, color) {
   return svg("g", { class: "toggle", "data-action": "toggle", transform: `translate(${x} ${y})` }, [
     svg("title", {}, [open ? "Close" : "Open"]),
     svg("rect", { x: -4, y: -4, width: 20, height: 20, fill: "transparent" }),
@@ -53,7 +51,7 @@ function pen(stroke, width, dashed) {
 /** @param {Shape} shape @param {Look} look */
 function paintBox(shape, look) {
   const { face: entry, width, height } = shape;
-  const paint = paintOf(entry, look);
+  const paint = paintOf(shape, look);
   const chosen = shape === look.selected;
   const thickness = chosen || entry.emphasized ? 2.5 : 1;
   const border = pen(chosen ? SELECTED : paint.line, thickness, entry.dashed);
@@ -64,13 +62,14 @@ function paintBox(shape, look) {
   }
   const hasToggle = Boolean(entry.children) && look.controls;
   parts.push(...boxWords(shape, look, hasToggle));
-  if (hasToggle) parts.push(toggle(PAD + 1, 8, false, paint.faint_text));
+  if (hasToggle) parts.push(toggleButton(PAD + 1, 8, false, paint.faint_text));
   return parts;
 }
 
 /** @param {Shape} shape @param {Look} look @param {boolean} hasToggle */
-function boxWords({ face: entry, width }, look, hasToggle) {
-  const { text: strong, faint_text: faint } = paintOf(entry, look);
+function boxWords(shape, look, hasToggle) {
+  const { face: entry, width } = shape;
+  const { text: strong, faint_text: faint } = paintOf(shape, look);
   const inset = entry.children ? 3 : 0;
   const [x, y] = [PAD + inset, 15 + inset];
   const titleX = x + (hasToggle ? TOGGLE - 2 : 0);
@@ -104,7 +103,7 @@ function paintFrame(shape, look) {
       parts.push(svg("g", { class: "toggle", "data-action": "fold" }, [words]));
     }
   }
-  if (look.controls) parts.push(toggle(indent + PAD + 1, 8, true, theme.faint_text));
+  if (look.controls) parts.push(toggleButton(indent + PAD + 1, 8, true, theme.faint_text));
   return parts;
 }
 
@@ -113,6 +112,7 @@ function paintShape(shape, look) {
   const dimmed = look.lit && !shape.children && !look.lit.has(shape);
   const attributes = {
     class: (shape.children ? "frame" : "box") + (dimmed ? " dimmed" : ""),
+    "aria-current": shape === look.selected,
     opacity: dimmed ? 0.2 : 1,
     "data-entry": shape.entry,
     "data-id": printable(shape.face.id),

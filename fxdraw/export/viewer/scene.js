@@ -2,16 +2,25 @@
 
 import { labelOf, operandNumbers } from "./labels.js";
 import { appendTo } from "./layout/lists.js";
+import { isOpen, isUnfolded } from "./opening.js";
 
 /** @import { Arrow } from "./labels.js" */
 /** @import { Point } from "./layout/problem.js" */
-/** @import { Entry, Source, Tree } from "./model.js" */
+/** @import { Entry, Source, Value } from "./data.js" */
+/** @import { Opening } from "./opening.js" */
+/** @import { Tree } from "./tree.js" */
+
+/**
+ * An entry as it shows now. `value` is that under the present colouring.
+ * @typedef {Entry & {unfolded?: boolean, value?: Value}} Face
+ */
 
 /**
  * A box, or an open group.
  * @typedef {object} Shape
  * @property {number} entry
- * @property {Entry} face What it says and how it is painted.
+ * @property {Face} face What it says.
+ * @property {number} paint
  * @property {Shape | null} parent
  * @property {number} depth
  * @property {Shape[] | null} children
@@ -38,9 +47,17 @@ export class Scene {
   /** By entry: itself or, for a node in a later copy of a folded repeat, its like in the first. */
   #drawnFor;
 
-  /** @param {Tree} tree */
-  constructor(tree) {
+  #opening;
+  #annotation;
+
+  /**
+   * @param {Tree} tree @param {Opening} opening
+   * @param {number} [annotation] The one whose values the boxes state.
+   */
+  constructor(tree, opening, annotation) {
     this.tree = tree;
+    this.#opening = opening;
+    this.#annotation = annotation;
     this.#drawnFor = tree.entries.map((_, index) => index);
     this.#fold(0, false);
     /** @type {Shape[]} In the tree's order, so parents come first. */
@@ -53,13 +70,22 @@ export class Scene {
     this.edges = this.shapes.flatMap((shape) => (shape.children ? [] : this.#edgesInto(shape)));
   }
 
+  /** Whether a box is drawn only as its like in the first copy. @param {number} index */
+  isInFoldedCopy(index) {
+    const shape = this.shapeOf[index];
+    return (
+      this.#drawnFor[index] !== index && !this.tree.ancestors(index).includes(shape?.entry ?? -1)
+    );
+  }
+
   /** @param {number} index @param {boolean} isInClosed There, every repeat counts as folded. */
   #fold(index, isInClosed) {
     const { tree } = this;
-    const { children, copies, open, unfolded } = tree.entries[index];
+    const entry = tree.entries[index];
+    const { children, copies } = entry;
     if (!children) return;
-    const isClosed = isInClosed || !open;
-    const isFolded = isClosed || !unfolded;
+    const isClosed = isInClosed || !isOpen(this.#opening, entry);
+    const isFolded = isClosed || !isUnfolded(this.#opening, entry);
     for (const child of isFolded ? children : tree.allChildren(index)) this.#fold(child, isClosed);
     if (!copies || !isFolded) return;
     const [first, ...others] = copies.map((copy) => tree.leaves(copy));
@@ -73,11 +99,11 @@ export class Scene {
     const { tree } = this;
     const entry = tree.entries[index];
     const standsForAll = !parent || (parent.standsForAll && !parent.face.unfolded);
-    const summed = standsForAll && entry.summed ? tree.entries[entry.summed] : undefined;
     /** @type {Shape} */
     const shape = {
       entry: index,
-      face: summed ? { ...entry, lines: summed.lines, paints: summed.paints } : entry,
+      face: this.#faceOf(entry, standsForAll),
+      paint: 0,
       parent,
       depth: parent ? parent.depth + 1 : 0,
       children: null,
@@ -90,12 +116,36 @@ export class Scene {
     };
     this.shapes.push(shape);
     this.shapeOf[index] = shape;
-    if (entry.children && entry.open) {
-      shape.children = tree.shownChildren(index).map((child) => this.#add(child, shape));
+    if (entry.children && isOpen(this.#opening, entry)) {
+      const children = shape.face.unfolded ? tree.allChildren(index) : entry.children;
+      shape.children = [...children, ...this.#guestsIn(shape)].map((at) => this.#add(at, shape));
     } else if (entry.children) {
-      for (const leaf of tree.leaves([index])) this.shapeOf[leaf] = shape;
+      const guests = tree.guests.filter((guest) => tree.ancestors(guest).includes(index));
+      for (const leaf of [...tree.leaves([index]), ...guests]) this.shapeOf[leaf] = shape;
     }
     return shape;
+  }
+
+  /** @param {Entry} entry @param {boolean} standsForAll @returns {Face} */
+  #faceOf(entry, standsForAll) {
+    const summed = standsForAll && entry.summed ? this.tree.entries[entry.summed] : entry;
+    const value = summed.values?.[this.#annotation ?? -1];
+    if (summed === entry && !value && !entry.copies) return entry;
+    const valueLines = value?.[0] === undefined || entry.omitsValue ? [] : [value[0]];
+    const lines = [...summed.lines, ...valueLines];
+    const unfolded = isUnfolded(this.#opening, entry);
+    return { ...entry, lines, paints: summed.paints, value, unfolded };
+  }
+
+  /** @param {Shape} frame */
+  #guestsIn({ entry, face }) {
+    const { tree } = this;
+    return tree.guests.filter((guest) => {
+      const home = tree.parent[guest];
+      return (
+        home === entry || (tree.isFirstCopy(home) && tree.parent[home] === entry && !face.unfolded)
+      );
+    });
   }
 
   /**
@@ -105,7 +155,10 @@ export class Scene {
   #edgesInto(target) {
     /** @type {Map<Shape, Arrow[]>} */
     const between = new Map();
-    for (const leaf of this.tree.leaves([target.entry])) {
+    const closedIn = this.tree.guests.filter(
+      (at) => at !== target.entry && this.shapeOf[at] === target,
+    );
+    for (const leaf of [...this.tree.leaves([target.entry]), ...closedIn]) {
       const { sources } = this.tree.entries[leaf];
       if (!sources || this.#drawnFor[leaf] !== leaf) continue;
       const arrows = this.#arrowsAsFolded(sources, target);

@@ -1,110 +1,104 @@
-// Finding FX nodes by name, op, module path, shape or dtype.
+// The search box and its list of hits.
 
-import { byId, html, togglePressed } from "../../web/dom.js";
-import { data, factsOf } from "./model.js";
+import { byId, html } from "../../web/dom.js";
+import { atSelection } from "./aims.js";
+import { data } from "./data.js";
+import { atTarget } from "./moves.js";
+import { ranked, searchable } from "./ranking.js";
+import { change, jump, state, view } from "./store.js";
+import { remembered } from "./view.js";
+
+/** @import { Hit } from "./ranking.js" */
+/** @import { State } from "./state.js" */
 
 const MAX_LISTED = 100;
-/** @type {{node: number, text: string}[] | undefined} */
-let searchable;
+const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+const hitList = byId("hits");
+/** @type {Hit[]} */
+let hits = [];
+/** The hit that shows, or -1. */
+let currentHit = -1;
+/** @type {State | null} Where stepping through these hits began. Each step starts from there. */
+let stateBeforeHits = null;
+/** What `hits` are for. */
+let searched = "";
 
-/** @param {string} text So that 1x8x64, 1×8×64 and (1, 8, 64) are one. */
-function plainShapes(text) {
-  return text.replace(/(?<=\w)(×|, ?)(?=[\w(])/g, "x");
+export function focusSearch() {
+  searchBox.focus();
+  searchBox.select();
 }
 
-/** @param {string} query @param {boolean} isRegex @returns {number[]} Whole words and ops first. It may throw. */
-function findNodes(query, isRegex) {
-  searchable ??= data.nodes
-    .map((node, index) => {
-      const facts = factsOf(node).filter(([section]) =>
-        ["node", "result", "annotations"].includes(section),
-      );
-      const text = [node.key, ...facts.map((fact) => fact[2])].join("\n");
-      return { node: index, text: `${text}\n${plainShapes(text)}`.toLowerCase() };
-    })
-    .sort((a, b) => Number(b.text.includes("\ncall_")) - Number(a.text.includes("\ncall_")));
-  const pattern = isRegex ? new RegExp(query, "im") : null;
-  const words = plainShapes(query)
-    .toLowerCase()
-    .replace(/^\[(.*)\]$/, "$1")
-    .split(/\s+/);
-  const hits = searchable.filter(({ text }) =>
-    pattern ? pattern.test(text) : words.every((word) => text.includes(word)),
-  );
-  // So that "conv2" leads to conv2 before it leads to any Conv2d.
-  const whole = words.map(
-    (word) => new RegExp(`(?<![a-z0-9])${word.replace(/\W/g, "\\$&")}(?![a-z0-9])`),
-  );
-  const [best, rest] = [true, false].map((wanted) =>
-    hits.filter(({ text }) => whole.every((word) => word.test(text)) === wanted),
-  );
-  return [...best, ...rest].map(({ node }) => node);
+function findHits() {
+  const query = searchBox.value.trim();
+  const isRegex = byId("regex").getAttribute("aria-pressed") === "true";
+  const wanted = JSON.stringify([query, isRegex, state.page, state.whole]);
+  hitList.hidden = !query;
+  if (wanted === searched) return;
+  [searched, hits, currentHit, stateBeforeHits] = [wanted, [], -1, null];
+  let summary;
+  try {
+    const all = () => searchable(data, view.tree.entries);
+    if (query) hits = ranked(remembered("search", [state.page, state.whole], all), query, isRegex);
+    summary = `${hits.length.toLocaleString("en")} found`;
+    if (hits.length > MAX_LISTED) summary += `, ${MAX_LISTED} listed`;
+  } catch (error) {
+    summary = `Invalid regular expression: ${/** @type {Error} */ (error).message.split(": ").at(-1)}`;
+  }
+  hitList.replaceChildren(html("p", {}, [summary]), ...hits.slice(0, MAX_LISTED).map(hitRow));
 }
 
-/** @param {(node: number) => void} goTo */
-export function setUpSearch(goTo) {
-  const [input, list] = [/** @type {HTMLInputElement} */ (byId("search")), byId("hits")];
-  let [isRegex, current] = [false, -1];
-  /** @type {number[]} */
-  let hits = [];
-
-  /** @param {number} at */
-  function choose(at) {
-    current = (at + hits.length) % hits.length;
-    list.querySelectorAll("[role=option]").forEach((option, place) => {
-      option.setAttribute("aria-selected", String(place === current));
-      if (place === current) option.scrollIntoView({ block: "nearest" });
-    });
-    goTo(hits[current]);
-  }
-
-  function update() {
-    let summary;
-    current = -1;
-    try {
-      hits = input.value.trim() ? findNodes(input.value.trim(), isRegex) : [];
-      summary = `${hits.length.toLocaleString("en")} found${hits.length > MAX_LISTED ? `, ${MAX_LISTED} listed` : ""}`;
-    } catch (error) {
-      [hits, summary] = [[], String(error)];
-    }
-    list.replaceChildren(
-      html("p", {}, [summary]),
-      ...hits.slice(0, MAX_LISTED).map((node, at) => {
-        const about = factsOf(data.nodes[node]).filter(
-          ([section, name]) => ["op", "module"].includes(name) || (section === "result" && name),
-        );
-        const option = html("div", { role: "option" }, [
-          data.nodes[node].key,
-          html("small", {}, [
-            about
-              .slice(0, 4)
-              .map((fact) => fact[2])
-              .join(" · "),
-          ]),
-        ]);
-        option.addEventListener("click", () => {
-          choose(at);
-          list.hidden = true;
-        });
-        return option;
-      }),
-    );
-    list.hidden = !input.value.trim();
-  }
-
-  input.addEventListener("input", update);
-  input.addEventListener("focus", () => (list.hidden = !input.value.trim()));
-  input.addEventListener("keydown", ({ key, shiftKey }) => {
-    if (hits.length && ["Enter", "ArrowDown", "ArrowUp"].includes(key)) {
-      choose(key === "ArrowUp" || shiftKey ? Math.max(current, 0) - 1 : current + 1);
-      list.hidden = key === "Enter";
-    }
-    if (key === "Escape") byId("canvas").focus();
+/** @param {Hit} hit @param {number} at */
+function hitRow({ name, about }, at) {
+  const row = html("div", { role: "option" }, [name, html("small", {}, [about])]);
+  row.addEventListener("click", () => {
+    showHit(at);
+    byId("canvas").focus();
   });
-  byId("canvas").addEventListener("focus", () => (list.hidden = true));
+  return row;
+}
+
+/** Hits that were passed on the way leave nothing open, and one Back undoes them all. @param {number} at */
+function showHit(at) {
+  currentHit = (at + hits.length) % hits.length;
+  hitList.querySelectorAll("[role=option]").forEach((row, place) => {
+    row.setAttribute("aria-selected", String(place === currentHit));
+    if (place === currentHit) row.scrollIntoView({ block: "nearest" });
+  });
+  const go = stateBeforeHits ? change : jump;
+  stateBeforeHits ??= state;
+  go(atTarget(stateBeforeHits, hits[currentHit].target), atSelection);
+}
+
+/** @param {KeyboardEvent} event */
+function pressInSearch(event) {
+  if (event.key === "Escape") {
+    event.preventDefault(); // or the browser would empty the box
+    byId("canvas").focus();
+  }
+  if (!hits.length || !["Enter", "ArrowDown", "ArrowUp"].includes(event.key)) return;
+  event.preventDefault();
+  // Enter takes the hit that the arrows chose. Once the list is closed, it goes on to the next.
+  const isChosen = event.key === "Enter" && !hitList.hidden && currentHit >= 0;
+  const goesBack = event.key === "ArrowUp" || event.shiftKey;
+  hitList.hidden = event.key === "Enter";
+  if (isChosen) showHit(currentHit);
+  else showHit(goesBack ? Math.max(currentHit, 0) - 1 : currentHit + 1);
+}
+
+export function listenForSearch() {
+  searchBox.addEventListener("input", findHits);
+  searchBox.addEventListener("focus", findHits);
+  searchBox.addEventListener("keydown", pressInSearch);
+  searchBox.addEventListener("blur", () => {
+    hitList.hidden = true;
+    stateBeforeHits = null;
+  });
+  // A press in the list must not take the focus, since that would close the list under the pointer.
+  hitList.addEventListener("mousedown", (event) => event.preventDefault());
   byId("regex").addEventListener("click", () => {
-    isRegex = togglePressed(byId("regex"));
-    update();
-    input.focus();
+    const isPressed = byId("regex").getAttribute("aria-pressed") === "true";
+    byId("regex").setAttribute("aria-pressed", String(!isPressed));
+    searchBox.focus();
+    findHits();
   });
 }

@@ -1,9 +1,9 @@
 // The words in boxes, frames and labels, and the room that they take.
 
-import { data } from "./model.js";
+import { data } from "./data.js";
 
 /** @import { Point } from "./layout/problem.js" */
-/** @import { Entry } from "./model.js" */
+/** @import { Face } from "./scene.js" */
 
 /**
  * A piece of a frame's title. Its place counts from the title's corner.
@@ -27,7 +27,7 @@ const ruler = /** @type {CanvasRenderingContext2D} */ (
 const measured = new Map();
 
 /** @param {string} text @param {number} size */
-function textWidth(text, size, bold = false) {
+export function textWidth(text, size, bold = false) {
   const key = `${Number(bold)}${text.replace(/\d/g, "0")}`;
   if (!measured.has(key)) {
     ruler.font = `${bold ? "bold " : ""}100px ${FONT}`;
@@ -45,7 +45,7 @@ export function printable(text) {
   );
 }
 
-/** @param {Entry} entry */
+/** @param {Face} entry */
 export function linesOf(entry) {
   return entry.lines.map((index) => {
     const line = data.strings[index];
@@ -53,7 +53,7 @@ export function linesOf(entry) {
   });
 }
 
-/** @param {Entry} entry @returns {Point} */
+/** @param {Face} entry @returns {Point} */
 export function boxSize(entry) {
   const lines = linesOf(entry);
   const name = entry.name ? 12 + textWidth(printable(entry.name), SMALL) : 0;
@@ -70,8 +70,9 @@ export function labelSize(text) {
 }
 
 /**
- * An open frame's title, with its margins. On two lines, so that it does not make the frame wide.
- * @param {Entry} entry
+ * An open frame's title, with its margins. On two lines, so that it does not make the frame wide,
+ * and under them its value.
+ * @param {Face} entry
  */
 export function titleOf(entry) {
   const [name, kind, repeat] = (entry.frame ?? ["", "", ""]).map(printable);
@@ -94,5 +95,11 @@ export function titleOf(entry) {
   write("faint", kind, SMALL, 19 + LINE);
   if (kind) write("strong", count, REPEAT_SIZE, 19 + LINE);
   write("link", link, SMALL, 19 + LINE);
-  return { parts, width: Math.max(width, 2 * PAD + TOGGLE), height: kind || link ? 31 : 18 };
+  let height = kind || link ? 31 : 18;
+  if (entry.value?.[0] !== undefined) {
+    x = PAD + 1;
+    height += LINE;
+    write("faint", printable(data.strings[entry.value[0]].slice(1)), SMALL, height + 1);
+  }
+  return { parts, width: Math.max(width, 2 * PAD + TOGGLE), height };
 }

@@ -1,7 +1,6 @@
-"""The HTML viewer in real Chromium. Any console error or request fails a test."""
+"""What the viewer draws, and how it opens and closes."""
 
 import dataclasses
-from pathlib import Path
 
 import pytest
 import torch
@@ -12,67 +11,7 @@ import fxdraw
 from fxdraw.graph.model import Scope
 from tests.support import compiled_step, models, workloads
 from tests.support.pictures import all_text, texts
-
-
-@pytest.fixture(scope="module")
-def llama():
-    return fxdraw.draw(workloads.llama_model(4), workloads.TOKENS)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    troubles = []
-    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
-        context.set_default_timeout(20_000)
-        page = context.new_page()
-        page.on("console", lambda message: troubles.append(message.text))
-        page.on("pageerror", lambda error: troubles.append(error.stack))
-        page.on(
-            "request",
-            lambda request: request.is_navigation_request() or troubles.append(request.url),
-        )
-
-        def open_drawing(drawing, fragment=""):
-            page.goto("about:blank")
-            page.goto(drawing.save(tmp_path / "m.html").as_uri() + fragment)
-            return page
-
-        yield open_drawing
-    assert troubles == []
-
-
-def shape(page, name):
-    return page.locator(f'[data-id="{name}"]')
-
-
-def settle(page):
-    page.evaluate(
-        "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
-    )
-
-
-def press(page, key):
-    page.locator("#canvas").press(key)
-    settle(page)
-
-
-def find(page, query):
-    page.fill("#search", query)
-    page.press("#search", "Enter")
-    settle(page)
-
-
-def rectangles(page, kind):
-    script = "all => all.map(g => [g.dataset.id, g.firstChild.getBoundingClientRect().toJSON()])"
-    return dict(page.locator(f"#world .{kind}").evaluate_all(script))
-
-
-def edge_labels(page):
-    script = """all => all.map(path => [
-        path.textContent.replace(" → ", "->"),
-        [...path.parentNode.querySelectorAll("text")].map(text => text.textContent),
-    ])"""
-    return dict(page.locator(".edge").evaluate_all(script))
+from tests.support.viewing import edge_labels, find, press, rectangles, saved_svg, settle, shape
 
 
 @pytest.mark.parametrize(
@@ -171,7 +110,7 @@ def test_search_the_panel_and_the_fragment(llama, visit):
     ):
         expect(panel).to_contain_text(said)
     name = panel.locator("h2").inner_text()
-    assert page.url.endswith(f"#node={name}")
+    assert f"#node={name}&" in page.url
     user = panel.locator('[data-section="users"] button').first
     following = user.inner_text()
     user.click()
@@ -197,7 +136,7 @@ def test_what_search_finds(query, regex, said, llama, visit):
 def test_a_tucked_node_is_found(visit):
     page = visit(fxdraw.draw(models.KMax(), torch.ones(2, 3, 9)))
     find(page, "getitem_1")
-    expect(shape(page, "getitem_1")).to_be_visible()
+    expect(shape(page, "revealed getitem_1")).to_be_visible()
 
 
 def test_nested_graphs_open_from_their_caller(visit):
@@ -225,18 +164,16 @@ def test_colours_annotations_themes_and_saving(visit):
         return shape(page, name).locator("rect").get_attribute("fill")
 
     page.select_option("#coloring", "dtype")
-    assert page.locator("#legend div").all_text_contents() == ["f32", "f64"]
+    assert page.locator("#legend li").all_text_contents() == ["f32", "f64"]
     assert fill("x") == fill("sin") != fill("exp")
     page.select_option("#coloring", "cost")
-    assert page.locator("#legend div").all_text_contents() == list("123456")
+    assert page.locator("#legend li").all_text_contents() == ["1", "6"]
     assert (fill("sin"), fill("exp")) == ("#FFF7D6", "#7F1028")
     shape(page, "exp").click()
-    expect(page.locator("#panel dl").last).to_have_text("cost6")
+    expect(page.locator("[data-facts=annotations]")).to_have_text("cost6")
     press(page, "t")
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 21, 32)")
-    with page.expect_download() as download:
-        page.click("#save")
-    saved = Path(download.value.path()).read_bytes()
+    saved = saved_svg(page)
     assert {"sin", "f64 2", "Traced symbolically."} <= set(all_text(saved).splitlines())
     assert b"#0F1520" in saved
 
@@ -377,4 +314,4 @@ def test_a_recording_lists_its_passes_and_steps_through_changes(visit):
         page.click("#next")
         expect(page.locator("#panel h2")).to_have_text(name)
     expect(page.locator("#panel")).to_contain_text("argument 1: 2 -> 3")
-    assert page.url.endswith("#page=2&node=mul")
+    assert "#page=2&node=mul&" in page.url

@@ -1,0 +1,54 @@
+// Where the state is kept: in the window's address or, as a notebook's frame has none, in a list.
+
+/** Browsers refuse a page that changes its address many times a second. */
+const PAUSE = 150;
+const hasAddress = location.protocol !== "about:";
+/** @type {string[]} The earlier addresses, where there is no address bar. */
+const earlier = [];
+let kept = "";
+let timer = 0;
+/** @type {(address: string) => void} */
+let arrive = () => {};
+
+/** Calls `listener` now, and whenever the user goes to another address. @param {typeof arrive} listener */
+export function followAddress(listener) {
+  arrive = listener;
+  addEventListener("popstate", () => {
+    clearTimeout(timer);
+    arrive(location.hash.slice(1));
+  });
+  arrive(hasAddress ? location.hash.slice(1) : "");
+}
+
+/** @param {string} address */
+export function replaceAddress(address) {
+  clearTimeout(timer);
+  kept = address;
+  if (hasAddress && address !== location.hash.slice(1)) {
+    history.replaceState(history.state, "", `#${address}`);
+  }
+}
+
+/** For what changes many times in a row. @param {string} address */
+export function replaceAddressSoon(address) {
+  clearTimeout(timer);
+  kept = address;
+  timer = setTimeout(() => replaceAddress(address), PAUSE);
+}
+
+/** So that Back returns to the present place. */
+export function rememberPlace() {
+  replaceAddress(kept);
+  if (hasAddress) history.pushState({ isAJump: true }, "", `#${kept}`);
+  else earlier.push(kept);
+}
+
+export function canGoBack() {
+  return hasAddress ? Boolean(history.state?.isAJump) : earlier.length > 0;
+}
+
+export function goBack() {
+  if (!canGoBack()) return;
+  if (hasAddress) history.back();
+  else arrive(earlier.pop() ?? "");
+}

@@ -1,0 +1,100 @@
+// The code pane: the functions that ran, and the call stack of the selection.
+
+import { button, byId, html } from "../../web/dom.js";
+import { allListings, data } from "./data.js";
+import { lightLine } from "./moves.js";
+import { stackOf } from "./nodes.js";
+import { state, view } from "./store.js";
+import { remembered } from "./view.js";
+
+/** @import { CodeLine, Listing } from "./data.js" */
+
+export function drawCode() {
+  byId("code").hidden = !state.code || !data.stacks.length;
+  if (byId("code").hidden) return;
+  remembered("listings", [state.page], drawListings);
+  const stack = selectedStack();
+  const ids = stack.map((site) => site.join(":"));
+  byId("stack").replaceChildren(...stack.map(stackRow));
+  for (const row of byId("listings").querySelectorAll("button")) {
+    const id = row.dataset.key ?? "";
+    row.classList.toggle("caller", ids.slice(0, -1).includes(id));
+    row.setAttribute("aria-current", String(id === ids.at(-1)));
+    row.setAttribute("aria-pressed", String(id === state.line));
+  }
+  const wanted = state.line || ids.at(-1) || "";
+  remembered("code's scroll", [state.page, wanted, state.node], () => scrollToLine(wanted));
+}
+
+/** That of the selected node or, for a group, the callers that all its nodes share. @returns {CodeLine[]} */
+function selectedStack() {
+  const { tree, entry, node } = view;
+  if (node !== undefined) return stackOf(data, node);
+  const boxes = entry === undefined ? [] : tree.leaves([entry]);
+  const nodes = boxes.flatMap((box) => tree.entries[box].members?.[0] ?? []);
+  const [first = [], ...others] = new Set(
+    nodes.map((each) => stackOf(data, each)).filter((s) => s.length),
+  );
+  const parting = first.findIndex((site, at) =>
+    others.some((other) => `${other[at]}` !== `${site}`),
+  );
+  return parting < 0 ? first : first.slice(0, parting);
+}
+
+/** @param {CodeLine} site */
+function stackRow(site) {
+  const { name, file } = allListings()[site[0]];
+  const words = [`${name} `, html("small", {}, [`${baseName(file)}:${site[1]}`])];
+  return html("li", {}, [button(words, () => scrollToLine(site.join(":")), { class: "link" })]);
+}
+
+/** @param {string} file */
+function baseName(file) {
+  return file.split(/[\\/]/).at(-1);
+}
+
+/** Only within the pane: scrollIntoView would move a notebook too. @param {string} id */
+function scrollToLine(id) {
+  const pane = byId("listings");
+  const row = [...pane.querySelectorAll("button")].find(({ dataset }) => dataset.key === id);
+  if (!row) return;
+  const top = row.getBoundingClientRect().top - pane.getBoundingClientRect().top;
+  if (top < 30 || top > pane.clientHeight - 30) pane.scrollTop += top - pane.clientHeight / 2;
+}
+
+/** In the order in which they first ran. */
+function drawListings() {
+  const sites = data.stacks.flat();
+  const withNodes = new Set(sites.map((site) => site.join(":")));
+  const numbers = [...new Set(sites.map(([listing]) => listing))];
+  byId("listings").replaceChildren(...numbers.map((number) => listingSection(number, withNodes)));
+}
+
+/** @param {number} number @param {Set<string>} withNodes The lines that made some. */
+function listingSection(number, withNodes) {
+  const listing = allListings()[number];
+  const rows = numberedLines(listing).map(([line, text]) => {
+    const id = `${number}:${line}`;
+    const cells = [html("span", {}, [String(line)]), html("code", {}, [text])];
+    if (!withNodes.has(id)) return html("div", { class: "line" }, cells);
+    return button(cells, () => lightLine(id), { class: "line", "data-key": id });
+  });
+  const place = baseName(listing.file) + (listing.lines ? ", only the lines that made nodes" : "");
+  const title = html("h4", { title: listing.file }, [
+    `${listing.name} `,
+    html("small", {}, [place]),
+  ]);
+  return html("section", {}, [title, ...rows]);
+}
+
+/** Without the indentation of its `def`. @param {Listing} listing @returns {[number, string][]} */
+function numberedLines({ first = 0, text = "", lines }) {
+  if (lines) return Object.entries(lines).map(([line, code]) => [Number(line), code]);
+  const [indentation] = text.match(/^[ \t]*/) ?? [""];
+  return text
+    .split("\n")
+    .map((code, at) => [
+      first + at,
+      code.startsWith(indentation) ? code.slice(indentation.length) : code,
+    ]);
+}

@@ -1,0 +1,66 @@
+"""The model's modules, for the outline and for search."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fxdraw.graph.model import Weight
+from fxdraw.graph.ops import short_class
+from fxdraw.graph.parameters import count_parameters, parameters_of
+from fxdraw.graph.words import parameters_text
+from fxdraw.views.annotations import value_text
+from fxdraw.views.box_tree import BoxTree
+
+
+class Modules:
+    """Those in which some node lies, and the containers around them. Parents come first.
+
+    Attributes:
+        numbers: Of each module, by its path.
+        homes: The number of the innermost module around each FX node that has one, by its key.
+    """
+
+    def __init__(self, tree: BoxTree, keys: Iterable[str]) -> None:
+        self._tree = tree
+        self.numbers: dict[str, int] = {}
+        self.homes: dict[str, int] = {}
+        self._classes = dict(tree.program.classes)
+        self._members: dict[str, list[str]] = defaultdict(list)
+        for key in keys:
+            around = [module for module in tree.modules_around(key) if module.path]
+            self._classes |= {module.path: module.title for module in around if module.title}
+            # A module may call one that is not among its own, and then counts that work too.
+            paths = dict.fromkeys(path for module in around for path in _lineage(module.path))
+            for path in paths:
+                self.numbers.setdefault(path, len(self.numbers))
+                self._members[path].append(key)
+            if around:
+                self.homes[key] = self.numbers[around[-1].path]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """data.js has their type."""
+        program = self._tree.program
+        parameters = parameters_of(program)
+        weights: dict[str, list[Weight]] = defaultdict(list)
+        for weight in parameters.weights if self._tree.summary else ():
+            for path in _lineage(weight.path):
+                weights[path].append(weight)
+        rows = []
+        for path in self.numbers:
+            row: dict[str, Any] = {"path": path, "kind": short_class(self._classes.get(path, ""))}
+            if count := count_parameters(weights[path]):
+                row["parameters"] = parameters_text(count).split()[0]
+            if program.annotations:
+                keys = self._members[path]
+                row["values"] = [value_text(program, a.name, keys) for a in program.annotations]
+            rows.append(row)
+        return rows
+
+
+def _lineage(path: str) -> Iterator[str]:
+    """For "a.b.c": "a", "a.b" and "a.b.c"."""
+    names = path.split(".")
+    for end in range(len(names)):
+        yield ".".join(names[: end + 1])

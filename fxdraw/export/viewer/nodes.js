@@ -1,0 +1,50 @@
+// Questions about the FX nodes of a drawing, whatever is open.
+
+/** @import { CodeLine, Data, FxNode } from "./data.js" */
+
+/** @type {WeakMap<FxNode[], number[][]>} */
+const knownUsers = new WeakMap();
+
+/** @param {Data} data @param {number} node @returns {string[][]} Section, label and text. */
+export function factsOf(data, node) {
+  return data.nodes[node].facts.map((index) => {
+    const [section, label, ...text] = data.strings[index].split("\t");
+    return [section, label, text.join("\t")];
+  });
+}
+
+/** @param {FxNode[]} nodes @param {number} node */
+export function usersOf(nodes, node) {
+  let users = knownUsers.get(nodes);
+  if (!users) {
+    users = nodes.map(() => []);
+    for (const [user, { inputs }] of nodes.entries()) {
+      for (const input of inputs) users[input].push(user);
+    }
+    knownUsers.set(nodes, users);
+  }
+  return users[node];
+}
+
+/** @param {Data} data @param {(node: FxNode, index: number) => unknown} holds */
+export function nodesWhere(data, holds) {
+  return data.nodes.flatMap((node, index) => (holds(node, index) ? [index] : []));
+}
+
+/** @param {Data} data @param {number} node @returns {CodeLine[]} Outermost first. */
+export function stackOf(data, node) {
+  return data.stacks[data.nodes[node].stack ?? -1] ?? [];
+}
+
+/** Those that were made while the line ran. @param {Data} data @param {string} line As "3:120". */
+export function nodesOfLine(data, line) {
+  const hasLine = data.stacks.map((stack) => stack.some((site) => site.join(":") === line));
+  return nodesWhere(data, ({ stack }) => hasLine[stack ?? -1]);
+}
+
+/** With those of the modules within it. @param {Data} data @param {number} module */
+export function nodesOfModule(data, module) {
+  const prefix = `${data.modules[module].path}.`;
+  const isWithin = data.modules.map(({ path }) => `${path}.`.startsWith(prefix));
+  return nodesWhere(data, (node) => isWithin[node.module ?? -1]);
+}

@@ -1,0 +1,103 @@
+// What a search finds, and in which order.
+
+import { factsOf } from "./nodes.js";
+
+/** @import { Data, Entry } from "./data.js" */
+/** @import { Target } from "./moves.js" */
+
+/**
+ * @typedef {object} Hit
+ * @property {Target} target
+ * @property {string} name
+ * @property {string} [path] A second name: that of the module which a node is.
+ * @property {string} about A line to show under the name.
+ * @property {string} text All that it is found by, in lower case and a line for each fact.
+ */
+
+const SEARCHED_SECTIONS = ["node", "result", "weights", "annotations", "found"];
+
+/** @param {string} text So that 1x8x64, 1×8×64 and (1, 8, 64) are one. */
+function plainShapes(text) {
+  return text.replace(/(?<=\w)(×|, ?)(?=[\w(])/g, "x");
+}
+
+/** @param {Target} target @param {string} name @param {string[]} about @param {string[]} facts @returns {Hit} */
+function hitOf(target, name, about, facts) {
+  const text = [name, ...facts].join("\n");
+  const searched = `${text}\n${plainShapes(text)}`.toLowerCase();
+  return { target, name, about: about.filter(Boolean).join(" · "), text: searched };
+}
+
+/**
+ * All that can be found: modules, graph breaks and helpers, ops, and last inputs and weights.
+ * @param {Data} data @param {Entry[]} entries
+ */
+export function searchable(data, entries) {
+  const nodes = data.nodes.map((_, node) => nodeHit(data, node));
+  /** @type {Map<number, number>} The node of each module that is one op. One hit is both. */
+  const layers = new Map();
+  for (const { module, members } of entries) {
+    if (module !== undefined && members && !layers.has(module)) layers.set(module, members[0]);
+  }
+  const modules = data.modules.map(({ path, kind, parameters }, module) => {
+    const about = [kind, parameters ? `${parameters} parameters` : ""];
+    const own = hitOf({ module }, path, about, [kind]);
+    const layer = nodes[layers.get(module) ?? -1];
+    return layer ? { ...layer, path, text: `${layer.text}\n${own.text}` } : own;
+  });
+  const taken = new Set(layers.values());
+  const others = nodes.filter((_, node) => !taken.has(node));
+  const isAnOp = (/** @type {Hit} */ { text }) => text.includes("\ncall_");
+  const rest = [...others.filter(isAnOp), ...others.filter((hit) => !isAnOp(hit))];
+  return [...modules, ...entries.flatMap(boxHits), ...rest];
+}
+
+/** For a graph break, a helper function or a graph. @param {Entry} entry @returns {Hit[]} */
+function boxHits({ id, kind, title, notes = [], frame, module }) {
+  if (kind === "break") return [hitOf({ box: id }, title, notes.slice(0, 2), notes)];
+  if (!frame || module !== undefined || frame[2]) return [];
+  return [hitOf({ box: id }, id.replace(/@\d+$/, ""), [frame[0]], frame)];
+}
+
+/** @param {Data} data @param {number} node */
+function nodeHit(data, node) {
+  const facts = factsOf(data, node).filter(([section]) => SEARCHED_SECTIONS.includes(section));
+  const about = facts.filter(([section, label]) =>
+    section === "node" ? ["op", "module"].includes(label) : section === "result" && label,
+  );
+  const texts = about.slice(0, 4).map(([, , text]) => text);
+  return hitOf({ node }, data.nodes[node].key, texts, facts.map(searchedText));
+}
+
+/** Of a weight only its path counts, or a search for a shape would find its readers. @param {string[]} fact */
+function searchedText([section, , text]) {
+  return section === "weights" ? text.split("\n")[0] : text;
+}
+
+/**
+ * An exact name comes first, and then whole words, so that "conv2" leads to conv2 before any Conv2d.
+ * @param {Hit[]} all @param {string} query @param {boolean} isRegex
+ * @throws {SyntaxError} The regular expression is not one.
+ */
+export function ranked(all, query, isRegex) {
+  if (isRegex) {
+    const pattern = new RegExp(query, "im");
+    return all.filter(({ text }) => pattern.test(text));
+  }
+  const lowered = query.toLowerCase();
+  const words = plainShapes(lowered)
+    .replace(/^\[(.*)\]$/, "$1")
+    .split(/\s+/);
+  const wholeWords = words.map(
+    (word) => new RegExp(`(?<![a-z0-9])${word.replace(/\W/g, "\\$&")}(?![a-z0-9])`),
+  );
+  /** @type {Hit[][]} */
+  const [exact, whole, rest] = [[], [], []];
+  for (const hit of all) {
+    if (!words.every((word) => hit.text.includes(word))) continue;
+    if ([hit.name, hit.path].some((name) => name?.toLowerCase() === lowered)) exact.push(hit);
+    else if (wholeWords.every((word) => word.test(hit.text))) whole.push(hit);
+    else rest.push(hit);
+  }
+  return [...exact, ...whole, ...rest];
+}

@@ -1,0 +1,57 @@
+// From a node of a recording to the same op in the other stages of its compilation.
+
+import { factsOf, nodesWhere, stackOf } from "./nodes.js";
+
+/** @import { Data } from "./data.js" */
+
+/**
+ * A log does not say which op a node came from. There, those from the same line of code are found.
+ * @param {{compilations: string[]}[]} pages @param {(page: number) => Data} dataOf
+ * @param {number} page @param {number} node
+ * @returns {{page: number, nodes: number[], isSameOp: boolean}[]}
+ */
+export function counterpartsOf(pages, dataOf, page, node) {
+  const own = dataOf(page);
+  const compilation = compilationOf(own, node);
+  const { origin, module } = own.nodes[node];
+  const line = lineOf(own, node);
+  if (!compilation || !line) return [];
+  return pages.flatMap(({ compilations }, otherPage) => {
+    // The first page is the overview, which only repeats graphs that have pages of their own.
+    if (otherPage === page || otherPage === 0 || !compilations.includes(compilation)) return [];
+    const other = dataOf(otherPage);
+    const isSameOp = Boolean(origin) && other.nodes.some((each) => each.origin);
+    const alike = isSameOp
+      ? nodesWhere(other, (each) => each.origin === origin)
+      : nodesWhere(other, (_, at) => lineOf(other, at) === line);
+    const nodes = alike.filter((at) => !isAnInput(other, at));
+    const path = own.modules[module ?? -1]?.path;
+    const inSameModule = nodes.filter(
+      (at) => other.modules[other.nodes[at].module ?? -1]?.path === path,
+    );
+    const narrowed = !isSameOp && path && inSameModule.length ? inSameModule : nodes;
+    return nodes.length ? [{ page: otherPage, nodes: narrowed, isSameOp }] : [];
+  });
+}
+
+/** @param {Data} data @param {number} node */
+function compilationOf({ graphs }, node) {
+  let end = 0;
+  for (const [count, compilation] of graphs) {
+    end += count;
+    if (node < end) return compilation;
+  }
+  return "";
+}
+
+/** The innermost. @param {Data} data @param {number} node */
+function lineOf(data, node) {
+  return stackOf(data, node).at(-1)?.join(":");
+}
+
+/** One of a backward graph has the origin of what was saved. @param {Data} data @param {number} node */
+function isAnInput(data, node) {
+  return factsOf(data, node).some(
+    ([, label, text]) => label === "op code" && text === "placeholder",
+  );
+}

@@ -1,0 +1,123 @@
+"""The code pane, the links between a recording's stages, and the figure."""
+
+import dataclasses
+import inspect
+
+import pytest
+import torch
+from playwright.sync_api import expect
+from torch import nn
+
+import fxdraw
+from tests.support import compiled_step
+from tests.support.viewing import (
+    find,
+    links,
+    lit,
+    saved_svg,
+    selection_is_in_view,
+    title,
+)
+
+
+def squashed(x):
+    waves = x.sin() + x.cos()
+    return waves.tanh()
+
+
+class Inner(nn.Module):
+    def forward(self, x):
+        return squashed(x) * 2
+
+    def never_called(self):
+        return "a secret of the file's"
+
+
+class Outer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.inner, self.head = Inner(), nn.Linear(4, 2)
+
+    def forward(self, x):
+        hidden = self.inner(x)
+        return self.head(hidden)
+
+
+def line(page, text):
+    return page.locator("#listings button", has_text=text)
+
+
+@pytest.mark.parametrize("capture", ["run", "symbolic"])
+def test_a_node_shows_its_stack_and_a_line_lights_its_nodes(capture, visit):
+    drawing = fxdraw.draw(Outer(), torch.ones(4), capture=capture, depth=None)
+    page = visit(fxdraw.loads(drawing.render("json")), "#node=tanh")
+    page.locator('[data-facts="source"] button').click()
+    functions = [Outer.forward, Inner.forward, squashed]
+    lines = [inspect.getsourcelines(each)[1] + at for each, at in zip(functions, (1, 1, 2))]
+    assert page.locator("#stack li").all_text_contents() == [
+        f"{each.__qualname__} test_code.py:{number}" for each, number in zip(functions, lines)
+    ]
+    expect(page.locator('#listings [aria-current="true"]')).to_contain_text("return waves.tanh()")
+    line(page, "waves = x.sin()").click()
+    assert lit(page) == {"sin", "cos", "add"}
+    assert selection_is_in_view(page)
+    line(page, "hidden = self.inner(x)").click()
+    assert lit(page) == {"sin", "cos", "add", "tanh", "mul"}
+
+
+def test_a_file_holds_the_functions_that_ran_once_each_and_no_other():
+    with fxdraw.record() as run:
+        torch.compile(Outer(), backend="aot_eager")(torch.ones(4)).sum().backward()
+    for drawing in run, fxdraw.draw(Outer(), torch.ones(4), capture="run"):
+        page = drawing.render("html").decode()
+        assert page.count("def squashed(x):") == page.count("def forward(self, x):") - 1 == 1
+        assert "a secret" not in page and "def __init__" not in page
+
+
+def test_a_saved_graph_never_makes_fxdraw_read_a_file():
+    program = fxdraw.draw(Outer(), torch.ones(4), capture="run")._program
+    bare = fxdraw.Drawing(dataclasses.replace(program, functions=()), {})
+    assert b"def squashed" not in fxdraw.loads(bare.render("json")).render("html")
+
+
+def test_a_node_leads_to_the_same_op_in_the_other_stages(visit):
+    with fxdraw.record() as run:
+        torch.compile(squashed, backend="aot_eager")(
+            torch.ones(4).requires_grad_()
+        ).sum().backward()
+    page = visit(run, "#page=1&node=cos")
+    assert links(page, "same op in squashed_0.forward").all_text_contents() == ["cos"]
+    derivative = links(page, "same op in squashed_0.backward")
+    recomputed = {"sin", "cos"}
+    names = {name.split("_")[0] for name in derivative.all_text_contents()}
+    assert names - recomputed == {"neg", "mul"}
+    derivative.first.click()
+    assert links(page, "same op in squashed_0").all_text_contents() == ["cos"]
+
+
+def test_in_a_log_it_leads_to_the_same_line_and_its_kernel(visit):
+    run = fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz")
+    page = visit(run, "#page=1&code")
+    find(page, "sin call_method")
+    expect(page.locator("#listings h4").first).to_contain_text("only the lines that made nodes")
+    links(page, "same line in forward_0.forward").filter(has_text="sin in cpp_fused").click()
+    expect(page.locator('[data-facts="kernel"] dd')).to_contain_text('extern "C"')
+
+
+def test_a_block_of_the_figure_leads_to_it_in_the_graph(llama, visit):
+    page = visit(llama.view(detail="figure"))
+    expect(page.locator("#toggle-figure")).to_have_attribute("aria-pressed", "true")
+    assert b"Overview" in saved_svg(page)
+    for words, name in ("LlamaMLP", "model.layers.0.mlp"), ("k_proj", "linear_1"):
+        page.locator("[data-target]", has_text=words).click()
+        expect(title(page)).to_have_text(name)
+        assert selection_is_in_view(page)
+        page.click("#back")
+    page = visit(llama)
+    page.click("#toggle-figure")
+    expect(page.locator("#world")).to_contain_text("Overview")
+
+
+def test_without_graphviz_the_page_has_no_figure(no_dot, monkeypatch):
+    monkeypatch.setenv("FXDRAW_ENGINE", "installed")
+    assert b'"hasFigure":false' in fxdraw.draw(Outer(), torch.ones(4)).render("html")
