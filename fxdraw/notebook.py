@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import base64
 import html
+import re
 from collections.abc import Collection, Sequence
+
+from fxdraw.web.bundle import bundled_page
+
+_HEIGHT = 640
+#: In points. A smaller picture fits a notebook's column, so it needs no pan and zoom.
+_SMALL_WIDTH, _SMALL_HEIGHT = 600, _HEIGHT * 3 // 4
+_SIZE = re.compile(rb'<svg width="([\d.]+)pt" height="([\d.]+)pt"')
 
 
 def mime_bundle(
@@ -13,9 +21,15 @@ def mime_bundle(
     include: Collection[str] | None = None,
     exclude: Collection[str] | None = None,
 ) -> dict[str, str]:
-    """Titled SVG pictures in scrolling frames, and `summary` for front ends without HTML."""
-    frames = "".join(_frame(title, svg, titled=len(pictures) > 1) for title, svg in pictures)
-    return _selected({"text/plain": summary, "text/html": frames}, include, exclude)
+    """Titled SVG pictures that pan and zoom, and `summary` for front ends without HTML."""
+    shown = ""
+    for title, svg in pictures:
+        if len(pictures) > 1:
+            shown += f"<p><b>{html.escape(title)}</b></p>"
+        if not _is_small(svg):
+            shown += _frame(title, _zoomable(title, svg))
+        shown += _image(title, svg)
+    return _selected({"text/plain": summary, "text/html": shown}, include, exclude)
 
 
 def viewer_bundle(
@@ -25,14 +39,8 @@ def viewer_bundle(
     include: Collection[str] | None,
     exclude: Collection[str] | None,
 ) -> dict[str, str]:
-    """The viewer in a sandbox. Where a sanitizer removes that, the picture behind it shows."""
-    frame = (
-        "<style>iframe.fxdraw + div { display: none }</style>"
-        '<iframe class="fxdraw" sandbox="allow-scripts allow-downloads" '
-        'style="width:100%;height:640px;border:1px solid #8884;box-sizing:border-box" '
-        f'title="{html.escape(summary)}" srcdoc="{html.escape(page.decode())}"></iframe>'
-    )
-    shown = frame + _frame(summary, svg, titled=False)
+    """The viewer, and the static picture for where that cannot run."""
+    shown = _frame(summary, page.decode()) + _image(summary, svg)
     bundle = {"text/plain": summary, "text/html": shown, "image/svg+xml": svg.decode()}
     return _selected(bundle, include, exclude)
 
@@ -54,12 +62,37 @@ def _selected(
     }
 
 
-def _frame(title: str, svg: bytes, *, titled: bool) -> str:
+def _is_small(svg: bytes) -> bool:
+    size = _SIZE.search(svg)
+    return size is None or (float(size[1]) <= _SMALL_WIDTH and float(size[2]) <= _SMALL_HEIGHT)
+
+
+def _zoomable(title: str, svg: bytes) -> str:
+    text = svg.decode(errors="replace")
+    return bundled_page(
+        "web/picture.html",
+        script="web/picture.js",
+        styles=["web/base.css"],
+        title=title,
+        blocks={"picture": text[text.index("<svg") :]},
+    )
+
+
+def _frame(title: str, page: str) -> str:
+    """A page in a sandbox. It hides the image after it, unless a sanitizer removes them both."""
+    return (
+        "<style>iframe.fxdraw + div { display: none }</style>"
+        '<iframe class="fxdraw" sandbox="allow-scripts allow-downloads" '
+        f'style="width:100%;height:{_HEIGHT}px;border:1px solid #8884;box-sizing:border-box" '
+        f'title="{html.escape(title)}" srcdoc="{html.escape(page)}"></iframe>'
+    )
+
+
+def _image(title: str, svg: bytes) -> str:
+    """No wider than the column, since the corner of a wide picture is mostly empty."""
     # An <img> keeps the picture's ids out of the page, and survives notebook sanitizers.
     source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-    name = html.escape(title)
-    heading = f"<p><b>{name}</b></p>" if titled else ""
     return (
-        f'{heading}<div style="max-height:640px;overflow:auto">'
-        f'<img alt="{name}" style="max-width:none" src="{source}"></div>'
+        f'<div style="max-height:{_HEIGHT}px;overflow:auto">'
+        f'<img alt="{html.escape(title)}" style="max-width:100%" src="{source}"></div>'
     )
