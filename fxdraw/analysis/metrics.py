@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from fxdraw.graph.formatting import amount, bytes_text, seconds_text
 from fxdraw.graph.model import Annotation, Program
-from fxdraw.graph.words import amount, bytes_text, seconds_text
 
 #: Equal tensors would have infinitely many decibels.
 MAX_DECIBELS = 150.0

@@ -6,6 +6,8 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
+from fxdraw.graph.formatting import visible
+
 _KEYWORDS = frozenset({"node", "edge", "graph", "digraph", "subgraph", "strict"})
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 _RECORD_SPECIAL = re.compile(r"[{}|<>]")
@@ -14,13 +16,6 @@ _RECORD_TOKEN = re.compile(r"\\.|[{}|]", re.DOTALL)
 _RECORD_SHAPES = ("record", "Mrecord")
 #: Older Graphviz refuses a quoted string over 16,384 bytes.
 _MAX_LABEL_BYTES = 12_000
-
-
-def visible(text: str) -> str:
-    """`text` with the characters that XML or a font cannot take spelled as Python does."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 @functools.lru_cache(2048)

@@ -8,7 +8,7 @@ from fxdraw.dot import escape
 from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.html_labels import LARGE, SMALL, caption, cell, table
-from fxdraw.graph.words import clipped
+from fxdraw.graph.formatting import clipped
 from fxdraw.style.fonts import FONT
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import THEMES, Paint, Theme

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fxdraw.dot import escape
-from fxdraw.graph.words import clipped
+from fxdraw.graph.formatting import clipped
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import HEAT, Theme
 from fxdraw.views.picture import Picture

@@ -9,7 +9,7 @@ from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.html_labels import LARGE, SMALL, SPACER, caption, cell, table
 from fxdraw.dot.records import node_fields, weight_fields
-from fxdraw.graph.words import clipped
+from fxdraw.graph.formatting import clipped
 from fxdraw.style.fonts import FONT
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import OPERAND_COLORS, THEMES, Paint, Theme

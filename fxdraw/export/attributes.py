@@ -7,9 +7,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from fxdraw.graph.formatting import result_lines
 from fxdraw.graph.model import Node, Program
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
-from fxdraw.graph.words import result_lines
 from fxdraw.views.families import family_of
 from fxdraw.views.lower import lower
 from fxdraw.views.options import View

@@ -12,9 +12,9 @@ from typing import Any
 from fxdraw.errors import require_extra
 from fxdraw.export.attributes import constants, facts, utf8
 from fxdraw.graph.effects import only_tensor
+from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Graph, Node, Program, Scope, Tensor, Weight
 from fxdraw.graph.ops import op_name, short_class
-from fxdraw.graph.words import tensor_text
 from fxdraw.style.themes import FAMILY_HUES
 from fxdraw.version import __version__
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from fxdraw.graph.model import THROUGH_PYTHON, Node
 from fxdraw.graph.ops import Trait, argument, op_of
 from fxdraw.graph.values import Group, refs
+from fxdraw.views.arguments import UNEVEN, steps_evenly
 from fxdraw.views.folding import Folding
-from fxdraw.views.formatting import UNEVEN, steps_evenly
 from fxdraw.views.view_graph import Edge, ViewNode
 
 #: Names that say no more than a number does.

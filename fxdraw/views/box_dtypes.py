@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from fxdraw.graph.formatting import dtype_text
 from fxdraw.graph.model import Tensor
-from fxdraw.graph.words import dtype_text
 from fxdraw.views.view_graph import ViewNode, WeightRow
 
 

@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from fxdraw.graph.formatting import counted, parameters_text, result_lines, shape_text, tensor_text
 from fxdraw.graph.model import OUTSIDE, Node, Program, Tensor
 from fxdraw.graph.ops import Trait, op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
-from fxdraw.graph.words import counted, parameters_text, result_lines, shape_text, tensor_text
-from fxdraw.views import box_dtypes, formatting
+from fxdraw.views import arguments, box_dtypes
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
 from fxdraw.views.families import family_of, family_of_class
 from fxdraw.views.picture import Box, Line
@@ -42,7 +42,7 @@ def node_box(node: ViewNode, within: str, likes: Sequence[ViewNode] = ()) -> Box
     """`likes` are all the nodes that it stands for in folded repeats, with itself first."""
     head = _HEADS[node.kind](node, within)
     if ends := index_range(likes):
-        head = replace(head, details=[*formatting.packed(ends), *_weight_rows(node.weights)])
+        head = replace(head, details=[*arguments.packed(ends), *_weight_rows(node.weights)])
     results = result_lines(node.results) if node.kind != "start" else []
     if node.quantized:
         results.append(f"→ {node.quantized}")
@@ -69,10 +69,10 @@ def index_range(likes: Sequence[ViewNode]) -> list[str]:
     texts = list(map(arguments_of, likes))
     if all(each == texts[0] for each in texts):
         return []
-    is_even = formatting.steps_evenly([" ".join(each) for each in texts])
+    is_even = arguments.steps_evenly([" ".join(each) for each in texts])
     return [
-        *formatting.differing_texts(texts[0], texts[-1]),
-        *([] if is_even else [formatting.UNEVEN]),
+        *arguments.differing_texts(texts[0], texts[-1]),
+        *([] if is_even else [arguments.UNEVEN]),
     ]
 
 
@@ -83,7 +83,7 @@ def _is_dashed(node: ViewNode) -> bool:
 
 def _op_head(node: ViewNode, within: str) -> _Head:
     first = node.fx_nodes[0]
-    details = formatting.packed(arguments_of(node)) + _weight_rows(_unstated_weights(node))
+    details = arguments.packed(arguments_of(node)) + _weight_rows(_unstated_weights(node))
     if first.module and first.module.observed:
         details.append("range {:.3g} … {:.3g}".format(*first.module.observed))
     title = node.title or _op_names(node.fx_nodes)
@@ -142,7 +142,7 @@ def _op_names(nodes: Sequence[Node]) -> str:
 
 def arguments_of(node: ViewNode) -> list[str]:
     is_one_op = len(node.fx_nodes) == 1 and not node.title
-    return formatting.argument_texts(node.fx_nodes[0], node.sizes) if is_one_op else []
+    return arguments.argument_texts(node.fx_nodes[0], node.sizes) if is_one_op else []
 
 
 def _unstated_weights(node: ViewNode) -> list[WeightRow]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fxdraw.graph.model import Scope
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.steps import Step, Use
-from fxdraw.views.formatting import argument_texts
+from fxdraw.views.arguments import argument_texts
 from fxdraw.views.view_graph import Enclosure, Place
 
 _PLAIN_TITLES = {

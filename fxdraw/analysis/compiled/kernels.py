@@ -11,8 +11,8 @@ from fxdraw.analysis.compiled.inference import inferred_kernels
 from fxdraw.analysis.compiled.wrapper_code import Launch, launches_in
 from fxdraw.analysis.diff.compare import compare
 from fxdraw.analysis.diff.rewrites import rewrites_of
+from fxdraw.graph.formatting import counted
 from fxdraw.graph.model import Annotation, Graph, Kernel, Program
-from fxdraw.graph.words import counted
 
 _INFERRED = "Which op went into which kernel is inferred from the order of the calls."
 

@@ -11,11 +11,11 @@ from fxdraw.analysis.liveness import bytes_behind, timeline_of
 from fxdraw.analysis.memory import bytes_by_node
 from fxdraw.analysis.metrics import measured
 from fxdraw.graph.effects import only_tensor
+from fxdraw.graph.formatting import bytes_text, counted
 from fxdraw.graph.model import Annotation, Graph, Node, Program
 from fxdraw.graph.parameters import byte_count
 from fxdraw.graph.scopes import fill_scopes
 from fxdraw.graph.values import Group, Ref
-from fxdraw.graph.words import bytes_text, counted
 
 
 def explained_stages(part: Part, source: Program | None) -> dict[str, Program]:

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 from fxdraw.analysis.diff.equivalents import CONSTANTS, label_of
 from fxdraw.analysis.diff.matching import path_in_argument
 from fxdraw.analysis.diff.sizes import Symbols
+from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
 from fxdraw.graph.values import Group, Ref, Value, refs, spell, unwired
-from fxdraw.graph.words import dtype_text, shape_text, tensor_text
 
 #: The side that lacks an argument, a setting or a weight.
 ABSENT = "none"

@@ -14,9 +14,9 @@ from fxdraw.analysis.diff.expressions import lines_of, module_of
 from fxdraw.analysis.diff.fields import ABSENT, Change
 from fxdraw.analysis.diff.flatten import FlatGraph
 from fxdraw.analysis.diff.rewrites import Rewrite, rewrites_of
+from fxdraw.graph.formatting import clipped, counted
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Node
 from fxdraw.graph.ops import op_name
-from fxdraw.graph.words import clipped, counted
 
 _MAX_ENTRIES, _MAX_VARIANTS, _MAX_CODE_LINES = 20, 4, 12
 _MAX_OPS, _MAX_PLACES, _MAX_WIDTH = 6, 3, 200

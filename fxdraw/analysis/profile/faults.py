@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 from fxdraw.analysis.profile.measurements import Measurements, NonFinite, Range
 from fxdraw.graph.effects import is_tuple
+from fxdraw.graph.formatting import result_lines
 from fxdraw.graph.model import BACKWARD, Mark, Node, Program
 from fxdraw.graph.ops import Trait, has_trait
-from fxdraw.graph.words import result_lines
 
 #: How far back from a fault the picture looks.
 FAULT_HOPS = 4

@@ -11,10 +11,10 @@ from fxdraw.analysis.metrics import METRICS, measured
 from fxdraw.analysis.profile.faults import bad_inputs, fault_marks, faults_of, nodes_by_key
 from fxdraw.analysis.profile.measurements import Difference, Divergence, Measurements, Range
 from fxdraw.analysis.profile.table import table
+from fxdraw.graph.formatting import bytes_text, counted
 from fxdraw.graph.model import BACKWARD, Annotation, Mark, Node, Program
 from fxdraw.graph.parameters import element_count, in_module
 from fxdraw.graph.steps import steps_of
-from fxdraw.graph.words import bytes_text, counted
 
 _MAX_LISTED = 5
 #: From here on a difference is as small as float32's rounding makes them in a deep model.

@@ -6,9 +6,9 @@ from collections.abc import Container, Mapping
 
 from fxdraw.analysis.metrics import METRICS
 from fxdraw.analysis.profile.faults import nodes_by_key
+from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Program
 from fxdraw.graph.ops import op_name
-from fxdraw.graph.words import clipped
 
 _ROWS, _MAX_KEY = 10, 40
 #: By the name of a metric, and the key of a node.

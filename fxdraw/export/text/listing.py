@@ -10,10 +10,10 @@ import sys
 from collections.abc import Container, Iterator
 
 from fxdraw.export.text.table import to_bytes
+from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Graph, Node, Program, Result, Tensor
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.values import Value, spell
-from fxdraw.graph.words import tensor_text
 from fxdraw.views.box_text import SIGNS
 
 #: The folders of an absolute path, on any system, where a word or a quoted string begins.

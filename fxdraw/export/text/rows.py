@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from fxdraw.errors import UnknownNameError
 from fxdraw.export.text.calls import Call
 from fxdraw.export.text.modules import Branch
+from fxdraw.graph.formatting import result_lines, shape_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name, short_class
 from fxdraw.graph.parameters import count_parameters
 from fxdraw.graph.steps import Step
-from fxdraw.graph.words import result_lines, shape_text
 from fxdraw.views.options import View
 
 _NUMBERED = re.compile(r"(.*?)(\d+)", re.DOTALL)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
 
-from fxdraw.dot.escape import visible
+from fxdraw.graph.formatting import visible
 
 #: A cell that is wider pushes the rest of its own line aside, and does not widen its column.
 _MAX_COLUMN = 56

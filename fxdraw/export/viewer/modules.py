@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fxdraw.graph.formatting import parameters_text
 from fxdraw.graph.model import Weight
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
-from fxdraw.graph.words import parameters_text
 from fxdraw.views.annotations import value_text
 from fxdraw.views.box_tree import BoxTree
 

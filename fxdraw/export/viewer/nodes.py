@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fxdraw.export.viewer.facts import node_facts
 from fxdraw.export.viewer.numbering import Numbering
+from fxdraw.export.viewer.properties import node_facts
 from fxdraw.graph.model import CallSite, Graph, Kernel, Node, Program
 from fxdraw.graph.steps import steps_of
 

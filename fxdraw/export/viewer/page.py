@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from fxdraw.dot.escape import visible
 from fxdraw.export.viewer.document import Page, to_document
 from fxdraw.export.viewer.listings import Listings
 from fxdraw.garbage import collector_paused
+from fxdraw.graph.formatting import visible
 from fxdraw.render.request import Settings
 from fxdraw.web.bundle import bundled_page
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from fxdraw.graph.formatting import shape_text
 from fxdraw.graph.model import Node, Size, Tensor, Weight
 from fxdraw.graph.ops import Trait, argument, op_name, short_class
 from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.graph.values import Group, Value
-from fxdraw.graph.words import shape_text
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
 from fxdraw.views.box_text import arguments_of
 from fxdraw.views.families import family_of, family_of_class

@@ -10,11 +10,11 @@ from fxdraw.views import box_dtypes
 from fxdraw.views.annotations import value_line, value_of
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.figure.labels import Words, short_path
 from fxdraw.views.figure.outline import Outline
 from fxdraw.views.figure.panels import Instance, Panel
 from fxdraw.views.figure.sketches import Part, copy_count
 from fxdraw.views.figure.wires import tensors_of
-from fxdraw.views.figure.words import Words, short_path
 from fxdraw.views.picture import Box, Frame, Link, Picture
 
 _MAX_PATH = 44

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from fxdraw.errors import UnknownNameError, nearest
-from fxdraw.graph.words import counted
+from fxdraw.graph.formatting import counted
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import (

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 
+from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Node, Source
 from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
-from fxdraw.graph.words import clipped
 from fxdraw.views.calls import Call, helper_calls
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population

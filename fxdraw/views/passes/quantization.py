@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Mapping
 
+from fxdraw.graph.formatting import dtype_text, quantization_text
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Ref, Value
-from fxdraw.graph.words import dtype_text, quantization_text
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import (
     ViewGraph,

@@ -8,7 +8,7 @@ import torch
 from playwright.sync_api import expect
 
 import fxdraw
-from fxdraw.graph.words import seconds_text
+from fxdraw.graph.formatting import seconds_text
 from tests.support import models, workloads
 from tests.support.pictures import all_text, texts
 from tests.support.viewing import (

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import fxdraw
-from fxdraw.graph.words import parameters_text
+from fxdraw.graph.formatting import parameters_text
 from tests.support.figures import boxes_in, check_edges, panels
 from tests.support.random_models import example_inputs, random_model
 from tests.support.svg_geometry import measure

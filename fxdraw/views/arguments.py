@@ -6,10 +6,10 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 
+from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import THROUGH_PYTHON, Module, Node, Parameter
 from fxdraw.graph.ops import op_name, op_of
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
-from fxdraw.graph.words import clipped
 
 _OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "div": "/", "floordiv": "//", "pow": "**",

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.dot.records import tensor_lines
 from fxdraw.export.attributes import named_arguments
+from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import spell
-from fxdraw.graph.words import tensor_text
 from fxdraw.views.annotations import value_of, value_text
 
 #: Past this the panel, not the graph, would be what is hard to read.

@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fxdraw.graph.formatting import amount, counted, shape_text
 from fxdraw.graph.model import Tensor, Weight
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
-from fxdraw.graph.words import amount, counted, shape_text
 from fxdraw.views import box_text
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in, nodes_in_all_copies
 from fxdraw.views.box_tree import BoxTree
