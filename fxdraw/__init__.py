@@ -19,23 +19,29 @@ if TYPE_CHECKING:
     from fxdraw.diffing import Diff, diff
     from fxdraw.drawer import FxGraphDrawer
     from fxdraw.drawing import Drawing, draw, figure
+    from fxdraw.graph.model import Break, Graph, Node
     from fxdraw.loading import load, loads
     from fxdraw.patch import patch_torch
     from fxdraw.profiling import Profile, profile
     from fxdraw.recording import Recording, record
+    from fxdraw.views.options import ViewOptions
 
 __all__ = [
+    "Break",
     "CaptureError",
     "Diff",
     "Drawing",
     "FxDrawError",
     "FxDrawWarning",
     "FxGraphDrawer",
+    "Graph",
     "InputError",
+    "Node",
     "Profile",
     "Recording",
     "RenderError",
     "RenderTimeout",
+    "ViewOptions",
     "diff",
     "draw",
     "figure",
@@ -61,6 +67,10 @@ _HOMES = {
     "record": "fxdraw.recording",
     "FxGraphDrawer": "fxdraw.drawer",
     "patch_torch": "fxdraw.patch",
+    "Break": "fxdraw.graph.model",
+    "Graph": "fxdraw.graph.model",
+    "Node": "fxdraw.graph.model",
+    "ViewOptions": "fxdraw.views.options",
 }
 
 

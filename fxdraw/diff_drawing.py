@@ -10,17 +10,27 @@ from fxdraw.analysis.diff.merge import COLORING, merged
 from fxdraw.analysis.diff.summary import summary
 from fxdraw.drawing import Drawing
 from fxdraw.graph import json_form
+from fxdraw.graph.formatting import visible_lines
 from fxdraw.graph.model import Program
 
 
 class Diff(Drawing):
-    """A drawing of both sides at once. It is true if they differ.
+    """What `diff` returns: a `Drawing` of both sides at once.
+
+    It is true if they differ, and prints as a summary of the changes.
 
     Attributes:
         added: The names, in `after`, of the nodes that are new.
         removed: The names, in `before`, of the nodes that are gone.
         changed: The names, in `after`, of the nodes whose constants, wiring or results differ.
         moved: The names, in `after`, of the ops that went into or out of a partition or a region.
+
+    Example:
+        >>> before = fxdraw.draw(lambda x: x.sin() * 2)
+        >>> after = fxdraw.draw(lambda x: x.sin() * 3)
+        >>> changes = fxdraw.diff(before, after)
+        >>> bool(changes), changes.changed
+        (True, ['mul'])
     """
 
     # Release 1's pickles call this constructor, so it keeps these arguments.
@@ -39,7 +49,7 @@ class Diff(Drawing):
         return bool(self.added or self.removed or self.changed or self.moved)
 
     def __repr__(self) -> str:
-        return self._summary
+        return visible_lines(self._summary)
 
     def __getstate__(self) -> dict[str, Any]:
         sides = [json_form.dumps(side, {}) for side in self._sides]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from typing_extensions import Unpack
+
 from fxdraw.analysis.compiled.overview import joined
 from fxdraw.diff_drawing import Diff as Diff
 from fxdraw.drawing import Drawing, draw
@@ -13,16 +15,28 @@ from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
 from fxdraw.recording import Recording
+from fxdraw.views.options import ViewOptions
 
 
-def diff(before: Any, after: Any, **view: Any) -> Diff:
+def diff(before: Any, after: Any, **view: Unpack[ViewOptions]) -> Diff:
     """Compare two graphs by structure, whatever their nodes are called.
 
     Args:
         before: A GraphModule, an ExportedProgram, a Drawing, a Recording, or a path for `load`.
             For a pass that works in place, take `fxdraw.draw(gm)` before it runs.
         after: The same.
-        **view: The options in docs/views.md.
+        **view: Any of the `ViewOptions`.
+
+    Raises:
+        InputError: A side is not a graph, or its file cannot be read.
+
+    Example:
+        >>> gm = torch.fx.symbolic_trace(lambda x: x.relu() + 1)
+        >>> before = fxdraw.draw(gm)
+        >>> gm.graph.find_nodes(op="call_method", target="relu")[0].target = "tanh"
+        >>> print(fxdraw.diff(before, gm))
+        1 added, 1 removed, 0 changed.
+        ...
     """
     sides = [
         load(side) if isinstance(side, str | os.PathLike) else side for side in (before, after)

@@ -37,8 +37,6 @@ class _Reading:
 class FxGraphDrawer:
     """Draws a GraphModule, and each graph nested in it, as an editable pydot graph.
 
-        svg = FxGraphDrawer(gm, "resnet18").get_dot_graph().create_svg()
-
     The graph is read here and now: later edits to it do not show. Subclasses may override
     `_get_node_style`, `_get_node_label` and `_to_dot`.
 
@@ -52,6 +50,15 @@ class FxGraphDrawer:
         parse_stack_trace: Show each node's source line.
         dot_graph_shape: A Graphviz node shape; "record" by default.
         normalize_args: Name positional arguments, where the target's signature is known.
+
+    Raises:
+        InputError: `graph_module` is no graph, or is past the limit on nodes.
+
+    Example:
+        >>> gm = torch.fx.symbolic_trace(nn.Sequential(nn.Linear(4, 2), nn.ReLU()))
+        >>> svg = fxdraw.FxGraphDrawer(gm, "net").get_dot_graph().create_svg()
+        >>> b"name=%_1" in svg
+        True
     """
 
     def __init__(
@@ -97,16 +104,49 @@ class FxGraphDrawer:
         self._reading = _Reading()  # let go of the model
 
     def get_dot_graph(self, submod_name: str | None = None) -> DotGraph:
-        """The main graph, or the nested one at `submod_name`."""
+        """Get the main graph, or a nested one, as a `pydot.Dot` to edit and render.
+
+        Args:
+            submod_name: As for `get_submod_dot_graph`. None stands for the main graph.
+
+        Raises:
+            InputError: There is no such nested graph. It is also a `KeyError`.
+
+        Example:
+            >>> gm = torch.fx.symbolic_trace(nn.ReLU())
+            >>> dot = fxdraw.FxGraphDrawer(gm, "net").get_dot_graph()
+            >>> dot.get_node("relu")[0].set("fillcolor", "gold")
+            >>> dot.write_png("net.png")
+        """
         if submod_name is None:
             return self.get_main_dot_graph()
         return self.get_submod_dot_graph(submod_name)
 
     def get_main_dot_graph(self) -> DotGraph:
+        """Get the main graph. It is the same object on every call, so edits stay.
+
+        Example:
+            >>> fxdraw.FxGraphDrawer(torch.fx.symbolic_trace(nn.ReLU()), "net").get_main_dot_graph()
+            <dot graph net: 3 nodes, 2 edges>
+        """
         return self._dot_graphs[self._name]
 
     def get_submod_dot_graph(self, submod_name: str) -> DotGraph:
-        """A nested graph, by its module's dotted path or by its name less the main graph's."""
+        """Get a nested graph: that of a called GraphModule, or of a branch of `cond` and the like.
+
+        Args:
+            submod_name: Its module's path, as "outer.inner" or "outer_inner".
+
+        Raises:
+            InputError: There is no such graph. It is also a `KeyError`.
+
+        Example:
+            >>> from torch.fx.passes.split_module import split_module
+            >>> gm = torch.fx.symbolic_trace(nn.ReLU())
+            >>> drawer = fxdraw.FxGraphDrawer(split_module(gm, gm, lambda node: 0), "net")
+            >>> drawer.get_submod_dot_graph("submod_0")
+            <dot graph net_submod_0: 3 nodes, 2 edges>
+        """
         key = self._paths.get(submod_name, f"{self._name}_{submod_name}")
         if key not in self._dot_graphs:
             hint = f"Nearest: {nearest(str(submod_name), self._paths)}." if self._paths else ""
@@ -117,7 +157,13 @@ class FxGraphDrawer:
         return self._dot_graphs[key]
 
     def get_all_dot_graphs(self) -> dict[str, DotGraph]:
-        """Every graph by name, the main one first."""
+        """Get every graph by name, the main one first.
+
+        Example:
+            >>> drawer = fxdraw.FxGraphDrawer(torch.fx.symbolic_trace(nn.ReLU()), "net")
+            >>> for name, dot in drawer.get_all_dot_graphs().items():
+            ...     dot.write_svg(f"{name}.svg")
+        """
         return self._dot_graphs
 
     def _get_node_style(self, node: fx.Node) -> dict[str, str]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from typing_extensions import Unpack
 
 from fxdraw.analysis.profile.faults import fault_marks
 from fxdraw.dot.dot_graph import DotGraph
@@ -19,7 +21,9 @@ from fxdraw.export.viewer.document import Page
 from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
+from fxdraw.graph.formatting import visible
 from fxdraw.graph.model import Graph, Program
+from fxdraw.lookup import ByName
 from fxdraw.notebook import picture_bundle
 from fxdraw.render.limits import check_size
 from fxdraw.render.request import Settings
@@ -28,11 +32,13 @@ from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
 from fxdraw.views.figure.compose import compose_figure
-from fxdraw.views.options import COLORINGS, View
+from fxdraw.views.options import COLORINGS, View, ViewOptions
 from fxdraw.views.picture import Picture
 
 if TYPE_CHECKING:
     import graphviz
+
+Capture = Literal["auto", "symbolic", "export", "run", "dynamo", "make_fx"]
 
 _UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
 #: The properties that a drawing works out from its view, and keeps.
@@ -46,27 +52,34 @@ def draw(
     kwargs: Mapping[str, Any] | None = None,
     *,
     name: str | None = None,
-    capture: str = "auto",
+    capture: Capture = "auto",
     dynamic_shapes: Any = None,
     backward: bool = False,
-    **view: Any,
+    **view: Unpack[ViewOptions],
 ) -> Drawing:
     """Capture a model, without changing it, as a picture that fits a page.
 
-        fxdraw.draw(model, torch.zeros(1, 3, 224, 224)).save("model.svg")
-
     Args:
         model: A module, a function, a GraphModule or an ExportedProgram.
-        args: A tuple of positional inputs, a mapping of keyword inputs, or one input.
+        args: A tuple of positional inputs, a mapping of keyword inputs, or one input. Without
+            any, the picture has no shapes.
         kwargs: More keyword inputs.
         name: The drawing's name; by default the model's class.
-        capture: "symbolic", "export", "run", "dynamo", "make_fx", or "auto" to try them in turn.
+        capture: How to get the graph. "auto" tries the other methods in turn, and "run", which
+            records one forward pass, is the quickest.
         dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
         backward: Also draw the backward pass.
-        **view: The options in docs/views.md.
+        **view: Any of the `ViewOptions`.
 
     Raises:
-        CaptureError: No method took the model. If the model fails, `.drawing` shows where.
+        CaptureError: No method took the model. If the model itself fails, the error's `drawing`
+            shows where.
+        InputError: An argument cannot be used.
+
+    Example:
+        >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU())
+        >>> fxdraw.draw(model, torch.ones(1, 4))
+        <Drawing of Sequential: 4 nodes (symbolic)>
     """
     from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
 
@@ -85,24 +98,62 @@ def draw(
 
 
 def figure(
-    model: Any, args: Any = (), kwargs: Mapping[str, Any] | None = None, **options: Any
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    name: str | None = None,
+    capture: Capture | None = None,
+    dynamic_shapes: Any = None,
+    backward: bool = False,
+    **view: Unpack[ViewOptions],
 ) -> Drawing:
-    """An architecture diagram for a paper: an overview, and a panel for each kind of block.
+    """Make an architecture diagram for a paper: an overview, and a panel for each kind of block.
 
-        fxdraw.figure(model, torch.zeros(1, 3, 224, 224)).save("model.pdf")
+    It is `draw` with other defaults.
 
-    It is `draw` with `detail="figure"` and `capture="run"`, and takes the same arguments. What one
-    run cannot give (no inputs, `dynamic_shapes`, `backward`) is captured as `draw` would.
+    Args:
+        model: As for `draw`.
+        args: As for `draw`.
+        kwargs: As for `draw`.
+        name: The figure's heading; by default the model's class.
+        capture: By default "run". It is "auto" for a graph, without inputs, and with
+            `dynamic_shapes` or `backward`, which one run cannot give.
+        dynamic_shapes: As for `draw`.
+        backward: As for `draw`.
+        **view: Any of the `ViewOptions`. Here `detail` is "figure" by default.
 
     Raises:
-        CaptureError: The model fails. `.drawing` shows where.
+        CaptureError: The model fails. The error's `drawing` shows where.
+        InputError: An argument cannot be used.
+
+    Example:
+        >>> model = nn.TransformerEncoderLayer(d_model=64, nhead=4)
+        >>> fxdraw.figure(model, torch.ones(8, 1, 64), name="Encoder").save("encoder.pdf").name
+        'encoder.pdf'
     """
-    has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
-    can_run = has_inputs and options.get("dynamic_shapes") is None and not options.get("backward")
-    is_a_graph = hasattr(model, "graph_signature") or hasattr(model, "recompile")
-    options.setdefault("detail", "figure")
-    options.setdefault("capture", "run" if can_run and not is_a_graph else "auto")
-    return draw(model, args, kwargs, **options)
+    if capture is None:
+        has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
+        is_a_graph = hasattr(model, "graph_signature") or hasattr(model, "recompile")
+        can_run = has_inputs and dynamic_shapes is None and not backward and not is_a_graph
+        capture = "run" if can_run else "auto"
+    view.setdefault("detail", "figure")
+    return draw(
+        model,
+        args,
+        kwargs,
+        name=name,
+        capture=capture,
+        dynamic_shapes=dynamic_shapes,
+        backward=backward,
+        **view,
+    )
+
+
+def with_notes(drawing: Drawing, notes: Sequence[str]) -> Drawing:
+    """The drawing with more sentences in its caption."""
+    program = dataclasses.replace(drawing._program, notes=(*drawing._program.notes, *notes))
+    return drawing._redrawn(program, drawing._options)
 
 
 @contextlib.contextmanager
@@ -128,7 +179,19 @@ def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
 
 
 class Drawing(Saveable):
-    """A snapshot that holds no tensor or module. Get one from `draw` or `load`."""
+    """Captured graphs, and one way of looking at them. Get one from `draw`, `figure` or `load`.
+
+    It is a snapshot that holds no tensor or module, so it is small and can be pickled. At the end
+    of a notebook's cell it shows the viewer.
+
+    Attributes:
+        graphs: Every captured `Graph` by name, whatever the view hides.
+
+    Example:
+        >>> drawing = fxdraw.draw(nn.Sequential(nn.Linear(4, 8), nn.ReLU()), torch.ones(4))
+        >>> list(drawing.graphs)
+        ['Sequential']
+    """
 
     # Release 1's pickles call this constructor, so it keeps these arguments.
     def __init__(
@@ -149,14 +212,47 @@ class Drawing(Saveable):
     @property
     def graphs(self) -> Mapping[str, Graph]:
         """Every captured graph by name, whatever the view hides."""
-        return MappingProxyType({graph.name: graph for graph in self._program.graphs})
+        graphs = {graph.name: graph for graph in self._program.graphs}
+        return MappingProxyType(ByName("graph", graphs))
 
-    def view(self: _Self, **view: Any) -> _Self:
-        """The same graphs with these options changed. Nothing is captured or compared again."""
+    def view(self: _Self, **view: Unpack[ViewOptions]) -> _Self:
+        """Look at the same graphs in another way. Nothing is captured or compared again.
+
+        Args:
+            **view: The `ViewOptions` to change. The others stay as they are.
+
+        Returns:
+            A new drawing of the same class.
+
+        Raises:
+            InputError: An option does not exist, or names no module, node or colouring.
+
+        Example:
+            >>> drawing = fxdraw.draw(nn.Linear(4, 2), torch.ones(4))
+            >>> drawing.view(direction="LR", theme="dark").save("dark.svg").name
+            'dark.svg'
+        """
         return self._redrawn(self._program, self._options | view)
 
     def annotate(self: _Self, name: str, values: Mapping[Any, Any]) -> _Self:
-        """A drawing with numbers or labels on some nodes. `view(color=name)` shows them."""
+        """Put your own numbers or labels on nodes. `view(color=name)` shows them.
+
+        Args:
+            name: What to call them. It replaces an annotation of the same name.
+            values: A number or a string for each of some nodes. A key is a node or its name.
+
+        Returns:
+            A new drawing of the same class.
+
+        Raises:
+            InputError: A key names no node, or a value is neither a number nor a string.
+
+        Example:
+            >>> drawing = fxdraw.draw(lambda x: x.sin().exp(), torch.ones(4))
+            >>> timed = drawing.annotate("ms", {"sin": 0.2, "exp": 1.5}).view(color="ms")
+            >>> b"ms: 1.5" in timed.render("svg")
+            True
+        """
         return self._redrawn(annotated(self._program, name, values), self._options)
 
     def _redrawn(self: _Self, program: Program, options: Mapping[str, Any]) -> _Self:
@@ -167,28 +263,57 @@ class Drawing(Saveable):
         return other
 
     def to_pydot(self) -> DotGraph:
-        """A new pydot graph, to edit before rendering."""
+        """Make a new `pydot.Dot` of the picture, to edit before rendering.
+
+        Example:
+            >>> dot = fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).to_pydot()
+            >>> dot.set("label", "My own caption")
+            >>> b"My own caption" in dot.create_svg()
+            True
+        """
         return (figure_to_dot if self._is_figure else picture_to_dot)(self._picture, self._view)
 
     def to_graphviz(self) -> graphviz.Source:
-        """For the `graphviz` package, which renders with an installed Graphviz."""
+        """Give the picture to the `graphviz` package, which renders with an installed Graphviz.
+
+        Example:
+            >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).to_graphviz().source[:7]
+            'digraph'
+        """
         import graphviz
 
         return graphviz.Source(self.to_pydot().to_string())
 
     def to_tensorboard(self, writer_or_logdir: Any) -> None:
-        """Add the raw graph to a SummaryWriter's run, or to the run in a folder."""
+        """Add the graph, with every node, to the Graphs tab of a TensorBoard run.
+
+        Args:
+            writer_or_logdir: A `SummaryWriter`, or the folder of the run.
+
+        Raises:
+            ImportError: The extra `tensorboard` is not installed.
+
+        Example:
+            >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).to_tensorboard("runs/linear")
+        """
         from fxdraw.export.tensorboard_log import write_graph  # an extra
 
         write_graph(self._program, writer_or_logdir, scopes=self._options.get("scopes", True))
 
-    def _with_notes(self, notes: tuple[str, ...]) -> Drawing:
-        program = dataclasses.replace(self._program, notes=(*self._program.notes, *notes))
-        return Drawing(program, self._options, self._only)
+    def split(self) -> dict[str, Drawing]:
+        """Make a drawing of each graph alone, such as each branch of a `cond`.
 
-    def _parts(self) -> dict[str, Drawing]:
-        """Each graph alone. Those in which the view's globs match nothing go without them."""
-        parts = {}
+        Returns:
+            The drawings by the names of their graphs. Each keeps the view options, except those
+            that name a module or a node which it does not have.
+
+        Example:
+            >>> def gate(x):
+            ...     return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+            >>> list(fxdraw.draw(gate, torch.ones(4)).split())
+            ['gate', 'gate_true_graph_0', 'gate_false_graph_0']
+        """
+        parts: dict[str, Drawing] = ByName("graph", {})
         for name in self.graphs:
             try:
                 parts[name] = Drawing(self._program, self._options, name)
@@ -246,8 +371,7 @@ class Drawing(Saveable):
         Drawing.__init__(self, *json_form.loads(state["json"]), state["only"])
 
     def __repr__(self) -> str:
-        nodes = sum(len(graph.nodes) for graph in self._program.graphs)
-        graphs = f" in {len(self.graphs)} graphs" if len(self.graphs) > 1 else ""
-        return (
-            f"<Drawing of {self._program.name}: {nodes:,} nodes{graphs} ({self._program.method})>"
-        )
+        program = self._program.part(self._only) if self._only else self._program
+        nodes = sum(len(graph.nodes) for graph in program.graphs)
+        graphs = f" in {len(program.graphs)} graphs" if len(program.graphs) > 1 else ""
+        return visible(f"<Drawing of {program.name}: {nodes:,} nodes{graphs} ({program.method})>")

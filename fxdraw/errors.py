@@ -8,15 +8,40 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fxdraw import Drawing
 
 
 class FxDrawError(Exception):
-    """The base of every error that fxdraw raises."""
+    """The base of every error that fxdraw raises. Its message names the cause and the cure.
+
+    A missing extra raises one that is also an `ImportError`. A file that cannot be written raises
+    the usual `OSError`.
+
+    Example:
+        >>> try:
+        ...     fxdraw.load("missing.json")
+        ... except fxdraw.FxDrawError as error:
+        ...     print(error)
+        missing.json: There is no such file.
+    """
 
 
 class InputError(FxDrawError, ValueError):
-    """A model, file or option that fxdraw cannot use."""
+    """A model, file or option that fxdraw cannot use.
+
+    It is a `ValueError` and, where that fits, also a `TypeError`, `KeyError` or
+    `FileNotFoundError`.
+
+    Example:
+        >>> try:
+        ...     fxdraw.draw(nn.Linear(4, 2), colour="op")
+        ... except fxdraw.InputError as error:
+        ...     print(error)
+        There is no option 'colour'. Nearest: 'color', ...
+    """
 
 
 class InputTypeError(InputError, TypeError):
@@ -39,21 +64,46 @@ class MissingExtraError(FxDrawError, ImportError):
 
 
 class CaptureError(FxDrawError, RuntimeError):
-    """No method of capture could take the model.
+    """No method of capture could take the model. It is a `RuntimeError`.
 
     Attributes:
         drawing: If the model itself failed, a Drawing of it up to the call that did. Else None.
+
+    Example:
+        >>> try:
+        ...     fxdraw.draw(nn.Linear(4, 2), torch.ones(1, 5))
+        ... except fxdraw.CaptureError as error:
+        ...     print(error.drawing.save("until-here.svg"))
+        until-here.svg
     """
 
-    drawing: Any = None
+    drawing: Drawing | None = None
 
 
 class RenderError(FxDrawError, RuntimeError):
-    """Graphviz could not make a true picture."""
+    """Graphviz failed, or found a fault that would make the picture wrong. It is a `RuntimeError`.
+
+    Example:
+        >>> dot = fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).to_pydot()
+        >>> dot.set("bgcolor", "blurple")
+        >>> try:
+        ...     dot.create_svg()
+        ... except fxdraw.RenderError as error:
+        ...     print(error)
+        Graphviz drew nothing: ... blurple is not a known color.
+    """
 
 
 class RenderTimeout(RenderError, TimeoutError):
-    """A render was stopped at its time limit."""
+    """A render was stopped at its time limit. It is a `RenderError` and a `TimeoutError`.
+
+    Example:
+        >>> drawing = fxdraw.draw(nn.Linear(4, 2), torch.ones(4))
+        >>> try:
+        ...     svg = drawing.render(timeout=10)
+        ... except fxdraw.RenderTimeout:
+        ...     svg = drawing.view(depth=0).render()
+    """
 
 
 class UnknownFormatError(InputError, RenderError):
@@ -61,7 +111,12 @@ class UnknownFormatError(InputError, RenderError):
 
 
 class FxDrawWarning(UserWarning):
-    """A picture was made, but there is something to know about it."""
+    """A picture was made, but there is something to know about it. It is a `UserWarning`.
+
+    Example:
+        >>> import warnings
+        >>> warnings.simplefilter("error", fxdraw.FxDrawWarning)  # as in a test suite
+    """
 
 
 def warn(message: str) -> None:
@@ -72,9 +127,10 @@ def warn(message: str) -> None:
     warnings.warn(message, FxDrawWarning, stacklevel=level)
 
 
-def nearest(name: str, choices: Iterable[str]) -> str:
-    """The few choices most like `name`, for an error message."""
-    return ", ".join(map(repr, difflib.get_close_matches(name, list(choices), n=4, cutoff=0)))
+def nearest(name: str, choices: Iterable[str], likeness: float = 0) -> str:
+    """The few choices most like `name`, for an error message. `likeness` is the least, up to 1."""
+    matches = difflib.get_close_matches(name, list(choices), n=4, cutoff=likeness)
+    return ", ".join(map(repr, matches))
 
 
 def choose(option: str, value: object, choices: Sequence[object]) -> None:

@@ -11,7 +11,7 @@ import uuid
 from pathlib import Path
 from typing import TypeAlias
 
-from fxdraw.errors import FxDrawError, one_line
+from fxdraw.errors import FxDrawError, nearest, one_line
 
 AnyPath: TypeAlias = "str | bytes | os.PathLike[str]"
 
@@ -37,6 +37,16 @@ def write_whole(path: AnyPath, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def nearest_files(missing: Path) -> str:
+    """A sentence, after a space, that names the like files beside it. Empty if there are none."""
+    try:
+        names = os.listdir(missing.parent)
+    except (OSError, ValueError):
+        return ""
+    alike = nearest(missing.name, names, likeness=0.6)
+    return f" Nearest: {alike}." if alike else ""
 
 
 def open_in_viewer(path: Path) -> None:

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
+from typing_extensions import Unpack
+
 from fxdraw.analysis.compiled.history import history_of
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
+from fxdraw.files import nearest_files
 from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.history import History
@@ -21,6 +24,7 @@ from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.lines import lines_of
 from fxdraw.readers.text.log import read_lines
 from fxdraw.recording import Recording
+from fxdraw.views.options import ViewOptions
 
 _MAX_COMPLAINTS = 5
 _NOTHING_FOUND = (
@@ -29,16 +33,25 @@ _NOTHING_FOUND = (
 )
 
 
-def load(path: str | os.PathLike[str], **view: Any) -> Drawing:
-    """Open a file or a folder. One graph gives a Drawing, and a log gives a Recording.
+def load(path: str | os.PathLike[str], **view: Unpack[ViewOptions]) -> Drawing:
+    """Open a saved graph, a printed graph or a log. It needs no torch, and runs no code of theirs.
 
     Args:
         path: A .json that fxdraw saved; a .pt2 from torch.export.save; a text with printed graphs
             or TORCH_LOGS output; a TORCH_TRACE file or folder; a torch_compile_debug folder.
-        **view: The options in docs/views.md. They overrule those saved in the file.
+        **view: Any of the `ViewOptions`. They overrule those saved in the file.
+
+    Returns:
+        A `Drawing` for one graph, and a `Recording` for several or for a log.
 
     Raises:
-        InputError: It holds no graph, is damaged, or is past a limit.
+        InputError: It is missing, holds no graph, is damaged, or is past a limit.
+
+    Example:
+        >>> program = torch.export.export(nn.Linear(4, 2), (torch.ones(4),))
+        >>> torch.export.save(program, "linear.pt2")
+        >>> fxdraw.load("linear.pt2").save("linear.svg").name
+        'linear.svg'
     """
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"load takes the path of a file, not a {type(path).__name__}.")
@@ -46,18 +59,29 @@ def load(path: str | os.PathLike[str], **view: Any) -> Drawing:
         raise InputError("load takes a path. For a text, use fxdraw.loads.")
     file = Path(path).expanduser()
     if not file.exists():
-        raise MissingFileError(f"{file}: There is no such file.")
+        raise MissingFileError(f"{file}: There is no such file.{nearest_files(file)}")
     try:
         drawing = _read_path(file)
     except InputError as error:
-        raise InputError(f"{file}: {' '.join(str(error).split())[:300]}") from None
+        raise InputError(f"{file}: {' '.join(str(error).split())[:400]}") from None
     return drawing.view(**view) if view else drawing
 
 
-def loads(text: str | bytes, **view: Any) -> Drawing:
+def loads(text: str | bytes, **view: Unpack[ViewOptions]) -> Drawing:
     """Read a printed graph, a log or fxdraw's JSON from a string. Otherwise it is as `load`.
 
-    fxdraw.loads(str(exported_program)).save("program.svg")
+    Args:
+        text: What torch printed. It may lie amid other text, as in a bug report.
+        **view: Any of the `ViewOptions`.
+
+    Raises:
+        InputError: It holds no graph, or is past a limit.
+
+    Example:
+        >>> gm = torch.fx.symbolic_trace(lambda x: x.relu() + 1)
+        >>> (graph,) = fxdraw.loads(str(gm.graph)).graphs.values()
+        >>> [node.name for node in graph.nodes]
+        ['x', 'relu', 'add', 'output']
     """
     if not isinstance(text, str | bytes):
         raise InputTypeError(f"loads takes a text, not a {type(text).__name__}. Give str() of it.")

@@ -16,7 +16,15 @@ _DRAWER_HOLDERS = (
 
 
 def patch_torch() -> contextlib.AbstractContextManager[object]:
-    """Make torch draw with fxdraw from now on or, in a `with` statement, until the block ends."""
+    """Make torch's own debug drawings use fxdraw's drawer.
+
+    It lasts for the process or, in a `with` statement, until the block ends.
+
+    Example:
+        >>> from torch._functorch.partitioners import draw_graph
+        >>> with fxdraw.patch_torch():
+        ...     draw_graph(torch.fx.symbolic_trace(nn.ReLU()), "relu.svg")
+    """
     swaps: list[tuple[str, str, object]] = [
         (holder, "FxGraphDrawer", FxGraphDrawer) for holder in _DRAWER_HOLDERS
     ]

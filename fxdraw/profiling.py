@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
+
+from typing_extensions import Unpack
 
 from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report, report_of
@@ -11,7 +13,9 @@ from fxdraw.analysis.profile.table import table
 from fxdraw.capture.measure.request import Request
 from fxdraw.capture.measure.running import measure
 from fxdraw.drawing import Drawing
-from fxdraw.views.options import View
+from fxdraw.graph.formatting import visible_lines
+from fxdraw.lookup import ByName
+from fxdraw.views.options import View, ViewOptions
 
 #: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.
 _MEASURED = ("values", "first_nonfinite", "first_divergent", "failed", "_lines")
@@ -24,14 +28,11 @@ def profile(
     *,
     reference: Any = None,
     name: str | None = None,
-    capture: str = "auto",
+    capture: Literal["auto", "symbolic", "export", "make_fx", "run"] = "auto",
     backward: bool = False,
-    **view: Any,
+    **view: Unpack[ViewOptions],
 ) -> Profile:
     """Run a model node by node: where it goes wrong, what it costs, where it leaves a reference.
-
-        found = fxdraw.profile(optimized, x, reference=original)
-        print(found.first_divergent)
 
     Args:
         model: As `fxdraw.draw` takes it. It does not change.
@@ -39,14 +40,18 @@ def profile(
         kwargs: More keyword inputs.
         reference: A model to compare each node's result with, such as the one before a pass.
         name: The profile's name; by default the model's class.
-        capture: "symbolic", "export", "make_fx", "run", or "auto" to try them in turn.
+        capture: How to get the nodes. "auto" tries the other methods in turn.
         backward: Also run the backward pass, from ones at the loss or else at the outputs.
-        **view: The options in docs/views.md.
+        **view: Any of the `ViewOptions`.
 
     Raises:
         CaptureError: The method that was asked for, or that `backward` or `reference` need, cannot
             take the model. A model that fails by itself gives a Profile that says where.
         InputError: There are no inputs, or the reference fails.
+
+    Example:
+        >>> fxdraw.profile(lambda x: (x - 2).sqrt().sum(), torch.ones(4)).first_nonfinite
+        'sqrt'
     """
     View.of(view)  # before the run, which may take long
     request = Request.of(model, args, kwargs, name, capture, backward)
@@ -57,7 +62,7 @@ def profile(
 
 
 class Profile(Drawing):
-    """A drawing with measurements.
+    """What `profile` returns: a `Drawing` with measurements. It prints as a report.
 
     Attributes:
         values: Numbers by the name of a node, under "flops", "time", "bytes", "memory" and
@@ -65,10 +70,15 @@ class Profile(Drawing):
         first_nonfinite: The first node that made a NaN or an unwanted infinity, or None.
         first_divergent: The first node whose result is not close to the reference's, or None.
         failed: The node at which the run raised, or None.
+
+    Example:
+        >>> found = fxdraw.profile(nn.Linear(4, 2), torch.ones(3, 4))
+        >>> sum(found.values["flops"].values())
+        48
     """
 
     def __init__(self, report: Report, options: Mapping[str, Any]) -> None:
-        self.values, self.failed = report.values, report.failed
+        self.values, self.failed = ByName("metric", report.values), report.failed
         self.first_nonfinite, self.first_divergent = report.first_nonfinite, report.first_divergent
         self._lines = report.lines
         color = next(
@@ -81,9 +91,11 @@ class Profile(Drawing):
             defaults |= {"around": report.centre, "hops": FAULT_HOPS}
         super().__init__(report.program, {**defaults, **options})
 
-    def view(self, **view: Any) -> Profile:
+    def view(self, **view: Unpack[ViewOptions]) -> Profile:
         """The same measurements with these options changed. `focus` leaves the fault behind."""
-        return super().view(**({"around": None} | view if "focus" in view else view))
+        if "focus" in view:
+            view.setdefault("around", None)
+        return super().view(**view)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {name: getattr(self, name) for name in _MEASURED}
@@ -97,4 +109,4 @@ class Profile(Drawing):
             self._lines = [*state["_findings"], *table(self._program, self.values, {})]
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines)
+        return visible_lines("\n".join(self._lines))

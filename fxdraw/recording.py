@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from typing_extensions import Unpack
+
 from fxdraw.analysis.compiled.collector import Collector, Snapshot
 from fxdraw.analysis.compiled.history import compilations_of, history_of
 from fxdraw.analysis.compiled.overview import overview_of
@@ -21,18 +23,31 @@ from fxdraw.export.formats import canonical
 from fxdraw.export.viewer.document import Page
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
+from fxdraw.graph.formatting import counted, visible
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Annotation, Break, Graph, Program
+from fxdraw.lookup import ByName
 from fxdraw.render.request import Settings
 from fxdraw.views.annotations import annotated
-from fxdraw.views.options import View
+from fxdraw.views.options import View, ViewOptions
 
 if TYPE_CHECKING:
     from fxdraw.capture.compile.listener import Listener
 
 
 def record() -> Recording:
-    """Use as `with fxdraw.record() as run:`, then `run.save("run.html")`."""
+    """Record all that torch.compile does within a `with` block, and the steps of your own passes.
+
+    Recording changes no result. What cannot be recorded gives a warning, and never an error.
+
+    Example:
+        >>> with fxdraw.record() as run:
+        ...     y = torch.compile(lambda x: x.sin() + 1, backend="eager")(torch.ones(4))
+        >>> run
+        <Recording: 1 graph, 0 breaks, 0 steps>
+        >>> run.save("run.html").name
+        'run.html'
+    """
     return Recording()
 
 
@@ -46,16 +61,24 @@ def rank_suffix() -> str:
 class Recording(Drawing):
     """What torch.compile did: within a `with fxdraw.record()` block, or according to a log.
 
-    As a Drawing it is the overview: Dynamo's graphs, with the breaks between them.
+    As a `Drawing` it is the overview: Dynamo's graphs, with the breaks between them. Saved as HTML
+    or JSON it holds everything. Its `split()` gives each of `drawings` and `steps`.
 
     Attributes:
-        graphs: By name, such as forward_0 and forward_0.backward.
-        drawings: A Drawing for each of those.
-        breaks: Each place where a graph broke, with `reason`, `source` (`file`, `line`, `code`)
-            and `skipped`, the function that fell back to Python as a whole.
-        recompilations: For each, the function's name and the reason.
-        steps: For each step or pass that changed its graph, the Diff, by name.
+        graphs: Each `Graph` by name, such as forward_0 and forward_0.backward.
+        drawings: A `Drawing` for each of those.
+        breaks: A `Break` for each place where a graph broke.
+        recompilations: For each, the function's name and the guard that failed.
+        steps: The `Diff` of each step or pass that changed its graph, by name.
         notes: Sentences on what is missing, and why.
+
+    Example:
+        >>> def double(x):
+        ...     return x * 2
+        >>> with fxdraw.record() as run:
+        ...     y = torch.compile(double, backend="aot_eager")(torch.ones(4))
+        >>> list(run.drawings)
+        ['double_0', 'double_0.forward']
     """
 
     def __init__(self) -> None:
@@ -94,7 +117,21 @@ class Recording(Drawing):
             warn(f"Something was not recorded: {failures.popitem()[0]}")
 
     def step(self, name: str, graph_module: Any) -> None:
-        """Add a snapshot of a GraphModule or an ExportedProgram, to compare with the one before."""
+        """Add a snapshot of a graph, to compare with the step before. It warns if it cannot.
+
+        Args:
+            name: What to call the step, such as the name of the pass that has just run.
+            graph_module: A GraphModule or an ExportedProgram.
+
+        Example:
+            >>> gm = torch.fx.symbolic_trace(lambda x: (x.sin(), x.cos())[0])
+            >>> with fxdraw.record() as run:
+            ...     run.step("traced", gm)
+            ...     changed = gm.graph.eliminate_dead_code()
+            ...     run.step("pruned", gm)
+            >>> run.steps["pruned"].removed
+            ['cos']
+        """
         try:
             if not hasattr(graph_module, "graph"):
                 raise InputError(f"step {name!r} is a {type(graph_module).__name__}, not a graph.")
@@ -108,7 +145,7 @@ class Recording(Drawing):
     def graphs(self) -> Mapping[str, Graph]:
         """In order. The graphs nested in them are not listed, but can be looked up here too."""
         programs = self._history().programs
-        graphs = _Graphs({program.name: program.graphs[0] for program in programs})
+        graphs = _Graphs("graph", {program.name: program.graphs[0] for program in programs})
         graphs.nested = {graph.name: graph for program in programs for graph in program.graphs}
         return MappingProxyType(graphs)
 
@@ -119,7 +156,7 @@ class Recording(Drawing):
             self._cache["drawings"] = {
                 each.name: self._page(Drawing(each, {})) for each in programs
             }
-        return MappingProxyType(self._cache["drawings"])
+        return MappingProxyType(ByName("graph", self._cache["drawings"]))
 
     @property
     def breaks(self) -> list[Break]:
@@ -143,13 +180,13 @@ class Recording(Drawing):
         if "steps" not in self._cache:
             diffs = {step.name: Diff(step.before, step.after, {}, step.name) for step in steps}
             self._cache["steps"] = {name: self._page(each) for name, each in diffs.items() if each}
-        return dict(self._cache["steps"])
+        return ByName("step that changed its graph", self._cache["steps"])
 
     @property
     def notes(self) -> list[str]:
         return list(self._history().notes)
 
-    def view(self, **view: Any) -> Recording:
+    def view(self, **view: Unpack[ViewOptions]) -> Recording:
         """With these options for the overview, and for each graph that they fit.
 
         Under the colourings "kernel", "saved" and "recomputed", the overview has the forward and
@@ -227,10 +264,11 @@ class Recording(Drawing):
             pages.get(follows[name], pages[""]).append(changes)
         return [page for group in pages.values() for page in group]
 
-    def _parts(self) -> dict[str, Drawing]:
+    def split(self) -> dict[str, Drawing]:
+        """Each graph, and each step as "name.diff". Under torch.distributed, with the rank."""
         parts = {**self.drawings, **{f"{name}.diff": each for name, each in self.steps.items()}}
         suffix = "" if self._collector.is_empty else rank_suffix()
-        return {name + suffix: part for name, part in parts.items()}
+        return ByName("graph", {name + suffix: part for name, part in parts.items()})
 
     def __getstate__(self) -> dict[str, Any]:
         return {"json": self._as_json()}
@@ -244,20 +282,21 @@ class Recording(Drawing):
         vars(self).update(vars(loaded))
 
     def __repr__(self) -> str:
-        counts = f"{len(self.graphs)} graphs, {len(self.breaks)} breaks, {len(self.steps)} steps"
-        return " ".join([f"<Recording: {counts}>", *self.notes])
+        parts = {"graph": self.graphs, "break": self.breaks, "step": self.steps}
+        counts = ", ".join(counted(len(each), noun) for noun, each in parts.items())
+        return visible(" ".join([f"<Recording: {counts}>", *self.notes]))
 
 
 _NAMING_OPTIONS = ("color", "collapse", "expand", "focus", "around")
 
 
-class _Graphs(dict[str, Graph]):
+class _Graphs(ByName[Graph]):
     """A recording that release 1 loaded also had the graphs that are nested in others."""
 
     nested: dict[str, Graph]
 
     def __missing__(self, name: str) -> Graph:
-        return self.nested[name]
+        return self.nested[name] if name in self.nested else super().__missing__(name)
 
 
 class _Log:

@@ -9,10 +9,10 @@ import webbrowser
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from fxdraw.errors import InputError, warn
+from fxdraw.errors import InputError, InputTypeError, warn
 from fxdraw.files import FileNames, write_whole
 from fxdraw.notebook import viewer_bundle
-from fxdraw.render.request import Settings
+from fxdraw.render.request import Engine, LayoutName, Settings
 
 
 class Saveable(abc.ABC):
@@ -24,38 +24,103 @@ class Saveable(abc.ABC):
     def _render(self, format: str, settings: Settings) -> bytes: ...
 
     @abc.abstractmethod
-    def _parts(self) -> Mapping[str, Saveable]:
+    def split(self) -> Mapping[str, Saveable]:
         """What goes into a folder, by name."""
 
-    def render(self, format: str = "svg") -> bytes:
-        """A file's content: "svg", "png", "pdf", "html", "json", "onnx", "netron" and more."""
-        return self._render(format.lower().removeprefix("."), Settings.resolve())
+    def render(
+        self,
+        format: str = "svg",
+        *,
+        engine: Engine | None = None,
+        layout: LayoutName | None = None,
+        timeout: float | None = None,
+    ) -> bytes:
+        """Make the content of a file.
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the format that the extension names or, into a folder, an SVG for each graph."""
+        Args:
+            format: "svg", "png", "pdf", "html", "txt", "mermaid", "md", "dot", "json", "onnx",
+                "netron", or another format of Graphviz's.
+            engine: Which Graphviz to use. By default FXDRAW_ENGINE, or else "auto".
+            layout: "plain" asks for dot's own layout. By default FXDRAW_LAYOUT, or else "auto".
+            timeout: The seconds that Graphviz may take. By default FXDRAW_TIMEOUT, or else 600.
+
+        Returns:
+            The bytes of the file. Text is UTF-8.
+
+        Raises:
+            InputError: There is no such format or setting.
+            RenderError: Graphviz failed.
+            RenderTimeout: It took too long.
+
+        Example:
+            >>> drawing = fxdraw.draw(nn.Linear(4, 2), torch.ones(4))
+            >>> drawing.render("png", timeout=30)[1:4]
+            b'PNG'
+        """
+        if not isinstance(format, str):
+            raise InputTypeError('render takes a format, such as "svg". For a path, use save.')
+        settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
+        return self._render(format.lower().removeprefix("."), settings)
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        engine: Engine | None = None,
+        layout: LayoutName | None = None,
+        timeout: float | None = None,
+    ) -> Path:
+        """Write a file, whole or not at all. Missing folders are made.
+
+        Args:
+            path: Its extension names the format. A folder, or a name without an extension, gets
+                an SVG for each part of `split()`.
+            engine: As for `render`.
+            layout: As for `render`.
+            timeout: As for `render`.
+
+        Returns:
+            The path that was written.
+
+        Raises:
+            InputError: The extension is that of no format.
+            RenderError: Graphviz failed, or took too long.
+            OSError: The file cannot be written.
+
+        Example:
+            >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).save("pictures/linear.pdf").exists()
+            True
+        """
+        settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
         target = Path(path).expanduser()
-        if (
-            target.is_dir()
-            or not target.suffix[1:2].isalpha()
-            or os.fspath(path).endswith(("/", os.sep))
-        ):
-            if target.is_file():
-                raise InputError(f"{target} has no extension. Add one, such as .svg or .png.")
-            names = FileNames()
-            files = {
-                f"{names.claim(name)}.svg": part.render() for name, part in self._parts().items()
-            }
-            target.mkdir(parents=True, exist_ok=True)
-            for file, data in files.items():
-                write_whole(target / file, data)
+        has_extension = target.suffix[1:2].isalpha()
+        if target.is_dir() or not has_extension or os.fspath(path).endswith(("/", os.sep)):
+            self._save_parts(target, settings)
         else:
-            data = self.render(target.suffix)
+            data = self._render(target.suffix[1:].lower(), settings)
             target.parent.mkdir(parents=True, exist_ok=True)
             write_whole(target, data)
         return target
 
+    def _save_parts(self, folder: Path, settings: Settings) -> None:
+        if folder.is_file():
+            raise InputError(f"{folder} has no extension. Add one, such as .svg or .png.")
+        pictures = {name: part._render("svg", settings) for name, part in self.split().items()}
+        folder.mkdir(parents=True, exist_ok=True)
+        names = FileNames()
+        for name, svg in pictures.items():
+            write_whole(folder / f"{names.claim(name)}.svg", svg)
+
     def show(self) -> Path:
-        """Open the viewer in a browser, from a temporary file, which is returned."""
+        """Open the viewer in a browser. If there is none, warn and say where the page is.
+
+        Returns:
+            The temporary file that holds the page.
+
+        Example:
+            >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).show().name
+            'Linear.html'
+        """
         folder = Path(tempfile.mkdtemp(prefix="fxdraw-"))
         path = self.save(folder / f"{FileNames().claim(self._name)}.html")
         if not webbrowser.open(path.as_uri()):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fxdraw.graph.formatting import amount, bytes_text, seconds_text
-from fxdraw.graph.model import Annotation, Program
+from fxdraw.graph.model import Annotation, Combination, Program
 
 #: Equal tensors would have infinitely many decibels.
 MAX_DECIBELS = 150.0
@@ -17,8 +17,8 @@ MAX_DECIBELS = 150.0
 class Metric:
     #: A key of `_UNITS`. It is stored with the numbers.
     unit: str = ""
-    #: A key of `_COMBINATIONS`: what a group shows of its numbers. With "least", low is bad.
-    combine: str = "sum"
+    #: With "least", low is bad.
+    combine: Combination = "sum"
     #: "linear" and "log" run from the least number in a picture to the greatest.
     scale: Literal["linear", "log"] | tuple[float, float] = "linear"
 

@@ -89,7 +89,7 @@ def _pictures(
         if error.drawing:
             yield Output(source.name, functools.partial(error.drawing._render, settings=settings))
         raise
-    parts = whole._parts() if options.split else {source.name: whole}
+    parts = whole.split() if options.split else {source.name: whole}
     for name, part in parts.items():
         yield Output(name, functools.partial(part._render, settings=settings))
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
 from fxdraw.cli.sources import STDIN, Source
-from fxdraw.drawing import Drawing, draw
+from fxdraw.drawing import Drawing, draw, with_notes
 from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.loading import load, read_stream
 
@@ -127,7 +127,7 @@ def drawing_of(
             **capture,
             **view,
         )
-    return drawing._with_notes(notes) if notes else drawing
+    return with_notes(drawing, notes) if notes else drawing
 
 
 def _dynamic_shapes(

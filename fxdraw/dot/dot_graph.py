@@ -14,7 +14,7 @@ from fxdraw.files import AnyPath, write_whole
 from fxdraw.notebook import mime_bundle
 from fxdraw.render.engines import render
 from fxdraw.render.limits import check_size
-from fxdraw.render.request import Request, Settings
+from fxdraw.render.request import Engine, LayoutName, Request, Settings
 
 # Kept in obj_dict, the only state that pydot carries through pickle and deepcopy.
 _SETTINGS = "fxdraw_settings"
@@ -34,9 +34,17 @@ class DotGraph(pydot.Dot):
         return adopted
 
     def configure(
-        self, *, engine: str | None = None, timeout: float | None = None, layout: str | None = None
+        self,
+        *,
+        engine: Engine | None = None,
+        timeout: float | None = None,
+        layout: LayoutName | None = None,
     ) -> DotGraph:
-        """Choose how this graph is rendered, and return it. docs/rendering.md has the values."""
+        """Choose how this graph is rendered, as for `Drawing.render`, and return it.
+
+        Raises:
+            InputError: A value is not among the choices.
+        """
         given = {"engine": engine, "timeout": timeout, "layout": layout}
         chosen = self.obj_dict.get(_SETTINGS, {}) | {
             k: v for k, v in given.items() if v is not None

@@ -95,3 +95,8 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def visible_lines(text: str) -> str:
+    """As `visible`, but it keeps the ends of lines."""
+    return "\n".join(map(visible, text.split("\n")))

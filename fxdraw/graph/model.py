@@ -9,13 +9,26 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import PureWindowsPath
-from typing import Any
+from typing import Any, Literal
 
 from fxdraw.graph.functions import Function
 from fxdraw.graph.values import Ref, Value, refs, substituted
 
 #: A number, or a symbolic expression such as "2*s0".
 Size = int | str
+OpCode = Literal["placeholder", "get_attr", "call_function", "call_method", "call_module", "output"]
+#: "packed" is quantized, and "attribute" is one whose kind is not known.
+WeightKind = Literal["parameter", "buffer", "packed", "constant", "attribute"]
+#: The empty one is for a node that need not be opened to.
+MarkKind = Literal["added", "removed", "changed", "fault", "noted", ""]
+#: "recompiled" is where the next graph is another version of an earlier one.
+BreakKind = Literal[
+    "graph break", "graph break, which fullgraph=True refuses", "recompiled", "back in Python"
+]
+#: "given" is for a graph that the user made.
+MethodName = Literal["symbolic", "export", "run", "dynamo", "make_fx", "given"]
+#: What a group shows of its nodes' numbers.
+Combination = Literal["sum", "greatest", "least"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,8 +86,7 @@ class Weight:
     path: str
     #: Equal for all uses of one tensor in a graph: the path under which it was first seen.
     key: str
-    #: "parameter", "buffer", "packed" (quantized), "constant", or "attribute" if not known.
-    kind: str
+    kind: WeightKind
     tensor: Tensor
     #: Its value, if it is one traced constant, quantization scale or zero point.
     number: float | None = None
@@ -188,10 +200,21 @@ THROUGH_PYTHON = "through_python"
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """One FX node, read-only. Only these attributes are public.
+
+    Attributes:
+        name: As `around` and `annotate` take it. In a nested graph they take "graph/name".
+        op: FX's op code, such as "call_function".
+        target: A function's qualified name, a method's name, or the path of a module or attribute.
+
+    Example:
+        >>> node = fxdraw.draw(nn.Tanh(), torch.ones(4)).graphs["Tanh"].nodes[1]
+        >>> node.name, node.op, node.target
+        ('tanh', 'call_function', 'torch.tanh')
+    """
+
     name: str
-    #: FX's op code.
-    op: str
-    #: A function's qualified name, a method's name, or the path of a module or attribute.
+    op: OpCode
     target: str
     args: tuple[Value, ...] = ()
     kwargs: tuple[tuple[str, Value], ...] = ()
@@ -256,8 +279,19 @@ class ModuleCall:
 
 @dataclass(frozen=True, slots=True)
 class Graph:
+    """One captured graph, read-only. Only these attributes are public.
+
+    Attributes:
+        name: Its key in `Drawing.graphs`.
+        nodes: A tuple of each `Node`, in FX's order.
+
+    Example:
+        >>> graph = fxdraw.draw(nn.Tanh(), torch.ones(4)).graphs["Tanh"]
+        >>> [node.op for node in graph.nodes]
+        ['placeholder', 'call_function', 'output']
+    """
+
     name: str
-    #: In FX's order.
     nodes: tuple[Node, ...]
     #: Only a recorded run knows these.
     calls: tuple[ModuleCall, ...] = ()
@@ -265,15 +299,28 @@ class Graph:
 
 @dataclass(frozen=True, slots=True)
 class Break:
-    """A place where torch.compile ended a graph and went on in Python."""
+    """A place where torch.compile ended a graph, read-only. Only these attributes are public.
+
+    Attributes:
+        reason: Dynamo's own words.
+        source: The place, with `file`, `line` and `code`. None if it is not known.
+        skipped: The function that fell back to Python as a whole, as after a break in a loop or
+            a `try`. Empty if none did.
+
+    Example:
+        >>> def clip(x):
+        ...     return x.sin() if x.sum() > 0 else x
+        >>> with fxdraw.record() as run:
+        ...     y = torch.compile(clip, backend="eager")(torch.ones(4))
+        >>> run.breaks[0].source.line
+        2
+    """
 
     #: The name of the graph that ends here, or that came last before it. Empty if none did.
     after: str
     reason: str
     source: Source | None = None
-    #: Or "recompiled", where the next graph is another version of an earlier one.
-    kind: str = "graph break"
-    #: The function that fell back to Python as a whole, as after a break in a loop or a `try`.
+    kind: BreakKind = "graph break"
     skipped: str = ""
 
 
@@ -284,8 +331,7 @@ class Annotation:
     name: str
     #: By the key of a node.
     values: dict[str, float | str]
-    #: What a group shows of its numbers: their "sum", the "greatest", or the "least".
-    combine: str = "sum"
+    combine: Combination = "sum"
     #: Such as "s" or "B". Empty for the user's own numbers.
     unit: str = ""
     #: The keys of the nodes whose number is missing or too low.
@@ -296,8 +342,7 @@ class Annotation:
 class Mark:
     """What a diff or a profile says of a node."""
 
-    #: "added", "removed", "changed", "fault" or "noted". Empty if it need not be opened to.
-    kind: str
+    kind: MarkKind
     #: Lines for its box, such as "field: old -> new".
     changes: tuple[str, ...] = ()
     #: The nodes that it read before, and no longer does. One of another graph is "graph/node".
@@ -332,8 +377,7 @@ class Program:
     graphs: tuple[Graph, ...]
     #: The names of the graphs that no other leads to, in the order in which they ran.
     roots: tuple[str, ...]
-    #: "symbolic", "export", "run", "dynamo", "make_fx", or "given" for a graph that the user made.
-    method: str = "given"
+    method: MethodName = "given"
     #: Sentences on how it was captured, and what that leaves out.
     notes: tuple[str, ...] = ()
     breaks: tuple[Break, ...] = ()

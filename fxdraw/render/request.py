@@ -6,11 +6,14 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from fxdraw.errors import InputError, choose
 
-ENGINES = ("auto", "bundled", "installed")
-LAYOUTS = ("auto", "plain", "bands")
+Engine = Literal["auto", "bundled", "installed"]
+LayoutName = Literal["auto", "plain", "bands"]
+ENGINES: tuple[Engine, ...] = get_args(Engine)
+LAYOUTS: tuple[LayoutName, ...] = get_args(LayoutName)
 DEFAULT_TIMEOUT = 600.0
 
 

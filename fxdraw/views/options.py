@@ -3,19 +3,76 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Protocol, TypedDict, get_args
 
 from fxdraw.errors import InputError, InputTypeError, choose, nearest
 
+Detail = Literal["compact", "full", "figure"]
+Weights = Literal["inline", "nodes", "none"]
+Direction = Literal["TB", "LR"]
+ThemeName = Literal["light", "dark"]
+
+
+class Named(Protocol):
+    """A node of FX's, or one of fxdraw's."""
+
+    @property
+    def name(self) -> str: ...
+
+
+class ViewOptions(TypedDict, total=False):
+    """The keywords that say how to look at a graph. Every function that makes a drawing takes them.
+
+    An option that does not exist, or a name that matches nothing, is an `InputError`.
+
+    Attributes:
+        detail: "compact" (the default) tucks plumbing away, "full" shows every FX node, and
+            "figure" is a diagram for a paper.
+        scopes: Whether modules get frames. True by default.
+        depth: How many levels of modules are open. None opens all, and "auto" (the default) the
+            important ones.
+        fold: Whether repeated blocks are drawn once. True by default.
+        collapse: A glob of the modules to close, such as "*.mlp", or a list of globs.
+        expand: The modules to open, likewise.
+        focus: The only modules to show, likewise.
+        around: A node or its name. Only what lies near it is shown.
+        hops: How many boxes away from that node to look. 2 by default.
+        weights: "inline" (the default) lists them in their layer's box, "nodes" gives each a box,
+            and "none" leaves them out.
+        color: "family" (the default), "op", "dtype", "device", or the name of an annotation.
+        direction: "TB" (the default) runs down, and "LR" to the right.
+        theme: "light" (the default) or "dark".
+
+    Example:
+        >>> for_slides: fxdraw.ViewOptions = {"direction": "LR", "theme": "dark"}
+        >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4), **for_slides).save("slide.png").name
+        'slide.png'
+    """
+
+    detail: Detail
+    scopes: bool
+    depth: int | Literal["auto"] | None
+    fold: bool
+    collapse: str | Sequence[str] | None
+    expand: str | Sequence[str] | None
+    focus: str | Sequence[str] | None
+    around: str | Named | None
+    hops: int
+    weights: Weights
+    color: str
+    direction: Direction
+    theme: ThemeName
+
+
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "detail": ("compact", "full", "figure"),
+    "detail": get_args(Detail),
     "scopes": (True, False),
     "fold": (True, False),
-    "weights": ("inline", "nodes", "none"),
-    "direction": ("TB", "LR"),
-    "theme": ("light", "dark"),
+    "weights": get_args(Weights),
+    "direction": get_args(Direction),
+    "theme": get_args(ThemeName),
 }
 COLORINGS = ("family", "op", "dtype", "device")
 _FULL = {"scopes": False, "fold": False, "depth": None, "weights": "nodes", "color": "op"}
@@ -23,20 +80,20 @@ _FULL = {"scopes": False, "fold": False, "depth": None, "weights": "nodes", "col
 
 @dataclass(frozen=True)
 class View:
-    detail: str = "compact"
+    detail: Detail = "compact"
     scopes: bool = True
     #: "auto", a number of open levels, or None for all.
-    depth: str | int | None = "auto"
+    depth: int | Literal["auto"] | None = "auto"
     fold: bool = True
     collapse: tuple[str, ...] = ()
     expand: tuple[str, ...] = ()
     focus: tuple[str, ...] = ()
     around: str | None = None
     hops: int = 2
-    weights: str = "inline"
+    weights: Weights = "inline"
     color: str = "family"
-    direction: str = "TB"
-    theme: str = "light"
+    direction: Direction = "TB"
+    theme: ThemeName = "light"
 
     @property
     def compact(self) -> bool:

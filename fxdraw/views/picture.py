@@ -11,6 +11,7 @@ from typing import Literal
 from fxdraw.analysis.metrics import PLAIN, Metric
 from fxdraw.graph.model import Node, Weight
 from fxdraw.views.hidden import Hidden
+from fxdraw.views.view_graph import EnclosureKind, NodeKind
 
 #: A line of a box, after its role.
 Line = tuple[Literal["detail", "note", "result"], str]
@@ -18,8 +19,8 @@ Line = tuple[Literal["detail", "note", "result"], str]
 
 @dataclass(frozen=True)
 class Box:
-    #: A view node's kind, "closed" for a closed block, or a figure's "block", "sign" or "port".
-    kind: str
+    #: "closed" is a closed block, and the last three are a figure's.
+    kind: NodeKind | Literal["closed", "block", "sign", "port"]
     #: What it does, and beside that what it is called.
     title: str
     name: str
@@ -60,8 +61,7 @@ class Frame:
     id: str
     #: The id of the frame around it; empty for none.
     parent: str
-    #: That of its enclosure, or "panel".
-    kind: str
+    kind: EnclosureKind | Literal["panel"]
     name: str
     title: str
     repeat: str

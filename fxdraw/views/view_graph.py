@@ -21,17 +21,18 @@ NodeKind = Literal["op", "input", "output", "weight", "break", "outside", "start
 #: order: to or from a graph break.
 #: lost: an operand that a diff found to be gone.
 EdgeKind = Literal["value", "write", "implied", "order", "lost"]
+#: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
+#: A "function" is one call of a helper. It is "plumbing" if it holds no layer or weight.
+EnclosureKind = Literal[
+    "module", "function", "plumbing", "graph", "region", "prelude", "repeat", "unchanged"
+]
 
 
 @dataclass(frozen=True)
 class Enclosure:
     """Something that nodes lie in, and that a picture may draw a frame around."""
 
-    #: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
-    #: A "function" is one call of a helper. It is "plumbing" if it holds no layer or weight.
-    kind: Literal[
-        "module", "function", "plumbing", "graph", "region", "prelude", "repeat", "unchanged"
-    ]
+    kind: EnclosureKind
     #: A module's path, a function's name after that of its module, or a graph's name.
     path: str = ""
     #: A module's class, or what the others are.

@@ -16,7 +16,7 @@ from tests.support.pictures import small_dot
 
 SIGNATURES = {
     "draw": lambda model, args=(), kwargs=None, *, name=None, capture="auto", dynamic_shapes=None, backward=False, **view: 0,  # noqa: E501
-    "figure": lambda model, args=(), kwargs=None, **options: 0,
+    "figure": lambda model, args=(), kwargs=None, *, name=None, capture=None, dynamic_shapes=None, backward=False, **view: 0,  # noqa: E501
     "load": lambda path, **view: 0,
     "loads": lambda text, **view: 0,
     "diff": lambda before, after, **view: 0,
@@ -43,6 +43,7 @@ for kind in "Drawing", "Diff", "Profile", "Recording":
     SIGNATURES[f"{kind}.to_pydot"] = lambda self: 0
     SIGNATURES[f"{kind}.to_graphviz"] = lambda self: 0
     SIGNATURES[f"{kind}.to_tensorboard"] = lambda self, writer_or_logdir: 0
+    SIGNATURES[f"{kind}.split"] = lambda self: 0
 
 BASES = {
     "FxDrawError": [Exception],
@@ -54,6 +55,10 @@ BASES = {
     "Drawing": [object],
     "Diff": [fxdraw.Drawing],
     "Profile": [fxdraw.Drawing],
+    "ViewOptions": [dict],
+    "Graph": [object],
+    "Node": [object],
+    "Break": [object],
 }
 
 

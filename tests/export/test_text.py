@@ -11,6 +11,7 @@ import torchvision
 from torch import nn
 
 import fxdraw
+from fxdraw.drawing import with_notes
 from fxdraw.export.text.table import width_of
 from tests.support import hard_graphs, models, workloads
 from tests.support.pictures import run_python
@@ -231,7 +232,7 @@ def test_no_control_code_reaches_the_terminal(detail):
     name = "a\x1b[2J\x07\r\n\x9b\u202eb"
     model = nn.Sequential()
     model.add_module(name, type(name, (nn.Linear,), {})(4, 4))
-    said = text(fxdraw.draw(model, X, name=name, capture="run", detail=detail)._with_notes((name,)))
+    said = text(with_notes(fxdraw.draw(model, X, name=name, capture="run", detail=detail), [name]))
     assert all(line.isprintable() for line in said.split("\n"))
     assert r"a\x1b[2J\x07\r\n\x9b\u202eb" in said
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fxdraw.graph.functions import all_functions
 from fxdraw.graph.history import History
-from fxdraw.graph.model import Annotation, Graph, Kernel, Program
+from fxdraw.graph.model import Annotation, Graph, Kernel, MethodName, Program
 
 NAME = "recording"
 #: Only forward and backward graphs have these, so an overview under one of them shows those.
@@ -42,7 +42,7 @@ def overview_of(history: History, color: str) -> Program:
         rest = f" and {len(others) - _MAX_LISTED} more" if len(others) > _MAX_LISTED else ""
         notes.append(f"Also recorded: {', '.join(others[:_MAX_LISTED])}{rest}.")
     cards = () if staged else tuple(c for c in history.cards if c.after in shown or not c.after)
-    method = "given" if staged else "dynamo"
+    method: MethodName = "given" if staged else "dynamo"
     return replace(joined(programs), method=method, notes=tuple(notes), breaks=cards)
 
 

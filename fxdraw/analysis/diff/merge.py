@@ -10,7 +10,7 @@ from fxdraw.analysis.diff.rewrites import rewrites_of, scopes_around
 from fxdraw.analysis.diff.summary import caveat, headline
 from fxdraw.graph.effects import NO_EFFECTS
 from fxdraw.graph.functions import all_functions
-from fxdraw.graph.model import Annotation, Graph, Mark, Node, Program, Scope
+from fxdraw.graph.model import Annotation, Graph, Mark, MarkKind, Node, Program, Scope
 from fxdraw.graph.steps import Use
 from fxdraw.graph.values import Ref, Value
 
@@ -203,5 +203,5 @@ class _Merging:
             if name not in diff.partner or (is_rewired and diff.partner[name] not in operands)
         ]
         if changes or (lost and address not in self._draft.marks):
-            kind = "changed" if changes else ""
+            kind: MarkKind = "changed" if changes else ""
             self._draft.marks[address] = Mark(kind, tuple(map(str, changes)), tuple(lost))

@@ -11,9 +11,11 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 from fxdraw.capture.read.functions import with_functions
 from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.capture.read.tensors import read_results
-from fxdraw.graph.model import Graph, Program, Tensor, Weight
+from fxdraw.graph.model import Graph, Program, Tensor, Weight, WeightKind
 from fxdraw.readers.labels import variable_name
 from fxdraw.readers.scopes import dotted_path
+
+_WEIGHT_TABLES: dict[str, WeightKind] = {"._parameters": "parameter", "._buffers": "buffer"}
 
 
 def snapshot(module: fx.GraphModule, name: str, whole: Program | None = None) -> Program:
@@ -36,7 +38,7 @@ def _lifted(node: fx.Node) -> Weight | None:
     source = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
     source = str(source() if callable(source) else source)
     tensors = [r.value for r in read_results(node.meta) if isinstance(r.value, Tensor)]
-    for table, kind in ("._parameters", "parameter"), ("._buffers", "buffer"):
+    for table, kind in _WEIGHT_TABLES.items():
         if table in source and tensors:
             path = dotted_path(source.replace(table, ""), {})
             return Weight(path.rpartition(".")[2], path, path, kind, tensors[0])

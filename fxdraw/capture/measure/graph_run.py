@@ -19,7 +19,7 @@ from fxdraw.capture.read.nested import fetch, find_graphs
 from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.capture.read.tensors import describe
 from fxdraw.capture.read.weights import all_parameters
-from fxdraw.graph.model import BACKWARD, Program, Result
+from fxdraw.graph.model import BACKWARD, MethodName, Program, Result
 
 
 class GraphRun:
@@ -59,7 +59,9 @@ class GraphRun:
     def program(self) -> Program:
         """For pairing its nodes with those of another. It lacks what only pictures need."""
         graphs = tuple(read_graphs(self._module, self._name, self._facts))
-        method, parameters = "given" if self._facts.edited else "", all_parameters(self._module)
+        # Pairing asks only whether the user made the graph, and not which tracer did.
+        method: MethodName = "given" if self._facts.edited else "export"
+        parameters = all_parameters(self._module)
         return Program(self._name, graphs, (self._name,), method, parameters=parameters)
 
     def keep_results(self, *, has_failed: bool) -> None:

@@ -22,7 +22,7 @@ from fxdraw.capture.read.program import Facts, read_graphs
 from fxdraw.capture.read.tensors import describe, describe_tensor, leaves
 from fxdraw.capture.read.values import class_name
 from fxdraw.errors import InputError
-from fxdraw.graph.model import Break, Graph, Program, Scope, Weight
+from fxdraw.graph.model import Break, Graph, Program, Scope, Weight, WeightKind
 from fxdraw.graph.scopes import Scopes
 from fxdraw.graph.values import Group, spell
 from fxdraw.readers.labels import variable_name
@@ -137,7 +137,7 @@ def _weights(owner: nn.Module) -> dict[int, Weight]:
         for name, leaf in (leaves(value, key) if key != "_modules" else ())
         if isinstance(leaf, torch.Tensor)
     ]
-    named: dict[str, Iterable[tuple[str, torch.Tensor]]] = {
+    named: dict[WeightKind, Iterable[tuple[str, torch.Tensor]]] = {
         "constant": attributes,  # the other two kinds overrule this one
         "parameter": owner.named_parameters(),
         "buffer": owner.named_buffers(),

@@ -22,7 +22,7 @@ from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import WeightReader
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError
-from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Source, Stack, Weight
+from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Source, Stack, Weight, WeightKind
 from fxdraw.graph.scopes import Scopes
 from fxdraw.readers.stacks import stack_text
 
@@ -119,7 +119,7 @@ def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch
 
 
 def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:
-    kind = "parameter" if isinstance(tensor, nn.Parameter) else "buffer"
+    kind: WeightKind = "parameter" if isinstance(tensor, nn.Parameter) else "buffer"
     return reader.weight(path.rpartition(".")[2], path, kind, tensor, path)
 
 

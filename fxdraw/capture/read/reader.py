@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import fx, nn
@@ -18,10 +18,14 @@ from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.tensors import describe_tensor, read_results
 from fxdraw.capture.read.values import read_value, target_name
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.graph.model import Buffer, Graph, Node, Result, Tensor, Weight
+from fxdraw.graph.model import Buffer, Graph, Node, OpCode, Result, Tensor, Weight, WeightKind
 from fxdraw.readers.stacks import innermost_frame
 
-_LIFTED_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
+_LIFTED_KINDS: dict[str, WeightKind] = {
+    "PARAMETER": "parameter",
+    "BUFFER": "buffer",
+    "CONSTANT_TENSOR": "constant",
+}
 
 
 class GraphReader:
@@ -55,7 +59,7 @@ class GraphReader:
         buffer = node.meta.get("buf_meta")
         return Node(
             name=node.name,
-            op=node.op,
+            op=cast(OpCode, node.op),
             target=target,
             args=tuple(map(read_value, args)),
             kwargs=tuple((key, read_value(value)) for key, value in kwargs.items()),

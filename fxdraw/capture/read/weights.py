@@ -14,7 +14,7 @@ from torch import nn
 
 from fxdraw.capture.isolation.storages import storage_id, unobserved
 from fxdraw.capture.read.tensors import describe_tensor
-from fxdraw.graph.model import Tensor, Weight
+from fxdraw.graph.model import Tensor, Weight, WeightKind
 
 #: A larger constant is rather a weight, and the values of weights are not compared.
 _MAX_SUMMED = 2**24
@@ -29,7 +29,7 @@ class WeightReader:
         self._spans: dict[int | None, dict[str, range]] = defaultdict(dict)
 
     def of_module(self, module: nn.Module, path: str) -> tuple[Weight, ...]:
-        stored: list[tuple[str, str, torch.Tensor, Hashable]] = [
+        stored: list[tuple[str, WeightKind, torch.Tensor, Hashable]] = [
             *((name, "parameter", t, id(t)) for name, t in module.named_parameters()),
             *((name, "buffer", t, id(t)) for name, t in module.named_buffers()),
         ]
@@ -43,6 +43,7 @@ class WeightReader:
     def of_attribute(self, owner: object, path: str, value: object) -> Weight | None:
         """The weight that a get_attr node fetches from `owner`, if it fetches one."""
         name = path.rpartition(".")[2]
+        kind: WeightKind
         if isinstance(value, nn.Parameter):
             kind = "parameter"
         elif isinstance(value, torch.Tensor):
@@ -58,7 +59,7 @@ class WeightReader:
         return self.weight(name, path, kind, value, id(value))
 
     def weight(
-        self, name: str, path: str, kind: str, tensor: torch.Tensor, identity: Hashable
+        self, name: str, path: str, kind: WeightKind, tensor: torch.Tensor, identity: Hashable
     ) -> Weight:
         key = self._keys.setdefault(identity, path)
         checksum = _checksum(tensor) if kind == "constant" else None

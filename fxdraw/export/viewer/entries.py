@@ -48,7 +48,7 @@ class Entries:
         self.entries: list[Entry] = [
             {"id": "", "kind": "root", "title": tree.name, "lines": [], "open": True}
         ]
-        self.boxes = [Box("root", "", "", (), "module")]
+        self.boxes = [Box("closed", "", "", (), "module")]
         self._indices: dict[Child, int] = {}
         self._ids = Ids()
         #: They are claimed first, so that they are the same as in the static picture.

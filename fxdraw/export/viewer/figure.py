@@ -12,10 +12,9 @@ from fxdraw.export.viewer.entries import Entries
 from fxdraw.graph.model import Program
 from fxdraw.render.engines import render_text
 from fxdraw.render.request import Settings
-from fxdraw.style.themes import THEMES
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.figure.compose import compose_figure
-from fxdraw.views.options import View
+from fxdraw.views.options import CHOICES, View
 
 #: Past this many FX nodes, a figure that no one asked for would make saving slow.
 _MAX_NODES = 20_000
@@ -48,7 +47,7 @@ def _block(
 ) -> dict[str, Any]:
     picture = compose_figure(tree)
     pictures = {}
-    for theme in THEMES:
+    for theme in CHOICES["theme"]:
         dot = figure_to_dot(picture, dataclasses.replace(tree.view, theme=theme))
         svg = render_text(dot.to_string().encode(), "svg", settings).decode()
         pictures[theme] = svg[svg.index("<svg") :]

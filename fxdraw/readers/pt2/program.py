@@ -22,6 +22,7 @@ from fxdraw.graph.model import (
     Result,
     Tensor,
     Weight,
+    WeightKind,
 )
 from fxdraw.graph.scopes import fill_scopes
 from fxdraw.graph.values import Group, Ref, Value, refs
@@ -37,7 +38,11 @@ from fxdraw.readers.pt2.values import (
 from fxdraw.readers.scopes import read_scopes
 from fxdraw.readers.stacks import innermost_frame, read_stack
 
-_WEIGHT_KINDS = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}
+_WEIGHT_KINDS: dict[str, WeightKind] = {
+    "parameter": "parameter",
+    "buffer": "buffer",
+    "tensor_constant": "constant",
+}
 _KEYWORD = 2
 _CLASS = re.compile(r"[\w<>]+(\.[\w<>]+)+|_empty_nn_module_stack\w*")
 

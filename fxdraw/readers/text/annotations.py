@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Iterator
 
-from fxdraw.graph.model import Bound, CallSite, Result, Size, Source, Tensor
+from fxdraw.graph.model import Bound, CallSite, Result, Size, Source, Tensor, WeightKind
 
 _DTYPES = {"b8": "bool", "bf16": "bfloat16", "f4e2m1fnx2": "float4_e2m1fn_x2"}
 _FAMILIES = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
@@ -14,7 +14,11 @@ _FAMILIES = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
 _TENSOR = re.compile(r"(\w+)\[([^\[\]]*)\](?:\[([^\[\]]*)\])?([a-z]+(?::\d+)?)?")
 _SUBCLASS = re.compile(r"(\w+)\((\w+\[.*)\)")
 _SOURCE = re.compile(r"File: (.{1,1000}?):(\d{1,9})(?: in (.{1,300}?))?, code: ?(.*)")
-_WEIGHT_KINDS = {"PARAMETER": "parameter", "BUFFER": "buffer", "CONSTANT_TENSOR": "constant"}
+_WEIGHT_KINDS: dict[str, WeightKind] = {
+    "PARAMETER": "parameter",
+    "BUFFER": "buffer",
+    "CONSTANT_TENSOR": "constant",
+}
 #: A line of today's signature, and an entry of the one-line form before torch 2.7.
 _SPECS = (
     re.compile(r"^\s*(?P<name>\w+): (?P<kind>[A-Z_]+) target='(?P<path>[^']*)'"),
@@ -76,7 +80,7 @@ def site_of(comment: str) -> CallSite | None:
     )
 
 
-def weights_in(line: str) -> Iterator[tuple[str, str, str]]:
+def weights_in(line: str) -> Iterator[tuple[str, WeightKind, str]]:
     """From a line of a signature: each placeholder that is a weight, its kind and its path."""
     for pattern in _SPECS:
         for found in pattern.finditer(line):

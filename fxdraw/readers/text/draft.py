@@ -11,7 +11,17 @@ from dataclasses import dataclass, field, replace
 from fxdraw.errors import InputError
 from fxdraw.graph.consistency import MAX_DEPTH
 from fxdraw.graph.effects import only_tensor
-from fxdraw.graph.model import Bound, Graph, Module, Node, Program, Result, Tensor, Weight
+from fxdraw.graph.model import (
+    Bound,
+    Graph,
+    Module,
+    Node,
+    Program,
+    Result,
+    Tensor,
+    Weight,
+    WeightKind,
+)
 from fxdraw.graph.scopes import fill_scopes
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.labels import output_label, variable_name
@@ -89,7 +99,7 @@ class Draft:
     unreadable: list[int] = field(default_factory=list)
     has_beginning: bool = True
     #: From a program's signature: the kind and the path of each placeholder that is a weight.
-    weights: dict[str, tuple[str, str]] = field(default_factory=dict)
+    weights: dict[str, tuple[WeightKind, str]] = field(default_factory=dict)
     bounds: tuple[Bound, ...] = ()
 
     def program(self, name: str) -> Program:
@@ -148,6 +158,7 @@ class Draft:
         graphs[name] = fill_scopes(Graph(name, tuple(nodes.values())), set(nodes))
 
     def _with_weight(self, node: Node, *, is_outermost: bool) -> Node:
+        kind: WeightKind
         if node.op == "get_attr":
             kind, path = "attribute", node.target  # the text does not say whether it is learned
         elif node.op != "placeholder":
@@ -155,7 +166,7 @@ class Draft:
         elif is_outermost and node.name in self.weights:
             kind, path = self.weights[node.name]
         elif is_outermost and (found := _DYNAMO_WEIGHT.fullmatch(node.target)):
-            kind = found[2].removesuffix("s")
+            kind = "parameter" if found[2] == "parameters" else "buffer"
             path = ".".join([*found[1].split("_modules_"), found[3]]).removeprefix("self.")
         else:
             return replace(node, labels=(variable_name(node.target),))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
+from typing import cast
 
-from fxdraw.graph.model import Node
+from fxdraw.graph.model import Node, OpCode
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.text.annotations import results_of, split_items
 from fxdraw.readers.text.draft import UNREADABLE, Draft
@@ -82,16 +83,17 @@ def _node(text: str) -> Node:
     quoted = re.search(r'"(.*)"', head["type"])
     results = results_of(quoted[1]) if quoted else ()
     target = re.sub(r"^_operator\.", "operator.", rest["target"])
+    op = cast(OpCode, head["op"])
     if not is_call:
         default = () if rest["default"] is None else (_value(rest["default"]),)
         if any(isinstance(each, Ref) for each in default):
             raise ValueError("an input has a node as its default")
-        return Node(head["name"], head["op"], target, default, results=results)
+        return Node(head["name"], op, target, default, results=results)
     args, kwargs = _value(rest["args"]), _value(rest["kwargs"])
     if not isinstance(args, Group) or not isinstance(kwargs, Group):
         raise ValueError("its arguments are no containers")
     keywords = tuple((str(key).strip("'"), item) for key, item in zip(kwargs.keys, kwargs.items))
-    return Node(head["name"], head["op"], target, args.items, keywords, results)
+    return Node(head["name"], op, target, args.items, keywords, results)
 
 
 def _value(text: str, depth: int = 0) -> Value:

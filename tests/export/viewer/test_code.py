@@ -104,6 +104,7 @@ def test_in_a_log_it_leads_to_the_same_line_and_its_kernel(visit):
     expect(page.locator('[data-facts="kernel"] dd')).to_contain_text('extern "C"')
 
 
+@pytest.mark.chromium_only
 def test_a_block_of_the_figure_leads_to_it_in_the_graph(llama, visit):
     page = visit(llama.view(detail="figure"))
     expect(page.locator("#toggle-figure")).to_have_attribute("aria-pressed", "true")

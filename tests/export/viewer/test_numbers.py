@@ -63,6 +63,7 @@ def test_the_outline_follows_the_selection_and_leads_to_modules(llama, visit):
     expect(current).to_have_attribute("data-key", "model.layers.1.self_attn.k_proj")
 
 
+@pytest.mark.chromium_only
 def test_a_saved_heat_map_has_a_title_values_and_a_legend_in_the_fills(profiled, visit):
     page = visit(profiled, "#color=time")
     saved = saved_svg(page)

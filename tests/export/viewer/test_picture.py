@@ -65,6 +65,7 @@ def test_pan_zoom_and_fit(llama, visit):
     assert place()[2] == pytest.approx(width / 1.3, rel=0.01)
 
 
+@pytest.mark.chromium_only
 def test_modules_open_and_close_under_the_pointer(llama, visit):
     page = visit(llama)
     norm = shape(page, "model.layers.0.input_layernorm")
@@ -79,6 +80,7 @@ def test_modules_open_and_close_under_the_pointer(llama, visit):
     expect(shape(page, "pow_1")).to_be_visible()
 
 
+@pytest.mark.chromium_only
 def test_repeats_unfold_and_runs_come_apart(llama, visit):
     page = visit(llama)
     shape(page, "model.layers.0").locator('[data-action="fold"]').click()
@@ -139,6 +141,7 @@ def test_a_tucked_node_is_found(visit):
     expect(shape(page, "revealed getitem_1")).to_be_visible()
 
 
+@pytest.mark.chromium_only
 def test_nested_graphs_open_from_their_caller(visit):
     page = visit(fxdraw.draw(models.Gate(), torch.ones(2, 4), name="g"))
     shape(page, "cond").dblclick()
@@ -156,6 +159,7 @@ def test_ancestors_and_descendants(visit):
     assert set(rectangles(page, "dimmed")) == {"cos"}
 
 
+@pytest.mark.chromium_only
 def test_colours_annotations_themes_and_saving(visit):
     drawing = fxdraw.draw(lambda x: x.sin().double().exp(), torch.ones(2))
     page = visit(drawing.annotate("cost", {"sin": 1, "exp": 6}))

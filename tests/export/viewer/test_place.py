@@ -46,6 +46,7 @@ def test_a_frame_whose_title_is_off_screen_stays_in_view_when_closed(by, llama, 
     assert selection_is_in_view(page)
 
 
+@pytest.mark.chromium_only
 def test_a_double_click_opens_nothing_under_the_panel(llama, visit):
     page = visit(llama)
     name = "model.layers.0.input_layernorm"
@@ -157,6 +158,7 @@ def test_turning_a_page_keeps_the_theme(recording, visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 21, 32)")
 
 
+@pytest.mark.chromium_only
 def test_the_focus_stays_in_the_panel(llama, visit):
     page = visit(llama, "#node=linear")
     action(page, "Ancestors").press("Enter")

@@ -13,7 +13,7 @@ from torch import nn
 from fxdraw.capture.read.layers import read_layer
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.graph.model import Module, Tensor, Weight
+from fxdraw.graph.model import Module, Tensor, Weight, WeightKind
 
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 
@@ -29,7 +29,7 @@ class Members:
     def __init__(self, root: nn.Module, may_freeze: Callable[[torch.Tensor], bool]) -> None:
         self._root, self._may_freeze = root, may_freeze
         self._paths: dict[int, tuple[nn.Module, str]] = {}
-        self._tensors: dict[int, tuple[torch.Tensor, str, str]] = {}
+        self._tensors: dict[int, tuple[torch.Tensor, str, WeightKind]] = {}
         self._layers: dict[int, tuple[Module, tuple[Weight, ...]]] = {}
         self._descriptions: dict[tuple[type, str], Module] = {}
         self._functions: set[int] = set()
@@ -69,7 +69,7 @@ class Members:
     def weight(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> Weight:
         """For any tensor that is no input and no result."""
         if id(tensor) not in self._tensors:
-            kind = "parameter" if isinstance(tensor, nn.Parameter) else "constant"
+            kind: WeightKind = "parameter" if isinstance(tensor, nn.Parameter) else "constant"
             path = self._search(tensor, running)
             if not path:
                 path, self._constants = f"_tensor_constant{self._constants}", self._constants + 1
@@ -100,7 +100,11 @@ class Members:
     def _register(self, outermost: nn.Module, prefix: str) -> None:
         for path, module in outermost.named_modules(prefix=prefix):
             self._paths.setdefault(id(module), (module, path))
-            for kind, table in ("parameter", module._parameters), ("buffer", module._buffers):
+            tables: dict[WeightKind, Any] = {
+                "parameter": module._parameters,
+                "buffer": module._buffers,
+            }
+            for kind, table in tables.items():
                 for name, tensor in table.items():
                     if tensor is not None:
                         self._tensors.setdefault(id(tensor), (tensor, _joined(path, name), kind))

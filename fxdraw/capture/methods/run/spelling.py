@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from fxdraw.capture.read.values import target_name
+from fxdraw.graph.model import OpCode
 
 #: torch reports `1 - x` as `x.__rsub__(1)`.
 _REFLECTED = {
@@ -31,8 +32,7 @@ _OTHER_NAMES = {"__deepcopy__": "clone", "__array__": "numpy"}
 class Spelled:
     """A call, with its real arguments."""
 
-    #: FX's op code and target.
-    op: str
+    op: OpCode
     target: str
     #: What to name the node after.
     name: str
