@@ -16,9 +16,10 @@ from fxdraw.errors import (
 from fxdraw.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fxdraw.capturing import draw, figure
     from fxdraw.diffing import Diff, diff
     from fxdraw.drawer import FxGraphDrawer
-    from fxdraw.drawing import Drawing, draw, figure
+    from fxdraw.drawing import Drawing
     from fxdraw.graph.model import Break, Graph, Node
     from fxdraw.loading import load, loads
     from fxdraw.patch import patch_torch
@@ -55,8 +56,8 @@ __all__ = [
 # Loaded on first use, so that the Graphviz process starts without torch.
 _HOMES = {
     "Drawing": "fxdraw.drawing",
-    "draw": "fxdraw.drawing",
-    "figure": "fxdraw.drawing",
+    "draw": "fxdraw.capturing",
+    "figure": "fxdraw.capturing",
     "load": "fxdraw.loading",
     "loads": "fxdraw.loading",
     "Profile": "fxdraw.profiling",

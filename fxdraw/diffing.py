@@ -8,8 +8,9 @@ from typing import Any
 from typing_extensions import Unpack
 
 from fxdraw.analysis.compiled.overview import joined
+from fxdraw.capturing import draw
 from fxdraw.diff_drawing import Diff as Diff
-from fxdraw.drawing import Drawing, draw
+from fxdraw.drawing import Drawing
 from fxdraw.errors import InputTypeError
 from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import Program

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from typing_extensions import Unpack
 
-from fxdraw.analysis.profile.faults import fault_marks
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
-from fxdraw.errors import CaptureError, InputError, UnknownNameError, nearest
+from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.export.viewer.document import Page
 from fxdraw.garbage import collector_paused
@@ -38,144 +36,11 @@ from fxdraw.views.picture import Picture
 if TYPE_CHECKING:
     import graphviz
 
-Capture = Literal["auto", "symbolic", "export", "run", "dynamo", "make_fx"]
-
-_UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
+#: Unsets the options that name a module or a node.
+UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
 #: The properties that a drawing works out from its view, and keeps.
 _CACHED = ("_tree", "_picture")
 _Self = TypeVar("_Self", bound="Drawing")
-
-
-def draw(
-    model: Any,
-    args: Any = (),
-    kwargs: Mapping[str, Any] | None = None,
-    *,
-    name: str | None = None,
-    capture: Capture = "auto",
-    dynamic_shapes: Any = None,
-    backward: bool = False,
-    **view: Unpack[ViewOptions],
-) -> Drawing:
-    """Capture a model, without changing it, as a picture that fits a page.
-
-    Args:
-        model: A module, a function, a GraphModule or an ExportedProgram.
-        args: A tuple of positional inputs, a mapping of keyword inputs, or one input. Without
-            any, the picture has no shapes.
-        kwargs: More keyword inputs.
-        name: The drawing's name; by default the model's class.
-        capture: How to get the graph. "auto" tries the other methods in turn, and "run", which
-            records one forward pass, is the quickest.
-        dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
-        backward: Also draw the backward pass.
-        **view: Any of the `ViewOptions`.
-
-    Raises:
-        CaptureError: No method took the model. If the model itself fails, the error's `drawing`
-            shows where.
-        InputError: An argument cannot be used.
-
-    Example:
-        >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU())
-        >>> fxdraw.draw(model, torch.ones(1, 4))
-        <Drawing of Sequential: 4 nodes (symbolic)>
-    """
-    from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
-
-    View.of(view)  # before the capture, which may take long
-    with _drawn_up_to_failure(view):
-        program = capture_program(
-            model,
-            args,
-            kwargs,
-            name=name,
-            capture=capture,
-            dynamic_shapes=dynamic_shapes,
-            backward=backward,
-        )
-    return Drawing(program, view)
-
-
-def figure(
-    model: Any,
-    args: Any = (),
-    kwargs: Mapping[str, Any] | None = None,
-    *,
-    name: str | None = None,
-    capture: Capture | None = None,
-    dynamic_shapes: Any = None,
-    backward: bool = False,
-    **view: Unpack[ViewOptions],
-) -> Drawing:
-    """Make an architecture diagram for a paper: an overview, and a panel for each kind of block.
-
-    It is `draw` with other defaults.
-
-    Args:
-        model: As for `draw`.
-        args: As for `draw`.
-        kwargs: As for `draw`.
-        name: The figure's heading; by default the model's class.
-        capture: By default "run". It is "auto" for a graph, without inputs, and with
-            `dynamic_shapes` or `backward`, which one run cannot give.
-        dynamic_shapes: As for `draw`.
-        backward: As for `draw`.
-        **view: Any of the `ViewOptions`. Here `detail` is "figure" by default.
-
-    Raises:
-        CaptureError: The model fails. The error's `drawing` shows where.
-        InputError: An argument cannot be used.
-
-    Example:
-        >>> model = nn.TransformerEncoderLayer(d_model=64, nhead=4)
-        >>> fxdraw.figure(model, torch.ones(8, 1, 64), name="Encoder").save("encoder.pdf").name
-        'encoder.pdf'
-    """
-    if capture is None:
-        has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
-        is_a_graph = hasattr(model, "graph_signature") or hasattr(model, "recompile")
-        can_run = has_inputs and dynamic_shapes is None and not backward and not is_a_graph
-        capture = "run" if can_run else "auto"
-    view.setdefault("detail", "figure")
-    return draw(
-        model,
-        args,
-        kwargs,
-        name=name,
-        capture=capture,
-        dynamic_shapes=dynamic_shapes,
-        backward=backward,
-        **view,
-    )
-
-
-def with_notes(drawing: Drawing, notes: Sequence[str]) -> Drawing:
-    """The drawing with more sentences in its caption."""
-    program = dataclasses.replace(drawing._program, notes=(*drawing._program.notes, *notes))
-    return drawing._redrawn(program, drawing._options)
-
-
-@contextlib.contextmanager
-def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
-    """Gives a CaptureError its drawing, if the model itself failed."""
-    from fxdraw.capture.attempt import ModelFailed
-    from fxdraw.capture.read.functions import with_functions
-
-    try:
-        yield
-    except CaptureError as error:
-        failed = error.__cause__
-        if isinstance(failed, ModelFailed):
-            marks = fault_marks(failed.program, failed.node, [str(failed)], {})
-            notes = (*failed.program.notes, f"It ends at {failed.node}, where the model fails.")
-            program = dataclasses.replace(with_functions(failed.program), marks=marks, notes=notes)
-            # The view may name what comes after the failure, and a recursion nests too deeply.
-            for options in view, {**view, **_UNNAMED, "color": "family"}:
-                with contextlib.suppress(InputError):
-                    error.drawing = error.drawing or Drawing(program, options)
-            error.__cause__ = None  # the message says it, and a traceback would say it again
-        raise
 
 
 class Drawing(Saveable):
@@ -318,7 +183,7 @@ class Drawing(Saveable):
             try:
                 parts[name] = Drawing(self._program, self._options, name)
             except UnknownNameError:
-                parts[name] = Drawing(self._program, self._options | _UNNAMED, name)
+                parts[name] = Drawing(self._program, self._options | UNNAMED, name)
         return parts
 
     def _render(self, format: str, settings: Settings) -> bytes:
@@ -375,3 +240,9 @@ class Drawing(Saveable):
         nodes = sum(len(graph.nodes) for graph in program.graphs)
         graphs = f" in {len(program.graphs)} graphs" if len(program.graphs) > 1 else ""
         return visible(f"<Drawing of {program.name}: {nodes:,} nodes{graphs} ({program.method})>")
+
+
+def with_notes(drawing: Drawing, notes: Sequence[str]) -> Drawing:
+    """The drawing with more sentences in its caption."""
+    program = dataclasses.replace(drawing._program, notes=(*drawing._program.notes, *notes))
+    return drawing._redrawn(program, drawing._options)

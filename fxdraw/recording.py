@@ -16,8 +16,9 @@ from typing_extensions import Unpack
 from fxdraw.analysis.compiled.collector import Collector, Snapshot
 from fxdraw.analysis.compiled.history import compilations_of, history_of
 from fxdraw.analysis.compiled.overview import overview_of
+from fxdraw.capturing import draw
 from fxdraw.diff_drawing import Diff
-from fxdraw.drawing import Drawing, draw
+from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
 from fxdraw.export.viewer.document import Page

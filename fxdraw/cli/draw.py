@@ -9,12 +9,13 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from fxdraw.capturing import draw
 from fxdraw.cli.batch import Output, run_batch
 from fxdraw.cli.destinations import Destination, folder_or_stdout
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Source, read_dot
 from fxdraw.cli.view_flags import add_view_flags, view_of
-from fxdraw.drawing import Drawing, draw
+from fxdraw.drawing import Drawing
 from fxdraw.errors import CaptureError, InputError
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings

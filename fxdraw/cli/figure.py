@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
+from fxdraw.capturing import figure
 from fxdraw.cli.destinations import folder_or_stdout, named_file
 from fxdraw.cli.draw import add_drawing_flags, draw_sources
-from fxdraw.drawing import figure
 
 SUMMARY = "Draw a model's architecture, as a figure for a paper."
 

@@ -9,9 +9,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from fxdraw.capturing import draw
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
 from fxdraw.cli.sources import STDIN, Source
-from fxdraw.drawing import Drawing, draw, with_notes
+from fxdraw.drawing import Drawing, with_notes
 from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.loading import load, read_stream
 
