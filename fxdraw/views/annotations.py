@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from fxdraw.analysis.diff.merge import COLORING as DIFF_COLORING
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.errors import InputError, InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Annotation, Program
@@ -28,20 +29,31 @@ def annotated(program: Program, name: str, values: Mapping[Any, Any]) -> Program
     return program.with_annotations([Annotation(name, known)])
 
 
-def value_of(program: Program, name: str, keys: Iterable[str]) -> float | str | None:
-    """What some nodes have together under an annotation, such as their sum or their one label."""
+def value_of(
+    program: Program, name: str, keys: Sequence[str], *, is_group: bool = False
+) -> float | str | None:
+    """What some nodes have together under an annotation, such as their sum or their one label.
+
+    Args:
+        is_group: Whether they are several ops, and not one with its weights. In a diff, a group
+            is "added" or "removed" only if all of it is.
+    """
     found = _values(program, name, keys)
     numbers = [value for value in found if not isinstance(value, str)]
     if not found:
         return None
     if len(numbers) == len(found):
         return metric_of(program, name).combined(numbers)
-    return str(found[0]) if len(set(found)) == 1 else "mixed"
+    is_one_label = len(set(found)) == 1
+    if is_group and name == DIFF_COLORING and program.marks is not None:
+        is_whole = is_one_label and (len(found) == len(keys) or found[0] == "moved")
+        return found[0] if is_whole else "changed"
+    return str(found[0]) if is_one_label else "mixed"
 
 
-def value_text(program: Program, name: str, keys: Sequence[str]) -> str:
+def value_text(program: Program, name: str, keys: Sequence[str], *, is_group: bool = False) -> str:
     """That value with its unit, such as "54 µs" or "at least 2.3G". Empty if there is none."""
-    value = value_of(program, name, keys)
+    value = value_of(program, name, keys, is_group=is_group)
     partial = next((each.partial for each in program.annotations if each.name == name), ())
     is_partial = bool(partial) and not set(partial).isdisjoint(keys)
     if value is None:
@@ -50,9 +62,10 @@ def value_text(program: Program, name: str, keys: Sequence[str]) -> str:
     return f"at least {text}" if is_partial else text
 
 
-def value_line(program: Program, name: str, keys: Sequence[str]) -> str:
+def value_line(program: Program, name: str, keys: Sequence[str], *, is_group: bool = False) -> str:
     """That text as a line of a box, such as "flops: 2.3G in all"."""
-    text, found = value_text(program, name, keys), _values(program, name, keys)
+    text = value_text(program, name, keys, is_group=is_group)
+    found = _values(program, name, keys)
     if len(found) > 1 and not any(isinstance(value, str) for value in found):
         text += f" {metric_of(program, name).group_words}"
     return f"{name}: {text}" if text else ""

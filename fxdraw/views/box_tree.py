@@ -167,8 +167,13 @@ class BoxTree:
         box = self.box_without_value(child, within, for_all_copies=for_all_copies)
         if not self.program.annotations:
             return box
-        box = replace(box, value=value_of(self.program, self.view.color, box.counted))
-        line = value_line(self.program, self.view.color, box.counted)
+        box = replace(
+            box,
+            value=value_of(
+                self.program, self.view.color, box.counted, is_group=box.kind == "closed"
+            ),
+        )
+        line = value_line(self.program, self.view.color, box.counted, is_group=box.kind == "closed")
         has_line = line and states_its_value(child)
         return replace(box, lines=(*box.lines, ("note", line))) if has_line else box
 

@@ -66,7 +66,7 @@ def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) ->
     nodes: list[ViewNode] = []
     for each in breaks:
         name = f"after {after}" + (f" ({len(nodes) + 1})" if nodes else "")
-        node = ViewNode("break", name, (), title=each.kind)
+        node = ViewNode("break", name, (), title=each.kind, source=each.source)
         node.notes = [
             each.reason,
             *((each.source.position, each.source.code) if each.source else ()),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from fxdraw.graph.model import BACKWARD, Node, Result, Weight
+from fxdraw.graph.model import BACKWARD, Node, Result, Source, Weight
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step
 from fxdraw.views.hidden import Hidden
@@ -103,6 +103,8 @@ class ViewNode:
     #: The values of its operands that are hidden sizes, by their FX names.
     sizes: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    #: For a graph break, the line at which it happened.
+    source: Source | None = None
     #: How its result is quantized, and how many quantize and dequantize nodes that stands for.
     quantized: str = ""
     quantize_nodes: int = 0

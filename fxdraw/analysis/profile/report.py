@@ -82,13 +82,17 @@ def _values(program: Program, found: Measurements) -> dict[str, dict[str, float]
 
 
 def _parameter_counts(program: Program) -> dict[str, float]:
-    """A weight counts once, for the first node that holds it or calls its module."""
+    """A weight counts once, for the first node that calls its module, or holds it and is read."""
     graphs = {graph.name: graph for graph in program.graphs}
     keys = {weight.path: weight.key for weight in program.parameters or ()}
     counts: dict[str, float] = {}
     seen = set()
-    for step in steps_of(program.graphs[0], graphs):
+    steps = steps_of(program.graphs[0], graphs)
+    read = {operand for step in steps for operand in step.operands}
+    for step in steps:
         node = step.node
+        if node.holds and step not in read:  # export has an input for every weight, used or not
+            continue
         for own in (node.holds,) if node.holds else node.weights:
             weight = in_module(own, step.use.prefix)
             identity = keys.get(weight.path, weight.key)

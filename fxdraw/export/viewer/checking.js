@@ -18,6 +18,7 @@ const CHECKS = [
   ["line", (line, { page }) => nodesOfLine(dataOf(page), line).length],
   ["revealed", (key, { page }) => nodeNamed(page, key) !== undefined],
   ["node", (key, { page }) => nodeNamed(page, key) !== undefined],
+  ["row", (row, { page }) => dataOf(page).modules.some(({ path }) => path === row)],
   ["box", hasEntry],
   ["opened", hasEntry],
   ["closed", hasEntry],

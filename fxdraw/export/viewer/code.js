@@ -30,6 +30,8 @@ export function drawCode() {
 function selectedStack() {
   const { tree, entry, node } = view;
   if (node !== undefined) return stackOf(data, node);
+  const ofBreak = data.stacks[tree.entries[entry ?? 0].stack ?? -1];
+  if (ofBreak) return ofBreak;
   const boxes = entry === undefined ? [] : tree.leaves([entry]);
   const nodes = boxes.flatMap((box) => tree.entries[box].members?.[0] ?? []);
   const [first = [], ...others] = new Set(

@@ -18,6 +18,7 @@ import { readBlock } from "../../web/dom.js";
  * @property {string} theme
  * @property {string} coloring
  * @property {boolean} hasFigure
+ * @property {boolean} isPartial Whether `focus` or `around` leaves a part of the graph out.
  * @property {boolean} isFigure Whether it opens as that.
  * @property {Record<string, Theme>} themes
  * @property {Coloring[]} colorings
@@ -90,6 +91,7 @@ import { readBlock } from "../../web/dom.js";
  * @property {Source[]} [sources]
  * @property {number[]} [opens] The nested graphs that it calls.
  * @property {string[]} [notes] All that a graph break has to say.
+ * @property {number} [stack] That of a graph break.
  * @property {boolean} [joined] Whether it is a run of several ops.
  * @property {boolean} [emphasized]
  * @property {boolean} [fault]

@@ -15,7 +15,7 @@ from fxdraw.export.viewer.listings import Listings
 from fxdraw.export.viewer.modules import Modules
 from fxdraw.export.viewer.nodes import fx_nodes
 from fxdraw.export.viewer.numbering import Numbering
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import CallSite, Program
 from fxdraw.render.request import Settings
 from fxdraw.style.themes import THEMES
 from fxdraw.views.box_tree import BoxTree
@@ -53,6 +53,9 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
         )
         for each in trees
     ]
+    for scene in scenes:
+        for index, source in scene.break_sources.items():
+            scene.entries[index]["stack"] = stacks((CallSite(source, ""),))
     colorings = add_colorings(program, scenes, strings, paints)
     figure = settings and figure_block(tree, scenes[0], numbers, settings)
     line_of = functools.cache(functools.partial(listings.line_of, functions=program.functions))
@@ -63,6 +66,7 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
         "sideways": view.direction == "LR",
         "theme": view.theme,
         "coloring": view.color,
+        "isPartial": bool(view.focus or view.around),
         "hasFigure": bool(figure),
         "isFigure": view.detail == "figure",
         "themes": {name: dataclasses.asdict(theme) for name, theme in THEMES.items()},

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fxdraw.dot.picture_graph import record_fields
+from fxdraw.graph.model import Source
 from fxdraw.views.arrows import Arrow
 from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, holds_a_loop, nodes_in
 from fxdraw.views.box_text import block_words
@@ -30,6 +31,7 @@ class Entries:
 
     Attributes:
         entries: The root comes first.
+        break_sources: The line of each graph break, by the number of its entry.
         boxes: The box of each entry, from which its paints are worked out.
     """
 
@@ -49,6 +51,7 @@ class Entries:
             {"id": "", "kind": "root", "title": tree.name, "lines": [], "open": True}
         ]
         self.boxes = [Box("closed", "", "", (), "module")]
+        self.break_sources: dict[int, Source] = {}
         self._indices: dict[Child, int] = {}
         self._ids = Ids()
         #: They are claimed first, so that they are the same as in the static picture.
@@ -57,6 +60,8 @@ class Entries:
         self.entries[0]["numbered"] = not tree.view.compact
         self.entries[0]["children"] = self._add_all(tree.root.children, "")
         for child, index in self._indices.items():
+            if isinstance(child, ViewNode) and child.source:
+                self.break_sources[index] = child.source
             if isinstance(child, ViewNode) and child.inputs:
                 self.entries[index]["sources"] = [
                     self._source(arrow) for arrow in tree.arrows_into(child)

@@ -44,7 +44,7 @@ painters.afterMotion = () => {
 function completed(given, address) {
   const { findings, isFigure } = dataOf(given.page);
   if (!address && findings[0]?.kind === "fault" && !isFigure) return atTarget(given, findings[0]);
-  if (given.camera || !(given.node || given.box)) return given;
+  if (given.camera || given.graphCamera || !(given.node || given.box)) return given;
   const target = given.box ? { box: given.box } : { node: nodeNamed(given.page, given.node) };
   return { ...atTarget(given, target), line: given.line };
 }

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fxdraw.graph.formatting import parameters_text
-from fxdraw.graph.model import Weight
+from fxdraw.graph.model import Program, Weight
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
 from fxdraw.views.annotations import value_text
@@ -15,7 +15,7 @@ from fxdraw.views.box_tree import BoxTree
 
 
 class Modules:
-    """Those in which some node lies, and the containers around them. Parents come first.
+    """Those in which some node or weight lies, and the containers around them. Parents come first.
 
     Attributes:
         numbers: Of each module, by its path.
@@ -28,16 +28,20 @@ class Modules:
         self.homes: dict[str, int] = {}
         self._classes = dict(tree.program.classes)
         self._members: dict[str, list[str]] = defaultdict(list)
-        for key in keys:
+        owners = _owners_of_weights(tree.program)
+        # Export lists the weights first, and the outline is in the order of the calls.
+        for key in sorted(keys, key=lambda key: key in owners):
             around = [module for module in tree.modules_around(key) if module.path]
             self._classes |= {module.path: module.title for module in around if module.title}
+            homes = [module.path for module in around]
+            if owners.get(key):
+                homes.append(owners[key])
             # A module may call one that is not among its own, and then counts that work too.
-            paths = dict.fromkeys(path for module in around for path in _lineage(module.path))
-            for path in paths:
+            for path in dict.fromkeys(path for home in homes for path in _lineage(home)):
                 self.numbers.setdefault(path, len(self.numbers))
                 self._members[path].append(key)
-            if around:
-                self.homes[key] = self.numbers[around[-1].path]
+            if homes:
+                self.homes[key] = self.numbers[homes[-1]]
 
     def rows(self) -> list[dict[str, Any]]:
         """data.js has their type."""
@@ -54,9 +58,23 @@ class Modules:
                 row["parameters"] = parameters_text(count).split()[0]
             if program.annotations:
                 keys = self._members[path]
-                row["values"] = [value_text(program, a.name, keys) for a in program.annotations]
+                row["values"] = [
+                    value_text(program, each.name, keys, is_group=True)
+                    for each in program.annotations
+                ]
             rows.append(row)
         return rows
+
+
+def _owners_of_weights(program: Program) -> dict[str, str]:
+    """The path of its module, for each node that is a weight of an outermost graph."""
+    return {
+        program.key(graph.name, node.name): node.holds.path.rpartition(".")[0]
+        for graph in program.graphs
+        if graph.name in program.roots
+        for node in graph.nodes
+        if node.holds
+    }
 
 
 def _lineage(path: str) -> Iterator[str]:

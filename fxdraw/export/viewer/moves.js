@@ -13,7 +13,7 @@ import {
   withUnfolded,
 } from "./opening.js";
 import { FIRST_STATE } from "./state.js";
-import { change, jump, state, view } from "./store.js";
+import { cameraNow, change, jump, state, view } from "./store.js";
 import { nodeNamed, treeOf } from "./view.js";
 
 /** @import { Finding } from "./data.js" */
@@ -21,7 +21,7 @@ import { nodeNamed, treeOf } from "./view.js";
 
 /** @typedef {{node?: number, box?: string, module?: number}} Target One of the three. */
 
-const UNSELECTED = { node: "", box: "", line: "" };
+const UNSELECTED = { node: "", box: "", row: "", line: "" };
 
 /** @param {State} from @param {number} entry @param {number} [node] @returns {State} */
 function withSelected(from, entry, node) {
@@ -36,7 +36,11 @@ function withSelected(from, entry, node) {
 /** Selected, and with all around it open. @param {State} from @param {number} entry @param {number} [node] @returns {State} */
 function atEntry(from, entry, node) {
   const look = dataOf(from.page).isFigure ? "graph" : "";
-  return withSelected({ ...from, ...showing(from, treeOf(from), entry), look }, entry, node);
+  return withSelected(
+    { ...from, ...showing(from, treeOf(from), entry), look, graphCamera: null },
+    entry,
+    node,
+  );
 }
 
 /** A tucked node is revealed, and nothing else with it. @param {State} from @param {number} node @returns {State} */
@@ -56,8 +60,8 @@ function atModule(from, module) {
   const tree = treeOf(from);
   const entry = tree.entryOfModule(module, nodes) ?? commonEntry(from, nodes);
   if (entry !== undefined) return atEntry(from, entry);
-  if (nodes.length === 1 || from.whole) return atNode(from, nodes[0]);
-  return atModule(inTree(from, true), module); // it is outside the focus
+  const isOutsideTheFocus = nodes.length > 1 && data.isPartial && !from.whole;
+  return isOutsideTheFocus ? atModule(inTree(from, true), module) : atNode(from, nodes[0]);
 }
 
 /** The largest entry that holds the first of some nodes, and no op but these. @param {State} from @param {number[]} nodes */
@@ -73,7 +77,7 @@ function commonEntry(from, nodes) {
 /** @param {State} from @param {Target} target @returns {State} */
 export function atTarget(from, { node, box = "", module }) {
   if (node !== undefined) return atNode(from, node);
-  if (module !== undefined) return atModule(from, module);
+  if (module !== undefined) return { ...atModule(from, module), row: data.modules[module].path };
   const entry = treeOf(from).byId.get(box);
   return entry === undefined ? from : atEntry(from, entry);
 }
@@ -159,10 +163,13 @@ export function toggleAllNodes() {
   else jump(next, keepingStill);
 }
 
+/** The graph keeps its selection and its camera meanwhile. */
 export function toggleFigure() {
   const isAsSaved = view.isFigure !== data.isFigure;
   const look = isAsSaved ? "" : view.isFigure ? "graph" : "figure";
-  jump({ ...UNSELECTED, look }, () => null);
+  const { graphCamera } = state;
+  if (view.isFigure) jump({ look, graphCamera: null }, () => graphCamera);
+  else jump({ look, graphCamera: cameraNow() }, () => null);
 }
 
 /** @param {string} id That of a box of the figure. */
@@ -182,6 +189,7 @@ export function goFromFigure(id) {
 /** Light the nodes of a line, and go to them unless one is selected. @param {string} line */
 export function lightLine(line) {
   const nodes = nodesOfLine(data, line);
+  if (!nodes.length) return; // only a graph break happened there
   if (line === state.line) {
     change({ line: "" });
   } else if (view.node !== undefined && nodes.includes(view.node)) {

@@ -2,7 +2,7 @@
 
 import { button, html } from "../../web/dom.js";
 import { data } from "./data.js";
-import { goTo } from "./moves.js";
+import { goTo, select } from "./moves.js";
 import { state, view } from "./store.js";
 import { remembered } from "./view.js";
 
@@ -10,7 +10,7 @@ import { remembered } from "./view.js";
 export function outlineRows() {
   if (!data.modules.length) return [html("p", {}, ["This graph names no modules."])];
   const children = remembered("outline", [state.page], childrenByPath);
-  const selected = data.modules[selectedModule() ?? -1]?.path ?? "";
+  const selected = state.row || (data.modules[selectedModule() ?? -1]?.path ?? "");
   const { name, annotation } = view.coloring;
   const titles = ["", "parameters", ...(annotation === undefined ? [] : [name])];
   const rows = [
@@ -47,7 +47,7 @@ function childrenByPath() {
   /** @type {Map<string, number[]>} */
   const children = new Map();
   data.modules.forEach(({ path }, module) => {
-    const parent = path.slice(0, Math.max(path.lastIndexOf("."), 0));
+    const parent = parentOf(path);
     if (!children.has(parent)) children.set(parent, []);
     children.get(parent)?.push(module);
   });
@@ -72,5 +72,18 @@ function moduleRow(module, depth, mark, isSelected) {
     "aria-current": isSelected,
     "data-key": path,
   };
-  return button(cells, () => goTo({ module }), attributes);
+  const run = () => (isSelected && mark === "▾" ? closeRow(path) : goTo({ module }));
+  return button(cells, run, attributes);
+}
+
+/** A row is open while the selection is in it, so that moves to its parent. @param {string} path */
+function closeRow(path) {
+  const module = data.modules.findIndex((each) => each.path === parentOf(path));
+  if (module < 0) select(undefined);
+  else goTo({ module });
+}
+
+/** @param {string} path */
+function parentOf(path) {
+  return path.slice(0, Math.max(path.lastIndexOf("."), 0));
 }

@@ -28,9 +28,7 @@ export function drawPanel() {
   panel.replaceChildren(
     html("div", { class: "heading" }, [html("h2", { tabindex: -1 }, [title]), close]),
     html("div", { class: "actions" }, index === undefined ? [] : actionsFor(index)),
-    ...(view.litInCopies
-      ? [html("p", {}, [`${view.litInCopies.toLocaleString("en")} more lie in folded copies.`])]
-      : []),
+    ...unlitNotes().map((note) => html("p", {}, [note])),
     ...(node === undefined ? factSections(summaryOf(entry)) : aboutNode(node)),
     ...linkSection(
       "also in this box",
@@ -39,6 +37,16 @@ export function drawPanel() {
     ...linkSection("contents", index === undefined ? [] : contentsLinks(index)),
   );
   remembered("panel's scroll", [state.page, title], () => (panel.scrollTop = 0));
+}
+
+/** What would be lit too, if it showed. */
+function unlitNotes() {
+  const notes = [];
+  if (view.litInCopies)
+    notes.push(`${view.litInCopies.toLocaleString("en")} more lie in folded copies.`);
+  if (view.lit && data.isPartial && !state.whole)
+    notes.push('This is only a part of the graph. "All nodes" shows the rest.');
+  return notes;
 }
 
 /** @param {Entry} entry */

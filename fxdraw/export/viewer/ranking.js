@@ -56,7 +56,8 @@ export function searchable(data, entries) {
 function boxHits({ id, kind, title, notes = [], frame, module }) {
   if (kind === "break") return [hitOf({ box: id }, title, notes.slice(0, 2), notes)];
   if (!frame || module !== undefined || frame[2]) return [];
-  return [hitOf({ box: id }, id.replace(/@\d+$/, ""), [frame[0]], frame)];
+  const [, name, earlier] = id.match(/^(.*?)(?:@(\d+))?$/s) ?? [];
+  return [hitOf({ box: id }, name, [frame[0], earlier && `call ${Number(earlier) + 1}`], frame)];
 }
 
 /** @param {Data} data @param {number} node */
@@ -69,9 +70,9 @@ function nodeHit(data, node) {
   return hitOf({ node }, data.nodes[node].key, texts, facts.map(searchedText));
 }
 
-/** Of a weight only its path counts, or a search for a shape would find its readers. @param {string[]} fact */
+/** Of a weight only its paths count, or a search for a shape would find its readers. @param {string[]} fact */
 function searchedText([section, , text]) {
-  return section === "weights" ? text.split("\n")[0] : text;
+  return section === "weights" ? (text.match(/^.*(\ntied to .*)?/)?.[0] ?? "") : text;
 }
 
 /**

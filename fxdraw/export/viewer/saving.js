@@ -16,7 +16,8 @@ export function save() {
     ? figureOf(state.page).pictures[view.theme]
     : new XMLSerializer().serializeToString(savedPicture());
   const href = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
-  html("a", { href, download: `${data.name.replace(/[^\w.-]+/g, "_") || "graph"}.svg` }).click();
+  const stem = data.name.replace(/[^\w.-]+/g, "_") || "graph";
+  html("a", { href, download: `${stem}${view.isFigure ? "-figure" : ""}.svg` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 

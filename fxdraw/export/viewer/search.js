@@ -2,7 +2,7 @@
 
 import { byId, html } from "../../web/dom.js";
 import { atSelection } from "./aims.js";
-import { data } from "./data.js";
+import { data, pages } from "./data.js";
 import { atTarget } from "./moves.js";
 import { ranked, searchable } from "./ranking.js";
 import { change, jump, state, view } from "./store.js";
@@ -40,6 +40,7 @@ function findHits() {
     const all = () => searchable(data, view.tree.entries);
     if (query) hits = ranked(remembered("search", [state.page, state.whole], all), query, isRegex);
     summary = `${hits.length.toLocaleString("en")} found`;
+    if (pages.length > 1) summary += " in this graph";
     if (hits.length > MAX_LISTED) summary += `, ${MAX_LISTED} listed`;
   } catch (error) {
     summary = `Invalid regular expression: ${/** @type {Error} */ (error).message.split(": ").at(-1)}`;

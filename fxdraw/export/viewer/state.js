@@ -14,6 +14,7 @@
  * @property {string[]} revealed The keys of tucked nodes that show.
  * @property {string} node The key of the selected FX node.
  * @property {string} box The id of the selected entry, unless that is just the node's own.
+ * @property {string} row The path of the module that was chosen in the outline.
  * @property {boolean} ancestors
  * @property {boolean} descendants
  * @property {string} line The line of code whose nodes are lit, as "listing:line".
@@ -22,6 +23,7 @@
  * @property {string} side The list at the left: "pages", "outline", "findings" or "none".
  * @property {boolean} code Whether the code pane shows.
  * @property {Camera | null} camera Null for the selection or, without one, the beginning.
+ * @property {Camera | null} graphCamera While the figure shows, where it was in the graph.
  */
 
 /** @type {State} In the order in which an address has them. */
@@ -29,6 +31,7 @@ export const FIRST_STATE = {
   page: 0,
   node: "",
   box: "",
+  row: "",
   look: "",
   whole: false,
   ancestors: false,
@@ -43,19 +46,21 @@ export const FIRST_STATE = {
   unfolded: [],
   revealed: [],
   camera: null,
+  graphCamera: null,
 };
 
 /** Such as "node=mul&opened=layers.0&camera=120,400,1.4". @param {State} state */
-export function toAddress({ camera, ...rest }) {
+export function toAddress({ camera, graphCamera, ...rest }) {
   const parts = [];
   for (const name of /** @type {(keyof typeof rest)[]} */ (Object.keys(FIRST_STATE))) {
     for (const value of [rest[name]].flat().filter(Boolean)) {
       parts.push(value === true ? name : `${name}=${encoded(String(value))}`);
     }
   }
-  if (camera) {
-    const place = [camera.x, camera.y].map((number) => Number(number.toFixed(2)));
-    parts.push(`camera=${place},${Number(camera.scale.toPrecision(6))}`);
+  for (const [name, each] of Object.entries({ camera, graphCamera })) {
+    if (!each) continue;
+    const place = [each.x, each.y].map((number) => Number(number.toFixed(2)));
+    parts.push(`${name}=${place},${Number(each.scale.toPrecision(6))}`);
   }
   return parts.join("&");
 }
@@ -83,7 +88,7 @@ export function fromAddress(address) {
 
 /** @param {string} name @param {string} text @param {unknown} soFar */
 function parsed(name, text, soFar) {
-  if (name === "camera") {
+  if (name === "camera" || name === "graphCamera") {
     const [x, y, scale] = text.split(",").map(Number);
     const isSound = [x, y, scale].every(Number.isFinite) && scale > 0;
     return isSound ? { x, y, scale } : undefined;

@@ -72,9 +72,9 @@ export function viewOf(state) {
     return made;
   });
   const legend = remembered("paints", [inputs, color], () => givePaints(scene, coloring, color));
-  const node = nodeNamed(page, state.node);
-  const entry = tree.byId.get(state.box) ?? tree.owner.get(node ?? -1);
   const isFigure = state.look ? state.look === "figure" : data.isFigure;
+  const node = isFigure ? undefined : nodeNamed(page, state.node);
+  const entry = isFigure ? undefined : (tree.byId.get(state.box) ?? tree.owner.get(node ?? -1));
   const selected = scene.shapeOf[entry ?? -1];
   const theme = state.theme || data.theme;
   const lighting = lightingOf(state, scene, entry, node);

@@ -108,7 +108,9 @@ class PanelPictures:
             box,
             members=members,
             tucked=tucked,
-            value=value_of(self._tree.program, self._tree.view.color, members + tucked),
+            value=value_of(
+                self._tree.program, self._tree.view.color, members + tucked, is_group=len(nodes) > 1
+            ),
             dtype=box_dtypes.one_of(map(box_dtypes.dtype_of, nodes_in(part.children))),
             device=box_dtypes.device_of(nodes_in(part.children)),
             emphasized=bool(marks - {""}),
@@ -116,7 +118,8 @@ class PanelPictures:
         )
 
     def _notes(self, box: Box, part: Part) -> list[str]:
-        notes = [value_line(self._tree.program, self._tree.view.color, box.counted)]
+        program, color = self._tree.program, self._tree.view.color
+        notes = [value_line(program, color, box.counted, is_group=box.value == "changed")]
         if self._is_carried(part):
             notes.append("carried to the next turn")
         return notes

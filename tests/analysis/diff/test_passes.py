@@ -224,3 +224,15 @@ def test_the_diff_is_empty_exactly_when_nothing_was_edited(seed, edits):
         assert diff
     assert len(diff.added) - len(diff.removed) == len(edited) - len(steps)
     assert diff.to_pydot().get_nodes()
+
+
+@pytest.mark.parametrize("view", [{"collapse": "0"}, {"collapse": "0", "detail": "figure"}])
+def test_a_module_that_lost_one_op_is_changed_and_not_removed(view):
+    def model(*last):
+        return torch.nn.Sequential(
+            torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Tanh(), *last)
+        )
+
+    changes = fxdraw.diff(fxdraw.draw(model(torch.nn.ReLU())), fxdraw.draw(model()), **view)
+    dot = changes.render("dot").decode()
+    assert "change: changed" in dot and "change: removed" not in dot

@@ -11,9 +11,12 @@ from torch import nn
 import fxdraw
 from tests.support import compiled_step
 from tests.support.viewing import (
+    assert_same_picture,
     find,
     links,
     lit,
+    picture,
+    press,
     saved_svg,
     selection_is_in_view,
     title,
@@ -122,3 +125,28 @@ def test_a_block_of_the_figure_leads_to_it_in_the_graph(llama, visit):
 def test_without_graphviz_the_page_has_no_figure(no_dot, monkeypatch):
     monkeypatch.setenv("FXDRAW_ENGINE", "installed")
     assert b'"hasFigure":false' in fxdraw.draw(Outer(), torch.ones(4)).render("html")
+
+
+def test_the_graph_keeps_its_place_while_the_figure_shows(llama, visit):
+    page = visit(llama, "#node=linear")
+    press(page, "ArrowDown")
+    before = picture(page)
+    page.click("#toggle-figure")
+    expect(page.locator("#panel")).to_be_hidden()
+    page.reload()
+    page.click("#toggle-figure")
+    assert_same_picture(picture(page), before)
+
+
+def test_a_graph_break_marks_its_line_also_in_a_narrow_window(recording, visit):
+    page = visit(recording, "#code", width=600)
+    press(page, "n")
+    expect(page.locator('#listings [aria-current="true"]')).to_contain_text(
+        recording.breaks[0].source.code
+    )
+    assert page.locator("#code").bounding_box()["width"] == 600
+
+
+def test_a_highlight_says_that_a_focus_hides_some_of_it(llama, visit):
+    page = visit(llama.view(focus="*.layers.0.mlp"), "#node=silu&descendants")
+    expect(page.locator("#panel")).to_contain_text("only a part of the graph")
