@@ -5,7 +5,6 @@ const PAUSE = 150;
 const hasAddress = location.protocol !== "about:";
 /** @type {string[]} The earlier addresses, where there is no address bar. */
 const earlier = [];
-let kept = "";
 let timer = 0;
 /** @type {(address: string) => void} */
 let arrive = () => {};
@@ -23,7 +22,6 @@ export function followAddress(listener) {
 /** @param {string} address */
 export function replaceAddress(address) {
   clearTimeout(timer);
-  kept = address;
   if (hasAddress && address !== location.hash.slice(1)) {
     history.replaceState(history.state, "", `#${address}`);
   }
@@ -32,15 +30,14 @@ export function replaceAddress(address) {
 /** For what changes many times in a row. @param {string} address */
 export function replaceAddressSoon(address) {
   clearTimeout(timer);
-  kept = address;
   timer = setTimeout(() => replaceAddress(address), PAUSE);
 }
 
-/** So that Back returns to the present place. */
-export function rememberPlace() {
-  replaceAddress(kept);
-  if (hasAddress) history.pushState({ isAJump: true }, "", `#${kept}`);
-  else earlier.push(kept);
+/** So that Back returns to the first address. @param {string} from @param {string} to */
+export function rememberJump(from, to) {
+  replaceAddress(from);
+  if (hasAddress) history.pushState({ isAJump: true }, "", `#${to}`);
+  else earlier.push(from);
 }
 
 export function canGoBack() {

@@ -58,8 +58,13 @@ function headOf(shape) {
   return { x: shape.x + shape.indent, y: shape.y, width, height: height + 8 };
 }
 
-/** @type {Aim} */
-export const atSelection = ({ view, canvas }) => beginningOf(view, canvas);
+/** @type {Aim} A user who has zoomed out, but can still read, is not zoomed in again. */
+export const atSelection = ({ view, canvas }, before) => {
+  const camera = beginningOf(view, canvas);
+  const { scale } = before.camera;
+  const keepsScale = view.selected && !before.isUnmoved && scale >= READABLE;
+  return keepsScale && scale < camera.scale ? { ...camera, scale } : camera;
+};
 
 /** @type {Aim} For a pane or a colouring. A picture that was never moved stays at its beginning. */
 export const keepingMiddle = (now, before) => {

@@ -58,10 +58,15 @@ export function listenForCommands() {
   colorings.addEventListener("change", () => change({ color: colorings.value }));
   addEventListener("keydown", (event) => {
     const command = COMMANDS.find(({ key }) => key === event.key);
-    if (!command || event.ctrlKey || event.metaKey || event.altKey || isForItsTarget(event)) return;
+    if (!command || isTheBrowsers(event) || isForItsTarget(event)) return;
     event.preventDefault();
     command.run();
   });
+}
+
+/** Some keyboards need AltGr, which counts as Ctrl and Alt, for a plain sign. @param {KeyboardEvent} event */
+function isTheBrowsers(event) {
+  return (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
 }
 
 /** Typing, Enter on a button, and scrolling a pane. @param {KeyboardEvent} event */

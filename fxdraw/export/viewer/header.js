@@ -6,7 +6,7 @@ import { canGoBack } from "./address.js";
 import { data } from "./data.js";
 import { currentFinding, goTo } from "./moves.js";
 import { sideOf } from "./sidebar.js";
-import { cameraNow, change, state, view } from "./store.js";
+import { cameraNow, jump, state, view } from "./store.js";
 import { remembered } from "./view.js";
 
 /** @import { Shape } from "./scene.js" */
@@ -56,14 +56,17 @@ function drawColorings() {
   list.hidden = view.isFigure;
 }
 
+/** @type {Record<string, string>} The other kinds of finding are adjectives. */
+const PLURALS = { fault: "faults", "graph break": "graph breaks" };
+
 /** Such as "20 removed, 20 changed", in the words of the caption. */
 function drawFindingsCount() {
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const { kind } of data.findings) counts.set(kind, (counts.get(kind) ?? 0) + 1);
   const words = [...counts].map(([kind, count]) => {
-    const isANoun = !kind.endsWith("ed") && !kind.includes(",") && !kind.includes(" in ");
-    return `${count.toLocaleString("en")} ${kind}${isANoun && count > 1 ? "s" : ""}`;
+    const noun = count > 1 ? (PLURALS[kind] ?? kind) : kind;
+    return `${count.toLocaleString("en")} ${noun}`;
   });
   const at = currentFinding();
   byId("changes").hidden = !counts.size;
@@ -116,7 +119,7 @@ function pathToMiddle() {
 /** @param {Shape} shape */
 function crumbOf({ face, parent }) {
   const showAll = () =>
-    change({ node: "", box: "" }, (now) =>
+    jump({ node: "", box: "", row: "" }, (now) =>
       now.view.isFigure ? null : fitted(now.view.scene.root, now.canvas),
     );
   const text = face.crumb || face.frame?.[0] || face.name || face.title;

@@ -31,6 +31,7 @@ painters.canvas = () => {
   drawCanvas();
   drawCrumbs();
 };
+painters.afterJump = drawHeader;
 painters.afterMotion = () => {
   followCamera();
   drawCrumbs();

@@ -3,7 +3,7 @@
 import { byId } from "../../web/dom.js";
 import { confined } from "../../web/framing.js";
 import { canvasBounds } from "../../web/gestures.js";
-import { rememberPlace, replaceAddress, replaceAddressSoon } from "./address.js";
+import { rememberJump, replaceAddress, replaceAddressSoon } from "./address.js";
 import { beginningOf, keepingMiddle, wholeArea } from "./aims.js";
 import { FIRST_STATE, toAddress } from "./state.js";
 import { viewOf } from "./view.js";
@@ -18,7 +18,12 @@ export let state = FIRST_STATE;
 export let view;
 
 /** What draws the page. The canvas comes last, since the rest decides how much room it has. */
-export const painters = { aroundCanvas: () => {}, canvas: () => {}, afterMotion: () => {} };
+export const painters = {
+  aroundCanvas: () => {},
+  canvas: () => {},
+  afterMotion: () => {},
+  afterJump: () => {},
+};
 let isWaitingForFrame = false;
 
 /** Where the camera is. Until the user moves it, it follows the size of the canvas. */
@@ -39,8 +44,12 @@ export function change(changes, aim = keepingMiddle) {
 
 /** A change that Back undoes. @param {Partial<State>} changes @param {Aim} aim */
 export function jump(changes, aim) {
-  rememberPlace();
+  const before = toAddress(state);
   change(changes, aim);
+  const after = toAddress(state);
+  if (after === before) return;
+  rememberJump(before, after);
+  painters.afterJump();
 }
 
 /** @param {State} next @param {() => State["camera"]} findCamera */

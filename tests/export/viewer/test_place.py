@@ -183,3 +183,11 @@ def test_in_a_narrow_window(width, fused, visit):
     assert page.locator("#legend").bounding_box()["x"] > buttons["x"] + buttons["width"]
     action(page, "Close the panel").click()
     expect(page.locator("#panel")).to_be_hidden()
+
+
+def test_a_jump_to_the_same_place_leaves_nothing_to_undo(llama, visit):
+    page = visit(llama, "#box=model")
+    for _ in range(3):
+        page.locator('#crumbs [data-key="model"]').click()
+    page.click("#back")
+    expect(page.locator("#back")).to_be_disabled()

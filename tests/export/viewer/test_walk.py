@@ -72,7 +72,7 @@ def test_the_selection_stays_in_view_and_a_reload_changes_nothing(name, seed, re
     chance = random.Random(f"{name} {seed}")
     page = visit(request.getfixturevalue(name), width=chance.choice([1400, 1400, 1000, 700]))
     for _ in range(STEPS):
-        print(step(page, chance), page.url.partition("#")[2])
+        print(step(page, chance), page.evaluate("location.hash").partition("#")[2])
         before = picture(page)
         has_a_box = page.locator("#panel .actions button").first.is_visible()
         assert not has_a_box or selection_is_in_view(page)
