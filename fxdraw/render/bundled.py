@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fxdraw.render import wire
-from fxdraw.render.child import Child
+from fxdraw.render.child import NEUTRAL_FOLDER, Child
 from fxdraw.render.outcome import Outcome, exit_reason
 from fxdraw.render.request import Request, Settings
 
@@ -88,14 +88,14 @@ def _take_worker() -> Child:
             if worker.running:
                 return worker
             worker.stop()
-    return Child([sys.executable, "-I", "-S", "-c", _START, *_import_folders()])
+    return Child([sys.executable, "-I", "-S", "-c", _START, *_import_folders()], NEUTRAL_FOLDER)
 
 
 def _import_folders() -> list[str]:
     """Just where the two packages lie: the user's own folders might shadow the standard library."""
     spec = importlib.util.find_spec("pygraphviz")
     assert spec and spec.origin
-    return [str(Path(__file__).parents[2]), str(Path(spec.origin).parents[1])]
+    return [str(Path(__file__).absolute().parents[2]), str(Path(spec.origin).absolute().parents[1])]
 
 
 if hasattr(os, "register_at_fork"):

@@ -42,18 +42,29 @@ def parsed(source: bytes) -> Iterator[Handle]:
 
 
 @contextlib.contextmanager
-def drawn(graph: Handle, program: str, format: str) -> Iterator[IO[bytes]]:
-    """The picture, in a file: a large one would take its size in memory several times over."""
+def laid_out(graph: Handle, program: str) -> Iterator[None]:
     if gv.gvLayout(_context(), graph, program.encode()):
         raise GraphvizFailed("the layout failed")
     try:
-        with tempfile.TemporaryFile(buffering=0) as file:
-            if gv.gvRender(_context(), graph, format.encode(), file):
-                raise GraphvizFailed(f"it could not write {format}")
-            file.seek(0)
-            yield file
+        yield
     finally:
         gv.gvFreeLayout(_context(), graph)
+
+
+@contextlib.contextmanager
+def painted(graph: Handle, format: str) -> Iterator[IO[bytes]]:
+    """The picture, in a file: a large one would take its size in memory several times over."""
+    with tempfile.TemporaryFile(buffering=0) as file:
+        if gv.gvRender(_context(), graph, format.encode(), file):
+            raise GraphvizFailed(f"it could not write {format}")
+        file.seek(0)
+        yield file
+
+
+@contextlib.contextmanager
+def drawn(graph: Handle, program: str, format: str) -> Iterator[IO[bytes]]:
+    with laid_out(graph, program), painted(graph, format) as file:
+        yield file
 
 
 def nodes(graph: Handle) -> Iterator[Handle]:

@@ -30,21 +30,31 @@ except OSError:
     pass
 """
 _POLL_SECONDS = 0.05
+#: Where an idle process waits. Windows cannot remove or rename a folder that a process is in.
+NEUTRAL_FOLDER = sys.base_prefix
 
 _alive: set[Child] = set()
 _lock = threading.RLock()
 
 
 class Child:
-    """A process with unbuffered pipes; what it writes to stderr is kept for `complaints`."""
+    """A process with unbuffered pipes; what it writes to stderr is kept for `complaints`.
 
-    def __init__(self, command: Sequence[str]) -> None:
+    Args:
+        folder: Where it starts. By default the current one.
+    """
+
+    def __init__(self, command: Sequence[str], folder: str | None = None) -> None:
         with _lock, contextlib.ExitStack() as undo:
             self._stderr = undo.enter_context(tempfile.TemporaryFile(buffering=0))
-            self._process = _start(command, stdout=subprocess.PIPE, stderr=self._stderr.fileno())
+            self._process = _start(
+                command, folder, stdout=subprocess.PIPE, stderr=self._stderr.fileno()
+            )
             undo.callback(self._process.kill)
             guard = [sys.executable, "-I", "-S", "-c", _GUARD, str(self._process.pid)]
-            self._guard = _start(guard, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            self._guard = _start(
+                guard, NEUTRAL_FOLDER, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
             _alive.add(self)
             undo.pop_all()
         assert self._process.stdin and self._process.stdout
@@ -87,7 +97,7 @@ class Child:
                 if time.monotonic() > deadline:
                     raise RenderTimeout(
                         f"Graphviz was stopped at the time limit of {timeout:g} s. Raise it with "
-                        "configure(timeout=...), --timeout or FXDRAW_TIMEOUT, or draw less. "
+                        "timeout=..., --timeout or FXDRAW_TIMEOUT, or draw less. "
                         + " ".join(re.findall(f"{SLOW_NOTE}.*", self.complaints()))
                     )
             if failure:
@@ -124,10 +134,13 @@ class Child:
         self._let_go()
 
 
-def _start(command: Sequence[str], *, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+def _start(
+    command: Sequence[str], folder: str | None, *, stdout: int, stderr: int
+) -> subprocess.Popen[bytes]:
     # In a session of its own, an idle child does not see a Ctrl-C that was meant for us.
     return subprocess.Popen(
         command,
+        cwd=folder,
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=stdout,

@@ -11,6 +11,7 @@ from fxdraw.render.outcome import BITMAPS, Outcome
 from fxdraw.render.request import Request, Settings
 
 _DRAWS_GLYPHS = ("pdf", *BITMAPS)
+_MAX_WARNINGS = 10
 _FONT_PROBE = b"""digraph {
     node [fontname=Helvetica, shape=plain]; a [label=iiiiiiiiiiii]; b [label=WWWWWWWWWWWW]
 }"""
@@ -22,7 +23,11 @@ NO_FONTS = (
 
 def render(request: Request, settings: Settings) -> bytes:
     outcome = _run(request, settings)
-    picture = outcome.picture()
+    picture = outcome.picture(tolerates_warnings=settings.tolerates_warnings)
+    for fault in outcome.faults[:_MAX_WARNINGS]:
+        warn(f"Graphviz says: {fault.removeprefix('Warning:').strip()}")
+    if len(outcome.faults) > _MAX_WARNINGS:
+        warn(f"Graphviz has {len(outcome.faults) - _MAX_WARNINGS} more warnings.")
     if not picture and request.format.partition(":")[0] in _DRAWS_GLYPHS:
         raise RenderError("Graphviz wrote an empty file. Check the graph's dpi and size.")
     if outcome.scale < 1:

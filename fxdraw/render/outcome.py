@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import signal
 from dataclasses import dataclass
@@ -11,7 +12,9 @@ from fxdraw.errors import RenderError
 BITMAPS = ("png", "jpg", "jpeg", "jpe", "gif", "bmp", "tif", "tiff", "webp")
 #: How the Graphviz process begins a line that explains, should time run out, why it was slow.
 SLOW_NOTE = "The fast layout was not used"
-# Graphviz reports most faults only on stderr and draws on, so all but these lines are faults.
+#: Graphviz reports most faults only on stderr, and draws on. A message of its own begins so.
+#: Other lines are notes of system libraries, such as Fontconfig, Pango and CoreText.
+_MESSAGE = re.compile(r"(Error|Warning):")
 _HARMLESS = re.compile(
     r"^Fontconfig |^\(.*\): (Pango|GLib[\w-]*)-(WARNING|CRITICAL)|^\s*$"
     r"|^[^\"]*(may take a long time|graph is too large for .* Scaling by|no hard-coded metrics)"
@@ -31,18 +34,26 @@ class Outcome:
 
     @property
     def faults(self) -> list[str]:
-        return [line for line in self.stderr.splitlines() if not _HARMLESS.search(line)]
+        """Graphviz's errors and warnings, each once."""
+        return [line for line in self._lines() if _MESSAGE.match(line)]
+
+    def _lines(self) -> list[str]:
+        lines = dict.fromkeys(self.stderr.splitlines())
+        return [line for line in lines if not _HARMLESS.search(line)]
 
     @property
     def scale(self) -> float:
         """Below 1 if a bitmap was shrunk to fit."""
-        match = _SCALED.search(self.stderr)
-        return float(match[1]) if match else 1.0
+        return math.prod(map(float, _SCALED.findall(self.stderr)))
 
-    def picture(self) -> bytes:
-        if not self.failure and not self.faults:
+    def picture(self, *, tolerates_warnings: bool = False) -> bytes:
+        """Raises RenderError unless it can be believed."""
+        faults = self.faults
+        if tolerates_warnings:
+            faults = [fault for fault in faults if not fault.startswith("Warning")]
+        if not self.failure and not faults:
             return self.data
-        said = "\n".join(dict.fromkeys(self.faults))
+        said = "\n".join(self._lines())
         said = said if len(said) <= _MAX_QUOTE else said[:_MAX_QUOTE] + "…"
         reason = self.failure or "it found a fault, so the picture would be wrong"
         raise RenderError(f"Graphviz drew nothing: {reason}." + (said and f" It said:\n{said}"))

@@ -47,6 +47,8 @@ class Settings:
     #: In seconds; infinite for no limit.
     timeout: float = DEFAULT_TIMEOUT
     layout: str = "auto"
+    #: For other people's DOT files: a warning of Graphviz's is passed on, and is no error.
+    tolerates_warnings: bool = False
 
     @classmethod
     def resolve(

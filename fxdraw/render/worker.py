@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import math
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,19 +14,19 @@ from typing import IO
 
 from fxdraw.errors import InputError
 from fxdraw.render import cgraph, wire
+from fxdraw.render.bitmaps import laid_out_for_a_bitmap
 from fxdraw.render.limits import check_size
 from fxdraw.render.outcome import BITMAPS, SLOW_NOTE
 from fxdraw.render.positions.bridge import lay_out
-from fxdraw.render.positions.structure import Unsuited, to_number
+from fxdraw.render.positions.structure import Unsuited
 
 _KINDS = {"G": cgraph.GRAPH, "N": cgraph.NODE, "E": cgraph.EDGE}
-_MAX_PIXELS = 250_000_000  # a gigabyte while it is painted
-_MAX_SIDE = 32_000
 
 
 def serve() -> None:
     requests, replies = open(0, "rb", buffering=0), open(os.dup(1), "wb", buffering=0)  # noqa: SIM115
     os.dup2(2, 1)  # whatever a library prints must not get into a reply
+    os.environ["SOURCE_DATE_EPOCH"] = "0"  # or a PDF would carry the time at which it was made
     gc.disable()  # layout makes millions of small objects, and hardly any garbage
     with contextlib.suppress(EOFError):
         while True:
@@ -50,20 +49,33 @@ def _rendered(
     defaults: Sequence[tuple[str, str, str]],
     folder: str,
 ) -> Iterator[IO[bytes]]:
-    with contextlib.suppress(OSError):
-        os.chdir(folder)  # for images named by a relative path
-    with cgraph.parsed(source) as graph:
-        check_size(**cgraph.size(graph))
-        for kind, name, value in defaults:
-            cgraph.set_default(graph, _KINDS[kind], name, value.encode())
-        size = _fast_layout(graph, source, layout) if program == "dot" else None
-        if size is not None:
-            # The dot format would round positions to five digits, too few for a tall graph.
-            program, format = "nop2", "canon" if format in ("dot", "gv") else format
+    with contextlib.ExitStack() as cleanup:
+        with _within(folder):  # for images named by a relative path
+            graph = cleanup.enter_context(cgraph.parsed(source))
+            check_size(**cgraph.size(graph))
+            for kind, name, value in defaults:
+                cgraph.set_default(graph, _KINDS[kind], name, value.encode())
+            size = _fast_layout(graph, source, layout) if program == "dot" else None
+            if size is not None:
+                # The dot format would round positions to five digits, too few for a tall graph.
+                program, format = "nop2", "canon" if format in ("dot", "gv") else format
             if format.partition(":")[0] in BITMAPS:
-                _limit_pixels(graph, *size)
-        with cgraph.drawn(graph, program, format) as picture:
-            yield picture
+                cleanup.enter_context(laid_out_for_a_bitmap(graph, program, size))
+            else:
+                cleanup.enter_context(cgraph.laid_out(graph, program))
+            picture = cleanup.enter_context(cgraph.painted(graph, format))
+        yield picture
+
+
+@contextlib.contextmanager
+def _within(folder: str) -> Iterator[None]:
+    before = os.getcwd()
+    with contextlib.suppress(OSError):
+        os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
 
 
 def _fast_layout(graph: cgraph.Handle, source: bytes, layout: str) -> tuple[float, float] | None:
@@ -76,13 +88,3 @@ def _fast_layout(graph: cgraph.Handle, source: bytes, layout: str) -> tuple[floa
             ) from None
         print(f"{SLOW_NOTE}, because the graph has {obstacle}.", file=sys.stderr, flush=True)
         return None
-
-
-def _limit_pixels(graph: cgraph.Handle, width: float, height: float) -> None:
-    """Graphviz limits only the sides of a bitmap, and a wide and tall one would fill the memory."""
-    dpi = to_number(cgraph.get(graph, "dpi"), 96)
-    width, height = max(width * dpi / 72, 1), max(height * dpi / 72, 1)
-    scale = math.sqrt(_MAX_PIXELS / (width * height))
-    if scale < min(1, _MAX_SIDE / max(width, height)) and not cgraph.get(graph, "size"):
-        cgraph.put(graph, "dpi", b"%f" % (dpi * scale))
-        print(f"graph is too large for memory. Scaling by {scale:f}", file=sys.stderr, flush=True)
