@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fxdraw.errors import require_extra
+from fxdraw.errors import require_extra, warn
 from fxdraw.export.attributes import constants, facts, utf8
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.formatting import tensor_text
@@ -20,53 +20,100 @@ from fxdraw.version import __version__
 
 onnx = require_extra("onnx", "onnx")
 
-_IR_VERSION, _OPSET = 10, 21  # the first with node metadata and overloaded functions
-_ROLES = {"cond": ("true_graph", "false_graph"), "while_loop": ("cond_graph", "body_graph")}
-_ELEMENTS = {"float32": "FLOAT", "float64": "DOUBLE", "quint8": "UINT8", "qint8": "INT8"}
-_ELEMENTS |= {"qint32": "INT32", "quint4x2": "UINT4"}
+_OPSET = 21
+#: The first with node metadata and overloaded functions.
+_IR_VERSION = 10
+#: The checker refuses a model with more.
+_MAX_FUNCTIONS = 10_000
+_GRAPH_NAMES = {"cond": ("true_graph", "false_graph"), "while_loop": ("cond_graph", "body_graph")}
+#: ONNX's name for each of torch's dtypes that it has.
+_ELEMENTS = {
+    **{
+        f"{sign}int{bits}": f"{sign.upper()}INT{bits}"
+        for sign in ("", "u")
+        for bits in (2, 4, 8, 16, 32, 64)
+    },
+    **{name: name.upper() for name in ("bool", "float16", "bfloat16", "complex64", "complex128")},
+    "float32": "FLOAT",
+    "float64": "DOUBLE",
+    "float8_e4m3fn": "FLOAT8E4M3FN",
+    "float8_e4m3fnuz": "FLOAT8E4M3FNUZ",
+    "float8_e5m2": "FLOAT8E5M2",
+    "float8_e5m2fnuz": "FLOAT8E5M2FNUZ",
+    "float8_e8m0fnu": "FLOAT8E8M0",
+    "quint2x4": "UINT2",
+    "quint4x2": "UINT4",
+    "quint8": "UINT8",
+    "qint8": "INT8",
+    "qint32": "INT32",
+}
+#: The IR versions that brought the newer of those. A file asks for no more than it needs.
+_NEWER_ELEMENTS = {"FLOAT8E8M0": 12, "UINT2": 13, "INT2": 13}
 
 
 def to_onnx(program: Program, *, scopes: bool) -> bytes:
-    writer = _Writer(program, scopes)
-    name = utf8(program.name) or "main_graph"
-    if len(program.roots) == 1:
-        main = writer.graph(writer.graphs[program.roots[0]], name, "")
-    else:
-        main = writer.sequence(name)
+    """With `scopes`, module calls are functions, to as many levels as the checker allows."""
+    nodes = (node for graph in program.graphs for node in graph.nodes)
+    all_levels = max((len(node.scopes) for node in nodes), default=0) if scopes else 0
+    for levels in range(all_levels, -1, -1):
+        writer = _ModelWriter(program, levels)
+        main = writer.main_graph()
+        if len(writer.functions) <= _MAX_FUNCTIONS:
+            break
+    notes = ["An FX graph, for viewing only.", *program.notes]
+    if levels < all_levels:
+        notes.append(
+            f"ONNX takes at most {_MAX_FUNCTIONS:,} functions, so modules below level {levels} "
+            "are not grouped. Each node's metadata still names its module."
+        )
+        warn(notes[-1])
     domains = [onnx.helper.make_opsetid(domain, 1) for domain in sorted(writer.domains)]
     imports = [onnx.helper.make_opsetid("", _OPSET), *domains]
     for function in writer.functions:
         function.opset_import.extend(imports)
     model = onnx.helper.make_model(
         main,
-        ir_version=_IR_VERSION,
+        ir_version=writer.ir_version(),
         opset_imports=imports,
         functions=writer.functions,
         producer_name="fxdraw",
         producer_version=__version__,
-        doc_string=utf8(" ".join(["An FX graph, for viewing only.", *program.notes])),
+        doc_string=utf8(" ".join(notes)),
     )
     return bytes(model.SerializeToString(deterministic=True))
 
 
 @dataclass
-class _Step:
+class _ScopedNode:
     """A node, and the scopes that it is yet to be put into."""
 
     proto: Any
     scopes: tuple[Scope, ...]
 
 
-class _Writer:
-    def __init__(self, program: Program, scopes: bool) -> None:
+class _ModelWriter:
+    """`levels` says how many levels of modules become functions."""
+
+    def __init__(self, program: Program, levels: int) -> None:
         self.graphs = {graph.name: graph for graph in program.graphs}
         self.functions: list[Any] = []
         self.domains: set[str] = set()
-        self._program, self._scopes = program, scopes
+        self._program, self._levels = program, levels
         self._infos: dict[str, Any] = {}
         self._reads: Counter[str] = Counter()
         self._overloads: Counter[str] = Counter()
         self._nameless = itertools.count()
+
+    def main_graph(self) -> Any:
+        name, roots = utf8(self._program.name) or "main_graph", self._program.roots
+        return (
+            self.graph(self.graphs[roots[0]], name, "") if len(roots) == 1 else self.sequence(name)
+        )
+
+    def ir_version(self) -> int:
+        used = {info.type.tensor_type.elem_type for info in self._infos.values()}
+        names = map(onnx.TensorProto.DataType.Name, used)
+        return max((_NEWER_ELEMENTS.get(name, _IR_VERSION) for name in names), default=_IR_VERSION)
 
     def sequence(self, name: str) -> Any:
         """Dynamo's graphs in order, each held by a node."""
@@ -90,7 +137,8 @@ class _Writer:
 
         def store(weight: Weight) -> str:
             value = utf8(prefix + weight.key) or "weight"
-            value += ":weight" * (weight.key in names)
+            if weight.key in names:
+                value += ":weight"
             if value not in stored:
                 stored.add(value)
                 self._store(proto, value, weight.tensor)
@@ -114,7 +162,7 @@ class _Writer:
                 inputs += [store(weight) for weight in node.weights if _is_storable(weight.tensor)]
                 self._reads.update(inputs)
                 steps.append(
-                    _Step(self._operation(node, inputs, value), node.scopes * self._scopes)
+                    _ScopedNode(self._operation(node, inputs, value), node.scopes[: self._levels])
                 )
         proto.node.extend(self._nest(steps))
         outputs = {output.name for output in proto.output}
@@ -148,7 +196,7 @@ class _Writer:
             if not _is_storable(w.tensor)
         }
         for index, inner in enumerate(node.graphs):
-            key = dict(enumerate(_ROLES.get(name, ()))).get(index, "")
+            key = dict(enumerate(_GRAPH_NAMES.get(name, ()))).get(index, "")
             key = key or ("graph" if len(node.graphs) == 1 else f"graph_{index}")
             title = node.target if node.module else f"{node.name}_{key}"
             attributes[key] = self.graph(self.graphs[inner], utf8(title), f"{output}/{key}/")
@@ -167,18 +215,18 @@ class _Writer:
         op = utf8(op).replace(".", "_") or "op"
         return onnx.helper.make_node(op, inputs, outputs, utf8(name), domain=domain)
 
-    def _nest(self, steps: list[_Step]) -> list[Any]:
+    def _nest(self, steps: list[_ScopedNode]) -> list[Any]:
         """Each unbroken run of steps in one scope becomes a call: one cannot be re-entered."""
         nodes = []
         for outermost, run in itertools.groupby(steps, lambda step: step.scopes[:1]):
-            inside = [_Step(step.proto, step.scopes[1:]) for step in run]
+            inside = [_ScopedNode(step.proto, step.scopes[1:]) for step in run]
             if outermost and len(inside) > 1:
                 nodes.append(self._call(outermost[0], inside))
             else:
                 nodes += [step.proto for step in inside]
         return nodes
 
-    def _call(self, scope: Scope, steps: list[_Step]) -> Any:
+    def _call(self, scope: Scope, steps: list[_ScopedNode]) -> Any:
         reads = Counter(value for step in steps for value in step.proto.input)
         made = dict.fromkeys(step.proto.output[0] for step in steps)
         inputs = [value for value in reads if value not in made]
@@ -218,8 +266,8 @@ def _add_attributes(node: Any, attributes: dict[str, Any]) -> None:
 
 
 def _element(tensor: Tensor) -> int:
-    dtype = tensor.dtype or ""
-    return int(getattr(onnx.TensorProto, _ELEMENTS.get(dtype, dtype.upper().replace("_", "")), 0))
+    """0 if ONNX, or this version of it, has no such type."""
+    return int(getattr(onnx.TensorProto, _ELEMENTS.get(tensor.dtype or "", ""), 0))
 
 
 def _is_storable(tensor: Tensor) -> bool:

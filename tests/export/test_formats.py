@@ -9,6 +9,8 @@ from torch.utils.tensorboard import SummaryWriter
 
 import fxdraw
 from fxdraw.export.tensorboard_log import graph_def
+from fxdraw.graph.model import Graph, Node, Program, Scope
+from fxdraw.graph.values import Ref
 from tests.support import hard_graphs, models
 
 
@@ -113,3 +115,27 @@ def test_an_unknown_extension_lists_the_formats(tmp_path):
     with pytest.raises(fxdraw.RenderError, match=r"Use svg, png, pdf, html.*Nearest: 'onnx'"):
         drawing.save(tmp_path / "model.onx")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("dtype", "element", "ir_version"),
+    [("float32", "FLOAT", 10), ("uint2", "UINT2", 13), ("float8_e8m0fnu", "FLOAT8E8M0", 12)],
+)
+def test_onnx_types_that_need_a_newer_format(dtype, element, ir_version):
+    saved = fxdraw.draw(torch.nn.Linear(2, 2), torch.ones(2)).render("json")
+    model = as_onnx(fxdraw.loads(saved.replace(b"float32", dtype.encode())))
+    found = model.graph.input[0].type.tensor_type.elem_type
+    assert (onnx.TensorProto.DataType.Name(found), model.ir_version) == (element, ir_version)
+
+
+def test_onnx_groups_fewer_levels_past_the_checkers_limit():
+    nodes = [Node("n0", "placeholder", "x")]
+    for at in range(2 * 10_001):
+        scopes = Scope(f"s{at // 200}", "Stage"), Scope(f"s{at // 200}.b{at // 2}", "Block")
+        nodes.append(Node(f"n{at + 1}", "call_method", "sin", (Ref(f"n{at}"),), scopes=scopes))
+    nodes.append(Node("output", "output", "output", (Ref(nodes[-1].name),)))
+    drawing = fxdraw.Drawing(Program("g", (Graph("g", tuple(nodes)),), ("g",)), {})
+    with pytest.warns(fxdraw.FxDrawWarning, match="below level 1 are not grouped"):
+        model = as_onnx(drawing)
+    assert len(model.functions) == 101 and "not grouped" in model.doc_string
+    assert sum(len(function.node) for function in model.functions) == 2 * 10_001
