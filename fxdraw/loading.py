@@ -16,6 +16,7 @@ from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
 from fxdraw.files import nearest_files
 from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
+from fxdraw.graph.consistency import DRAW_A_PART
 from fxdraw.graph.history import History
 from fxdraw.graph.naming import renamed
 from fxdraw.readers.pt2.archive import read_archive
@@ -125,7 +126,7 @@ def _read_path(file: Path) -> Drawing:
 
 def _check_size(size: int) -> None:
     if size > json_form.MAX_BYTES:
-        raise InputError(f"It is over {json_form.MAX_BYTES >> 20} MiB, the limit.")
+        raise InputError(f"It is over {json_form.MAX_BYTES >> 20} MiB, the limit. {DRAW_A_PART}")
 
 
 def _from_json(data: bytes) -> Drawing:

@@ -137,7 +137,7 @@ def test_archives_that_are_too_large_too_new_or_no_graph(in_tmp, capsys):
     torch.save({}, "weights.pt2")
     assert main(["draw", "."]) == 1
     large, new, weights = capsys.readouterr().err.splitlines()
-    assert large == "fxdraw: large.pt2: Its graph unpacks to over 256 MiB, the limit."
+    assert "Its graph unpacks to over 256 MiB, the limit. Draw a submodule" in large
     assert ("too new" in new, "torch.export.save" in weights) == (True, True)
 
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import get_args
+
 from fxdraw.errors import InputError
 from fxdraw.graph.history import History
-from fxdraw.graph.model import Graph, Program
+from fxdraw.graph.model import Graph, OpCode, Program
 
 #: Modules and nested graphs together.
 MAX_DEPTH = 48
-_OP_CODES = ("placeholder", "get_attr", "call_function", "call_method", "call_module", "output")
+DRAW_A_PART = "Draw a submodule in place of the whole model."
+TOO_DEEP = f"Its modules and graphs nest more than {MAX_DEPTH} deep, the limit. {DRAW_A_PART}"
+_OP_CODES = get_args(OpCode)
 
 
 def check_program(program: Program) -> int:
@@ -23,19 +27,20 @@ def check_program(program: Program) -> int:
 
     def measure(graph: Graph, above: int) -> tuple[int, int]:
         if above > MAX_DEPTH:  # a graph that leads to itself ends here too
-            raise InputError(f"Its modules and graphs nest more than {MAX_DEPTH} deep.")
+            raise InputError(TOO_DEEP)
         if graph.name not in measured:
             _check_graph(graph, graphs)
             count, depth = len(graph.nodes), 0
             for node in graph.nodes:
                 inner = [measure(graphs[name], above + 1) for name in node.graphs]
-                count += sum(size for size, _ in inner) * (node.op != "get_attr")
+                if node.op != "get_attr":  # which only hands a graph to the node that runs it
+                    count += sum(size for size, _ in inner)
                 depth = max(depth, len(node.scopes) + max((d + 1 for _, d in inner), default=0))
             measured[graph.name] = count, depth
         return measured[graph.name]
 
     if max(measure(graph, 0)[1] for graph in program.graphs) > MAX_DEPTH:
-        raise InputError(f"Its modules and graphs nest more than {MAX_DEPTH} deep.")
+        raise InputError(TOO_DEEP)
     return sum(measured[name][0] for name in program.roots)
 
 

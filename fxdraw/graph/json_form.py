@@ -92,7 +92,9 @@ def parse_json(data: bytes) -> Any:
     try:
         return json.loads(data)
     except RecursionError:
-        raise InputError("Its JSON nests too deeply.") from None
+        raise InputError(
+            "Its JSON nests too deeply, so it is damaged. Save the drawing again."
+        ) from None
     except ValueError as error:
         raise InputError(f"It is not JSON, or is cut short ({error}).") from None
 
@@ -118,7 +120,7 @@ def _encode(value: Any, stacks: dict[Stack, int]) -> Any:
 def _decode(kind: Any, value: Any, key: str, depth: int, stacks: Sequence[Stack]) -> Any:
     """Turn parsed JSON into the type `kind`. An error names `key`, under which the value stood."""
     if depth > _MAX_VALUE_DEPTH:
-        raise InputError("Its JSON nests too deeply.")
+        raise InputError("Its JSON nests too deeply, so it is damaged. Save the drawing again.")
     for option in kind.__args__ if isinstance(kind, types.UnionType) else (kind,):
         if _is_scalar(option, value):
             return value

@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 
 from fxdraw.errors import InputError
+from fxdraw.graph.consistency import DRAW_A_PART
 from fxdraw.graph.json_form import MAX_BYTES, parse_json
 from fxdraw.graph.model import Program
 from fxdraw.readers.pt2.program import read_program
@@ -57,7 +58,9 @@ def read_archive(path: Path) -> Program:
 
 def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if member.file_size > MAX_BYTES:
-        raise InputError(f"Its graph unpacks to over {MAX_BYTES >> 20} MiB, the limit.")
+        raise InputError(
+            f"Its graph unpacks to over {MAX_BYTES >> 20} MiB, the limit. {DRAW_A_PART}"
+        )
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise InputError("It is packed in a way that torch does not use.")
     with archive.open(member) as stream:

@@ -12,7 +12,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from fxdraw.errors import InputError
-from fxdraw.graph.consistency import MAX_DEPTH
+from fxdraw.graph.consistency import MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.model import (
     UNKNOWN_SUBCLASS,
     Graph,
@@ -72,7 +72,7 @@ class _GraphReader:
         self, graph: dict[str, Any], name: str, graphs: dict[str, Graph], depth: int
     ) -> None:
         if depth > MAX_DEPTH:
-            raise InputError(f"Its graphs nest more than {MAX_DEPTH} deep.")
+            raise InputError(TOO_DEEP)
         self._graph, self._name, self._graphs, self._depth = graph, name, graphs, depth
         self._nodes: dict[str, Node] = {}
         self._unscoped: set[str] = set()

@@ -80,7 +80,9 @@ class Assembly:
         program = draft.program("graph")
         self._node_count += sum(len(graph.nodes) for graph in program.graphs)
         if self._node_count > MAX_TOTAL_NODES:
-            raise InputError(f"Its graphs have over {MAX_TOTAL_NODES:,} nodes, the limit.")
+            raise InputError(
+                f"Its graphs have over {MAX_TOTAL_NODES:,} nodes, the limit. Read a part of it."
+            )
         if draft.complaint():
             self.complaints.append(draft.complaint())
         if not stage:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdraw.errors import InputError
-from fxdraw.graph.consistency import MAX_DEPTH
+from fxdraw.graph.consistency import DRAW_A_PART, MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import (
     Bound,
@@ -55,7 +55,7 @@ class DraftGraph:
         if node.name in self.nodes:
             raise ValueError("a name is defined twice")
         if len(self.nodes) >= MAX_NODES:
-            raise InputError(f"A graph has over {MAX_NODES:,} nodes, the limit.")
+            raise InputError(f"A graph has over {MAX_NODES:,} nodes, the limit. {DRAW_A_PART}")
         operands = node.operands
         if node.name in operands:
             raise ValueError("it reads itself")
@@ -138,7 +138,7 @@ class Draft:
     ) -> Iterator[DraftGraph]:
         """Put a graph and those within it into `graphs`. Yields their drafts."""
         if depth > MAX_DEPTH:
-            raise InputError(f"Its graphs nest more than {MAX_DEPTH} deep.")
+            raise InputError(TOO_DEEP)
         yield draft
         graphs[name], names = Graph(name, ()), {}
         for attribute, child in draft.children.items():

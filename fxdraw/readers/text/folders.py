@@ -73,6 +73,8 @@ def _read_stage(stage: Path, assembly: Assembly) -> None:
 
 def _text_of(file: Path) -> str:
     if file.stat().st_size > _MAX_FILE:
-        raise InputError(f"{file.name} is over {_MAX_FILE >> 20} MiB, the limit.")
+        raise InputError(
+            f"{file.name} is over {_MAX_FILE >> 20} MiB, the limit. Move it out of the folder."
+        )
     with file.open("rb", buffering=0) as stream:
         return "\n".join(lines_of(stream))

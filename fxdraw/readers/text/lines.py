@@ -31,7 +31,9 @@ def lines_of(stream: IO[bytes]) -> Iterator[str]:
         while line := text.readline(MAX_LINE + 1):
             total += len(line)
             if len(line) > MAX_LINE:
-                raise InputError(f"A line is over {MAX_LINE >> 20} MiB, the limit.")
+                raise InputError(
+                    f"A line is over {MAX_LINE >> 20} MiB, the limit. Remove that line."
+                )
             if total > MAX_TEXT:
                 raise InputError(f"It is over {MAX_TEXT >> 30} GiB, the limit. Read a part of it.")
             yield line.removesuffix("\n")

@@ -125,7 +125,10 @@ class _Reader:
         key = line.launcher, line.process, bool(line.message)
         if key not in self._streams:
             if len(self._streams) > _MAX_PROCESSES:
-                raise InputError(f"It has lines of over {_MAX_PROCESSES:,} processes, the limit.")
+                raise InputError(
+                    f"It has lines of over {_MAX_PROCESSES:,} processes, the limit. "
+                    "Keep those of one rank."
+                )
             self._streams[key] = _Stream(self._assembly, process_name(line.launcher, line.process))
         return self._streams[key]
 
@@ -159,7 +162,10 @@ class _Reader:
             return
         event.size += len(text) + 1
         if event.size > _MAX_PAYLOAD:
-            raise InputError(f"One of its events is over {_MAX_PAYLOAD >> 20} MiB, the limit.")
+            raise InputError(
+                f"One of its events is over {_MAX_PAYLOAD >> 20} MiB, the limit. "
+                "Trace a smaller part of the model."
+            )
         event.lines.append(text[1:])
 
     def _end_event(self, event: _Event) -> None:

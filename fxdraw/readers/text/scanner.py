@@ -115,7 +115,10 @@ class Scanner:
         else:
             self.end()
         if message.size > _MAX_CODE:
-            raise InputError(f"The code for one graph is over {_MAX_CODE >> 20} MiB, the limit.")
+            raise InputError(
+                f"The code for one graph is over {_MAX_CODE >> 20} MiB, the limit. "
+                "Log without output_code."
+            )
 
 
 def _may_be_by_fx(draft: Draft) -> bool:
