@@ -139,3 +139,11 @@ def test_no_fonts_warns(in_tmp):
     )
     assert done.returncode == 0
     assert "warning: Graphviz finds no fonts" in done.stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in is a shell script")
+def test_a_system_librarys_note_is_no_fault(installed_dot, tmp_path):
+    note = "2024-05-01 dot[7:9] CoreText note: Client requested name Helvetica"
+    (tmp_path / "dot").write_text(f'#!/bin/sh\necho "{note}" >&2\nexec {installed_dot} "$@"')
+    (tmp_path / "dot").chmod(0o755)
+    assert "_1" in texts(small_dot().create_svg(prog=tmp_path / "dot"))
