@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import argparse
 import sys
+import traceback
 from collections.abc import Sequence
 
 import fxdraw
 from fxdraw.cli import diff, doctor, draw, figure, profile, record
+from fxdraw.cli.parser import Parser
+from fxdraw.cli.terminal import notify, say
 from fxdraw.errors import FxDrawError, one_line
 
 _COMMANDS = {
@@ -21,7 +23,7 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="fxdraw", description="Draw PyTorch FX graphs.")
+    parser = Parser(prog="fxdraw", description="Draw PyTorch models and FX graphs.")
     parser.add_argument("--version", action="version", version=f"fxdraw {fxdraw.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, command in _COMMANDS.items():
@@ -30,17 +32,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
-    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = list(sys.argv[1:] if argv is None else argv)
     # Sources may stand between options. What follows a recorded script is that script's own.
-    if words and words[0] in commands.choices and words[0] != "record":
-        options = commands.choices[words[0]].parse_intermixed_args(words[1:])
+    if arguments and arguments[0] in commands.choices and arguments[0] != "record":
+        options = commands.choices[arguments[0]].parse_intermixed_args(arguments[1:])
     else:
-        options = parser.parse_args(words)
+        options = parser.parse_args(arguments)
     try:
         return int(options.run(options))
     except (FxDrawError, OSError) as error:
-        print(f"fxdraw: {one_line(error)}", file=sys.stderr)
+        notify(one_line(error))
+        return 2
+    except Exception:  # Python would exit with 1, which means "different" or "has a NaN"
+        say(traceback.format_exc().rstrip(), sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("fxdraw: interrupted", file=sys.stderr)
+        notify("interrupted")
         return 130

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +14,8 @@ from typing import Any
 from tqdm import tqdm
 
 from fxdraw.cli.destinations import Destination, Target
-from fxdraw.cli.sources import Source, find_sources
+from fxdraw.cli.sources import Origin, find_sources
+from fxdraw.cli.terminal import notify
 from fxdraw.errors import FxDrawWarning, one_line
 from fxdraw.files import open_in_viewer
 from fxdraw.render.child import kill_all
@@ -29,8 +29,8 @@ class Output:
 
 
 @dataclass
-class _Report:
-    """Troubles go to stderr, a line each, around the progress bar."""
+class _Troubles:
+    """They go to stderr, a line each, around the progress bar."""
 
     failed: bool = False
     interrupted: bool = False
@@ -39,10 +39,10 @@ class _Report:
 
     def say(self, message: str) -> None:
         prefix = f"{getattr(self.current, 'subject', '')}: "
-        line = f"fxdraw: {prefix}{message.removeprefix(prefix)}"
+        line = prefix + message.removeprefix(prefix)
         if line not in self.said and not self.interrupted:
             self.said.add(line)
-            tqdm.write(line, file=sys.stderr)
+            notify(line)
 
     def show_warning(self, message: object, category: type[Warning], *_: Any, **__: Any) -> None:
         if issubclass(category, FxDrawWarning):
@@ -66,67 +66,70 @@ class _Report:
 
 
 def run_batch(
-    words: Sequence[str],
-    pictures_of: Callable[[Source], Iterable[Output]],
+    arguments: Sequence[str],
+    pictures_of: Callable[[Origin], Iterable[Output]],
     destination: Destination,
     *,
     jobs: int,
     open_after: bool,
 ) -> int:
     """Write every source's pictures to `destination`, and return the exit status."""
-    report = _Report()
-    sources = _find_all(words, report)
+    troubles = _Troubles()
+    sources = _find_all(arguments, troubles)
     firsts: list[Future[Path | None]] = []
     with (
         destination.receiving(sources) as claim,
         tqdm(total=len(sources), unit="source", disable=None, leave=False) as progress,
-        report.showing_warnings(),
-        _interruptible_pool(jobs, report) as pool,
+        troubles.showing_warnings(),
+        _interruptible_pool(jobs, troubles) as pool,
     ):
         for source in sources:  # in this thread: torch's tracers are not thread-safe
             pictures: list[Output] = []
-            with report.about(source):
+            with troubles.about(source):
                 pictures.extend(pictures_of(source))  # those before an error are kept
-            tasks = [(each, target) for each in pictures for target in claim(each.name)]
-            firsts.append(pool.submit(_write_all, source, tasks, report))
+            tasks: list[tuple[Output, Target]] = []
+            for picture in pictures:
+                with troubles.about(source):
+                    tasks += [(picture, target) for target in claim(picture.name)]
+            firsts.append(pool.submit(_write_all, source, tasks, troubles))
             firsts[-1].add_done_callback(lambda _: progress.update())
     for first in firsts:
         if (path := first.result()) and open_after:
-            with report.about(path):
+            with troubles.about(path):
                 open_in_viewer(path)
-    return int(report.failed)
+    return int(troubles.failed)
 
 
-def _find_all(words: Sequence[str], report: _Report) -> list[Source]:
-    sources: dict[Source, None] = {}
-    for word in words:
-        with report.about(word):
-            sources |= dict.fromkeys(find_sources(word))
+def _find_all(arguments: Sequence[str], troubles: _Troubles) -> list[Origin]:
+    sources: dict[Origin, None] = {}
+    for given in arguments:
+        with troubles.about(given):
+            sources |= dict.fromkeys(find_sources(given))
     return list(sources)
 
 
 def _write_all(
-    source: Source, tasks: Sequence[tuple[Output, Target]], report: _Report
+    source: Origin, tasks: Sequence[tuple[Output, Target]], troubles: _Troubles
 ) -> Path | None:
     """Returns the first file that was written."""
     first = None
     for picture, target in tasks:
-        if report.interrupted:
+        if troubles.interrupted:
             return None
-        with report.about(source):
+        with troubles.about(source):
             target.write(picture.render(target.format))
             first = first or target.path
     return first
 
 
 @contextlib.contextmanager
-def _interruptible_pool(jobs: int, report: _Report) -> Iterator[ThreadPoolExecutor]:
+def _interruptible_pool(jobs: int, troubles: _Troubles) -> Iterator[ThreadPoolExecutor]:
     pool = ThreadPoolExecutor(jobs)
     try:
         yield pool
         pool.shutdown()
     except BaseException:
-        report.interrupted = True
+        troubles.interrupted = True
         pool.shutdown(wait=False, cancel_futures=True)
         kill_all()
         raise

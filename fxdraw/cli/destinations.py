@@ -5,16 +5,16 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
-from tqdm import tqdm
-
-from fxdraw.cli.sources import Source
+from fxdraw.cli.sources import Origin
 from fxdraw.cli.stdout import STDOUT, reserved_stdout
+from fxdraw.cli.terminal import notify, say
 from fxdraw.errors import InputError
 from fxdraw.export.formats import canonical, is_binary, is_known
 from fxdraw.files import FileNames, write_whole
@@ -34,7 +34,7 @@ Claim = Callable[[str], list[Target]]
 
 
 class Destination(Protocol):
-    def receiving(self, sources: Sequence[Source]) -> contextlib.AbstractContextManager[Claim]:
+    def receiving(self, sources: Sequence[Origin]) -> contextlib.AbstractContextManager[Claim]:
         """For as long as these sources are drawn.
 
         Raises:
@@ -42,26 +42,19 @@ class Destination(Protocol):
         """
 
 
-def folder_or_stdout(options: argparse.Namespace) -> Destination:
+def destination_of(options: argparse.Namespace) -> Destination:
     formats = list(dict.fromkeys(options.format or ()))
-    if options.output != STDOUT:
-        return _Folder(Path(options.output).expanduser(), formats or ["svg"])
-    if len(formats) > 1 or options.split or options.open:
-        raise InputError("-o - takes one picture in one format, without --split or --open.")
-    return _Stdout(formats[0] if formats else "txt")
-
-
-def named_file(options: argparse.Namespace) -> Destination | None:
-    """None unless -o ends in the extension of a format, and is no folder."""
+    if options.output == STDOUT:
+        if len(formats) > 1 or options.split or options.open:
+            raise InputError("-o - takes one picture in one format, without --split or --open.")
+        return _Stdout(formats[0] if formats else "txt")
     path = Path(options.output).expanduser()
-    format = path.suffix.lower().removeprefix(".")
-    if not is_known(format) or path.is_dir() or options.output.endswith(("/", os.sep)):
-        return None
-    if options.split or {canonical(each) for each in options.format or ()} - {canonical(format)}:
-        raise InputError(
-            f"{path} is one picture as {format}. For --split or other formats, give a folder as -o."
-        )
-    return _File(path, format)
+    folder = _Folder(path, formats or ["svg"])
+    extension = path.suffix.lower().removeprefix(".")
+    if not is_known(extension) or path.is_dir() or options.output.endswith(("/", os.sep)):
+        return folder
+    is_one_picture = not options.split and {*map(canonical, formats)} <= {canonical(extension)}
+    return _File(path, extension, is_one_picture, folder)
 
 
 class _Folder(NamedTuple):
@@ -69,7 +62,7 @@ class _Folder(NamedTuple):
     formats: Sequence[str]
 
     @contextlib.contextmanager
-    def receiving(self, sources: Sequence[Source]) -> Iterator[Claim]:
+    def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder as -o.")
         names, source_files, stdout = FileNames(), _files_of(sources), sys.stdout
@@ -85,42 +78,59 @@ class _Folder(NamedTuple):
 
 
 class _File(NamedTuple):
+    """A name with a format's extension. What cannot be one file goes into a folder so named."""
+
     path: Path
     format: str
+    is_one_picture: bool
+    folder: _Folder
 
     @contextlib.contextmanager
-    def receiving(self, sources: Sequence[Source]) -> Iterator[Claim]:
-        _require_one(sources, str(self.path))
+    def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
+        if len(sources) > 1 or not self.is_one_picture:
+            with self.folder.receiving(sources) as claim_in_folder:
+                notify(
+                    f"warning: {self.path} becomes a folder. For one file, give one source, "
+                    "without --split or another format."
+                )
+                yield claim_in_folder
+            return
         if self.path.resolve() in _files_of(sources):
             raise InputError(f"{self.path} is the source. Give another file as -o.")
-        target = _file_target(self.format, self.path, sys.stdout)
-        yield lambda name: [target]
+        numbered = (self.path.with_stem(f"{self.path.stem}-{n}") for n in itertools.count(2))
+        others = (path for path in numbered if path.resolve() not in _files_of(sources))
+        paths, stdout = itertools.chain([self.path], others), sys.stdout
+        # A DOT file may hold several graphs.
+        yield lambda name: [_file_target(self.format, next(paths), stdout)]
 
 
 class _Stdout(NamedTuple):
     format: str
 
     @contextlib.contextmanager
-    def receiving(self, sources: Sequence[Source]) -> Iterator[Claim]:
-        _require_one(sources, "stdout")
+    def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
+        if len(sources) > 1:
+            raise InputError(f"stdout takes one source, not {len(sources)}. Give a folder as -o.")
         if is_binary(self.format) and sys.stdout.isatty():
             raise InputError(
                 f"{self.format} is binary, and stdout is a terminal. Redirect it, or use -f txt."
             )
         with reserved_stdout() as write:
-            yield lambda name: [Target(self.format, write)]
+            unclaimed = [Target(self.format, write)]
+
+            def claim(name: str) -> list[Target]:
+                if not unclaimed:
+                    raise InputError("stdout takes only its first graph. Give a folder as -o.")
+                return [unclaimed.pop()]
+
+            yield claim
 
 
 def _extension(format: str) -> str:
     return "mmd" if format == "mermaid" else format
 
 
-def _require_one(sources: Sequence[Source], where: str) -> None:
-    if len(sources) > 1:
-        raise InputError(f"{where} takes one source, not {len(sources)}. Give a folder as -o.")
-
-
-def _files_of(sources: Sequence[Source]) -> set[Path]:
+def _files_of(sources: Sequence[Origin]) -> set[Path]:
     return {Path(source.place).resolve() for source in sources}
 
 
@@ -132,4 +142,4 @@ def _file_target(format: str, path: Path, stdout: TextIO) -> Target:
 def _write_file(path: Path, stdout: TextIO, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, data)
-    tqdm.write(str(path), file=stdout)
+    say(str(path), stdout)

@@ -7,6 +7,7 @@ import argparse
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import find_sources
 from fxdraw.cli.stdout import saver
+from fxdraw.cli.terminal import say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.diffing import diff
 from fxdraw.drawing import Drawing
@@ -27,18 +28,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
-    with saver(options.output) as save:
+    with warnings_as_lines(), saver(options.output) as save:
         changes = diff(_side(options.before, options), _side(options.after, options), **view)
-        print(changes)
+        say(str(changes))
         save(changes)
     return int(bool(changes))
 
 
-def _side(word: str, options: argparse.Namespace) -> Drawing:
+def _side(given: str, options: argparse.Namespace) -> Drawing:
     try:
-        source, *others = find_sources(word)
+        source, *others = find_sources(given)
         if others or source.kind == "dot":
             raise InputError("give one saved graph or model, not DOT text or a folder of several.")
         return drawing_of(source, options, {})
     except (Exception, SystemExit) as error:  # or Python would exit with 1, which means "different"
-        raise InputError(f"{word}: {one_line(error).removeprefix(f'{word}: ')}") from None
+        raise InputError(f"{given}: {one_line(error).removeprefix(f'{given}: ')}") from None

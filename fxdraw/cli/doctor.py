@@ -9,6 +9,7 @@ import shutil
 from importlib import metadata
 
 import fxdraw
+from fxdraw.cli.terminal import say
 from fxdraw.errors import FxDrawError, one_line
 from fxdraw.render.engines import NO_FONTS, has_fonts, render
 from fxdraw.render.request import Request, Settings
@@ -39,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
     if in_use:
         rows["fonts"] = "found" if fonts else NO_FONTS
     for name, value in rows.items():
-        print(f"{name:<20}{value}")
+        say(f"{name:<20}{value}")
     return 0 if fonts else 1
 
 

@@ -3,44 +3,47 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import functools
 import os
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
-from fxdraw.capturing import draw
+import fxdraw
 from fxdraw.cli.batch import Output, run_batch
-from fxdraw.cli.destinations import Destination, folder_or_stdout
+from fxdraw.cli.destinations import destination_of
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
-from fxdraw.cli.sources import Source, read_dot
+from fxdraw.cli.sources import Origin
 from fxdraw.cli.view_flags import add_view_flags, view_of
-from fxdraw.drawing import Drawing
 from fxdraw.errors import CaptureError, InputError
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
+from fxdraw.readers.dot_file import read_dot
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
 
-SUMMARY = "Draw models and .dot files into a folder."
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_drawing_flags(parser, "DIR", "a folder, or - for stdout")
+SUMMARY = "Draw models, saved graphs, logs and .dot files."
 
 
 def run(options: argparse.Namespace) -> int:
-    return draw_sources(options, folder_or_stdout(options), draw)
+    return draw_sources(options, fxdraw.draw)
 
 
-def add_drawing_flags(parser: argparse.ArgumentParser, output: str, output_help: str) -> None:
-    """All but the meaning of -o is the same for `fxdraw figure`."""
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "sources",
         nargs="+",
         metavar="SOURCE",
-        help="package.module:name, file.py:name, hf://ORG/NAME, a file, or a folder",
+        help="package.module:name, file.py:name[(ARGS)], hf://ORG/NAME, a file, or a folder",
     )
-    add("-o", "--output", default=".", metavar=output, help=f"{output_help} (default: here)")
+    add(
+        "-o",
+        "--output",
+        default=".",
+        metavar="FILE|DIR|-",
+        help="a file such as model.svg, a folder (default: here), or - for stdout",
+    )
     add(
         "-f",
         "--format",
@@ -58,41 +61,44 @@ def add_drawing_flags(parser: argparse.ArgumentParser, output: str, output_help:
     add_view_flags(parser)
 
 
-def draw_sources(
-    options: argparse.Namespace, destination: Destination, draw_model: Callable[..., Drawing]
-) -> int:
-    settings = Settings.resolve(
-        engine=options.engine, timeout=options.timeout, layout=options.layout
-    )
+def draw_sources(options: argparse.Namespace, draw_model: Callable[..., fxdraw.Drawing]) -> int:
+    """`draw_model` is `fxdraw.draw` or `fxdraw.figure`."""
+    Settings.resolve(**_render_options(options))  # a bad one is no fault of a source's
     return run_batch(
         options.sources,
-        functools.partial(_pictures, options, view_of(options), settings, draw_model),
-        destination,
+        functools.partial(_pictures, options, view_of(options), draw_model),
+        destination_of(options),
         jobs=options.jobs,
         open_after=options.open,
     )
 
 
+def _render_options(options: argparse.Namespace) -> dict[str, Any]:
+    return {"engine": options.engine, "layout": options.layout, "timeout": options.timeout}
+
+
 def _pictures(
     options: argparse.Namespace,
     view: dict[str, Any],
-    settings: Settings,
-    draw_model: Callable[..., Drawing],
-    source: Source,
+    draw_model: Callable[..., fxdraw.Drawing],
+    source: Origin,
 ) -> Iterator[Output]:
     """A model that fails gives its picture up to the failure, and then the error."""
+    how = _render_options(options)
     if source.kind == "dot":
-        yield Output(source.name, functools.partial(_from_dot, read_dot(source.place), settings))
+        settings = dataclasses.replace(Settings.resolve(**how), tolerates_warnings=True)
+        for text in read_dot(Path(source.place)):
+            yield Output(source.name, functools.partial(_from_dot, text, settings))
         return
     try:
         whole = drawing_of(source, options, view, draw_model)
     except CaptureError as error:
         if error.drawing:
-            yield Output(source.name, functools.partial(error.drawing._render, settings=settings))
+            yield Output(source.name, functools.partial(error.drawing.render, **how))
         raise
     parts = whole.split() if options.split else {source.name: whole}
     for name, part in parts.items():
-        yield Output(name, functools.partial(part._render, settings=settings))
+        yield Output(name, functools.partial(part.render, **how))
 
 
 def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:

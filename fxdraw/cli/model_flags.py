@@ -7,11 +7,12 @@ import contextlib
 import re
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from fxdraw.capturing import draw
+from fxdraw.capturing import Capture, draw
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
-from fxdraw.cli.sources import STDIN, Source
+from fxdraw.cli.sources import STDIN, Origin
+from fxdraw.cli.terminal import progress
 from fxdraw.drawing import Drawing, with_notes
 from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.loading import load, read_stream
@@ -28,7 +29,11 @@ def add_input_flags(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]SHAPE[:DTYPE]",
         help="one for each input, as in 1x3x224x224, ids=1x8:int64 or data.ids=8:int64",
     )
-    add("--trust-pickle", action="store_true", help="load pickled models, which runs their code")
+    add(
+        "--trust-pickle",
+        action="store_true",
+        help="load pickled models and TorchScript, which runs their code",
+    )
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -36,8 +41,9 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("capture").add_argument
     add(
         "--capture",
-        choices=["auto", "symbolic", "export", "run", "dynamo", "make_fx"],
+        choices=get_args(Capture),
         default="auto",
+        help="how to get the graph; run is the quickest",
     )
     add(
         "--dynamic",
@@ -65,7 +71,7 @@ class Loaded(NamedTuple):
 
 
 @contextlib.contextmanager
-def model_and_inputs(source: Source, options: argparse.Namespace) -> Iterator[Loaded]:
+def model_and_inputs(source: Origin, options: argparse.Namespace) -> Iterator[Loaded]:
     # Imported here: files and --help should not wait for torch.
     import torch
 
@@ -106,7 +112,7 @@ def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
 
 
 def drawing_of(
-    source: Source,
+    source: Origin,
     options: argparse.Namespace,
     view: dict[str, Any],
     draw_model: Callable[..., Drawing] = draw,
@@ -115,9 +121,13 @@ def drawing_of(
     if source.place == STDIN:
         return read_stream(sys.stdin.buffer).view(**view)
     if source.kind == "saved":
-        return load(source.place, **view)
+        with progress(f"Reading {source}"):
+            return load(source.place, **view)
     capture = {"capture": options.capture} if options.capture else {}
-    with model_and_inputs(source, options) as (model, args, kwargs, notes):
+    with (
+        progress(f"Capturing {source}"),
+        model_and_inputs(source, options) as (model, args, kwargs, notes),
+    ):
         drawing = draw_model(
             model,
             args,

@@ -7,30 +7,25 @@ import contextlib
 import hashlib
 import importlib
 import importlib.util
-import inspect
-import pickle
+import pkgutil
 import sys
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from fxdraw.cli.sources import Source
-from fxdraw.errors import InputError, nearest, one_line
+from fxdraw.cli.checkpoints import NO_GRAPH, holds_tensors, load_model
+from fxdraw.cli.constructors import made_by, parse_arguments
+from fxdraw.cli.sources import Origin
+from fxdraw.errors import InputError, nearest
+from fxdraw.files import nearest_files
 from fxdraw.hub.models import build
-
-_NO_GRAPH = (
-    "it holds weights (a state dict) but no graph. Name the model's code instead, "
-    "as in file.py:MyModel."
-)
 
 
 @contextlib.contextmanager
-def loaded(source: Source, options: argparse.Namespace) -> Iterator[Any]:
+def loaded(source: Origin, options: argparse.Namespace) -> Iterator[Any]:
     """The model. Its folder stays importable meanwhile, since `forward` may import too."""
     is_file = source.kind == "pickle" or source.place.lower().endswith(".py")
     folder = Path(source.place).expanduser().resolve().parent if is_file else Path.cwd()
@@ -38,11 +33,12 @@ def loaded(source: Source, options: argparse.Namespace) -> Iterator[Any]:
         if source.address:
             yield build(source.address)
         elif source.kind == "pickle":
-            yield _as_model(_unpickle(source.place, options.trust_pickle), False)
+            model = load_model(source.place, source.member, is_trusted=options.trust_pickle)
+            yield _as_model(model, source, has_inputs=False)
         else:
-            yield _as_model(
-                _fetch(_import(source.place, is_file), source.name), bool(options.input)
-            )
+            parse_arguments(source.arguments)  # before the import, which may take long
+            value = _fetch(_import(source.place, is_file), source.member)
+            yield _as_model(value, source, has_inputs=bool(options.input))
 
 
 @contextlib.contextmanager
@@ -72,12 +68,21 @@ def _import(place: str, is_file: bool) -> Any:
     try:
         return _import_file(Path(place).expanduser()) if is_file else importlib.import_module(place)
     except ModuleNotFoundError as error:
-        raise InputError(f"{error}. Check the name, or install the package.") from None
+        hint = _nearest_modules(error.name or "")
+        raise InputError(f"{error}.{hint} Check the name, or install the package.") from None
+
+
+def _nearest_modules(missing: str) -> str:
+    """A sentence, after a space. Empty if none is alike."""
+    package, _, name = missing.rpartition(".")
+    folders = getattr(sys.modules.get(package), "__path__", []) if package else None
+    alike = nearest(name, (each.name for each in pkgutil.iter_modules(folders)), likeness=0.75)
+    return f" Nearest: {alike}." if alike else ""
 
 
 def _import_file(path: Path) -> Any:
     if not path.is_file():
-        raise InputError(f"there is no file {path}.")
+        raise InputError(f"there is no file {path}.{nearest_files(path)}")
     path = path.resolve()
     packages: list[str] = []
     root = path.parent
@@ -107,59 +112,17 @@ def _fetch(owner: Any, dotted_name: str) -> Any:
     return owner
 
 
-def _as_model(value: Any, has_inputs: bool) -> Any:
+def _as_model(value: Any, source: Origin, *, has_inputs: bool) -> Any:
     if callable(value) and not isinstance(value, nn.Module | ExportedProgram):
-        try:
-            inspect.signature(value).bind()
-        except TypeError as error:
-            if has_inputs and not isinstance(value, type):
-                return value  # the function is the model
-            raise InputError(
-                f"it cannot be called without arguments ({error}). Name a function that takes "
-                "none and returns the model or, to draw a function of tensors, give --input."
-            ) from None
-        value = value()
+        maker, value = value, made_by(value, source, has_inputs=has_inputs)
+        if value is maker:
+            return value
+    elif source.arguments:
+        raise InputError("it is no class or function, so it takes no arguments. Leave them out.")
     if isinstance(value, nn.Module | ExportedProgram):
         return value
-    if _holds_tensors(value):
-        raise InputError(_NO_GRAPH)
+    if holds_tensors(value):
+        raise InputError(NO_GRAPH)
     raise InputError(
         f"it gives a {type(value).__name__}. Name a module, or a class or function that makes one."
     )
-
-
-def _holds_tensors(value: object) -> bool:
-    return isinstance(value, Mapping) and any(
-        isinstance(item, torch.Tensor) or _holds_tensors(item) for item in value.values()
-    )
-
-
-def _unpickle(path: str, trusted: bool) -> Any:
-    members = _archive_members(path)
-    if any(name.endswith(("/models/model.json", "exported_program.json")) for name in members):
-        raise InputError("it is from torch.export.save. Name it .pt2.")
-    if any(name.endswith("/constants.pkl") for name in members):
-        raise InputError("it is TorchScript, which has no FX graph. Name the model's code instead.")
-    if trusted:
-        try:
-            return torch.load(path, map_location="cpu", weights_only=False)
-        except RuntimeError as error:
-            if "magic number" not in str(error):
-                raise
-            return pickle.loads(Path(path).read_bytes())  # written by pickle, not by torch.save
-    try:
-        # This unpickler builds tensors and plain containers only, and runs nothing from the file.
-        return torch.load(path, map_location="meta", weights_only=True)
-    except pickle.UnpicklingError:
-        raise InputError(
-            "it may be a pickled model, and loading one runs code from the file. "
-            "If you trust the file, add --trust-pickle."
-        ) from None
-    except Exception as error:
-        raise InputError(f"it is not a whole file from torch.save ({one_line(error)}).") from None
-
-
-def _archive_members(path: str) -> list[str]:
-    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        return archive.namelist()
-    return []

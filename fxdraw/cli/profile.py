@@ -10,6 +10,7 @@ import fxdraw
 from fxdraw.cli.model_flags import add_input_flags, model_and_inputs
 from fxdraw.cli.sources import find_sources
 from fxdraw.cli.stdout import saver
+from fxdraw.cli.terminal import progress, say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import InputError, one_line
 
@@ -31,31 +32,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
-    with saver(options.output) as save:
-        with contextlib.ExitStack() as stack:
+    with warnings_as_lines(), saver(options.output) as save:
+        with progress(f"Profiling {options.source}"), contextlib.ExitStack() as stack:
             model, args, kwargs = _open(stack, options.source, options)
             reference = _open(stack, options.reference, options)[0] if options.reference else None
             how = {"reference": reference, "backward": options.backward, "capture": options.capture}
             found = fxdraw.profile(model, args, kwargs, **how, **view)
-        print(found)
+        say(str(found))
         save(found)
     return int(bool(found.failed or found.first_nonfinite))
 
 
 def _open(
-    stack: contextlib.ExitStack, word: str, options: argparse.Namespace
+    stack: contextlib.ExitStack, given: str, options: argparse.Namespace
 ) -> tuple[Any, Any, Any]:
     import torch
+    from torch.utils._pytree import tree_leaves
 
     try:
-        source, *others = find_sources(word)
+        source, *others = find_sources(given)
         if others or source.kind in ("dot", "saved"):
             raise InputError("this cannot run. Name one model's code, as in file.py:MyModel.")
         torch.manual_seed(0)  # so that two models with random weights get the same ones
         model, args, kwargs, _ = stack.enter_context(model_and_inputs(source, options))
     except (Exception, SystemExit) as error:
-        raise InputError(f"{word}: {one_line(error)}") from None
-    for tensor in torch.utils._pytree.tree_leaves((args, kwargs)):
+        raise InputError(f"{given}: {one_line(error)}") from None
+    for tensor in tree_leaves((args, kwargs)):
         if tensor.is_floating_point():
             tensor.normal_()  # zeros would hide most numerical trouble
     return model, args, kwargs

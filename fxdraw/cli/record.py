@@ -12,8 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import fxdraw
+from fxdraw.cli.terminal import notify
 from fxdraw.errors import InputError, MissingFileError, UnknownFormatError
 from fxdraw.export.formats import is_known
+from fxdraw.files import nearest_files
 
 SUMMARY = "Run a script or a module, and save all that torch.compile did in it."
 
@@ -27,18 +29,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """The exit status is the script's own."""
-    words = options.command[1:] if options.command[:1] == ["--"] else options.command
-    if not words:
+    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not command:
         raise InputError("Say what to run, as in: fxdraw record train.py --epochs 1")
-    if not options.is_module and not Path(words[0]).exists():
-        raise MissingFileError(f"{words[0]}: There is no such file.")
+    if not options.is_module and not Path(command[0]).exists():
+        raise MissingFileError(
+            f"{command[0]}: There is no such file.{nearest_files(Path(command[0]))}"
+        )
     output = _output_path(options.output)
     recording = fxdraw.record()
     try:
-        with recording, _as_python_would(words, is_module=options.is_module):
-            return _run_program(words[0], is_module=options.is_module)
+        with recording, _as_python_would(command, is_module=options.is_module):
+            return _run_program(command[0], is_module=options.is_module)
     finally:
-        print(f"fxdraw: {recording}\nfxdraw: wrote {recording.save(output)}", file=sys.stderr)
+        notify(str(recording))
+        notify(f"wrote {recording.save(output)}")
 
 
 def _output_path(given: str) -> Path:
@@ -53,10 +58,10 @@ def _output_path(given: str) -> Path:
 
 
 @contextlib.contextmanager
-def _as_python_would(words: list[str], *, is_module: bool) -> Iterator[None]:
+def _as_python_would(command: list[str], *, is_module: bool) -> Iterator[None]:
     arguments, folders = sys.argv, list(sys.path)
-    sys.argv = list(words)
-    sys.path.insert(0, os.getcwd() if is_module else str(Path(words[0]).resolve().parent))
+    sys.argv = list(command)
+    sys.path.insert(0, os.getcwd() if is_module else str(Path(command[0]).resolve().parent))
     try:
         yield
     finally:

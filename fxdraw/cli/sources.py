@@ -1,89 +1,106 @@
-"""What the words on the command line stand for. Nothing here imports torch or runs user code."""
+"""What the command's arguments stand for. Nothing here imports torch or runs the user's code."""
 
 from __future__ import annotations
 
-import codecs
+import os
 import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from fxdraw.errors import InputError
+from fxdraw.files import nearest_files
 from fxdraw.hub.address import Address, parse_address
 from fxdraw.readers.text.code import BY_FX
 from fxdraw.readers.text.folders import is_of_torch
 
-_KINDS = {".dot": "dot", ".gv": "dot", ".json": "saved", ".pt2": "saved"}
-_KINDS |= {".pt": "pickle", ".pth": "pickle", ".pkl": "pickle"}
-_DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
-_CODE = re.compile(rf"(?P<place>.+\.(?i:py)|{_DOTTED}):(?P<name>{_DOTTED})", re.DOTALL)
-_FORMS = "package.module:name, file.py:name, hf://ORG/NAME, a folder, "
-_FORMS += "a .json, .pt2, .dot or pickle file, a log, or - for stdin"
+OriginKind = Literal["code", "hub", "saved", "dot", "pickle"]
 STDIN = "-"
+
+#: By extension. These are also the files that a folder stands for.
+_KINDS: dict[str, OriginKind] = {
+    ".dot": "dot",
+    ".gv": "dot",
+    ".json": "saved",
+    ".pt2": "saved",
+    ".pt": "pickle",
+    ".pth": "pickle",
+    ".pkl": "pickle",
+}
+_DOTTED = r"[^\W\d]\w*(?:\.\w+)*"
+_CODE = re.compile(
+    rf"(?P<place>{_DOTTED}|.+?\.(?i:py)):(?P<name>{_DOTTED})\s*(?P<arguments>\(.*)?", re.DOTALL
+)
+_FORMS = (
+    "package.module:name, file.py:name, hf://ORG/NAME, a folder, "
+    "a .json, .pt2, .dot or pickle file, a log, or - for stdin"
+)
 
 
 @dataclass(frozen=True)
-class Source:
-    #: "code", "hub", "saved", "dot" or "pickle".
-    kind: str
+class Origin:
+    """Where one source's model or graph comes from."""
+
+    kind: OriginKind
     #: A file's path, a module's name, or what the user wrote for a model of the hub.
     place: str
-    #: What to call the picture; for code, also the attribute to fetch.
+    #: What to call the picture.
     name: str
-    #: For "hub", where the model is.
+    #: The attribute to fetch from code, or the key to take from a checkpoint.
+    member: str = ""
+    #: For code, what to call it with, as in "(17, bias=False)".
+    arguments: str = ""
+    #: For the hub, where the model is.
     address: Address | None = None
 
     def __str__(self) -> str:
-        return f"{self.place}:{self.name}" if self.kind == "code" else self.place
+        return f"{self.place}:{self.member}{self.arguments}" if self.member else self.place
 
 
-def find_sources(word: str) -> list[Source]:
-    if address := parse_address(word):
-        return [Source("hub", word, address.name, address)]
-    path = Path(word).expanduser()
-    if word == STDIN or (word and path.is_dir() and is_of_torch(path)):
-        return [
-            Source(
-                "saved",
-                word if word == STDIN else str(path),
-                "graph" if word == STDIN else path.resolve().name,
-            )
-        ]
-    if word and path.is_dir():
-        files = sorted(file for file in path.iterdir() if not file.name.startswith("."))
-        found = [_file(file) for file in files if file.is_file() and file.suffix.lower() in _KINDS]
-        if not found:
-            raise InputError(f"the folder holds no {', '.join(_KINDS)} file.")
-        return found
-    if path.is_file():
+def find_sources(given: str) -> list[Origin]:
+    """One argument of the command is one source or, if it is a folder, may be several."""
+    if address := parse_address(given):
+        return [Origin("hub", given, address.name, address=address)]
+    if given == STDIN:
+        return [Origin("saved", STDIN, "graph")]
+    path = Path(given).expanduser()
+    if given and os.path.isdir(path):
+        return _in_folder(path)
+    if os.path.isfile(path):
         if path.suffix.lower() == ".py" and not _is_printed_by_fx(path):
-            raise InputError(f"say which model in the file to draw, as in {word}:MyModel.")
+            raise InputError(f"say which model in the file to draw, as in {given}:MyModel.")
         return [_file(path)]
-    if match := _CODE.fullmatch(word):
-        return [Source("code", match["place"], match["name"])]
-    raise InputError(f"no such file or folder. A source is {_FORMS}.")
+    file, _, key = given.rpartition(":")
+    if os.path.isfile(checkpoint := Path(file).expanduser()) and _kind(checkpoint) == "pickle":
+        return [Origin("pickle", str(checkpoint), f"{checkpoint.stem}.{key}", key)]
+    if code := _CODE.fullmatch(given):
+        return [Origin("code", code["place"], code["name"], code["name"], code["arguments"] or "")]
+    raise InputError(f"no such file or folder.{nearest_files(path) or f' A source is {_FORMS}.'}")
 
 
-def _file(path: Path) -> Source:
-    """Any other kind of file may be a text with graphs."""
-    name = Path(path.name.removesuffix(".gz")).stem
-    return Source(_KINDS.get(path.suffix.lower(), "saved"), str(path), name)
+def _in_folder(folder: Path) -> list[Origin]:
+    if is_of_torch(folder):
+        return [Origin("saved", str(folder), folder.resolve().name)]
+    files = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
+    found = [_file(file) for file in files if file.is_file() and file.suffix.lower() in _KINDS]
+    if not found:
+        raise InputError(f"the folder holds no {', '.join(_KINDS)} file. Name a file in it.")
+    return found
+
+
+def _file(path: Path) -> Origin:
+    return Origin(_kind(path), str(path), Path(path.name.removesuffix(".gz")).stem)
+
+
+def _kind(path: Path) -> OriginKind:
+    """torch.save writes an archive, under any name. Any other file may be a text with graphs."""
+    suffix = path.suffix.lower()
+    if suffix in _KINDS:
+        return _KINDS[suffix]
+    return "pickle" if suffix == ".ckpt" or zipfile.is_zipfile(path) else "saved"
 
 
 def _is_printed_by_fx(path: Path) -> bool:
     with path.open(errors="replace") as file:
         return path.name.startswith("fx_graph_") or any(map(BY_FX.search, file.readlines(2**20)))
-
-
-def read_dot(path: str) -> bytes:
-    """The file's DOT as Graphviz wants it, however an editor or a shell saved it."""
-    data = Path(path).read_bytes()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    data = re.sub(rb"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8))
-    try:
-        data.decode()
-    except UnicodeDecodeError as error:
-        if not re.search(rb"\bcharset\s*=", data):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
-    return data

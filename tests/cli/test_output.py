@@ -101,9 +101,6 @@ def test_diff_and_profile_move_their_summary_to_stderr(line, status, summary, ru
         "draw nets.py:net -o - -f txt,md",
         "draw nets.py:net -o - --split",
         "draw nets.py:net -o - --open",
-        "figure nets.py:net nets.py:wider -o both.svg",
-        "figure nets.py:net -o net.svg -f png",
-        "figure nets.py:net -o net.svg --split",
     ],
 )
 def test_one_place_takes_one_picture(line, run, in_tmp):
@@ -128,18 +125,18 @@ def test_the_defaults_of_figure(flags, method, detail, run):
     assert (drawing._program.method, drawing._view.detail) == (method, detail)
 
 
-def test_only_figure_takes_a_known_extension_for_a_file(run, in_tmp):
+@pytest.mark.parametrize("command", ["draw", "figure"])
+def test_a_known_extension_names_a_file(command, run, in_tmp):
     (in_tmp / "there.svg").mkdir()
     written = {
-        "figure -o m.PNG": "m.PNG",
-        "figure -o m.mmd -f mermaid": "m.mmd",
-        "figure -o v1.final": "v1.final/net.svg",
-        "figure -o there.svg": "there.svg/net.svg",
-        "figure -o new.svg/": "new.svg/net.svg",
-        "draw -o folder.svg": "folder.svg/net.svg",
+        "-o m.PNG": "m.PNG",
+        "-o m.mmd -f mermaid": "m.mmd",
+        "-o v1.final": "v1.final/net.svg",
+        "-o there.svg": "there.svg/net.svg",
+        "-o new.svg/": "new.svg/net.svg",
     }
     for line, file in written.items():
-        assert run(f"{line} nets.py:net -i 7x2")[:2] == (0, f"{file}\n".encode())
+        assert run(f"{command} {line} nets.py:net -i 7x2")[:2] == (0, f"{file}\n".encode())
     assert (in_tmp / "m.PNG").read_bytes().startswith(b"\x89PNG")
 
 
@@ -153,3 +150,10 @@ def test_figures_of_saved_graphs(run, in_tmp):
         assert svg == fxdraw.load(source, detail="figure").render() and "Linear" in all_text(svg)
     assert "is the source" in run("figure a.json -o a.json")[2]
     assert (in_tmp / "a.json").read_bytes() == saved
+
+
+@pytest.mark.parametrize("more", ["nets.py:wider", "-f svg,png", "--split"])
+def test_what_cannot_be_one_file_goes_into_a_folder_with_a_warning(more, run, in_tmp):
+    status, _, errors = run(f"draw nets.py:net {more} -o m.svg")
+    assert status == 0 and "m.svg becomes a folder" in errors
+    assert (in_tmp / "m.svg" / "net.svg").is_file()

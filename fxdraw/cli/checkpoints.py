@@ -1,0 +1,125 @@
+"""The model in a file from torch.save, pickle or TorchScript."""
+
+from __future__ import annotations
+
+import contextlib
+import pickle
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.export import ExportedProgram
+
+from fxdraw.errors import InputError, nearest, one_line, warn
+
+_MAX_NESTING = 4
+NO_GRAPH = (
+    "it holds weights (a state dict) but no graph. Name the model's code instead, "
+    "as in file.py:MyModel."
+)
+
+
+def load_model(path: str, key: str, *, is_trusted: bool) -> Any:
+    """The file's model or, of several, the one under `key`, or else the largest.
+
+    Raises:
+        InputError: It holds none, or would run code and is not trusted.
+    """
+    content = _load(path, is_trusted)
+    models = dict(_models_in(content, "", _MAX_NESTING))
+    if not models and holds_tensors(content):
+        raise InputError(NO_GRAPH)
+    if not models:
+        return content  # it may be a class or a function that makes one
+    if key:
+        if key not in models:
+            hint = f"Nearest: {nearest(key, models)}." if any(models) else "It is one model alone."
+            raise InputError(f"it has no model under {key!r}. {hint}")
+        return models[key]
+    chosen = max(models, key=lambda each: (each == "model", _size(models[each])))
+    if others := [each for each in models if each != chosen]:
+        warn(
+            f"It holds several models, and {chosen!r} is drawn. "
+            f"For {', '.join(map(repr, others[:8]))}, write {path}:{others[0]}."
+        )
+    return models[chosen]
+
+
+def holds_tensors(value: object, depth: int = _MAX_NESTING) -> bool:
+    if not isinstance(value, Mapping) or depth < 0:
+        return False
+    return any(
+        isinstance(each, torch.Tensor) or holds_tensors(each, depth - 1) for each in value.values()
+    )
+
+
+def _models_in(value: object, path: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """Each with its keys, joined by dots."""
+    if isinstance(value, nn.Module | ExportedProgram):
+        yield path, value
+    elif depth and isinstance(value, Mapping | list | tuple):
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _models_in(inner, f"{path}.{key}" if path else str(key), depth - 1)
+
+
+def _size(model: nn.Module | ExportedProgram) -> int:
+    lazy = nn.parameter.UninitializedParameter
+    return sum(each.numel() for each in model.parameters() if not isinstance(each, lazy))
+
+
+def _load(path: str, is_trusted: bool) -> Any:
+    members = _archive_members(path)
+    if any(name.endswith(("/models/model.json", "exported_program.json")) for name in members):
+        raise InputError("it is from torch.export.save. Name it .pt2.")
+    if any(name.endswith("/constants.pkl") for name in members):
+        if not is_trusted:
+            raise _untrusted("is TorchScript")
+        return _load_torchscript(path)
+    if not is_trusted:
+        return _load_weights(path)
+    try:
+        return torch.load(path, map_location="cpu", weights_only=False)
+    except (ModuleNotFoundError, AttributeError) as error:
+        raise InputError(
+            f"its model's class was not found ({error}). Put the class's module beside the file or "
+            "in the current folder. If it was in the training script, name it as in train.py:Net."
+        ) from None
+    except RuntimeError as error:
+        if "magic number" not in str(error):
+            raise
+        return pickle.loads(Path(path).read_bytes())  # written by pickle, not by torch.save
+
+
+def _load_weights(path: str) -> Any:
+    try:
+        # This unpickler builds tensors and plain containers only, and runs nothing from the file.
+        return torch.load(path, map_location="meta", weights_only=True)
+    except pickle.UnpicklingError:
+        raise _untrusted("may be a pickled model") from None
+    except Exception as error:
+        raise InputError(f"it is not a whole file from torch.save ({one_line(error)}).") from None
+
+
+def _untrusted(what: str) -> InputError:
+    return InputError(
+        f"it {what}, and drawing it runs code from the file. "
+        "If you trust the file, add --trust-pickle."
+    )
+
+
+def _load_torchscript(path: str) -> Any:
+    """Through torch's C++ reader, since torch 2.16 no longer has torch.jit.load."""
+    from torch.jit._recursive import wrap_cpp_module
+
+    unit, cpu = torch._C.CompilationUnit(), torch.device("cpu")  # noqa: SLF001
+    module = torch._C.import_ir_module(unit, path, cpu, {}, False)  # type: ignore[call-arg]  # noqa: SLF001
+    return wrap_cpp_module(module)
+
+
+def _archive_members(path: str) -> list[str]:
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.namelist()
+    return []

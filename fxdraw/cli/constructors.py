@@ -1,0 +1,84 @@
+"""Calling the class or function that makes a model, with the arguments that the user wrote."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from fxdraw.cli.sources import Origin
+from fxdraw.errors import InputError, nearest
+
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+def parse_arguments(text: str) -> tuple[list[Any], dict[str, Any]]:
+    """From a text such as "(17, bias=False)". It is parsed, and nothing in it runs."""
+    try:
+        call = ast.parse(f"f{text or '()'}", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        call = None
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+        raise InputError(
+            'cannot read its arguments. Write them as in Python, and quote the source: "net.py:'
+            "Net(17, act='relu')\"."
+        )
+    names = [keyword.arg for keyword in call.keywords]
+    if None in names or len(set(names)) < len(names):
+        raise InputError("name each keyword argument once, as in Net(width=17).")
+    args = [_literal(each) for each in call.args]
+    return args, {str(each.arg): _literal(each.value) for each in call.keywords}
+
+
+def _literal(expression: ast.expr) -> Any:
+    try:
+        return ast.literal_eval(expression)
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{ast.unparse(expression)} is not a literal, such as 17, True, 'relu' or [1, 2]. "
+            "For other arguments, write a function that returns the model, and name that."
+        ) from None
+
+
+def missing_arguments(
+    maker: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
+) -> list[str]:
+    """The names of the parameters that still need a value.
+
+    Raises:
+        InputError: It does not take these arguments.
+    """
+    signature = inspect.signature(maker)
+    try:
+        given = signature.bind_partial(*args, **kwargs).arguments
+    except TypeError as error:
+        unknown = [name for name in kwargs if name not in signature.parameters]
+        hint = f"It takes {', '.join(signature.parameters) or 'none'}."
+        if unknown and signature.parameters:
+            hint = f"Nearest: {nearest(unknown[0], signature.parameters)}."
+        raise InputError(f"its arguments do not fit: {error}. {hint}") from None
+    return [
+        name
+        for name, parameter in signature.parameters.items()
+        if name not in given
+        and parameter.default is parameter.empty
+        and parameter.kind not in _STARRED
+    ]
+
+
+def made_by(maker: Callable[..., Any], source: Origin, *, has_inputs: bool) -> Any:
+    """What it returns. A function that needs arguments, and has inputs, is itself the model."""
+    args, kwargs = parse_arguments(source.arguments)
+    missing = missing_arguments(maker, args, kwargs)
+    if not missing:
+        return maker(*args, **kwargs)
+    may_be_the_model = not isinstance(maker, type) and not source.arguments
+    if may_be_the_model and has_inputs:
+        return maker
+    written = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
+    example = ", ".join([*written, *(f"{name}=..." for name in missing)])
+    message = f'it needs {", ".join(missing)}. Write "{source.place}:{source.member}({example})".'
+    if may_be_the_model:
+        message += " Or, if it is a function of tensors, give --input."
+    raise InputError(message)
