@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report, report_of
 from fxdraw.analysis.profile.table import table
-from fxdraw.capture.measure.request import Request
+from fxdraw.capture.measure.request import ProfileRequest
 from fxdraw.capture.measure.running import measure
 from fxdraw.drawing import Drawing
 from fxdraw.graph.formatting import visible_lines
@@ -54,9 +54,11 @@ def profile(
         'sqrt'
     """
     View.of(view)  # before the run, which may take long
-    request = Request.of(model, args, kwargs, name, capture, backward)
+    request = ProfileRequest.of(model, args, kwargs, name, capture, backward)
     other = (
-        None if reference is None else Request.of(reference, args, kwargs, None, capture, backward)
+        None
+        if reference is None
+        else ProfileRequest.of(reference, args, kwargs, None, capture, backward)
     )
     return Profile(report_of(*measure(request, other)), view)
 

@@ -29,7 +29,7 @@ class Metric:
         return _COMBINATIONS.get(self.combine, _SUM)[0](numbers)
 
     @property
-    def group_words(self) -> str:
+    def group_suffix(self) -> str:
         """What follows the number of a group, such as "in all"."""
         return _COMBINATIONS.get(self.combine, _SUM)[1]
 

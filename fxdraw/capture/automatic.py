@@ -19,7 +19,7 @@ from fxdraw.capture.methods.exported import (
     bounds_of,
     by_export,
     dynamic_dimensions,
-    facts_of_module,
+    metadata_of_module,
     read_exported,
 )
 from fxdraw.capture.methods.make_fx import with_backward
@@ -201,8 +201,8 @@ def _methods(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> l
 
 def _read_given(call: Call, name: str) -> Program:
     with isolated() as sandbox:
-        module, facts = sandbox.copy(call.model), facts_of_module(call.model)
+        module, metadata = sandbox.copy(call.model), metadata_of_module(call.model)
         if call.has_inputs and (call.args or call.kwargs):
-            propagate(module, call.args, call.kwargs, facts, sandbox)
-        graphs = tuple(read_graphs(module, name, facts))
+            propagate(module, call.args, call.kwargs, metadata, sandbox)
+        graphs = tuple(read_graphs(module, name, metadata))
     return Program(name, graphs, (name,), bounds=bounds_of(call.model, {}))

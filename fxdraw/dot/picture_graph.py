@@ -70,7 +70,7 @@ def record_fields(box: Box) -> list[list[str]] | None:
     """The drawer's label, for a box that is one node or weight."""
     if box.node:
         fields = node_fields(box.node, name_operands=False, show_source=False)
-        return [*fields, [text for role, text in box.lines if role == "note"]]
+        return [*fields, [text for style, text in box.lines if style == "note"]]
     return weight_fields(box.id, [box.weight]) if box.weight else None
 
 
@@ -96,8 +96,8 @@ def _box_label(box: Box, paint: Paint) -> str:
     head = cell(title, LARGE, paint.text, bold=True) + SPACER
     head += cell(clipped(box.name, _MAX_NAME), SMALL, paint.faint_text, more=' align="right"')
     rows = [head]
-    for role, text in box.lines:
-        size, color = (LARGE, paint.text) if role == "result" else (SMALL, paint.faint_text)
+    for style, text in box.lines:
+        size, color = (LARGE, paint.text) if style == "result" else (SMALL, paint.faint_text)
         rows.append(cell(clipped(text, 100), size, color, more=' colspan="3"'))
     return f"<{table(rows)}>"
 

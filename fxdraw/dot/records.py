@@ -55,10 +55,10 @@ def weight_fields(name: str, uses: Sequence[Weight]) -> Fields:
         head.append(f"target={weight.path}")
     if others:
         head.append(f"tied={spell(Group('list', tuple(others)))[1:-1]}")
-    facts = tensor_lines(weight.tensor, with_stride=False)
+    properties = tensor_lines(weight.tensor, with_stride=False)
     if weight.tensor.shape is None:
-        facts.append("shape=uninitialized")
-    return _wrapped([head, facts])
+        properties.append("shape=uninitialized")
+    return _wrapped([head, properties])
 
 
 def _argument_lines(node: Node, name_operands: bool, hidden: Container[str]) -> list[str]:
@@ -120,7 +120,7 @@ def _tensor_lines(tensor: Tensor, with_stride: bool) -> Sequence[str]:
         lines.append(f"class={tensor.subclass}")
     if tensor.stored_dtype:
         lines.append(f"stored={tensor.stored_dtype}")
-    lines += [f"{name}={text}" for name, text in tensor.subclass_facts]
+    lines += [f"{name}={text}" for name, text in tensor.subclass_properties]
     if tensor.layout:
         lines.append(f"layout=torch.{tensor.layout}")
     if tensor.device not in (None, "cpu"):

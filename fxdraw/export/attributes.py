@@ -57,7 +57,7 @@ def _constant(value: Value) -> Constant:
     return utf8(spell(value))
 
 
-def facts(node: Node) -> dict[str, str]:
+def node_metadata(node: Node) -> dict[str, str]:
     """What a sidebar can show besides."""
     scopes = [scope.path or scope.class_name for scope in node.scopes]
     found = {

@@ -66,8 +66,8 @@ def _escaped(text: str, limit: int = _MAX_LINE) -> str:
 
 
 def _heading(bold: str, *others: str) -> str:
-    words = [f"<b>{_escaped(bold, _MAX_NAME)}</b>"] if bold else []
-    return " ".join([*words, *(_escaped(text, _MAX_NAME) for text in others if text)])
+    label_text = [f"<b>{_escaped(bold, _MAX_NAME)}</b>"] if bold else []
+    return " ".join([*label_text, *(_escaped(text, _MAX_NAME) for text in others if text)])
 
 
 def _quoted(label: str) -> str:
@@ -129,8 +129,8 @@ class _Chart:
         return "<br>".join(filter(None, [head, *(_escaped(text) for _, text in box.lines)]))
 
     def _link(self, link: Link) -> str:
-        words = link.label if self._view.compact else ",".join(map(str, link.operands))
-        label = f"|{_quoted(_escaped(words, _MAX_LABEL))}|" if words else ""
+        label_text = link.label if self._view.compact else ",".join(map(str, link.operands))
+        label = f"|{_quoted(_escaped(label_text, _MAX_LABEL))}|" if label_text else ""
         arrow = "-.->" if link.dashed else "-->"
         return f"{self._box_ids[link.tail]} {arrow}{label} {self._box_ids[link.head]}"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from fxdraw.export.attributes import constants, facts, named_arguments, raw_nodes
+from fxdraw.export.attributes import constants, named_arguments, node_metadata, raw_nodes
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Program, Tensor
 from fxdraw.graph.ops import op_name
@@ -75,7 +75,9 @@ def _node(
     for weight in (row.weight for row in item.weights if item.kind != "weight"):
         rows.append({"name": weight.name, "value": [len(values)]})
         values.append({"name": weight.path, "initializer": {"type": _type(weight.tensor)}})
-    attributes = {**constants(node), **facts(node)} if node else {"reason": " ".join(item.notes)}
+    attributes = (
+        {**constants(node), **node_metadata(node)} if node else {"reason": " ".join(item.notes)}
+    )
     category = _CATEGORIES.get(family_of(node)) if node and item.kind == "op" else "Control"
     return {
         "name": item.name,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.errors import require_extra, warn
-from fxdraw.export.attributes import constants, facts, utf8
+from fxdraw.export.attributes import constants, node_metadata, utf8
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Graph, Node, Program, Scope, Tensor, Weight
@@ -201,7 +201,7 @@ class _ModelWriter:
             title = node.target if node.module else f"{node.name}_{key}"
             attributes[key] = self.graph(self.graphs[inner], utf8(title), f"{output}/{key}/")
         _add_attributes(proto, attributes)
-        known = facts(node)
+        known = node_metadata(node)
         for key, text in {**known, "color": FAMILY_HUES[known["family"]]}.items():
             proto.metadata_props.add(key=key, value=text)
         return proto
@@ -284,7 +284,7 @@ def _info(name: str, tensor: Tensor | None, node: Node | None = None) -> Any:
         info = onnx.helper.make_tensor_value_info(name, _element(tensor), shape)
     else:  # a tensor type without a shape would read as a scalar, or fail the checker
         info = onnx.ValueInfoProto(name=name)
-        known = facts(node).get("result") if node else tensor and tensor_text(tensor)
+        known = node_metadata(node).get("result") if node else tensor and tensor_text(tensor)
         info.type.opaque_type.name = known or "unknown"
     if node and node.labels:
         info.doc_string = utf8(node.labels[0])

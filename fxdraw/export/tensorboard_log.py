@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from fxdraw.errors import InputTypeError, require_extra
-from fxdraw.export.attributes import constants, facts, raw_nodes, utf8
+from fxdraw.export.attributes import constants, node_metadata, raw_nodes, utf8
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Program
 from fxdraw.graph.ops import op_name, short_class
@@ -57,7 +57,9 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
         title = op_name(node) if node and item.kind == "op" else item.title or item.kind
         inputs = [names[source] for source in item.sources]
         proto = graph.node.add(name=names[item], op=utf8(title), input=inputs)
-        attributes = {**facts(node), **constants(node)} if node else {"note": " ".join(item.notes)}
+        attributes = (
+            {**node_metadata(node), **constants(node)} if node else {"note": " ".join(item.notes)}
+        )
         if node and node.labels:
             attributes["labels"] = ", ".join(node.labels)
         for key, value in attributes.items():

@@ -138,12 +138,12 @@ def _sizes_and_strides(tensor: Tensor) -> list[tuple[int | str, int | str]]:
 def _may_be_the_same(before: Tensor | None, after: Tensor | None) -> bool:
     if before is None or after is None:
         return True
-    facts = (
+    properties = (
         (before.dtype, after.dtype),
         (before.device, after.device),
         (_sizes_and_strides(before), _sizes_and_strides(after)),
     )
-    return all(old == new for old, new in facts if old and new)
+    return all(old == new for old, new in properties if old and new)
 
 
 def is_inactive(node: Node) -> bool:

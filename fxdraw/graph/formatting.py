@@ -29,14 +29,16 @@ def quantization_text(scale: object, zero_point: object) -> str:
 
 def tensor_text(tensor: Tensor) -> str:
     """Such as "f32 8×16", "i4 8×16 group 32" or "f32 8×16 Shard(0)"."""
-    facts = dict(tensor.subclass_facts)
+    properties = dict(tensor.subclass_properties)
     parts = [dtype_text(tensor.stored_dtype or tensor.dtype or ""), shape_text(tensor)]
-    parts += [tensor.layout or "", facts.get("placement", "")]
-    if "group" in facts:
+    parts += [tensor.layout or "", properties.get("placement", "")]
+    if "group" in properties:
         parts.append(
-            facts["group"] if facts["group"].startswith("per ") else f"group {facts['group']}"
+            properties["group"]
+            if properties["group"].startswith("per ")
+            else f"group {properties['group']}"
         )
-    if tensor.subclass and not facts:
+    if tensor.subclass and not properties:
         parts.append(tensor.subclass)
     if (known := tensor.quantization) and known.axis is not None:
         parts.append("per channel")

@@ -142,7 +142,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("quantization", model.Quantization | None, None),
         Field("subclass", str | None, None),
         Field("stored_dtype", str | None, None),
-        Field("subclass_facts", tuple[tuple[str, str], ...], ()),
+        Field("subclass_properties", tuple[tuple[str, str], ...], ()),
     ),
     model.Quantization: (
         Field("scheme", str),

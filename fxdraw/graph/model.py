@@ -59,7 +59,7 @@ class Tensor:
     #: What such a subclass keeps its data as, such as "int4".
     stored_dtype: str | None = None
     #: What else it says of itself, by name: "group", "activations", "placement".
-    subclass_facts: tuple[tuple[str, str], ...] = ()
+    subclass_properties: tuple[tuple[str, str], ...] = ()
 
 
 #: The `subclass` of a weight that a .pt2 file keeps as a pickle, which fxdraw never opens.

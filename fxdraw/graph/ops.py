@@ -102,7 +102,7 @@ class GraphInput:
 
 
 @dataclass(frozen=True)
-class GraphRole:
+class GraphSlot:
     title: str
     inputs: tuple[GraphInput, ...]
 
@@ -114,7 +114,7 @@ class Op:
     family: str = ""
     traits: frozenset[Trait] = frozenset()
     arguments: tuple[str, ...] = ()
-    graphs: tuple[GraphRole, ...] = ()
+    graphs: tuple[GraphSlot, ...] = ()
     aliases: tuple[Argument, ...] = ()
     writes: tuple[Argument, ...] = ()
 
@@ -206,16 +206,16 @@ def _parse_row(line: str) -> Op:
         family,
         frozenset(map(Trait, traits.split())),
         tuple(arguments.split()),
-        tuple(_parse_role(role) for role in graphs.split(";") if role),
+        tuple(_parse_slot(slot) for slot in graphs.split(";") if slot),
         tuple(map(_parse_argument, aliases.split())),
         tuple(map(_parse_argument, writes.split())),
     )
 
 
-def _parse_role(text: str) -> GraphRole:
+def _parse_slot(text: str) -> GraphSlot:
     title, _, inputs = text.partition(":")
     pairs = (word.rpartition("=") for word in inputs.split())
-    return GraphRole(title.strip(), tuple(GraphInput(label, name) for label, _, name in pairs))
+    return GraphSlot(title.strip(), tuple(GraphInput(label, name) for label, _, name in pairs))
 
 
 def _parse_argument(word: str) -> Argument:

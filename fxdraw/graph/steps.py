@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from fxdraw.graph.model import Graph, Node
-from fxdraw.graph.ops import GraphRole, op_of
+from fxdraw.graph.ops import GraphSlot, op_of
 from fxdraw.graph.values import Group, Ref, Value, refs
 
 
@@ -80,16 +80,16 @@ def _walk(use: Use, nested: Mapping[str, Graph], inputs: _Inputs) -> Iterator[St
 
 
 def _enter(caller: Step, nested: Mapping[str, Graph]) -> Iterator[Step]:
-    node, roles = caller.node, op_of(caller.node).graphs
+    node, slots = caller.node, op_of(caller.node).graphs
     prefix = f"{caller.use.prefix}{node.target}." if node.module else caller.use.prefix
     for index, name in enumerate(node.graphs):
-        graph, role = nested[name], roles[index] if index < len(roles) else None
+        graph, slot = nested[name], slots[index] if index < len(slots) else None
         placeholders = [each for each in graph.nodes if each.op == "placeholder"]
-        candidates = [_inputs_by_role(node, role)] if role else []
+        candidates = [_inputs_by_slot(node, slot)] if slot else []
         candidates += [_inputs_of_module(node, placeholders)] if node.module else []
         candidates.append(_inputs_in_order(caller))
         fitting = [inputs for inputs in candidates if len(inputs) == len(placeholders)]
-        use = Use(graph, caller, role.title if role else "", prefix, is_wired=bool(fitting))
+        use = Use(graph, caller, slot.title if slot else "", prefix, is_wired=bool(fitting))
         inputs = fitting[0] if fitting else []
         caller.nested.append(use)
         caller.passed_to_nested.update(position for _, gets in inputs for position in gets)
@@ -108,10 +108,10 @@ def _arguments(node: Node) -> dict[int | str, list[tuple[int, ...]]]:
     return found
 
 
-def _inputs_by_role(node: Node, role: GraphRole) -> _Inputs:
+def _inputs_by_slot(node: Node, slot: GraphSlot) -> _Inputs:
     arguments, names = _arguments(node), op_of(node).arguments
     inputs: _Inputs = []
-    for each in role.inputs:
+    for each in slot.inputs:
         items = arguments.get(names.index(each.argument), []) if each.argument else [()]
         for index, operands in enumerate(items):
             label = f"{each.label}[{index}]" if each.label and len(items) > 1 else each.label

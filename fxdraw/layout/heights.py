@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from fxdraw.layout.levels import Levels, Link
+from fxdraw.layout.levels import EdgePiece, Levels
 from fxdraw.layout.ports import Ports
 from fxdraw.layout.problem import ROOT, Problem
 from fxdraw.layout.rows import Rows
@@ -33,7 +33,7 @@ class Heights:
     bottom: list[float] = field(default_factory=list)
     channel_end: list[float] = field(default_factory=list)
     #: For a link that runs level: its y.
-    track: dict[Link, float] = field(default_factory=dict)
+    track: dict[EdgePiece, float] = field(default_factory=dict)
 
 
 def stack_rows(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> Heights:
@@ -103,9 +103,9 @@ def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[fl
     return channels
 
 
-def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[Link]]:
+def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[EdgePiece]]:
     """Returns, by row, the links that are to run level instead."""
-    level_runs: dict[int, list[Link]] = defaultdict(list)
+    level_runs: dict[int, list[EdgePiece]] = defaultdict(list)
     for link, start in ports.start.items():
         step = abs(ports.end[link] - start)
         if step > _WIDE_STEP and (link.start.is_lane or link.end.is_lane):
@@ -116,20 +116,20 @@ def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[
     return level_runs
 
 
-def _number_tracks(links: list[Link], ports: Ports) -> dict[Link, int]:
+def _number_tracks(links: list[EdgePiece], ports: Ports) -> dict[EdgePiece, int]:
     """From 1, so that no run lies on another, but for those from one trunk.
 
     Runs out to trunks come first, the longest on top. Of runs back, the shortest is on top. That
     way trunks nest without crossing.
     """
 
-    def order(link: Link) -> tuple[bool, float]:
+    def order(link: EdgePiece) -> tuple[bool, float]:
         step = abs(ports.end[link] - ports.start[link])
         return (True, step) if link.start.kind == "trunk" else (False, -step)
 
     used = Skyline(0)
-    numbers: dict[Link, int] = {}
-    last: Link | None = None
+    numbers: dict[EdgePiece, int] = {}
+    last: EdgePiece | None = None
     for link in sorted(links, key=order):
         low, high = sorted((ports.start[link], ports.end[link]))
         number = max(used.tops(low - 2, high + 2))

@@ -30,8 +30,8 @@ class Item:
     width: float = 0
     #: Its centre. Until the end, it counts from the left of its cluster.
     x: float = 0
-    ups: list[Link] = field(default_factory=list)
-    downs: list[Link] = field(default_factory=list)
+    ups: list[EdgePiece] = field(default_factory=list)
+    downs: list[EdgePiece] = field(default_factory=list)
     #: The length of the longest path in its level that leads up to it, and that begins with it.
     before: float = 0
     length: float = 0
@@ -50,7 +50,7 @@ class Item:
 
 
 @dataclass(eq=False, slots=True)
-class Link:
+class EdgePiece:
     """A piece of some edges, in the channel below `row`."""
 
     row: int
@@ -72,7 +72,7 @@ class Level:
     """The contents of one cluster: a level of nesting, and no row."""
 
     items: list[Item] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
+    links: list[EdgePiece] = field(default_factory=list)
 
 
 class Levels:
@@ -99,8 +99,8 @@ class Levels:
             self._add_node(item)
 
         self._shared: dict[tuple[Kind, int, Item, int], Item] = {}
-        self._links: dict[tuple[Item, Item], Link] = {}
-        self.paths: list[list[Link]] = [[] for _ in problem.tail]
+        self._links: dict[tuple[Item, Item], EdgePiece] = {}
+        self.paths: list[list[EdgePiece]] = [[] for _ in problem.tail]
         # In a fixed order, so that the order in which edges are listed changes nothing.
         for _, _, edge in sorted(zip(problem.tail, problem.head, range(len(problem.tail)))):
             self._route(edge)
@@ -167,7 +167,7 @@ class Levels:
         if link is None:
             upper = start if start.cluster == cluster else self._frame_around(start, cluster)
             lower = end if end.cluster == cluster else self._frame_around(end, cluster)
-            link = Link(end.first - 1, upper, lower, start, end, self._problem.weight[edge])
+            link = EdgePiece(end.first - 1, upper, lower, start, end, self._problem.weight[edge])
             upper.downs.append(link)
             lower.ups.append(link)
             self.levels[cluster].links.append(link)

@@ -22,7 +22,7 @@ _BY_EDGE = ("weight", "style", "label_width", "label_height")
 
 
 @dataclass
-class _Panel:
+class _PanelProblem:
     """With the numbers that its clusters, nodes and edges have in the whole problem."""
 
     clusters: list[int]
@@ -47,7 +47,7 @@ def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | Non
     is_apart = all(homes[tail] == homes[head] for tail, head in zip(problem.tail, problem.head))
     if not is_apart or not column_of.keys() >= set(homes):
         return None
-    columns: dict[int, list[_Panel]] = defaultdict(list)
+    columns: dict[int, list[_PanelProblem]] = defaultdict(list)
     for cluster in dict.fromkeys(homes):
         clusters = [index for index, outer in enumerate(outermost) if outer == cluster]
         nodes = [node for node, home in enumerate(homes) if home == cluster]
@@ -57,7 +57,7 @@ def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | Non
         if row is None:
             return None
         layout = solve(part, row)
-        columns[column_of[cluster]].append(_Panel(clusters, nodes, edges, part, row, layout))
+        columns[column_of[cluster]].append(_PanelProblem(clusters, nodes, edges, part, row, layout))
     return _packed(problem, [columns[number] for number in sorted(columns)])
 
 
@@ -78,7 +78,7 @@ def _part(problem: Problem, clusters: list[int], nodes: list[int], edges: list[i
     return part
 
 
-def _packed(problem: Problem, columns: list[list[_Panel]]) -> Layout:
+def _packed(problem: Problem, columns: list[list[_PanelProblem]]) -> Layout:
     nodes, clusters = len(problem.home), len(problem.clusters)
     routes: list[list[Point]] = [[] for _ in problem.tail]
     whole = Layout(
@@ -98,11 +98,11 @@ def _packed(problem: Problem, columns: list[list[_Panel]]) -> Layout:
     return whole
 
 
-def _height(column: list[_Panel]) -> float:
+def _height(column: list[_PanelProblem]) -> float:
     return sum(panel.size[1] + _GAP for panel in column) - _GAP
 
 
-def _spread_rows(column: list[_Panel], height: float) -> None:
+def _spread_rows(column: list[_PanelProblem], height: float) -> None:
     air = min((height - _height(column)) / sum(max(panel.row) + 1 for panel in column), _MAX_AIR)
     if air > 2:
         for panel in column:
@@ -110,7 +110,7 @@ def _spread_rows(column: list[_Panel], height: float) -> None:
             panel.layout = solve(airy, panel.row)
 
 
-def _put(panel: _Panel, whole: Layout, box: tuple[float, float, float, float]) -> None:
+def _put(panel: _PanelProblem, whole: Layout, box: tuple[float, float, float, float]) -> None:
     """Its border becomes `box`, and its contents stand at its top, in the middle."""
     layout, (width, _) = panel.layout, panel.size
     left, top, _, _ = layout.boxes[ROOT + 1]

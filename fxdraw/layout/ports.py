@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from fxdraw.layout.levels import Item, Levels, Link
+from fxdraw.layout.levels import EdgePiece, Item, Levels
 from fxdraw.layout.problem import Problem
 from fxdraw.layout.skyline import spread
 
@@ -20,10 +20,10 @@ _STRAIGHT_WEIGHT = 1000
 @dataclass
 class Ports:
     #: The x at which each link begins and ends.
-    start: dict[Link, float] = field(default_factory=dict)
-    end: dict[Link, float] = field(default_factory=dict)
+    start: dict[EdgePiece, float] = field(default_factory=dict)
+    end: dict[EdgePiece, float] = field(default_factory=dict)
     #: For a link whose label has no room beside its neighbour's, how many lines higher it stands.
-    label_line: dict[Link, int] = field(default_factory=dict)
+    label_line: dict[EdgePiece, int] = field(default_factory=dict)
 
 
 def node_widths(problem: Problem) -> list[float]:
@@ -53,8 +53,8 @@ def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports
     """Ports lean towards the other end, in its order, so that edges do not cross at a node."""
     ports = Ports()
     reaches = list(map(_reach, problem.outline, widths))
-    leaving: dict[Item, list[Link]] = {}
-    entering: dict[Item, list[Link]] = {}
+    leaving: dict[Item, list[EdgePiece]] = {}
+    entering: dict[Item, list[EdgePiece]] = {}
     for level in levels.levels:
         for link in level.links:
             ports.start[link], ports.end[link] = link.start.x, link.end.x
@@ -95,7 +95,11 @@ def _reach(outline: str, width: float) -> float:
 
 
 def _fit(
-    node: Item, reach: float, links: list[Link], wishes: list[float], labels: dict[Link, float]
+    node: Item,
+    reach: float,
+    links: list[EdgePiece],
+    wishes: list[float],
+    labels: dict[EdgePiece, float],
 ) -> tuple[list[float], bool]:
     """Places near the wishes, each with room for its label on its right; and whether that fails."""
     low, high = node.x - reach, node.x + reach
@@ -116,7 +120,7 @@ def _fit(
     return spread(wishes, gaps, weights, low, high), is_crowded
 
 
-def _narrowed(gaps: list[float], links: list[Link], reach: float) -> list[float]:
+def _narrowed(gaps: list[float], links: list[EdgePiece], reach: float) -> list[float]:
     """Ports move closer together, if that lets a straight link stay in the middle."""
     for place, link in enumerate(links):
         if link.is_straight:

@@ -29,7 +29,7 @@ Group = list[Strand]
 _Step = tuple[float, int]
 
 
-class _Line(NamedTuple):
+class _Passage(NamedTuple):
     """A link, or an item that passes a channel. Each end is a group and a place within it."""
 
     upper: int
@@ -75,9 +75,9 @@ def sift(level: Level, groups: list[Group]) -> list[Group]:
     return [groups[group] for group in order]
 
 
-def _channels(level: Level, ends: dict[Item, tuple[int, int]]) -> list[list[_Line]]:
+def _channels(level: Level, ends: dict[Item, tuple[int, int]]) -> list[list[_Passage]]:
     """The lines of each channel in which something could cross. Lanes are left out."""
-    lines: dict[int, list[_Line]] = defaultdict(list)
+    lines: dict[int, list[_Passage]] = defaultdict(list)
     for link in level.links:
         upper, lower = link.upper, link.lower
         if upper.is_lane or lower.is_lane:
@@ -86,24 +86,24 @@ def _channels(level: Level, ends: dict[Item, tuple[int, int]]) -> list[list[_Lin
         weight = _MAIN_PATH if link.is_straight and upper.is_on_main_path else _EDGE
         start = top_place + link.start_offset / (upper.width + 1)
         end = bottom_place + link.end_offset / (lower.width + 1)
-        lines[link.row].append(_Line(top, start, bottom, end, weight))
+        lines[link.row].append(_Passage(top, start, bottom, end, weight))
     for item in level.items:
         if item.last > item.first and not item.is_lane:
-            line = _Line(*ends[item], *ends[item], _FRAME if item.kind == "frame" else _EDGE)
+            line = _Passage(*ends[item], *ends[item], _FRAME if item.kind == "frame" else _EDGE)
             for row in range(item.first, item.last):
                 if row in lines:
                     lines[row].append(line)
     return [each for each in lines.values() if 1 < len(each) <= _MAX_LINES]
 
 
-def _has_crossing(lines: list[_Line], keys: list[float]) -> bool:
+def _has_crossing(lines: list[_Passage], keys: list[float]) -> bool:
     places = sorted([(keys[a], at_a, keys[b], at_b) for a, at_a, b, at_b, _ in lines])
     lowers = [place[2:] for place in places]
     return lowers != sorted(lowers)
 
 
-def _channels_by_group(channels: list[list[_Line]]) -> dict[int, list[list[_Line]]]:
-    found: dict[int, list[list[_Line]]] = defaultdict(list)
+def _channels_by_group(channels: list[list[_Passage]]) -> dict[int, list[list[_Passage]]]:
+    found: dict[int, list[list[_Passage]]] = defaultdict(list)
     for lines in channels:
         for group in {group for line in lines for group in (line.upper, line.lower)}:
             found[group].append(lines)
@@ -126,7 +126,7 @@ def _siblings(level: Level, ends: dict[Item, tuple[int, int]]) -> dict[int, list
     return found
 
 
-def _steps(group: int, lines: list[_Line], keys: list[float]) -> list[_Step]:
+def _steps(group: int, lines: list[_Passage], keys: list[float]) -> list[_Step]:
     """How the crossings in one channel depend on the group's key."""
     steps: list[_Step] = []
     own = [line for line in lines if line.upper == group or line.lower == group]
@@ -145,7 +145,7 @@ def _steps(group: int, lines: list[_Line], keys: list[float]) -> list[_Step]:
     return steps + _steps_within(group, own, keys)
 
 
-def _steps_within(group: int, own: list[_Line], keys: list[float]) -> list[_Step]:
+def _steps_within(group: int, own: list[_Passage], keys: list[float]) -> list[_Step]:
     """Those for pairs of the group's own lines, such as a link and the frame that it passes."""
     steps: list[_Step] = []
     for line in own if len(own) > 1 else ():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from fxdraw.layout.heights import Heights, stack_rows
-from fxdraw.layout.levels import Levels, Link
+from fxdraw.layout.levels import EdgePiece, Levels
 from fxdraw.layout.ordering import order_strands
 from fxdraw.layout.placement import draw_border, place_strands
 from fxdraw.layout.ports import LABEL_GAP, Ports, choose_ports, node_rooms, node_widths
@@ -82,7 +82,7 @@ def _half_height(problem: Problem, node: int, offset: float) -> float:
     return problem.height[node] / 2 * math.sqrt(1 - across * across)
 
 
-def _corners(path: list[Link], ports: Ports, heights: Heights) -> list[Point]:
+def _corners(path: list[EdgePiece], ports: Ports, heights: Heights) -> list[Point]:
     corners: list[Point] = []
     x = ports.start[path[0]]
     for link in path:

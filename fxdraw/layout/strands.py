@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fxdraw.layout.levels import Item, Level, Link
+from fxdraw.layout.levels import EdgePiece, Item, Level
 
 #: Its items from the top down, with no row left out.
 Strand = list[Item]
@@ -45,7 +45,7 @@ def _mark_lanes(level: Level) -> None:
             trunk.is_lane = trunk.last - trunk.first > short
 
 
-def _continues(link: Link) -> bool:
+def _continues(link: EdgePiece) -> bool:
     """Whether it leads from the bottom of one item to the top of the next."""
     upper, lower = link.upper, link.lower
     return upper.last + 1 == lower.first and not (upper.is_lane or lower.is_lane)
@@ -55,7 +55,7 @@ def _own_length(item: Item) -> float:
     return (item.last - item.first) if item.kind == "frame" else _LENGTHS[item.kind]
 
 
-def _gain(link: Link) -> float:
+def _gain(link: EdgePiece) -> float:
     """What a path gains, or loses by passing through a frame off that frame's main path."""
     gain = link.weight * _PER_WEIGHT
     if link.end is not link.lower:

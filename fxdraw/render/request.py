@@ -32,12 +32,14 @@ class Request:
         cls, source: bytes, format: str, prog: Sequence[str] | str, folders: tuple[str, ...] = ()
     ) -> Request:
         """From pydot's `prog`: a program, or a list of a program and its flags."""
-        words = list(prog) if isinstance(prog, list | tuple) else [prog]
-        if not all(isinstance(word, str | os.PathLike) for word in words) or " -" in str(words[0]):
+        command = list(prog) if isinstance(prog, list | tuple) else [prog]
+        if not all(isinstance(word, str | os.PathLike) for word in command) or " -" in str(
+            command[0]
+        ):
             raise InputError(
                 f'prog must be a program or a list, as in ["dot", "-Grankdir=LR"], not {prog!r}.'
             )
-        program, *flags = map(os.fspath, words)  # type: ignore[arg-type]
+        program, *flags = map(os.fspath, command)  # type: ignore[arg-type]
         return cls(source, format.lower(), program, tuple(flags), folders)
 
 

@@ -67,7 +67,7 @@ def value_line(program: Program, name: str, keys: Sequence[str], *, is_group: bo
     text = value_text(program, name, keys, is_group=is_group)
     found = _values(program, name, keys)
     if len(found) > 1 and not any(isinstance(value, str) for value in found):
-        text += f" {metric_of(program, name).group_words}"
+        text += f" {metric_of(program, name).group_suffix}"
     return f"{name}: {text}" if text else ""
 
 

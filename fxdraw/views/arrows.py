@@ -14,7 +14,7 @@ from fxdraw.views.folding import Folding
 from fxdraw.views.view_graph import Edge, ViewNode
 
 #: Names that say no more than a number does.
-_NO_ROLES = frozenset(
+_UNINFORMATIVE_NAMES = frozenset(
     "self input other tensor tensors tensor1 tensor2 mat1 mat2 batch1 batch2 vec a b x y x1 x2 "
     "input1 input2 args operands exponent".split()
 ) | {""}
@@ -30,7 +30,7 @@ class Arrow:
     operand: int | None
     dashed: bool
     #: The operand's name, or else its position. It is shown at a box that is the op itself.
-    role: str = ""
+    argument: str = ""
     #: The item that it takes of the source's tuple. It is shown from a box that is the op itself.
     part: str = ""
     #: These three hold only while the repeats are folded. The first is the item that the last copy
@@ -47,7 +47,7 @@ class Arrow:
 def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arrow]:
     if not compact:
         return [_raw_arrow(edge, node) for edge in node.inputs]
-    roles = _roles(node) if _order_matters(node) else {}
+    arguments = _argument_labels(node) if _order_matters(node) else {}
     read: dict[tuple[ViewNode, str], list[ViewNode]] = defaultdict(list)
     for edge in node.inputs:
         read[folding.drawn_for(edge.source), edge.part].append(edge.source)
@@ -58,13 +58,13 @@ def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arro
         key = folding.drawn_for(edge.source), edge.part
         arrow = Arrow(
             edge.source,
-            edge.operand if roles else None,
+            edge.operand if arguments else None,
             _is_dashed(edge, node),
-            role=roles.get(edge.operand, ""),
+            argument=arguments.get(edge.operand, ""),
             part=_part(edge),
             last_part=_last_part(folding.likes(node), slot) if edge.part else "",
             collects=counts[key] if key in orders else 0,
-            order=orders.get(key, "") if roles and node.kind == "op" else "",
+            order=orders.get(key, "") if arguments and node.kind == "op" else "",
             at_first=(node, slot) in folding.first_turn_inputs,
         )
         arrows.append(arrow)
@@ -91,22 +91,25 @@ def label_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> 
     """The words for all the arrows between two boxes. The viewer's labels.js does the same."""
     if collected := [arrow for arrow in arrows if arrow.collects]:
         taken = ", ".join(dict.fromkeys(a.part for a in collected if a.part and not from_closed))
-        words = ["all", str(collected[0].collects), taken and f"of {taken}", collected[0].order]
-        return " ".join(filter(None, words))
-    roles = ["" if to_closed else arrow.role for arrow in arrows]
+        pieces = ["all", str(collected[0].collects), taken and f"of {taken}", collected[0].order]
+        return " ".join(filter(None, pieces))
+    arguments = ["" if to_closed else arrow.argument for arrow in arrows]
     parts = [f"{a.part} … {a.last_part}" if a.last_part else a.part for a in arrows]
-    stems = {role.partition("[")[0] for role in roles}
-    if len(set(roles)) > 1 and len(stems) == 1:  # hx[0] and hx[1] are hx
+    stems = {argument.partition("[")[0] for argument in arguments}
+    if len(set(arguments)) > 1 and len(stems) == 1:  # hx[0] and hx[1] are hx
         texts = list(stems)
     else:
-        texts = [_words("" if from_closed else part, role) for part, role in zip(parts, roles)]
+        texts = [
+            _part_as_argument("" if from_closed else part, argument)
+            for part, argument in zip(parts, arguments)
+        ]
     unique = [text for text in dict.fromkeys(texts) if text]
     label = ", ".join(unique[:_MAX_WORDS]) + ("…" if len(unique) > _MAX_WORDS else "")
     return f"{label} at first".strip() if all(arrow.at_first for arrow in arrows) else label
 
 
-def _words(part: str, role: str) -> str:
-    return f"{part} as {role}" if part and role else part or role
+def _part_as_argument(part: str, argument: str) -> str:
+    return f"{part} as {argument}" if part and argument else part or argument
 
 
 def _part(edge: Edge) -> str:
@@ -135,13 +138,13 @@ def _order_matters(node: ViewNode) -> bool:
     return is_scaled or not node.has(Trait.COMMUTES)
 
 
-def _roles(node: ViewNode) -> dict[int | None, str]:
+def _argument_labels(node: ViewNode) -> dict[int | None, str]:
     """By the position of each operand that has an edge."""
     positions = sorted({edge.operand for edge in node.inputs if edge.operand is not None})
     names = _operand_names(node.later_call or node.fx_nodes[0])
     wired = {at: names[at] if at < len(names) else "" for at in positions}
     stems = {name.partition("[")[0] for name in wired.values()}
-    if "" not in stems and stems - _NO_ROLES and len(stems) > 1:
+    if "" not in stems and stems - _UNINFORMATIVE_NAMES and len(stems) > 1:
         return {at: "input" if name == "self" else name for at, name in wired.items()}
     every = -(-len(positions) // _MAX_NUMBERED)
     return {at: str(at) for at in (*positions[:-every:every], positions[-1])}

@@ -160,7 +160,7 @@ def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode
         leaving.reverse()
     results = result_lines([result for node in leaving for result in node.results], 2)
     gradients = [note for node in inside for note in node.notes if note.endswith(".grad")]
-    name, title, repeat = block_words(block, within)
+    name, title, repeat = block_heading(block, within)
 
     family, dtype = "module", box_dtypes.one_of(map(box_dtypes.dtype_of, inside))
     if is_leaf(block) and block.enclosure.kind == "module":
@@ -202,7 +202,7 @@ def model_summary(program: Program) -> str:
     return parameters_text(count) + ("" if parameters.is_complete else " in the graph")
 
 
-def block_words(block: Block, within: str) -> tuple[str, str, str]:
+def block_heading(block: Block, within: str) -> tuple[str, str, str]:
     """Its name, what it is, and how often it repeats."""
     name, title = block.enclosure.path, block.enclosure.title
     if block.enclosure.kind == "module":
@@ -252,16 +252,16 @@ def _weight_rows(rows: Iterable[WeightRow]) -> list[str]:
     """Two weights of one shape share a line."""
     names: dict[str, list[str]] = defaultdict(list)
     for row in dict.fromkeys(rows):
-        names[_weight_facts(row)].append(_TRACED_CONSTANT.sub("constant", row.weight.name))
+        names[_weight_text(row)].append(_TRACED_CONSTANT.sub("constant", row.weight.name))
     lines = [
-        f"{', '.join(alike[at : at + 2])} {facts}"
-        for facts, alike in names.items()
+        f"{', '.join(alike[at : at + 2])} {properties}"
+        for properties, alike in names.items()
         for at in range(0, len(alike), 2)
     ]
     return [part for line in _capped(lines) for part in line.split("\n")]
 
 
-def _weight_facts(row: WeightRow) -> str:
+def _weight_text(row: WeightRow) -> str:
     weight, tensor = row.weight, row.weight.tensor
     if 0 in (tensor.shape or ()):
         text = "(empty)"
@@ -273,7 +273,7 @@ def _weight_facts(row: WeightRow) -> str:
         text = shape_text(tensor)
     part = f"(its {row.part.strip('.')})" if row.part else ""
     text = " ".join(filter(None, [text, row.quantized, part]))
-    activations = dict(tensor.subclass_facts).get("activations")
+    activations = dict(tensor.subclass_properties).get("activations")
     return f"{text}\nactivations {activations}" if activations else text
 
 

@@ -186,9 +186,9 @@ class BoxTree:
         """
         if for_all_copies:
             nodes = [like for node in nodes_in([child]) for like in self._folding.likes(node)]
-            box = self._words_for_all(child, within)
+            box = self._box_of_all_copies(child, within)
         else:
-            nodes, box = list(nodes_in_all_copies([child])), self._words(child, within)
+            nodes, box = list(nodes_in_all_copies([child])), self._plain_box(child, within)
         box = replace(box, members=tuple(key for node in nodes for key in node.members))
         if not self.program.annotations:
             return box
@@ -216,17 +216,17 @@ class BoxTree:
     def _has_frame(self, block: Block) -> bool:
         return self.view.scopes or bool(block.copies) or block.enclosure.kind in ("graph", "region")
 
-    def _words(self, child: Child, within: str) -> Box:
+    def _plain_box(self, child: Child, within: str) -> Box:
         if isinstance(child, Block):
             return box_text.closed_box(child, within, self._users)
         box = box_text.node_box(child, within)
         return replace(box, emphasized=True) if child is self._centre else box
 
-    def _words_for_all(self, child: Child, within: str) -> Box:
+    def _box_of_all_copies(self, child: Child, within: str) -> Box:
         """With the indices that differ between the copies, and what a loop carries."""
         notes = []
         if isinstance(child, Block):
-            box = self._words(child, within)
+            box = self._plain_box(child, within)
             likes = map(self._folding.likes, _outside_inner_repeats(child))
             if any(map(box_text.index_range, likes)):
                 notes.append("an index differs between turns")
@@ -239,7 +239,9 @@ class BoxTree:
 
     def _box_in_its_parent(self, child: Child) -> Box:
         enclosure = enclosure_of(child)
-        return self._words_for_all(child, enclosure.path.rpartition(".")[0] if enclosure else "")
+        return self._box_of_all_copies(
+            child, enclosure.path.rpartition(".")[0] if enclosure else ""
+        )
 
 
 def states_its_value(child: Child) -> bool:

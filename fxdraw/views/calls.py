@@ -26,7 +26,7 @@ _Op = tuple[ViewNode, Stack]
 
 
 @dataclass
-class Call:
+class HelperCall:
     """One call of a helper function."""
 
     function: str
@@ -44,12 +44,12 @@ def stack_of(node: ViewNode) -> Stack:
     return step.node.stack if step else ()
 
 
-def helper_calls(ops: Sequence[ViewNode]) -> list[Call]:
+def helper_calls(ops: Sequence[ViewNode]) -> list[HelperCall]:
     """Outer calls come before those within them. The first frame is the model itself."""
     return list(_calls_at([(node, stack_of(node)) for node in ops], 1))
 
 
-def _calls_at(ops: list[_Op], frame: int) -> Iterator[Call]:
+def _calls_at(ops: list[_Op], frame: int) -> Iterator[HelperCall]:
     """For ops whose stacks have the same functions before `frame`."""
 
     def called(op: _Op) -> tuple[CallSite, str] | None:
@@ -67,7 +67,7 @@ def _calls_at(ops: list[_Op], frame: int) -> Iterator[Call]:
         for in_one_module in _by_module(run, frame):
             for call in _by_call(in_one_module, caller, frame):
                 nodes = [node for node, _ in call]
-                yield Call(function, shared_place([node.place for node in nodes]), nodes)
+                yield HelperCall(function, shared_place([node.place for node in nodes]), nodes)
                 yield from _calls_at(call, frame + 1)
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.views.arrows import Arrow, label_of
 from fxdraw.views.blocks import Block, holds_a_loop, nodes_in
-from fxdraw.views.box_text import block_words
+from fxdraw.views.box_text import block_heading
 from fxdraw.views.box_tree import BoxTree, Ids
 from fxdraw.views.hidden import Hidden, hidden_sentence
 from fxdraw.views.picture import Box, Frame, Link, Picture
@@ -32,7 +32,7 @@ def compose(tree: BoxTree) -> Picture:
             own_id = ids.claim(child)
             if isinstance(child, Block) and tree.is_open(child):
                 enclosure = child.enclosure
-                frames.append(Frame(own_id, frame, enclosure.kind, *block_words(child, within)))
+                frames.append(Frame(own_id, frame, enclosure.kind, *block_heading(child, within)))
                 add_children(
                     child, own_id, enclosure.path if enclosure.kind == "module" else within
                 )

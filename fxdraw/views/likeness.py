@@ -32,13 +32,13 @@ class Likeness:
     def __call__(self, child: Child) -> int:
         if child not in self._of_children:
             if isinstance(child, Block):
-                facts = self._block(child)
+                properties = self._block(child)
             else:
-                facts = self._node(
+                properties = self._node(
                     child, [child.later_call] if child.later_call else child.fx_nodes
                 )
             name = re.sub(r"\d+", "", _own_name(child))
-            self._of_children[child] = self._number((facts, name, self._distinction(child)))
+            self._of_children[child] = self._number((properties, name, self._distinction(child)))
         return self._of_children[child]
 
     def as_turn(self, child: Child) -> int:
@@ -53,13 +53,13 @@ class Likeness:
                 enclosure, distinction = child.enclosure, self._distinction(child)
                 number = self._number((enclosure.kind, enclosure.title, inner, distinction))
             elif isinstance(child, ViewNode) and (unindexed := _without_index(child)):
-                facts = self._node(child, [unindexed]), unindexed.source
-                number = self._number((facts, self._distinction(child)))
+                properties = self._node(child, [unindexed]), unindexed.source
+                number = self._number((properties, self._distinction(child)))
             self._of_turns[child] = number
         return self._of_turns[child]
 
-    def _number(self, facts: Hashable) -> int:
-        return self._numbers.setdefault(facts, len(self._numbers))
+    def _number(self, properties: Hashable) -> int:
+        return self._numbers.setdefault(properties, len(self._numbers))
 
     def _block(self, block: Block) -> Hashable:
         inner = tuple((self(child), _own_name(child)) for child in block.children)
@@ -69,7 +69,7 @@ class Likeness:
         if node.kind not in ("op", "weight") and not (node.step and node.step.label):
             return node  # an input, output or break equals only itself
         return (
-            tuple(map(_fx_facts, fx_nodes)),
+            tuple(map(_fx_signature, fx_nodes)),
             node.module and node.module.title,
             tuple((edge.operand, self._results(edge.source, edge.part)) for edge in node.inputs),
             tuple(
@@ -117,7 +117,7 @@ def _own_name(child: Child) -> str:
     return enclosure.path.rpartition(".")[2] if enclosure and enclosure.kind == "module" else ""
 
 
-def _fx_facts(node: Node) -> Hashable:
+def _fx_signature(node: Node) -> Hashable:
     module = node.module
     if module and module.settings and not module.class_name.startswith("torch."):
         module = replace(module, settings=())  # one such as its index would set each apart
@@ -137,7 +137,7 @@ def _shown_results(results: tuple[Result, ...]) -> Hashable:
 
 def _shown(tensor: Tensor) -> Hashable:
     """Without what no compact box shows, such as whether it needs a gradient."""
-    subclass = tensor.subclass, tensor.stored_dtype, tensor.subclass_facts
+    subclass = tensor.subclass, tensor.stored_dtype, tensor.subclass_properties
     return tensor.dtype, tensor.shape, tensor.device, tensor.layout, tensor.quantization, subclass
 
 

@@ -13,7 +13,7 @@ from fxdraw.graph.model import Node, Weight
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.view_graph import EnclosureKind, NodeKind
 
-#: A line of a box, after its role.
+#: A line of a box, after its style.
 Line = tuple[Literal["detail", "note", "result"], str]
 
 

@@ -22,7 +22,7 @@ _MIN_BARE_COPIES = 4
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Stretch:
     """`count` copies of `period` children each."""
 
     period: int = 1
@@ -110,8 +110,8 @@ class _Siblings:
         #: It saves trying each later start in that stretch, which would take quadratic time.
         self._mixed_until: dict[int, int] = {}
 
-    def longest_run(self, start: int) -> _Run:
-        best = _Run()
+    def longest_run(self, start: int) -> _Stretch:
+        best = _Stretch()
         likes = self._positions[self._kinds[start]]
         first = bisect.bisect_right(likes, start)
         for period in (like - start for like in likes[first : first + _MAX_TRIES]):
@@ -124,7 +124,7 @@ class _Siblings:
                 best = run
         return best
 
-    def _is_worthwhile(self, start: int, run: _Run) -> bool:
+    def _is_worthwhile(self, start: int, run: _Stretch) -> bool:
         first = self._children[start : start + run.period]
         is_bare = all(isinstance(child, ViewNode) and not child.module for child in first)
         second = self._children[start + run.period : start + 2 * run.period]
@@ -134,18 +134,18 @@ class _Siblings:
             return False
         return (run.count - 1) * sum(1 for _ in nodes_in(first)) >= _MIN_SAVED
 
-    def _run(self, start: int, period: int) -> _Run:
+    def _run(self, start: int, period: int) -> _Stretch:
         if start < self._mixed_until.get(period, 0):
-            return _Run(period)
+            return _Stretch(period)
         copies, carries = self._copies(start, period)
         # Only the last copy can have exits of its own, so the run may hold without it.
         for count in (len(copies), len(copies) - 1) if carries else ():
             exits = wiring.exits_of(copies[count - 1], self._readers)
             if count > 1 and wiring.keeps_streams_apart(copies[0], carries, exits):
-                return _Run(period, count)
+                return _Stretch(period, count)
         if carries:
             self._mixed_until[period] = start + (len(copies) - 2) * period
-        return _Run(period) if carries else _Run(period, len(copies), parallel=True)
+        return _Stretch(period) if carries else _Stretch(period, len(copies), parallel=True)
 
     def _copies(self, start: int, period: int) -> tuple[list[wiring.Copy], set[wiring.Carry]]:
         """As many as are wired alike, and what each takes from the one before."""

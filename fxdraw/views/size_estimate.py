@@ -10,7 +10,7 @@ from fxdraw.layout.problem import ROOT, Cluster, Problem
 from fxdraw.layout.rows import assign_rows
 from fxdraw.layout.solve import solve
 from fxdraw.views.blocks import Block, Child, nodes_in
-from fxdraw.views.box_text import block_words
+from fxdraw.views.box_text import block_heading
 from fxdraw.views.picture import Box
 from fxdraw.views.view_graph import ViewNode
 
@@ -74,8 +74,8 @@ class SizeEstimate:
             box = self._box_of(child)
             head = BOLD_LETTER * len(box.title + box.repeat) + SMALL_LETTER * len(box.name) + 12
             lines = (
-                (_LARGE_LETTER if role == "result" else SMALL_LETTER) * len(t)
-                for role, t in box.lines
+                (_LARGE_LETTER if style == "result" else SMALL_LETTER) * len(t)
+                for style, t in box.lines
             )
             border = 8 if box.kind == "closed" else 0
             height = 22 + 12.5 * len(box.lines) + border
@@ -96,7 +96,7 @@ def _add_children(
 
 
 def _cluster(block: Block, parent: int, depth: int) -> Cluster:
-    name, title, repeat = block_words(block, block.enclosure.path.rpartition(".")[0])
+    name, title, repeat = block_heading(block, block.enclosure.path.rpartition(".")[0])
     width = max(BOLD_LETTER * len(name + repeat), SMALL_LETTER * len(title)) + 24
     margin = _FRAME_MARGIN
     return Cluster(parent, depth, margin, margin, _TITLE_HEIGHT, margin, width, corner=width)

@@ -19,7 +19,7 @@ class Generated:
 
 
 @dataclass(eq=False)
-class Part:
+class CompiledPart:
     """What one call of the backend made. Under DDP, a graph has one for each bucket."""
 
     #: The bucket's piece of Dynamo's graph.
@@ -39,7 +39,7 @@ class Compilation:
     #: Such as "rank1". It matters only in a log of several.
     process: str = ""
     dynamo: Program | None = None
-    parts: list[Part] = field(default_factory=list)
+    parts: list[CompiledPart] = field(default_factory=list)
     breaks: list[Break] = field(default_factory=list)
     #: The guard that failed, if the function was compiled before.
     recompiled: str = ""
@@ -50,8 +50,8 @@ class Compilation:
     has_failed: bool = False
     is_cached: bool = False
 
-    def add_part(self) -> Part:
-        self.parts.append(Part())
+    def add_part(self) -> CompiledPart:
+        self.parts.append(CompiledPart())
         return self.parts[-1]
 
 
@@ -72,7 +72,7 @@ class Pass:
     before: Program
     after: Program
     #: The part and the stage that it ran on, or just the compilation.
-    subject: tuple[Compilation, Part | None, str] | None = None
+    subject: tuple[Compilation, CompiledPart | None, str] | None = None
 
 
 class Collector:

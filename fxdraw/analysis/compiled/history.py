@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Container
 from dataclasses import replace
 
-from fxdraw.analysis.compiled.collector import Collector, Compilation, Part, Pass, Snapshot
+from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Pass, Snapshot
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Break, Program, Source
@@ -21,7 +21,7 @@ _STAGE = re.compile(r"(\.bucket_\d+)?\.(forward|backward)$")
 def history_of(collector: Collector, earlier: History) -> History:
     """`earlier` is what a recording held when it was loaded, and comes first."""
     processes = {each.process for each in collector.entries if not isinstance(each, Pass)}
-    writer = _Writer(earlier, names_processes=len(processes) > 1)
+    writer = _HistoryWriter(earlier, names_processes=len(processes) > 1)
     for entry in collector.entries:
         if isinstance(entry, Compilation):
             writer.add_compilation(entry)
@@ -49,7 +49,7 @@ def _unused(wish: str, taken: Container[str]) -> str:
     return name
 
 
-class _Writer:
+class _HistoryWriter:
     def __init__(self, earlier: History, *, names_processes: bool) -> None:
         self._names_processes = names_processes
         self._programs = {program.name: program for program in earlier.programs}
@@ -59,7 +59,7 @@ class _Writer:
         self._lines: dict[tuple[str, int], Source] = {}
         self._last_step: Program | None = None
         self._counts: Counter[tuple[str, str]] = Counter()
-        self._names: dict[Compilation | Part, str] = {}
+        self._names: dict[Compilation | CompiledPart, str] = {}
         #: The graph that each process compiled last. The overview is of the first process alone.
         self._latest: dict[str, str] = {}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable
 from dataclasses import replace
 
-from fxdraw.analysis.compiled.collector import Part
+from fxdraw.analysis.compiled.collector import CompiledPart
 from fxdraw.analysis.compiled.kernels import with_kernels
 from fxdraw.analysis.liveness import bytes_behind, timeline_of
 from fxdraw.analysis.memory import bytes_by_node
@@ -18,7 +18,7 @@ from fxdraw.graph.scopes import fill_scopes
 from fxdraw.graph.values import Group, Ref
 
 
-def explained_stages(part: Part, source: Program | None) -> dict[str, Program]:
+def explained_stages(part: CompiledPart, source: Program | None) -> dict[str, Program]:
     """The part's graphs by their stage. `source` is the graph that they were made of."""
     forward, stages = part.graphs.get("forward"), dict(part.graphs)
     if forward:

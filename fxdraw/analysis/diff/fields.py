@@ -236,27 +236,27 @@ def _storage_differs(old: Tensor, new: Tensor, is_given: bool) -> bool:
         return True
     if not (old.subclass and new.subclass):
         return is_given and old.subclass != new.subclass
-    facts = [(tensor.stored_dtype, tensor.subclass_facts) for tensor in (old, new)]
-    if all(map(any, facts)):
-        return facts[0] != facts[1] or old.subclass != new.subclass
+    properties = [(tensor.stored_dtype, tensor.subclass_properties) for tensor in (old, new)]
+    if all(map(any, properties)):
+        return properties[0] != properties[1] or old.subclass != new.subclass
     return old.subclass != new.subclass and UNKNOWN_SUBCLASS not in (old.subclass, new.subclass)
 
 
 def _tensor_texts(old: Tensor, new: Tensor) -> tuple[str, str]:
     """With as many facts as it takes for them to differ."""
     first, second = tensor_text(old), tensor_text(new)
-    for fact in "subclass_facts", "subclass", "device", "dtype", "quantization":
-        if first == second and getattr(old, fact) != getattr(new, fact):
+    for each in "subclass_facts", "subclass", "device", "dtype", "quantization":
+        if first == second and getattr(old, each) != getattr(new, each):
             first, second = (
-                f"{first}, {_fact_text(old, fact)}",
-                f"{second}, {_fact_text(new, fact)}",
+                f"{first}, {_fact_text(old, each)}",
+                f"{second}, {_fact_text(new, each)}",
             )
     return first, second
 
 
-def _fact_text(tensor: Tensor, fact: str) -> str:
-    if fact == "subclass_facts":
-        return ", ".join(map(" ".join, tensor.subclass_facts)) or "plain"
-    if fact == "quantization" and (known := tensor.quantization):
+def _fact_text(tensor: Tensor, each: str) -> str:
+    if each == "subclass_facts":
+        return ", ".join(map(" ".join, tensor.subclass_properties)) or "plain"
+    if each == "quantization" and (known := tensor.quantization):
         return f"{known.scheme} {known.scales[:1]} {known.zero_points[:1]} axis {known.axis}"
-    return str(getattr(tensor, fact))
+    return str(getattr(tensor, each))

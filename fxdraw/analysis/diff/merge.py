@@ -20,7 +20,7 @@ _Address = tuple[str, str]
 
 
 def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -> Program:
-    draft = _Draft(before, after)
+    draft = _MergedProgram(before, after)
     for diff in diffs:
         if diff.after.nodes:
             _Merging(draft, diff).run()
@@ -36,7 +36,7 @@ def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -
     return replace(program, functions=all_functions([after.functions, before.functions]))
 
 
-class _Draft:
+class _MergedProgram:
     """The merged program in the making."""
 
     def __init__(self, before: Program, after: Program) -> None:
@@ -92,7 +92,7 @@ def _free(wish: str, taken: Container[str]) -> str:
 class _Merging:
     """Puts the differences of one flat graph back into the graphs that it was made of."""
 
-    def __init__(self, draft: _Draft, diff: GraphDiff) -> None:
+    def __init__(self, draft: _MergedProgram, diff: GraphDiff) -> None:
         self._draft, self._diff = draft, diff
         self._before, self._after = diff.before, diff.after
         #: In each use of a graph, the node that gives each value of the flat graph.

@@ -174,7 +174,7 @@ def _difference_text(difference: Difference) -> str:
 
 def _caveats(program: Program, found: Measurements) -> Iterator[str]:
     for name, each in bad_inputs(program, found.ranges).items():
-        yield f"The input {name} already holds {_nonfinite_words(each)}."
+        yield f"The input {name} already holds {_nonfinite_text(each)}."
     if found.has_made_up_values:
         yield (
             "No other rank was asked for its data, so results that depend on it were not "
@@ -190,7 +190,7 @@ def _caveats(program: Program, found: Measurements) -> Iterator[str]:
         yield f"These ran, but fxdraw could not measure all of them: {nodes} ({reason})."
 
 
-def _nonfinite_words(found: Range) -> str:
+def _nonfinite_text(found: Range) -> str:
     if not found.has_nan:
         return "inf"
     return "NaN" if replace(found, has_nan=False).is_finite else "NaN and inf"

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch._dynamo import exc
 
-from fxdraw.analysis.compiled.collector import Collector, Compilation, Generated, Part, Pass
+from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated, Pass
 from fxdraw.capture.compile.snapshot import snapshot
 from fxdraw.errors import one_line
 from fxdraw.graph.model import Program
@@ -30,7 +30,7 @@ class _Current(threading.local):
     compilation: Compilation | None = None
     bucket: Program | None = None
     provenance: str = ""
-    subject: tuple[Compilation, Part | None, str] | None = None
+    subject: tuple[Compilation, CompiledPart | None, str] | None = None
 
 
 class Listener:
@@ -148,14 +148,14 @@ class Listener:
         """A backend may be called without Dynamo, and export has ways of its own."""
         return self._current.compilation or self.collector.begin(function_name(function))
 
-    def _partition(self, original: Any, part: Part, *args: Any, **kwargs: Any) -> Any:
+    def _partition(self, original: Any, part: CompiledPart, *args: Any, **kwargs: Any) -> Any:
         """The backward graph says what is saved, even if it is never compiled."""
         graphs = original(*args, **kwargs)
         with self.guarded():
             part.planned_backward = snapshot(graphs[1], "graph")
         return graphs
 
-    def _watched(self, compiler: Any, subject: tuple[Compilation, Part, str]) -> Any:
+    def _watched(self, compiler: Any, subject: tuple[Compilation, CompiledPart, str]) -> Any:
         inner = getattr(compiler, "compiler_fn", compiler)
 
         def compile_stage(module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -167,12 +167,12 @@ class Listener:
         hidden = torch.compiler.disable(compile_stage)
         if inner is compiler:
             return hidden
-        twin = copy.copy(compiler)  # only this class may use the cache, so it must stay one
-        twin.compiler_fn = hidden
-        return twin
+        duplicate = copy.copy(compiler)  # only this class may use the cache, so it must stay one
+        duplicate.compiler_fn = hidden
+        return duplicate
 
     def _compile_stage(
-        self, subject: tuple[Compilation, Part, str], module: Any, run: Callable[[], Any]
+        self, subject: tuple[Compilation, CompiledPart, str], module: Any, run: Callable[[], Any]
     ) -> Any:
         (_, part, stage), outer = subject, self._current.subject
         with self.guarded():

@@ -9,7 +9,7 @@ from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from fxdraw.capture.read.functions import with_functions
-from fxdraw.capture.read.program import Facts, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import read_results
 from fxdraw.graph.model import Graph, Program, Tensor, Weight, WeightKind
 from fxdraw.readers.labels import variable_name
@@ -22,14 +22,14 @@ def snapshot(module: fx.GraphModule, name: str, whole: Program | None = None) ->
     """`whole` is the graph that it is a piece of, whose inputs it has under the same names."""
     inputs = module.graph.find_nodes(op="placeholder")
     known = {node.name: node.holds for node in whole.graphs[0].nodes} if whole else {}
-    facts = Facts(
+    metadata = CaptureMetadata(
         lifted={n.name: weight for n in inputs if (weight := known.get(n.name) or _lifted(n))},
         input_labels={node.name: variable_name(str(node.target)) for node in inputs},
         edited=True,
         is_compiled=True,
     )
     with unset_fake_temporarily():
-        graphs = read_graphs(module, name, facts)
+        graphs = read_graphs(module, name, metadata)
     return with_functions(Program(name, tuple(map(_in_order, graphs)), (name,)))
 
 

@@ -27,7 +27,7 @@ class Place(abc.ABC):
         """`names_in_use` has the names and keys that the model's code mentions."""
 
 
-class Entries(Place):
+class KeyedValues(Place):
     """Values by key: a dict's items, or an object's attributes, or some globals."""
 
     def __init__(
@@ -104,40 +104,40 @@ class LruCache(Place):
         return {id(value): value for value in held}
 
 
-def items_of_dict(container: dict[Any, Any]) -> Entries:
+def items_of_dict(container: dict[Any, Any]) -> KeyedValues:
     base: Any = collections.OrderedDict if isinstance(container, collections.OrderedDict) else dict
-    return Entries(
+    return KeyedValues(
         lambda: dict(base.items(container)),
         functools.partial(base.__setitem__, container),
         functools.partial(base.__delitem__, container),
     )
 
 
-def attributes_of_instance(instance: object) -> Entries:
-    return Entries(
+def attributes_of_instance(instance: object) -> KeyedValues:
+    return KeyedValues(
         functools.partial(attributes.attributes_of, instance),
         functools.partial(attributes.set_attribute, instance),
         functools.partial(attributes.delete_attribute, instance),
     )
 
 
-def attributes_of_class(kind: type) -> Entries:
-    return Entries(
+def attributes_of_class(kind: type) -> KeyedValues:
+    return KeyedValues(
         lambda: dict(vars(kind)), functools.partial(setattr, kind), functools.partial(delattr, kind)
     )
 
 
-def some_globals(scope: dict[str, Any], names: list[str]) -> Entries:
+def some_globals(scope: dict[str, Any], names: list[str]) -> KeyedValues:
     def read() -> dict[str, Any]:
         return {name: scope[name] for name in names if name in scope}
 
-    return Entries(read, scope.__setitem__, scope.__delitem__)
+    return KeyedValues(read, scope.__setitem__, scope.__delitem__)
 
 
-def content_of_cell(cell: types.CellType) -> Entries:
+def content_of_cell(cell: types.CellType) -> KeyedValues:
     def read() -> dict[str, Any]:
         with contextlib.suppress(ValueError):  # a variable that is not yet set
             return {"cell_contents": cell.cell_contents}
         return {}
 
-    return Entries(read, functools.partial(setattr, cell), functools.partial(delattr, cell))
+    return KeyedValues(read, functools.partial(setattr, cell), functools.partial(delattr, cell))

@@ -40,7 +40,7 @@ class _ReferenceFailed(BaseException):
 
 
 @dataclass(frozen=True)
-class _Result:
+class _HeldResult:
     site: Site
     #: Of the loop that it lies in, if any.
     turn: int
@@ -57,10 +57,10 @@ def compare_runs(model: GraphRun, reference: GraphRun, found: Measurements) -> N
     diffs = compare(*programs)
     comparer = _Comparer(diffs, found)
 
-    def run_reference(hand_over: Callable[[_Result], None]) -> None:
+    def run_reference(hand_over: Callable[[_HeldResult], None]) -> None:
         with isolated_within() as sandbox:
             reference.run_in(sandbox, _Results(programs[0], comparer.old_sites, hand_over))
-            hand_over(_Result(Site("", 0), 0, {}))  # it must not leave its sandbox out of turn
+            hand_over(_HeldResult(Site("", 0), 0, {}))  # it must not leave its sandbox out of turn
 
     try:
         with isolated() as sandbox, Lockstep(run_reference) as results:
@@ -75,7 +75,7 @@ def compare_runs(model: GraphRun, reference: GraphRun, found: Measurements) -> N
 class _Results:
     """A visitor that hands on the tensors of each node."""
 
-    def __init__(self, program: Program, sites: Sites, take: Callable[[_Result], None]) -> None:
+    def __init__(self, program: Program, sites: Sites, take: Callable[[_HeldResult], None]) -> None:
         self._sites, self._take = sites, take
         self._visits: Counter[str] = Counter()
         self._outputs = {n.name: n.labels for n in program.graphs[0].nodes if n.op == "output"}
@@ -92,7 +92,7 @@ class _Results:
             if visit.key in self._outputs:
                 results = _by_label(visit.args, self._outputs[visit.key])
             tensors = {path: t for path, t in results.items() if isinstance(t, torch.Tensor)}
-            self._take(_Result(Site(visit.key, use), turn, tensors))
+            self._take(_HeldResult(Site(visit.key, use), turn, tensors))
         return value
 
 
@@ -124,7 +124,7 @@ class _Comparer:
                 self._due[self.new_sites.of(diff.after, each.measured)].append((diff, each))
                 self.needs.update(self.old_sites.of(diff.before, old) for old in each.candidates)
 
-    def take(self, reference: _Reference, result: _Result) -> None:
+    def take(self, reference: _Reference, result: _HeldResult) -> None:
         """Compare one result of the model."""
         for diff, counterpart in self._due.get(result.site, ()):
             options = []
@@ -142,7 +142,7 @@ class _Comparer:
                 self._note((diff.after, counterpart.name), max(options, key=_closeness))
             self._moment += 1
 
-    def _difference(self, expected: _Tensors, result: _Result) -> Difference | None:
+    def _difference(self, expected: _Tensors, result: _HeldResult) -> Difference | None:
         """The worst of all the tensors that both have."""
         pairs = [(expected[path], t) for path, t in result.tensors.items() if path in expected]
         if not pairs and len(expected) == len(result.tensors):
@@ -157,7 +157,7 @@ class _Comparer:
         return found
 
     def _of_other_outputs(
-        self, expected: _Tensors, result: _Result, found: Difference | None
+        self, expected: _Tensors, result: _HeldResult, found: Difference | None
     ) -> Difference | None:
         """The same tensors in another container agree, and one more or less does not."""
         is_repacked = len(expected) == len(result.tensors) and expected.keys().isdisjoint(
@@ -180,7 +180,7 @@ def _closeness(comparison: Comparison) -> tuple[bool, float]:
 class _Reference:
     """Runs the reference on demand, and keeps the results that are needed later."""
 
-    def __init__(self, results: Iterator[_Result], comparer: _Comparer) -> None:
+    def __init__(self, results: Iterator[_HeldResult], comparer: _Comparer) -> None:
         self._results, self._needs = results, comparer.needs
         self._positions = comparer.old_sites.positions
         self._position: float = -1

@@ -16,7 +16,7 @@ from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, PendingNode
 from fxdraw.capture.measure.visits import Visit, VisitFailed, Visitor
 from fxdraw.capture.read.nested import fetch, find_graphs
-from fxdraw.capture.read.program import Facts, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import describe
 from fxdraw.capture.read.weights import all_parameters
 from fxdraw.graph.model import BACKWARD, MethodName, Program, Result
@@ -39,7 +39,7 @@ class GraphRun:
         name: str,
         module: fx.GraphModule,
         inputs: Sequence[Any],
-        facts: Facts,
+        metadata: CaptureMetadata,
         sandbox: Sandbox,
     ) -> None:
         if has_lazy_weights(module):
@@ -48,8 +48,8 @@ class GraphRun:
         self.has_made_up_values = sandbox.has_made_up_values
         self.needs_guard: set[str] = set()
         self.written: Set[int] = frozenset()
-        self._name, self._module, self._inputs, self._facts = name, module, inputs, facts
-        self._has_backward = any(BACKWARD in scopes for scopes in facts.scopes.values())
+        self._name, self._module, self._inputs, self._metadata = name, module, inputs, metadata
+        self._has_backward = any(BACKWARD in scopes for scopes in metadata.scopes.values())
         self._results: dict[fx.Node, tuple[Result, ...]] = {}
         self._keys: dict[fx.Node, str] = {}
         for graph, owner in find_graphs(module, name).modules.items():
@@ -58,16 +58,16 @@ class GraphRun:
 
     def program(self) -> Program:
         """For pairing its nodes with those of another. It lacks what only pictures need."""
-        graphs = tuple(read_graphs(self._module, self._name, self._facts))
+        graphs = tuple(read_graphs(self._module, self._name, self._metadata))
         # Pairing asks only whether the user made the graph, and not which tracer did.
-        method: MethodName = "given" if self._facts.edited else "export"
+        method: MethodName = "given" if self._metadata.edited else "export"
         parameters = all_parameters(self._module)
         return Program(self._name, graphs, (self._name,), method, parameters=parameters)
 
     def keep_results(self, *, has_failed: bool) -> None:
         """Let the program have what the nodes returned, in place of what the graph says."""
         unreached = dict.fromkeys(self._keys, ()) if has_failed else {}
-        self._facts.results = unreached | self._results
+        self._metadata.results = unreached | self._results
 
     def run(self, visitor: Visitor) -> None:
         with isolated() as sandbox:

@@ -47,12 +47,12 @@ class RecordedRun:
                 self._options, self._keys = {}, keys
 
     def _record(self) -> Any:
-        observer = _Observer(lambda number: None, lambda visit, _: visit.run())
+        observer = _MeasuringObserver(lambda number: None, lambda visit, _: visit.run())
         self._keys = observer.names
         return _run(self._call, self._name, observer, self._options)
 
     def run(self, visitor: Visitor) -> None:
-        observer = _Observer(self._keys.get, visitor, ends=self.program.graphs[0].nodes)
+        observer = _MeasuringObserver(self._keys.get, visitor, ends=self.program.graphs[0].nodes)
         try:
             _run(self._call, self._name, observer, self._options)
         except ModelFailed as failed:
@@ -67,19 +67,19 @@ class RecordedRun:
 def memory_of_model(call: Call, name: str) -> Timeline | None:
     """The timeline of the model's own run. None if that fails, or cannot be followed."""
     found = Measurements()
-    observer = _Observer(str, Inspection([AllocationProbe(found.memory)], found))
+    observer = _MeasuringObserver(str, Inspection([AllocationProbe(found.memory)], found))
     with contextlib.suppress(Exception):
         _run(call, name, observer, {})
         return None if found.unmeasured else found.memory
     return None
 
 
-def _run(call: Call, name: str, observer: _Observer, options: dict[str, Any]) -> Any:
+def _run(call: Call, name: str, observer: _MeasuringObserver, options: dict[str, Any]) -> Any:
     with torch.set_grad_enabled(options.get("freeze") is False):
         return run_once(call, name, observer=observer, **options)
 
 
-class _Observer(Observer):
+class _MeasuringObserver(Observer):
     """
     Args:
         key_of: Gives the key of a call by its number, or None for one that has no node.

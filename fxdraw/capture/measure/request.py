@@ -17,7 +17,7 @@ from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.isolation.wrappers import unwrap
 from fxdraw.capture.measure.graph_run import GraphRun
 from fxdraw.capture.measure.interpreter import positional
-from fxdraw.capture.methods.exported import facts_of_module, read_exported
+from fxdraw.capture.methods.exported import metadata_of_module, read_exported
 from fxdraw.capture.methods.make_fx import with_backward
 from fxdraw.capture.methods.table import METHODS, Method
 from fxdraw.capture.read.nested import has_graph
@@ -29,7 +29,7 @@ _TRACERS = [name for name, method in METHODS.items() if method.can_measure]
 
 
 @dataclass(frozen=True)
-class Request:
+class ProfileRequest:
     """A model with its inputs, and how to capture it."""
 
     model: Any
@@ -49,7 +49,7 @@ class Request:
         name: str | None,
         capture: str,
         backward: bool,
-    ) -> Request:
+    ) -> ProfileRequest:
         choose("capture", capture, ("auto", *_TRACERS, "run"))
         if backward and capture not in ("auto", "make_fx"):
             raise InputError("backward=True uses make_fx: leave out capture.")
@@ -81,26 +81,28 @@ class Request:
         return is_a_graph and self.capture == "auto" and not self.backward
 
 
-def with_graph(request: Request, use: Callable[[GraphRun], None]) -> Program:
+def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Program:
     """Call `use` while the graph can run, and then read it."""
     model, call, name = request.model, request.call, request.name
 
-    def take(module: Any, inputs: Sequence[Any], facts: Any, sandbox: Sandbox) -> None:
-        use(GraphRun(name, module, inputs, facts, sandbox))
+    def take(module: Any, inputs: Sequence[Any], metadata: Any, sandbox: Sandbox) -> None:
+        use(GraphRun(name, module, inputs, metadata, sandbox))
 
     if not request.runs_as_given:
         return with_members(first_that_works(call, name, _methods(request), take), call.model)
     with isolated() as sandbox:
         if isinstance(model, ExportedProgram):
             inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
-            return read_exported(model, name, lambda m, facts: take(m, inputs, facts, sandbox))
-        module, facts = sandbox.copy(model), facts_of_module(model)
+            return read_exported(
+                model, name, lambda m, metadata: take(m, inputs, metadata, sandbox)
+            )
+        module, metadata = sandbox.copy(model), metadata_of_module(model)
         if _sets_itself_up(model):
             with contextlib.suppress(Exception):  # the run will say why
                 args, kwargs = sandbox.copy_inputs((call.args, call.kwargs))
                 module(*args, **kwargs)
-        take(module, positional(module, call.args, call.kwargs), facts, sandbox)
-        program = Program(name, tuple(read_graphs(module, name, facts)), (name,))
+        take(module, positional(module, call.args, call.kwargs), metadata, sandbox)
+        program = Program(name, tuple(read_graphs(module, name, metadata)), (name,))
     return with_members(program, model)
 
 
@@ -113,7 +115,7 @@ def _sets_itself_up(model: Any) -> bool:
     )
 
 
-def _methods(request: Request) -> list[Method]:
+def _methods(request: ProfileRequest) -> list[Method]:
     if request.backward:
         return [Method("make_fx", with_backward)]
     if request.capture != "auto":

@@ -19,7 +19,7 @@ from fxdraw.capture.measure.comparison import compare_runs
 from fxdraw.capture.measure.graph_run import GraphRun
 from fxdraw.capture.measure.inspection import inspect
 from fxdraw.capture.measure.recorded_run import RecordedRun, memory_of_model
-from fxdraw.capture.measure.request import Request, with_graph
+from fxdraw.capture.measure.request import ProfileRequest, with_graph
 from fxdraw.capture.measure.visits import Visit, VisitFailed, Visitor
 from fxdraw.capture.methods.run.method import runs_unwatched
 from fxdraw.errors import CaptureError, InputError, one_line
@@ -30,7 +30,9 @@ class _GraphIsWrong(Exception):
     """The graph fails where the model does not, so another method of capture must do."""
 
 
-def measure(request: Request, reference: Request | None) -> tuple[Program, Measurements]:
+def measure(
+    request: ProfileRequest, reference: ProfileRequest | None
+) -> tuple[Program, Measurements]:
     """By one graph of the model or, where no tracer gives a true one, by a recorded run."""
     if reference and request.capture == "run":
         raise InputError('A comparison with a reference needs graphs: leave out capture="run".')
@@ -51,7 +53,7 @@ def measure(request: Request, reference: Request | None) -> tuple[Program, Measu
 
 
 def _measure_graph(
-    request: Request, reference: Request | None, progress: _Progress
+    request: ProfileRequest, reference: ProfileRequest | None, progress: _Progress
 ) -> tuple[Program, Measurements]:
     attempts: list[Measurements] = []
     # Not raised at once, or the next method of capture would be tried for the model.
@@ -84,14 +86,14 @@ def _measure_graph(
     return program, attempts[-1]
 
 
-def _with_memory_of_model(request: Request, found: Measurements) -> Measurements:
+def _with_memory_of_model(request: ProfileRequest, found: Measurements) -> Measurements:
     is_traced = not (request.runs_as_given or request.backward or found.failure)
     if is_traced and (own := memory_of_model(request.call, request.name)):
         found.memory, found.is_memory_of_model = memory.in_terms_of(found.memory, own), True
     return found
 
 
-def _compare(run: GraphRun, reference: Request, found: Measurements) -> None:
+def _compare(run: GraphRun, reference: ProfileRequest, found: Measurements) -> None:
     def take(other: GraphRun) -> None:
         try:
             compare_runs(run, other, found)

@@ -13,7 +13,7 @@ from fxdraw.capture.call import has_lazy_weights
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.measure.interpreter import Interpreter, NodeFailed, PendingNode, positional
 from fxdraw.capture.read.effects import Watch, operands_of
-from fxdraw.capture.read.program import Facts
+from fxdraw.capture.read.program import CaptureMetadata
 from fxdraw.capture.read.tensors import describe, replace_tensors
 from fxdraw.errors import InputError, one_line
 from fxdraw.readers.stacks import innermost_frame
@@ -23,7 +23,7 @@ def propagate(
     module: fx.GraphModule,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
-    facts: Facts,
+    metadata: CaptureMetadata,
     sandbox: Sandbox,
 ) -> None:
     """Run a graph on fake tensors, which compute nothing, or on real ones where those fail.
@@ -38,13 +38,13 @@ def propagate(
             inputs = scratch.copy((args, kwargs))
             inputs = replace_tensors(inputs, lambda t: mode.from_tensor(t.detach()))
             with mode:
-                _run(copied, *inputs, facts=facts)
+                _run(copied, *inputs, metadata=metadata)
             return
     if has_lazy_weights(module):
-        _run(module, *sandbox.copy_inputs((args, kwargs)), facts=facts)
+        _run(module, *sandbox.copy_inputs((args, kwargs)), metadata=metadata)
         return
     with isolated() as scratch:
-        _run(scratch.copy(module), *scratch.copy_inputs((args, kwargs)), facts=facts)
+        _run(scratch.copy(module), *scratch.copy_inputs((args, kwargs)), metadata=metadata)
 
 
 def _needs_values(module: fx.GraphModule) -> bool:
@@ -59,13 +59,17 @@ def _needs_values(module: fx.GraphModule) -> bool:
 
 
 def _run(
-    module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any], *, facts: Facts
+    module: fx.GraphModule,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    *,
+    metadata: CaptureMetadata,
 ) -> None:
     def note_results(pending: PendingNode) -> Any:
         watch = Watch([pending.values[operand] for operand in operands_of(pending.node)])
         value = pending.run()
-        facts.results[pending.node] = describe(value)
-        facts.observations[pending.node] = watch.result(value)
+        metadata.results[pending.node] = describe(value)
+        metadata.observations[pending.node] = watch.result(value)
         return value
 
     try:

@@ -18,7 +18,7 @@ from fxdraw.capture.call import Call, Flat, labelled_outputs
 from fxdraw.capture.isolation.functions import with_variables
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.methods import dynamo_hooks
-from fxdraw.capture.read.program import Facts, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import describe, describe_tensor, leaves
 from fxdraw.capture.read.values import class_name
 from fxdraw.errors import InputError
@@ -30,7 +30,7 @@ from fxdraw.readers.scopes import read_scopes
 
 
 @dataclass
-class _Run:
+class _CompiledRun:
     """One run of a compiled graph."""
 
     module: fx.GraphModule
@@ -53,7 +53,7 @@ def by_dynamo(call: Call, name: str) -> Program:
     with isolated() as sandbox, contextlib.ExitStack() as cleanup:
         flat = Flat(call, sandbox)
         paths = {id(module): path for path, module in flat.owner.named_modules()}
-        runs: list[_Run] = []
+        runs: list[_CompiledRun] = []
         cleanup.callback(runs.clear)  # Dynamo keeps the backend, and must not keep these tensors
 
         def backend(module: fx.GraphModule, _: object) -> Callable[..., Any]:
@@ -65,7 +65,7 @@ def by_dynamo(call: Call, name: str) -> Program:
                 running = dynamo_hooks.running_modules(paths)
                 scopes = tuple(Scope(paths[id(m)], class_name(m)) for m in running if paths[id(m)])
                 own = {**roots, "self": scopes[-1].path} if scopes and "self" in roots else roots
-                runs.append(_Run(module, own, scopes, inputs, outputs))
+                runs.append(_CompiledRun(module, own, scopes, inputs, outputs))
                 return outputs
 
             return run
@@ -96,7 +96,7 @@ def by_dynamo(call: Call, name: str) -> Program:
     return program
 
 
-def _return_all(run: _Run, outputs: list[tuple[str, Any]], inputs: Sequence[Any]) -> None:
+def _return_all(run: _CompiledRun, outputs: list[tuple[str, Any]], inputs: Sequence[Any]) -> None:
     """Make the graph return what the model does. Dynamo leaves an input or a repeat to Python."""
     graph = run.module.graph
     (end,) = graph.find_nodes(op="output")
@@ -150,7 +150,7 @@ def _weights(owner: nn.Module) -> dict[int, Weight]:
 
 
 def _program(
-    name: str, runs: list[_Run], weights: Mapping[int, Weight], labels: dict[int, str]
+    name: str, runs: list[_CompiledRun], weights: Mapping[int, Weight], labels: dict[int, str]
 ) -> Program:
     several = sum(run.has_tensors for run in runs) > 1
     names: list[str] = []
@@ -171,14 +171,14 @@ def _program(
             if isinstance(value, torch.Tensor):
                 labels.setdefault(id(value), node.name)
         output_labels = [labels.get(id(value), node.name) for node, value in returned]
-        facts = Facts(
+        metadata = CaptureMetadata(
             lifted={key: weights[id(value)] for key, value in given if id(value) in weights},
             input_labels={key: labels.get(id(v)) or _label(key, v) for key, v in given},
             output_labels=[*run.output_labels, *output_labels[len(run.output_labels) :]],
             roots=run.roots,
             scopes={node: _scopes(node, run) for node in nodes},
         )
-        graphs += read_graphs(run.module, names[-1], facts)
+        graphs += read_graphs(run.module, names[-1], metadata)
     notes = ["Captured with Dynamo: only the path that these inputs took."]
     if breaks or several:
         notes.append("What ran in plain Python, around the graphs, is not shown.")
@@ -190,7 +190,7 @@ def _label(placeholder: str, value: object) -> str:
     return variable_name(placeholder) if describe(value) else type(value).__name__
 
 
-def _scopes(node: fx.Node, run: _Run) -> Scopes:
+def _scopes(node: fx.Node, run: _CompiledRun) -> Scopes:
     inner = read_scopes(node.meta.get("nn_module_stack"), {"target": "", **run.roots})
     known = {scope.path for scope in run.scopes}
     return run.scopes + tuple(scope for scope in inner if scope.path not in known)

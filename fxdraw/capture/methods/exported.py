@@ -19,7 +19,7 @@ from fxdraw.capture.attempt import ASSIGNED_DATA, Incomplete
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.threads import patched_for_this_thread
-from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.reader import lifted_weights
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import running_stack
@@ -47,11 +47,16 @@ def by_export(
             program = torch.export.export(
                 flat.module, inputs, dynamic_shapes=shapes if any(dynamic) else None, strict=False
             )
-        facts = _facts(program, flat.input_labels, flat.output_labels)
-        facts.symbols, bounds, fixed = _read_dimensions(program, dynamic, flat.input_labels)
+        metadata = _metadata(program, flat.input_labels, flat.output_labels)
+        metadata.symbols, bounds, fixed = _read_dimensions(program, dynamic, flat.input_labels)
         if run:
-            run(program.graph_module, program._graph_module_flat_inputs(inputs, {}), facts, sandbox)
-        graphs = read_graphs(program.graph_module, name, facts)
+            run(
+                program.graph_module,
+                program._graph_module_flat_inputs(inputs, {}),
+                metadata,
+                sandbox,
+            )
+        graphs = read_graphs(program.graph_module, name, metadata)
     notes = ("Captured with torch.export: only the path that these inputs took.", *fixed)
     captured = Program(name, tuple(graphs), (name,), "export", notes, bounds=bounds)
     if any(_CHECK_OF_DATA in node.target for graph in graphs for node in graph.nodes):
@@ -138,23 +143,23 @@ def _dotless(path: str) -> str:
 def read_exported(
     program: ExportedProgram,
     name: str,
-    run: Callable[[torch.fx.GraphModule, Facts], None] | None = None,
+    run: Callable[[torch.fx.GraphModule, CaptureMetadata], None] | None = None,
 ) -> Program:
     inputs = _paths(program.call_spec.in_spec)
     names = getattr(program.module_call_graph[0].signature, "forward_arg_names", None) or []
     labels = [input_label(p, names) or node.name for node, p in zip(_user_inputs(program), inputs)]
     outputs = list(map(output_label, _paths(program.call_spec.out_spec)))
-    facts = _facts(program, labels, outputs)
-    facts.symbols, facts.edited = _symbol_names(program), True
+    metadata = _metadata(program, labels, outputs)
+    metadata.symbols, metadata.edited = _symbol_names(program), True
     if run:
-        run(program.graph_module, facts)
-    graphs = tuple(read_graphs(program.graph_module, name, facts))
-    return Program(name, graphs, (name,), bounds=bounds_of(program, facts.symbols))
+        run(program.graph_module, metadata)
+    graphs = tuple(read_graphs(program.graph_module, name, metadata))
+    return Program(name, graphs, (name,), bounds=bounds_of(program, metadata.symbols))
 
 
-def facts_of_module(module: torch.fx.GraphModule) -> Facts:
+def metadata_of_module(module: torch.fx.GraphModule) -> CaptureMetadata:
     """Of a graph that the user made. That of `program.module()` has flat inputs and outputs."""
-    facts = Facts(edited=True)
+    metadata = CaptureMetadata(edited=True)
     outputs = [node for node in module.graph.nodes if node.op == "output" and node.args]
     returned = list(leaves(outputs[0].args[0])) if outputs else []
     labels = [output_label(path) for path, _ in returned]
@@ -163,13 +168,15 @@ def facts_of_module(module: torch.fx.GraphModule) -> Facts:
         inputs = module.graph.find_nodes(op="placeholder")
         found = (input_label(path, trees.orig_args) for path in _paths(trees.in_spec))
         if isinstance(getattr(module, "range_constraints", None), dict):  # as export lays them out
-            facts.input_labels = {node.name: label for node, label in zip(inputs, found) if label}
+            metadata.input_labels = {
+                node.name: label for node, label in zip(inputs, found) if label
+            }
     elif calls := getattr(module, "module_call_graph", None):  # of torch.export.unflatten
         labels = list(map(output_label, _paths(calls[0].signature.out_spec)))
     if len(labels) == len(returned):
         nodes = (isinstance(leaf, torch.fx.Node) for _, leaf in returned)
-        facts.output_labels = list(itertools.compress(labels, nodes))
-    return facts
+        metadata.output_labels = list(itertools.compress(labels, nodes))
+    return metadata
 
 
 def bounds_of(program: Any, names: Mapping[str, str]) -> tuple[Bound, ...]:
@@ -202,7 +209,7 @@ def _user_inputs(program: ExportedProgram) -> list[torch.fx.Node]:
     return [node for node, spec in zip(nodes, specs) if spec.kind.name == "USER_INPUT"]
 
 
-def _facts(program: ExportedProgram, inputs: list[str], outputs: list[str]) -> Facts:
+def _metadata(program: ExportedProgram, inputs: list[str], outputs: list[str]) -> CaptureMetadata:
     returned = next(node for node in reversed(program.graph.nodes) if node.op == "output").args[0]
     given, labels = iter(outputs), []
     for spec, value in zip(program.graph_signature.output_specs, returned):
@@ -210,7 +217,7 @@ def _facts(program: ExportedProgram, inputs: list[str], outputs: list[str]) -> F
         label = next(given, "output") if own else f"updates.{spec.target or spec.arg.name}"
         labels += [label] * isinstance(value, torch.fx.Node)
     input_labels = {node.name: label for node, label in zip(_user_inputs(program), inputs)}
-    return Facts(lifted_weights(program), input_labels=input_labels, output_labels=labels)
+    return CaptureMetadata(lifted_weights(program), input_labels=input_labels, output_labels=labels)
 
 
 def _symbol_names(program: ExportedProgram) -> dict[str, str]:

@@ -16,7 +16,7 @@ from fxdraw.capture.attempt import MADE_UP_VALUES
 from fxdraw.capture.call import Call, Flat, has_lazy_weights
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.read.nested import fetch
-from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import WeightReader
@@ -90,16 +90,20 @@ def _trace(
         _read_inner_tensors_from_weights(module, list(stored.values()))
         reader = WeightReader()
         lifted = {k: _weight(reader, p, stored[p]) for k, p in inputs.items() if p in stored}
-        facts = Facts(lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels)
-        facts.forward_sources = log.forward_sources
+        metadata = CaptureMetadata(
+            lifted, scopes=log.scopes, input_labels=inputs, output_labels=labels
+        )
+        metadata.forward_sources = log.forward_sources
         if run:
             run(
                 module,
                 [[*stored.values(), *(tensor for _, tensor in call.tensors())]],
-                facts,
+                metadata,
                 sandbox,
             )
-        return Program(name, tuple(read_graphs(module, name, facts)), (name,), "make_fx", (*notes,))
+        return Program(
+            name, tuple(read_graphs(module, name, metadata)), (name,), "make_fx", (*notes,)
+        )
 
 
 def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch.Tensor]) -> None:

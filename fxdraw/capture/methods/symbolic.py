@@ -23,7 +23,7 @@ from fxdraw.capture.methods.traced_writes import (
     writes_to_baked_tensor,
 )
 from fxdraw.capture.read.effects import version_of
-from fxdraw.capture.read.program import Facts, Run, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import is_users, running_stack
 from fxdraw.graph.model import Program
@@ -43,13 +43,13 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
             restore_augmented_assignments(module, tracer.augmented)
         tracer.finish(module, sandbox.guard)
         inputs = (node.name for node in graph.nodes if node.op == "placeholder")
-        facts = Facts(input_labels=dict(zip(inputs, flat.input_labels)))
-        facts.output_labels = flat.output_labels
+        metadata = CaptureMetadata(input_labels=dict(zip(inputs, flat.input_labels)))
+        metadata.output_labels = flat.output_labels
         if run and not tracer.missed:
-            run(module, flat.inputs, facts, sandbox)
+            run(module, flat.inputs, metadata, sandbox)
         elif call.has_inputs:
-            propagate(module, flat.inputs, {}, facts, sandbox)
-        graphs = read_graphs(module, name, facts)
+            propagate(module, flat.inputs, {}, metadata, sandbox)
+        graphs = read_graphs(module, name, metadata)
     given = (leaf for _, leaf in leaves((call.args, call.kwargs), open_objects=True))
     note = "Traced symbolically"
     if not call.has_inputs:

@@ -7,14 +7,14 @@ from typing import Any
 
 from torch import fx
 
-from fxdraw.capture.read.program import Facts, read_graphs
+from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.graph.aliasing import Aliasing
 from fxdraw.graph.steps import steps_of
 
 
 def _aliasing(module: fx.GraphModule) -> Aliasing:
     """There are no shapes yet, so whatever may be a view counts as one."""
-    return Aliasing(steps_of(read_graphs(module, "traced", Facts())[0], {}))
+    return Aliasing(steps_of(read_graphs(module, "traced", CaptureMetadata())[0], {}))
 
 
 def restore_augmented_assignments(

@@ -27,7 +27,7 @@ _SYMBOL = re.compile(r"\b[su]\d+\b")
 
 
 @dataclass
-class Facts:
+class CaptureMetadata:
     """What a way of capture knows beyond the FX graph, whose metadata is never written to."""
 
     lifted: Mapping[str, Weight] = field(default_factory=dict)
@@ -51,22 +51,22 @@ class Facts:
 
 
 #: Runs a graph from a sandbox on its inputs before it is read, and adds the results to the facts.
-Run = Callable[[fx.GraphModule, Sequence[Any], Facts, Sandbox], None]
+Run = Callable[[fx.GraphModule, Sequence[Any], CaptureMetadata, Sandbox], None]
 
 
-def read_graphs(root: fx.GraphModule, name: str, facts: Facts) -> list[Graph]:
+def read_graphs(root: fx.GraphModule, name: str, metadata: CaptureMetadata) -> list[Graph]:
     nest = find_graphs(root, name)
     graphs = []
     for graph_name, module in nest.modules.items():
-        lifted = facts.lifted if module is root else None
+        lifted = metadata.lifted if module is root else None
         reader = GraphReader(module, graph_names=nest.names, lifted=lifted)
         fx_nodes = list(module.graph.nodes)
         nodes: dict[str, Node] = {}
         for fx_node in fx_nodes:
-            node = _detailed(reader.node(fx_node), fx_node, module, facts, module is root)
-            nodes[node.name] = _with_effects(node, fx_node, nodes, facts)
+            node = _detailed(reader.node(fx_node), fx_node, module, metadata, module is root)
+            nodes[node.name] = _with_effects(node, fx_node, nodes, metadata)
         graph = Graph(graph_name, tuple(nodes.values()))
-        if facts.edited:
+        if metadata.edited:
             unscoped = {node.name for node in fx_nodes if not _module_stack(node)}
             graph = fill_scopes(graph, unscoped)
         graphs.append(graph)
@@ -79,26 +79,27 @@ def _module_stack(node: fx.Node) -> Any:
 
 
 def _detailed(
-    node: Node, fx_node: fx.Node, owner: fx.GraphModule, facts: Facts, is_root: bool
+    node: Node, fx_node: fx.Node, owner: fx.GraphModule, metadata: CaptureMetadata, is_root: bool
 ) -> Node:
     called = fetch(owner, node.target) if node.module else None
-    scopes = facts.scopes.get(fx_node)
+    scopes = metadata.scopes.get(fx_node)
     if scopes is None:
-        scopes = read_scopes(_module_stack(fx_node), facts.roots)
-    results = facts.results.get(fx_node, node.results)
-    if facts.symbols:
-        results = tuple(_renamed(result, facts.symbols) for result in results)
+        scopes = read_scopes(_module_stack(fx_node), metadata.roots)
+    results = metadata.results.get(fx_node, node.results)
+    if metadata.symbols:
+        results = tuple(_renamed(result, metadata.symbols) for result in results)
     stack = stack_of_node(fx_node.stack_trace)
     return dataclasses.replace(
         node,
         stack=stack,
-        source=facts.forward_sources.get(fx_node) or (stack[-1].source if stack else node.source),
+        source=metadata.forward_sources.get(fx_node)
+        or (stack[-1].source if stack else node.source),
         results=results,
         module=read_layer(called) if called is not None else None,
         scopes=without_own_call(node, scopes),
         parameters=read_parameters(fx_node, called),
-        labels=_labels(node, fx_node, facts if is_root else Facts()),
-        origin=_origin(fx_node) if facts.is_compiled else "",
+        labels=_labels(node, fx_node, metadata if is_root else CaptureMetadata()),
+        origin=_origin(fx_node) if metadata.is_compiled else "",
     )
 
 
@@ -108,24 +109,26 @@ def _origin(node: fx.Node) -> str:
     return "/".join(str(name) for name, _ in stack)
 
 
-def _with_effects(node: Node, fx_node: fx.Node, earlier: Mapping[str, Node], facts: Facts) -> Node:
+def _with_effects(
+    node: Node, fx_node: fx.Node, earlier: Mapping[str, Node], metadata: CaptureMetadata
+) -> Node:
     operands = node.operands
     if not node.op.startswith("call_") or node.graphs or not all(o in earlier for o in operands):
         return node
-    seen = facts.observations.get(fx_node)
-    if seen is None and not facts.edited:  # a pass may give a new node another's example
+    seen = metadata.observations.get(fx_node)
+    if seen is None and not metadata.edited:  # a pass may give a new node another's example
         seen = observe_examples(fx_node)
     effects = effects_to_store(node, [earlier[name] for name in operands], fx_node.target, seen)
     return node if effects is None else dataclasses.replace(node, effects=effects)
 
 
-def _labels(node: Node, fx_node: fx.Node, facts: Facts) -> tuple[str, ...]:
+def _labels(node: Node, fx_node: fx.Node, metadata: CaptureMetadata) -> tuple[str, ...]:
     if node.op == "placeholder" and not node.holds:
-        return (facts.input_labels.get(node.name, node.target),)
+        return (metadata.input_labels.get(node.name, node.target),)
     if node.op != "output" or not fx_node.args:
         return ()
-    if len(facts.output_labels) == len(node.operands):
-        return tuple(facts.output_labels)
+    if len(metadata.output_labels) == len(node.operands):
+        return tuple(metadata.output_labels)
     paths = [path for path, leaf in leaves(fx_node.args[0]) if isinstance(leaf, fx.Node)]
     return ("output",) if paths == ["[0]"] else tuple(map(output_label, paths))
 

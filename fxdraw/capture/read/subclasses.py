@@ -33,11 +33,11 @@ def stored_dtype(tensor: Any) -> str | None:
     return None if dtype == tensor.dtype else str(dtype).removeprefix("torch.")
 
 
-def subclass_facts(tensor: Any) -> Iterator[tuple[str, str]]:
+def subclass_properties(tensor: Any) -> Iterator[tuple[str, str]]:
     """The names are those that `Tensor.subclass_facts` lists."""
     if placements := getattr(tensor, "placements", None):
         yield "placement", ", ".join(map(_placement, placements))
-        yield from subclass_facts(getattr(tensor, "_local_tensor", None))
+        yield from subclass_properties(getattr(tensor, "_local_tensor", None))
     if block := getattr(tensor, "block_size", None):
         yield "group", _group(block, tensor.shape)
     if scheme := getattr(tensor, "activation_quantization", None):

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch.fx.passes.shape_prop import TensorMetadata
 
-from fxdraw.capture.read.subclasses import stored_dtype, subclass_facts
+from fxdraw.capture.read.subclasses import stored_dtype, subclass_properties
 from fxdraw.capture.read.values import constant_text, read_value
 from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
@@ -89,17 +89,17 @@ def replace_tensors(value: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
         return [visit(item) for item in value]
     if isinstance(value, Mapping):
         mutable = isinstance(value, dict | collections.UserDict)
-        twin: Any = copy.copy(value) if mutable else {}
+        duplicate: Any = copy.copy(value) if mutable else {}
         for key, item in value.items():
-            twin[key] = visit(item)
-        return twin
+            duplicate[key] = visit(item)
+        return duplicate
     parts = [leaf for _, leaf in leaves(value, open_objects=True)]
     is_cache = is_plain_object(value) and type(value).__name__.endswith(("Cache", "Layer"))
     if is_cache or any(isinstance(part, torch.Tensor) for part in parts):
-        twin = copy.copy(value)
+        duplicate = copy.copy(value)
         for name in getattr(value, "__dataclass_fields__", None) or vars(value):
-            object.__setattr__(twin, name, visit(getattr(value, name)))
-        return twin
+            object.__setattr__(duplicate, name, visit(getattr(value, name)))
+        return duplicate
     return value
 
 
@@ -131,8 +131,8 @@ def describe_tensor(tensor: torch.Tensor) -> Tensor:
         return described
     described = dataclasses.replace(described, subclass=type(tensor).__name__)
     with contextlib.suppress(Exception):  # anyone's class may have attributes of the same names
-        stored, facts = stored_dtype(tensor), tuple(subclass_facts(tensor))
-        return dataclasses.replace(described, stored_dtype=stored, subclass_facts=facts)
+        stored, properties = stored_dtype(tensor), tuple(subclass_properties(tensor))
+        return dataclasses.replace(described, stored_dtype=stored, subclass_properties=properties)
     return described
 
 

@@ -64,8 +64,8 @@ class WeightReader:
         key = self._keys.setdefault(identity, path)
         checksum = _checksum(tensor) if kind == "constant" else None
         storage = self._shared_storage(key, tensor) if kind != "packed" else None
-        facts = describe_tensor(tensor), lone_number(name, tensor), checksum, storage
-        return Weight(name, path, key, kind, *facts)
+        properties = describe_tensor(tensor), lone_number(name, tensor), checksum, storage
+        return Weight(name, path, key, kind, *properties)
 
     def _shared_storage(self, key: str, tensor: torch.Tensor) -> str | None:
         """The key of an earlier weight whose memory it overlaps, as a view of a cache does."""

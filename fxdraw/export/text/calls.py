@@ -20,7 +20,7 @@ _CallStack = tuple[Enclosure, ...]
 
 
 @dataclass
-class Call:
+class CallSummary:
     """One call of a module, or the run of the whole model, whose path is empty."""
 
     path: str
@@ -31,10 +31,10 @@ class Call:
     outputs: list[Result] = field(default_factory=list)
 
 
-def calls_of(program: Program) -> list[Call]:
+def calls_of(program: Program) -> list[CallSummary]:
     """The model's own first, and then those of the forward pass in the order in which they ran."""
     graphs = {graph.name: graph for graph in program.graphs}
-    model = Call("", program.name)
+    model = CallSummary("", program.name)
     calls = [model]
     for root in program.roots:
         steps = steps_of(graphs[root], graphs)
@@ -72,12 +72,14 @@ def _call_stacks(steps: Sequence[Step]) -> dict[Step, _CallStack]:
     return stacks
 
 
-def _group_by_call(stacks: Mapping[Step, _CallStack], model: Call) -> dict[_CallStack, Call]:
-    calls: dict[_CallStack, Call] = {(): model}
+def _group_by_call(
+    stacks: Mapping[Step, _CallStack], model: CallSummary
+) -> dict[_CallStack, CallSummary]:
+    calls: dict[_CallStack, CallSummary] = {(): model}
     for step, stack in stacks.items():
         for end, module in enumerate(stack, 1):
             if stack[:end] not in calls:
-                calls[stack[:end]] = Call(_without_call_numbers(module.path), module.title)
+                calls[stack[:end]] = CallSummary(_without_call_numbers(module.path), module.title)
         if is_op(step.node):
             calls[stack].own_steps.append(step)
     return calls
@@ -89,7 +91,9 @@ def _without_call_numbers(path: str) -> str:
     return ".".join(name if count.isdecimal() else name + at + count for name, at, count in names)
 
 
-def _add_outputs(stacks: Mapping[Step, _CallStack], calls: Mapping[_CallStack, Call]) -> None:
+def _add_outputs(
+    stacks: Mapping[Step, _CallStack], calls: Mapping[_CallStack, CallSummary]
+) -> None:
     """A graph does not record what a module returns, so this takes what is read outside it."""
     readers: dict[Step, list[Step]] = defaultdict(list)
     for step in stacks:

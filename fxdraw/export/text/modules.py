@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fxdraw.export.text.calls import Call
+from fxdraw.export.text.calls import CallSummary
 from fxdraw.graph.model import Program, Weight
 from fxdraw.graph.steps import Step, steps_of
 
@@ -21,7 +21,7 @@ class Branch:
     #: As `named_modules()` gives it; empty for the model.
     path: str
     class_name: str = ""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[CallSummary] = field(default_factory=list)
     own_parameters: list[Weight] = field(default_factory=list)
     children: dict[str, Branch] = field(default_factory=dict)
     #: Whether it lies in a layer that is one node, so that the graph does not show its calls.
@@ -60,7 +60,7 @@ class Branch:
 
 
 def module_tree(
-    calls: Sequence[Call], parameters: Iterable[Weight], classes: Mapping[str, str]
+    calls: Sequence[CallSummary], parameters: Iterable[Weight], classes: Mapping[str, str]
 ) -> Branch:
     """Children are in the order of their first calls, and those never called come last."""
     root = Branch("")

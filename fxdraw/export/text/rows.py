@@ -10,7 +10,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdraw.errors import UnknownNameError
-from fxdraw.export.text.calls import Call
+from fxdraw.export.text.calls import CallSummary
 from fxdraw.export.text.modules import Branch
 from fxdraw.graph.formatting import result_lines, shape_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
@@ -45,7 +45,7 @@ class Row:
     node_keys: tuple[str, ...] = field(default=(), compare=False)
 
 
-class Rows:
+class RowMaker:
     """Makes the rows of one tree under one view.
 
     Args:
@@ -190,7 +190,7 @@ def _follows(row: Row, before: Row) -> bool:
     return bool(this and other and this[1] == other[1] and int(this[2]) == int(other[2]) + 1)
 
 
-def _output_lines(calls: Sequence[Call]) -> Iterator[str]:
+def _output_lines(calls: Sequence[CallSummary]) -> Iterator[str]:
     """Where the calls differ, each line says which calls it is for."""
     each_call = (result_lines(call.outputs, _MAX_OUTPUTS) for call in calls)
     runs = [(lines, len(list(same))) for lines, same in itertools.groupby(each_call)]

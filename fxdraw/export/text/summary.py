@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from fxdraw.export.text.calls import calls_of
 from fxdraw.export.text.modules import Branch, keys_in_use, module_tree
-from fxdraw.export.text.rows import Row, Rows, is_frozen
+from fxdraw.export.text.rows import Row, RowMaker, is_frozen
 from fxdraw.export.text.table import aligned, to_bytes, width_of
 from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Program, Tensor, Weight
@@ -30,7 +30,7 @@ def to_summary(program: Program, view: View) -> bytes:
     parameters = _countable_parameters(program)
     root = module_tree(calls_of(program), parameters.weights, dict(program.classes))
     in_use = keys_in_use(program, parameters.weights)
-    rows = Rows(program, root, view, in_use).outermost()
+    rows = RowMaker(program, root, view, in_use).outermost()
     notes = [*program.notes, *_caveats(program, root, parameters)]
     if (annotation := _annotation(program, view)) and any(map(_has_a_repeat, rows)):
         notes.append(f"Within a repeat, {annotation} is that of all copies together.")

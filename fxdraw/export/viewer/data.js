@@ -34,7 +34,7 @@ import { readBlock } from "../../web/dom.js";
 /**
  * @typedef {object} FxNode
  * @property {string} key
- * @property {number[]} facts Strings: a section, a label and a text, with tabs between them.
+ * @property {number[]} properties Strings: a section, a label and a text, with tabs between them.
  * @property {number[]} inputs FX nodes, of other graphs too.
  * @property {number} [module] The innermost around it.
  * @property {number} [stack]
@@ -83,7 +83,7 @@ import { readBlock } from "../../web/dom.js";
  * @property {string} kind
  * @property {string} title
  * @property {string} name
- * @property {number[]} lines Strings, each after a letter for its role; "r" is a result.
+ * @property {number[]} lines Strings, each after a letter for its style; "r" is a result.
  * @property {number[]} paints One for each colouring.
  * @property {Value[]} [values] One for each annotation.
  * @property {number} [module] The module that it is.

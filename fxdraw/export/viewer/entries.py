@@ -12,7 +12,7 @@ from fxdraw.dot.picture_graph import record_fields
 from fxdraw.graph.model import Source
 from fxdraw.views.arrows import Arrow
 from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, holds_a_loop, nodes_in
-from fxdraw.views.box_text import block_words
+from fxdraw.views.box_text import block_heading
 from fxdraw.views.box_tree import BoxTree, Ids, states_its_value
 from fxdraw.views.picture import Box, Line
 from fxdraw.views.view_graph import ViewNode
@@ -93,7 +93,7 @@ class Entries:
         """labels.js has the type. Most arrows say nothing, and take no room."""
         fields = {
             "dashed": arrow.dashed,
-            "role": arrow.role,
+            "argument": arrow.argument,
             "part": arrow.part,
             "lastPart": arrow.last_part,
             "collects": arrow.collects,
@@ -122,7 +122,7 @@ class Entries:
         if child not in self._indices:
             box = self._tree.box_without_value(child, within, for_all_copies=False)
             box = dataclasses.replace(box, id=self._shown_ids.get(child) or self._ids.claim(child))
-            entry = {"id": box.id, "kind": box.kind, **self._words(box)}
+            entry = {"id": box.id, "kind": box.kind, **self._texts(box)}
             self._indices[child] = self._append(entry, box)
             if (module := enclosure_of(child)) and module.kind == "module" and module.path:
                 entry["module"] = self._module_numbers[module.path]
@@ -139,7 +139,7 @@ class Entries:
         self.boxes.append(box)
         return len(self.entries) - 1
 
-    def _words(self, box: Box) -> Entry:
+    def _texts(self, box: Box) -> Entry:
         if self._as_records and (fields := record_fields(box)):
             title, *rest = (line for field in fields for line in field)
             return {"title": title, "name": "", "lines": self._lines(("detail", t) for t in rest)}
@@ -147,7 +147,7 @@ class Entries:
         return {"title": title, "name": box.name, "lines": self._lines(box.lines)}
 
     def _lines(self, lines: Iterable[Line]) -> list[int]:
-        return [self._intern(role[0] + text) for role, text in lines]
+        return [self._intern(style[0] + text) for style, text in lines]
 
     def _sum_of_all_copies(self, child: Child, within: str, own: Box) -> Entry:
         """In a folded repeat a box stands for every copy, and says what holds for them all."""
@@ -155,7 +155,7 @@ class Entries:
         has_other_values = self._tree.program.annotations and len(box.members) != len(own.members)
         if box.lines == own.lines and not has_other_values:
             return {}
-        return {"summed": self._append({"id": "", "lines": self._words(box)["lines"]}, box)}
+        return {"summed": self._append({"id": "", "lines": self._texts(box)["lines"]}, box)}
 
     def _node(self, node: ViewNode, box: Box) -> Entry:
         flags = {
@@ -171,7 +171,7 @@ class Entries:
         return entry | {flag: True for flag, is_set in flags.items() if is_set}
 
     def _block(self, block: Block, within: str) -> Entry:
-        name, title, repeat = block_words(block, within)
+        name, title, repeat = block_heading(block, within)
         is_module = block.enclosure.kind == "module"
         first, second = (name, title) if is_module else (title, name)
         entry = {

@@ -4,7 +4,7 @@
  * One edge between two nodes. What is empty or false is left out.
  * @typedef {object} Arrow
  * @property {boolean} [dashed]
- * @property {string} [role] The operand's name, or else its position.
+ * @property {string} [argument] The operand's name, or else its position.
  * @property {string} [part] The item that it takes of the source's tuple.
  * @property {string} [lastPart] The item that the last copy takes, if that is another.
  * @property {number} [collects] How many copies of the source the user reads, if several.
@@ -37,25 +37,25 @@ function wordsForCopies(collected, fromClosed) {
 
 /** @param {Arrow[]} arrows @param {boolean} fromClosed @param {boolean} toClosed */
 function wordsForOperands(arrows, fromClosed, toClosed) {
-  const roles = arrows.map(({ role = "" }) => (toClosed ? "" : role));
-  const stems = new Set(roles.map((role) => role.split("[")[0]));
-  const isOneArgument = new Set(roles).size > 1 && stems.size === 1; // hx[0] and hx[1] are hx
+  const operands = arrows.map(({ argument = "" }) => (toClosed ? "" : argument));
+  const stems = new Set(operands.map((argument) => argument.split("[")[0]));
+  const isOneArgument = new Set(operands).size > 1 && stems.size === 1; // hx[0] and hx[1] are hx
   const texts = isOneArgument
     ? [...stems]
-    : arrows.map((arrow, at) => partAsRole(fromClosed ? "" : partOf(arrow), roles[at]));
+    : arrows.map((arrow, at) => partAsArgument(fromClosed ? "" : partOf(arrow), operands[at]));
   const words = listed(texts, ", ");
   return arrows.every((arrow) => arrow.atFirst) ? `${words} at first`.trim() : words;
 }
 
 /**
- * The label where every FX node shows. There a role is always a position.
+ * The label where every FX node shows. There a argument is always a position.
  * @param {Arrow[]} arrows @param {boolean} toClosed
  */
 export function operandNumbers(arrows, toClosed) {
   return toClosed
     ? ""
     : listed(
-        arrows.map(({ role = "" }) => role),
+        arrows.map(({ argument = "" }) => argument),
         ",",
       );
 }
@@ -65,9 +65,9 @@ function partOf({ part = "", lastPart }) {
   return lastPart ? `${part} … ${lastPart}` : part;
 }
 
-/** @param {string} part @param {string} role */
-function partAsRole(part, role) {
-  return part && role ? `${part} as ${role}` : part || role;
+/** @param {string} part @param {string} argument */
+function partAsArgument(part, argument) {
+  return part && argument ? `${part} as ${argument}` : part || argument;
 }
 
 /** @param {string[]} texts @param {string} separator */

@@ -51,7 +51,7 @@ function atNode(from, node) {
   const revealing = { ...from, revealed: withListed(from.revealed, key, true) };
   const guest = treeOf(revealing).owner.get(node);
   if (guest !== undefined) return atEntry(revealing, guest, node);
-  return { ...from, ...UNSELECTED, node: key }; // an unused weight has facts, but no box
+  return { ...from, ...UNSELECTED, node: key }; // an unused weight has properties, but no box
 }
 
 /** @param {State} from @param {number} module @returns {State} */

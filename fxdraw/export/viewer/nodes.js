@@ -6,8 +6,8 @@
 const knownUsers = new WeakMap();
 
 /** @param {Data} data @param {number} node @returns {string[][]} Section, label and text. */
-export function factsOf(data, node) {
-  return data.nodes[node].facts.map((index) => {
+export function propertiesOf(data, node) {
+  return data.nodes[node].properties.map((index) => {
     const [section, label, ...text] = data.strings[index].split("\t");
     return [section, label, text.join("\t")];
   });

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from fxdraw.export.viewer.numbering import Numbering
-from fxdraw.export.viewer.properties import node_facts
+from fxdraw.export.viewer.properties import node_properties
 from fxdraw.graph.model import CallSite, Graph, Kernel, Node, Program
 from fxdraw.graph.steps import steps_of
 
 #: A section, a label and a text.
-_Fact = tuple[str, str, str]
+_Property = tuple[str, str, str]
 
 
 def fx_nodes(
@@ -30,12 +30,12 @@ def fx_nodes(
     crossings = _inputs_from_other_graphs(program) if len(graphs) > 1 else {}
     nodes = []
     for graph in graphs:
-        for key, node, facts in _described(program, graph, kernels):
+        for key, node, properties in _described(program, graph, kernels):
             inputs = [program.key(graph.name, operand) for operand in node.operands]
             inputs += crossings.get(key, ())
             row: dict[str, Any] = {
                 "key": key,
-                "facts": [strings("\t".join(fact)) for fact in facts],
+                "properties": [strings("\t".join(each)) for each in properties],
                 "inputs": [numbers[each] for each in dict.fromkeys(inputs)],
             }
             if stack := node.stack or (node.source and (CallSite(node.source, ""),)):
@@ -48,7 +48,7 @@ def fx_nodes(
 
 def _described(
     program: Program, graph: Graph, kernels: Mapping[str, list[Kernel]]
-) -> Iterator[tuple[str, Node, list[_Fact]]]:
+) -> Iterator[tuple[str, Node, list[_Property]]]:
     held = {node.name: node.holds for node in graph.nodes if node.holds}
     outputs = [pair for node in graph.nodes for pair in zip(node.operands, node.labels)]
     gradients = {operand: label for operand, label in outputs if label.endswith(".grad")}
@@ -56,12 +56,12 @@ def _described(
         key, operands = program.key(graph.name, node.name), dict.fromkeys(node.operands)
         weights = [*node.weights, *(held[n] for n in (node.name, *operands) if n in held)]
         mark = (program.marks or {}).get(key)
-        facts = [("found", "", line) for line in mark.changes] if mark else []
-        facts += node_facts(key, node, weights, program)
+        properties = [("found", "", line) for line in mark.changes] if mark else []
+        properties += node_properties(key, node, weights, program)
         if node.name in gradients:
-            facts.append(("node", "gradient", gradients[node.name]))
-        facts += [("kernel", each.name, each.code) for each in kernels.get(key, ())]
-        yield key, node, facts
+            properties.append(("node", "gradient", gradients[node.name]))
+        properties += [("kernel", each.name, each.code) for each in kernels.get(key, ())]
+        yield key, node, properties
 
 
 def _inputs_from_other_graphs(program: Program) -> dict[str, list[str]]:

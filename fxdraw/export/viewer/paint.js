@@ -94,10 +94,10 @@ function paintFrame(shape, look) {
   const fill = theme.frame_fills[(shape.depth - 1) % 2];
   const parts = [svg("rect", { width, height, rx: 11, fill, ...border })];
   const colors = { strong: theme.text, faint: theme.faint_text, link: SELECTED };
-  for (const { role, text, size, x, y } of titleOf(entry).parts) {
-    const weight = { "font-weight": role === "strong" ? "bold" : "normal" };
-    const words = label(text, indent + x, y, size, colors[role], weight);
-    if (role !== "link") {
+  for (const { emphasis, text, size, x, y } of titleOf(entry).parts) {
+    const weight = { "font-weight": emphasis === "strong" ? "bold" : "normal" };
+    const words = label(text, indent + x, y, size, colors[emphasis], weight);
+    if (emphasis !== "link") {
       parts.push(words);
     } else if (look.controls) {
       parts.push(svg("g", { class: "toggle", "data-action": "fold" }, [words]));

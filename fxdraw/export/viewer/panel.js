@@ -3,7 +3,7 @@
 import { button, byId, html } from "../../web/dom.js";
 import { data, dataOf, pages } from "./data.js";
 import { enterGraph, goTo, select, toggle, toggleFold, tuckAway } from "./moves.js";
-import { factsOf, usersOf } from "./nodes.js";
+import { propertiesOf, usersOf } from "./nodes.js";
 import { isOpen, isUnfolded } from "./opening.js";
 import { counterpartsOf } from "./stages.js";
 import { change, state, view } from "./store.js";
@@ -29,7 +29,7 @@ export function drawPanel() {
     html("div", { class: "heading" }, [html("h2", { tabindex: -1 }, [title]), close]),
     html("div", { class: "actions" }, index === undefined ? [] : actionsFor(index)),
     ...unlitNotes().map((note) => html("p", {}, [note])),
-    ...(node === undefined ? factSections(summaryOf(entry)) : aboutNode(node)),
+    ...(node === undefined ? propertySections(summaryOf(entry)) : aboutNode(node)),
     ...linkSection(
       "also in this box",
       nodeLinks((entry?.members ?? []).filter((other) => other !== node)),
@@ -99,11 +99,11 @@ function summaryOf(entry) {
 /** @param {number} node */
 function aboutNode(node) {
   return [
-    ...factSections(factsOf(data, node).filter(([section]) => section !== "kernel")),
+    ...propertySections(propertiesOf(data, node).filter(([section]) => section !== "kernel")),
     ...linkSection("inputs", nodeLinks(data.nodes[node].inputs)),
     ...linkSection("users", nodeLinks(usersOf(data.nodes, node))),
     ...stageSections(node),
-    ...factSections(factsOf(data, node).filter(([section]) => section === "kernel")),
+    ...propertySections(propertiesOf(data, node).filter(([section]) => section === "kernel")),
   ];
 }
 
@@ -125,7 +125,7 @@ function stageSections(node) {
   return counterpartsOf(pages, dataOf, state.page, node).flatMap(({ page, nodes, isSameOp }) => {
     const other = dataOf(page);
     const links = nodes.map((each) => {
-      const kernels = factsOf(other, each).filter(([section]) => section === "kernel");
+      const kernels = propertiesOf(other, each).filter(([section]) => section === "kernel");
       const note = kernels.map(([, name]) => name).join(", ");
       return { text: other.nodes[each].key, note, run: () => goTo({ node: each }, page) };
     });
@@ -146,24 +146,24 @@ function linkSection(title, links) {
   return [html("h3", {}, [title]), html("div", { class: "links", "data-section": title }, shown)];
 }
 
-/** @param {string[][]} facts */
-function factSections(facts) {
-  return [...new Set(facts.map(([section]) => section))].flatMap((section) => {
-    const own = facts.filter((fact) => fact[0] === section);
+/** @param {string[][]} properties */
+function propertySections(properties) {
+  return [...new Set(properties.map(([section]) => section))].flatMap((section) => {
+    const own = properties.filter((property) => property[0] === section);
     const rows = own.flatMap(([, name, text]) => [
       html("dt", {}, [name]),
-      html("dd", {}, [factContent(section, name, text)]),
+      html("dd", {}, [propertyContent(section, name, text)]),
     ]);
     const hasNames = own.some(([, name]) => name);
     return [
       html("h3", {}, [section]),
-      html("dl", { "data-facts": section, class: hasNames ? "" : "plain" }, rows),
+      html("dl", { "data-properties": section, class: hasNames ? "" : "plain" }, rows),
     ];
   });
 }
 
 /** A node's file is a link to the code pane. @param {string} section @param {string} name @param {string} text */
-function factContent(section, name, text) {
+function propertyContent(section, name, text) {
   if (section !== "source" || name !== "file") return text;
   return button(text, () => change({ code: true }), {
     class: "link",

@@ -17,7 +17,7 @@ from fxdraw.views.annotations import value_of, value_text
 _MAX_ITEMS, _MAX_CONSTANT = 1000, 10_000
 
 
-def node_facts(
+def node_properties(
     key: str, node: Node, weights: Sequence[Weight], program: Program
 ) -> Iterator[tuple[str, str, str]]:
     """Section, label and text. ranking.js says which sections a search reads."""

@@ -1,6 +1,6 @@
 // What a search finds, and in which order.
 
-import { factsOf } from "./nodes.js";
+import { propertiesOf } from "./nodes.js";
 
 /** @import { Data, Entry } from "./data.js" */
 /** @import { Target } from "./moves.js" */
@@ -11,7 +11,7 @@ import { factsOf } from "./nodes.js";
  * @property {string} name
  * @property {string} [path] A second name: that of the module which a node is.
  * @property {string} about A line to show under the name.
- * @property {string} text All that it is found by, in lower case and a line for each fact.
+ * @property {string} text All that it is found by, in lower case and a line for each property.
  */
 
 const SEARCHED_SECTIONS = ["node", "result", "weights", "annotations", "found"];
@@ -21,9 +21,9 @@ function plainShapes(text) {
   return text.replace(/(?<=\w)(×|, ?)(?=[\w(])/g, "x");
 }
 
-/** @param {Target} target @param {string} name @param {string[]} about @param {string[]} facts @returns {Hit} */
-function hitOf(target, name, about, facts) {
-  const text = [name, ...facts].join("\n");
+/** @param {Target} target @param {string} name @param {string[]} about @param {string[]} properties @returns {Hit} */
+function hitOf(target, name, about, properties) {
+  const text = [name, ...properties].join("\n");
   const searched = `${text}\n${plainShapes(text)}`.toLowerCase();
   return { target, name, about: about.filter(Boolean).join(" · "), text: searched };
 }
@@ -62,15 +62,17 @@ function boxHits({ id, kind, title, notes = [], frame, module }) {
 
 /** @param {Data} data @param {number} node */
 function nodeHit(data, node) {
-  const facts = factsOf(data, node).filter(([section]) => SEARCHED_SECTIONS.includes(section));
-  const about = facts.filter(([section, label]) =>
+  const properties = propertiesOf(data, node).filter(([section]) =>
+    SEARCHED_SECTIONS.includes(section),
+  );
+  const about = properties.filter(([section, label]) =>
     section === "node" ? ["op", "module"].includes(label) : section === "result" && label,
   );
   const texts = about.slice(0, 4).map(([, , text]) => text);
-  return hitOf({ node }, data.nodes[node].key, texts, facts.map(searchedText));
+  return hitOf({ node }, data.nodes[node].key, texts, properties.map(searchedText));
 }
 
-/** Of a weight only its paths count, or a search for a shape would find its readers. @param {string[]} fact */
+/** Of a weight only its paths count, or a search for a shape would find its readers. @param {string[]} property */
 function searchedText([section, , text]) {
   return section === "weights" ? (text.match(/^.*(\ntied to .*)?/)?.[0] ?? "") : text;
 }

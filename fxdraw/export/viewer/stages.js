@@ -1,6 +1,6 @@
 // From a node of a recording to the same op in the other stages of its compilation.
 
-import { factsOf, nodesWhere, stackOf } from "./nodes.js";
+import { propertiesOf, nodesWhere, stackOf } from "./nodes.js";
 
 /** @import { Data } from "./data.js" */
 
@@ -51,7 +51,7 @@ function lineOf(data, node) {
 
 /** One of a backward graph has the origin of what was saved. @param {Data} data @param {number} node */
 function isAnInput(data, node) {
-  return factsOf(data, node).some(
+  return propertiesOf(data, node).some(
     ([, label, text]) => label === "op code" && text === "placeholder",
   );
 }

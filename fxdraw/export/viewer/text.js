@@ -8,7 +8,7 @@ import { data } from "./data.js";
 /**
  * A piece of a frame's title. Its place counts from the title's corner.
  * @typedef {object} TitlePart
- * @property {"strong" | "faint" | "link"} role
+ * @property {"strong" | "faint" | "link"} emphasis
  * @property {string} text
  * @property {number} size
  * @property {number} x
@@ -82,11 +82,11 @@ export function titleOf(entry) {
   const parts = [];
   let width = 0;
   let x = PAD + TOGGLE;
-  /** @type {(role: TitlePart["role"], text: string, size: number, y: number) => void} */
-  const write = (role, text, size, y) => {
+  /** @type {(emphasis: TitlePart["emphasis"], text: string, size: number, y: number) => void} */
+  const write = (emphasis, text, size, y) => {
     if (!text) return;
-    parts.push({ role, text, size, x, y });
-    x += textWidth(text, size, role === "strong") + PAD;
+    parts.push({ emphasis, text, size, x, y });
+    x += textWidth(text, size, emphasis === "strong") + PAD;
     width = Math.max(width, x);
   };
   write("strong", name, LARGE, 18);

@@ -53,7 +53,7 @@ def read_program(
     """`pickled` has the paths of the weights that are tensor subclasses."""
     graphs: dict[str, Graph] = {}
     module = document["graph_module"]
-    _GraphReader(module["graph"], name, graphs, 0).read(module)
+    _JsonGraphReader(module["graph"], name, graphs, 0).read(module)
     nodes = tuple(_as_subclass(node, pickled) for node in graphs[name].nodes)
     graphs[name] = dataclasses.replace(graphs[name], nodes=nodes)
     bounds = read_bounds(document.get("range_constraints") or {})
@@ -67,7 +67,7 @@ def _as_subclass(node: Node, pickled: Container[str]) -> Node:
     return dataclasses.replace(node, holds=dataclasses.replace(node.holds, tensor=tensor))
 
 
-class _GraphReader:
+class _JsonGraphReader:
     def __init__(
         self, graph: dict[str, Any], name: str, graphs: dict[str, Graph], depth: int
     ) -> None:
@@ -77,7 +77,7 @@ class _GraphReader:
         self._nodes: dict[str, Node] = {}
         self._unscoped: set[str] = set()
         self._results: dict[str, Tensor | str] = {
-            name: read_tensor(facts) for name, facts in graph["tensor_values"].items()
+            name: read_tensor(properties) for name, properties in graph["tensor_values"].items()
         }
         for table in "sym_int_values", "sym_bool_values", "sym_float_values":
             self._results |= {k: str(read_size(v)) for k, v in graph.get(table, {}).items()}
@@ -199,7 +199,7 @@ class _GraphReader:
         name = f"{self._name}_{attribute}"
         while name in self._graphs:
             name += "~"
-        _GraphReader(argument["graph"], name, self._graphs, self._depth + 1).read()
+        _JsonGraphReader(argument["graph"], name, self._graphs, self._depth + 1).read()
         self._add(Node(attribute, "get_attr", attribute, graphs=(name,)))
         return name
 

@@ -84,15 +84,15 @@ def device_text(device: dict[str, Any]) -> str:
     return text(device["type"]) + ("" if index is None else f":{index}")
 
 
-def read_tensor(facts: dict[str, Any]) -> Tensor:
-    layout = _LAYOUTS.get(facts["layout"], "strided")
+def read_tensor(properties: dict[str, Any]) -> Tensor:
+    layout = _LAYOUTS.get(properties["layout"], "strided")
     return Tensor(
-        dtype=_DTYPES.get(facts["dtype"]),
-        shape=tuple(map(read_size, facts["sizes"])),
-        stride=tuple(map(read_size, facts["strides"])),
-        device=device_text(facts["device"]),
+        dtype=_DTYPES.get(properties["dtype"]),
+        shape=tuple(map(read_size, properties["sizes"])),
+        stride=tuple(map(read_size, properties["strides"])),
+        device=device_text(properties["device"]),
         layout=None if layout == "strided" else layout,
-        requires_grad=bool(facts["requires_grad"]),
+        requires_grad=bool(properties["requires_grad"]),
     )
 
 

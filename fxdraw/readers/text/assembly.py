@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from fxdraw.analysis.compiled.collector import Collector, Compilation, Generated, Part
+from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Program
 from fxdraw.readers.text.draft import Draft
@@ -35,7 +35,7 @@ class _Process:
     started: set[Compilation] = field(default_factory=set)
     #: By the number of their frame.
     functions: dict[str, str] = field(default_factory=dict)
-    parts: dict[str, Part] = field(default_factory=dict)
+    parts: dict[str, CompiledPart] = field(default_factory=dict)
     post_grad: Program | None = None
     generated: Generated | None = None
 

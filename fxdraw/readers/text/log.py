@@ -12,7 +12,7 @@ from fxdraw.errors import InputError
 from fxdraw.readers.text.assembly import Assembly
 from fxdraw.readers.text.draft import Draft
 from fxdraw.readers.text.messages import break_in, guard_in
-from fxdraw.readers.text.prefixes import Line, process_name, split
+from fxdraw.readers.text.prefixes import LogLine, process_name, split
 from fxdraw.readers.text.scanner import Message, Scanner
 
 #: The events of a trace that are graphs, each with the title that TORCH_LOGS gives it.
@@ -58,7 +58,7 @@ class _Stream:
 
 
 @dataclass
-class _Event:
+class _TraceEvent:
     """One of a trace, whose payload is on the lines that follow. Most are skipped."""
 
     name: str = ""
@@ -72,7 +72,7 @@ def read_lines(
 ) -> None:
     """Hand on all that they hold. The last three are for a file that is one graph of a folder."""
     reader = _Reader(assembly)
-    stream = reader.stream(Line("", ""))
+    stream = reader.stream(LogLine("", ""))
     stream.process, stream.compilation = process, number
     stream.scanner.begin(title)
     for position, line in enumerate(lines, 1):
@@ -85,7 +85,7 @@ class _Reader:
         self._assembly = assembly
         self._streams: dict[tuple[str, str, bool], _Stream] = {}
         #: The open event of each launcher's process.
-        self._events: dict[str, _Event] = {}
+        self._events: dict[str, _TraceEvent] = {}
 
     def feed(self, number: int, text: str) -> None:
         if text.startswith("\t") and "" in self._events:  # most lines of a trace
@@ -121,7 +121,7 @@ class _Reader:
             if stream.scanner.doubtful and self._assembly.collector.is_empty:
                 self._assembly.add_graph(stream.process, "", stream.scanner.doubtful, "")
 
-    def stream(self, line: Line) -> _Stream:
+    def stream(self, line: LogLine) -> _Stream:
         key = line.launcher, line.process, bool(line.message)
         if key not in self._streams:
             if len(self._streams) > _MAX_PROCESSES:
@@ -132,14 +132,14 @@ class _Reader:
             self._streams[key] = _Stream(self._assembly, process_name(line.launcher, line.process))
         return self._streams[key]
 
-    def _begin_event(self, name: str, line: Line) -> _Event:
+    def _begin_event(self, name: str, line: LogLine) -> _TraceEvent:
         is_limit = name == "compilation_metrics" and _HIT_LIMIT.search(line.text) is not None
         if name not in (*_GRAPH_EVENTS, *_TEXT_EVENTS, "dynamo_start") and not is_limit:
-            return _Event()
+            return _TraceEvent()
         try:
             header: dict[str, Any] = json.loads(line.text)
         except (ValueError, RecursionError):  # cut off
-            return _Event()
+            return _TraceEvent()
         rank = header.get("rank")
         stream = self.stream(line._replace(launcher=f"[rank{rank}]") if type(rank) is int else line)
         stream.scanner.end()
@@ -152,9 +152,9 @@ class _Reader:
             self._assembly.start(stream.process, stream.compilation, names[-1] if names else "")
         elif is_limit:
             self._assembly.compilation(stream.process, stream.compilation).hit_limit = True
-        return _Event(name, stream)
+        return _TraceEvent(name, stream)
 
-    def _add_payload(self, event: _Event, number: int, text: str) -> None:
+    def _add_payload(self, event: _TraceEvent, number: int, text: str) -> None:
         if event.stream is None:
             return
         if event.name in _GRAPH_EVENTS:
@@ -168,7 +168,7 @@ class _Reader:
             )
         event.lines.append(text[1:])
 
-    def _end_event(self, event: _Event) -> None:
+    def _end_event(self, event: _TraceEvent) -> None:
         stream, assembly, text = event.stream, self._assembly, "\n".join(event.lines)
         if stream is None:
             return

@@ -34,7 +34,7 @@ _LAST_NUMBER = re.compile(r"(\d+)\D*$")
 _REACH = 300
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     #: What the launcher said of the process that printed it, if anything.
     launcher: str
     text: str
@@ -46,7 +46,7 @@ class Line(NamedTuple):
     compilation: str = ""
 
 
-def split(line: str) -> Line:
+def split(line: str) -> LogLine:
     line = line.replace("\N{NO-BREAK SPACE}", " ")  # from a web page
     if "\x1b" in line:
         line = _COLOR.sub("", line)
@@ -57,10 +57,10 @@ def split(line: str) -> Line:
             rank = _RANK.search(before)
             launcher = _without_outer(before)[0] or (rank[0] if rank else "")
             compilation = (found["compilation"] or "").partition("_")[0]  # less the attempt
-            return Line(
+            return LogLine(
                 launcher, text, found["process"], found["time"] + found["place"], compilation
             )
-    return Line(*_without_outer(line))
+    return LogLine(*_without_outer(line))
 
 
 def _without_outer(line: str) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from fxdraw.render.positions.structure import (
 )
 from fxdraw.render.positions.writing import (
     TITLE_GAP,
-    Page,
+    Coordinates,
     title_is_below,
     write_clusters,
     write_edges,
@@ -66,7 +66,7 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
     layout = _solve_figure(structure) or solve(problem, row)
 
     _, _, width, height = layout.boxes[ROOT]
-    page = Page(direction, width, height)
+    page = Coordinates(direction, width, height)
     for edge, half in second_halves.items():
         layout.routes[edge] += layout.routes[half]
         if half in layout.labels:

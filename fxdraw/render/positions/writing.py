@@ -18,7 +18,7 @@ _TURN_RADIUS = 12
 _SHORT_LABEL = 12
 
 
-class Page:
+class Coordinates:
     """Turns the layout's points, which run from top to bottom, into Graphviz's."""
 
     def __init__(self, direction: str, width: float, height: float) -> None:
@@ -40,7 +40,7 @@ class Page:
         return self.spell_all([point])[0]
 
 
-def write_nodes(structure: Structure, layout: Layout, page: Page) -> None:
+def write_nodes(structure: Structure, layout: Layout, page: Coordinates) -> None:
     graph, nodes = structure.graph, structure.nodes
     cgraph.put_column(graph, NODE, nodes, "pos", page.spell_all(layout.centers))
     cgraph.clear(graph, NODE, nodes, "xlp")
@@ -49,7 +49,7 @@ def write_nodes(structure: Structure, layout: Layout, page: Page) -> None:
             cgraph.put(node, "height" if page.sideways else "width", b"%.3f" % (given / 72))
 
 
-def write_edges(structure: Structure, layout: Layout, page: Page) -> None:
+def write_edges(structure: Structure, layout: Layout, page: Coordinates) -> None:
     graph, edges = structure.graph, structure.edges
     column = functools.partial(cgraph.column, graph, EDGE, edges)
     styles = zip(column("dir"), column("arrowtail"), column("arrowhead"), column("arrowsize"))
@@ -71,7 +71,7 @@ def write_edges(structure: Structure, layout: Layout, page: Page) -> None:
         cgraph.put_column(graph, EDGE, edges, name, values)
 
 
-def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Page) -> bytes:
+def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Coordinates) -> bytes:
     """Graphviz wants the tips of the arrows first, and a curve that stops short of them."""
     (x0, y0), (x1, y1) = route[0], route[-1]
     points = _bezier(route)
@@ -141,7 +141,9 @@ def title_is_below(cluster: Handle) -> bool:
     return cgraph.get(cluster, "labelloc").startswith(b"b")
 
 
-def write_clusters(structure: Structure, layout: Layout, titles: list[Size], page: Page) -> None:
+def write_clusters(
+    structure: Structure, layout: Layout, titles: list[Size], page: Coordinates
+) -> None:
     for index, (handle, (width, height)) in enumerate(zip(structure.clusters, titles)):
         box = layout.boxes[index]
         (x0, x1), (y0, y1) = map(sorted, zip(*page.points([box[:2], box[2:]])))

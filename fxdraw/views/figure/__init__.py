@@ -5,7 +5,7 @@
 | 1 | omissions | The ops that a figure leaves out |
 | 2 | sketches, wires, merging | Each block's parts and wires, with chains and runs as one |
 | 3 | panels | Which blocks share a panel, and which parts only some of them have |
-| 4 | layers, words | What each box says |
+| 4 | layers, labels | What each box says |
 | 5 | page, continuing | The panels that fit, and their columns |
 | 6 | panel_picture, compose | The Picture |
 

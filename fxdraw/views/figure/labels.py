@@ -24,7 +24,7 @@ _MAX_SHAPES = 2
 _MAX_NAME = 30
 
 
-class Words:
+class Labels:
     def __init__(self, tree: BoxTree, outline: Outline) -> None:
         self._tree, self._outline = tree, outline
         parameters = parameters_of(tree.program)
@@ -73,7 +73,7 @@ class Words:
             for at in range(part.chain_length)
         )
         first, last = chain[0], describe(part.children[-part.chain_length])
-        facts = [
+        properties = [
             _container_name(part, sketch),
             _settings(first),
             first.shape,
@@ -81,7 +81,7 @@ class Words:
         ]
         others = dict.fromkeys(_settings(describe(like.children[0])) for like in likes)
         lines = _details(
-            ", ".join(filter(None, facts)),
+            ", ".join(filter(None, properties)),
             _elsewhere([text for text in others if text != _settings(first)]),
             first.tied_to and f"tied to {first.tied_to}",
             _how_repeated(part),
@@ -95,8 +95,8 @@ class Words:
         wiring = self._outline.wiring
         is_a_stage = not within and part.count > 1
         shapes = _shapes(wiring.results_of(last, wiring.leaving(last)[-1:])) if is_a_stage else ""
-        facts = ", ".join(filter(None, [name, self._parameters(part)]))
-        lines = _details(facts, _how_repeated(part), shapes and f"→ {shapes}")
+        properties = ", ".join(filter(None, [name, self._parameters(part)]))
+        lines = _details(properties, _how_repeated(part), shapes and f"→ {shapes}")
         title = short_class(first.enclosure.title)
         return Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
 
@@ -129,7 +129,7 @@ class Words:
         arrivals = Counter(head for _, head in sketch.wires)  # among several there is no room
         stated: set[Part] = set()
         for (tail, head), wire in sketch.wires.items():
-            label = ", ".join(dict.fromkeys(wire.roles))
+            label = ", ".join(dict.fromkeys(wire.arguments))
             may_have_shape = (
                 head.kind not in ("out", "other") and arrivals[head] == 1 and tail not in stated
             )

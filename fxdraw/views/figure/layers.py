@@ -43,8 +43,8 @@ class Layer:
     is_dropout: bool = False
 
     @property
-    def role(self) -> str:
-        """Layers of one role can stand for each other in a panel, as two activations can."""
+    def category(self) -> str:
+        """Layers of one category can stand for each other in a panel, as two activations can."""
         if self.is_dropout:
             return "dropout"
         return self.family if self.family in ("norm", "activation") else self.title

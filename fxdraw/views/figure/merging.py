@@ -71,13 +71,13 @@ def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> b
     if (last.token, last.frames) != (part.token, part.frames):
         return False
     if part.kind == "layers":
-        words = [[_words(describe(child)) for child in each.children] for each in (last, part)]
-        if words[0] != words[1]:
+        labels = [[_label(describe(child)) for child in each.children] for each in (last, part)]
+        if labels[0] != labels[1]:
             return False
     return _family_name(last) == _family_name(part) != "?" and _shapes(last) == _shapes(part)
 
 
-def _words(layer: Layer) -> tuple[str, ...]:
+def _label(layer: Layer) -> tuple[str, ...]:
     return layer.title, layer.window, layer.note
 
 

@@ -132,7 +132,7 @@ class Outline:
         if (sign := sign_of(child)) and self.omissions.live.issuperset(sources):
             return Part("sign", [child], frames, token=sign)
         layer = self.describe(child)
-        return Part("layers", [child], frames, token=(layer.role, layer.variant))
+        return Part("layers", [child], frames, token=(layer.category, layer.variant))
 
     def _is_kept(self, child: Child) -> bool:
         enclosure = enclosure_of(child)

@@ -10,7 +10,7 @@ from fxdraw.views import box_dtypes
 from fxdraw.views.annotations import value_line, value_of
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
-from fxdraw.views.figure.labels import Words, short_path
+from fxdraw.views.figure.labels import Labels, short_path
 from fxdraw.views.figure.outline import Outline
 from fxdraw.views.figure.panels import Instance, Panel
 from fxdraw.views.figure.sketches import Part, copy_count
@@ -22,7 +22,7 @@ _MAX_PATH = 44
 
 class PanelPictures:
     def __init__(self, tree: BoxTree, outline: Outline) -> None:
-        self._tree, self._outline, self._words = tree, outline, Words(tree, outline)
+        self._tree, self._outline, self._labels = tree, outline, Labels(tree, outline)
         #: By a part and its letter. Each panel is made twice, and first to be measured.
         self._boxes: dict[tuple[Part, str], Box] = {}
 
@@ -44,7 +44,7 @@ class PanelPictures:
                 self._boxes[key] = self._box(panel, *key)
             boxes.append(replace(self._boxes[key], id=ids[part], frame=parent))
         links = []
-        for (tail, head), label in self._words.edge_labels(sketch).items():
+        for (tail, head), label in self._labels.edge_labels(sketch).items():
             share = self._share_of_wire(panel, tail, head)
             is_carried = tail.kind == "sign" and self._is_carried(tail)
             text = ", ".join(filter(None, [label, share, "carried" if is_carried else ""]))
@@ -89,7 +89,7 @@ class PanelPictures:
     def _box(self, panel: Panel, part: Part, letter: str) -> Box:
         having = [instance for instance in panel.instances if part in instance.parts]
         likes = [instance.parts[part] for instance in having]
-        box = self._words.box(part, likes, panel.sketch, letter)
+        box = self._labels.box(part, likes, panel.sketch, letter)
         notes = [self._share(panel, having)]
         if part.kind not in ("in", "out"):
             box = self._with_members(box, part, likes)

@@ -48,7 +48,7 @@ class Wire:
     """All the edges from one part to another."""
 
     #: The names of the operands that it fills.
-    roles: list[str] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
     #: What the head reads through it.
     tensors: list[Tensor] = field(default_factory=list)
     #: Whether only the first turn of a loop reads it.

@@ -134,10 +134,10 @@ class _Connection:
         if not tails:
             return
         arrow = self._tree.arrows_into(node)[slot]
-        role = arrow.role.partition("[")[0] if is_op and _needs_roles(node) else ""
+        argument = arrow.argument.partition("[")[0] if is_op and _needs_operand_labels(node) else ""
         for tail in tails:
             wire = self._wires.setdefault((tail, head), Wire())
-            wire.roles += [role] if role else []
+            wire.arguments += [argument] if argument else []
             wire.tensors += tensors_of(edge.source, edge.part) if len(tails) == 1 else []
             wire.at_first = wire.at_first and arrow.at_first and _enters_a_loop(tail, head)
 
@@ -157,7 +157,7 @@ def _enters_a_loop(tail: Part, head: Part) -> bool:
     return any(frame.is_loop and frame not in tail.frames for frame in head.frames)
 
 
-def _needs_roles(node: ViewNode) -> bool:
+def _needs_operand_labels(node: ViewNode) -> bool:
     if node.kind != "op":
         return False
     op = node.fx_nodes[0]

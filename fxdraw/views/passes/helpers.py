@@ -9,7 +9,7 @@ from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Node, Source
 from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
-from fxdraw.views.calls import Call, helper_calls
+from fxdraw.views.calls import HelperCall, helper_calls
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population
 
@@ -39,7 +39,7 @@ def enclose_helpers(graph: ViewGraph, view: View) -> None:
         graph.move_weights_to_users()
 
 
-def _scope(call: Call, number: int) -> Enclosure | None:
+def _scope(call: HelperCall, number: int) -> Enclosure | None:
     """None if it would hold just one thing, such as attention and a reshape of its result."""
     path = f"{_module_path(call.place)}.{call.function}".removeprefix(".")
     depth = len(call.place)
@@ -53,7 +53,7 @@ def _scope(call: Call, number: int) -> Enclosure | None:
     return Enclosure("function", path, call.function, number) if len(things) > 1 else None
 
 
-def _is_the_body(call: Call, scope: Enclosure, ops_in_its_place: int) -> bool:
+def _is_the_body(call: HelperCall, scope: Enclosure, ops_in_its_place: int) -> bool:
     """Such as a `_forward` to which `forward` adds only a `cat`. The module's frame is enough."""
     has_layers = scope.kind == "function" and bool(call.place)
     return len(call.nodes) >= ops_in_its_place * (_NEARLY_ALL if has_layers else 1)
@@ -69,7 +69,7 @@ def _is_plumbing(node: ViewNode, depth: int) -> bool:
     return not (is_in_a_layer or node.is_heavy or any(is_learned(row.weight) for row in rows))
 
 
-def _long_lines(ops: list[ViewNode]) -> list[Call]:
+def _long_lines(ops: list[ViewNode]) -> list[HelperCall]:
     """torch.export keeps only the frames called `forward`, so a helper's ops share one line."""
 
     def line(node: ViewNode) -> tuple[Place, str]:
@@ -79,7 +79,9 @@ def _long_lines(ops: list[ViewNode]) -> list[Call]:
 
     runs = ((key, list(run)) for key, run in itertools.groupby(ops, line))
     return [
-        Call(clipped(code.rpartition(" = ")[2].removeprefix("return "), _MAX_CODE), place, nodes)
+        HelperCall(
+            clipped(code.rpartition(" = ")[2].removeprefix("return "), _MAX_CODE), place, nodes
+        )
         for (place, code), nodes in runs
         if code and len(nodes) >= _LONG_LINE
     ]

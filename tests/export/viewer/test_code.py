@@ -54,7 +54,7 @@ def line(page, text):
 def test_a_node_shows_its_stack_and_a_line_lights_its_nodes(capture, visit):
     drawing = fxdraw.draw(Outer(), torch.ones(4), capture=capture, depth=None)
     page = visit(fxdraw.loads(drawing.render("json")), "#node=tanh")
-    page.locator('[data-facts="source"] button').click()
+    page.locator('[data-properties="source"] button').click()
     functions = [Outer.forward, Inner.forward, squashed]
     lines = [inspect.getsourcelines(each)[1] + at for each, at in zip(functions, (1, 1, 2))]
     assert page.locator("#stack li").all_text_contents() == [
@@ -104,7 +104,7 @@ def test_in_a_log_it_leads_to_the_same_line_and_its_kernel(visit):
     find(page, "sin call_method")
     expect(page.locator("#listings h4").first).to_contain_text("only the lines that made nodes")
     links(page, "same line in forward_0.forward").filter(has_text="sin in cpp_fused").click()
-    expect(page.locator('[data-facts="kernel"] dd')).to_contain_text('extern "C"')
+    expect(page.locator('[data-properties="kernel"] dd')).to_contain_text('extern "C"')
 
 
 @pytest.mark.chromium_only

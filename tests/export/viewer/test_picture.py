@@ -174,7 +174,7 @@ def test_colours_annotations_themes_and_saving(visit):
     assert page.locator("#legend li").all_text_contents() == ["1", "6"]
     assert (fill("sin"), fill("exp")) == ("#FFF7D6", "#7F1028")
     shape(page, "exp").click()
-    expect(page.locator("[data-facts=annotations]")).to_have_text("cost6")
+    expect(page.locator("[data-properties=annotations]")).to_have_text("cost6")
     press(page, "t")
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 21, 32)")
     saved = saved_svg(page)
@@ -299,8 +299,8 @@ def test_show_opens_a_browser(monkeypatch):
 def test_the_panel_has_a_kernels_code_with_its_lines_unbroken(visit):
     run = fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz")
     page = visit(run.drawings["forward_0.forward"].view(color="kernel"), "#node=sin")
-    expect(page.locator('[data-facts="kernel"] dt')).to_have_text("cpp_fused_mul_relu_sin_0")
-    code = page.locator('[data-facts="kernel"] dd')
+    expect(page.locator('[data-properties="kernel"] dt')).to_have_text("cpp_fused_mul_relu_sin_0")
+    code = page.locator('[data-properties="kernel"] dd')
     expect(code).to_contain_text('extern "C"')
     expect(code).to_have_css("white-space", "pre")
     assert code.bounding_box()["width"] > 0.8 * page.locator("#panel").bounding_box()["width"]

@@ -23,14 +23,14 @@ def record_higher_order(
     recorder: Recorder, watching: Watching, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     row = table().get(op.name(), Op())
-    functions: list[_Function] = []
+    functions: list[_RecordedFunction] = []
 
     def wrapped(value: Any) -> Any:
         if type(value) is tuple:  # flex_attention has its mask_mod in one
             return tuple(map(wrapped, value))
         if not callable(value) or isinstance(value, torch._ops.OperatorBase):
             return value
-        functions.append(_Function(value, recorder, watching))
+        functions.append(_RecordedFunction(value, recorder, watching))
         return functions[-1]
 
     given = wrapped(args)
@@ -60,7 +60,7 @@ def _while_loop(goes_on: Any, body: Any, carried: Any, fixed: Any = ()) -> Any:
 _OWN_LOOPS: dict[str, Callable[..., Any]] = {"cond": _cond, "while_loop": _while_loop}
 
 
-class _Function:
+class _RecordedFunction:
     """Stands in for a function that an op calls. Its first call is recorded."""
 
     def __init__(
@@ -100,7 +100,7 @@ class _Function:
         self.builder = builder
         return result
 
-    def record_if_unused(self, siblings: list[_Function]) -> None:
+    def record_if_unused(self, siblings: list[_RecordedFunction]) -> None:
         """Such as the branch that was not taken. It may well fail on these values."""
         known = [each._first_args for each in siblings if each._first_args is not None]
         if self._first_args is None and known:
@@ -108,7 +108,9 @@ class _Function:
                 self(*known[0])
 
 
-def _hand_over(call: Spelled, row: Op, functions: list[_Function], recorder: Recorder) -> None:
+def _hand_over(
+    call: Spelled, row: Op, functions: list[_RecordedFunction], recorder: Recorder
+) -> None:
     """Finish the graphs. The outer tensors that they use become operands of the op."""
     args = list(call.args)
     for name in row.arguments[len(args) :]:  # the table knows them by position
@@ -147,4 +149,4 @@ def _position_of_extras(row: Op, index: int, count: int) -> int | None:
 
 def _without_functions(value: Any) -> Any:
     """Their frames show them, so the op's box need not."""
-    return None if isinstance(value, _Function) else value
+    return None if isinstance(value, _RecordedFunction) else value

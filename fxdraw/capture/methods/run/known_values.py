@@ -20,7 +20,7 @@ MAX_ELEMENTS = 2**21
 
 
 @dataclass
-class _Content:
+class _KnownStorage:
     storage: torch.UntypedStorage
     #: Whether a stand-in went into it.
     is_assumed: bool
@@ -35,7 +35,7 @@ class KnownValues:
 
     def __init__(self, stand_in: int) -> None:
         self._stand_in = stand_in
-        self._contents: weakref.WeakKeyDictionary[Any, _Content] = weakref.WeakKeyDictionary()
+        self._contents: weakref.WeakKeyDictionary[Any, _KnownStorage] = weakref.WeakKeyDictionary()
 
     def has(self, tensor: torch.Tensor) -> bool:
         return not tensor.is_meta or self._content(tensor) is not None
@@ -57,7 +57,9 @@ class KnownValues:
         storage = tensor.untyped_storage()
         is_whole = storage.nbytes() == tensor.numel() * tensor.element_size()
         if is_whole and tensor.numel() <= MAX_ELEMENTS and value.shape == tensor.shape:
-            self._contents[storage] = _Content(torch.UntypedStorage(storage.nbytes()), is_assumed)
+            self._contents[storage] = _KnownStorage(
+                torch.UntypedStorage(storage.nbytes()), is_assumed
+            )
             self.real(tensor).copy_(value.detach())
 
     def on_meta(self, value: torch.Tensor, *, is_assumed: bool = False) -> torch.Tensor:
@@ -75,7 +77,7 @@ class KnownValues:
         if self._content(tensor):
             del self._contents[tensor.untyped_storage()]
 
-    def _content(self, tensor: torch.Tensor) -> _Content | None:
+    def _content(self, tensor: torch.Tensor) -> _KnownStorage | None:
         is_plain = tensor.is_meta and tensor.layout == torch.strided
         return self._contents.get(tensor.untyped_storage()) if is_plain else None
 

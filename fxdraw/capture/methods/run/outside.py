@@ -20,7 +20,7 @@ import torch
 from fxdraw.capture.isolation.storages import storage_of, unobserved
 from fxdraw.capture.methods.run import data_flow
 from fxdraw.capture.methods.run.builder import GraphBuilder, array_text, is_array
-from fxdraw.capture.methods.run.position import Level, Position
+from fxdraw.capture.methods.run.position import ActiveCall, Position
 from fxdraw.capture.user_code import is_users
 from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result
 from fxdraw.graph.values import Ref
@@ -69,8 +69,8 @@ class Outside:
 
     def __init__(self, builder: GraphBuilder, position: Position) -> None:
         self._builder, self._position = builder, position
-        self._exits: dict[tuple[Level, data_flow.Statement], _Exits] = defaultdict(_Exits)
-        self._within: dict[Level, list[str]] = defaultdict(list)
+        self._exits: dict[tuple[ActiveCall, data_flow.Statement], _Exits] = defaultdict(_Exits)
+        self._within: dict[ActiveCall, list[str]] = defaultdict(list)
         #: By what other functions see too: attributes, and variables of an enclosing function.
         self._stored: dict[str, _Exits] = {}
         #: A float, list or array is one object wherever it goes. It is kept, and so is its id.
@@ -104,7 +104,7 @@ class Outside:
         names = self._within[self._position.levels[0]]
         return Ref(self._joined(_Exits(every=names), every=True)) if names else None
 
-    def note_return(self, level: Level, result: Any) -> None:
+    def note_return(self, level: ActiveCall, result: Any) -> None:
         """After a module's call. If it returns only tensors, its exits end with it."""
         names = self._within.pop(level, [])
         if names and data_flow.python_data(result):
@@ -172,7 +172,7 @@ class Outside:
             return None
         return self._add("python", [ref.node for ref in sources], results=results)
 
-    def _frames(self) -> Iterator[tuple[Level, FrameType]]:
+    def _frames(self) -> Iterator[tuple[ActiveCall, FrameType]]:
         for level, frame in self._position.frames():
             file = frame.f_code.co_filename
             if is_users(file) or file == "<string>":
@@ -209,8 +209,15 @@ class Outside:
     ) -> str:
         scopes, stack = self._position.here()
         name, args = self._builder.free_name(target), tuple(map(Ref, operands))
-        facts: Any = {"scopes": scopes, "stack": stack, "effects": effects, "flags": (OUTSIDE,)}
-        return self._builder.add(Node(name, "call_function", target, args, (), results, **facts))
+        properties: Any = {
+            "scopes": scopes,
+            "stack": stack,
+            "effects": effects,
+            "flags": (OUTSIDE,),
+        }
+        return self._builder.add(
+            Node(name, "call_function", target, args, (), results, **properties)
+        )
 
 
 def _may_feed(exits: _Exits, found: data_flow.Dependencies, data: list[Any]) -> bool:

@@ -24,7 +24,7 @@ _CHECKPOINT = torch.utils.checkpoint.__file__, "checkpoint"
 
 
 @dataclass(eq=False)
-class Level:
+class ActiveCall:
     """The model's call, or that of a module within it."""
 
     #: The frame that makes the call.
@@ -37,7 +37,7 @@ class Level:
     regions: dict[object, Scope] = field(default_factory=dict)
 
 
-class _Line(NamedTuple):
+class _CodePosition(NamedTuple):
     """What is known of one place in a function."""
 
     #: It is kept, so that its id stays its own.
@@ -50,21 +50,21 @@ class Position:
     """Call `enter` and `leave` around each module. `frame` is the one that calls the model."""
 
     def __init__(self, frame: FrameType, inputs: Any) -> None:
-        self.levels = [Level(frame, (), (), inputs, _autocast())]
+        self.levels = [ActiveCall(frame, (), (), inputs, _autocast())]
         #: Outermost first, without the model itself.
         self.modules: list[nn.Module] = []
         self._calls: collections.Counter[str] = collections.Counter()
         #: By a code's id and an offset in it.
-        self._lines: dict[tuple[int, int], _Line] = {}
+        self._lines: dict[tuple[int, int], _CodePosition] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
 
-    def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> Level:
+    def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> ActiveCall:
         scopes, stack = self.here()
         name = getattr(module, "original_name", None) if _is_script(module) else class_name(module)
         if not path:  # as when `generate` calls the model
             name = type(module).__name__
         scope = self._next_scope(path, str(name))
-        self.levels.append(Level(frame, (*scopes, scope), stack, inputs, _autocast()))
+        self.levels.append(ActiveCall(frame, (*scopes, scope), stack, inputs, _autocast()))
         self.modules.append(module)
         return self.levels[-1]
 
@@ -91,7 +91,7 @@ class Position:
             self._stacks[key] = (*level.stack, *reversed(sites))
         return self._with_regions(level, regions), self._stacks[key]
 
-    def frames(self) -> Iterator[tuple[Level, FrameType]]:
+    def frames(self) -> Iterator[tuple[ActiveCall, FrameType]]:
         """All within the model's call, innermost first."""
         frame: FrameType | None = sys._getframe(1)
         for level in reversed(self.levels):
@@ -99,13 +99,13 @@ class Position:
                 yield level, frame
                 frame = frame.f_back
 
-    def _learn(self, frame: FrameType) -> _Line:
+    def _learn(self, frame: FrameType) -> _CodePosition:
         code = frame.f_code
-        line = _Line(code, call_site(code, frame.f_lineno), _region_of(code))
+        line = _CodePosition(code, call_site(code, frame.f_lineno), _region_of(code))
         self._lines[id(code), frame.f_lasti] = line
         return line
 
-    def _with_regions(self, level: Level, frames: dict[FrameType, str]) -> Scopes:
+    def _with_regions(self, level: ActiveCall, frames: dict[FrameType, str]) -> Scopes:
         autocast = _autocast()
         if not frames and not level.regions and autocast == level.autocast:
             return level.scopes

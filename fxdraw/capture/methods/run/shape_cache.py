@@ -13,7 +13,7 @@ import torch
 from torch._ops import OpOverload
 
 
-class _Layout(NamedTuple):
+class _ResultShape(NamedTuple):
     shape: torch.Size
     stride: tuple[int, ...]
     dtype: torch.dtype
@@ -85,11 +85,11 @@ def _layouts(result: Any) -> Any:
         return type(result)(map(_layouts, result))
     if not (isinstance(result, torch.Tensor) and result.is_meta and result.layout == torch.strided):
         raise _Uncacheable
-    return _Layout(result.shape, result.stride(), result.dtype)
+    return _ResultShape(result.shape, result.stride(), result.dtype)
 
 
 def _made(layouts: Any) -> Any:
-    if isinstance(layouts, _Layout):
+    if isinstance(layouts, _ResultShape):
         return torch.empty_strided(
             layouts.shape, layouts.stride, dtype=layouts.dtype, device="meta"
         )

@@ -60,7 +60,7 @@ class Watcher:
     def __init__(self, recorder: Recorder, storages: Storages, shortcuts: Shortcuts) -> None:
         self._recorder = recorder
         self._functions = _FunctionMode(recorder, shortcuts, self._modes)
-        self.guard = _OpMode(recorder, shortcuts, storages)
+        self.guard = _UnannouncedOps(recorder, shortcuts, storages)
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
         self._is_layer: dict[nn.Module, bool] = {}
 
@@ -196,7 +196,7 @@ def _is_question(function: Any, name: str) -> bool:
     return attribute_of(function) != "data" if name == "__set__" else name in _QUESTIONS
 
 
-class _OpMode(OpGuard):
+class _UnannouncedOps(OpGuard):
     """Records the ops that no Python function announced, as those of TorchScript or of C++."""
 
     def __init__(self, recorder: Recorder, shortcuts: Shortcuts, storages: Storages) -> None:

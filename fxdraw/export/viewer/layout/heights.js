@@ -7,7 +7,7 @@ import { appendTo, copiesOf, greatest, lastOf, range, valueAt } from "./lists.js
 import { ROOT } from "./problem.js";
 import { Skyline } from "./skyline.js";
 
-/** @import { Levels, Link } from "./levels.js" */
+/** @import { Levels, EdgePiece } from "./levels.js" */
 /** @import { Ports } from "./ports.js" */
 /** @import { Problem } from "./problem.js" */
 /** @import { Rows } from "./rows.js" */
@@ -17,7 +17,7 @@ import { Skyline } from "./skyline.js";
  * @property {number[]} top By row.
  * @property {number[]} bottom Its channel begins here.
  * @property {number[]} channelEnd
- * @property {Map<Link, number>} track For a link that runs level: its y.
+ * @property {Map<EdgePiece, number>} track For a link that runs level: its y.
  */
 
 const ARROW_ROOM = 10;
@@ -34,7 +34,7 @@ const TRACK_GAP = 6;
 export function stackRows(problem, rows, levels, ports) {
   const leads = leadsOf(problem, rows, levels, ports);
   const channels = plainChannels(problem, rows, leads);
-  /** @type {Map<number, Map<Link, number>>} */
+  /** @type {Map<number, Map<EdgePiece, number>>} */
   const tracks = new Map();
   for (const [row, links] of makeRoomForSteps(ports, channels)) {
     const numbers = numberTracks(links, ports);
@@ -119,7 +119,7 @@ function plainChannels(problem, rows, leads) {
   });
 }
 
-/** @param {Link} link @param {Ports} ports How far it moves sideways. */
+/** @param {EdgePiece} link @param {Ports} ports How far it moves sideways. */
 function stepOf(link, ports) {
   return Math.abs(valueAt(ports.end, link) - valueAt(ports.start, link));
 }
@@ -129,7 +129,7 @@ function stepOf(link, ports) {
  * @returns By row, the links that are to run level instead.
  */
 function makeRoomForSteps(ports, channels) {
-  /** @type {Map<number, Link[]>} */
+  /** @type {Map<number, EdgePiece[]>} */
   const levelRuns = new Map();
   for (const link of ports.start.keys()) {
     const step = stepOf(link, ports);
@@ -148,15 +148,15 @@ function makeRoomForSteps(ports, channels) {
  *
  * Runs out to trunks come first, the longest on top. Of runs back, the shortest is on top. That
  * way trunks nest without crossing.
- * @param {Link[]} links @param {Ports} ports
+ * @param {EdgePiece[]} links @param {Ports} ports
  */
 function numberTracks(links, ports) {
-  /** @param {Link} link Negative for the runs out. */
+  /** @param {EdgePiece} link Negative for the runs out. */
   const order = (link) => (link.start.kind === "trunk" ? 1 : -1) * stepOf(link, ports);
   const used = new Skyline(0);
-  /** @type {Map<Link, number>} */
+  /** @type {Map<EdgePiece, number>} */
   const numbers = new Map();
-  /** @type {Link | undefined} */
+  /** @type {EdgePiece | undefined} */
   let last;
   for (const link of links.toSorted((a, b) => order(a) - order(b))) {
     const ends = [valueAt(ports.start, link), valueAt(ports.end, link)];

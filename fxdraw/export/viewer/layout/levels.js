@@ -14,7 +14,7 @@ import { commonCluster, ROOT } from "./problem.js";
  * A trunk is the vertical part of edges that pass rows. A frame is an inner cluster.
  * @typedef {"node" | "frame" | "trunk" | "entrance" | "exit"} Kind
  */
-/** @typedef {{items: Item[], links: Link[]}} Level */
+/** @typedef {{items: Item[], links: EdgePiece[]}} Level */
 
 let itemsMade = 0;
 
@@ -35,9 +35,9 @@ export class Item {
     this.width = width;
     /** Its centre. Until the end, it counts from the left of its cluster. */
     this.x = 0;
-    /** @type {Link[]} */
+    /** @type {EdgePiece[]} */
     this.ups = [];
-    /** @type {Link[]} */
+    /** @type {EdgePiece[]} */
     this.downs = [];
     /** The length of the longest path in its level that leads up to it, and that begins with it. */
     this.before = 0;
@@ -58,7 +58,7 @@ export class Item {
 }
 
 /** A piece of some edges, in the channel below `row`. */
-export class Link {
+export class EdgePiece {
   /**
    * @param {number} row @param {Item} upper @param {Item} lower
    * @param {Item} start Where it really ends: the same two items or, for a frame, an item within.
@@ -84,7 +84,7 @@ export class Levels {
   #rows;
   /** @type {Map<string, Item>} */
   #shared = new Map();
-  /** @type {Map<string, Link>} */
+  /** @type {Map<string, EdgePiece>} */
   #links = new Map();
 
   /** @param {Problem} problem @param {Rows} rows @param {number[]} widths */
@@ -103,7 +103,7 @@ export class Levels {
     );
     for (const item of this.nodes) this.#addNode(item);
 
-    /** @type {Link[][]} The links of each edge, from its tail to its head. */
+    /** @type {EdgePiece[][]} The links of each edge, from its tail to its head. */
     this.paths = problem.tail.map(() => []);
     // In a fixed order, so that the order in which edges are listed changes nothing.
     const { tail, head } = problem;
@@ -195,7 +195,7 @@ export class Levels {
     if (!link) {
       const upper = this.#frameAround(start, cluster);
       const lower = this.#frameAround(end, cluster);
-      link = new Link(end.first - 1, upper, lower, start, end, this.#problem.weight[edge]);
+      link = new EdgePiece(end.first - 1, upper, lower, start, end, this.#problem.weight[edge]);
       upper.downs.push(link);
       lower.ups.push(link);
       this.levels[cluster].links.push(link);

@@ -3,14 +3,14 @@
 import { clamp, copiesOf, lastOf, total, valueAt } from "./lists.js";
 import { spread } from "./skyline.js";
 
-/** @import { Item, Levels, Link } from "./levels.js" */
+/** @import { Item, Levels, EdgePiece } from "./levels.js" */
 /** @import { Problem } from "./problem.js" */
 
 /**
  * @typedef {object} Ports
- * @property {Map<Link, number>} start The x at which each link begins.
- * @property {Map<Link, number>} end
- * @property {Map<Link, number>} labelLine For a link whose label has no room beside its
+ * @property {Map<EdgePiece, number>} start The x at which each link begins.
+ * @property {Map<EdgePiece, number>} end
+ * @property {Map<EdgePiece, number>} labelLine For a link whose label has no room beside its
  *   neighbour's, how many lines higher it stands.
  */
 
@@ -61,9 +61,9 @@ export function choosePorts(problem, levels, widths) {
   const reaches = widths.map((width, node) => reachOf(problem.outline[node], width));
   /** @type {Ports} */
   const ports = { start: new Map(), end: new Map(), labelLine: new Map() };
-  /** @type {Link[][]} */
+  /** @type {EdgePiece[][]} */
   const leaving = levels.nodes.map(() => []);
-  /** @type {Link[][]} */
+  /** @type {EdgePiece[][]} */
   const entering = levels.nodes.map(() => []);
   for (const level of levels.levels) {
     for (const link of level.links) {
@@ -73,7 +73,7 @@ export function choosePorts(problem, levels, widths) {
       if (link.end.kind === "node") entering[link.end.order].push(link);
     }
   }
-  /** @type {Map<Link, number>} */
+  /** @type {Map<EdgePiece, number>} */
   const labels = new Map();
   problem.labelWidth.forEach((width, edge) => {
     if (width) labels.set(lastOf(levels.paths[edge]), width);
@@ -87,7 +87,7 @@ export function choosePorts(problem, levels, widths) {
   return ports;
 }
 
-/** @param {Ports} ports @param {Item} node @param {number} reach @param {Link[]} links */
+/** @param {Ports} ports @param {Item} node @param {number} reach @param {EdgePiece[]} links */
 function chooseStarts(ports, node, reach, links) {
   const [only] = links;
   if (!only || (links.length === 1 && only.isStraight && only.start === only.upper)) return;
@@ -104,8 +104,8 @@ function chooseStarts(ports, node, reach, links) {
 }
 
 /**
- * @param {Ports} ports @param {Item} node @param {number} reach @param {Link[]} links
- * @param {Map<Link, number>} labels
+ * @param {Ports} ports @param {Item} node @param {number} reach @param {EdgePiece[]} links
+ * @param {Map<EdgePiece, number>} labels
  */
 function chooseEnds(ports, node, reach, links, labels) {
   if (!links.length || (links.length === 1 && ports.start.get(links[0]) === node.x)) return;
@@ -135,7 +135,7 @@ function reachOf(outline, width) {
 
 /**
  * Places near the wishes, each with room for its label on its right; and whether that fails.
- * @param {Item} node @param {number} reach @param {Link[]} links @param {number[]} wishes
+ * @param {Item} node @param {number} reach @param {EdgePiece[]} links @param {number[]} wishes
  * @param {number[]} labels The width of each link's, or 0.
  */
 function fit(node, reach, links, wishes, labels) {
@@ -160,7 +160,7 @@ function fit(node, reach, links, wishes, labels) {
 
 /**
  * Ports move closer together, if that lets a straight link stay in the middle.
- * @param {number[]} gaps @param {Link[]} links @param {number} reach
+ * @param {number[]} gaps @param {EdgePiece[]} links @param {number} reach
  */
 function narrowed(gaps, links, reach) {
   const place = links.findIndex((link) => link.isStraight);

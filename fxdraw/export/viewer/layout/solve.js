@@ -11,7 +11,7 @@ import { addClusterRows } from "./rows.js";
 import { findStrands } from "./strands.js";
 
 /** @import { Heights } from "./heights.js" */
-/** @import { Link } from "./levels.js" */
+/** @import { EdgePiece } from "./levels.js" */
 /** @import { Ports } from "./ports.js" */
 /** @import { Layout, Point, Problem } from "./problem.js" */
 /** @import { Rows } from "./rows.js" */
@@ -101,7 +101,7 @@ function halfHeight(problem, node, offset) {
   return (problem.height[node] / 2) * Math.sqrt(1 - across * across);
 }
 
-/** @param {Link[]} path @param {Ports} ports @param {Heights} heights */
+/** @param {EdgePiece[]} path @param {Ports} ports @param {Heights} heights */
 function cornersOf(path, ports, heights) {
   /** @type {Point[]} */
   const corners = [];

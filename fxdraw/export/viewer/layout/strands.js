@@ -2,7 +2,7 @@
 
 import { greatest, total } from "./lists.js";
 
-/** @import { Item, Level, Link } from "./levels.js" */
+/** @import { Item, Level, EdgePiece } from "./levels.js" */
 
 /** @typedef {Item[]} Strand Its items from the top down, with no row left out. */
 
@@ -49,7 +49,7 @@ function markLanes(level) {
   }
 }
 
-/** @param {Link} link Whether it leads from the bottom of one item to the top of the next. */
+/** @param {EdgePiece} link Whether it leads from the bottom of one item to the top of the next. */
 function continues({ upper, lower }) {
   return upper.last + 1 === lower.first && !(upper.isLane || lower.isLane);
 }
@@ -61,7 +61,7 @@ function ownLength(item) {
 
 /**
  * What a path gains, or loses by passing through a frame off that frame's main path.
- * @param {Link} link
+ * @param {EdgePiece} link
  */
 function gain({ weight, start, end, upper, lower }) {
   let gained = weight * PER_WEIGHT;
@@ -72,7 +72,7 @@ function gain({ weight, start, end, upper, lower }) {
 
 /** @param {Item[]} items From the top down. Sets `before` and `length`. */
 function measurePaths(items) {
-  const step = (/** @type {Link} */ link) => ownLength(link.upper) + gain(link);
+  const step = (/** @type {EdgePiece} */ link) => ownLength(link.upper) + gain(link);
   for (const item of items) {
     item.length = ownLength(item);
     for (const link of item.downs) {
@@ -92,7 +92,7 @@ function measurePaths(items) {
  * @param {Item} item @param {number} number
  */
 function follow(item, number) {
-  const lengthOf = (/** @type {Link} */ link) => link.lower.length + gain(link);
+  const lengthOf = (/** @type {EdgePiece} */ link) => link.lower.length + gain(link);
   const strand = [];
   for (;;) {
     item.strand = number;
