@@ -18,7 +18,7 @@ SUMMARY = "Report versions, the Graphviz in use and fonts."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """The command has no arguments."""
 
 
 def run(options: argparse.Namespace) -> int:

@@ -38,7 +38,7 @@ def constants(node: Node) -> dict[str, Constant]:
     for name, value in named_arguments(node) if node.op != "output" else ():
         only_edges = isinstance(value, Group) and all(isinstance(v, Ref) for v in value.items)
         if not (isinstance(value, Ref) or (only_edges and any(refs(value)))):
-            found[name + "_" * (name in found)] = _constant(value)
+            found[f"{name}_" if name in found else name] = _constant(value)
     return {utf8(name) or "_": value for name, value in found.items()}
 
 

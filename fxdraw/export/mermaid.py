@@ -49,7 +49,9 @@ def to_mermaid(picture: Picture, view: View) -> str:
     """Warns if the chart is larger than Mermaid draws by default."""
     chart = _Chart(picture, view)
     text = "".join(f"{line}\n" for line in chart.lines())
-    edges = len(picture.links) + bool(picture.boxes)  # one more holds the caption in place
+    edges = len(picture.links)
+    if picture.boxes:
+        edges += 1  # an unseen one holds the caption in place
     if len(text) > MAX_CHARACTERS or edges > MAX_EDGES:
         warn(
             f"This chart has {len(text):,} characters and {edges:,} edges. Past "

@@ -76,7 +76,7 @@ def invent_inputs(model: nn.Module) -> Invented:
 
 
 def _best(tries: Iterable[_Try]) -> _Try:
-    """It stops at the first that works."""
+    """The first try that works or, if none does, the one that got furthest."""
     best = _Try({})
     for each in tries:
         if each.progress > best.progress or not best.inputs:

@@ -82,7 +82,7 @@ def test_a_model_in_a_checkpoint(name, draw):
 
 
 def test_a_torchscript_archive(draw):
-    archive = FOLDER / "torchscript-2.6.pt"  # Linear(4, 3) and relu, less the debug records
+    archive = FOLDER / "torchscript" / "torch-2.6.pt"  # Linear(4, 3) and relu
     assert "--trust-pickle" in draw(archive)[2]
     assert "--input" in draw(archive, "--trust-pickle")[2]
     status, printed, _ = draw(archive, "--trust-pickle", "-i", "5x4", "-o", "-")

@@ -30,12 +30,8 @@ def overview_of(history: History, color: str) -> Program:
         notes.append(f"The last {'step' if history.steps else 'graph'}, {programs[0].name}.")
     elif not programs:
         notes.append("No graph was compiled." if history.cards else "Nothing was recorded.")
-    notes += [
-        f"{p.name}: {note}"
-        for p in programs
-        for note in p.notes
-        if staged or "line" in note.lower()
-    ]
+    on_cards = set() if staged else {card.reason for card in history.cards}
+    notes += [f"{p.name}: {note}" for p in programs for note in p.notes if note not in on_cards]
     shown = {program.name for program in programs}
     names = dict.fromkeys([*by_name, *(step.name for step in history.steps)])
     if others := [name for name in names if name not in shown]:

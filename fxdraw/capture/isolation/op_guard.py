@@ -77,8 +77,10 @@ class OpGuard(TorchDispatchMode):
         for tensor in operands:
             self._storages.follow_copy(tensor)
 
-        self.random_ops += torch.Tag.nondeterministic_seeded in op.tags
-        self.simulated_collectives += is_collective
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            self.random_ops += 1
+        if is_collective:
+            self.simulated_collectives += 1
         result = collectives.simulate(op, args, kwargs) if is_collective else op(*args, **kwargs)
 
         viewed = set(map(storage_id, operands))

@@ -39,7 +39,7 @@ class SharedState:
     def __init__(self, is_sandboxed: Callable[[torch.Tensor], bool]) -> None:
         self._is_sandboxed = is_sandboxed
         self._places: list[places.Place] = []
-        self._lent: list[places.Entries] = []
+        self._lent: list[places.KeyedValues] = []
         self._seen: dict[int, object] = {}
         self._globals: set[tuple[int, str]] = set()
         self._names_in_use: set[str] = set()

@@ -157,7 +157,8 @@ def _program(
     graphs: list[Graph] = []
     breaks: dict[Break, None] = {}
     for run in runs:
-        names += [f"{name}_{len(names)}" if several else name] * run.has_tensors
+        if run.has_tensors:
+            names.append(f"{name}_{len(names)}" if several else name)
         if names and (why := dynamo_hooks.break_of(run.module)):
             breaks[Break(names[-1], *why)] = None
         if not run.has_tensors:

@@ -103,7 +103,9 @@ def _whole_stacks() -> contextlib.AbstractContextManager[None]:
 def _unfixed(tensor: torch.Tensor, dims: Mapping[int, object]) -> torch.Tensor:
     """Export takes a size of 1 for a constant."""
     ones = [axis for axis in dims if tensor.shape[axis] == 1]
-    return tensor.repeat([1 + (axis in ones) for axis in range(tensor.dim())]) if ones else tensor
+    if not ones:
+        return tensor
+    return tensor.repeat([2 if axis in ones else 1 for axis in range(tensor.dim())])
 
 
 def dynamic_dimensions(call: Call, dynamic_shapes: Any) -> Dynamic:
@@ -215,7 +217,8 @@ def _metadata(program: ExportedProgram, inputs: list[str], outputs: list[str]) -
     for spec, value in zip(program.graph_signature.output_specs, returned):
         own = spec.kind.name == "USER_OUTPUT"
         label = next(given, "output") if own else f"updates.{spec.target or spec.arg.name}"
-        labels += [label] * isinstance(value, torch.fx.Node)
+        if isinstance(value, torch.fx.Node):
+            labels.append(label)
     input_labels = {node.name: label for node, label in zip(_user_inputs(program), inputs)}
     return CaptureMetadata(lifted_weights(program), input_labels=input_labels, output_labels=labels)
 

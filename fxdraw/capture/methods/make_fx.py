@@ -51,7 +51,8 @@ def _trace(
             # A function without weights is differentiated for its inputs.
             wanted = tensor.requires_grad or (not stored and tensor.is_floating_point())
             copied.requires_grad_(wanted and backward)
-        names, log = [*stored, *flat.input_labels], _ScopeLog(flat.owner, (FORWARD,) * backward)
+        names = [*stored, *flat.input_labels]
+        log = _ScopeLog(flat.owner, (FORWARD,) if backward else ())
         labels: list[str] = []
         notes = ["Traced with make_fx: only the path that these inputs took."]
 

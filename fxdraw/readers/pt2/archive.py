@@ -41,7 +41,9 @@ def read_archive(path: Path) -> Program:
 
     document = parse_json(data)
     others = [Path(each.filename).stem for each in members if each is not member]
-    notes = (f"The archive's other programs are not shown: {', '.join(others)}.",) * bool(others)
+    notes: tuple[str, ...] = ()
+    if others:
+        notes = (f"The archive's other programs are not shown: {', '.join(others)}.",)
     try:
         if (schema := document["schema_version"]["major"]) != _SCHEMA:
             age, cure = (

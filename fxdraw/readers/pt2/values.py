@@ -49,10 +49,9 @@ def read_argument(argument: dict[str, Any]) -> Value:
     if kind == "as_string_to_argument":
         return Group("dict", tuple(map(read_argument, content.values())), tuple(map(repr, content)))
     if isinstance(content, list):
-        nested = content and isinstance(content[0], list)
-        inner = kind.removesuffix("s").replace("nested_", "").removesuffix("_list") + "s" * bool(
-            nested
-        )
+        inner = kind.removesuffix("s").replace("nested_", "").removesuffix("_list")
+        if content and isinstance(content[0], list):
+            inner += "s"
         return Group("list", tuple(read_argument({inner: item}) for item in content))
     return _constant(kind, content)
 

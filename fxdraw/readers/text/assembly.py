@@ -125,7 +125,7 @@ class Assembly:
         state.post_grad = None
 
     def add_provenance(self, process: str, mappings: str) -> None:
-        """It follows the code that it is about."""
+        """Give Inductor's map from kernels to nodes to the code that the process logged last."""
         if generated := self._process(process).generated:
             generated.provenance = mappings
 

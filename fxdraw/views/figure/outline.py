@@ -219,7 +219,8 @@ def _nesting(block: Block, title: str | None = None) -> int:
     """How many blocks of its class lie one in another within it, with itself."""
     title = title or block.enclosure.title
     inner = (_nesting(child, title) for child in block.children if isinstance(child, Block))
-    return max(inner, default=0) + (block.enclosure.title == title)
+    deepest = max(inner, default=0)
+    return deepest + 1 if block.enclosure.title == title else deepest
 
 
 def _title(child: Child) -> str:

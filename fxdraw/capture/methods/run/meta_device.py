@@ -121,7 +121,8 @@ class MetaDevice:
         self, op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any], guarded: Guarded
     ) -> Any:
         deciding = args[1:] if op is aten.index.Tensor else (args, kwargs)
-        self.assumptions += any(map(self.values.is_assumed, tensors_in(deciding)))
+        if any(map(self.values.is_assumed, tensors_in(deciding))):
+            self.assumptions += 1
         return guarded(op, *map_tensors(self.values.real, (args, kwargs)))
 
     def _follow(

@@ -108,7 +108,7 @@ class Recorder:
     def node_of(
         self, call: Spelled, results: tuple[Result, ...] = (), flags: tuple[str, ...] = ()
     ) -> Node:
-        """It is in no graph yet."""
+        """Make the node for a call, without adding it to a graph."""
         builder, kwargs = self.builder, call.kwargs
         if sources := self._sources_in_python(call):
             kwargs = {**kwargs, THROUGH_PYTHON: sources}
