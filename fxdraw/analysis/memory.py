@@ -104,7 +104,7 @@ def in_terms_of(graph_run: Timeline, model_run: Timeline) -> Timeline:
 
 
 def _moved(freed: int | None, positions: list[int]) -> int | None:
-    """Note that a storage is freed right after the last event that saw it."""
+    """When a storage is freed in the other run: right after the last event that it saw."""
     return None if freed is None else positions[freed - 1] + 1
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from fxdraw.graph.model import Graph, Scope
+from fxdraw.graph.model import Graph, Node, Scope
 
 Scopes = tuple[Scope, ...]
+#: More neighbouring scopes than this count as the one that they share.
+_MAX_NEARBY = 8
 
 
 def shared_scopes(stacks: Iterable[Scopes]) -> Scopes:
@@ -27,35 +29,43 @@ def fill_scopes(graph: Graph, unscoped: set[str]) -> Graph:
     for node in graph.nodes:
         for operand in node.operands:
             users[operand].append(node.name)
-    # What lies before and after each node, looking through other unscoped ones.
-    before: dict[str, set[Scopes]] = {}
-    after: dict[str, set[Scopes]] = {}
-    for order, found, links in (
-        (graph.nodes, before, lambda node: node.operands),
-        (reversed(graph.nodes), after, lambda node: users[node.name]),
-    ):
-        for node in order:
-            if node.holds or node.op == "get_attr":
-                found[node.name] = set()
-            elif node.name in unscoped and node.op.startswith("call_"):
-                near = set().union(*(found.get(other, ()) for other in links(node)))
-                found[node.name] = near if len(near) <= 8 else {shared_scopes(near)}
-            else:
-                found[node.name] = {node.scopes}
-
-    known = any(node.name not in unscoped for node in working)
+    before = _scopes_nearby(graph.nodes, {n.name: n.operands for n in graph.nodes}, unscoped)
+    after = _scopes_nearby(reversed(graph.nodes), users, unscoped)
+    has_any_scopes = any(node.name not in unscoped for node in working)
     for node in (node for node in working if node.name in unscoped):
-        near = before[node.name] | after[node.name]
+        near, path = before[node.name] | after[node.name], _own_path(node, nodes)
         scopes = shared_scopes(near)
-        held = (nodes[operand].holds for operand in node.operands)
-        origin = node.target if node.op == "call_module" else next((w.path for w in held if w), "")
-        if node.graphs and node.op != "call_module":  # a region may hold any number of modules
-            origin = ""
-        for stack in sorted(near, key=str) if known else [_ancestors(origin)]:
-            own = tuple(scope for scope in stack if origin.startswith(scope.path + "."))
+        for stack in sorted(near, key=str) if has_any_scopes else [_ancestors(path)]:
+            own = tuple(scope for scope in stack if path.startswith(scope.path + "."))
             scopes = max(scopes, own, key=len)
         nodes[node.name] = dataclasses.replace(node, scopes=scopes)
     return Graph(graph.name, tuple(nodes.values()))
+
+
+def _scopes_nearby(
+    order: Iterable[Node], neighbours: Mapping[str, list[str]], unscoped: set[str]
+) -> dict[str, set[Scopes]]:
+    """The scopes on one side of each node, looking through other unscoped ones."""
+    found: dict[str, set[Scopes]] = {}
+    for node in order:
+        if node.holds or node.op == "get_attr":
+            found[node.name] = set()
+        elif node.name in unscoped and node.op.startswith("call_"):
+            near = set().union(*(found.get(other, ()) for other in neighbours[node.name]))
+            found[node.name] = near if len(near) <= _MAX_NEARBY else {shared_scopes(near)}
+        else:
+            found[node.name] = {node.scopes}
+    return found
+
+
+def _own_path(node: Node, nodes: Mapping[str, Node]) -> str:
+    """That of the module that it calls, or of its first weight. Empty if it has neither."""
+    if node.op == "call_module":
+        return node.target
+    if node.graphs:  # a region may hold any number of modules
+        return ""
+    weights = (nodes[operand].holds for operand in node.operands)
+    return next((weight.path for weight in weights if weight), "")
 
 
 def _ancestors(path: str) -> Scopes:

@@ -22,24 +22,35 @@ def overview_of(history: History, color: str) -> Program:
     by_name = {program.name: program for program in history.programs}
     staged = [p for p in history.programs if color in OF_STAGES and _has_annotation(p, color)]
     programs = _first_that_fit(staged or [by_name[name] for name in history.compiled])
-    notes = list(history.notes)
-    if len(programs) > 1 and not staged:
-        notes.append("Dashed arrows show the order of compilation.")
-    if not programs and history.programs:
-        programs = [history.programs[-1]]
-        notes.append(f"The last {'step' if history.steps else 'graph'}, {programs[0].name}.")
-    elif not programs:
-        notes.append("No graph was compiled." if history.cards else "Nothing was recorded.")
+    notes = [*history.notes, *_what_shows(history, programs, are_stages=bool(staged))]
+    programs = programs or list(history.programs[-1:])
     on_cards = set() if staged else {card.reason for card in history.cards}
     notes += [f"{p.name}: {note}" for p in programs for note in p.notes if note not in on_cards]
     shown = {program.name for program in programs}
-    names = dict.fromkeys([*by_name, *(step.name for step in history.steps)])
-    if others := [name for name in names if name not in shown]:
-        rest = f" and {len(others) - _MAX_LISTED} more" if len(others) > _MAX_LISTED else ""
-        notes.append(f"Also recorded: {', '.join(others[:_MAX_LISTED])}{rest}.")
+    notes += _what_does_not_show(history, shown)
     cards = () if staged else tuple(c for c in history.cards if c.after in shown or not c.after)
     method: MethodName = "given" if staged else "dynamo"
     return replace(joined(programs), method=method, notes=tuple(notes), breaks=cards)
+
+
+def _what_shows(history: History, programs: Sequence[Program], *, are_stages: bool) -> list[str]:
+    if len(programs) > 1 and not are_stages:
+        return ["Dashed arrows show the order of compilation."]
+    if programs:
+        return []
+    if history.programs:
+        return [f"The last {'step' if history.steps else 'graph'}, {history.programs[-1].name}."]
+    return ["No graph was compiled." if history.cards else "Nothing was recorded."]
+
+
+def _what_does_not_show(history: History, shown: set[str]) -> list[str]:
+    names = dict.fromkeys(each.name for each in history.programs)
+    names |= dict.fromkeys(step.name for step in history.steps)
+    others = [name for name in names if name not in shown]
+    if not others:
+        return []
+    rest = f" and {len(others) - _MAX_LISTED} more" if len(others) > _MAX_LISTED else ""
+    return [f"Also recorded: {', '.join(others[:_MAX_LISTED])}{rest}."]
 
 
 def joined(programs: Sequence[Program]) -> Program:

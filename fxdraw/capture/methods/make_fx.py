@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import collections
 import contextlib
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import torch
@@ -63,9 +64,7 @@ def _trace(
                 if not backward:
                     labels[:] = flat.output_labels
                     return list(outputs)
-                losses = {k: v for k, v in zip(flat.output_labels, outputs) if v.requires_grad}
-                losses = {"loss": losses["loss"]} if "loss" in losses else losses
-                losses = dict(list(losses.items())[:1]) if "logits" in losses else losses
+                losses = _losses(flat.output_labels, outputs)
                 wanted = {key: t for key, t in zip(names, tensors) if t.requires_grad}
                 if not losses or not wanted:
                     raise InputError("No output needs a gradient. Is every parameter frozen?")
@@ -121,6 +120,14 @@ def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch
             read.meta = node.meta
             node.replace_all_uses_with(read)
             module.graph.erase_node(node)
+
+
+def _losses(labels: list[str], outputs: Iterable[torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Where the backward pass starts: "loss", or the first output beside "logits", or else all."""
+    losses = {label: each for label, each in zip(labels, outputs) if each.requires_grad}
+    if "loss" in losses:
+        return {"loss": losses["loss"]}
+    return dict(list(losses.items())[:1]) if "logits" in losses else losses
 
 
 def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:

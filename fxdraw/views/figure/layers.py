@@ -55,14 +55,7 @@ def describe(child: Child) -> Layer:
     nodes = [node for node in nodes_in([child]) if node.kind == "op"]
     main = next((node for node in nodes if node.is_heavy), nodes[0])
     enclosure = enclosure_of(child)
-    if isinstance(child, Block):
-        family = family_of_class(child.enclosure.title) if child.enclosure.kind == "module" else ""
-        is_a_layer = main.is_heavy and any(is_learned(r.weight) for n in nodes for r in n.weights)
-        family = family_of(main.fx_nodes[0]) if is_a_layer else family.replace("other", "")
-    else:
-        family = family_of(main.fx_nodes[0])
-    title = (enclosure and short_class(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
-    title = _PLAIN_WORDS.get(title) or _NEEDLESS_ENDING.sub("", title) or title
+    family, title = _family(child, nodes, main), _title(enclosure, main)
     weights = [weight for node in nodes for weight in _weights_of(node)]
     largest = max(weights, key=lambda w: (_rank(w.tensor), element_count(w.tensor)), default=None)
     if family == "linear" and largest and _rank(largest.tensor) > 1:
@@ -77,6 +70,21 @@ def describe(child: Child) -> Layer:
     is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)
     window = _window(main.fx_nodes[0], None)
     return Layer(title, family or "module", window, note=note, is_dropout=is_dropout)
+
+
+def _family(child: Child, nodes: list[ViewNode], main: ViewNode) -> str:
+    """Empty for a block that is no layer, and whose class tells nothing."""
+    has_weights = any(is_learned(row.weight) for node in nodes for row in node.weights)
+    if not isinstance(child, Block) or (main.is_heavy and has_weights):
+        return family_of(main.fx_nodes[0])
+    if child.enclosure.kind != "module":
+        return ""
+    return family_of_class(child.enclosure.title).replace("other", "")
+
+
+def _title(enclosure: Enclosure | None, main: ViewNode) -> str:
+    title = (enclosure and short_class(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
+    return _PLAIN_WORDS.get(title) or _NEEDLESS_ENDING.sub("", title) or title
 
 
 def _weights_of(node: ViewNode) -> list[Weight]:
@@ -125,8 +133,8 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
         note = "depthwise" if is_depthwise else "" if groups == "1" else f"{groups} groups"
         return Layer(title, "linear", _window(op, shape[2:]), channels, variant, note)
     if "embedding" in op_name(op).lower() and len(shape) == 2:
-        words = (name, "") if "emb" in name else (title, name)
-        return Layer(words[0], "linear", "", (shape[0], shape[1]), name, note=words[1])
+        heading, note = (name, "") if "emb" in name else (title, name)
+        return Layer(heading, "linear", "", (shape[0], shape[1]), name, note=note)
     features = _features(before, after, -1)
     if re.search("lstm|gru|rnn", op_name(op).lower()):
         return Layer(title, "linear", features=features, variant=name)

@@ -90,23 +90,32 @@ class Omissions:
         users = [self._tree.drawn_for(user) for user in self.users[node]]
         if node.is_pinned or (node in self._starts and self._is_constant(node)):
             return None
-        is_unused = self._has_outputs and all(
-            self.reasons.get(user) is Omission.UNUSED for user in users
-        )
-        if is_unused and not node.module and not node.is_heavy and not node.notes:
+        if self._is_unused(node, users):
             return Omission.UNUSED
         if any(is_learned(row.weight) for row in node.weights):
             has_named_users = all(u.kind == "op" and u not in self.reasons for u in users)
             return Omission.RESHAPE if has_named_users and reshapes_a_weight(node) else None
-        if users and all(self.reasons.get(user) is Omission.SIDE_OUTPUT for user in users):
+        if users and self._all_omitted_as(Omission.SIDE_OUTPUT, users):
             return Omission.SIDE_OUTPUT
-        if node not in self.live and not node.module and not any(u.kind == "output" for u in users):
+        is_notable = node.module or any(user.kind == "output" for user in users)
+        if node not in self.live and not is_notable:
             return Omission.MASK
+        if self._is_a_reshape(node):
+            return Omission.RESHAPE
+        return None if is_notable else self._trifle(node)
+
+    def _all_omitted_as(self, reason: Omission, nodes: list[ViewNode]) -> bool:
+        return all(self.reasons.get(node) is reason for node in nodes)
+
+    def _is_unused(self, node: ViewNode, users: list[ViewNode]) -> bool:
+        if not self._has_outputs or node.module or node.is_heavy or node.notes:
+            return False
+        return self._all_omitted_as(Omission.UNUSED, users)
+
+    def _is_a_reshape(self, node: ViewNode) -> bool:
         # To index by what was computed is to pick, and no slice.
         live = {s for s in value_sources(node) if self._tree.drawn_for(s) in self.live}
-        if _only_rearranges(node) and (len(live) <= 1 or not _has_floats(node)):
-            return Omission.RESHAPE
-        return None if node.module or any(u.kind == "output" for u in users) else self._trifle(node)
+        return _only_rearranges(node) and (len(live) <= 1 or not _has_floats(node))
 
     def _trifle(self, node: ViewNode) -> Omission | None:
         if _multiplies_by_one(node):
