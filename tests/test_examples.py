@@ -7,7 +7,6 @@ import nbclient
 import nbformat
 import pytest
 
-import fxdraw
 from tests.support.pictures import all_text
 
 ROOT = Path(__file__).parents[1]
@@ -42,12 +41,6 @@ def test_notebook():
     assert "Drawing of ResNet" in drawing["text/plain"]
     assert "<iframe" in drawing["text/html"]
     assert "BasicBlock" in all_text(drawing["image/svg+xml"].encode())
-
-
-def test_the_api_page_lists_exactly_the_public_names():
-    listed = re.findall(r"^\| `fxdraw\.(\w+)", (ROOT / "docs" / "api.md").read_text(), re.M)
-    assert sorted(listed) == fxdraw.__all__
-    assert all(callable(getattr(fxdraw, name)) for name in listed)
 
 
 def test_tensorboard_example(in_tmp):

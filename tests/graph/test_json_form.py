@@ -15,7 +15,7 @@ def test_the_schema_has_a_key_for_every_attribute():
 
 
 def test_the_docs_name_every_key():
-    page = (FOLDER.parents[1] / "docs" / "formats.md").read_text(encoding="utf-8")
+    page = (FOLDER.parents[1] / "docs" / "json.md").read_text(encoding="utf-8")
     rows = {line.split("|")[1].strip(): line for line in page.splitlines() if line.startswith("| ")}
     for kind, fields in SCHEMA.items():
         row = rows["Value" if kind.__name__ in ("Ref", "Group") else kind.__name__]
