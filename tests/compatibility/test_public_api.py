@@ -162,11 +162,14 @@ PROFILE_FLAGS = {
     "--capture": (1, "auto", "auto symbolic export run make_fx"),
     "--backward": (0, False, ""),
 }
+FIGURE_DEFAULTS = {"--detail": (1, "figure", "compact full figure"), "--capture": (1, None, "")}
 COMMANDS = {
     "draw": (["+"], DRAW_FLAGS | INPUT_FLAGS | CAPTURE_FLAGS | VIEW_FLAGS),
     "diff": ([None, None], OUTPUT_FILE | INPUT_FLAGS | CAPTURE_FLAGS | VIEW_FLAGS),
     "profile": ([None], PROFILE_FLAGS | OUTPUT_FILE | INPUT_FLAGS | VIEW_FLAGS),
     "doctor": ([], {}),
+    "figure": (["+"], DRAW_FLAGS | INPUT_FLAGS | CAPTURE_FLAGS | VIEW_FLAGS | FIGURE_DEFAULTS),
+    "record": (["..."], {"-o --output": (1, "run.html", ""), "-m": (0, False, "")}),
 }
 
 

@@ -12,12 +12,19 @@ from fxdraw.graph.model import Scope
 from tests.support.pictures import all_text, texts
 from tests.support.release_samples import FOLDER
 
-RELEASE_1 = FOLDER / "release-1"
+
+@pytest.fixture(params=["release-1", "release-2"])
+def release(request):
+    return FOLDER / request.param
 
 
-def open_sample(name):
-    file = RELEASE_1 / name
-    return fxdraw.load(file) if file.suffix == ".json" else pickle.loads(file.read_bytes())
+@pytest.fixture
+def open_sample(release):
+    def open_sample(name):
+        file = release / name
+        return fxdraw.load(file) if file.suffix == ".json" else pickle.loads(file.read_bytes())
+
+    return open_sample
 
 
 def node_names(drawing):
@@ -30,18 +37,19 @@ def as_document(drawing):
 
 
 @pytest.mark.parametrize("name", ["drawing", "diff", "profile", "recording"])
-def test_nothing_in_a_json_file_is_lost(name):
-    stored = json.loads((RELEASE_1 / f"{name}.json").read_bytes())
-    assert as_document(open_sample(f"{name}.json")) == (stored["view"], stored["program"])
+def test_nothing_in_a_json_file_is_lost(name, open_sample, release):
+    stored = json.loads((release / f"{name}.json").read_bytes())
+    again = json.loads(open_sample(f"{name}.json").render("json"))
+    assert again | {"version": stored["version"]} == stored
 
 
 @pytest.mark.parametrize("name", ["drawing", "profile"])
-def test_a_pickle_holds_what_its_json_does(name):
+def test_a_pickle_holds_what_its_json_does(name, open_sample):
     assert as_document(open_sample(f"{name}.pkl")) == as_document(open_sample(f"{name}.json"))
 
 
 @pytest.mark.parametrize("name", ["drawing.json", "drawing.pkl"])
-def test_a_drawing_with_annotations_and_nested_graphs(name):
+def test_a_drawing_with_annotations_and_nested_graphs(name, open_sample):
     drawing = open_sample(name)
     assert list(drawing.graphs) == ["Gate", "Gate_true_graph_0", "Gate_false_graph_0"]
     boxes = texts(drawing.render())
@@ -54,7 +62,7 @@ def test_a_drawing_with_annotations_and_nested_graphs(name):
 
 
 @pytest.mark.parametrize("name", ["diff.json", "diff.pkl"])
-def test_a_diff(name):
+def test_a_diff(name, open_sample):
     changes = open_sample(name)
     boxes = texts(changes.render())
     titles = [boxes[node][0] for node in ("add", "relu", "tanh")]
@@ -63,20 +71,20 @@ def test_a_diff(name):
     assert changes.to_pydot().get("rankdir") == "LR"
 
 
-def test_a_pickled_diff_is_still_a_diff():
+def test_a_pickled_diff_is_still_a_diff(open_sample):
     changes = open_sample("diff.pkl")
     assert (changes.added, changes.removed, changes.changed) == (["tanh"], ["relu"], ["add"])
     assert str(changes).startswith("1 added, 1 removed, 1 changed")
 
 
 @pytest.mark.parametrize("name", ["profile.json", "profile.pkl"])
-def test_a_profile(name):
+def test_a_profile(name, open_sample):
     found = open_sample(name)
     assert {"! log", "first NaN", "net.py:19"} <= set(texts(found.render())["log"])
     assert "flops: 48" in all_text(found.view(color="flops", around=None).render())
 
 
-def test_a_pickled_profile_is_still_a_profile():
+def test_a_pickled_profile_is_still_a_profile(open_sample):
     found = open_sample("profile.pkl")
     assert (found.first_nonfinite, found.failed) == ("log", None)
     assert (found.values["flops"], found.values["params"]) == ({"dense": 48}, {"dense": 15})
@@ -85,7 +93,7 @@ def test_a_pickled_profile_is_still_a_profile():
 
 
 @pytest.mark.parametrize("name", ["recording.json", "recording.pkl"])
-def test_a_recording(name):
+def test_a_recording(name, open_sample):
     run = open_sample(name)
     assert node_names(run)["branching_0"] == ["l_x_", "x", "sum_1", "gt", "output"]
     assert node_names(run)["branching_1"] == ["l_x_", "cos", "output"]
@@ -93,20 +101,20 @@ def test_a_recording(name):
     assert {"graph break", "net.py:29", "if x.sum() > 0:"} <= set(words)
 
 
-def test_a_recording_from_json_does_what_a_drawing_does():
+def test_a_recording_from_json_does_what_a_drawing_does(open_sample):
     run = open_sample("recording.json").annotate("cost", {"branching_1/cos": 3})
     assert "cost: 3" in all_text(run.view(color="cost").render())
     assert isinstance(run.to_pydot(), pydot.Dot)
 
 
-def test_a_pickled_recording_keeps_its_breaks_and_steps():
+def test_a_pickled_recording_keeps_its_breaks_and_steps(open_sample):
     run = open_sample("recording.pkl")
     assert [each.source.code for each in run.breaks] == ["if x.sum() > 0:"]
     assert run.steps["after"].added == ["tanh"]
 
 
 @pytest.mark.parametrize("name", ["dot-graph.pkl", "drawer.pkl"])
-def test_a_dot_graph_keeps_its_edits(name):
+def test_a_dot_graph_keeps_its_edits(name, open_sample):
     stored = open_sample(name)
     dot = stored if isinstance(stored, pydot.Dot) else stored.get_dot_graph()
     svg = dot.configure(layout="plain").create_svg()
@@ -116,7 +124,7 @@ def test_a_dot_graph_keeps_its_edits(name):
 
 
 @pytest.mark.parametrize("name", ["drawing.pkl", "diff.pkl", "profile.pkl"])
-def test_a_new_pickle_names_only_its_public_class(name):
+def test_a_new_pickle_names_only_its_public_class(name, open_sample):
     named = []
 
     class Watchful(pickle.Unpickler):
