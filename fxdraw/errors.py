@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fxdraw import Drawing
 
+_MAX_NEAREST = 4
+
 
 class FxDrawError(Exception):
     """The base of every error that fxdraw raises. Its message names the cause and the cure.
@@ -129,7 +131,10 @@ def warn(message: str) -> None:
 
 def nearest(name: str, choices: Iterable[str], likeness: float = 0) -> str:
     """The few choices most like `name`, for an error message. `likeness` is the least, up to 1."""
-    matches = difflib.get_close_matches(name, list(choices), n=4, cutoff=likeness)
+    known = list(choices)
+    same_letters = [each for each in known if each.casefold() == name.casefold()]
+    close = difflib.get_close_matches(name, known, n=_MAX_NEAREST, cutoff=likeness)
+    matches = list(dict.fromkeys(same_letters + close))[:_MAX_NEAREST]
     return ", ".join(map(repr, matches))
 
 

@@ -96,7 +96,10 @@ def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
     source: Any = io.BufferedReader(stream)
     start = source.peek(64)[:64]
     if start.startswith(b"PK\x03\x04"):
-        raise InputError("It is an archive. If torch.export.save wrote it, name it .pt2.")
+        raise InputError(
+            "It is an archive. If torch.export.save wrote it, name it .pt2. If it holds a model, "
+            "load that with torch and give it to fxdraw.draw."
+        )
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"format"' in start:
         return _from_json(source.read(json_form.MAX_BYTES + 1))
     return _from_text(lambda assembly: read_lines(lines_of(source), assembly), name)

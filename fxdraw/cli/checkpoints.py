@@ -16,6 +16,7 @@ from torch.export import ExportedProgram
 from fxdraw.errors import InputError, nearest, one_line, warn
 
 _MAX_NESTING = 4
+_MAX_LISTED = 8
 NO_GRAPH = (
     "it holds weights (a state dict) but no graph. Name the model's code instead, "
     "as in file.py:MyModel."
@@ -23,28 +24,31 @@ NO_GRAPH = (
 
 
 def load_model(path: str, key: str, *, is_trusted: bool) -> Any:
-    """The file's model or, of several, the one under `key`, or else the largest.
+    """The file's model or, of several, the one under `key`, under "model", or the largest.
 
     Raises:
-        InputError: It holds none, or would run code and is not trusted.
+        InputError: The key is wrong, or the file would run code and is not trusted.
     """
     content = _load(path, is_trusted)
-    models = dict(_models_in(content, "", _MAX_NESTING))
-    if not models and holds_tensors(content):
-        raise InputError(NO_GRAPH)
-    if not models:
-        return content  # it may be a class or a function that makes one
+    entries = dict(_entries(content, "", _MAX_NESTING))
+    models = {
+        at: each for at, each in entries.items() if isinstance(each, nn.Module | ExportedProgram)
+    }
+    if key and key in entries:
+        return entries[key]
     if key:
-        if key not in models:
-            hint = f"Nearest: {nearest(key, models)}." if any(models) else "It is one model alone."
-            raise InputError(f"it has no model under {key!r}. {hint}")
-        return models[key]
+        hint = f"Nearest: {nearest(key, models or entries)}." if any(entries) else "It has no keys."
+        raise InputError(f"it has no model under {key!r}. {hint}")
+    if not models:
+        return content  # a state dict, or a class or function that makes a model
     chosen = max(models, key=lambda each: (each == "model", _size(models[each])))
+    if _size(models[chosen]) == 0 and chosen not in ("", "model") and holds_tensors(content):
+        raise InputError(f"{NO_GRAPH} For the module under {chosen!r}, write {path}:{chosen}.")
     if others := [each for each in models if each != chosen]:
-        warn(
-            f"It holds several models, and {chosen!r} is drawn. "
-            f"For {', '.join(map(repr, others[:8]))}, write {path}:{others[0]}."
-        )
+        listed = ", ".join(map(repr, others[:_MAX_LISTED]))
+        warn(f"{chosen!r} is drawn. It also holds {listed}: choose as in {path}:{others[0]}.")
+    elif chosen not in ("", "model"):
+        warn(f"The module under {chosen!r} is drawn.")
     return models[chosen]
 
 
@@ -56,13 +60,13 @@ def holds_tensors(value: object, depth: int = _MAX_NESTING) -> bool:
     )
 
 
-def _models_in(value: object, path: str, depth: int) -> Iterator[tuple[str, Any]]:
-    """Each with its keys, joined by dots."""
-    if isinstance(value, nn.Module | ExportedProgram):
-        yield path, value
-    elif depth and isinstance(value, Mapping | list | tuple):
+def _entries(value: object, path: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """The value, and the modules and containers within it, each with its keys joined by dots."""
+    yield path, value
+    if depth and isinstance(value, Mapping | list | tuple):
         for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _models_in(inner, f"{path}.{key}" if path else str(key), depth - 1)
+            if isinstance(inner, nn.Module | ExportedProgram | Mapping | list | tuple):
+                yield from _entries(inner, f"{path}.{key}" if path else str(key), depth - 1)
 
 
 def _size(model: nn.Module | ExportedProgram) -> int:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import inspect
+import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from fxdraw.cli.sources import Origin
-from fxdraw.errors import InputError, nearest
+from fxdraw.errors import InputError, nearest, one_line
 
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -72,7 +74,7 @@ def made_by(maker: Callable[..., Any], source: Origin, *, has_inputs: bool) -> A
     args, kwargs = parse_arguments(source.arguments)
     missing = missing_arguments(maker, args, kwargs)
     if not missing:
-        return maker(*args, **kwargs)
+        return _called(maker, args, kwargs)
     may_be_the_model = not isinstance(maker, type) and not source.arguments
     if may_be_the_model and has_inputs:
         return maker
@@ -82,3 +84,15 @@ def made_by(maker: Callable[..., Any], source: Origin, *, has_inputs: bool) -> A
     if may_be_the_model:
         message += " Or, if it is a function of tensors, give --input."
     raise InputError(message)
+
+
+def _called(maker: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        return maker(*args, **kwargs)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        if not own:
+            raise
+        place = f"{Path(own[-1].filename).name}:{own[-1].lineno}"
+        raise InputError(f"making the model fails at {place}: {one_line(error)}") from error

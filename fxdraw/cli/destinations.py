@@ -15,8 +15,8 @@ from typing import NamedTuple, Protocol, TextIO
 from fxdraw.cli.sources import Origin
 from fxdraw.cli.stdout import STDOUT, reserved_stdout
 from fxdraw.cli.terminal import notify, say
-from fxdraw.errors import InputError
-from fxdraw.export.formats import canonical, is_binary, is_known
+from fxdraw.errors import InputError, nearest
+from fxdraw.export.formats import FORMATS, canonical, is_binary, is_known
 from fxdraw.files import FileNames, write_whole
 
 
@@ -51,7 +51,13 @@ def destination_of(options: argparse.Namespace) -> Destination:
     path = Path(options.output).expanduser()
     folder = _Folder(path, formats or ["svg"])
     extension = path.suffix.lower().removeprefix(".")
-    if not is_known(extension) or path.is_dir() or options.output.endswith(("/", os.sep)):
+    if path.is_dir() or options.output.endswith(("/", os.sep)):
+        return folder
+    if not is_known(extension):
+        if alike := nearest(extension, FORMATS, likeness=0.6):
+            notify(
+                f"warning: {path} becomes a folder: {extension!r} is no format. Nearest: {alike}."
+            )
         return folder
     is_one_picture = not options.split and {*map(canonical, formats)} <= {canonical(extension)}
     return _File(path, extension, is_one_picture, folder)

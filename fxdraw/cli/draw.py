@@ -17,7 +17,7 @@ from fxdraw.cli.destinations import destination_of
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Origin
 from fxdraw.cli.view_flags import add_view_flags, view_of
-from fxdraw.errors import CaptureError, InputError
+from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
 from fxdraw.readers.dot_file import read_dot
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
@@ -85,6 +85,8 @@ def _pictures(
 ) -> Iterator[Output]:
     """A model that fails gives its picture up to the failure, and then the error."""
     how = _render_options(options)
+    if len(options.sources) == 1:  # among several, the flags may be for another
+        _warn_of_idle_flags(source, options, view)
     if source.kind == "dot":
         settings = dataclasses.replace(Settings.resolve(**how), tolerates_warnings=True)
         for text in read_dot(Path(source.place)):
@@ -99,6 +101,13 @@ def _pictures(
     parts = whole.split() if options.split else {source.name: whole}
     for name, part in parts.items():
         yield Output(name, functools.partial(part.render, **how))
+
+
+def _warn_of_idle_flags(source: Origin, options: argparse.Namespace, view: dict[str, Any]) -> None:
+    if source.kind in ("dot", "saved") and (options.input or options.dynamic or options.backward):
+        warn("It is a graph already, so --input, --dynamic and --backward have no effect.")
+    if source.kind == "dot" and view:
+        warn("DOT text is drawn as it stands, so the view options have no effect.")
 
 
 def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:

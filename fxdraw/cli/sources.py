@@ -76,7 +76,14 @@ def find_sources(given: str) -> list[Origin]:
         return [Origin("pickle", str(checkpoint), f"{checkpoint.stem}.{key}", key)]
     if code := _CODE.fullmatch(given):
         return [Origin("code", code["place"], code["name"], code["name"], code["arguments"] or "")]
-    raise InputError(f"no such file or folder.{nearest_files(path) or f' A source is {_FORMS}.'}")
+    raise InputError(f"no such file or folder.{nearest_files(path) or _how_to_write(given)}")
+
+
+def _how_to_write(given: str) -> str:
+    module, _, name = given.rpartition(".")
+    if re.fullmatch(_DOTTED, module) and name[:1].isupper():
+        return f" For a class, write {module}:{name}."
+    return f" A source is {_FORMS}."
 
 
 def _in_folder(folder: Path) -> list[Origin]:
@@ -84,8 +91,9 @@ def _in_folder(folder: Path) -> list[Origin]:
         return [Origin("saved", str(folder), folder.resolve().name)]
     files = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
     found = [_file(file) for file in files if file.is_file() and file.suffix.lower() in _KINDS]
+    found = found or [_file(file) for file in files if file.suffix.lower() == ".ckpt"]
     if not found:
-        raise InputError(f"the folder holds no {', '.join(_KINDS)} file. Name a file in it.")
+        raise InputError(f"the folder holds no {', '.join(_KINDS)} or .ckpt file.")
     return found
 
 

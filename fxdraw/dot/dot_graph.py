@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any
 
 import pydot
 
@@ -89,6 +89,10 @@ class DotGraph(pydot.Dot):
         else:
             write_whole(path, self.create(prog, format))
         return True
+
+    if TYPE_CHECKING:  # pydot makes create_svg, write_png and their kin at run time
+
+        def __getattr__(self, name: str) -> Callable[..., Any]: ...
 
     def get_node(self, name: str) -> list[pydot.Node]:
         """Also finds, by its plain name, a node whose id had to be quoted."""

@@ -34,7 +34,7 @@ def parsed(source: bytes) -> Iterator[Handle]:
         try:
             graph = gv.agread(file, None)
         except ValueError:
-            raise GraphvizFailed("it found no graph in the DOT text") from None
+            raise GraphvizFailed("it could read no graph from the DOT text") from None
     try:
         yield graph
     finally:

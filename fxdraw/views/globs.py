@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.views.view_graph import Enclosure, ViewNode
 
+_NO_MODULES = 'The graph has no modules. If the model has some, try capture="run".'
+
 
 def modules_of(node: ViewNode) -> list[Enclosure]:
     """Those around it, outermost first, and the one that it is. Helper functions count too."""
@@ -31,7 +33,7 @@ def matching_paths(option: str, globs: Sequence[str], nodes: Iterable[ViewNode])
         hits |= {each.path for each in calls if each.kind != "module" and each.title == glob}
         if not hits:
             known = sorted({name for path in called for name in _names(path, called)})
-            cure = f"Nearest: {nearest(glob, known)}." if known else "The graph has no modules."
+            cure = f"Nearest: {nearest(glob, known)}." if known else _NO_MODULES
             raise UnknownNameError(f"{option}={glob!r} matches no module. {cure}")
         found |= hits
     return found

@@ -122,7 +122,9 @@ class View:
                 raise InputTypeError(f"{name} takes a name, not {given[name]!r}.")
         view = cls(**given)
         if view.depth not in ("auto", None) and not _is_count(view.depth):
-            raise InputError(f'depth must be "auto", None or 0, 1, 2 …, not {view.depth!r}.')
+            raise InputError(
+                f'depth must be "auto", 0, 1, 2 … or None (--depth all), not {view.depth!r}.'
+            )
         if not _is_count(view.hops):
             raise InputError(f"hops must be 0, 1, 2 …, not {view.hops!r}.")
         return view

@@ -60,6 +60,9 @@ def test_literal_arguments(source, draw):
         ("net.py:Net(3, bias=1)(open('ran', 'w'))", "cannot read its arguments"),
         ("net.py:Net(**{})", "name each keyword"),
         ("net.py:Net(3", "cannot read its arguments"),
+        ("net.py:Net(-3, bias=1)", "making the model fails at net.py:7: RuntimeError"),
+        ("torch.nn.ReLU", "write torch.nn:ReLU"),
+        ("torch.nn:Relu", "Nearest: 'ReLU'"),
         ("net.py:ready(3)", "takes no arguments"),
     ],
 )
@@ -125,3 +128,18 @@ def test_a_warning_on_a_dot_file_is_passed_on(engine, draw, in_tmp, installed_do
         status, printed, errors = draw("g.dot", "--engine", engine)
         assert (status, printed) == (0, "g.svg\n")
         assert errors == "fxdraw: g.dot: warning: Graphviz says: blurple is not a known color.\n"
+
+
+@pytest.mark.parametrize("key", ["", ":model"])
+def test_a_stray_module_beside_a_state_dict_is_not_the_model(key, draw):
+    torch.save({"model": nn.Linear(4, 4).state_dict(), "settings": {"act": nn.GELU()}}, "last.ckpt")
+    status, printed, errors = draw(f"last.ckpt{key}", "--trust-pickle")
+    assert (status, printed) == (1, "") and "(a state dict) but no graph" in errors
+    assert draw("last.ckpt:settings.act", "--trust-pickle")[0] == 0
+
+
+def test_flags_and_extensions_that_miss_their_aim_get_a_warning(draw, in_tmp):
+    (in_tmp / "g.dot").write_text("digraph { a }")
+    assert "view options have no effect" in draw("g.dot", "--theme", "dark")[2]
+    assert "have no effect" in draw(FOLDER / "version-1.json", "-i", "3")[2]
+    assert "Nearest: 'png'" in draw("g.dot", "-o", "g.pgn")[2]
