@@ -78,8 +78,9 @@ class Recording(Drawing):
         ...     return x * 2
         >>> with fxdraw.record() as run:
         ...     y = torch.compile(double, backend="aot_eager")(torch.ones(4))
-        >>> list(run.drawings)
-        ['double_0', 'double_0.forward']
+        >>> dynamos, forward = run.drawings.values()
+        >>> forward.view(color="memory").save("memory.svg").name
+        'memory.svg'
     """
 
     def __init__(self) -> None:

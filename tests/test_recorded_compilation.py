@@ -151,6 +151,8 @@ def lines_in_the_log_of_breaks():
 
 @pytest.mark.parametrize("function", BREAKING, ids=lambda function: function.__name__)
 def test_breaks_agree_with_the_log_of_torch(function):
+    if function is in_a_try and torch.__version__ < "2.7":
+        pytest.skip("it logs no line for this break")
     with lines_in_the_log_of_breaks() as logged:
         torch.compile(function, backend="eager")(X)
     torch.compiler.reset()

@@ -37,7 +37,16 @@ def _is_not_torchs(file: str) -> bool:
 
 @functools.lru_cache(4096)
 def read_stack(stack_trace: str | None, is_users: Callable[[str], bool] = _is_not_torchs) -> Stack:
-    return tuple(s for s in _sites(stack_trace) if is_users(s.source.file) and not is_wrapper(s))
+    sites = _within_the_tracer(list(_sites(stack_trace)))
+    return tuple(site for site in sites if is_users(site.source.file) and not is_wrapper(site))
+
+
+def _within_the_tracer(sites: list[CallSite]) -> list[CallSite]:
+    """torch 2.6 also notes the code that called FX's tracer, which is no part of the model."""
+    for at in reversed(range(len(sites))):
+        if sites[at].function == "trace" and sites[at].source.file.endswith("_symbolic_trace.py"):
+            return sites[at + 1 :]
+    return sites
 
 
 def is_wrapper(site: CallSite) -> bool:

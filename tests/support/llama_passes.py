@@ -21,7 +21,7 @@ def exported_llama(layers):
     """The program, and its keyword inputs."""
     torch.manual_seed(0)
     inputs = {"input_ids": torch.randint(100, (1, 8))}
-    return torch.export.export(workloads.llama_model(layers), (), inputs), inputs
+    return torch.export.export(workloads.llama_model(layers), (), inputs, strict=False), inputs
 
 
 def _reader_of(module, path):

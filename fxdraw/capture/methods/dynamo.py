@@ -86,14 +86,21 @@ def by_dynamo(call: Call, name: str) -> Program:
         program = _program(name, runs, _weights(flat.owner), labels)
         if sandbox.has_made_up_values:
             program = dataclasses.replace(program, notes=(*program.notes, MADE_UP_VALUES))
+        has_gaps = bool(program.breaks) or _is_in_pieces(runs)
         seen = {node.holds.path for graph in program.graphs for node in graph.nodes if node.holds}
         unseen = {
             p.rpartition(".")[0]: None for p, _ in flat.owner.named_parameters() if p not in seen
         }
-    if unseen and (program.breaks or len(program.roots) > 1):
+    if unseen and has_gaps:
         note = f"No graph uses the weights of {spell(Group('list', tuple(unseen)))[1:-1]}."
         raise Incomplete(dataclasses.replace(program, notes=(*program.notes, note)))
     return program
+
+
+def _is_in_pieces(runs: list[_CompiledRun]) -> bool:
+    """Several graphs, or one of an inner module, around which Dynamo skipped the model's code."""
+    graphs = [run for run in runs if run.has_tensors]
+    return len(graphs) > 1 or any(run.scopes for run in graphs)
 
 
 def _return_all(run: _CompiledRun, outputs: list[tuple[str, Any]], inputs: Sequence[Any]) -> None:
@@ -181,7 +188,7 @@ def _program(
         )
         graphs += read_graphs(run.module, names[-1], metadata)
     notes = ["Captured with Dynamo: only the path that these inputs took."]
-    if breaks or several:
+    if breaks or _is_in_pieces(runs):
         notes.append("What ran in plain Python, around the graphs, is not shown.")
     return Program(name, tuple(graphs), tuple(names), "dynamo", tuple(notes), tuple(breaks))
 

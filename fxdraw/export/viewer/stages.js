@@ -20,7 +20,8 @@ export function counterpartsOf(pages, dataOf, page, node) {
     // The first page is the overview, which only repeats graphs that have pages of their own.
     if (otherPage === page || otherPage === 0 || !compilations.includes(compilation)) return [];
     const other = dataOf(otherPage);
-    const isSameOp = Boolean(origin) && other.nodes.some((each) => each.origin);
+    const isSameOp =
+      Boolean(origin) && other.nodes.some((each, at) => each.origin && !isAnInput(other, at));
     const alike = isSameOp
       ? nodesWhere(other, (each) => each.origin === origin)
       : nodesWhere(other, (_, at) => lineOf(other, at) === line);

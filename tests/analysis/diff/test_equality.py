@@ -83,7 +83,8 @@ def test_a_program_equals_its_module_and_its_file(is_functional, tmp_path):
     program = program.run_decompositions() if is_functional else program
     torch.export.save(program, tmp_path / "net.pt2")
     assert_equal(program, program.module())
-    assert_equal(program, tmp_path / "net.pt2")
+    if torch.__version__ >= "2.7":  # an older file lacks the field names of named tuples
+        assert_equal(program, tmp_path / "net.pt2")
     assert_equal(fxdraw.draw(program).save(tmp_path / "net.json"), program.module())
 
 
@@ -218,7 +219,7 @@ DIFFERENCES = {
     ),
     "LSTM training: False -> True": lambda new: layer(nn.LSTM, 4, 4, 2, dropout=0.5).train(new),
     "weight tied to: 0.weight -> none": lambda new: fx.symbolic_trace(with_tie(not new)),
-    "embedding input 0": lambda new: torch.export.export(with_tie(new), (INDICES,)),
+    "embedding input 0": lambda new: torch.export.export(with_tie(new), (INDICES,), strict=False),
     "bounds of dimension 0: 2 … 8 -> 2 … 4096": lambda new: torch.export.export(
         nn.Linear(4, 4), (X,), dynamic_shapes=[{0: Dim("n", max=4096 if new else 8)}]
     ).module(),

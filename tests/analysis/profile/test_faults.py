@@ -116,12 +116,10 @@ def higher_order_models():
         return torch.utils.checkpoint.checkpoint(lambda h: h @ self.w, x, use_reentrant=False)
 
     w = nn.Parameter(torch.ones(4, 4))
-    yield module(scanned, w=w), torch.ones(3, 2, 4), 3 * 64
-    yield (
-        module(lambda self, x: map_rows(lambda row: row @ self.w, x), w=w),
-        torch.ones(3, 2, 4),
-        192,
-    )
+    if torch.__version__ >= "2.8":  # before, scan ran only under Dynamo, and map had another name
+        yield module(scanned, w=w), torch.ones(3, 2, 4), 3 * 64
+        mapped = module(lambda self, x: map_rows(lambda row: row @ self.w, x), w=w)
+        yield mapped, torch.ones(3, 2, 4), 192
     yield module(checkpointed, w=w), X, 64
     yield (
         module(lambda self, q: flex_attention(q, q, q)),

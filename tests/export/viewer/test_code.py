@@ -83,6 +83,7 @@ def test_a_saved_graph_never_makes_fxdraw_read_a_file():
     assert b"def squashed" not in fxdraw.loads(bare.render("json")).render("html")
 
 
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="its backward ops have no origin")
 def test_a_node_leads_to_the_same_op_in_the_other_stages(visit):
     with fxdraw.record() as run:
         torch.compile(squashed, backend="aot_eager")(

@@ -41,9 +41,10 @@ def test_boxes_have_the_words_and_shades_of_the_static_picture(metric, profiled,
 
 
 def test_an_open_frame_and_the_outline_have_a_modules_sum(profiled, visit):
-    (graph,) = profiled.graphs.values()
-    inside = [n.name for n in graph.nodes if any(s.path == "model" for s in n.scopes)]
-    total = seconds_text(sum(profiled.values["time"].get(name, 0) for name in inside))
+    graph, *_ = profiled.graphs.values()
+    outside = {n.name for n in graph.nodes if all(s.path != "model" for s in n.scopes)}
+    times = profiled.values["time"]
+    total = seconds_text(sum(time for name, time in times.items() if name not in outside))
     page = visit(profiled, "#color=time&side=outline")
     expect(shape(page, "model")).to_contain_text(f"time: {total} in all")
     count = sum(weight.numel() for weight in workloads.llama_model(2).model.parameters())

@@ -112,7 +112,7 @@ def test_back_undoes_every_jump(by, recording, visit):
         lambda: page.click("#next"),
         lambda: page.locator("#contents button", has_text="forward_1").first.click(),
         lambda: find(page, "sin"),
-        lambda: links(page, "same op in forward_1.backward").first.click(),
+        lambda: links(page, "same op in forward_1.forward").first.click(),
         lambda: links(page, "inputs").first.click(),
     ]
     places = []

@@ -73,7 +73,7 @@ def test_llama(llama):
         "position_embeddings",
     ]
     caption = " ".join(llama._picture.caption)
-    assert "reshapes" in caption and "the output cache" in caption
+    assert "reshapes" in caption and re.search("the output (cache|past_key_values)", caption)
 
 
 def test_resnet(resnet):

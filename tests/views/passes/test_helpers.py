@@ -99,7 +99,7 @@ def test_a_helper_that_is_all_of_a_module_stays_within_each(capture):
 
 
 def test_a_given_program_shows_a_long_run_as_its_line():
-    program = torch.export.export(workloads.llama_model(1), (), workloads.TOKENS)
+    program = torch.export.export(workloads.llama_model(1), (), workloads.TOKENS, strict=False)
     drawing = fxdraw.draw(program)
     assert any(title.startswith("apply_rotary_pos_emb(") for title in titles(drawing))
     assert "neg" not in titles(drawing) and "neg" in words(drawing.view(depth=None))
