@@ -132,7 +132,8 @@ def test_higher_order_ops_run_and_count():
     for model, x, expected in higher_order_models():
         found = fxdraw.profile(model, x)
         assert (found.failed, sum(found.values["flops"].values())) == (None, expected), str(found)
-        assert fxdraw.profile(model, x, capture="run").failed is None
+        if torch.__version__ >= "2.8":  # before, flex_attention too ran only under Dynamo
+            assert fxdraw.profile(model, x, capture="run").failed is None
 
 
 def test_a_functionalized_custom_op():
