@@ -34,7 +34,7 @@ import { readBlock } from "../../web/dom.js";
 /**
  * @typedef {object} FxNode
  * @property {string} key
- * @property {number[]} properties Strings: a section, a label and a text, with tabs between them.
+ * @property {number[]} about Strings: a section, a label and a text, with tabs between them.
  * @property {number[]} inputs FX nodes, of other graphs too.
  * @property {number} [module] The innermost around it.
  * @property {number} [stack]

@@ -7,7 +7,7 @@ const knownUsers = new WeakMap();
 
 /** @param {Data} data @param {number} node @returns {string[][]} Section, label and text. */
 export function propertiesOf(data, node) {
-  return data.nodes[node].properties.map((index) => {
+  return data.nodes[node].about.map((index) => {
     const [section, label, ...text] = data.strings[index].split("\t");
     return [section, label, text.join("\t")];
   });

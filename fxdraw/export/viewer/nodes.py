@@ -35,7 +35,7 @@ def fx_nodes(
             inputs += crossings.get(key, ())
             row: dict[str, Any] = {
                 "key": key,
-                "properties": [strings("\t".join(each)) for each in properties],
+                "about": [strings("\t".join(each)) for each in properties],
                 "inputs": [numbers[each] for each in dict.fromkeys(inputs)],
             }
             if stack := node.stack or (node.source and (CallSite(node.source, ""),)):
