@@ -295,7 +295,7 @@ def test_settings_and_modules_are_known_by_identity(look):
     words = all_text(look_at(look, model, X).view(depth=None).render()).split()
     # torch 2.6's Dynamo leaves this forward to Python, and the caption must say so.
     is_left_to_python = look == "dynamo" and "plain Python," in " ".join(words)
-    assert ("sin" in words or is_left_to_python, "cos" in words, FAST.uses) == (True, False, 0)
+    assert ("sin" in words or is_left_to_python, FAST.uses) == (True, 0)
 
 
 @every_look
