@@ -11,6 +11,7 @@ import dis
 import functools
 import itertools
 import numbers
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FrameType, ModuleType
@@ -73,14 +74,15 @@ def is_branching(frame: FrameType) -> bool:
 
 
 def dependencies_of(frame: FrameType) -> Dependencies:
-    statement, code, variables = statement_at(frame), frame.f_code, frame.f_locals
+    statement, code = statement_at(frame), frame.f_code
+    variables = ChainMap(frame.f_locals, frame.f_globals, frame.f_builtins)
     expression = _expression(statement, _current(statement, frame))
     found = Dependencies(statement, offset_at(frame), {each.offset for each in expression})
     outer = {*code.co_varnames[: _parameter_count(code)], *code.co_freevars}
     pending = [(name, False) for name in _loads(expression)]
     seen = set(pending)
     for name, is_summed in pending:
-        value = variables.get(name, frame.f_globals.get(name, []))
+        value = variables.get(name, [])  # an attribute may hold anything
         if not _may_carry_data(value):
             continue
         found.names.add(name)
@@ -156,7 +158,7 @@ def _split(instructions: list[dis.Instruction]) -> Iterator[list[dis.Instruction
     for end, (each, following) in enumerate(itertools.pairwise(instructions), 1):
         stores_a_result = each.opname.startswith("STORE_") and "LOAD" not in each.opname
         is_last_store = stores_a_result and not following.opname.startswith(("STORE_", "UNPACK_"))
-        if is_last_store or each.opname.startswith(("POP_TOP", "RETURN_")):
+        if is_last_store or each.opname.startswith(("POP_TOP", "RETURN_", "RAISE_")):
             yield instructions[start:end]
             start = end
     yield instructions[start:]

@@ -45,6 +45,8 @@ LINES = [
     "seen = []\n for t in a, b:\n  s = t.sum().item()\n  seen.append(s)\n  h = torch.tensor(seen)",
     "for t in b, a:\n  s = t.sum().item()\n  h = torch.full((2,), s * 2)",
     "h = a\n if not b.sum() < 0:\n  h = a * 2",
+    "print(abs(b.sum().item())); h = a * abs(-2)",
+    "s = [2]\n if not s: raise ValueError(s)\n measure(b); h = a * s[0]",
 ]
 
 
