@@ -1,9 +1,13 @@
 """Small models that are ordinary to write and hard to capture."""
 
+import importlib.metadata
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
+
+OLD_TRANSFORMERS = importlib.metadata.version("transformers") < "5"
 
 
 class DictInput(nn.Module):
@@ -94,9 +98,7 @@ class ConvNet(nn.Module):
 
 def on_meta(make):
     """transformers 4 reads values while it builds masks, so there the model stays on the CPU."""
-    import transformers
-
-    with torch.device("cpu" if transformers.__version__ < "5" else "meta"):
+    with torch.device("cpu" if OLD_TRANSFORMERS else "meta"):
         return make().eval()
 
 

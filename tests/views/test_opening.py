@@ -6,7 +6,7 @@ from torch import nn
 
 import fxdraw
 from tests.support.layout_quality import quality
-from tests.support.models import module
+from tests.support.models import OLD_TRANSFORMERS, module
 from tests.support.pictures import titles, words
 from tests.support.svg_geometry import measure
 
@@ -45,7 +45,7 @@ def test_the_bottleneck_that_downsamples_opens_and_no_other():
         (
             lambda: hub("clip", transformers.AutoModel),
             TEXT | {"pixel_values": IMAGE},
-            {"CLIPAttention", "CLIPMLP"},
+            {"CLIPSdpaAttention" if OLD_TRANSFORMERS else "CLIPAttention", "CLIPMLP"},
         ),
         (
             lambda: torchvision.models.optical_flow.raft_small().eval(),
@@ -67,7 +67,9 @@ def test_the_main_blocks_open_within_a_tidy_page(make, inputs, main_blocks):
 def test_the_gallerys_llama_is_few_boxes():
     drawing = fxdraw.draw(hub("llama", num_hidden_layers=3, use_cache=False), TEXT)
     assert {"LlamaAttention", "LlamaMLP"} <= set(opened(drawing))
-    assert "apply_rotary_pos_emb" in titles(drawing) and len(titles(drawing)) <= 28
+    assert "apply_rotary_pos_emb" in titles(drawing)
+    # transformers 4 also makes the query and the key contiguous.
+    assert len(titles(drawing)) <= (30 if OLD_TRANSFORMERS else 28)
 
 
 @pytest.mark.parametrize("capture", ["symbolic", "export", "run", "dynamo", "make_fx"])

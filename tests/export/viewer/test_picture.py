@@ -125,7 +125,7 @@ def test_search_the_panel_and_the_fragment(llama, visit):
 @pytest.mark.parametrize(
     ("query", "regex", "said"),
     [("1x8x100", False, "1 found"), ("(1, 8, 100)", False, "1 found"), ("^silu", True, "4 found"),
-     ("(", True, "Invalid regular expression"), ("bfloat16", False, "0 found")],
+     ("(", True, "Invalid regular expression"), ("complex64", False, "0 found")],
 )  # fmt: skip
 def test_what_search_finds(query, regex, said, llama, visit):
     page = visit(llama)
@@ -220,6 +220,7 @@ def test_a_helper_function_opens_and_closes(llama, visit):
     page = visit(llama)
     helper = page.locator('#world [data-id$="apply_rotary_pos_emb"]')
     for becomes in "frame", "box":
+        press(page, "f")
         helper.locator('[data-action="toggle"]').click()
         expect(helper).to_have_class(becomes)
         page.wait_for_timeout(600)  # or the next click would make a double one

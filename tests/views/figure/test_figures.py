@@ -13,7 +13,7 @@ import fxdraw
 from tests.support import workloads
 from tests.support.figures import boxes_in, check_edges, panels, said
 from tests.support.layout_quality import lines, quality, shapes, text_boxes, touches_text
-from tests.support.models import module
+from tests.support.models import OLD_TRANSFORMERS, module
 from tests.support.pictures import all_text, words
 from tests.support.svg_geometry import groups, measure, overlap
 
@@ -93,7 +93,12 @@ def test_resnet(resnet):
     [
         (lambda: hub("gpt2"), TEXT, ["×12", "c_attn", "c_fc"]),
         (lambda: hub("bert", transformers.AutoModel), TEXT, ["×12", "query", "GELU"]),
-        (lambda: hub("gemma2"), TEXT, ["×26", "2 variants in turn, ×13"]),
+        # In transformers 4, the cache sets the first and the last layer apart.
+        (
+            lambda: hub("gemma2", use_cache=not OLD_TRANSFORMERS),
+            TEXT,
+            ["×26", "2 variants in turn, ×13"],
+        ),
         (
             lambda: torchvision.models.densenet121().eval(),
             IMAGE,
