@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from fxdraw.graph.ops import op_of
 from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in
 from fxdraw.views.importance import Importance, is_detail
-from fxdraw.views.size_estimate import SizeEstimate
+from fxdraw.views.size_estimate import MAX_BOXES, SizeEstimate
 
 #: A page, in points, less the caption and what the estimate may miss.
 _PAGE_WIDTH, _PAGE_HEIGHT = 1530, 3780
@@ -75,9 +75,11 @@ class _Opening:
 
     def fill_the_page(self) -> None:
         """The most important block first, and each kind of block once."""
-        importance = Importance(self._root)
         self._open(self._root)
         self._close_what_overflows()
+        if self._box_count() > MAX_BOXES:  # nothing fits, and to try each block is quadratic
+            return
+        importance = Importance(self._root)
         passed_over: list[Block] = []
         # A picture may get narrower as it opens, so that what did not fit does later.
         for _ in range(_ROUNDS):

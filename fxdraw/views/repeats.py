@@ -135,7 +135,9 @@ class _Siblings:
         return (run.count - 1) * sum(1 for _ in nodes_in(first)) >= _MIN_SAVED
 
     def _run(self, start: int, period: int) -> _Stretch:
-        if start < self._mixed_until.get(period, 0):
+        second = start + period
+        repeats_once = self._kinds[start:second] == self._kinds[second : second + period]
+        if not repeats_once or start < self._mixed_until.get(period, 0):
             return _Stretch(period)
         copies, carries = self._copies(start, period)
         # Only the last copy can have exits of its own, so the run may hold without it.

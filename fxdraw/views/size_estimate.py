@@ -15,7 +15,7 @@ from fxdraw.views.picture import Box
 from fxdraw.views.view_graph import ViewNode
 
 #: No page holds more, so a layout would be wasted.
-_MAX_BOXES = 300
+MAX_BOXES = 300
 _ROW_GAP, _FRAME_MARGIN, _TITLE_HEIGHT = 22, 10, 33
 #: The usual width of a letter: in a title, in a small line, and in a line of results.
 BOLD_LETTER, SMALL_LETTER, _LARGE_LETTER = 5.5, 4.4, 5.4
@@ -38,7 +38,7 @@ class SizeEstimate:
         problem = Problem([], [Cluster(ROOT, 0)], row_gap=_ROW_GAP)
         boxes: list[Child] = []
         _add_children(root, ROOT, opened, problem, boxes)
-        if len(boxes) > _MAX_BOXES or not boxes:
+        if len(boxes) > MAX_BOXES or not boxes:
             return Size(math.inf, math.inf) if boxes else Size(0, 0)
         sizes = list(map(self._box_size, boxes))
         problem.width, problem.height = [s.width for s in sizes], [s.height for s in sizes]

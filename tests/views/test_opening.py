@@ -5,6 +5,8 @@ import transformers
 from torch import nn
 
 import fxdraw
+from fxdraw.views.importance import Importance
+from tests.support.growing_graphs import mixture
 from tests.support.layout_quality import quality
 from tests.support.models import OLD_TRANSFORMERS, module
 from tests.support.pictures import titles, words
@@ -87,3 +89,10 @@ def test_the_caption_counts_tied_and_unused_parameters_once(capture):
 def test_a_count_from_the_graph_alone_says_so():
     dense = nn.Linear(4, 4)
     assert "20 parameters in the graph" in words(fxdraw.draw(lambda x: dense(x), torch.ones(4)))
+
+
+def test_the_work_on_many_closed_blocks_is_linear(monkeypatch):
+    rated, unseen = [], Importance.unseen
+    monkeypatch.setattr(Importance, "unseen", lambda *args: rated.append(1) or unseen(*args))
+    assert titles(fxdraw.draw(mixture(100)[0])).count("Sequential") == 100
+    assert len(rated) <= 300
