@@ -243,20 +243,27 @@ def _storage_differs(old: Tensor, new: Tensor, is_given: bool) -> bool:
 
 
 def _tensor_texts(old: Tensor, new: Tensor) -> tuple[str, str]:
-    """With as many facts as it takes for them to differ."""
+    """The usual texts of both, and if these are equal, the first detail in which they differ."""
     first, second = tensor_text(old), tensor_text(new)
-    for each in "subclass_facts", "subclass", "device", "dtype", "quantization":
-        if first == second and getattr(old, each) != getattr(new, each):
-            first, second = (
-                f"{first}, {_fact_text(old, each)}",
-                f"{second}, {_fact_text(new, each)}",
-            )
+    if first == second:
+        for before, after in zip(_details(old), _details(new)):
+            if before != after:
+                return f"{first}, {before}", f"{second}, {after}"
     return first, second
 
 
-def _fact_text(tensor: Tensor, each: str) -> str:
-    if each == "subclass_facts":
-        return ", ".join(map(" ".join, tensor.subclass_properties)) or "plain"
-    if each == "quantization" and (known := tensor.quantization):
-        return f"{known.scheme} {known.scales[:1]} {known.zero_points[:1]} axis {known.axis}"
-    return str(getattr(tensor, each))
+def _details(tensor: Tensor) -> list[str]:
+    """What the usual text of a tensor leaves out or shortens."""
+    quantization = "not quantized"
+    if known := tensor.quantization:
+        quantization = (
+            f"{known.scheme} {known.scales[:1]} {known.zero_points[:1]} axis {known.axis}"
+        )
+    return [
+        ", ".join(map(" ".join, tensor.subclass_properties)) or "plain",
+        tensor.subclass or "plain",
+        str(tensor.device),
+        str(tensor.dtype),
+        tensor.layout or "strided",
+        quantization,
+    ]

@@ -34,7 +34,7 @@ def stored_dtype(tensor: Any) -> str | None:
 
 
 def subclass_properties(tensor: Any) -> Iterator[tuple[str, str]]:
-    """The names are those that `Tensor.subclass_facts` lists."""
+    """The names are those that `Tensor.subclass_properties` lists."""
     if placements := getattr(tensor, "placements", None):
         yield "placement", ", ".join(map(_placement, placements))
         yield from subclass_properties(getattr(tensor, "_local_tensor", None))

@@ -269,3 +269,18 @@ def test_the_placement_of_a_dtensor(mesh):
 
     assert "Shard(0) -> f32 4×4 Shard(1)" in str(fxdraw.diff(sharded(0), sharded(1)))
     assert_equal(sharded(1), sharded(1))
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda weight: weight.to("meta"), "cpu -> f32 2×4, meta"),
+        (lambda weight: weight.to_sparse(), "sparse_coo"),
+    ],
+)
+def test_a_weight_that_differs_only_in_how_it_is_stored(change, said):
+    old = nn.Sequential(nn.Linear(4, 2))
+    new = copy.deepcopy(old)
+    new[0].weight = nn.Parameter(change(old[0].weight.detach()))
+    changes = fxdraw.diff(fx.symbolic_trace(old), fx.symbolic_trace(new))
+    assert len(changes.changed) == 1 and said in str(changes)
