@@ -15,6 +15,7 @@ from fxdraw.views.view_graph import (
     EdgeKind,
     Enclosure,
     NodeKind,
+    Place,
     ViewGraph,
     ViewNode,
     WeightRow,
@@ -29,35 +30,51 @@ def lower(program: Program, only: str | None = None) -> ViewGraph:
 
     A nested graph is lowered anew for each node that runs it, just before that node.
     """
-    graphs = {graph.name: graph for graph in program.graphs}
-    roots = program.roots if only is None else (only,)
-    nodes: list[ViewNode] = []
-    cards: dict[str, list[Break]] = defaultdict(list)
-    for each in program.breaks:
-        cards[each.after].append(each)
-    for name in roots:
-        outermost = (Enclosure("graph", name, "graph"),) if len(roots) > 1 else ()
-        steps = steps_of(graphs[name], graphs if only is None else {})
-        lowered = _Lowering(program, steps, Places(steps, outermost)).run()
-        if only is None and name == roots[0] != "":
-            nodes += _break_nodes("", cards[""], [])
-        if nodes and nodes[-1].kind == "break":
-            for node in lowered:
-                if node.kind == "input" and not node.inputs:
-                    node.inputs = (Edge(nodes[-1], kind="order"),)
-        nodes += lowered
-        if only is None and (cards[name] or (name != roots[-1] and program.method == "dynamo")):
-            nodes += _break_nodes(
-                name, cards[name] or [Break(name, "", kind="back in Python")], lowered
-            )
-    first_operands = {
-        node.name: program.key(step.use.graph.name, step.operands[0].node.name)
-        if step.operands
-        else ""
-        for node in nodes
-        if (step := node.step)
-    }
+    if only is None:
+        nodes = _lower_roots(program)
+    else:
+        graph = next(graph for graph in program.graphs if graph.name == only)
+        nodes = _lower_graph(program, steps_of(graph, {}), ())
+    first_operands = {node.name: _first_operand(program, node.step) for node in nodes if node.step}
     return ViewGraph(nodes, first_operands=first_operands, is_given=program.method == "given")
+
+
+def _lower_graph(program: Program, steps: list[Step], outermost: Place) -> list[ViewNode]:
+    return _Lowering(program, steps, Places(steps, outermost)).run()
+
+
+def _lower_roots(program: Program) -> list[ViewNode]:
+    """The outermost graphs in turn, with a card for each break before, between and after them."""
+    graphs = {graph.name: graph for graph in program.graphs}
+    breaks: dict[str, list[Break]] = defaultdict(list)
+    for each in program.breaks:
+        breaks[each.after].append(each)
+    if program.method == "dynamo":
+        for name in program.roots[:-1]:
+            breaks[name] = breaks[name] or [Break(name, "", kind="back in Python")]
+
+    nodes: list[ViewNode] = []
+    if program.roots and program.roots[0] != "":
+        nodes += _break_nodes("", breaks[""], [])
+    for name in program.roots:
+        outermost = (Enclosure("graph", name, "graph"),) if len(program.roots) > 1 else ()
+        lowered = _lower_graph(program, steps_of(graphs[name], graphs), outermost)
+        if nodes and nodes[-1].kind == "break":
+            _place_after(nodes[-1], lowered)
+        nodes += lowered
+        nodes += _break_nodes(name, breaks[name], lowered)
+    return nodes
+
+
+def _place_after(card: ViewNode, graph: list[ViewNode]) -> None:
+    for node in graph:
+        if node.kind == "input" and not node.inputs:
+            node.inputs = (Edge(card, kind="order"),)
+
+
+def _first_operand(program: Program, step: Step) -> str:
+    """Its key, or "" if the step reads no node."""
+    return program.key(step.use.graph.name, step.operands[0].node.name) if step.operands else ""
 
 
 def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) -> list[ViewNode]:
