@@ -31,7 +31,7 @@ from fxdraw.views.passes import PASSES, SELECTIONS, Pass
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
 from fxdraw.views.tucked import Tucked
-from fxdraw.views.view_graph import Enclosure, ViewNode
+from fxdraw.views.view_graph import Enclosure, ViewGraph, ViewNode
 from fxdraw.views.wiring import readers_of
 
 
@@ -65,46 +65,42 @@ class BoxTree:
         self.program, self.view, self.name = program, view, only or program.name
         self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)
-        lowered = [replace(node) for node in graph.nodes] if view.names_modules else []
         self._lowered_places = {node.name: node.place for node in graph.nodes}
         self._first_operands = graph.first_operands
         self._layers = {node.name: node.module for node in graph.nodes if node.module}
-        for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
-            run_pass(graph, view)
-        # A glob may name a module that a pass has tucked away, or a helper that a pass has found.
-        collapse, expand, focus = (
-            matching_paths(option, getattr(view, option), [*lowered, *graph.nodes])
-            for option in ("collapse", "expand", "focus")
-        )
-        self.collapsed, self.expanded, self.focused = collapse, expand, focus
-        is_figure = view.detail == "figure"
-        # A figure shows the panels of the blocks in its focus, and needs their surroundings.
-        has_panels = is_figure and any(e.path in focus for n in graph.nodes for e in n.place)
-        for select in SELECTIONS:
-            select(graph, replace(view, focus=()) if has_panels else view)
+
+        self.collapsed, self.expanded, self.focused = _run_passes(graph, view, more_passes)
+        _select(graph, view, self.focused)
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)
         self.hidden: tuple[tuple[str, Hidden], ...] = tuple(graph.hidden)
         self._centre, self._users = graph.centre, graph.users()
 
-        def distinction(child: Child) -> Hashable:
-            enclosure = enclosure_of(child)
-            path = enclosure.path if enclosure else None
-            return path in collapse, path in expand, path in focus, child is graph.centre
-
         self._fold: Callable[[Block], Block] = functools.partial(
-            repeats.fold, likeness=Likeness(distinction), readers=readers_of(self.nodes)
+            repeats.fold, likeness=Likeness(self._distinction), readers=readers_of(self.nodes)
         )
         root = build_blocks(self.nodes)
         root = self._fold(root) if view.fold else root
         self._folding = Folding(root)
-        opens_at_marks = bool(program.marks) and view.depth == "auto" and not is_figure
-        if opens_at_marks and view.fold and unchanged.is_diff(self.nodes):
-            root = unchanged.gather_unchanged(root, self.drawn_for, self._users)
-        forced = unchanged.open_where_marked(root) if opens_at_marks else {}
-        forced |= forced_by_globs(root, expand | focus, collapse)
+        self.root, forced = self._opened_at_marks(root)
+        forced |= forced_by_globs(self.root, self.expanded | self.focused, self.collapsed)
         estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
-        self.root = root
-        self._open = functools.partial(open_blocks, root, view.depth, forced, estimate)
+        self._open = functools.partial(open_blocks, self.root, view.depth, forced, estimate)
+
+    def _distinction(self, child: Child) -> Hashable:
+        """What the user has singled out does not fold with its likes."""
+        enclosure = enclosure_of(child)
+        path = enclosure.path if enclosure else None
+        is_centre = child is self._centre
+        return path in self.collapsed, path in self.expanded, path in self.focused, is_centre
+
+    def _opened_at_marks(self, root: Block) -> tuple[Block, dict[Block, bool]]:
+        """The root, with a diff's unchanged parts gathered, and which blocks the marks open."""
+        view = self.view
+        if not self.program.marks or view.depth != "auto" or view.detail == "figure":
+            return root, {}
+        if view.fold and unchanged.is_diff(self.nodes):
+            root = unchanged.gather_unchanged(root, self.drawn_for, self._users)
+        return root, unchanged.open_where_marked(root)
 
     @functools.cached_property
     def _opened(self) -> frozenset[Block]:
@@ -275,3 +271,24 @@ class Ids:
             name = f"{wish}@{self._uses[wish]}"
         self._taken.add(name)
         return name
+
+
+def _run_passes(graph: ViewGraph, view: View, more_passes: Sequence[Pass]) -> list[set[str]]:
+    """Edit the graph. Returns the paths that `collapse`, `expand` and `focus` match."""
+    # A glob may name a module that a pass tucks away, or a helper that a pass finds.
+    before = [replace(node) for node in graph.nodes] if view.names_modules else []
+    for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
+        run_pass(graph, view)
+    nodes = [*before, *graph.nodes]
+    options = {"collapse": view.collapse, "expand": view.expand, "focus": view.focus}
+    return [matching_paths(option, globs, nodes) for option, globs in options.items()]
+
+
+def _select(graph: ViewGraph, view: View, focused: set[str]) -> None:
+    """Leave only the part of the graph that the view asks for."""
+    # A figure shows the panels of the blocks in its focus, and needs their surroundings.
+    paths = (enclosure.path for node in graph.nodes for enclosure in node.place)
+    if view.detail == "figure" and not focused.isdisjoint(paths):
+        view = replace(view, focus=())
+    for select in SELECTIONS:
+        select(graph, view)
