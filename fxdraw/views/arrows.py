@@ -88,24 +88,33 @@ def _last_part(likes: list[ViewNode], slot: int) -> str:
 
 
 def label_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> str:
-    """The words for all the arrows between two boxes. The viewer's labels.js does the same."""
+    """One label for all the arrows between two boxes. The viewer's labels.js does the same."""
     if collected := [arrow for arrow in arrows if arrow.collects]:
-        taken = ", ".join(dict.fromkeys(a.part for a in collected if a.part and not from_closed))
-        pieces = ["all", str(collected[0].collects), taken and f"of {taken}", collected[0].order]
-        return " ".join(filter(None, pieces))
+        return _label_of_collected(collected, from_closed=from_closed)
+    texts = _texts_of(arrows, from_closed=from_closed, to_closed=to_closed)
+    unique = [text for text in dict.fromkeys(texts) if text]
+    label = ", ".join(unique[:_MAX_WORDS]) + ("…" if len(unique) > _MAX_WORDS else "")
+    return f"{label} at first".strip() if all(arrow.at_first for arrow in arrows) else label
+
+
+def _label_of_collected(arrows: Sequence[Arrow], *, from_closed: bool) -> str:
+    """Such as "all 4 of [0]", for what one op takes from every copy of a repeat."""
+    taken = ", ".join(dict.fromkeys(a.part for a in arrows if a.part and not from_closed))
+    pieces = ["all", str(arrows[0].collects), taken and f"of {taken}", arrows[0].order]
+    return " ".join(filter(None, pieces))
+
+
+def _texts_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> list[str]:
+    """Which part each takes and which argument it fills. Of a closed box, neither is told."""
     arguments = ["" if to_closed else arrow.argument for arrow in arrows]
     parts = [f"{a.part} … {a.last_part}" if a.last_part else a.part for a in arrows]
     stems = {argument.partition("[")[0] for argument in arguments}
     if len(set(arguments)) > 1 and len(stems) == 1:  # hx[0] and hx[1] are hx
-        texts = list(stems)
-    else:
-        texts = [
-            _part_as_argument("" if from_closed else part, argument)
-            for part, argument in zip(parts, arguments)
-        ]
-    unique = [text for text in dict.fromkeys(texts) if text]
-    label = ", ".join(unique[:_MAX_WORDS]) + ("…" if len(unique) > _MAX_WORDS else "")
-    return f"{label} at first".strip() if all(arrow.at_first for arrow in arrows) else label
+        return list(stems)
+    return [
+        _part_as_argument("" if from_closed else part, argument)
+        for part, argument in zip(parts, arguments)
+    ]
 
 
 def _part_as_argument(part: str, argument: str) -> str:
