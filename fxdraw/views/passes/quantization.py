@@ -21,6 +21,17 @@ def fold_quantization(graph: ViewGraph, view: View) -> None:
     if not notes:
         return
     users = graph.users()
+    into = _fold_into_sources(notes, users)
+    # The line states the scale and the zero point, so their own nodes go too.
+    folded = {*into, *(node for node in notes if node.is_quantize_pair)}
+    graph.absorb(_parameters_only_of(folded, graph, users), as_rows=False)
+    graph.merge(into)
+
+
+def _fold_into_sources(
+    notes: Mapping[ViewNode, str], users: Mapping[ViewNode, list[ViewNode]]
+) -> dict[ViewNode, ViewNode]:
+    """Give the notes to the nodes that stay. Returns, for each node that goes, the one it joins."""
     into: dict[ViewNode, ViewNode] = {}
     for node in notes:
         source = _operand(node)
@@ -35,15 +46,16 @@ def fold_quantization(graph: ViewGraph, view: View) -> None:
             into |= _folded_into(node, dequantizes, notes[node])
             node.title, node.is_quantize_pair = "quantize, dequantize", True
             node.quantize_nodes += 1
+    return into
 
-    # The line states the scale and the zero point, so their own nodes go too.
-    folded = {*into, *(node for node in notes if node.is_quantize_pair)}
-    parameters = {
-        e.source: None for node in graph.nodes if node in folded for e in node.inputs if e.operand
-    }
-    stated = [n for n in parameters if not n.is_pinned and folded.issuperset(users[n])]
-    graph.absorb(stated, as_rows=False)
-    graph.merge(into)
+
+def _parameters_only_of(
+    folded: set[ViewNode], graph: ViewGraph, users: Mapping[ViewNode, list[ViewNode]]
+) -> list[ViewNode]:
+    """The scales and zero points that nothing but the folded nodes reads."""
+    edges = (edge for node in graph.nodes if node in folded for edge in node.inputs)
+    parameters = dict.fromkeys(edge.source for edge in edges if edge.operand)
+    return [node for node in parameters if not node.is_pinned and folded.issuperset(users[node])]
 
 
 def _folded_into(target: ViewNode, nodes: list[ViewNode], note: str) -> dict[ViewNode, ViewNode]:
