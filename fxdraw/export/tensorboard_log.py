@@ -10,7 +10,7 @@ from typing import Any
 from fxdraw.errors import InputTypeError, require_extra
 from fxdraw.export.attributes import constants, node_metadata, raw_nodes, utf8
 from fxdraw.graph.effects import only_tensor
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import Program, Tensor
 from fxdraw.graph.ops import op_name, short_class
 from fxdraw.views.box_text import relative
 from fxdraw.views.view_graph import ViewGraph, ViewNode
@@ -37,35 +37,17 @@ def write_graph(program: Program, writer_or_logdir: Any, *, scopes: bool) -> Non
 
 
 def graph_def(program: Program, *, scopes: bool) -> Any:
-    items = raw_nodes(program, weights="nodes")
-    users = ViewGraph(items).users()
-    names: dict[ViewNode, str] = {}
-    taken: set[str] = set()
-    for item in items:
-        # The weight of a called module stands in that module's scope.
-        owner = users[item][0] if not item.fx_nodes and len(users[item]) == 1 else item
-        name = "/".join([*_scope_steps(owner, scopes), _step(item.name.rpartition("/")[2])])
-        while name in taken:
-            name += "_"
-        names[item] = name
-        taken.add(name)
-
+    nodes = raw_nodes(program, weights="nodes")
+    names = _unique_names(nodes, scopes)
     graph = _graphs.GraphDef()
     graph.versions.producer = 22
-    for item in items:
-        node = item.fx_nodes[0] if item.fx_nodes else None
-        title = op_name(node) if node and item.kind == "op" else item.title or item.kind
-        inputs = [names[source] for source in item.sources]
-        proto = graph.node.add(name=names[item], op=utf8(title), input=inputs)
-        attributes = (
-            {**node_metadata(node), **constants(node)} if node else {"note": " ".join(item.notes)}
-        )
-        if node and node.labels:
-            attributes["labels"] = ", ".join(node.labels)
-        for key, value in attributes.items():
+    for node in nodes:
+        inputs = [names[source] for source in node.sources]
+        proto = graph.node.add(name=names[node], op=utf8(_title(node)), input=inputs)
+        for key, value in _attributes(node).items():
             if value != "":
                 proto.attr[key].s = utf8(str(value)).encode()
-        tensor = only_tensor(node) if node else next((r.weight.tensor for r in item.weights), None)
+        tensor = _tensor(node)
         if tensor and tensor.shape is not None:
             shape = proto.attr["_output_shapes"].list.shape.add()
             for size in tensor.shape:
@@ -73,9 +55,47 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
     return graph
 
 
-def _scope_steps(item: ViewNode, scopes: bool) -> list[str]:
+def _unique_names(nodes: list[ViewNode], scopes: bool) -> dict[ViewNode, str]:
+    """TensorBoard nests the nodes by the slashes in their names."""
+    users = ViewGraph(nodes).users()
+    names: dict[ViewNode, str] = {}
+    taken: set[str] = set()
+    for node in nodes:
+        # The weight of a called module stands in that module's scope.
+        owner = users[node][0] if not node.fx_nodes and len(users[node]) == 1 else node
+        name = "/".join([*_scope_steps(owner, scopes), _step(node.name.rpartition("/")[2])])
+        while name in taken:
+            name += "_"
+        names[node] = name
+        taken.add(name)
+    return names
+
+
+def _title(node: ViewNode) -> str:
+    if node.fx_nodes and node.kind == "op":
+        return op_name(node.fx_nodes[0])
+    return node.title or node.kind
+
+
+def _attributes(node: ViewNode) -> dict[str, object]:
+    if not node.fx_nodes:
+        return {"note": " ".join(node.notes)}
+    fx_node = node.fx_nodes[0]
+    attributes: dict[str, object] = {**node_metadata(fx_node), **constants(fx_node)}
+    if fx_node.labels:
+        attributes["labels"] = ", ".join(fx_node.labels)
+    return attributes
+
+
+def _tensor(node: ViewNode) -> Tensor | None:
+    if node.fx_nodes:
+        return only_tensor(node.fx_nodes[0])
+    return node.weights[0].weight.tensor if node.weights else None
+
+
+def _scope_steps(node: ViewNode, scopes: bool) -> list[str]:
     steps, within = [], ""
-    for enclosure in [*item.place, *([item.module] if item.module else [])]:
+    for enclosure in [*node.place, *([node.module] if node.module else [])]:
         if enclosure.kind != "module":
             steps.append(
                 _step(f"{enclosure.title}[{enclosure.path}]" if enclosure.path else enclosure.title)
