@@ -36,7 +36,7 @@ class Page:
 
 def to_document(page: Page, listings: Listings, settings: Settings | None) -> dict[str, Any]:
     """Blocks of JSON, by name. `listings` gets its code. With `settings`, it has a figure too."""
-    tree, program, view = page.tree, page.tree.program, page.tree.view
+    tree, program = page.tree, page.tree.program
     graphs = [graph for graph in program.graphs if page.only in (None, graph.name)]
     keys = [program.key(graph.name, node.name) for graph in graphs for node in graph.nodes]
     numbers = {key: index for index, key in enumerate(keys)}
@@ -47,28 +47,18 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
         nodes[numbers[key]]["module"] = module
 
     trees = [tree, *_tree_of_all_nodes(page)]
-    scenes = [
-        Entries(
-            each, numbers, modules.numbers, strings, as_records=not view.compact and each is tree
-        )
-        for each in trees
-    ]
-    for scene in scenes:
-        for index, source in scene.break_sources.items():
-            scene.entries[index]["stack"] = stacks((CallSite(source, ""),))
+    scenes = []
+    for each in trees:
+        as_records = each is tree and not tree.view.compact
+        scenes.append(Entries(each, numbers, modules.numbers, strings, as_records=as_records))
+        _add_stacks_of_breaks(scenes[-1], stacks)
     colorings = add_colorings(program, scenes, strings, paints)
     figure = settings and figure_block(tree, scenes[0], numbers, settings)
     line_of = functools.cache(functools.partial(listings.line_of, functions=program.functions))
     data = {
-        "name": tree.name,
-        "notes": [f"{tree.summary}.", *program.notes] if tree.summary else program.notes,
+        **_opening_state(tree),
         "captions": [hidden_sentence(reason for _, reason in each.hidden) for each in trees],
-        "sideways": view.direction == "LR",
-        "theme": view.theme,
-        "coloring": view.color,
-        "isPartial": bool(view.focus or view.around),
         "hasFigure": bool(figure),
-        "isFigure": view.detail == "figure",
         "themes": {name: dataclasses.asdict(theme) for name, theme in THEMES.items()},
         "colorings": colorings,
         "paints": [dict(zip(THEMES, map(dataclasses.asdict, pair))) for pair in paints.values()],
@@ -81,6 +71,25 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
     }
     blocks = {f"scene-{at}": scene.entries for at, scene in enumerate(scenes)}
     return {"data": data, **blocks, "figure": figure}
+
+
+def _opening_state(tree: BoxTree) -> dict[str, Any]:
+    """The heading, and the options of the view that the page opens with."""
+    view, notes = tree.view, tree.program.notes
+    return {
+        "name": tree.name,
+        "notes": [f"{tree.summary}.", *notes] if tree.summary else notes,
+        "sideways": view.direction == "LR",
+        "theme": view.theme,
+        "coloring": view.color,
+        "isPartial": bool(view.focus or view.around),
+        "isFigure": view.detail == "figure",
+    }
+
+
+def _add_stacks_of_breaks(scene: Entries, stacks: Numbering) -> None:
+    for index, source in scene.break_sources.items():
+        scene.entries[index]["stack"] = stacks((CallSite(source, ""),))
 
 
 def _tree_of_all_nodes(page: Page) -> list[BoxTree]:
