@@ -105,20 +105,28 @@ def _value(text: str, depth: int = 0) -> Value:
         return "..."
     if _UNQUOTED.fullmatch(text):
         return text
-    is_slice = text.startswith("slice(") and text.endswith(")")
-    kind = "slice" if is_slice else _BRACKETS.get(text[:1] + text[-1:]) if len(text) > 1 else None
-    if kind is None:
-        if "%" in text and re.search(r"%[^\W\d]\w*\b", text) and re.search(r"[(\[]", text):
-            raise ValueError("a node lies in something unknown")
-        return repr(text)
-    inside = text[len("slice(") if is_slice else 1 : -1].removesuffix(",")
-    items = list(split_items(inside)) if inside else []
-    if kind != "dict":
+    if text.startswith("slice(") and text.endswith(")"):
         # A slice is printed by Python, which gives its nodes without their percent signs.
-        items = [f"%{each}" if is_slice and _is_name(each) else each for each in items]
+        ends = [f"%{end}" if _is_name(end) else end for end in _items(text.removeprefix("slice"))]
+        return Group("slice", tuple(_value(end, depth + 1) for end in ends))
+    if kind := _BRACKETS.get(text[:1] + text[-1:]):
+        return _group(kind, _items(text), depth)
+    if "%" in text and re.search(r"%[^\W\d]\w*\b", text) and re.search(r"[(\[]", text):
+        raise ValueError("a node lies in something unknown")
+    return repr(text)
+
+
+def _items(bracketed: str) -> list[str]:
+    inside = bracketed[1:-1].removesuffix(",")
+    return list(split_items(inside)) if inside else []
+
+
+def _group(kind: str, items: list[str], depth: int) -> Group:
+    if kind != "dict":
         return Group(kind, tuple(_value(item, depth + 1) for item in items))
     pairs = [item.partition(": ") for item in items]
-    keys, values = ([_value(pair[at], depth + 1) for pair in pairs] for at in (0, 2))
+    keys = [_value(key, depth + 1) for key, _, _ in pairs]
+    values = [_value(value, depth + 1) for _, _, value in pairs]
     return Group("dict", tuple(values), tuple(keys))
 
 
