@@ -140,18 +140,11 @@ class _JsonGraphReader:
         args = [(name, value) for name, value, kind in given if kind != _KEYWORD]
         kwargs = [(name, value) for name, value, kind in given if kind == _KEYWORD]
 
-        outputs = tuple(map(read_argument, entry["outputs"]))
-        # Older archives give all of a higher-order op's results as one list.
-        listed = len(outputs) == 1 and isinstance(outputs[0], Group)
-        in_tuple = nested and not listed and not entry.get("is_hop_single_tensor_return")
-        returned = outputs[0] if len(outputs) == 1 and not in_tuple else Group("tuple", outputs)
-        steps = target.split(".")
-        wish = steps[3] if target.startswith("torch.ops.") and len(steps) > 3 else steps[-1]
-        name = (
-            returned.node
-            if isinstance(returned, Ref)
-            else text(entry.get("name") or self._fresh(wish))
-        )
+        returned = _returned(entry, is_higher_order=bool(nested))
+        if isinstance(returned, Ref):
+            name = returned.node
+        else:
+            name = text(entry.get("name") or self._fresh(_op_name(target)))
         metadata = entry.get("metadata", {})
         trace = text(metadata.get("stack_trace") or "")
         stack = read_stack(trace)
@@ -255,3 +248,19 @@ def _module_stack(joined: str) -> dict[str, tuple[str, str]]:
         pieces = key_and_path.split(",")
         stack[",".join(pieces[: len(pieces) // 2])] = ",".join(pieces[len(pieces) // 2 :]), kind
     return stack
+
+
+def _returned(entry: dict[str, Any], *, is_higher_order: bool) -> Value:
+    """What a call returns, as one value. A higher-order op returns a tuple even of one result."""
+    outputs = tuple(map(read_argument, entry["outputs"]))
+    if len(outputs) != 1:
+        return Group("tuple", outputs)
+    # Older archives give all of a higher-order op's results as one list.
+    is_whole = isinstance(outputs[0], Group) or entry.get("is_hop_single_tensor_return")
+    return outputs[0] if is_whole or not is_higher_order else Group("tuple", outputs)
+
+
+def _op_name(target: str) -> str:
+    """Such as "add", for "torch.ops.aten.add.Tensor" and for "operator.add"."""
+    steps = target.split(".")
+    return steps[3] if target.startswith("torch.ops.") and len(steps) > 3 else steps[-1]
