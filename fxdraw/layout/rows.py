@@ -144,9 +144,7 @@ def _stack(
     """Top rows: all as late as can be, but what continues its producer's work stays beside it."""
     earliest, loose = _earliest(before, after, order, heights, fed)
     end = max((top + height for top, height in zip(earliest, heights)), default=0)
-    top = [0] * len(order)
-    for node in reversed(order):
-        top[node] = min([top[user] for user in after[node]], default=end) - heights[node]
+    top = _latest(after, order, heights, end)
     for node in order:
         sources, users = before[node], after[node]
         if top[node] == earliest[node] or (loose[node] and users):
@@ -154,17 +152,29 @@ def _stack(
         tied = [source for source in sources if not loose[source]]
         if _only_reads_nearby_forks(node, sources, after, loose) and node not in fed:
             top[node] = max(top[source] + heights[source] for source in sources)
-        elif (
-            not users
-            or (node in fed and not tied)
-            or any(0 < node - source <= _NEARBY for source in tied)
-            or sum(len(after[source]) <= _HUB for source in tied) > len(users)
-        ):
+        elif (node in fed and not tied) or _belongs_to_its_sources(node, tied, after):
             top[node] = max([earliest[node], *(top[source] + heights[source] for source in tied)])
     for node in reversed(order):
         if loose[node] and after[node]:
             top[node] = min([top[user] for user in after[node]]) - heights[node]
     return top
+
+
+def _latest(after: Neighbours, order: list[int], heights: list[int], end: int) -> list[int]:
+    """The top rows if each node stands just above its first user, or else at the end."""
+    top = [0] * len(order)
+    for node in reversed(order):
+        top[node] = min([top[user] for user in after[node]], default=end) - heights[node]
+    return top
+
+
+def _belongs_to_its_sources(node: int, sources: list[int], after: Neighbours) -> bool:
+    """Whether it has no user, was written just after a source, or has more sources than users."""
+    return (
+        not after[node]
+        or any(0 < node - source <= _NEARBY for source in sources)
+        or sum(len(after[source]) <= _HUB for source in sources) > len(after[node])
+    )
 
 
 def _only_reads_nearby_forks(

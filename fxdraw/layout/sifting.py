@@ -43,12 +43,7 @@ def sift(level: Level, groups: list[Group]) -> list[Group]:
     """The groups in a better order. One moves only if that is strictly better."""
     if len(groups) < 2 or len(level.items) > _MAX_ITEMS:
         return groups
-    ends = {
-        item: (number, place)
-        for number, group in enumerate(groups)
-        for place, strand in enumerate(group)
-        for item in strand
-    }
+    ends = _positions(groups)
     channels = _channels(level, ends)
     keys = [float(number) for number in range(len(groups))]
     tangled = [lines for lines in channels if _has_crossing(lines, keys)]
@@ -58,14 +53,10 @@ def sift(level: Level, groups: list[Group]) -> list[Group]:
     siblings = _siblings(level, ends)
     sizes = [sum(map(len, group)) for group in groups]  # small ones give way first
     for _ in range(_ROUNDS):
-        moved = False
+        before = list(keys)
         for group in sorted(_channels_by_group(tangled), key=lambda group: (sizes[group], group)):
-            steps = [(keys[other], cost) for other, cost in siblings.get(group, ())]
-            for lines in own_channels[group]:
-                steps += _steps(group, lines, keys)
-            key = _best_key(keys[group], steps)
-            moved = moved or key != keys[group]
-            keys[group] = key
+            _move(group, keys, own_channels[group], siblings.get(group, []))
+        moved = keys != before
         order = sorted(range(len(groups)), key=keys.__getitem__)
         for place, group in enumerate(order):
             keys[group] = place
@@ -73,6 +64,26 @@ def sift(level: Level, groups: list[Group]) -> list[Group]:
         if not tangled:
             break
     return [groups[group] for group in order]
+
+
+def _positions(groups: list[Group]) -> dict[Item, tuple[int, int]]:
+    """For each item, the number of its group and that of its strand in the group."""
+    return {
+        item: (number, place)
+        for number, group in enumerate(groups)
+        for place, strand in enumerate(group)
+        for item in strand
+    }
+
+
+def _move(
+    group: int, keys: list[float], channels: list[list[_Passage]], siblings: list[tuple[int, int]]
+) -> None:
+    """Give the group the key at which it costs least."""
+    steps = [(keys[other], cost) for other, cost in siblings]
+    for lines in channels:
+        steps += _steps(group, lines, keys)
+    keys[group] = _best_key(keys[group], steps)
 
 
 def _channels(level: Level, ends: dict[Item, tuple[int, int]]) -> list[list[_Passage]]:
