@@ -168,29 +168,32 @@ def _program(
             names.append(f"{name}_{len(names)}" if several else name)
         if names and (why := dynamo_hooks.break_of(run.module)):
             breaks[Break(names[-1], *why)] = None
-        if not run.has_tensors:
-            continue
-        nodes = list(run.module.graph.nodes)
-        given = list(zip((node.name for node in nodes if node.op == "placeholder"), run.inputs))
-        returned = [
-            (n, v) for n, v in zip(nodes[-1].args[0], run.outputs) if isinstance(n, fx.Node)
-        ]
-        for node, value in returned:  # so that a later graph's input has the same name
-            if isinstance(value, torch.Tensor):
-                labels.setdefault(id(value), node.name)
-        output_labels = [labels.get(id(value), node.name) for node, value in returned]
-        metadata = CaptureMetadata(
-            lifted={key: weights[id(value)] for key, value in given if id(value) in weights},
-            input_labels={key: labels.get(id(v)) or _label(key, v) for key, v in given},
-            output_labels=[*run.output_labels, *output_labels[len(run.output_labels) :]],
-            roots=run.roots,
-            scopes={node: _scopes(node, run) for node in nodes},
-        )
-        graphs += read_graphs(run.module, names[-1], metadata)
+        if run.has_tensors:
+            graphs += read_graphs(run.module, names[-1], _metadata(run, weights, labels))
     notes = ["Captured with Dynamo: only the path that these inputs took."]
     if breaks or _is_in_pieces(runs):
         notes.append("What ran in plain Python, around the graphs, is not shown.")
     return Program(name, tuple(graphs), tuple(names), "dynamo", tuple(notes), tuple(breaks))
+
+
+def _metadata(
+    run: _CompiledRun, weights: Mapping[int, Weight], labels: dict[int, str]
+) -> CaptureMetadata:
+    """`labels` gets the graph's results, so that a later graph's inputs have the same names."""
+    nodes = list(run.module.graph.nodes)
+    given = list(zip((node.name for node in nodes if node.op == "placeholder"), run.inputs))
+    returned = [(n, v) for n, v in zip(nodes[-1].args[0], run.outputs) if isinstance(n, fx.Node)]
+    for node, value in returned:
+        if isinstance(value, torch.Tensor):
+            labels.setdefault(id(value), node.name)
+    output_labels = [labels.get(id(value), node.name) for node, value in returned]
+    return CaptureMetadata(
+        lifted={key: weights[id(value)] for key, value in given if id(value) in weights},
+        input_labels={key: labels.get(id(v)) or _label(key, v) for key, v in given},
+        output_labels=[*run.output_labels, *output_labels[len(run.output_labels) :]],
+        roots=run.roots,
+        scopes={node: _scopes(node, run) for node in nodes},
+    )
 
 
 def _label(placeholder: str, value: object) -> str:
