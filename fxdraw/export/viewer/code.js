@@ -46,8 +46,8 @@ function selectedStack() {
 /** @param {CodeLine} site */
 function stackRow(site) {
   const { name, file } = allListings()[site[0]];
-  const words = [`${name} `, html("small", {}, [`${baseName(file)}:${site[1]}`])];
-  return html("li", {}, [button(words, () => scrollToLine(site.join(":")), { class: "link" })]);
+  const content = [`${name} `, html("small", {}, [`${baseName(file)}:${site[1]}`])];
+  return html("li", {}, [button(content, () => scrollToLine(site.join(":")), { class: "link" })]);
 }
 
 /** @param {string} file */

@@ -64,14 +64,14 @@ function drawFindingsCount() {
   /** @type {Map<string, number>} */
   const counts = new Map();
   for (const { kind } of data.findings) counts.set(kind, (counts.get(kind) ?? 0) + 1);
-  const words = [...counts].map(([kind, count]) => {
+  const phrases = [...counts].map(([kind, count]) => {
     const noun = count > 1 ? (PLURALS[kind] ?? kind) : kind;
     return `${count.toLocaleString("en")} ${noun}`;
   });
   const at = currentFinding();
   byId("changes").hidden = !counts.size;
   const place = at < 0 ? "" : `${at + 1} of ${data.findings.length}: ${data.findings[at].kind}`;
-  byId("change").textContent = place || words.join(", ");
+  byId("change").textContent = place || phrases.join(", ");
 }
 
 /** What the picture hides, and how it was made. */

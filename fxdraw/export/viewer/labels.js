@@ -43,8 +43,8 @@ function wordsForOperands(arrows, fromClosed, toClosed) {
   const texts = isOneArgument
     ? [...stems]
     : arrows.map((arrow, at) => partAsArgument(fromClosed ? "" : partOf(arrow), operands[at]));
-  const words = listed(texts, ", ");
-  return arrows.every((arrow) => arrow.atFirst) ? `${words} at first`.trim() : words;
+  const label = listed(texts, ", ");
+  return arrows.every((arrow) => arrow.atFirst) ? `${label} at first`.trim() : label;
 }
 
 /**

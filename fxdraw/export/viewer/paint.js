@@ -74,14 +74,14 @@ function boxWords(shape, look, hasToggle) {
   const [x, y] = [PAD + inset, 15 + inset];
   const titleX = x + (hasToggle ? TOGGLE - 2 : 0);
   const bold = { "font-weight": "bold" };
-  const words = [label(printable(entry.title), titleX, y, LARGE, strong, bold)];
+  const labels = [label(printable(entry.title), titleX, y, LARGE, strong, bold)];
   if (entry.name) {
-    words.push(label(printable(entry.name), width - x, y, SMALL, faint, { "text-anchor": "end" }));
+    labels.push(label(printable(entry.name), width - x, y, SMALL, faint, { "text-anchor": "end" }));
   }
   linesOf(entry).forEach(({ text, size }, at) => {
-    words.push(label(text, x, y + LINE * (at + 1), size, size === LARGE ? strong : faint));
+    labels.push(label(text, x, y + LINE * (at + 1), size, size === LARGE ? strong : faint));
   });
-  return words;
+  return labels;
 }
 
 /** @param {Shape} shape @param {Look} look */
@@ -96,11 +96,11 @@ function paintFrame(shape, look) {
   const colors = { strong: theme.text, faint: theme.faint_text, link: SELECTED };
   for (const { emphasis, text, size, x, y } of titleOf(entry).parts) {
     const weight = { "font-weight": emphasis === "strong" ? "bold" : "normal" };
-    const words = label(text, indent + x, y, size, colors[emphasis], weight);
+    const line = label(text, indent + x, y, size, colors[emphasis], weight);
     if (emphasis !== "link") {
-      parts.push(words);
+      parts.push(line);
     } else if (look.controls) {
-      parts.push(svg("g", { class: "toggle", "data-action": "fold" }, [words]));
+      parts.push(svg("g", { class: "toggle", "data-action": "fold" }, [line]));
     }
   }
   if (look.controls) parts.push(toggleButton(indent + PAD + 1, 8, true, theme.faint_text));

@@ -65,9 +65,9 @@ function paintRow({ text, isBold, paint }, y) {
   const style = isBold
     ? { fill: theme.text, "font-weight": "bold" }
     : { fill: theme.faint_text, "font-weight": "normal" };
-  const words = svg("text", { x, y, "font-size": SMALL, ...style }, [text]);
-  if (paint === undefined) return words;
+  const label = svg("text", { x, y, "font-size": SMALL, ...style }, [text]);
+  if (paint === undefined) return label;
   const { fill, line } = data.paints[paint][view.theme];
   const square = { x: SAVED_MARGIN, y: y - SWATCH + 1, width: SWATCH, height: SWATCH, rx: 2 };
-  return svg("g", { class: "legend" }, [svg("rect", { ...square, fill, stroke: line }), words]);
+  return svg("g", { class: "legend" }, [svg("rect", { ...square, fill, stroke: line }), label]);
 }

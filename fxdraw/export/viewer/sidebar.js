@@ -62,8 +62,8 @@ function findingRows() {
   const rows = data.findings.slice(first, first + MAX_FINDINGS).map((finding, offset) => {
     const at = first + offset;
     const name = finding.node === undefined ? "" : data.nodes[finding.node].key;
-    const words = [html("b", {}, [finding.kind]), ` ${name}`, html("small", {}, [finding.text])];
-    return button(words, () => goTo(finding), {
+    const content = [html("b", {}, [finding.kind]), ` ${name}`, html("small", {}, [finding.text])];
+    return button(content, () => goTo(finding), {
       "aria-current": at === current,
       "data-key": `finding ${at}`,
     });
