@@ -47,7 +47,7 @@ def render_text(dot: bytes, format: str, settings: Settings) -> bytes:
 
 
 def _undated(pdf: bytes) -> bytes:
-    """So that a graph gives the same bytes on every run. Blanks keep the file's offsets right."""
+    """An installed Graphviz dates its PDFs. Blanks keep the file's offsets right."""
     return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), pdf)
 
 

@@ -28,7 +28,7 @@ def propagate(
 ) -> None:
     """Run a graph on fake tensors, which compute nothing, or on real ones where those fail.
 
-    What each node returns, aliases and writes goes into `facts`.
+    What each node returns, aliases and writes goes into `metadata`.
     `module` is a copy from `sandbox`. Only one with lazy layers runs itself, to get their shapes.
     """
     if not _needs_values(module):

@@ -50,7 +50,7 @@ class CaptureMetadata:
     is_compiled: bool = False
 
 
-#: Runs a graph from a sandbox on its inputs before it is read, and adds the results to the facts.
+#: Runs a graph from a sandbox on its inputs before it is read, and notes the results.
 Run = Callable[[fx.GraphModule, Sequence[Any], CaptureMetadata, Sandbox], None]
 
 

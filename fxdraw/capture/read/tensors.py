@@ -1,4 +1,4 @@
-"""Tensor facts, from real or fake tensors and from the metadata of FX nodes."""
+"""Descriptions of tensors, from real or fake tensors and from the metadata of FX nodes."""
 
 from __future__ import annotations
 
