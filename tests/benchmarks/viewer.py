@@ -61,10 +61,8 @@ def main():
             usable, opening, near, far = map(
                 statistics.median, zip(*(visit(browser, path) for _ in range(3)))
             )
-            size, opened = (
-                f"{path.stat().st_size / 1e6:.2f} MB",
-                f"{opening:.0f} ms" * bool(opening),
-            )
+            size = f"{path.stat().st_size / 1e6:.2f} MB"
+            opened = f"{opening:.0f} ms" if opening else ""
             measuring.print_row(
                 name, size, f"{usable / 1000:.2f} s", opened, f"{near:.0f} fps", f"{far:.0f} fps"
             )
