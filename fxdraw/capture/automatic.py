@@ -11,7 +11,7 @@ import torch
 from torch.export import ExportedProgram
 
 from fxdraw.capture.attempt import Incomplete, ModelFailed, reason
-from fxdraw.capture.call import Call, shape_advice
+from fxdraw.capture.call import Call, input_advice
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import is_fsdp1, plain_class, plain_model, unwrap
 from fxdraw.capture.measure.shapes import propagate
@@ -139,7 +139,7 @@ def _fault_of_model(call: Call, name: str, failed: ModelFailed) -> CaptureError:
         lines.append(f"  at {node.source.file}:{node.source.line}: {node.source.code}")
     if failed.follows_an_assumption:
         lines.append("It ran on stand-ins for the values of meta tensors. Try it on the CPU.")
-    return CaptureError("\n".join([*lines, *shape_advice(call.args)]))
+    return CaptureError("\n".join([*lines, *input_advice(call.args)]))
 
 
 def _used(program: Program) -> set[str]:

@@ -61,7 +61,7 @@ class Call:
         except TypeError as error:
             names = ", ".join(known.parameters)
             message = f"The inputs do not fit the model's ({names}): {error}."
-            raise InputError(" ".join([message, *shape_advice(args)])) from None
+            raise InputError(" ".join([message, *input_advice(args)])) from None
         call = cls(model, args, keywords)
         if not _is_on_meta(model):
             return call
@@ -89,8 +89,11 @@ class Call:
         return args, kwargs
 
 
-def shape_advice(args: Sequence[Any]) -> list[str]:
-    """A sentence, if the arguments look like a shape that was given in place of a tensor."""
+def input_advice(args: Sequence[Any]) -> list[str]:
+    """A sentence, if the arguments look like a shape for a tensor, or like a list for a tuple."""
+    is_one_list = len(args) == 1 and isinstance(args[0], list)
+    if is_one_list and any(isinstance(each, torch.Tensor) for each in args[0]):
+        return ["A list is passed as one argument. For several, give a tuple: (x, y)."]
     for shape in args, *args:
         is_sizes = isinstance(shape, list | tuple) and all(type(size) is int for size in shape)
         if is_sizes and shape and not any(isinstance(arg, torch.Tensor) for arg in args):
