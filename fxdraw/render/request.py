@@ -34,7 +34,7 @@ class Request:
         """From pydot's `prog`: a program, or a list of a program and its flags."""
         command = list(prog) if isinstance(prog, list | tuple) else [prog]
         are_texts = all(isinstance(word, str | os.PathLike) for word in command)
-        if not command or not are_texts or " -" in str(command[0]):
+        if not are_texts or " -" in str(command[0]):
             raise InputError(
                 f'prog must be a program or a list, as in ["dot", "-Grankdir=LR"], not {prog!r}.'
             )

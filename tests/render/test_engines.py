@@ -105,7 +105,7 @@ def test_an_empty_bitmap_is_an_error():
         small_dot().create_png(prog=["dot", "-Gdpi=0.001"])
 
 
-@pytest.mark.parametrize("prog", [5, [], "dot -Grankdir=LR"])
+@pytest.mark.parametrize("prog", [5, ["dot", 3], "dot -Grankdir=LR"])
 def test_a_bad_prog_is_shown_the_right_form(prog):
     with pytest.raises(InputError, match="a program or a list"):
         small_dot().create_svg(prog=prog)
