@@ -93,13 +93,12 @@ class Saveable(abc.ABC):
         """
         settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
         target = Path(path).expanduser()
-        has_extension = target.suffix[1:2].isalpha()
-        if target.is_dir() or not has_extension or os.fspath(path).endswith(("/", os.sep)):
-            self._save_parts(target, settings)
-        else:
-            data = self._render(target.suffix[1:].lower(), settings)
+        if format := format_of(path):
+            data = self._render(format, settings)
             target.parent.mkdir(parents=True, exist_ok=True)
             write_whole(target, data)
+        else:
+            self._save_parts(target, settings)
         return target
 
     def _save_parts(self, folder: Path, settings: Settings) -> None:
@@ -131,3 +130,12 @@ class Saveable(abc.ABC):
         self, include: Collection[str] | None = None, exclude: Collection[str] | None = None
     ) -> dict[str, str]:
         return viewer_bundle(repr(self), self.render("html"), self.render("svg"), include, exclude)
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The format in which `save` writes this path. Empty if it takes the path for a folder."""
+    target = Path(path).expanduser()
+    has_extension = target.suffix[1:2].isalpha()
+    if target.is_dir() or not has_extension or os.fspath(path).endswith(("/", os.sep)):
+        return ""
+    return target.suffix[1:].lower()

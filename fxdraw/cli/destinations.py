@@ -16,8 +16,9 @@ from fxdraw.cli.sources import Origin
 from fxdraw.cli.stdout import STDOUT, reserved_stdout
 from fxdraw.cli.terminal import notify, say
 from fxdraw.errors import InputError, nearest
-from fxdraw.export.formats import FORMATS, canonical, is_binary, is_known
+from fxdraw.export.formats import FORMATS, canonical, is_binary, is_known, require_format
 from fxdraw.files import FileNames, write_whole
+from fxdraw.saveable import Saveable, format_of
 
 
 class Target(NamedTuple):
@@ -101,8 +102,7 @@ class _File(NamedTuple):
                 )
                 yield claim_in_folder
             return
-        if self.path.resolve() in _files_of(sources):
-            raise InputError(f"{self.path} is the source. Give another file as -o.")
+        _refuse_a_source(self.path, sources)
         numbered = (self.path.with_stem(f"{self.path.stem}-{n}") for n in itertools.count(2))
         others = (path for path in numbered if path.resolve() not in _files_of(sources))
         paths, stdout = itertools.chain([self.path], others), sys.stdout
@@ -130,6 +130,30 @@ class _Stdout(NamedTuple):
                 return [unclaimed.pop()]
 
             yield claim
+
+
+@contextlib.contextmanager
+def saver(output: str | None, sources: Sequence[Origin]) -> Iterator[Callable[[Saveable], None]]:
+    """Gives what saves a picture, for a command whose -o is a file, "-" for text, or left out.
+
+    Raises:
+        InputError: The file is one of the sources, or its extension is that of no format.
+    """
+    if not output:
+        yield lambda picture: None
+    elif output == STDOUT:
+        with reserved_stdout() as write:
+            yield lambda picture: write(picture.render("txt"))
+    else:
+        _refuse_a_source(Path(output).expanduser(), sources)
+        if format := format_of(output):
+            require_format(format)
+        yield lambda picture: notify(f"wrote {picture.save(output)}")
+
+
+def _refuse_a_source(path: Path, sources: Sequence[Origin]) -> None:
+    if path.resolve() in _files_of(sources):
+        raise InputError(f"{path} is the source. Give another file as -o.")
 
 
 def _extension(format: str) -> str:

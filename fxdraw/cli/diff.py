@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 
+from fxdraw.cli.destinations import saver
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
-from fxdraw.cli.sources import find_sources
-from fxdraw.cli.stdout import saver
+from fxdraw.cli.sources import Origin, errors_naming, find_sources
 from fxdraw.cli.terminal import say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.diffing import diff
 from fxdraw.drawing import Drawing
-from fxdraw.errors import InputError, one_line
+from fxdraw.errors import InputError
 
 SUMMARY = "Compare two graphs. Exits with 0 if they are equal, 1 if not, and 2 on trouble."
 
@@ -28,18 +28,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
-    with warnings_as_lines(), saver(options.output) as save:
-        changes = diff(_side(options.before, options), _side(options.after, options), **view)
+    before, after = _source(options.before), _source(options.after)
+    with warnings_as_lines(), saver(options.output, [before, after]) as save:
+        changes = diff(_drawing(before, options), _drawing(after, options), **view)
         say(str(changes))
         save(changes)
     return int(bool(changes))
 
 
-def _side(given: str, options: argparse.Namespace) -> Drawing:
-    try:
+def _source(given: str) -> Origin:
+    with errors_naming(given):
         source, *others = find_sources(given)
         if others or source.kind == "dot":
             raise InputError("give one saved graph or model, not DOT text or a folder of several.")
+        return source
+
+
+def _drawing(source: Origin, options: argparse.Namespace) -> Drawing:
+    with errors_naming(source):
         return drawing_of(source, options, {})
-    except (Exception, SystemExit) as error:  # or Python would exit with 1, which means "different"
-        raise InputError(f"{given}: {one_line(error).removeprefix(f'{given}: ')}") from None

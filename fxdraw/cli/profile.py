@@ -7,12 +7,12 @@ import contextlib
 from typing import Any
 
 import fxdraw
+from fxdraw.cli.destinations import saver
 from fxdraw.cli.model_flags import add_input_flags, model_and_inputs
-from fxdraw.cli.sources import find_sources
-from fxdraw.cli.stdout import saver
+from fxdraw.cli.sources import Origin, errors_naming, find_sources
 from fxdraw.cli.terminal import progress, say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
-from fxdraw.errors import InputError, one_line
+from fxdraw.errors import InputError
 
 SUMMARY = "Run a model node by node. Exits with 1 if it raises or makes a NaN, and 2 on trouble."
 _METHODS = ("auto", "symbolic", "export", "make_fx", "run")
@@ -32,10 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
-    with warnings_as_lines(), saver(options.output) as save:
+    sources = [_source(options.source)]
+    if options.reference:
+        sources.append(_source(options.reference))
+    with warnings_as_lines(), saver(options.output, sources) as save:
         with progress(f"Profiling {options.source}"), contextlib.ExitStack() as stack:
-            model, args, kwargs = _open(stack, options.source, options)
-            reference = _open(stack, options.reference, options)[0] if options.reference else None
+            model, args, kwargs = _open(stack, sources[0], options)
+            reference = _open(stack, sources[1], options)[0] if options.reference else None
             how = {"reference": reference, "backward": options.backward, "capture": options.capture}
             found = fxdraw.profile(model, args, kwargs, **how, **view)
         say(str(found))
@@ -43,20 +46,23 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(found.failed or found.first_nonfinite))
 
 
+def _source(given: str) -> Origin:
+    with errors_naming(given):
+        source, *others = find_sources(given)
+        if others or source.kind in ("dot", "saved"):
+            raise InputError("this cannot run. Name one model's code, as in file.py:MyModel.")
+        return source
+
+
 def _open(
-    stack: contextlib.ExitStack, given: str, options: argparse.Namespace
+    stack: contextlib.ExitStack, source: Origin, options: argparse.Namespace
 ) -> tuple[Any, Any, Any]:
     import torch
     from torch.utils._pytree import tree_leaves
 
-    try:
-        source, *others = find_sources(given)
-        if others or source.kind in ("dot", "saved"):
-            raise InputError("this cannot run. Name one model's code, as in file.py:MyModel.")
+    with errors_naming(source):
         torch.manual_seed(0)  # so that two models with random weights get the same ones
         model, args, kwargs, _ = stack.enter_context(model_and_inputs(source, options))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{given}: {one_line(error)}") from None
     for tensor in tree_leaves((args, kwargs)):
         if tensor.is_floating_point():
             tensor.normal_()  # zeros would hide most numerical trouble

@@ -12,10 +12,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import fxdraw
+from fxdraw.cli.stdout import STDOUT
 from fxdraw.cli.terminal import notify
-from fxdraw.errors import InputError, MissingFileError, UnknownFormatError
-from fxdraw.export.formats import is_known
+from fxdraw.errors import InputError, MissingFileError
+from fxdraw.export.formats import require_format
 from fxdraw.files import nearest_files
+from fxdraw.saveable import format_of
 
 SUMMARY = "Run a script or a module, and save all that torch.compile did in it."
 
@@ -48,11 +50,14 @@ def run(options: argparse.Namespace) -> int:
 
 def _output_path(given: str) -> Path:
     """Settled before the script runs, which may take long and change the folder."""
+    if given == STDOUT:
+        raise InputError("stdout is the script's own. Give a file as -o, such as run.html.")
     path = Path(given).expanduser().absolute()
-    is_a_file = path.suffix[1:2].isalpha() and not path.is_dir()
-    if is_a_file and not is_known(path.suffix[1:].lower()):
-        raise UnknownFormatError(f"There is no format {path.suffix[1:]!r}. Use html, json or svg.")
-    if is_a_file and int(os.environ.get("WORLD_SIZE", "1")) > 1:  # each rank of torchrun has one
+    format = format_of(path)
+    if not format:
+        return path
+    require_format(format)
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:  # each rank of torchrun has one
         return path.with_stem(f"{path.stem}_rank{os.environ.get('RANK', '0')}")
     return path
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fxdraw.errors import InputError
+from fxdraw.errors import InputError, one_line
 from fxdraw.files import nearest_files
 from fxdraw.hub.address import Address, parse_address
 from fxdraw.readers.text.code import BY_FX
@@ -77,6 +79,15 @@ def find_sources(given: str) -> list[Origin]:
     if code := _CODE.fullmatch(given):
         return [Origin("code", code["place"], code["name"], code["name"], code["arguments"] or "")]
     raise InputError(f"no such file or folder.{nearest_files(path) or _how_to_write(given)}")
+
+
+@contextlib.contextmanager
+def errors_naming(source: Origin | str) -> Iterator[None]:
+    """Whatever a source's code raises, `sys.exit` too, becomes an InputError with its name."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{source}: {one_line(error).removeprefix(f'{source}: ')}") from None
 
 
 def _how_to_write(given: str) -> str:

@@ -7,8 +7,6 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 
-from fxdraw.saveable import Saveable
-
 STDOUT = "-"
 _STDOUT_DESCRIPTOR, _STDERR_DESCRIPTOR = 1, 2
 
@@ -42,13 +40,3 @@ def _descriptor_diverted() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(original, _STDOUT_DESCRIPTOR)
         os.close(original)
-
-
-@contextlib.contextmanager
-def saver(output: str | None) -> Iterator[Callable[[Saveable], object]]:
-    """Gives what saves a picture, for a command whose -o is a file, "-" for text, or left out."""
-    if output == STDOUT:
-        with reserved_stdout() as write:
-            yield lambda picture: write(picture.render("txt"))
-    else:
-        yield lambda picture: output and picture.save(output)

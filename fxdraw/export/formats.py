@@ -132,6 +132,16 @@ def write(format: str, content: Content) -> bytes:
     return paint(dot.to_string().encode(), format, content.settings)
 
 
+def require_format(format: str) -> None:
+    """For use before long work.
+
+    Raises:
+        UnknownFormatError: Neither the table nor Graphviz has the format.
+    """
+    if not is_known(format):
+        paint(b"digraph {}", format, Settings.resolve())
+
+
 def paint(dot: bytes, format: str, settings: Settings) -> bytes:
     """Graphviz is asked even for a name that is not listed, since a plugin may know it."""
     try:

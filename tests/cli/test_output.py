@@ -157,3 +157,31 @@ def test_what_cannot_be_one_file_goes_into_a_folder_with_a_warning(more, run, in
     status, _, errors = run(f"draw nets.py:net {more} -o m.svg")
     assert status == 0 and "m.svg becomes a folder" in errors
     assert (in_tmp / "m.svg" / "net.svg").is_file()
+
+
+@pytest.mark.parametrize("output", ["a.json", "old/../a.json", "old/b.json"])
+def test_diff_never_writes_over_a_source(output, run, in_tmp):
+    run("draw nets.py:net -o a.json")
+    run("draw nets.py:wider -o old/b.json")
+    saved = (in_tmp / output).read_bytes()
+    status, _, errors = run(f"diff a.json old -o {output}")
+    assert status == 2 and "is the source" in errors
+    assert (in_tmp / output).read_bytes() == saved
+    status, _, errors = run("diff a.json old -o changes.json")
+    assert (status, errors) == (1, "fxdraw: wrote changes.json\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("diff loud.py:net loud.py:net -o d.pgn", "Nearest: 'png'"),
+        ("profile loud.py:net -o d.pgn", "Nearest: 'png'"),
+        ("record -o d.htlm loud.py", "Nearest: 'html'"),
+        ("record -o - loud.py", "Give a file as -o"),
+    ],
+)
+def test_a_bad_output_is_refused_before_any_work(line, said, run, in_tmp):
+    (in_tmp / "loud.py").write_text("open('ran', 'w').close()")
+    status, _, errors = run(line)
+    assert status == 2 and said in errors
+    assert sorted(file.name for file in in_tmp.iterdir()) == ["loud.py", "nets.py"]
