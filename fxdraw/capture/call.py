@@ -20,7 +20,7 @@ from fxdraw.capture.isolation import functions
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.wrappers import plain_model
 from fxdraw.capture.read.tensors import leaves, replace_tensors
-from fxdraw.errors import InputError, InputTypeError
+from fxdraw.errors import InputError, InputTypeError, nearest
 from fxdraw.readers.labels import output_label
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -61,7 +61,8 @@ class Call:
         except TypeError as error:
             names = ", ".join(known.parameters)
             message = f"The inputs do not fit the model's ({names}): {error}."
-            raise InputError(" ".join([message, *input_advice(args)])) from None
+            advice = [*_unknown_keywords(known, keywords), *input_advice(args)]
+            raise InputError(" ".join([message, *advice])) from None
         call = cls(model, args, keywords)
         if not _is_on_meta(model):
             return call
@@ -87,6 +88,18 @@ class Call:
         supply = iter(tensors)
         args, kwargs = replace_tensors((self.args, self.kwargs), lambda _: next(supply))
         return args, kwargs
+
+
+def _unknown_keywords(known: inspect.Signature, keywords: Mapping[str, Any]) -> list[str]:
+    """A sentence for each. Python itself reports only the parameter that a misspelling misses."""
+    kinds = [parameter.kind for parameter in known.parameters.values()]
+    if not kinds or inspect.Parameter.VAR_KEYWORD in kinds:
+        return []
+    return [
+        f"It has no input {name!r}. Nearest: {nearest(str(name), known.parameters)}."
+        for name in keywords
+        if name not in known.parameters
+    ]
 
 
 def input_advice(args: Sequence[Any]) -> list[str]:

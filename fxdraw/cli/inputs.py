@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from fxdraw.errors import InputError
+from fxdraw.errors import InputError, nearest
 
 if TYPE_CHECKING:
     import torch
@@ -21,6 +21,7 @@ _DTYPE = re.compile(
     r"bool|half|float|double|short|int|long|u?int(8|16|32|64)|b?float16|float(32|64|8_\w+)"
     r"|complex(32|64|128)"
 )
+_USUAL_DTYPES = ("float32", "float16", "bfloat16", "float64", "int64", "int32", "uint8", "bool")
 _SHORT_DTYPE = re.compile(r"(f|fp|bf|i|u|c)(\d+)")
 _DTYPE_FAMILIES = {
     "f": "float",
@@ -53,7 +54,9 @@ def parse_input(text: str) -> InputSpec:
     if short := _SHORT_DTYPE.fullmatch(dtype):
         dtype = _DTYPE_FAMILIES[short[1]] + short[2]
     if not _DTYPE.fullmatch(dtype):
-        raise argparse.ArgumentTypeError(f"{dtype!r} is no dtype. Use one such as float32 or int64")
+        alike = nearest(dtype, _USUAL_DTYPES, likeness=0.6)
+        cure = f"Nearest: {alike}" if alike else "Use one such as float32 or int64"
+        raise argparse.ArgumentTypeError(f"{dtype!r} is no dtype. {cure}")
     return InputSpec(match["name"], tuple(map(int, sizes)), dtype)
 
 

@@ -16,3 +16,8 @@ import fxdraw
 def test_inputs_in_the_wrong_form_get_advice(model, inputs, advice):
     with pytest.raises(fxdraw.FxDrawError, match=advice):
         fxdraw.draw(model, inputs, capture="export")
+
+
+def test_a_misspelt_keyword_gets_the_nearest():
+    with pytest.raises(fxdraw.InputError, match=r"no input 'rigt'\. Nearest: 'right'"):
+        fxdraw.draw(lambda left, right: left + right, torch.ones(2), {"rigt": torch.ones(2)})

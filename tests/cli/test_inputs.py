@@ -31,3 +31,8 @@ def test_names_dtypes_and_scalars():
 def test_nonsense_is_refused(text):
     with pytest.raises(argparse.ArgumentTypeError, match=r"1x3x224x224|no dtype"):
         parse_input(text)
+
+
+def test_a_misspelt_dtype_gets_the_nearest():
+    with pytest.raises(argparse.ArgumentTypeError, match="Nearest: 'float16'"):
+        parse_input("4:flaot16")
