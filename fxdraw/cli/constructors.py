@@ -78,12 +78,18 @@ def made_by(maker: Callable[..., Any], source: Origin, *, has_inputs: bool) -> A
     may_be_the_model = not isinstance(maker, type) and not source.arguments
     if may_be_the_model and has_inputs:
         return maker
-    written = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
-    example = ", ".join([*written, *(f"{name}=..." for name in missing)])
-    message = f'it needs {", ".join(missing)}. Write "{source.place}:{source.member}({example})".'
+    message = f"it needs {', '.join(missing)}. Write {with_gaps(source, missing)}."
     if may_be_the_model:
         message += " Or, if it is a function of tensors, give --input."
     raise InputError(message)
+
+
+def with_gaps(source: Origin, missing: list[str]) -> str:
+    """The source as the user should write it, as in "net.py:Net(3, bias=...)", with the quotes."""
+    args, kwargs = parse_arguments(source.arguments)
+    written = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
+    example = ", ".join([*written, *(f"{name}=..." for name in missing)])
+    return f'"{source.place}:{source.member}({example})"'
 
 
 def _called(maker: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:

@@ -17,9 +17,9 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from fxdraw.cli.checkpoints import NO_GRAPH, holds_tensors, load_model
-from fxdraw.cli.constructors import made_by, parse_arguments
+from fxdraw.cli.constructors import made_by, missing_arguments, parse_arguments, with_gaps
 from fxdraw.cli.sources import Origin
-from fxdraw.errors import InputError, nearest
+from fxdraw.errors import CaptureError, InputError, nearest
 from fxdraw.files import nearest_files
 from fxdraw.hub.models import build
 
@@ -38,7 +38,21 @@ def loaded(source: Origin, options: argparse.Namespace) -> Iterator[Any]:
         else:
             parse_arguments(source.arguments)  # before the import, which may take long
             value = _fetch(_import(source.place, is_file), source.member)
-            yield _as_model(value, source, has_inputs=bool(options.input))
+            model = _as_model(value, source, has_inputs=bool(options.input))
+            with _advising_arguments(model, source):
+                yield model
+
+
+@contextlib.contextmanager
+def _advising_arguments(model: Any, source: Origin) -> Iterator[None]:
+    """A function that is taken for the model, and fails on tensors, may be meant to make one."""
+    try:
+        yield
+    except CaptureError as error:
+        if not isinstance(model, nn.Module | ExportedProgram):
+            example = with_gaps(source, missing_arguments(model, [], {}))
+            error.args = (f"{error}\n(If the function makes the model, write {example}.)",)
+        raise
 
 
 @contextlib.contextmanager

@@ -21,6 +21,9 @@ class Net(nn.Module):
     def forward(self, x):
         return self.layer(x)
 
+def make(width):
+    return Net(width, bias=True)
+
 ready = Net(2, bias=True)
 """
 
@@ -54,6 +57,7 @@ def test_literal_arguments(source, draw):
     [
         ("net.py:Net", 'it needs width, bias. Write "net.py:Net(width=..., bias=...)".\n'),
         ("net.py:Net(3)", 'it needs bias. Write "net.py:Net(3, bias=...)".\n'),
+        ("net.py:make", 'makes the model, write "net.py:make(width=...)"'),
         ("net.py:Net(3, bais=True)", "Nearest: 'bias'"),
         ("net.py:Net(1, 2, 3)", "It takes width, depth, bias, note."),
         ("net.py:Net(open('ran', 'w'), bias=1)", "open('ran', 'w') is not a literal"),
