@@ -34,6 +34,10 @@ def load_model(path: str, key: str, *, is_trusted: bool) -> Any:
     models = {
         at: each for at, each in entries.items() if isinstance(each, nn.Module | ExportedProgram)
     }
+    inner = [each for each in models if each.startswith(f"{key}.")]
+    if key and inner:
+        listed = ", ".join(map(repr, inner[:_MAX_LISTED]))
+        raise InputError(f"{key!r} holds {listed}. Choose one, as in {path}:{inner[0]}.")
     if key and key in entries:
         return entries[key]
     if key:

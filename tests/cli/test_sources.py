@@ -86,6 +86,7 @@ def test_a_model_in_a_checkpoint(name, draw):
     status, printed, errors = draw(f"{name}:nets.small", *flags)
     assert (status, errors) == (0, "") and "f32 2" in printed
     assert "Nearest: 'nets.small'" in draw(f"{name}:nets.smal", *flags)[2]
+    assert "holds 'nets.big', 'nets.small'" in draw(f"{name}:nets", *flags)[2]
 
 
 def test_a_torchscript_archive(draw):
