@@ -6,6 +6,7 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 
 from fxdraw.errors import UnknownNameError, nearest
+from fxdraw.graph.ops import short_class
 from fxdraw.views.view_graph import Enclosure, ViewNode
 
 _NO_MODULES = 'The graph has no modules. If the model has some, try capture="run".'
@@ -32,11 +33,19 @@ def matching_paths(option: str, globs: Sequence[str], nodes: Iterable[ViewNode])
         hits = {path for path in called if any(_match(p, glob) for p in _names(path, called))}
         hits |= {each.path for each in calls if each.kind != "module" and each.title == glob}
         if not hits:
-            known = sorted({name for path in called for name in _names(path, called)})
-            cure = f"Nearest: {nearest(glob, known)}." if known else _NO_MODULES
-            raise UnknownNameError(f"{option}={glob!r} matches no module. {cure}")
+            raise UnknownNameError(f"{option}={glob!r} matches no module. {_cure(glob, calls)}")
         found |= hits
     return found
+
+
+def _cure(glob: str, calls: set[Enclosure]) -> str:
+    if not calls:
+        return _NO_MODULES
+    if of_class := [each.path for each in calls if short_class(each.title) == glob]:
+        return f"It is a class, and globs match paths, such as {min(of_class)!r}."
+    called = {each.path for each in calls}
+    known = sorted({name for path in called for name in _names(path, called)})
+    return f"Nearest: {nearest(glob, known)}."
 
 
 def _names(path: str, called: set[str]) -> list[str]:
