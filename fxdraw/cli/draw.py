@@ -113,7 +113,7 @@ def _warn_of_idle_flags(source: Origin, options: argparse.Namespace, view: dict[
 def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:
     if needs_fx_graph(format):
         raise InputError(
-            f"DOT text holds no FX graph, so it cannot become {format}. Use svg or png."
+            f"DOT text holds no FX graph, so it cannot become {format}. Use -f svg or -f png."
         )
     return paint(text, format, settings)
 

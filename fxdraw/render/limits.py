@@ -13,8 +13,8 @@ def check_size(*, nodes: int = 0, edges: int = 0, nesting: int = 0) -> None:
     for count, limit, noun in (nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges"):
         if count > limit:
             raise InputError(
-                f"The graph has {count:,} {noun}, and fxdraw draws at most {limit:,}. Draw one "
-                "submodule, or cut the graph up with torch.fx.passes.split_module."
+                f"The graph has {count:,} {noun}, and fxdraw draws at most {limit:,}. Draw a part "
+                "of it: of a model, one submodule or a piece from torch.fx.passes.split_module."
             )
     if nesting > MAX_NESTING:
         raise InputError(
