@@ -31,8 +31,22 @@ def read_results(meta: Mapping[str, Any]) -> tuple[Result, ...]:
     """What a node returns, from the first of its metadata entries that says."""
     for key in _SOURCES:
         if key in meta and (results := describe(meta[key])):
-            return results
+            return _with_devices(results, meta) if key == "tensor_meta" else results
     return ()
+
+
+def _with_devices(results: tuple[Result, ...], meta: Mapping[str, Any]) -> tuple[Result, ...]:
+    """`tensor_meta` has no device or layout. The example value has, unless it is out of date."""
+    examples = dict(leaves(meta.get("val", meta.get("example_value"))))
+    completed = []
+    for result in results:
+        noted, example = result.value, examples.get(result.path)
+        if isinstance(noted, Tensor) and not noted.device and isinstance(example, torch.Tensor):
+            seen = describe_tensor(example)
+            if (seen.dtype, seen.shape) == (noted.dtype, noted.shape):
+                noted = dataclasses.replace(noted, device=seen.device, layout=seen.layout)
+        completed.append(Result(result.path, noted))
+    return tuple(completed)
 
 
 def describe(value: object) -> tuple[Result, ...]:

@@ -284,3 +284,9 @@ def test_a_weight_that_differs_only_in_how_it_is_stored(change, said):
     new[0].weight = nn.Parameter(change(old[0].weight.detach()))
     changes = fxdraw.diff(fx.symbolic_trace(old), fx.symbolic_trace(new))
     assert len(changes.changed) == 1 and said in str(changes)
+
+
+def test_exported_programs_that_differ_only_in_their_device():
+    inputs = [torch.ones(2, device=device) for device in ("cpu", "meta")]
+    programs = [torch.export.export(nn.Tanh(), (x,)) for x in inputs]
+    assert "tanh device: cpu -> meta" in str(fxdraw.diff(*programs))
