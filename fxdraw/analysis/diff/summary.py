@@ -20,6 +20,7 @@ from fxdraw.graph.ops import op_name
 
 _MAX_ENTRIES, _MAX_VARIANTS, _MAX_CODE_LINES = 20, 4, 12
 _MAX_OPS, _MAX_PLACES, _MAX_WIDTH = 6, 3, 200
+_TWO_LEVELS = "One side has layers and the other ATen ops: capture both alike to see only edits."
 _NUMBER = re.compile(r"(?<![\w.\[])-?\d+(?:\.\d+(?:e-?\d+)?)?")
 _Item = TypeVar("_Item")
 #: The lines of one rewrite.
@@ -43,6 +44,20 @@ def headline(diffs: list[GraphDiff]) -> str:
 
 
 def caveat(diffs: Sequence[GraphDiff]) -> str:
+    if diffs and _are_of_two_levels(diffs[0]):
+        return f"{_TWO_LEVELS} {_about_weights(diffs)}"
+    return _about_weights(diffs)
+
+
+def _are_of_two_levels(diff: GraphDiff) -> bool:
+    """Whether one side calls layers, and the other has ATen's ops in their place."""
+    sides = [side.nodes.values() for side in (diff.before, diff.after)]
+    has_aten = [any(node.target.startswith("torch.ops.aten.") for node in side) for side in sides]
+    has_layers = [any(node.module for node in side) for side in sides]
+    return has_aten[0] != has_aten[1] and has_layers == has_aten[::-1]
+
+
+def _about_weights(diffs: Sequence[GraphDiff]) -> str:
     sides = [side for diff in diffs for side in (diff.before, diff.after)]
     weights = (node.holds for side in sides for node in side.nodes.values() if node.holds)
     if any(weight.tensor.subclass == UNKNOWN_SUBCLASS for weight in weights):

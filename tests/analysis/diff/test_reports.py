@@ -183,3 +183,11 @@ def test_a_new_hook():
     before = fxdraw.draw(gm)
     gm.get_submodule("0").register_forward_hook(lambda module, inputs, output: output * 2)
     assert "forward hooks: none -> 1" in str(fxdraw.diff(before, gm))
+
+
+def test_sides_that_were_captured_in_two_ways_say_so():
+    model = nn.Sequential(nn.Linear(4, 2))
+    traced, exported = (fxdraw.draw(model, X, capture=each) for each in ("symbolic", "export"))
+    assert "capture both alike" in str(fxdraw.diff(traced, exported))
+    assert "capture both alike" in str(fxdraw.diff(exported, traced))
+    assert "capture both alike" not in str(fxdraw.diff(exported, exported))
