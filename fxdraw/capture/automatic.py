@@ -25,6 +25,7 @@ from fxdraw.capture.methods.exported import (
 from fxdraw.capture.methods.make_fx import with_backward
 from fxdraw.capture.methods.run.torchscript import has_torchscript
 from fxdraw.capture.methods.table import METHODS, Method
+from fxdraw.capture.mixed_dtypes import with_dtypes_checked
 from fxdraw.capture.read.functions import with_functions
 from fxdraw.capture.read.nested import has_graph
 from fxdraw.capture.read.program import Run, read_graphs
@@ -63,7 +64,7 @@ def capture_program(
         program = _read_given(call, name)
     else:
         program = first_that_works(call, name, _methods(call, capture, dynamic_shapes, backward))
-    return with_members(program, model)
+    return with_members(with_dtypes_checked(program, call), model)
 
 
 def with_members(program: Program, model: Any) -> Program:

@@ -81,3 +81,29 @@ def test_an_error_of_a_method_has_no_drawing():
 def test_endless_recursion():
     error = failure(module(lambda self, x: self(x + 1)), torch.ones(2), capture="run")
     assert "RecursionError" in str(error)
+
+
+@pytest.mark.parametrize("capture", ["auto", "export"])
+@pytest.mark.parametrize(
+    ("model", "dtype"),
+    [
+        (nn.Sequential(nn.Linear(4, 2)).half(), torch.float32),
+        (nn.Sequential(nn.Linear(4, 2)), torch.int64),
+        (nn.Sequential(nn.LayerNorm(4)).double(), torch.float32),
+        (lambda x: x @ x.double(), torch.float32),
+    ],
+)
+def test_dtypes_that_only_fake_tensors_let_pass(model, dtype, capture):
+    x = torch.ones(4, 4, dtype=dtype)
+    with pytest.raises(RuntimeError) as real:
+        model(x)
+    with pytest.warns(fxdraw.FxDrawWarning, match="a real run fails") as said:
+        drawing = fxdraw.draw(model, x, capture=capture)
+    assert str(real.value).rstrip(".") in str(said.pop(fxdraw.FxDrawWarning).message)
+    assert b"It mixes dtypes" in drawing.render("txt")
+
+
+def test_dtypes_that_a_real_run_mixes_too():
+    model, x = nn.Sequential(nn.LayerNorm(4)), torch.ones(4, 4, dtype=torch.bfloat16)
+    assert model(x).dtype == torch.bfloat16
+    assert b"It mixes dtypes" not in fxdraw.draw(model, x).render("txt")
