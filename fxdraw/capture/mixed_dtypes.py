@@ -27,7 +27,9 @@ def with_dtypes_checked(program: Program, call: Call) -> Program:
     try:
         by_running(call, program.name)
     except ModelFailed as failed:
-        note = f"It mixes dtypes, and a real run fails at {failed.node}: {failed}".rstrip(".") + "."
+        module = failed.program.graphs[0].nodes[-1].module_path
+        where = f" in module {module}" if module else ""
+        note = f"It mixes dtypes, and a real run fails{where}: {str(failed).rstrip('.')}."
         warn(f"{note} Check the dtypes of the inputs.")
         return dataclasses.replace(program, notes=(*program.notes, note))
     except Exception:  # the recording is to blame, and not the model
