@@ -15,6 +15,15 @@ from fxdraw.capture.isolation.storages import storage_of, unobserved
 from fxdraw.capture.measure.visits import Probe, Visit, tensors_in
 from fxdraw.capture.read.subclasses import inner_tensors
 
+#: A sparse tensor has no storage of its own. These methods give the tensors that have.
+_SPARSE_PARTS = {
+    torch.sparse_coo: ("_indices", "_values"),
+    torch.sparse_csr: ("crow_indices", "col_indices", "values"),
+    torch.sparse_bsr: ("crow_indices", "col_indices", "values"),
+    torch.sparse_csc: ("ccol_indices", "row_indices", "values"),
+    torch.sparse_bsc: ("ccol_indices", "row_indices", "values"),
+}
+
 
 class AllocationProbe(Probe):
     """It sees the results of torch's functions, within layers too.
@@ -65,6 +74,10 @@ def _storages(tensors: Iterable[torch.Tensor]) -> Iterator[torch.UntypedStorage]
     for tensor in tensors:
         if inner := inner_tensors(tensor):
             yield from _storages(inner.values())
+        elif tensor.layout in _SPARSE_PARTS:
+            with unobserved():
+                parts = [getattr(tensor, name)() for name in _SPARSE_PARTS[tensor.layout]]
+            yield from _storages(parts)
         elif (storage := storage_of(tensor)) is not None:
             yield storage
 

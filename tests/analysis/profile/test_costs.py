@@ -207,3 +207,19 @@ def test_a_formula_for_a_custom_op_that_writes():
         == flops(program.run_decompositions(), torch.ones(3, 3))
         == 54
     )
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("capture", ["auto", "run"])
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+def test_a_sparse_result_takes_the_memory_of_its_indices_and_values(layout, capture):
+    x = torch.eye(10)
+    sparse = x.to_sparse(layout=layout)
+    pickled_parts = sparse.__reduce_ex__(2)[1][1]
+    storages = {
+        part.untyped_storage().data_ptr(): part.untyped_storage().nbytes()
+        for part in pickled_parts
+        if torch.is_tensor(part)
+    }
+    found = fxdraw.profile(lambda x: x.to_sparse(layout=layout), x, capture=capture)
+    assert max(found.values["memory"].values()) == sum(storages.values()) > 0
