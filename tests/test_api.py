@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import random
 import typing
 
 import pytest
@@ -14,6 +15,14 @@ from fxdraw.views.options import View
 
 def gate(x):
     return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))
+
+
+def tangle(x):
+    """So many crossing edges that dot needs minutes for them."""
+    values, chance = [x], random.Random(0)
+    for _ in range(500):
+        values.append(torch.cat(chance.choices(values, k=8)))
+    return values[-1]
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +47,18 @@ def test_render_and_save_take_the_settings(drawing, no_dot, tmp_path):
     assert drawing.save(tmp_path / "m.svg", layout="plain").read_bytes() == drawing.render(
         layout="plain"
     )
-    with pytest.raises(fxdraw.RenderTimeout):
-        drawing.render(timeout=1e-6)
     with pytest.raises(fxdraw.RenderError, match="installed"):
         drawing.save(tmp_path / "folder", engine="installed")
+
+
+def test_render_and_save_take_a_time_limit(tmp_path):
+    # A small graph will not do: its picture may be there before the clock is first read.
+    slow = fxdraw.draw(torch.fx.symbolic_trace(tangle))
+    with pytest.raises(fxdraw.RenderTimeout, match=r"limit of 0\.2 s"):
+        slow.render(layout="plain", timeout=0.2)
+    with pytest.raises(fxdraw.RenderTimeout, match=r"limit of 0\.2 s"):
+        slow.save(tmp_path / "slow.svg", layout="plain", timeout=0.2)
+    assert not (tmp_path / "slow.svg").exists()
 
 
 def test_a_part_is_one_graph(drawing):

@@ -195,6 +195,7 @@ def test_what_only_dot_can_honour_goes_to_dot(extra, obstacle):
 def test_a_timeout_says_why_the_graph_went_to_dot():
     pick = random.Random(0).randrange
     source = "digraph {" + ";".join(f"{pick(500)} -> {pick(500)}" for _ in range(4000)) + "}"
+    draw("digraph { a }")  # so that Graphviz need not start within the limit
     with pytest.raises(RenderTimeout, match="because the graph has a cycle"):
         draw(source, "auto", timeout=3)
 
