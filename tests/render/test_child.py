@@ -3,13 +3,13 @@ import signal
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.pictures import run_python
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses signals and fork")
 
@@ -29,14 +29,6 @@ def run(code):
     done = run_python(PRELUDE + textwrap.dedent(code))
     assert done.stderr == ""
     return done.stdout.split()
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
 
 
 def gone(process):

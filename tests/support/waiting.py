@@ -1,0 +1,11 @@
+"""Waiting for what another process does, however busy the machine is."""
+
+import time
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
