@@ -1,13 +1,13 @@
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 import torch
 
 from fxdraw.cli import main
 from tests.support.pictures import all_text, run_python, small_module, texts
+from tests.support.waiting import wait_for
 
 MODELS = """
 import torch
@@ -173,9 +173,7 @@ def test_open(fxdraw, in_tmp, no_dot):
     (in_tmp / "xdg-open").write_text('#!/bin/sh\necho "$1" > draft; /bin/mv draft opened')
     (in_tmp / "xdg-open").chmod(0o755)
     assert fxdraw("draw g.dot --open")[0] == 0
-    deadline = time.monotonic() + 30
-    while not (in_tmp / "opened").exists() and time.monotonic() < deadline:
-        time.sleep(0.02)
+    wait_for((in_tmp / "opened").exists)
     assert (in_tmp / "opened").read_text() == "g.svg\n"
 
 

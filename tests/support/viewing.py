@@ -13,6 +13,11 @@ def settle(page):
     )
 
 
+def wait_for_the_address(page):
+    """It follows the camera after a pause. The page's timers fire in order, however late."""
+    page.evaluate("() => new Promise(done => setTimeout(done, 250))")
+
+
 def press(page, key):
     page.locator("#canvas").press(key)
     settle(page)

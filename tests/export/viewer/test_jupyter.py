@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import free_port, local_page, server
+from tests.support.waiting import wait_for
 
 CELLS = [
     """import torch, torchvision, fxdraw
@@ -71,15 +72,16 @@ def assert_the_wheel_scrolls_the_notebook_until_a_click(page):
     first = output(page, 0).locator(FIRST[0])
     frame = page.locator("iframe.fxdraw").first
 
+    def tops():
+        return frame.bounding_box()["y"], first.evaluate(BOUNDS)["y"]
+
     def turn_wheel():
         """How far the frame moves in the notebook, and the picture in the frame."""
-        before = frame.bounding_box()["y"], first.evaluate(BOUNDS)["y"]
+        before = tops()
         page.mouse.wheel(0, 60)
-        page.wait_for_timeout(700)
-        return [
-            round(a - b)
-            for a, b in zip(before, (frame.bounding_box()["y"], first.evaluate(BOUNDS)["y"]))
-        ]
+        wait_for(lambda: round(sum(before) - sum(tops())) >= 60)
+        page.wait_for_timeout(700)  # in case the other one moves too
+        return [round(old - new) for old, new in zip(before, tops())]
 
     frame.hover()
     assert turn_wheel() == [60, 0]

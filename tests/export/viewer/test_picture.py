@@ -12,6 +12,7 @@ from fxdraw.graph.model import Scope
 from tests.support import compiled_step, models, workloads
 from tests.support.pictures import all_text, texts
 from tests.support.viewing import edge_labels, find, press, rectangles, saved_svg, settle, shape
+from tests.support.waiting import wait_for
 
 
 @pytest.mark.parametrize(
@@ -54,13 +55,11 @@ def test_pan_zoom_and_fit(llama, visit):
     page.mouse.move(20, 60), page.mouse.down(), page.mouse.move(70, 160), page.mouse.up()
     assert place()[:2] == (x + 50, y + 100)
     page.mouse.wheel(10, 30)
-    page.wait_for_timeout(100)
-    assert place()[:2] == (x + 40, y + 70)
+    assert wait_for(lambda: place()[:2] == (x + 40, y + 70))
     press(page, "ArrowUp")
     assert place()[1] == y + 150
     page.keyboard.down("Control"), page.mouse.wheel(0, -20), page.keyboard.up("Control")
-    page.wait_for_timeout(100)
-    assert place()[2] > width * 1.2
+    assert wait_for(lambda: place()[2] > width * 1.2)
     press(page, "Home"), press(page, "-")
     assert place()[2] == pytest.approx(width / 1.3, rel=0.01)
 

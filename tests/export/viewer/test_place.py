@@ -20,6 +20,7 @@ from tests.support.viewing import (
     selection_is_in_view,
     shape,
     title,
+    wait_for_the_address,
 )
 
 
@@ -66,7 +67,7 @@ def test_a_reload_keeps_all_nodes_the_selection_the_highlight_and_the_colours(ll
     action(page, "Ancestors").click()
     page.select_option("#coloring", "dtype")
     press(page, "t"), press(page, "-"), press(page, "ArrowUp")
-    page.wait_for_timeout(300)
+    wait_for_the_address(page)
     before = picture(page)
     assert any("dimmed" in kind for kind, *_ in before["shapes"])
     page.reload()

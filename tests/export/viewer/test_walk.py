@@ -10,6 +10,7 @@ from tests.support.viewing import (
     picture,
     press,
     selection_is_in_view,
+    wait_for_the_address,
 )
 
 STEPS = 12
@@ -48,7 +49,7 @@ def step(page, chance):
         return key
     if kind == "camera":
         press(page, "Escape"), press(page, key := chance.choice(CAMERA_KEYS))
-        page.wait_for_timeout(250)
+        wait_for_the_address(page)
         return key
     if kind == "search":
         page.fill("#search", query := chance.choice(QUERIES))
