@@ -173,7 +173,7 @@ def test_open(fxdraw, in_tmp, no_dot):
     (in_tmp / "xdg-open").write_text('#!/bin/sh\necho "$1" > draft; /bin/mv draft opened')
     (in_tmp / "xdg-open").chmod(0o755)
     assert fxdraw("draw g.dot --open")[0] == 0
-    wait_for((in_tmp / "opened").exists)
+    wait_for((in_tmp / "opened").exists, seconds=30)
     assert (in_tmp / "opened").read_text() == "g.svg\n"
 
 

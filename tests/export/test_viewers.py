@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import free_port, local_page, server
+from tests.support.waiting import wait_for
 
 
 def keep(page, name):
@@ -110,20 +111,15 @@ def test_tensorboard(drawings, browser, tmp_path):
         f"--logdir={tmp_path}",
         "--load_fast=false",
     ]
+
+    def has_read_all_runs(page):
+        runs = page.request.get(f"http://127.0.0.1:{port}/data/plugin/graphs/info").json()
+        return len(runs) == 4
+
     with server([*command, "--host=127.0.0.1", f"--port={port}"], port):
         for name, nodes in expected.items():
             with local_page(browser, port) as page:
-                for _ in range(200):  # until it has read all four runs
-                    if (
-                        len(
-                            page.request.get(
-                                f"http://127.0.0.1:{port}/data/plugin/graphs/info"
-                            ).json()
-                        )
-                        == 4
-                    ):
-                        break
-                    page.wait_for_timeout(300)
+                wait_for(lambda: has_read_all_runs(page))
                 page.goto(f"http://127.0.0.1:{port}/#graphs")
                 page.wait_for_selector("tf-graph-scene g.node", state="attached")
                 page.locator("tf-graph-controls paper-dropdown-menu").first.click()

@@ -3,9 +3,10 @@
 import contextlib
 import socket
 import subprocess
-import time
 
 from playwright.sync_api import sync_playwright
+
+from tests.support.waiting import wait_for
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -37,19 +38,19 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def is_listening(process, port):
+    assert process.poll() is None, "The server has ended."
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextlib.contextmanager
 def server(command, port, **options):
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
     ) as process:
         try:
-            deadline = time.monotonic() + 120
-            while True:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                assert process.poll() is None and time.monotonic() < deadline
-                time.sleep(0.2)
+            wait_for(lambda: is_listening(process, port), seconds=120)
             yield
         finally:
             process.terminate()
