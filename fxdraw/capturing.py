@@ -36,21 +36,21 @@ def draw(
             any, the picture has no shapes.
         kwargs: More keyword inputs.
         name: The drawing's name; by default the model's class.
-        capture: How to get the graph. "auto" tries the other methods in turn, and "run", which
-            records one forward pass, is the quickest.
+        capture: How to get the graph. "auto" records one run of a copy of the model, as "run"
+            does. Without inputs it traces symbolically, and a graph it takes as it stands.
         dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
         backward: Also draw the backward pass.
         **view: Any of the `ViewOptions`.
 
     Raises:
-        CaptureError: No method took the model. If the model itself fails, the error's `drawing`
-            shows where.
+        CaptureError: The model fails, and the error's `drawing` shows where. Or the method of
+            capture cannot take it.
         InputError: An argument cannot be used.
 
     Example:
         >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU())
         >>> fxdraw.draw(model, torch.ones(1, 4))
-        <Drawing of Sequential: 4 nodes (symbolic)>
+        <Drawing of Sequential: 4 nodes (run)>
     """
     from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
 
@@ -81,15 +81,14 @@ def figure(
 ) -> Drawing:
     """Make an architecture diagram for a paper: an overview, and a panel for each kind of block.
 
-    It is `draw` with other defaults.
+    It is `draw` with `detail="figure"`.
 
     Args:
         model: As for `draw`.
         args: As for `draw`.
         kwargs: As for `draw`.
         name: The figure's heading; by default the model's class.
-        capture: By default "run". It is "auto" for a graph, without inputs, and with
-            `dynamic_shapes` or `backward`, which one run cannot give.
+        capture: As for `draw`. None is "auto".
         dynamic_shapes: As for `draw`.
         backward: As for `draw`.
         **view: Any of the `ViewOptions`. Here `detail` is "figure" by default.
@@ -103,18 +102,13 @@ def figure(
         >>> fxdraw.figure(model, torch.ones(8, 1, 64), name="Encoder").save("encoder.pdf").name
         'encoder.pdf'
     """
-    if capture is None:
-        has_inputs = kwargs is not None or not (isinstance(args, tuple) and not args)
-        is_a_graph = hasattr(model, "graph_signature") or hasattr(model, "recompile")
-        can_run = has_inputs and dynamic_shapes is None and not backward and not is_a_graph
-        capture = "run" if can_run else "auto"
     view.setdefault("detail", "figure")
     return draw(
         model,
         args,
         kwargs,
         name=name,
-        capture=capture,
+        capture=capture or "auto",
         dynamic_shapes=dynamic_shapes,
         backward=backward,
         **view,

@@ -66,7 +66,7 @@ class MissingExtraError(FxDrawError, ImportError):
 
 
 class CaptureError(FxDrawError, RuntimeError):
-    """No method of capture could take the model. It is a `RuntimeError`.
+    """The model fails, or the method of capture cannot take it. It is a `RuntimeError`.
 
     Attributes:
         drawing: If the model itself failed, a Drawing of it up to the call that did. Else None.

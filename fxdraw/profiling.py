@@ -40,7 +40,8 @@ def profile(
         kwargs: More keyword inputs.
         reference: A model to compare each node's result with, such as the one before a pass.
         name: The profile's name; by default the model's class.
-        capture: How to get the nodes. "auto" tries the other methods in turn.
+        capture: How to get the nodes. "auto" records the model's own run. A graph runs as it
+            stands, and `backward` and `reference` need a tracer.
         backward: Also run the backward pass, from ones at the loss or else at the outputs.
         **view: Any of the `ViewOptions`.
 

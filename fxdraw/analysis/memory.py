@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 #: After two runs have gone separate ways, they count as back in step at this many equal events.
@@ -35,6 +35,15 @@ class Allocation:
 class Timeline:
     events: list[Event] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
+
+    def rekeyed(self, keys: Mapping[str, str]) -> Timeline:
+        """Put the events under new keys. One that gets none goes with the event before it."""
+        key = next((keys[event.key] for event in self.events if event.key in keys), "")
+        events = []
+        for event in self.events:
+            key = keys.get(event.key, key)
+            events.append(replace(event, key=key))
+        return Timeline(events, self.allocations) if key else Timeline()
 
 
 @dataclass(frozen=True)

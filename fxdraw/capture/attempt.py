@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from fxdraw.capture.user_code import is_users
-from fxdraw.errors import one_line
+from fxdraw.errors import InputError, one_line
 from fxdraw.graph.model import ASSUMED, Program
 
 #: For a real run within a sandbox that `has_made_up_values`.
@@ -15,17 +15,18 @@ MADE_UP_VALUES = "No other rank was asked for its data: it ran on stand-ins for 
 ASSIGNED_DATA = "an assignment to a tensor's .data"
 
 
-class Incomplete(Exception):
-    """A capture that worked, but misses what its last note says. Another may do better."""
+def with_gaps(program: Program, missed: Collection[str], *, must_be_whole: bool) -> Program:
+    """Add a note on what a tracer missed.
 
-    def __init__(self, program: Program) -> None:
-        super().__init__(program.notes[-1])
-        self.program = program
-
-    @classmethod
-    def missing(cls, program: Program, things: Iterable[str]) -> Incomplete:
-        note = f"That misses {'; '.join(things)}."
-        return cls(dataclasses.replace(program, notes=(*program.notes, note)))
+    Raises:
+        InputError: It missed something, and the graph was to stand for the model in a run.
+    """
+    if not missed:
+        return program
+    note = f"That misses {'; '.join(missed)}."
+    if must_be_whole:
+        raise InputError(note)
+    return dataclasses.replace(program, notes=(*program.notes, note))
 
 
 def reason(error: BaseException) -> str:
@@ -42,11 +43,21 @@ class ModelFailed(Exception):
     Attributes:
         program: All that it did until then.
         node: The name of the call that raised, which is the last node of the first graph.
+        lacked_autograd: It asked for a gradient for which the run had kept too little.
     """
 
-    def __init__(self, error: Exception, program: Program, node: str, *, is_on_meta: bool) -> None:
+    def __init__(
+        self,
+        error: Exception,
+        program: Program,
+        node: str,
+        *,
+        is_on_meta: bool,
+        lacked_autograd: bool,
+    ) -> None:
         super().__init__(one_line(error))
         self.error, self.program, self.node, self.is_on_meta = error, program, node, is_on_meta
+        self.lacked_autograd = lacked_autograd
 
     @property
     def follows_an_assumption(self) -> bool:

@@ -1,16 +1,16 @@
-"""From whatever the user has to a Program, by the first method that works."""
+"""From whatever the user has to a Program."""
 
 from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NoReturn
 
 import torch
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import Incomplete, ModelFailed, reason
+from fxdraw.capture.attempt import ModelFailed, reason
 from fxdraw.capture.call import Call, input_advice
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import is_fsdp1, plain_class, plain_model, unwrap
@@ -25,10 +25,9 @@ from fxdraw.capture.methods.exported import (
 from fxdraw.capture.methods.make_fx import with_backward
 from fxdraw.capture.methods.run.torchscript import has_torchscript
 from fxdraw.capture.methods.table import METHODS, Method
-from fxdraw.capture.mixed_dtypes import with_dtypes_checked
 from fxdraw.capture.read.functions import with_functions
 from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.program import Run, read_graphs
+from fxdraw.capture.read.program import read_graphs
 from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import all_parameters
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
@@ -63,8 +62,8 @@ def capture_program(
     if has_graph(model) and as_given:
         program = _read_given(call, name)
     else:
-        program = first_that_works(call, name, _methods(call, capture, dynamic_shapes, backward))
-    return with_members(with_dtypes_checked(program, call), model)
+        program = _capture(call, name, _method(call, capture, dynamic_shapes, backward))
+    return with_members(program, model)
 
 
 def with_members(program: Program, model: Any) -> Program:
@@ -78,57 +77,37 @@ def with_members(program: Program, model: Any) -> Program:
     return dataclasses.replace(program, parameters=all_parameters(model), classes=classes)
 
 
-def first_that_works(
-    call: Call, name: str, methods: Sequence[Method], run: Run | None = None
-) -> Program:
-    """Try methods in turn. A program that misses something is returned only if no other is whole.
-
-    Args:
-        run: Measures the graph. Then only a whole one will do.
-
-    Raises:
-        CaptureError: None works. If that is the model's fault, a ModelFailed is its cause.
-    """
-    failures = []
-    second_best: Program | None = None
-    for method in methods:
-        try:
-            program = method.capture(call, name, **({"run": run} if run else {}))
-        except ModelFailed as failed:
-            if second_best and failed.is_on_meta:
-                break
-            raise _fault_of_model(call, name, failed) from failed
-        except Exception as error:
-            failures.append(f"  {method.title}: {reason(error)}")
-            if isinstance(error, Incomplete) and not run:
-                second_best = second_best or error.program
-        else:
-            return _better(program, second_best)
-    if second_best:
-        return second_best
-    if call.has_inputs and METHODS["run"] not in methods:
-        _raise_if_model_fails(call, name)
-    cure = "Give example inputs (--input on the command line), so that more methods can be tried."
-    if call.has_inputs:
-        cure = "Check that the model runs on these inputs, or try one of its submodules."
-    whole = " as one graph" if run else ""
-    raise CaptureError("\n".join([f"Could not capture {name}{whole}.", *failures, cure]))
-
-
-def _better(program: Program, second_best: Program | None) -> Program:
-    """Dynamo's graphs say more than one flat trace, unless they miss layers that ran."""
-    if second_best and second_best.method == "dynamo" and _used(program) <= _used(second_best):
-        return second_best
-    return program
-
-
-def _raise_if_model_fails(call: Call, name: str) -> None:
+def _capture(call: Call, name: str, method: Method) -> Program:
     try:
-        METHODS["run"].capture(call, name)
+        return method.capture(call, name)
     except ModelFailed as failed:
         raise _fault_of_model(call, name, failed) from failed
-    except Exception:  # the reasons of the methods that the user asked for say more
-        return
+    except Exception as error:
+        if method is METHODS["run"] and isinstance(error, InputError):
+            raise
+        raise_capture_error(call, name, {method: reason(error)})
+
+
+def raise_capture_error(call: Call, name: str, reasons: Mapping[Method, str]) -> NoReturn:
+    """Say why some methods failed, unless a real run shows that the model itself does.
+
+    Raises:
+        CaptureError: Always. If it is the model's fault, a ModelFailed is its cause.
+    """
+    if not call.has_inputs:
+        cure = "Give example inputs (--input on the command line), so that a run can be recorded."
+    elif METHODS["run"] in reasons:
+        cure = 'Try capture="export", or draw one of its submodules.'
+    else:
+        try:
+            METHODS["run"].capture(call, name)
+            cure = "The model itself runs, so the default capture, of its forward pass, takes it."
+        except ModelFailed as failed:
+            raise _fault_of_model(call, name, failed) from failed
+        except Exception:
+            cure = "Check that the model runs on these inputs, or try one of its submodules."
+    lines = (f"  {method.title}: {text}" for method, text in reasons.items())
+    raise CaptureError("\n".join([f"Could not capture {name}.", *lines, cure])) from None
 
 
 def _fault_of_model(call: Call, name: str, failed: ModelFailed) -> CaptureError:
@@ -141,16 +120,6 @@ def _fault_of_model(call: Call, name: str, failed: ModelFailed) -> CaptureError:
     if failed.follows_an_assumption:
         lines.append("It ran on stand-ins for the values of meta tensors. Try it on the CPU.")
     return CaptureError("\n".join([*lines, *input_advice(call.args)]))
-
-
-def _used(program: Program) -> set[str]:
-    """The parameters that some node reads."""
-    found = set()
-    for graph in program.graphs:
-        held = {node.name: node.holds for node in graph.nodes}
-        read = (held[operand] for node in graph.nodes for operand in node.operands)
-        found |= {weight.path for weight in read if weight and weight.kind == "parameter"}
-    return found
 
 
 def default_name(model: Any) -> str:
@@ -174,7 +143,7 @@ def require_model(model: Any) -> None:
         )
 
 
-def _methods(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> list[Method]:
+def _method(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> Method:
     if not call.has_inputs:
         if backward or dynamic_shapes is not None or capture not in ("auto", "symbolic"):
             raise InputError(
@@ -183,21 +152,17 @@ def _methods(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> l
             )
         if has_torchscript(call.model):
             raise InputError("TorchScript has to run. Give inputs (--input on the command line).")
-        return [METHODS["symbolic"]]
+        return METHODS["symbolic"]
     if backward:
         if capture not in ("auto", "make_fx") or dynamic_shapes is not None:
             raise InputError("backward=True uses make_fx: leave out capture and dynamic_shapes.")
-        return [Method("make_fx", with_backward)]
+        return Method("make_fx", with_backward)
     if dynamic_shapes is not None:
         if capture not in ("auto", "export"):
             raise InputError(f'dynamic_shapes needs torch.export, not capture="{capture}".')
         dynamic = dynamic_dimensions(call, dynamic_shapes)
-        return [Method("torch.export", functools.partial(by_export, dynamic=dynamic))]
-    if capture != "auto":
-        return [METHODS[capture]]
-    if has_torchscript(call.model):  # the tracers would draw its workings, and not its ops
-        return list(dict.fromkeys([METHODS["run"], *METHODS.values()]))
-    return list(METHODS.values())
+        return Method("torch.export", functools.partial(by_export, dynamic=dynamic))
+    return METHODS["run" if capture == "auto" else capture]
 
 
 def _read_given(call: Call, name: str) -> Program:

@@ -16,9 +16,11 @@ from typing import Any
 import torch
 from torch import fx, nn
 
+from fxdraw.capture import offloading
 from fxdraw.capture.isolation import functions
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.wrappers import plain_model
+from fxdraw.capture.read.parameters import signature_of
 from fxdraw.capture.read.tensors import leaves, replace_tensors
 from fxdraw.errors import InputError, InputTypeError, nearest
 from fxdraw.readers.labels import output_label
@@ -47,7 +49,7 @@ class Call:
                 "one tuple: draw(model, (x, y))."
             )
         known, keywords = signature(model), dict(kwargs or {})
-        if isinstance(args, Mapping) and args and set(args) <= set(known.parameters):
+        if isinstance(args, Mapping) and args and _are_keywords(args, model):
             args, keywords = (), {**args, **keywords}
         elif not isinstance(args, tuple) or hasattr(args, "_fields"):
             args = (args,)
@@ -66,7 +68,8 @@ class Call:
         call = cls(model, args, keywords)
         if not _is_on_meta(model):
             return call
-        args, keywords = replace_tensors((args, keywords), lambda tensor: tensor.to("meta"))
+        on_meta = {id(tensor): tensor.to("meta") for _, tensor in call.tensors()}
+        args, keywords = replace_tensors((args, keywords), lambda tensor: on_meta[id(tensor)])
         return cls(
             model, args, keywords, given_tensors=tuple(tensor for _, tensor in call.tensors())
         )
@@ -88,6 +91,29 @@ class Call:
         supply = iter(tensors)
         args, kwargs = replace_tensors((self.args, self.kwargs), lambda _: next(supply))
         return args, kwargs
+
+
+def _are_keywords(given: Mapping[Any, Any], model: Any) -> bool:
+    """Return whether a dict holds keyword inputs, and is not one input itself."""
+    parameters = signature(model).parameters.values()
+    named = {each.name for each in parameters if each.kind not in _VARIADIC}
+    if set(given) <= named:
+        return True
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    if not takes_any or not all(isinstance(key, str) and key.isidentifier() for key in given):
+        return False
+    named = named or _inputs_of_wrapped(model)
+    return not named or not named.isdisjoint(given)
+
+
+def _inputs_of_wrapped(wrapper: Any) -> set[str]:
+    """Name the inputs of the first module that names some, within one that only passes them on."""
+    owner = plain_model(getattr(wrapper, "__self__", wrapper))
+    for module in owner.modules() if isinstance(owner, nn.Module) else ():
+        parameters = signature(module).parameters.values()
+        if named := {each.name for each in parameters if each.kind not in _VARIADIC}:
+            return named
+    return set()
 
 
 def _unknown_keywords(known: inspect.Signature, keywords: Mapping[str, Any]) -> list[str]:
@@ -120,7 +146,7 @@ def signature(model: Any) -> inspect.Signature:
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         return _signature_of_script(model)
     try:
-        return inspect.signature(model.forward if isinstance(model, nn.Module) else model)
+        return signature_of(model.forward if isinstance(model, nn.Module) else model)
     except (TypeError, ValueError):  # a builtin
         return inspect.signature(lambda *args, **kwargs: None)
 
@@ -142,7 +168,7 @@ def _is_on_meta(model: Any) -> bool:
     if not isinstance(owner, nn.Module):
         return False
     first = next(itertools.chain(owner.parameters(), owner.buffers()), None)
-    return first is not None and first.is_meta
+    return first is not None and first.is_meta and not offloading.is_offloaded(owner)
 
 
 def weights_of(model: Any) -> list[torch.Tensor]:
@@ -160,7 +186,7 @@ def _essential(known: inspect.Signature) -> list[inspect.Parameter]:
     return [p for p in named if p.default is p.empty] or named[:1]
 
 
-def _owner_and_function(model: Any) -> tuple[nn.Module, Callable[..., Any]]:
+def owner_and_function(model: Any) -> tuple[nn.Module, Callable[..., Any]]:
     """The module that has the model's weights, and what to call."""
     if isinstance(model, nn.Module):
         return model, model._call_impl  # runs its hooks, but tracers do not take it for a submodule
@@ -207,7 +233,7 @@ class Flat:
         self.call = dataclasses.replace(call, args=args, kwargs=kwargs)
         self.input_labels = [path for path, _ in self.call.tensors()]
         self.inputs = tuple(tensor for _, tensor in self.call.tensors())
-        self.owner, self.function = _owner_and_function(sandbox.copy(call.model))
+        self.owner, self.function = owner_and_function(sandbox.copy(call.model))
         #: Known after the first run.
         self.output_labels: list[str] = []
 

@@ -14,13 +14,14 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
+import executing
 import torch
 
 from fxdraw.graph.model import CallSite, Source, Stack
 from fxdraw.readers.stacks import is_wrapper, read_stack
 
-#: The module in which every capture begins. Frames beyond it are the caller's, not the model's.
-_STARTER = "fxdraw.capture.automatic"
+#: The modules in which a capture begins. Frames beyond them are the caller's, not the model's.
+_STARTERS = ("fxdraw.capture.automatic", "fxdraw.capture.measure.running")
 _OWN_FOLDERS = tuple(
     os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
 )
@@ -36,9 +37,18 @@ def is_users(file: str) -> bool:
 
 def frames_of_model(frame: FrameType | None) -> Iterator[FrameType]:
     """From `frame` outwards, up to where the capture began."""
-    while frame and frame.f_globals.get("__name__") != _STARTER:
+    while frame and frame.f_globals.get("__name__") not in _STARTERS:
         yield frame
         frame = frame.f_back
+
+
+def running_expression(frame: FrameType) -> ast.AST | None:
+    """Return what a frame is evaluating. None without its source, and for a test of truth.
+
+    Each node of its tree has a `parent`.
+    """
+    node: ast.AST | None = executing.Source.executing(frame).node
+    return node
 
 
 def running_stack() -> Stack:

@@ -7,11 +7,10 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import fxdraw
 from fxdraw.cli.batch import Output, run_batch
 from fxdraw.cli.destinations import destination_of
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
@@ -23,10 +22,6 @@ from fxdraw.readers.dot_file import read_dot
 from fxdraw.render.request import ENGINES, LAYOUTS, Settings
 
 SUMMARY = "Draw models, saved graphs, logs and .dot files."
-
-
-def run(options: argparse.Namespace) -> int:
-    return draw_sources(options, fxdraw.draw)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,12 +56,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_view_flags(parser)
 
 
-def draw_sources(options: argparse.Namespace, draw_model: Callable[..., fxdraw.Drawing]) -> int:
-    """`draw_model` is `fxdraw.draw` or `fxdraw.figure`."""
+def run(options: argparse.Namespace) -> int:
     Settings.resolve(**_render_options(options))  # a bad one is no fault of a source's
     return run_batch(
         options.sources,
-        functools.partial(_pictures, options, view_of(options), draw_model),
+        functools.partial(_pictures, options, view_of(options)),
         destination_of(options),
         jobs=options.jobs,
         open_after=options.open,
@@ -78,10 +72,7 @@ def _render_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _pictures(
-    options: argparse.Namespace,
-    view: dict[str, Any],
-    draw_model: Callable[..., fxdraw.Drawing],
-    source: Origin,
+    options: argparse.Namespace, view: dict[str, Any], source: Origin
 ) -> Iterator[Output]:
     """A model that fails gives its picture up to the failure, and then the error."""
     how = _render_options(options)
@@ -93,7 +84,7 @@ def _pictures(
             yield Output(source.name, functools.partial(_from_dot, text, settings))
         return
     try:
-        whole = drawing_of(source, options, view, draw_model)
+        whole = drawing_of(source, options, view)
     except CaptureError as error:
         if error.drawing:
             yield Output(source.name, functools.partial(error.drawing.render, **how))

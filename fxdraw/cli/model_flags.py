@@ -6,7 +6,7 @@ import argparse
 import contextlib
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
 from fxdraw.capturing import Capture, draw
@@ -43,7 +43,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--capture",
         choices=get_args(Capture),
         default="auto",
-        help="how to get the graph; run is the quickest",
+        help="how to get the graph (default: one recorded run, given inputs)",
     )
     add(
         "--dynamic",
@@ -111,31 +111,24 @@ def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
         raise
 
 
-def drawing_of(
-    source: Origin,
-    options: argparse.Namespace,
-    view: dict[str, Any],
-    draw_model: Callable[..., Drawing] = draw,
-) -> Drawing:
-    """`draw_model` is `fxdraw.draw` or `fxdraw.figure`, which may choose the capture."""
+def drawing_of(source: Origin, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
     if source.place == STDIN:
         return read_stream(sys.stdin.buffer).view(**view)
     if source.kind == "saved":
         with progress(f"Reading {source}"):
             return load(source.place, **view)
-    capture = {"capture": options.capture} if options.capture else {}
     with (
         progress(f"Capturing {source}"),
         model_and_inputs(source, options) as (model, args, kwargs, notes),
     ):
-        drawing = draw_model(
+        drawing = draw(
             model,
             args,
             kwargs or None,  # an empty dict would count as inputs
             name=source.name,
             dynamic_shapes=_dynamic_shapes(options, model, args, kwargs),
             backward=options.backward,
-            **capture,
+            capture=options.capture,
             **view,
         )
     return with_notes(drawing, notes) if notes else drawing

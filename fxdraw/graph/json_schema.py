@@ -14,8 +14,8 @@ from fxdraw.graph.functions import Function
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.values import Group, Ref
 
-#: Version 2 only adds keys, so one table reads both.
-VERSION = 2
+#: Each version only adds to the one before, so one table reads all.
+VERSION = 3
 REQUIRED: Any = object()
 
 

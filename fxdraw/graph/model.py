@@ -194,8 +194,8 @@ class Effects:
 OUTSIDE = "outside"
 #: Of a node whose value or shape a stand-in decided, since a meta tensor has no values.
 ASSUMED = "assumed"
-#: The last keyword of a node whose constants may come from OUTSIDE nodes. It lists those.
-THROUGH_PYTHON = "through_python"
+#: The last keywords of a node whose constants come from OUTSIDE nodes, or may. They list those.
+THROUGH_PYTHON, MAYBE_THROUGH_PYTHON = "through_python", "maybe_through_python"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from fxdraw.graph.formatting import clipped
-from fxdraw.graph.model import THROUGH_PYTHON, Module, Node, Parameter
+from fxdraw.graph.model import MAYBE_THROUGH_PYTHON, THROUGH_PYTHON, Module, Node, Parameter
 from fxdraw.graph.ops import op_name, op_of
 from fxdraw.graph.values import Group, Ref, Value, refs, spell
 
@@ -38,7 +38,8 @@ _UNSET = ("None", _TO_THE_END, Group("tuple", ()))
 def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     """The constants that differ from their defaults. `sizes` has the values of size operands."""
     name, values = op_name(node).rstrip("_"), [*node.args, *(value for _, value in node.kwargs)]
-    own = values[:-1] if THROUGH_PYTHON in dict(node.kwargs) else values
+    sources = sum(key in (THROUGH_PYTHON, MAYBE_THROUGH_PYTHON) for key, _ in node.kwargs)
+    own = values[: len(values) - sources]
     if len(own) == 2 and name in (*_OPERATORS, "rsub", "getitem") and op_of(node).name:
         return _operator_texts(name, own, sizes)
     texts = _option_texts(node.module, has_weights=bool(node.weights)) if node.module else []

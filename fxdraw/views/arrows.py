@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fxdraw.graph.model import THROUGH_PYTHON, Node
+from fxdraw.graph.model import MAYBE_THROUGH_PYTHON, THROUGH_PYTHON, Node
 from fxdraw.graph.ops import Trait, argument, op_of
 from fxdraw.graph.values import Group, refs
 from fxdraw.views.arguments import UNEVEN, steps_evenly
@@ -21,6 +21,8 @@ _UNINFORMATIVE_NAMES = frozenset(
 #: Into one box. Of more edges than this, only some are numbered.
 _MAX_NUMBERED = 24
 _MAX_WORDS = 4
+_UNSURE = "maybe via Python"
+_THROUGH_PYTHON = {THROUGH_PYTHON: "via Python", MAYBE_THROUGH_PYTHON: _UNSURE}
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arro
             edge.source,
             edge.operand if arguments else None,
             _is_dashed(edge, node),
-            argument=arguments.get(edge.operand, ""),
+            argument=_UNSURE if edge.is_unsure else arguments.get(edge.operand, ""),
             part=_part(edge),
             last_part=_last_part(folding.likes(node), slot) if edge.part else "",
             collects=counts[key] if key in orders else 0,
@@ -137,7 +139,7 @@ def _raw_arrow(edge: Edge, user: ViewNode) -> Arrow:
 
 
 def _is_dashed(edge: Edge, user: ViewNode) -> bool:
-    return edge.kind in ("order", "lost") or user.mark == "removed"
+    return edge.kind in ("order", "lost") or edge.is_unsure or user.mark == "removed"
 
 
 def _order_matters(node: ViewNode) -> bool:
@@ -168,8 +170,8 @@ def _operand_names(node: Node) -> list[str]:
         name = key if isinstance(key, str) else "".join(known[position : position + 1])
         name = name or "".join(read[position : position + 1])
         count = len(list(refs(value)))
-        if name == THROUGH_PYTHON:
-            names += ["via Python"] * count
+        if name in _THROUGH_PYTHON:
+            names += [_THROUGH_PYTHON[name]] * count
         elif isinstance(value, Group) and count > 1 and name:
             names += [f"{name}[{index}]" for index in range(count)]
         else:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
-from fxdraw.graph.model import ASSUMED, OUTSIDE, Break, Mark, Program, Weight
+from fxdraw.graph.model import ASSUMED, MAYBE_THROUGH_PYTHON, OUTSIDE, Break, Mark, Program, Weight
 from fxdraw.graph.steps import Step, returned_parts, steps_of, unpacked_part
+from fxdraw.graph.values import refs
 from fxdraw.views.places import Places
 from fxdraw.views.view_graph import (
     Edge,
@@ -156,10 +157,14 @@ class _Lowering:
 
         part = unpacked_part(step) or ""
         paths = returned_parts(step.node) if step.node.op == "output" else []
+        unsure = dict(step.node.kwargs).get(MAYBE_THROUGH_PYTHON)  # they are the last operands
+        sure = len(step.operands) - (len(list(refs(unsure))) if unsure else 0)
         for position, operand in enumerate(step.operands):
             fills = paths[position] if position < len(paths) else ""
             for edge in self._reading(operand, position, writes.get(position, ()), part, fills):
-                yield replace(edge, kind="implied") if position in step.passed_to_nested else edge
+                if position in step.passed_to_nested:
+                    edge = replace(edge, kind="implied")
+                yield edge if position < sure else replace(edge, is_unsure=True)
         for write in writes.get(OWN_WEIGHTS, ()):
             yield Edge(self._lowered[write.writer], kind="write")
         for use in step.nested:

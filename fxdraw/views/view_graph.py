@@ -64,6 +64,8 @@ class Edge:
     part: str = ""
     #: Into a nested graph's output: which part of that graph's result it becomes.
     fills: str = ""
+    #: Whether a value that went through Python may or may not have come this way.
+    is_unsure: bool = False
 
 
 @dataclass(frozen=True)
@@ -307,12 +309,13 @@ class _Routes:
         item = _first_item(leaving.part)
         for edge in self._by_item[item] + self._by_item[""] if item else self._edges:
             kind = edge.kind if leaving.kind == "value" else leaving.kind
+            is_unsure = edge.is_unsure or leaving.is_unsure
             if leaving.part.startswith(edge.fills):
                 part = edge.part + leaving.part.removeprefix(edge.fills)
-                yield Edge(edge.source, leaving.operand, kind, part, leaving.fills)
+                yield Edge(edge.source, leaving.operand, kind, part, leaving.fills, is_unsure)
             elif edge.fills.startswith(leaving.part):
                 fills = leaving.fills + edge.fills.removeprefix(leaving.part)
-                yield Edge(edge.source, leaving.operand, kind, edge.part, fills)
+                yield Edge(edge.source, leaving.operand, kind, edge.part, fills, is_unsure)
 
 
 def _first_item(path: str) -> str:

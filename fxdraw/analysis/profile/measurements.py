@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from fxdraw.analysis.memory import Timeline
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -93,3 +98,28 @@ class Measurements:
     #: Whether stand-ins took the place of other ranks' data, so that no value was looked at.
     has_made_up_values: bool = False
     divergence: Divergence | None = None
+
+    def rekeyed(self, keys: Mapping[str, str]) -> Measurements:
+        """Put all under new keys, of which several may be one. What gets none is left out."""
+
+        def moved(
+            table: dict[str, _Value], combine: Callable[[_Value, _Value], _Value]
+        ) -> dict[str, _Value]:
+            new: dict[str, _Value] = {}
+            for old, value in table.items():
+                if key := keys.get(old):
+                    new[key] = combine(new[key], value) if key in new else value
+            return new
+
+        return replace(
+            self,
+            flops=moved(self.flops, operator.add),
+            uncounted=moved(self.uncounted, operator.add),
+            time=moved(self.time, operator.add),
+            bytes=moved(self.bytes, operator.add),
+            memory=self.memory.rekeyed(keys),
+            ranges=moved(self.ranges, operator.or_),
+            nonfinite=[replace(e, key=keys[e.key]) for e in self.nonfinite if e.key in keys],
+            failure=self.failure and (keys[self.failure[0]], self.failure[1]),
+            unmeasured=moved(self.unmeasured, lambda first, _: first),
+        )

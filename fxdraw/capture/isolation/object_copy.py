@@ -21,6 +21,7 @@ import torch
 from torch import nn
 
 from fxdraw.capture.isolation import attributes, kinds, wrappers
+from fxdraw.capture.isolation.array_copy import copy_array
 from fxdraw.capture.isolation.function_copy import FunctionCopier
 from fxdraw.capture.isolation.sharded_weights import ShardedWeights
 from fxdraw.capture.isolation.shared_state import SharedState
@@ -49,8 +50,8 @@ class ObjectCopier:
         self._surveyed: set[int] = set()
         self._maybe_by_id: list[dict[Any, Any]] = []
         self._plain_objects = 0
-        #: The ids of the tensors that it made.
-        self.copied_tensors: set[int] = set()
+        #: The ids of the modules that it made.
+        self.copied_modules: set[int] = set()
         #: How to start a copy. The first class in a value's MRO that has a row decides.
         self._rules: dict[Any, Callable[[Any], Any]] = {
             torch.Tensor: self._tensor,
@@ -73,7 +74,7 @@ class ObjectCopier:
             **kinds.SELF_CONTAINED,
         }
         if numpy := sys.modules.get("numpy"):
-            self._rules[numpy.ndarray] = self._array
+            self._rules[numpy.ndarray] = functools.partial(copy_array, storages=storages)
             self._rules[numpy.random.Generator] = copy.deepcopy
             self._rules[numpy.random.RandomState] = copy.deepcopy
 
@@ -98,6 +99,13 @@ class ObjectCopier:
     def keep(self, value: Any) -> None:
         """Take `value` for a copy already, so that it is not copied again."""
         self._copies[id(value)] = value, value
+
+    def stand_in(self, original: Any, made: Any) -> None:
+        """Take `made` for the copy of `original`."""
+        self._copies[id(original)] = original, made
+
+    def has_copied(self, original: Any) -> bool:
+        return id(original) in self._copies
 
     def _start(self, value: Any) -> Any:
         """The copy of a value, which may still be empty."""
@@ -154,7 +162,7 @@ class ObjectCopier:
     def _object(self, value: Any) -> Any:
         self._plain_objects += 1
         if self._plain_objects > _MAX_OBJECTS or not kinds.can_be_rebuilt(value):
-            self._shared.watch(value)
+            self._shared.watch(value, is_models=True)
             return value
         self._shared.watch(type(value))
         if self._shared.is_watched(value) and kinds.is_setting(value):
@@ -164,18 +172,16 @@ class ObjectCopier:
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         made = copy_tensor(tensor, self._storages, self._start)
-        if made is not tensor:
-            self.copied_tensors.add(id(made))
         self._later(functools.partial(copy_missing_attributes, tensor, made, self._start))
         return made
 
     def _module(self, module: nn.Module) -> nn.Module:
         made: nn.Module = object.__new__(wrappers.plain_class(type(module)))
+        self.copied_modules.add(id(made))
         held = wrappers.plain_attributes(module)
         if whole := self._sharded.stand_ins(module):
             for weight in whole.values():
                 self.keep(weight)
-                self.copied_tensors.add(id(weight))
             parameters = {**held["_parameters"], **whole}
             held = {name: value for name, value in held.items() if name not in whole}
             held["_parameters"] = parameters
@@ -270,13 +276,6 @@ class ObjectCopier:
         except (ReferenceError, AttributeError):
             return proxy
         return weakref.proxy(self._start(target))
-
-    def _array(self, value: Any) -> Any:
-        if self._storages.affords_copy(value.nbytes):
-            return value.copy(order="K")
-        read_only = value.view()
-        read_only.flags.writeable = False
-        return read_only
 
     def _thread_local(self, value: threading.local) -> Any:
         made = threading.local.__new__(type(value))

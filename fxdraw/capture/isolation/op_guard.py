@@ -20,6 +20,13 @@ _RUNNING_STATISTICS = ("running_mean", "running_var")
 #: These run their graphs with all modes off. Other higher-order ops leave the modes on, or take
 #: only graphs that write to nothing.
 _CONTROL_FLOW = ("cond", "while_loop", "scan", "map_impl", "invoke_subgraph")
+#: `torch.tensor` and `torch.load` make their memory without an op, and then call one of these.
+_ADOPT_NEW_MEMORY = {
+    torch.ops.aten.lift_fresh.default,
+    torch.ops.aten.set_.source_Storage_storage_offset,
+}
+#: An op draws nothing where one of these arguments is zero or false.
+_SWITCHES_OF_NOISE = ("dropout_p", "dropout", "train", "training")
 _WITHOUT_DATA = (FakeTensor, FunctionalTensor)
 
 
@@ -30,6 +37,7 @@ class OpGuard(TorchDispatchMode):
         simulated_collectives: How many got made-up results.
         writes_to_undo: How many writes went to tensors that no copy had reached.
         random_ops: How many ops drew random numbers.
+        may_have_drawn: Whether any op can have advanced one of torch's own generators.
         written: The ids of the storages that ops wrote to.
     """
 
@@ -38,6 +46,7 @@ class OpGuard(TorchDispatchMode):
     def __init__(self, storages: Storages) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.simulated_collectives = self.writes_to_undo = self.random_ops = 0
+        self.may_have_drawn = False
         self.written: set[int | None] = set()
         self._storages = storages
 
@@ -79,11 +88,12 @@ class OpGuard(TorchDispatchMode):
 
         if torch.Tag.nondeterministic_seeded in op.tags:
             self.random_ops += 1
+        self.may_have_drawn = self.may_have_drawn or _may_draw(op, args, kwargs)
         if is_collective:
             self.simulated_collectives += 1
         result = collectives.simulate(op, args, kwargs) if is_collective else op(*args, **kwargs)
 
-        viewed = set(map(storage_id, operands))
+        viewed = () if op in _ADOPT_NEW_MEMORY else set(map(storage_id, operands))
         for tensor in _real_tensors([result]):
             if storage_id(tensor) not in viewed:
                 self._storages.register(tensor)
@@ -107,6 +117,15 @@ class OpGuard(TorchDispatchMode):
 def _runs_its_own_ops(kind: type[torch.Tensor]) -> bool:
     overrides = kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
     return overrides and not issubclass(kind, _WITHOUT_DATA)
+
+
+def _may_draw(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Return whether an op can advance torch's own generators. Assume so for custom ops."""
+    if torch.Tag.nondeterministic_seeded not in op.tags:
+        return op.namespace != "aten"
+    given = {each.name: each.default_value for each in op._schema.arguments}
+    given |= dict(zip(given, args)) | kwargs
+    return all(given.get(name) != 0 for name in _SWITCHES_OF_NOISE)
 
 
 def _real_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:

@@ -26,6 +26,10 @@ class Place(abc.ABC):
     def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
         """`names_in_use` has the names and keys that the model's code mentions."""
 
+    @abc.abstractmethod
+    def has_other_changes(self, is_traced: IsTraced, names_in_use: Container[Any]) -> bool:
+        """Return whether it would still differ from before, after `remove_traced`."""
+
 
 class KeyedValues(Place):
     """Values by key: a dict's items, or an object's attributes, or some globals."""
@@ -36,7 +40,7 @@ class KeyedValues(Place):
         write: Callable[[Any, Any], None],
         delete: Callable[[Any], None],
     ) -> None:
-        self._read, self._write, self._delete = read, write, delete
+        self._read, self.write, self._delete = read, write, delete
         self._entries = read()
         self.before = list(self._entries.values())
 
@@ -45,9 +49,22 @@ class KeyedValues(Place):
         and its recorded size must agree. Other entries may be another thread's work.
         """
         now = self._read()
+        self._put_back(self._removable(now, is_traced, names_in_use), now)
+
+    def has_other_changes(self, is_traced: IsTraced, names_in_use: Container[Any]) -> bool:
+        now = self._read()
+        return len(self._changed(now)) > len(self._removable(now, is_traced, names_in_use))
+
+    def _removable(
+        self, now: dict[Any, Any], is_traced: IsTraced, names_in_use: Container[Any]
+    ) -> set[Any]:
         changed = self._changed(now)
-        if traced := [key for key in changed if key in now and is_traced(now[key])]:
-            self._put_back({*traced, *(key for key in changed if key in names_in_use)}, now)
+        traced = {key for key in changed if key in now and is_traced(now[key])}
+        return traced and traced | {key for key in changed if key in names_in_use}
+
+    def holding(self, ids: Container[int]) -> list[tuple[Any, Any]]:
+        """List the keys and values of the entries whose value had one of these ids."""
+        return [(key, value) for key, value in self._entries.items() if id(value) in ids]
 
     def restore(self) -> None:
         now = self._read()
@@ -60,7 +77,7 @@ class KeyedValues(Place):
     def _put_back(self, keys: Iterable[Any], now: dict[Any, Any]) -> None:
         for key in keys:
             if key in self._entries:
-                self._write(key, self._entries[key])
+                self.write(key, self._entries[key])
             elif key in now:
                 self._delete(key)
 
@@ -85,6 +102,12 @@ class Items(Place):
             for at, _ in reversed(traced):
                 del container[at]
 
+    def has_other_changes(self, is_traced: IsTraced, names_in_use: Container[Any]) -> bool:
+        now, known = list(self._container), set(map(id, self.before))
+        if new := [item for item in now if id(item) not in known]:
+            return not all(map(is_traced, new))
+        return len(now) != len(self.before)
+
 
 class LruCache(Place):
     """A functools.lru_cache, which shows what it holds only to the garbage collector."""
@@ -95,8 +118,15 @@ class LruCache(Place):
         self.before = [cache.__wrapped__]
 
     def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
-        if any(is_traced(value) for key, value in self._read().items() if key not in self._held):
+        if any(map(is_traced, self._new())):
             self._cache.cache_clear()
+
+    def has_other_changes(self, is_traced: IsTraced, names_in_use: Container[Any]) -> bool:
+        new = self._new()
+        return bool(new) and not any(map(is_traced, new))
+
+    def _new(self) -> list[Any]:
+        return [value for key, value in self._read().items() if key not in self._held]
 
     def _read(self) -> dict[int, Any]:
         held = gc.get_referents(self._cache)

@@ -1,4 +1,4 @@
-"""The modes, flags and random generators that a forward pass may leave changed.
+"""The modes, flags and environment variables that a forward pass may leave changed.
 
 A model that sets one and resets it later never gets to the reset when its trace gives up.
 """
@@ -6,11 +6,8 @@ A model that sets one and resets it later never gets to the reset when its trace
 from __future__ import annotations
 
 import contextlib
-import copy
-import functools
 import operator
 import os
-import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,6 +16,9 @@ from typing import Any
 import torch
 import torch.utils._device
 from torch import overrides
+
+from fxdraw.capture.isolation.threads import ModelThreads, patched
+from fxdraw.capture.user_code import frames_of_model
 
 #: Flags that torch._C reads with _get_NAME and writes with _set_NAME. Older versions lack some.
 _BACKEND_FLAGS = (
@@ -50,7 +50,7 @@ _FLOAT32_PRECISIONS = (
     *(("mkldnn", op) for op in ("all", "matmul", "conv", "rnn")),
 )
 _ATTENTION_KERNELS = ("flash", "mem_efficient", "math", "cudnn")
-_ACCELERATORS = ("cuda", "xpu", "mps", "mtia", "hpu")
+ACCELERATORS = ("cuda", "xpu", "mps", "mtia", "hpu")
 _ABSENT = object()
 
 
@@ -69,9 +69,9 @@ class Setting:
 
 
 @contextlib.contextmanager
-def process_state_restored() -> Iterator[None]:
-    saved = _read_all([*_modes(), *_autocast(), *_backend_flags(), *_generators()])
-    with contextlib.ExitStack() as stack:
+def process_state_restored(threads: ModelThreads) -> Iterator[None]:
+    saved = read_all([*_modes(), *_autocast(), *_backend_flags()])
+    with _environment_restored(threads), contextlib.ExitStack() as stack:
         for setting, value in reversed(saved):
             stack.callback(setting.restore, value)
         yield
@@ -85,7 +85,7 @@ def thread_settings() -> Callable[[], None]:
     ]
     if torch.cuda.is_initialized():
         settings.append(Setting(torch.cuda.current_stream, torch.cuda.set_stream))
-    saved = _read_all(settings)
+    saved = read_all(settings)
 
     def adopt() -> None:
         for setting, value in saved:
@@ -94,20 +94,7 @@ def thread_settings() -> Callable[[], None]:
     return adopt
 
 
-class RandomState:
-    """A second state for all the random generators. It starts as theirs is now."""
-
-    def __init__(self) -> None:
-        self._saved = _read_all(_generators())
-
-    def swap(self) -> None:
-        current = [(setting, setting.read()) for setting, _ in self._saved]
-        for setting, value in self._saved:
-            setting.restore(value)
-        self._saved = current
-
-
-def _read_all(settings: Iterable[Setting]) -> list[tuple[Setting, Any]]:
+def read_all(settings: Iterable[Setting]) -> list[tuple[Setting, Any]]:
     saved = []
     for setting in settings:
         # This version of torch lacks the setting, or this build the device.
@@ -120,7 +107,7 @@ def _modes() -> Iterator[Setting]:
     yield Setting(torch.is_grad_enabled, torch._C._set_grad_enabled)
     yield Setting(torch.get_default_dtype, torch.set_default_dtype)
     yield Setting(torch.get_num_threads, torch.set_num_threads)
-    yield Setting(os.environ.copy, _write_environment)
+    yield Setting(lambda: torch.distributions.Distribution._validate_args, _write_validation)
     yield Setting(
         lambda: (torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()),
         lambda flags: torch.set_anomaly_enabled(*flags),
@@ -141,10 +128,41 @@ def _attribute(owner: object, name: str) -> Setting:
     return Setting(lambda: getattr(owner, name, _ABSENT), write)
 
 
-def _write_environment(variables: dict[str, str]) -> None:
-    for name in os.environ.keys() - variables.keys():
-        del os.environ[name]
-    os.environ.update(variables)
+@contextlib.contextmanager
+def _environment_restored(threads: ModelThreads) -> Iterator[None]:
+    """Undo what the model sets. What another thread or an import sets must stay."""
+    before: dict[str, str | None] = {}
+
+    def noting(change: Callable[..., None]) -> Callable[..., None]:
+        def noted(key: Any, *value: Any) -> None:
+            if threads.is_inside and not _is_importing():
+                name = os.fsdecode(key)
+                before.setdefault(name, os.environ.get(name))
+            change(key, *value)
+
+        return noted
+
+    try:
+        with patched(os, "putenv", noting(os.putenv)), patched(os, "unsetenv", noting(os.unsetenv)):
+            yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def _is_importing() -> bool:
+    frames = frames_of_model(sys._getframe())
+    return any(frame.f_code.co_name == "_find_and_load" for frame in frames)
+
+
+def _write_validation(is_on: bool) -> None:
+    """Dynamo switches it off at its first use, and must do so again at the user's own."""
+    torch.distributions.Distribution.set_default_validate_args(is_on)
+    if eval_frame := sys.modules.get("torch._dynamo.eval_frame"):
+        eval_frame.TorchPatcher.patch.cache_clear()
 
 
 def _write_function_modes(modes: list[Any]) -> None:
@@ -154,10 +172,15 @@ def _write_function_modes(modes: list[Any]) -> None:
         overrides._push_mode(mode)
 
 
+def is_autocast_on() -> bool:
+    """Return whether autocast is on for any device. torch's own test forgets MPS."""
+    return torch._C._is_any_autocast_enabled() or torch.is_autocast_enabled("mps")
+
+
 def _autocast() -> Iterator[Setting]:
     yield Setting(_read_autocast_nesting, _write_autocast_nesting)
     yield Setting(torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled)
-    for device in "cpu", *_ACCELERATORS, "xla", torch._C._get_privateuse1_backend_name():
+    for device in "cpu", *ACCELERATORS, "xla", torch._C._get_privateuse1_backend_name():
         yield _for(device, torch.is_autocast_enabled, torch.set_autocast_enabled)
         yield _for(device, torch.get_autocast_dtype, torch.set_autocast_dtype)
 
@@ -205,41 +228,3 @@ def _float32_precision(backend: str, op: str) -> Setting:
         lambda: torch._C._get_fp32_precision_getter(backend, op),
         lambda value: torch._C._set_fp32_precision_setter(backend, op, value),
     )
-
-
-def _generators() -> Iterator[Setting]:
-    yield Setting(random.getstate, random.setstate)
-    yield _generator(torch.get_rng_state, torch.set_rng_state)
-    if numpy := sys.modules.get("numpy"):
-        yield _generator(numpy.random.get_state, numpy.random.set_state)
-    for name in *_ACCELERATORS, torch._C._get_privateuse1_backend_name():
-        module = getattr(torch, name, None)
-        if hasattr(module, "get_rng_state"):
-            yield from _accelerator_generators(module)
-
-
-def _generator(read: Callable[[], Any], write: Callable[[Any], object]) -> Setting:
-    """A generator's state is an array, which is as quick to write as to compare."""
-    return Setting(read, write, equal=lambda *_: False)
-
-
-def _accelerator_generators(module: Any) -> Iterator[Setting]:
-    is_started = getattr(module, "is_initialized", None) or module.is_available
-    if is_started():
-        for index in range(module.device_count()):
-            read = functools.partial(module.get_rng_state, index)
-            yield _generator(read, functools.partial(_write_generator, module, index))
-    elif hasattr(module, "_lazy_seed_tracker"):
-        # Reading its state would start the device. Until then, seeds wait in this tracker.
-        tracker = vars(module._lazy_seed_tracker)
-        yield Setting(lambda: {name: copy.copy(v) for name, v in tracker.items()}, tracker.update)
-        yield Setting(is_started, lambda _: _rewind_generators(module))
-
-
-def _write_generator(module: Any, index: int, state: torch.Tensor) -> None:
-    module.set_rng_state(state, index)
-
-
-def _rewind_generators(module: Any) -> None:
-    for generator in module.default_generators:
-        generator.manual_seed(generator.initial_seed())

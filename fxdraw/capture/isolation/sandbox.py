@@ -10,15 +10,22 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode_temporarily
 
+from fxdraw.capture.isolation.exposure import exposed_memory_copied
+from fxdraw.capture.isolation.generators import generators_restored
 from fxdraw.capture.isolation.object_copy import ObjectCopier
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.process_state import process_state_restored
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.silence import silenced
 from fxdraw.capture.isolation.storages import Storages
-from fxdraw.capture.isolation.tensor_copy import copy_input
-from fxdraw.capture.isolation.threads import global_hooks_copied, tracing_kept_to_this_thread
-from fxdraw.capture.read.tensors import replace_tensors
+from fxdraw.capture.isolation.tensor_copy import copy_inputs
+from fxdraw.capture.isolation.threads import (
+    ModelThreads,
+    global_hooks_copied,
+    patched,
+    tracing_kept_to_this_thread,
+)
+from fxdraw.capture.read.tensors import leaves, replace_tensors
 
 #: torch's tracers patch globals, so only one may run at a time.
 _TRACING_LOCK = threading.RLock()
@@ -29,15 +36,21 @@ class Sandbox:
 
     Attributes:
         storages: The memory behind the copied tensors.
+        shared: What the copies share with their originals.
+        threads: Those in which the copies run.
         guard: Sees every op. The copy of a large tensor shares its memory with the original,
             and only the guard keeps writes out of that. Fake tensors do not: even under them,
             `real.add_(1)` really runs.
+        is_real_run: Set it if the copy is simply called, with real values and under the guard.
     """
 
-    def __init__(self, storages: Storages, shared: SharedState) -> None:
-        self.storages = storages
-        self.guard = OpGuard(storages)
-        self._copier = ObjectCopier(storages, shared)
+    def __init__(self, will_write: Set[int]) -> None:
+        self.storages = Storages(will_write)
+        self.shared = SharedState(self.storages)
+        self.threads = ModelThreads()
+        self.guard = OpGuard(self.storages)
+        self.is_real_run = False
+        self._copier = ObjectCopier(self.storages, self.shared)
 
     def copy(self, value: Any) -> Any:
         """Copy a model, a function or any other value, with all that it holds.
@@ -46,26 +59,47 @@ class Sandbox:
         """
         return self._copier.copy(value)
 
-    def is_copy(self, tensor: torch.Tensor) -> bool:
-        """False for a tensor that no copy reached, such as the weight of a global module."""
-        return id(tensor) in self._copier.copied_tensors
+    def is_copy(self, module: torch.nn.Module) -> bool:
+        return id(module) in self._copier.copied_modules
 
-    def copy_inputs(self, inputs: Any) -> Any:
+    def copy_inputs(self, inputs: Any, *, keeps_identity: bool = False) -> Any:
         """Copy the arguments of a call, with the caches and lists that a forward pass may fill.
 
-        Each use of a tensor gets a new copy, since tracers tell their inputs apart by identity.
+        Args:
+            keeps_identity: A tensor that is given twice gets one copy. Otherwise it gets two on the
+                same memory, since inputs are told apart by identity.
         """
-        return self.copy(replace_tensors(inputs, self._copy_input))
+        uses = [leaf for _, leaf in leaves(inputs, open_objects=True) if torch.is_tensor(leaf)]
+        if keeps_identity:
+            new = list({id(t): t for t in uses if not self._copier.has_copied(t)}.values())
+            for tensor, made in zip(new, copy_inputs(new, self.storages, self.copy)):
+                self._copier.stand_in(tensor, made)
+            return self.copy(inputs)
+        copies = iter(copy_inputs(uses, self.storages, self.copy))
 
-    def _copy_input(self, tensor: torch.Tensor) -> torch.Tensor:
-        made = copy_input(tensor, self.storages, self.copy)
-        self._copier.keep(made)
-        return made
+        def next_copy(_: torch.Tensor) -> torch.Tensor:
+            self._copier.keep(made := next(copies))
+            return made
+
+        return self.copy(replace_tensors(inputs, next_copy))
 
     @property
     def has_made_up_values(self) -> bool:
         """Whether stand-ins took the place of numbers that only other ranks have."""
         return self._copier.has_made_up_weights or self.guard.simulated_collectives > 0
+
+    def ops_may_draw(self) -> bool:
+        return not self.is_real_run or self.guard.may_have_drawn
+
+    def close(self) -> None:
+        """Take the sandbox's values out of the user's variables, and undo its writes."""
+        was_real_run = self.is_real_run and not self.has_made_up_values
+        try:
+            self.shared.restore(
+                was_real_run=was_real_run, copied_modules=self._copier.copied_modules
+            )
+        finally:
+            self.storages.release(keeps_loans=self.is_real_run)
 
 
 @contextlib.contextmanager
@@ -90,18 +124,19 @@ def isolated_within(
     *, will_write: Set[int] = frozenset(), guarded: bool = True
 ) -> Iterator[Sandbox]:
     """The same for a second thread, which takes turns with one that stays in `isolated()`."""
+    sandbox = Sandbox(will_write)
+    threads = sandbox.threads
     with contextlib.ExitStack() as stack:
         stack.enter_context(silenced())
-        stack.enter_context(process_state_restored())
+        stack.enter_context(process_state_restored(threads))
+        stack.enter_context(generators_restored(threads, sandbox.ops_may_draw))
         stack.enter_context(tracing_kept_to_this_thread())
-        storages = Storages(will_write)
-        stack.callback(storages.release)
-        shared = SharedState(storages.owns)
-        stack.callback(shared.restore)
-        sandbox = Sandbox(storages, shared)
+        stack.callback(sandbox.close)
         if isinstance(_get_current_dispatch_mode(), OpGuard):  # that of a sandbox around this one
             stack.enter_context(_pop_mode_temporarily())
-        stack.enter_context(global_hooks_copied(sandbox.copy))
+        stack.enter_context(global_hooks_copied(sandbox.copy, threads))
+        stack.enter_context(exposed_memory_copied(sandbox.storages, threads))
+        stack.enter_context(patched(threads, "is_inside", True))
         if guarded:
             stack.enter_context(sandbox.guard)
         yield sandbox

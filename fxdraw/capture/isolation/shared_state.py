@@ -1,17 +1,20 @@
 """What the model's copy shares with the model: classes, and the variables that their methods use.
 
-These cannot be copied. They are watched, and traced values are taken out of them again. Other
-changes to them stand, since another thread may have made those.
+These cannot be copied. They are watched, and the sandbox's values are taken out of them again.
+Other changes to them stand, since another thread may have made those. After a real run nothing is
+half undone: if other changes stand, so do its results, as an ordinary call would leave them.
 """
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import queue
 import sys
+import threading
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -19,6 +22,7 @@ from torch import fx
 from torch._subclasses.fake_tensor import is_fake
 
 from fxdraw.capture.isolation import attributes, functions, places
+from fxdraw.capture.isolation.storages import Storages, storage_id
 
 #: Each step leads from a function to a variable, or from a container to an item.
 _MAX_STEPS = 8
@@ -26,24 +30,25 @@ _MAX_WATCHED = 50_000
 _MAX_ITEMS = 100_000
 _LRU_CACHE = type(functools.cache(len))
 _TRACED = (fx.Proxy, fx.Node, torch.SymInt, torch.SymFloat, torch.SymBool)
+_CODE = (type, types.FunctionType)
 _NEVER_CHANGES = (type(None), bool, int, float, str, bytes)
 
 
 class SharedState:
-    """Watches objects that were not copied.
+    """Watches objects that were not copied."""
 
-    Args:
-        is_sandboxed: Tells whether a real tensor was made within the sandbox.
-    """
-
-    def __init__(self, is_sandboxed: Callable[[torch.Tensor], bool]) -> None:
-        self._is_sandboxed = is_sandboxed
+    def __init__(self, storages: Storages) -> None:
+        self._storages = storages
         self._places: list[places.Place] = []
+        #: Those of the places that the model or its inputs hold, such as a queue.
+        self._models_places: set[places.Place] = set()
         self._lent: list[places.KeyedValues] = []
         self._seen: dict[int, object] = {}
         self._globals: set[tuple[int, str]] = set()
         self._names_in_use: set[str] = set()
+        self._tensors_outside: list[torch.Tensor] = []
         self._tensors_without_history: list[torch.Tensor] = []
+        self._imported = len(sys.modules)
 
     def is_watched(self, value: object) -> bool:
         """Whether code that was not copied can reach this object, or this cell of a closure."""
@@ -53,16 +58,40 @@ class SharedState:
         """Whether code that was not copied uses this global."""
         return (id(scope), name) in self._globals
 
-    def watch(self, *roots: object) -> None:
-        """Watch classes, functions or any other objects, and what they lead to."""
-        pending = collections.deque((root, 0) for root in roots)
+    def watch(self, *roots: object, is_models: bool = False) -> None:
+        """Watch classes, functions or any other objects, and what they lead to.
+
+        Args:
+            is_models: They are the model's own state, and so is what they hold.
+        """
+        pending = collections.deque((root, 0, is_models) for root in roots)
         while pending:
-            value, steps = pending.popleft()
+            value, steps, is_held = pending.popleft()
             if type(value) in _NEVER_CHANGES or id(value) in self._seen:
                 continue
-            if steps <= _MAX_STEPS and len(self._seen) < _MAX_WATCHED:
-                self._seen[id(value)] = value
-                pending.extend((inner, steps + 1) for inner in self._watch_one(value))
+            if steps > _MAX_STEPS or len(self._seen) >= _MAX_WATCHED:
+                continue
+            self._seen[id(value)], known = value, len(self._places)
+            is_held = is_held and not issubclass(type(value), _CODE)
+            pending.extend((inner, steps + 1, is_held) for inner in self._watch_one(value))
+            if is_held:
+                self._models_places.update(self._places[known:])
+            elif _is_tensor(value):
+                self._tensors_outside.append(value)
+
+    def watched(self) -> list[object]:
+        return list(self._seen.values())
+
+    @contextlib.contextmanager
+    def replaced(self, replacements: Mapping[int, object]) -> Iterator[None]:
+        """Within the block, watched variables that hold an object of these ids hold another."""
+        with contextlib.ExitStack() as stack:
+            for place in self._places:
+                if isinstance(place, places.KeyedValues):
+                    for key, value in place.holding(replacements):
+                        place.write(key, replacements[id(value)])
+                        stack.callback(place.write, key, value)
+            yield
 
     def watch_imports(self, function: types.FunctionType) -> None:
         """For a function that was copied: it still shares the Python modules that it uses."""
@@ -72,14 +101,41 @@ class SharedState:
         """Note an object of the model's that stays shared. All its attributes will be put back."""
         self._lent.append(places.attributes_of_instance(instance))
 
-    def restore(self) -> None:
+    def restore(self, *, was_real_run: bool, copied_modules: Container[int]) -> None:
+        """Take the sandbox's values out of all that is watched.
+
+        Args:
+            was_real_run: Its results are those of an ordinary call, and so may stay.
+            copied_modules: Their ids. No part of the model's copy may stay.
+        """
         for lent in self._lent:
             lent.restore()
+        weights = self._storages.stand_in_ids()
+
+        def is_of_copy(root: object) -> bool:
+            return any(
+                storage_id(each) in weights if _is_tensor(each) else id(each) in copied_modules
+                for each in _contents(root)
+            )
+
+        leaves_results = was_real_run and self._has_other_changes()
         for place in self._places:
-            place.remove_traced(self._is_traced, self._names_in_use)
+            may_stay = leaves_results and place not in self._models_places
+            place.remove_traced(is_of_copy if may_stay else self._is_traced, self._names_in_use)
+        if leaves_results:
+            self._storages.keep_writes(self._tensors_outside)
         for tensor in self._tensors_without_history:
             if tensor.grad_fn is not None and not tensor._is_view():
                 tensor.detach_()  # a write from the copy's weights gave it their history
+
+    def _has_other_changes(self) -> bool:
+        """Return whether something outside the model, such as a flag, may rely on a result."""
+        imported = list(sys.modules)[self._imported :]  # a module's code runs only once
+        return not all(map(attributes.is_torch_or_python, imported)) or any(
+            place.has_other_changes(self._is_traced, self._names_in_use)
+            for place in self._places
+            if place not in self._models_places
+        )
 
     def _watch_one(self, value: Any) -> Iterable[Any]:
         """Returns the objects that `value` leads to."""
@@ -90,6 +146,8 @@ class SharedState:
             return self._add(places.content_of_cell(value))
         if kind is _LRU_CACHE:
             return self._add(places.LruCache(value))
+        if issubclass(kind, threading.local):
+            return self._add(places.items_of_dict(vars(value)))
         if issubclass(kind, type):
             return self._watch_class(value)
         if issubclass(kind, torch.Tensor):
@@ -165,10 +223,13 @@ class SharedState:
         for value in _contents(root):
             if issubclass(type(value), _TRACED):
                 return True
-            is_tensor = issubclass(type(value), torch.Tensor)
-            if is_tensor and (is_fake(value) or self._is_sandboxed(value)):
+            if _is_tensor(value) and (is_fake(value) or self._storages.owns(value)):
                 return True
         return False
+
+
+def _is_tensor(value: object) -> bool:
+    return issubclass(type(value), torch.Tensor)  # isinstance would run a proxy's code
 
 
 def _contents(root: object) -> Iterator[Any]:
@@ -185,7 +246,7 @@ def _contents(root: object) -> Iterator[Any]:
             pending.extend(list(dict.values(value)))
         elif issubclass(type(value), (tuple, *places.SEQUENCES)):
             pending.extend(list(value))
-        if attributes.is_plain_state(type(value)) or issubclass(type(value), torch.Tensor):
+        if attributes.is_plain_state(type(value)) or _is_tensor(value):
             pending.extend(attributes.attributes_of(value).values())
 
 

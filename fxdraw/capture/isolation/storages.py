@@ -7,18 +7,26 @@ marked or resized, as `torch._lazy_clone` would do.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Set
+import ctypes
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 import torch
 from torch import UntypedStorage
 from torch.utils._python_dispatch import _disable_current_modes
 
-#: A copy is safe even from writes that no op makes, as through NumPy. So all that fits these
-#: limits is copied at once. Parameters are many, and are seldom written to.
+from fxdraw.capture.isolation.scratch import Scratch
+
+#: All that fits these limits is copied at once. Parameters are many, and are seldom written to.
 _SMALL_PARAMETER = 8 * 2**10
 _SMALL_TENSOR = 16 * 2**20
 _COPY_BUDGET = 64 * 2**20
+#: On other devices, such as MPS, a pointer is an object, and a slice must not add to it.
+_WITH_ADDRESSES = ("cpu", "cuda", "xpu")
+#: The copy of memory that leaves torch may lie in a file.
+_WITH_FILES = ("cpu",)
 
 
 def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
@@ -31,6 +39,20 @@ def storage_id(tensor: torch.Tensor) -> int | None:
     """Equal for tensors that are views of each other."""
     storage = storage_of(tensor)
     return None if storage is None else storage._cdata
+
+
+def address_of(storage: UntypedStorage) -> int:
+    """Return where a storage lies, without making it a copy as `exposure.py` does."""
+    return int(torch._C.StorageBase.data_ptr(storage))  # type: ignore[attr-defined]
+
+
+def bytes_of(storage: UntypedStorage) -> memoryview:
+    """Return a view of a storage on the CPU, which must outlive it."""
+    return memoryview((ctypes.c_char * storage.nbytes()).from_address(address_of(storage)))
+
+
+def first_byte_to_lend(storage: UntypedStorage, wanted: int) -> int:
+    return wanted if storage.device.type in _WITH_ADDRESSES else 0
 
 
 @contextlib.contextmanager
@@ -57,6 +79,13 @@ def tensor_on(storage: UntypedStorage, like: torch.Tensor, offset: int) -> torch
     return tensor.set_(storage, offset, like.shape, like.stride())
 
 
+def _are_equal(first: UntypedStorage, second: UntypedStorage) -> bool:
+    left, right = (
+        torch.empty(0, dtype=torch.uint8, device=s.device).set_(s) for s in (first, second)
+    )
+    return left.equal(right)
+
+
 @dataclass
 class _Loan:
     borrowed: UntypedStorage
@@ -81,32 +110,47 @@ class Storages:
 
     Attributes:
         written: The ids of the storages that were borrowed and then had to be copied.
+        scratch: Holds the large copies that no op asked for.
     """
 
     def __init__(self, will_write: Set[int] = frozenset()) -> None:
         self.written: set[int] = set()
+        self.scratch = Scratch()
         self._will_write = will_write
         self._budget = _COPY_BUDGET
         self._stand_ins: dict[int, tuple[UntypedStorage, UntypedStorage]] = {}
         self._loans: dict[int, _Loan] = {}
         self._backups: dict[int, _Backup] = {}
+        #: The loans whose copy takes an accelerator's memory, only because a pointer was asked for.
+        self._returnable: list[_Loan] = []
         # Ids are never dropped. The user's storages outlive the sandbox, so none takes one over.
         self._own: set[int] = set()
+        self._is_released = False
+        self._lock = threading.RLock()  # the model may have several threads
 
     def stand_in(self, storage: UntypedStorage, *, is_parameter: bool) -> UntypedStorage:
-        """The one copy or loan of a storage, so that views stay views of each other."""
+        """Return the one copy or loan of a storage, so that views stay views of each other."""
         if storage._cdata not in self._stand_ins:
             made = self.part(storage, 0, storage.nbytes(), is_parameter=is_parameter)
             self._stand_ins[storage._cdata] = storage, made
         return self._stand_ins[storage._cdata][1]
 
+    def has_stand_in(self, storage: UntypedStorage) -> bool:
+        return storage._cdata in self._stand_ins
+
+    def stand_in_ids(self) -> set[int]:
+        return {made._cdata for _, made in self._stand_ins.values()}
+
     def part(
         self, storage: UntypedStorage, start: int, end: int, *, is_parameter: bool = False
     ) -> UntypedStorage:
-        """A new copy or loan of some of a storage's bytes."""
+        """Return a new copy or loan of some of a storage's bytes."""
         size = end - start
         if storage.device.type == "meta" or size == 0:
             return self._adopt(UntypedStorage(size, device=storage.device))
+        if first_byte_to_lend(storage, start) != start:
+            whole = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+            return self._adopt(whole[start:end].clone().untyped_storage())
         borrowed: UntypedStorage = storage[start:end]
         if storage._cdata in self._will_write:
             return self._adopt(borrowed.clone())
@@ -116,7 +160,7 @@ class Storages:
         return borrowed
 
     def affords_copy(self, size: int, *, is_parameter: bool = False) -> bool:
-        """Whether this many bytes may be copied at once. If so, they count as copied."""
+        """Return whether this many bytes may be copied at once. If so, they count as copied."""
         if size > min(self._budget, _SMALL_PARAMETER if is_parameter else _SMALL_TENSOR):
             return False
         self._budget -= size
@@ -131,51 +175,124 @@ class Storages:
         key = storage_id(tensor)
         if key in self._loans:
             self._loans[key].tensors.append(tensor)
-        elif key is not None:
+        elif key is not None and key not in self._stand_ins:
             self._own.add(key)
 
     def owns(self, tensor: torch.Tensor) -> bool:
         key = storage_id(tensor)
         return key in self._own or key in self._loans
 
-    def prepare_write(self, tensor: torch.Tensor) -> bool:
-        """Make a write to `tensor` harmless. Returns whether it is one of the user's own.
+    def is_borrowed(self, storage: UntypedStorage) -> bool:
+        return storage._cdata in self._loans
+
+    def prepare_write(self, tensor: torch.Tensor, *, leaves_torch: bool = False) -> bool:
+        """Make a write to a tensor harmless, and return whether it is one of the user's own.
 
         The user's own are those that no copy reached, such as a global that `forward` names.
         They are written to, and put back by `release`.
+
+        Args:
+            leaves_torch: No op is about to write, but code that cannot be watched gets the memory.
         """
         storage = storage_of(tensor)
         if storage is None or storage._cdata in self._own or storage.device.type == "meta":
             return False
-        with unobserved():
-            loan = self._loans.get(storage._cdata)
-            if loan is None and storage._cdata not in self._backups:
-                self._backups[storage._cdata] = _Backup(tensor, tensor.data, storage.clone())
-            elif loan is not None and loan.copy is None:
-                loan.copy = self._adopt(storage.clone())
+        if self.is_borrowed(storage):
+            self.copy_of_loan(storage, leaves_torch=leaves_torch)
+            self.follow_copy(tensor)
+            return False
+        with self._lock, unobserved():
+            if storage._cdata not in self._backups and not self._is_released:
+                content = self._copy(storage, leaves_torch)
+                self._backups[storage._cdata] = _Backup(tensor, tensor.data, content)
+        return True
+
+    def copy_of_loan(self, borrowed: UntypedStorage, *, leaves_torch: bool) -> UntypedStorage:
+        """Return the copy that takes the place of a borrowed storage, and make it if need be."""
+        loan = self._loans[borrowed._cdata]
+        with self._lock, unobserved():
+            if loan.copy is None:
+                loan.copy = self._adopt(self._copy(borrowed, leaves_torch))
                 self.written.add(loan.source)
-                for each in loan.tensors:
-                    self.follow_copy(each)
-        return loan is None
+                _move(loan.tensors, loan.copy)
+                if leaves_torch and borrowed.device.type not in _WITH_FILES:
+                    self._returnable.append(loan)
+            return loan.copy
+
+    def _copy(self, storage: UntypedStorage, leaves_torch: bool) -> UntypedStorage:
+        """A model may hand every weight to a kernel, and must not take twice its memory then."""
+        may_lie_in_a_file = leaves_torch and storage.device.type in _WITH_FILES
+        if not may_lie_in_a_file or self.affords_copy(storage.nbytes()):
+            return storage.clone()  # type: ignore[no-any-return]
+        copy = self.scratch.copy_of(bytes_of(storage))
+        return torch.frombuffer(copy, dtype=torch.uint8).untyped_storage()
 
     def follow_copy(self, tensor: torch.Tensor) -> None:
         """Move a tensor off a loan that was copied. Each op asks this of its operands."""
         loan = self._loans.get(storage_id(tensor) or 0) if self.written else None
         if loan is not None and loan.copy is not None:
             with unobserved():
-                tensor.data = tensor_on(loan.copy, tensor, int(tensor.storage_offset()))
+                _move([tensor], loan.copy)
 
-    def release(self) -> None:
-        """Undo writes to the user's own tensors, and let go of their memory."""
-        with unobserved():
+    def count_returnable(self) -> int:
+        return len(self._returnable)
+
+    def return_to_loans(self, since: int) -> None:
+        """Free the copies on accelerators that finished kernels only read.
+
+        Args:
+            since: What `count_returnable` gave before those pointers were asked for.
+        """
+        while len(self._returnable) > since:
+            with self._lock, unobserved():
+                _return_if_unchanged(self._returnable.pop())
+
+    @property
+    def written_in_place(self) -> list[torch.Tensor]:
+        """The user's own tensors that `release` would put back."""
+        return [backup.tensor for backup in self._backups.values()]
+
+    def keep_writes(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Let the writes to these tensors of the user's stand, unless they are the model's."""
+        for key in map(storage_id, tensors):
+            if key not in self._stand_ins:
+                self._backups.pop(key or 0, None)
+
+    def release(self, *, keeps_loans: bool) -> None:
+        """Undo writes to the user's own tensors, and let go of their memory.
+
+        Args:
+            keeps_loans: Copies may live on, in a cache or in a thread that is still at work.
+        """
+        with self._lock, unobserved():
+            self._is_released = True
             for backup in self._backups.values():
-                storage = backup.view.untyped_storage()
-                storage[0 : backup.content.nbytes()].copy_(backup.content)
+                original = backup.view.untyped_storage()[0 : backup.content.nbytes()]
+                if not _are_equal(original, backup.content):  # its memory may be read-only
+                    original.copy_(backup.content)
                 backup.tensor.data = backup.view
-            # torch's caches may keep a copy of the model for long.
-            for loan in self._loans.values():
-                for tensor in loan.tensors:
-                    tensor.data = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+            if not keeps_loans:  # torch's caches may keep a traced copy of the model for long
+                for loan in self._loans.values():
+                    for tensor in loan.tensors:
+                        tensor.data = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+                self._loans.clear()
         self._backups.clear()
-        self._loans.clear()
         self._stand_ins.clear()
+        self.scratch.close()
+
+
+def _move(tensors: list[torch.Tensor], storage: UntypedStorage) -> None:
+    for tensor in tensors:
+        tensor.data = tensor_on(storage, tensor, int(tensor.storage_offset()))
+
+
+def _return_if_unchanged(loan: _Loan) -> None:
+    assert loan.copy is not None
+    if not _are_equal(loan.copy, loan.borrowed):
+        return
+    moved = [tensor for tensor in loan.tensors if storage_id(tensor) == loan.copy._cdata]
+    copy, loan.copy = weakref.ref(loan.copy), None
+    _move(moved, loan.borrowed)
+    if (still_used := copy()) is not None:  # by a view, or by another library's array
+        loan.copy = still_used
+        _move(moved, still_used)

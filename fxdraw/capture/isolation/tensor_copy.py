@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,14 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from fxdraw.capture.isolation.attributes import attributes_of, set_attribute
-from fxdraw.capture.isolation.storages import Storages, storage_of, tensor_on, unobserved
+from fxdraw.capture.isolation.storages import (
+    Storages,
+    address_of,
+    first_byte_to_lend,
+    storage_of,
+    tensor_on,
+    unobserved,
+)
 
 #: Copies whatever a tensor holds.
 Copy = Callable[[Any], Any]
@@ -49,20 +56,55 @@ def copy_missing_attributes(original: torch.Tensor, made: torch.Tensor, copy: Co
             set_attribute(made, name, copy(value))
 
 
-def copy_input(tensor: torch.Tensor, storages: Storages, copy: Copy) -> torch.Tensor:
-    """Like `copy_tensor`, but of just the bytes in use: a batch may be a view of a data set."""
-    if type(tensor) is torch.Tensor and _is_dense(tensor) and tensor.numel():
-        start = int(tensor.storage_offset())
-        last = start + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))
-        with unobserved():
-            width = tensor.element_size()
-            part = storages.part(tensor.untyped_storage(), start * width, (last + 1) * width)
-            made = tensor_on(part, tensor, 0)
-        storages.register(made)
-    else:
-        made = copy_tensor(tensor, storages, copy)
-    copy_missing_attributes(tensor, made, copy)
-    return made
+def copy_inputs(
+    tensors: Sequence[torch.Tensor], storages: Storages, copy: Copy
+) -> list[torch.Tensor]:
+    """Copy just the bytes that some tensors use, since a batch may be a view of a data set.
+
+    The copies of tensors that overlap share memory, with each other and with the model's.
+    """
+    made: dict[int, torch.Tensor] = {}
+    with unobserved():
+        for group in _overlapping(tensors, storages):
+            storage = tensors[group[0]].untyped_storage()
+            spans = [_bytes_used(tensors[at]) for at in group]
+            start = min(span.start for span in spans)
+            start -= start % max(tensors[at].element_size() for at in group)
+            start = first_byte_to_lend(storage, start)
+            part = storages.part(storage, start, max(span.stop for span in spans))
+            for at, span in zip(group, spans):
+                offset = (span.start - start) // tensors[at].element_size()
+                made[at] = tensor_on(part, tensors[at], offset)
+                storages.register(made[at])
+    for at, tensor in enumerate(tensors):
+        if at not in made:
+            made[at] = copy_tensor(tensor, storages, copy)
+        copy_missing_attributes(tensor, made[at], copy)
+    return [made[at] for at in range(len(tensors))]
+
+
+def _overlapping(tensors: Sequence[torch.Tensor], storages: Storages) -> list[list[int]]:
+    """Group the positions of the plain tensors that need memory of their own."""
+    places = [
+        (tensor.untyped_storage()._cdata, _bytes_used(tensor).start, at)
+        for at, tensor in enumerate(tensors)
+        if type(tensor) is torch.Tensor and _is_dense(tensor) and tensor.numel()
+        if not storages.has_stand_in(tensor.untyped_storage())
+    ]
+    groups: list[list[int]] = []
+    end = 0, 0
+    for storage, start, at in sorted(places):
+        if (storage, start) >= end:
+            groups.append([])
+        groups[-1].append(at)
+        end = max(end, (storage, _bytes_used(tensors[at]).stop))
+    return groups
+
+
+def _bytes_used(tensor: torch.Tensor) -> range:
+    first = int(tensor.storage_offset())
+    last = first + sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))
+    return range(first * tensor.element_size(), (last + 1) * tensor.element_size())
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:
@@ -99,7 +141,7 @@ def _empty_wrapper(tensor: torch.Tensor, needs_grad: bool) -> torch.Tensor:
     """For a subclass that runs its own ops, but does not say which tensors it holds."""
     storage = storage_of(tensor)
     with contextlib.suppress(RuntimeError):  # a mere wrapper has no memory to point at
-        if storage is not None and storage.data_ptr():
+        if storage is not None and address_of(storage):
             with torch._C._DisableTorchDispatch():
                 return torch.Tensor._make_subclass(type(tensor), tensor.clone(), needs_grad)
     return torch.Tensor._make_wrapper_subclass(

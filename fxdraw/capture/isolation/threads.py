@@ -21,33 +21,51 @@ _GLOBAL_HOOKS = (
 )
 
 
-def by_thread(here: Callable[..., Any], elsewhere: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that calls `here` in the current thread, and `elsewhere` in any other."""
-    mark = threading.local()  # unlike a thread's id, Dynamo can read this in a hook
-    mark.is_here = True
+class ModelThreads(threading.local):
+    """Says of the current thread whether it runs the model's copy."""
+
+    is_inside = False
+
+
+def by_thread(
+    here: Callable[..., Any], elsewhere: Callable[..., Any], threads: ModelThreads | None = None
+) -> Callable[..., Any]:
+    """Make a function that calls `here` in some threads, and `elsewhere` in any other.
+
+    Args:
+        threads: By default just the current one.
+    """
+    mark: Any = threads
+    if mark is None:
+        mark = threading.local()  # unlike a thread's id, Dynamo can read this in a hook
+        mark.is_inside = True
 
     @functools.wraps(here)
     def choose(*args: Any, **kwargs: Any) -> Any:
-        chosen = here if getattr(mark, "is_here", False) else elsewhere
+        chosen = here if getattr(mark, "is_inside", False) else elsewhere
         return chosen(*args, **kwargs)
 
     return choose
 
 
 @contextlib.contextmanager
-def _patched(owner: object, name: str, replacement: object) -> Iterator[None]:
+def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
     original = getattr(owner, name)
+    is_inherited = isinstance(owner, type) and name not in vars(owner)
     setattr(owner, name, replacement)
     try:
         yield
     finally:
-        setattr(owner, name, original)
+        if is_inherited:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, original)
 
 
 def patched_for_this_thread(
     owner: object, name: str, replacement: Callable[..., Any]
 ) -> contextlib.AbstractContextManager[None]:
-    return _patched(owner, name, by_thread(replacement, getattr(owner, name)))
+    return patched(owner, name, by_thread(replacement, getattr(owner, name)))
 
 
 @contextlib.contextmanager
@@ -68,17 +86,17 @@ def tracing_kept_to_this_thread() -> Iterator[None]:
         config = sys.modules.get("torch._dynamo.config")
         refuses = getattr(config, "error_on_nested_fx_trace", False)
         if refuses and hasattr(_symbolic_trace, "_is_fx_tracing_flag"):
-            stack.enter_context(_patched(config, "error_on_nested_fx_trace", _TrueInThisThread()))
+            stack.enter_context(patched(config, "error_on_nested_fx_trace", _TrueInThisThread()))
         yield
 
 
 @contextlib.contextmanager
-def global_hooks_copied(copy: Callable[[Any], Any]) -> Iterator[None]:
-    """In this thread, copies stand in for the hooks that are registered for all modules."""
+def global_hooks_copied(copy: Callable[[Any], Any], threads: ModelThreads) -> Iterator[None]:
+    """In the model's threads, copies stand in for the hooks that are registered for all modules."""
     tables = [getattr(torch.nn.modules.module, name) for name in _GLOBAL_HOOKS]
     hooks = [(table, key, hook) for table in tables for key, hook in list(table.items())]
     for table, key, hook in hooks:
-        table[key] = by_thread(copy(hook), hook)
+        table[key] = by_thread(copy(hook), hook, threads)
     try:
         yield
     finally:
@@ -97,20 +115,41 @@ class _TrueInThisThread(int):
         return threading.get_ident() == self._thread
 
 
-def compiling_switched_off() -> contextlib.AbstractContextManager[None]:
-    """In this thread, compiled functions run as they were written, and nothing is compiled."""
-    from torch._dynamo import eval_frame
+@contextlib.contextmanager
+def compiling_switched_off(threads: ModelThreads) -> Iterator[None]:
+    """In the model's threads, compiled functions run as written, and nothing is compiled.
 
-    return _patched(eval_frame, "_stance", _EagerInThisThread(eval_frame._stance))
+    Importing Dynamo takes seconds, so that waits until the model itself calls torch.compile.
+    """
+    stack, compile = contextlib.ExitStack(), torch.compile
+
+    @functools.cache
+    def switch_off() -> None:
+        from torch._dynamo import eval_frame
+
+        stack.enter_context(patched(eval_frame, "_stance", _Eager(eval_frame._stance, threads)))
+
+    @functools.wraps(compile)
+    def first_compile(*args: Any, **kwargs: Any) -> Any:
+        if threads.is_inside:
+            switch_off()
+        return compile(*args, **kwargs)
+
+    with stack:
+        if "torch._dynamo" in sys.modules:
+            switch_off()
+        else:
+            stack.enter_context(patched(torch, "compile", first_compile))
+        yield
 
 
-class _EagerInThisThread:
+class _Eager:
     """Stands in for the setting of torch.compiler.set_stance, which is the whole process's."""
 
-    def __init__(self, others: object) -> None:
-        self._others, self._thread = others, threading.get_ident()
+    def __init__(self, others: object, threads: ModelThreads) -> None:
+        self._others, self._threads = others, threads
 
     def __getattr__(self, name: str) -> Any:
-        if name == "stance" and threading.get_ident() == self._thread:
+        if name == "stance" and self._threads.is_inside:
             return "force_eager"
         return getattr(self._others, name)

@@ -41,7 +41,9 @@ class FlopProbe(Probe):
             yield
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
-        if visit.computes and visit.is_higher_order:
+        if visit.kind.endswith("kernel"):
+            self._found.uncounted[visit.key] = [str(visit.callee)]
+        elif visit.computes and visit.is_higher_order:
             self._count(visit.key, visit.callee, visit.args, visit.kwargs, tuple(results.values()))
 
     def _run(self, key: str, mode: OpMode, op: Any, args: Any, kwargs: Any) -> Any:

@@ -93,6 +93,21 @@ def _attention(query: Any, key: Any, value: Any) -> int:
     return int(2 * queries * key.shape[-2] * (query.shape[-1] + value.shape[-1]))
 
 
+def _cudnn_attention(args: Sequence[Any], out: Any) -> int:
+    """Its operands are [batch, heads, steps, width], or sequences end to end."""
+    if args[0].dim() == 4:
+        return _attention(*args[:3])
+    query, _, value, _, query_starts, key_starts = args[:6]
+    pairs = int((query_starts.diff().long() * key_starts.diff()).sum())
+    return int(2 * pairs * query.shape[1] * (query.shape[-1] + value.shape[-1]))
+
+
+def _linear_backward(args: Sequence[Any], out: Any) -> int:
+    """The gradients of the input and of the weight each cost as much as the layer."""
+    _, gradient, weight, wanted = args
+    return int(2 * gradient.numel() * weight.shape[-1] * sum(wanted[:2]))
+
+
 def _whole_attention(tokens: int, keys: Any, width: int) -> int:
     """With its four projections."""
     key_tokens = math.prod(keys.shape[:-1])
@@ -156,12 +171,14 @@ _FORMULAS: dict[str, Formula] = {
     **_named(_product(0), "_weight_int8pack_mm _weight_int4pack_mm _weight_int4pack_mm_for_cpu"),
     **_named(_product(1), "addmv addmv_ addmm_ baddbmm_ _addmm_activation"),
     **_named(_summed_products, "addbmm addbmm_"),
-    **_named(_grouped_product, "_grouped_mm _scaled_grouped_mm"),
+    **_named(_grouped_product, "_grouped_mm _scaled_grouped_mm _scaled_grouped_mm_v2"),
     **_named(_product(0), "mkl::_mkl_linear mkldnn::_linear_pointwise onednn::qlinear_pointwise"),
     **_named(_product(0), "onednn::linear_dynamic_fp16 onednn::linear_relu_dynamic_fp16"),
     **_named(_product(0), "linear linear_relu linear_leaky_relu linear_tanh matmul", "quantized::"),
     **_named(_product(0), "linear_dynamic linear_relu_dynamic", "quantized::"),
     **_named(_product(0), "linear_dynamic_fp16 linear_relu_dynamic_fp16", "quantized::"),
+    "_weight_int4pack_mm_with_scales_and_zeros": _product(0),
+    "linear_backward": _linear_backward,
     "_trilinear": _trilinear,
     "conv_tbc": _time_batch_channel_convolution,
     "convolution_backward": _convolution_backward,  # torch's own leaves out the groups
@@ -174,6 +191,7 @@ _FORMULAS: dict[str, Formula] = {
         f"_scaled_dot_product_{kernel}_backward": lambda args, _: 2 * _attention(*args[1:4])
         for kernel in _KERNELS.split()
     },
+    "_cudnn_attention_forward": _cudnn_attention,
     "flex_attention": lambda args, _: _attention(*args[:3]),
     "flex_attention_backward": lambda args, _: 2 * _attention(*args[:3]),
     "_native_multi_head_attention": _multi_head_attention,
@@ -181,8 +199,11 @@ _FORMULAS: dict[str, Formula] = {
     "mkldnn_rnn_layer": lambda args, _: _recurrence(args[0], args[1:3]),
     "mkldnn_rnn_layer_backward": lambda args, _: 2 * _recurrence(args[0], args[1:3]),
     **_named(lambda args, _: _recurrence(args[0], args[1]), "_cudnn_rnn miopen_rnn"),
-    **_named(lambda args, _: 2 * _recurrence(args[0], args[1]), "_cudnn_rnn_backward"),
+    **_named(
+        lambda args, _: 2 * _recurrence(args[0], args[1]), "_cudnn_rnn_backward miopen_rnn_backward"
+    ),
     "_lstm_mps": lambda args, _: _recurrence(args[0], args[2]),
+    "lstm_mps_backward": lambda args, _: 2 * _recurrence(args[5], args[8]),
     "quantized_lstm": _packed_recurrence(gates=4),
     "quantized_gru": _packed_recurrence(gates=3),
     "quantized::quantized_lstm_cell_dynamic": _packed_cell(gates=4),

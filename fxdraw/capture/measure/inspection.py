@@ -12,7 +12,15 @@ from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.capture.measure.allocations import AllocationProbe
 from fxdraw.capture.measure.flops import FlopProbe
 from fxdraw.capture.measure.ranges import RangeProbe
-from fxdraw.capture.measure.visits import Probe, Visit, VisitFailed, Visitor, Writes, tensors_in
+from fxdraw.capture.measure.visits import (
+    Probe,
+    StartAgain,
+    Visit,
+    VisitFailed,
+    Visitor,
+    Writes,
+    tensors_in,
+)
 from fxdraw.errors import one_line
 
 #: After this many nodes have failed only under a probe, all run without its modes.
@@ -98,6 +106,8 @@ def inspect(
         ]
         try:
             run(Inspection(probes, found, reason_not_to_watch))
+        except StartAgain:
+            continue
         except VisitFailed as failed:
             own = _failure_without_probes(run)
             if (own and own.key == failed.key) or reason_not_to_watch(failed.key):

@@ -11,7 +11,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
-from fxdraw.capture.isolation.process_state import RandomState, thread_settings
+from fxdraw.capture.isolation.generators import RandomState
+from fxdraw.capture.isolation.process_state import thread_settings
 
 _Item = TypeVar("_Item")
 

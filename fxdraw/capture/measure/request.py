@@ -10,7 +10,8 @@ from typing import Any
 from torch import fx
 from torch.export import ExportedProgram
 
-from fxdraw.capture.automatic import default_name, first_that_works, require_model, with_members
+from fxdraw.capture.attempt import reason
+from fxdraw.capture.automatic import default_name, raise_capture_error, require_model, with_members
 from fxdraw.capture.call import Call
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
@@ -21,7 +22,7 @@ from fxdraw.capture.methods.exported import metadata_of_module, read_exported
 from fxdraw.capture.methods.make_fx import with_backward
 from fxdraw.capture.methods.table import METHODS, Method
 from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.program import read_graphs
+from fxdraw.capture.read.program import Run, read_graphs
 from fxdraw.errors import InputError, choose
 from fxdraw.graph.model import Program
 
@@ -68,7 +69,7 @@ class ProfileRequest:
 
     @property
     def runs_as_given(self) -> bool:
-        """A graph's own hooks are no nodes, so a graph with some is traced like any model."""
+        """A graph's own hooks are no nodes, so a graph with some is captured like any model."""
         graphs = filter(has_graph, self.model.modules()) if has_graph(self.model) else ()
         hooks = (
             h for g in graphs for h in (*g._forward_pre_hooks.values(), *g._forward_hooks.values())
@@ -89,7 +90,7 @@ def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Prog
         use(GraphRun(name, module, inputs, metadata, sandbox))
 
     if not request.runs_as_given:
-        return with_members(first_that_works(call, name, _methods(request), take), call.model)
+        return with_members(_traced(request, take), call.model)
     with isolated() as sandbox:
         if isinstance(model, ExportedProgram):
             inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
@@ -104,6 +105,17 @@ def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Prog
         take(module, positional(module, call.args, call.kwargs), metadata, sandbox)
         program = Program(name, tuple(read_graphs(module, name, metadata)), (name,))
     return with_members(program, model)
+
+
+def _traced(request: ProfileRequest, run: Run) -> Program:
+    """Use the tracer that was named. A comparison takes the first that gives a whole graph."""
+    reasons = {}
+    for method in _methods(request):
+        try:
+            return method.capture(request.call, request.name, run=run)
+        except Exception as error:
+            reasons[method] = reason(error)
+    raise_capture_error(request.call, request.name, reasons)
 
 
 def _sets_itself_up(model: Any) -> bool:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
-from typing import IO, Any
-
-from tqdm import tqdm
+from typing import Any
 
 from fxdraw.analysis import memory
 from fxdraw.analysis.profile.measurements import Measurements
@@ -22,38 +19,38 @@ from fxdraw.capture.measure.recorded_run import RecordedRun, memory_of_model
 from fxdraw.capture.measure.request import ProfileRequest, with_graph
 from fxdraw.capture.measure.visits import Visit, VisitFailed, Visitor
 from fxdraw.capture.methods.run.method import runs_unwatched
+from fxdraw.capture.progress import Progress
 from fxdraw.errors import CaptureError, InputError, one_line
 from fxdraw.graph.model import Program
 
 
 class _GraphIsWrong(Exception):
-    """The graph fails where the model does not, so another method of capture must do."""
+    """The graph fails where the model does not, so it cannot stand for the model."""
 
 
 def measure(
     request: ProfileRequest, reference: ProfileRequest | None
 ) -> tuple[Program, Measurements]:
-    """By one graph of the model or, where no tracer gives a true one, by a recorded run."""
+    """Measure the model's own run, unless a graph is given or a tracer is needed."""
     if reference and request.capture == "run":
         raise InputError('A comparison with a reference needs graphs: leave out capture="run".')
-    with _Progress(sys.stderr) as progress:  # the real stream, since a sandbox mutes it
-        if request.capture != "run":
+    needs_a_tracer = request.capture not in ("auto", "run") or request.backward or reference
+    with Progress() as progress:
+        if needs_a_tracer or request.runs_as_given:
             try:
                 program, found = _measure_graph(request, reference, progress)
                 return program, _with_memory_of_model(request, found)
             except (CaptureError, _GraphIsWrong) as error:
-                has_failed = isinstance(error.__cause__, ModelFailed)
-                is_last_resort = request.capture == "auto" and not (request.backward or reference)
-                if not (has_failed or is_last_resort):
+                # Where the model itself fails, its recorded run shows where.
+                if needs_a_tracer and not isinstance(error.__cause__, ModelFailed):
                     raise CaptureError(str(error)) from None
         run = RecordedRun(request.call, request.name)
-        found = _take_measurements(run, lambda: run.program, progress)
-        found.is_memory_of_model = True
+        found = run.in_terms_of_nodes(_take_measurements(run, lambda: run.program, progress))
         return with_members(run.program, request.call.model), found
 
 
 def _measure_graph(
-    request: ProfileRequest, reference: ProfileRequest | None, progress: _Progress
+    request: ProfileRequest, reference: ProfileRequest | None, progress: Progress
 ) -> tuple[Program, Measurements]:
     attempts: list[Measurements] = []
     # Not raised at once, or the next method of capture would be tried for the model.
@@ -114,41 +111,28 @@ def _is_aten(nodes: Any) -> bool:
 def _take_measurements(
     run: GraphRun | RecordedRun,
     read_program: Callable[[], Program],
-    progress: _Progress,
+    progress: Progress,
     has_made_up_values: bool = False,
 ) -> Measurements:
-    found = inspect(progress.following(run.run), run.visits_weights, has_made_up_values)
+    found = inspect(_counted(run.run, progress), run.visits_weights, has_made_up_values)
     devices = timing.devices_of(read_program())
     if not found.failure and all(device.type != "meta" for device in devices):
+        progress.total = progress.count * (1 + timing.RUN_COUNT)
         try:
-            found.time = timing.median_times(progress.following(run.run_for_timing), devices)
+            found.time = timing.median_times(_counted(run.run_for_timing, progress), devices)
         except VisitFailed as failed:
             found.unmeasured[failed.key] = f"it fails when timed: {one_line(failed.error, 100)}"
     return found
 
 
-class _Progress:
-    """A bar on the terminal, for runs that take more than two seconds."""
+def _counted(run: Callable[[Visitor], None], progress: Progress) -> Callable[[Visitor], None]:
+    """Return the same way to run, which moves the bar."""
 
-    def __init__(self, stream: IO[str]) -> None:
-        interval = 0.2 if stream.isatty() else 5  # a log keeps every update
-        self._bar = tqdm(file=stream, delay=2, leave=False, unit=" nodes", mininterval=interval)
+    def counted_run(visitor: Visitor) -> None:
+        def counting(visit: Visit, sandbox: Sandbox) -> Any:
+            progress.step()
+            return visitor(visit, sandbox)
 
-    def __enter__(self) -> _Progress:
-        return self
+        run(counting)
 
-    def __exit__(self, *_: object) -> None:
-        self._bar.close()
-
-    def following(self, run: Callable[[Visitor], None]) -> Callable[[Visitor], None]:
-        """The same way to run, which moves the bar. After the first run it knows the total."""
-
-        def counted_run(visitor: Visitor) -> None:
-            def counting(visit: Visit, sandbox: Sandbox) -> Any:
-                self._bar.update()
-                return visitor(visit, sandbox)
-
-            run(counting)
-            self._bar.total = self._bar.total or self._bar.n * (1 + timing.RUN_COUNT)
-
-        return counted_run
+    return counted_run

@@ -36,7 +36,7 @@ def median_times(run: Callable[[Visitor], None], devices: set[torch.device]) -> 
         return time.perf_counter()
 
     def clock(visit: Visit, sandbox: Sandbox) -> Any:
-        if not visit.computes and visit.kind != "unpacking":
+        if visit.kind not in ("function", "layer", "kernel", "unpacking"):
             return visit.run()
         start = now()
         value = visit.run()

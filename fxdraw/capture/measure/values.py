@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 import torch
+from torch._C import _functorch
 
 from fxdraw.analysis.metrics import MAX_DECIBELS
 from fxdraw.analysis.profile.measurements import Difference, Range
@@ -29,6 +30,8 @@ _LOWEST = {torch.finfo(dtype).min for dtype in _TOLERANCES if dtype.is_floating_
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
     """Its values as an ordinary tensor. None if it has none, as on the meta device."""
+    if _functorch.is_functorch_wrapped_tensor(tensor):  # as within vmap
+        return plain(_functorch.get_unwrapped(tensor))
     if tensor.is_meta:
         return None
     if hasattr(tensor, "placements"):  # a DTensor, of which this rank has its own part

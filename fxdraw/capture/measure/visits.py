@@ -21,8 +21,11 @@ class Visit:
 
     key: str
     #: A "source" is an input or a weight. The nodes within a "graph" are visited too.
-    #: "unpacking" takes an item out of a tuple.
-    kind: Literal["source", "function", "layer", "unpacking", "graph", "output"]
+    #: "unpacking" takes an item out of a tuple. A "kernel" is compiled code, which no mode sees
+    #: into, and a "finished kernel" one that has run already.
+    kind: Literal[
+        "source", "function", "layer", "kernel", "finished kernel", "unpacking", "graph", "output"
+    ]
     #: Runs it, and returns its result.
     run: Callable[[], Any]
     #: The function or layer that it calls, where that is known.
@@ -32,7 +35,7 @@ class Visit:
 
     @property
     def computes(self) -> bool:
-        return self.kind in ("function", "layer")
+        return self.kind in ("function", "layer", "kernel", "finished kernel")
 
     @property
     def is_higher_order(self) -> bool:
@@ -51,6 +54,10 @@ class VisitFailed(Exception):
     def __init__(self, key: str, error: Exception) -> None:
         super().__init__(key)
         self.key, self.error = key, error
+
+
+class StartAgain(Exception):
+    """A run failed for want of something that the next one will have."""
 
 
 class Probe:

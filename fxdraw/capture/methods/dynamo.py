@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from fxdraw.capture.attempt import MADE_UP_VALUES, Incomplete
+from fxdraw.capture.attempt import MADE_UP_VALUES
 from fxdraw.capture.call import Call, Flat, labelled_outputs
 from fxdraw.capture.isolation.functions import with_variables
 from fxdraw.capture.isolation.sandbox import isolated
@@ -93,7 +93,7 @@ def by_dynamo(call: Call, name: str) -> Program:
         }
     if unseen and has_gaps:
         note = f"No graph uses the weights of {spell(Group('list', tuple(unseen)))[1:-1]}."
-        raise Incomplete(dataclasses.replace(program, notes=(*program.notes, note)))
+        return dataclasses.replace(program, notes=(*program.notes, note))
     return program
 
 

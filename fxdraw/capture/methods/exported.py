@@ -15,7 +15,7 @@ from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.proxy import TracerBase
 from torch.utils import _pytree
 
-from fxdraw.capture.attempt import ASSIGNED_DATA, Incomplete
+from fxdraw.capture.attempt import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.call import Call, Flat
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.threads import patched_for_this_thread
@@ -59,9 +59,8 @@ def by_export(
         graphs = read_graphs(program.graph_module, name, metadata)
     notes = ("Captured with torch.export: only the path that these inputs took.", *fixed)
     captured = Program(name, tuple(graphs), (name,), "export", notes, bounds=bounds)
-    if any(_CHECK_OF_DATA in node.target for graph in graphs for node in graph.nodes):
-        raise Incomplete.missing(captured, [ASSIGNED_DATA])
-    return captured
+    assigns_data = any(_CHECK_OF_DATA in node.target for graph in graphs for node in graph.nodes)
+    return with_gaps(captured, [ASSIGNED_DATA] if assigns_data else [], must_be_whole=bool(run))
 
 
 def _read_dimensions(

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import linecache
+import ast
 import operator
-import re
 import sys
 import types
 from typing import Any, NoReturn
@@ -12,9 +11,10 @@ from typing import Any, NoReturn
 import torch
 from torch import fx
 
-from fxdraw.capture.attempt import ASSIGNED_DATA, Incomplete
+from fxdraw.capture.attempt import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.call import Call, Flat, weights_of
 from fxdraw.capture.isolation.op_guard import OpGuard
+from fxdraw.capture.isolation.process_state import is_autocast_on
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.storages import storage_id
 from fxdraw.capture.measure.shapes import propagate
@@ -25,11 +25,12 @@ from fxdraw.capture.methods.traced_writes import (
 from fxdraw.capture.read.effects import version_of
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.tensors import leaves
-from fxdraw.capture.user_code import is_users, running_stack
+from fxdraw.capture.user_code import is_users, running_expression, running_stack
 from fxdraw.graph.model import Program
 from fxdraw.readers.stacks import stack_text
 
-_COMPARED = ("dtype", "layout", "grad", "grad_fn", "requires_grad")
+_TESTS_OF_TYPE = ("isinstance", "is_tensor", "hasattr")
+_TESTS_OF_IDENTITY = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
 
 
 def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Program:
@@ -57,9 +58,7 @@ def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Progra
     elif not all(isinstance(leaf, torch.Tensor) for leaf in given):
         note += ": only the path that these inputs took"
     program = Program(name, tuple(graphs), (name,), "symbolic", (note + ".",))
-    if tracer.missed:
-        raise Incomplete.missing(program, tracer.missed)
-    return program
+    return with_gaps(program, tracer.missed, must_be_whole=bool(run))
 
 
 def _augmented(plain: Any, in_place: Any) -> Any:
@@ -92,25 +91,21 @@ class _Proxy(fx.Proxy):
         if frame.f_globals.get("__name__", "").startswith("torch._higher_order_ops."):
             # Finding no tensor, scan and its kin return at once, and leave no node.
             self.tracer.may_lose_an_op = True
-        if frame.f_code.co_name == "is_tensor" and frame.f_back:
-            asked = _users_line(frame.f_back) is not None
-        else:
-            line = _users_line(frame)
-            asked = (
-                "isinstance(" in line
-                if line
-                else line == "" and "isinstance" in frame.f_code.co_names
-            )
-        if asked:
-            self.tracer.refuse("the model tests the type of a traced value")
+        self._refuse_if_tested(frame.f_back if frame.f_code.co_name == "is_tensor" else frame)
         return type(self)
 
     def __getattr__(self, name: str) -> Any:
-        if name in _COMPARED and re.search(
-            rf"\.{name}\s+is\b", _users_line(sys._getframe(1)) or ""
-        ):
-            self.tracer.refuse(f"the model tests the {name} of a traced value")
+        self._refuse_if_tested(sys._getframe(1))
         return super().__getattr__(name)
+
+    def _refuse_if_tested(self, frame: types.FrameType | None) -> None:
+        node = running_expression(frame) if frame and is_users(frame.f_code.co_filename) else None
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_TESTS_OF_TYPE):
+            self.tracer.refuse("the model tests the type of a traced value")
+        around = getattr(node, "parent", None)
+        test = around.ops[0] if isinstance(around, ast.Compare) else None
+        if isinstance(node, ast.Attribute) and isinstance(test, _TESTS_OF_IDENTITY):
+            self.tracer.refuse(f"the model tests {ast.unparse(node)}, which is a traced value")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "data":
@@ -119,12 +114,6 @@ class _Proxy(fx.Proxy):
 
     def __len__(self) -> NoReturn:
         self.tracer.refuse("the model takes len() of a traced value")
-
-
-def _users_line(frame: types.FrameType) -> str | None:
-    """None if the frame is not the user's, and empty if its source is not to be had."""
-    file = frame.f_code.co_filename
-    return linecache.getline(file, frame.f_lineno) if is_users(file) or file == "<string>" else None
 
 
 class _Tracer(fx.Tracer):
@@ -138,7 +127,7 @@ class _Tracer(fx.Tracer):
         self.may_lose_an_op = False
         #: The nodes for tensors that were no proxies, each with its tensor and that one's version.
         self._baked: dict[fx.Node, tuple[torch.Tensor, int]] = {}
-        self._autocast = torch._C._is_any_autocast_enabled()
+        self._autocast = is_autocast_on()
 
     def finish(self, module: fx.GraphModule, guard: OpGuard) -> None:
         """Add to `missed` what only shows once the whole model has been traced."""
@@ -177,7 +166,7 @@ class _Tracer(fx.Tracer):
         node.stack_trace = stack_text(running_stack())
         if isinstance(node.target, torch._ops.HigherOrderOperator):
             self.may_lose_an_op = False
-        if torch._C._is_any_autocast_enabled() != self._autocast:
+        if is_autocast_on() != self._autocast:
             self.missed["autocast, so dtypes may be wrong"] = None
         if node.op == "call_module" and self.root.get_submodule(str(node.target))._forward_hooks:
             self.missed["what forward hooks do"] = None

@@ -1,4 +1,4 @@
-"""The methods of capture, in the order in which capture="auto" tries them."""
+"""The methods of capture, by the names that `capture` takes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from fxdraw.graph.model import Program
 class Method:
     #: As messages name it.
     title: str
-    #: Takes a Call and a name. It may raise Incomplete, ModelFailed, or whatever stopped it.
+    #: Takes a Call and a name. It may raise ModelFailed, or whatever stopped it.
     capture: Callable[..., Program]
     #: Whether it makes one FX graph, and takes the keyword `run` to have that measured.
     can_measure: bool = True

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,6 +31,15 @@ _FITS = {
 
 #: The positional parameters in order, and the default of each parameter.
 _Signature = tuple[tuple[str, ...], dict[str, Any]]
+
+
+def signature_of(function: Any) -> inspect.Signature:
+    """Read a signature without evaluating its annotations, whose names may not exist."""
+    if sys.version_info < (3, 14):
+        return inspect.signature(function)
+    import annotationlib
+
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
 
 
 def read_parameters(node: fx.Node, module: object) -> tuple[Parameter, ...]:
@@ -68,7 +78,7 @@ def positional_names(module: nn.Module) -> tuple[str, ...]:
 @functools.lru_cache(512)
 def _positional_names(kind: Any) -> tuple[str, ...]:
     try:
-        parameters = inspect.signature(kind.forward).parameters.values()
+        parameters = signature_of(kind.forward).parameters.values()
     except (AttributeError, TypeError, ValueError):
         return ()
     return tuple(p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)[1:]
@@ -91,7 +101,7 @@ def read_options(module: nn.Module) -> tuple[tuple[str, Value], ...]:
 def _constructor(kind: type[nn.Module]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for base in kind.__mro__[: kind.__mro__.index(nn.Module)]:
-        parameters = list(inspect.signature(base.__init__).parameters.values())[1:]  # type: ignore[misc]
+        parameters = list(signature_of(base.__init__).parameters.values())[1:]  # type: ignore[misc]
         found = {p.name: p.default for p in parameters} | found
         if all(p.kind is not p.VAR_KEYWORD for p in parameters):
             break
@@ -115,7 +125,7 @@ def _signature(target: Any, kinds: tuple[type, ...], keywords: tuple[str, ...]) 
     if (
         inspect.isfunction(target) and "if_true" not in target.__code__.co_freevars
     ):  # not F.max_pool2d
-        parameters = inspect.signature(target).parameters.values()
+        parameters = signature_of(target).parameters.values()
         positional = (p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
         return tuple(positional), {p.name: p.default for p in parameters}
     if not isinstance(target, torch._ops.OpOverloadPacket):

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import re
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
@@ -17,18 +17,32 @@ from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.capture.read.values import constant_text
-from fxdraw.graph.model import Alias, Effects, Graph, ModuleCall, Node, Result, Scope, Tensor
+from fxdraw.graph.model import (
+    OUTSIDE,
+    Alias,
+    Effects,
+    Graph,
+    ModuleCall,
+    Node,
+    Result,
+    Scope,
+    Tensor,
+)
 from fxdraw.graph.values import Group, Ref, Value
+from fxdraw.render import limits
 
 #: A longer list of numbers is data, and a node only says how long it is.
 _MAX_NUMBERS = 64
 _A_VIEW = Effects(aliases=(Alias("", 0),))
 _SCALARS = frozenset({int, float, bool, str, type(None), torch.dtype, torch.device})
-_PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+
+
+class TooManyNodes(BaseException):
+    """Stops a run at the limit. It is no Exception, so that a model's own handlers let it pass."""
 
 
 class GraphBuilder:
-    """It holds no tensor.
+    """Collects the nodes of one graph, and holds no tensor.
 
     Args:
         members: Describes the tensors that no node made.
@@ -37,6 +51,7 @@ class GraphBuilder:
 
     Attributes:
         borrowed: For each such tensor, the name of its node in `outer`, and of its input here.
+        repeats: For a later turn of a loop, the graph of the first, which alone is kept.
     """
 
     def __init__(
@@ -46,6 +61,7 @@ class GraphBuilder:
         self._members, self._position = members, position
         self.nodes: dict[str, Node] = {}
         self.borrowed: dict[str, str] = {}
+        self.repeats: GraphBuilder | None = None
         #: Gives the node of a tensor that was made from data outside torch, if it can have been.
         self.from_outside: Callable[[tuple[Result, ...]], str | None] = lambda results: None
         self._origins: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
@@ -68,8 +84,39 @@ class GraphBuilder:
         return name
 
     def add(self, node: Node) -> str:
+        if len(self.nodes) >= limits.MAX_NODES:
+            raise TooManyNodes
         self.nodes[node.name] = node
         return node.name
+
+    def add_outside(
+        self,
+        target: str,
+        args: tuple[Ref, ...],
+        kwargs: Mapping[str, list[Ref]] | None = None,
+        results: tuple[Result, ...] = (),
+    ) -> str:
+        """Add a node for what Python did with the values of other nodes."""
+        keywords = tuple((key, self.value(refs)) for key, refs in (kwargs or {}).items())
+        node = Node(self.free_name(target), "call_function", target, args, keywords, results)
+        scopes, stack = self._position.here()
+        return self.add(dataclasses.replace(node, scopes=scopes, stack=stack, flags=(OUTSIDE,)))
+
+    def make_view_of(self, base: str, name: str) -> None:
+        """Make all readers of one input read it as a view of another."""
+        operands, alias = (Ref(base), Ref(name)), Ref(self.free_name("alias"))
+        view = Node(alias.node, "call_function", "alias", operands, (), self.nodes[name].results)
+        self.nodes = {alias.node: dataclasses.replace(view, effects=_A_VIEW)} | {
+            key: node.with_operands(lambda ref: alias if ref.node == name else ref)
+            for key, node in self.nodes.items()
+        }
+
+    def living_results(self) -> list[torch.Tensor]:
+        """List the tensors that nodes made, and that something still holds."""
+        alive = (
+            (reference(), self.nodes[name]) for reference, name in list(self._origins.values())
+        )
+        return [tensor for tensor, node in alive if tensor is not None and not node.holds]
 
     def add_input(self, label: str, results: tuple[Result, ...]) -> str:
         name = self.free_name(label)
@@ -203,7 +250,7 @@ def items_of(result: Any) -> list[tuple[str, Any]]:
 
 
 def results_of(value: Any) -> tuple[Result, ...]:
-    """The tensors in it. Whether they need a gradient is left open, since weights are frozen."""
+    """Describe the tensors in it. Whether they need a gradient is left open."""
     if not isinstance(value, torch.Tensor):
         found = ((key, results_of(item)) for key, item in items_of(value))
         return tuple(Result(f"[{key}]{r.path}", r.value) for key, inner in found for r in inner)
@@ -217,8 +264,9 @@ def _as_result(tensor: Tensor) -> tuple[Result, ...]:
 
 def new_view(tensor: torch.Tensor) -> torch.Tensor:
     """Another object for the same tensor, so that the readers of the two can be told apart."""
-    is_plain = type(tensor) in _PLAIN_TENSORS and not tensor.is_nested
-    if is_plain and tensor.layout == torch.strided:
+    is_plain = type(tensor) is torch.Tensor and not tensor.is_nested
+    is_learned = tensor.requires_grad and tensor.is_leaf  # a view would get no `grad`
+    if is_plain and not is_learned and tensor.layout == torch.strided:
         return torch.ops.aten.alias.default(tensor)  # type: ignore[no-any-return]
     return tensor
 

@@ -1,198 +1,271 @@
-"""Which earlier statements of a running function its current expression may depend on.
-
-It reads bytecode, since not every model has its source at hand. It follows only variables that
-hold plain Python data: what passes through a tensor has edges already.
-"""
+"""Which expressions of a function flow into which, read from its syntax tree."""
 
 from __future__ import annotations
 
-import bisect
-import dis
+import ast
 import functools
-import itertools
-import numbers
-from collections import ChainMap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from types import CodeType, FrameType, ModuleType
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import torch
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_LOOPS = (ast.For, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
-from fxdraw.capture.methods.run.builder import is_array, tensors_in
 
-_LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_CLOSURE", "LOAD_NAME", "LOAD_GLOBAL")
-_LOADS_OF_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
-#: A statement that ends in one of these may change the objects that it names.
-_CHANGES = ("POP_TOP", "STORE_SUBSCR", "STORE_SLICE")
-_BRANCHES = ("POP_JUMP", "JUMP_IF", "TO_BOOL", "UNARY_NOT")
-_UNCHANGEABLE = (int, float, complex, str, tuple, range, type(None))
+class Route(NamedTuple):
+    """How the value of one expression gets into another."""
+
+    #: The values of all its runs count, as in a sum or a list, and not just the last.
+    is_summed: bool = False
+    is_sure: bool = True
+    #: Only a part of what lies on the way is taken, as by an index.
+    is_picked: bool = False
+
+    def unsure(self) -> Route:
+        return self._replace(is_sure=False)
 
 
 @dataclass(frozen=True, eq=False)
-class Statement:
-    """In all its sets, an attribute is a dot and its name, whichever object has it."""
+class Assignment:
+    """A statement that gives a variable or attribute a value, or changes the object in it."""
 
-    instructions: tuple[dis.Instruction, ...]
-    loads: frozenset[str]
-    stores: frozenset[str]
-    #: What it may change in place, as `tokens.append(token)` does.
-    changes: frozenset[str]
-
-    @property
-    def constants(self) -> list[object]:
-        return [each.argval for each in self.instructions if each.opname.startswith("LOAD_")]
+    statement: ast.AST
+    target: ast.expr
+    value: ast.AST
+    #: False if the old value lives on, as after `+=` or `append`.
+    replaces: bool = True
+    #: Whether the target gets one item of the value.
+    unpacks: bool = False
 
 
-@dataclass
-class Dependencies:
-    statement: Statement
-    #: That of the running instruction, and those of the ones that computed its operands.
-    offset: int
-    offsets: set[int]
-    #: Each with whether all its runs count, as in a sum or a list, or just the last.
-    earlier: dict[Statement, bool] = field(default_factory=dict)
-    #: The variables and attributes through which data may flow.
-    names: set[str] = field(default_factory=set)
-    #: Whether data from the function's caller may flow in too.
-    reads_a_parameter: bool = False
+def function_around(node: ast.AST) -> Function:
+    definition = next(
+        each for each in _ancestors(node) if isinstance(each, (*_FUNCTIONS, ast.Module))
+    )
+    return _function(definition)
 
 
-def statement_at(frame: FrameType) -> Statement:
-    statements, starts = _statements(frame.f_code)
-    return statements[bisect.bisect_right(starts, frame.f_lasti) - 1]
+def operands_of(node: ast.AST) -> list[ast.AST]:
+    """List the expressions whose values a call, an operator or an assignment to an item takes."""
+    if isinstance(node, ast.Call):
+        return [*node.args, *(keyword.value for keyword in node.keywords), node.func]
+    operands: list[ast.AST] = [
+        each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)
+    ]
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        statement = next(each for each in _ancestors(node) if isinstance(each, ast.stmt))
+        operands += [statement.value] if hasattr(statement, "value") else []
+    return operands
 
 
-def offset_at(frame: FrameType) -> int:
-    """Of the running instruction. During a call, `f_lasti` may lie a little after that."""
-    return _current(statement_at(frame), frame).offset
+class Function:
+    """The assignments of one function, without those of the functions within it.
+
+    Attributes:
+        results: The expressions that it returns or yields.
+        outer_names: The variables that it declares `global` or `nonlocal`.
+    """
+
+    def __init__(self, definition: ast.AST) -> None:
+        self.results: list[ast.AST] = (
+            [definition.body] if isinstance(definition, ast.Lambda) else []
+        )
+        self.outer_names: set[str] = set()
+        self.assignments: list[Assignment] = []
+        given = ast.walk(definition.args) if isinstance(definition, _FUNCTIONS) else ()
+        self.parameters = {each.arg for each in given if isinstance(each, ast.arg)}
+        for node in _own_nodes(definition):
+            self.assignments += _assignments_in(node)
+            if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) and node.value:
+                self.results.append(node.value)
+            elif isinstance(node, ast.Global | ast.Nonlocal):
+                self.outer_names.update(node.names)
+        self.by_variable: dict[str, list[Assignment]] = defaultdict(list)
+        for each in sorted(self.assignments, key=lambda each: _end(each.value)):
+            if isinstance(each.target, ast.Name):
+                self.by_variable[each.target.id].append(each)
+        self._reaching: dict[ast.Name, tuple[list[Assignment], bool]] = {}
+
+    def sources(
+        self, starts: Iterable[tuple[ast.AST, Route]], carries: Callable[[ast.AST], bool]
+    ) -> dict[ast.AST, Route]:
+        """Find all the expressions whose values may flow into some.
+
+        Args:
+            carries: False for an expression that is known to hold no data, which ends the search.
+        """
+        pending, found = list(starts), dict[ast.AST, Route]()
+        seen = set(pending)
+        for node, route in pending:
+            if not carries(node):
+                continue
+            old = found.get(node, route)
+            found[node] = Route(old.is_summed or route.is_summed, old.is_sure or route.is_sure)
+            for step in self._steps(node, route):
+                if step not in seen:
+                    seen.add(step)
+                    pending.append(step)
+        return found
+
+    def comes_from_outside(self, name: ast.Name) -> bool:
+        """Return whether a variable may still hold an argument, or another function's value."""
+        return self._assignments_reaching(name)[1]
+
+    def _steps(self, node: ast.AST, route: Route) -> Iterator[tuple[ast.AST, Route]]:
+        if isinstance(node, ast.Name):
+            yield from self._steps_from_variable(node, route)
+        elif isinstance(node, ast.IfExp):  # its test only chooses the way
+            yield from ((branch, route.unsure()) for branch in (node.body, node.orelse))
+        elif isinstance(node, ast.comprehension):
+            yield node.iter, route
+        elif not isinstance(node, _FUNCTIONS):
+            onward = _route_into(node, route)
+            yield from ((child, onward) for child in ast.iter_child_nodes(node))
+
+    def _steps_from_variable(self, name: ast.Name, route: Route) -> Iterator[tuple[ast.AST, Route]]:
+        assignments, may_be_given = self._assignments_reaching(name)
+        if sum(each.replaces for each in assignments) + may_be_given > 1:
+            route = route.unsure()
+        for each in assignments:
+            is_summed = not each.replaces or _mentions(each.value, name.id)
+            onward = Route(
+                route.is_summed or is_summed, route.is_sure, route.is_picked or each.unpacks
+            )
+            is_in_doubt = not each.replaces and (
+                route.is_picked or isinstance(each.statement, ast.Expr)
+            )
+            yield each.value, onward.unsure() if is_in_doubt else onward
+
+    def _assignments_reaching(self, name: ast.Name) -> tuple[list[Assignment], bool]:
+        """Also tell whether the variable may have been assigned by none of them."""
+        if name not in self._reaching:
+            every, around = self.by_variable.get(name.id, []), set(_ancestors(name))
+            before = [each for each in every if _precedes(each, name, around)]
+            certain = [each for each in before if each.replaces and _always_runs(each, around)]
+            since = before[before.index(certain[-1]) :] if certain else before
+            # A later assignment counts in a loop, unless each turn starts afresh.
+            loops = {each for each in around if isinstance(each, _LOOPS)}
+            loops -= (
+                {certain[-1].statement, *_ancestors(certain[-1].statement)} if certain else set()
+            )
+            later = [
+                each
+                for each in every
+                if each not in before and loops & set(_ancestors(each.statement))
+            ]
+            is_outer = name.id in self.parameters or name.id in self.outer_names
+            is_outer = is_outer or not any(each.replaces for each in every)
+            self._reaching[name] = since + later, is_outer and not certain
+        return self._reaching[name]
 
 
-def is_branching(frame: FrameType) -> bool:
-    """Whether the frame is asking for a truth value just to choose its way."""
-    return _current(statement_at(frame), frame).opname.startswith(_BRANCHES)
+_function = functools.lru_cache(512)(Function)
 
 
-def dependencies_of(frame: FrameType) -> Dependencies:
-    statement, code = statement_at(frame), frame.f_code
-    variables = ChainMap(frame.f_locals, frame.f_globals, frame.f_builtins)
-    expression = _expression(statement, _current(statement, frame))
-    found = Dependencies(statement, offset_at(frame), {each.offset for each in expression})
-    outer = {*code.co_varnames[: _parameter_count(code)], *code.co_freevars}
-    pending = [(name, False) for name in _loads(expression)]
-    seen = set(pending)
-    for name, is_summed in pending:
-        value = variables.get(name, [])  # an attribute may hold anything
-        if not _may_carry_data(value):
-            continue
-        found.names.add(name)
-        found.reads_a_parameter |= name in outer
-        for other in _statements(code)[0]:
-            changes = name in other.changes and not isinstance(value, _UNCHANGEABLE)
-            if changes or name in other.stores:
-                sums = is_summed or changes or name in other.loads
-                found.earlier[other] = sums or found.earlier.get(other, False)
-                new = {(each, sums) for each in other.loads} - seen
-                seen |= new
-                pending += sorted(new)
-    return found
+def _route_into(node: ast.AST, route: Route) -> Route:
+    if isinstance(node, ast.Subscript | ast.Attribute):
+        return route._replace(is_picked=True)
+    if isinstance(node, _COMPREHENSIONS):
+        return Route(True, route.is_sure and not route.is_picked)
+    items = node.values if isinstance(node, ast.Dict) else getattr(node, "elts", ())
+    return route.unsure() if route.is_picked and len(items) > 1 else route
 
 
-def python_data(*values: Any) -> list[Any]:
-    """The numbers and arrays among them."""
-    found = []
-    for value in values:
-        if isinstance(value, numbers.Number) or is_array(value):
-            found.append(value)
-        elif isinstance(value, list | tuple):
-            found += python_data(*value)
-        elif isinstance(value, dict):
-            found += python_data(*value.values())
-        elif isinstance(value, slice):
-            found += python_data(value.start, value.stop, value.step)
-    return found
+def _assignments_in(node: ast.AST) -> Iterator[Assignment]:
+    if isinstance(node, ast.Assign):
+        for target in node.targets:
+            yield from _assigned(node, target, node.value)
+    elif isinstance(node, ast.AnnAssign | ast.NamedExpr) and node.value:
+        yield from _assigned(node, node.target, node.value)
+    elif isinstance(node, ast.AugAssign):
+        yield Assignment(node, _container_of(node.target), node.value, replaces=False)
+    elif isinstance(node, ast.For | ast.comprehension):
+        yield from _assigned(node, node.target, node.iter, unpacks=True)
+    elif isinstance(node, ast.withitem) and node.optional_vars:
+        yield from _assigned(node, node.optional_vars, node.context_expr, unpacks=True)
+    elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        # A call whose result is dropped is made to change something, as `seen.append(x)` is.
+        call = node.value
+        changed = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+        changed += [keyword.value for keyword in call.keywords if keyword.arg == "out"]
+        changed += call.args[:1] if len(call.args) > 1 else []
+        for target in map(_container_of, changed):
+            yield Assignment(node, target, call, replaces=False)
 
 
-def _may_carry_data(value: object) -> bool:
-    if isinstance(value, torch.Tensor | ModuleType) or callable(value):
-        return False
-    holds_only_tensors = bool(tensors_in(value)) and not python_data(value)
-    return not holds_only_tensors
+def _assigned(
+    statement: ast.AST, target: ast.expr, value: ast.expr, *, unpacks: bool = False
+) -> Iterator[Assignment]:
+    if isinstance(target, ast.Tuple | ast.List):
+        items = value.elts if isinstance(value, ast.Tuple) and not unpacks else []
+        are_paired = len(items) == len(target.elts)
+        for at, part in enumerate(target.elts):
+            source = items[at] if are_paired else value
+            yield from _assigned(statement, part, source, unpacks=not are_paired)
+    elif isinstance(target, ast.Starred):
+        yield from _assigned(statement, target.value, value, unpacks=True)
+    elif isinstance(target, ast.Subscript):
+        yield Assignment(statement, _container_of(target), value, replaces=False)
+    else:
+        yield Assignment(statement, target, value, unpacks=unpacks)
 
 
-def _parameter_count(code: CodeType) -> int:
-    variadic = bin(code.co_flags & 0b1100).count("1")  # *args and **kwargs
-    return code.co_argcount + code.co_kwonlyargcount + variadic
+def _container_of(target: ast.expr) -> ast.expr:
+    while isinstance(target, ast.Subscript):
+        target = target.value
+    return target
 
 
-def _current(statement: Statement, frame: FrameType) -> dis.Instruction:
-    return [each for each in statement.instructions if each.offset <= frame.f_lasti][-1]
+def _precedes(assignment: Assignment, name: ast.Name, around: set[ast.AST]) -> bool:
+    if isinstance(assignment.statement, ast.comprehension):  # it is written after its users
+        return _parent(assignment.statement) in around and assignment.value not in {name, *around}
+    is_own_statement = assignment.statement in around and not isinstance(
+        assignment.statement, ast.For
+    )
+    return not is_own_statement and _end(assignment.value) <= _start(name)
 
 
-def _expression(statement: Statement, current: dis.Instruction) -> list[dis.Instruction]:
-    """From Python 3.11 on, an instruction knows its place in the line."""
-    before = [each for each in statement.instructions if each.offset < current.offset]
-    whole = _extent(current)
-    if whole is None or current.opname.startswith("STORE_"):
-        return before
-    extents = ((each, _extent(each) or whole) for each in before)
-    return [each for each, (start, end) in extents if whole[0] <= start and end <= whole[1]]
+def _always_runs(assignment: Assignment, around: set[ast.AST]) -> bool:
+    """Return whether an earlier assignment lies on every way to what these nodes enclose."""
+    statement = assignment.statement
+    if isinstance(statement, ast.For):
+        return statement in around
+    parent = _parent(statement)
+    if isinstance(statement, ast.comprehension):
+        return parent in around
+    while isinstance(parent, ast.With) and parent not in around:
+        statement, parent = parent, _parent(parent)
+    blocks = (block for _, block in ast.iter_fields(parent) if isinstance(block, list))
+    return any(statement in block and not around.isdisjoint(block) for block in blocks)
 
 
-def _extent(instruction: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]] | None:
-    at = getattr(instruction, "positions", None)
-    if at is None or None in at:
-        return None
-    return (at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset)
+def _mentions(node: ast.AST, variable: str) -> bool:
+    return any(isinstance(each, ast.Name) and each.id == variable for each in ast.walk(node))
 
 
-@functools.lru_cache(512)
-def _statements(code: CodeType) -> tuple[list[Statement], list[int]]:
-    """And the offset at which each begins."""
-    statements = [_statement(each) for each in _split(list(dis.get_instructions(code)))]
-    return statements, [0, *(each.instructions[0].offset for each in statements[1:])]
+def _own_nodes(definition: ast.AST) -> list[ast.AST]:
+    nodes = list(ast.iter_child_nodes(definition))
+    for node in nodes:
+        if not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+            nodes += ast.iter_child_nodes(node)
+    return nodes
 
 
-def _split(instructions: list[dis.Instruction]) -> Iterator[list[dis.Instruction]]:
-    start = 0
-    for end, (each, following) in enumerate(itertools.pairwise(instructions), 1):
-        stores_a_result = each.opname.startswith("STORE_") and "LOAD" not in each.opname
-        is_last_store = stores_a_result and not following.opname.startswith(("STORE_", "UNPACK_"))
-        if is_last_store or each.opname.startswith(("POP_TOP", "RETURN_", "RAISE_")):
-            yield instructions[start:end]
-            start = end
-    yield instructions[start:]
+def _parent(node: ast.AST) -> ast.AST:
+    parent: ast.AST = vars(node)["parent"]  # `executing` adds it
+    return parent
 
 
-def _statement(instructions: list[dis.Instruction]) -> Statement:
-    stores: set[str] = set()
-    for each in instructions:
-        if each.opname == "STORE_ATTR":
-            stores.add(f".{each.argval}")
-        elif each.opname.startswith("STORE_") and each.opname not in _CHANGES:
-            stores.update(_names(each)[:1] if "LOAD" in each.opname else _names(each))
-    loads, changes = _loads(instructions), set()
-    if instructions[-1].opname in _CHANGES:
-        changes = {name for name in loads if not name.startswith(".")}
-        for each, following in itertools.pairwise(instructions):  # as in self.seen.append(...)
-            if each.opname == "LOAD_ATTR" and following.opname in _LOADS_OF_ATTRIBUTES:
-                changes.add(f".{each.argval}")
-    return Statement(tuple(instructions), frozenset(loads), frozenset(stores), frozenset(changes))
+def _ancestors(node: ast.AST) -> Iterator[ast.AST]:
+    while hasattr(node, "parent"):
+        yield (node := _parent(node))
 
 
-def _loads(instructions: Sequence[dis.Instruction]) -> list[str]:
-    names: list[str] = []
-    for each in instructions:
-        if each.opname in _LOADS_OF_ATTRIBUTES:
-            names.append(f".{each.argval}")
-        elif each.opname.startswith(_LOADS):
-            names += _names(each)
-        elif each.opname == "STORE_FAST_LOAD_FAST":
-            names += _names(each)[1:]
-    return names
+def _start(node: ast.expr) -> tuple[int, int]:
+    return node.lineno, node.col_offset
 
 
-def _names(instruction: dis.Instruction) -> tuple[str, ...]:
-    """Python 3.13 joins two instructions into one."""
-    names = instruction.argval
-    return names if isinstance(names, tuple) else (names,)
+def _end(node: ast.AST) -> tuple[int, int]:
+    return vars(node)["end_lineno"], vars(node)["end_col_offset"]

@@ -9,14 +9,15 @@ from typing import Any
 import torch
 
 from fxdraw.capture.methods.run.builder import GraphBuilder, new_view, results_of, tensors_in
-from fxdraw.capture.methods.run.outside import Outside
-from fxdraw.capture.methods.run.recorder import Recorder
+from fxdraw.capture.methods.run.recorder import Recorder, Tape
 from fxdraw.capture.methods.run.spelling import Spelled, spell_function
 from fxdraw.graph.ops import Op, table
 from fxdraw.graph.values import Ref
 
 #: Switches the recording modes on, which torch switches off within such an op.
 Watching = Callable[[], contextlib.AbstractContextManager[Any]]
+#: A profile measures each call within the functions of these. Any other op is one call to it.
+STEPPED_INTO = ("cond", "while_loop", "scan", "map_impl", "invoke_subgraph")
 
 
 def record_higher_order(
@@ -30,7 +31,7 @@ def record_higher_order(
             return tuple(map(wrapped, value))
         if not callable(value) or isinstance(value, torch._ops.OperatorBase):
             return value
-        functions.append(_RecordedFunction(value, recorder, watching))
+        functions.append(_RecordedFunction(value, recorder, watching, op.name() in STEPPED_INTO))
         return functions[-1]
 
     given = wrapped(args)
@@ -61,12 +62,21 @@ _OWN_LOOPS: dict[str, Callable[..., Any]] = {"cond": _cond, "while_loop": _while
 
 
 class _RecordedFunction:
-    """Stands in for a function that an op calls. Its first call is recorded."""
+    """Stands in for a function that an op calls. Its first call gives the graph.
+
+    Args:
+        is_observed: Whether the run's observer sees its calls, the later ones too.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], recorder: Recorder, watching: Watching
+        self,
+        function: Callable[..., Any],
+        recorder: Recorder,
+        watching: Watching,
+        is_observed: bool,
     ) -> None:
         self._function, self._recorder, self._watching = function, recorder, watching
+        self._observer = recorder.tape.observer if is_observed else None
         self.builder: GraphBuilder | None = None
         self._first_args: tuple[Any, ...] | None = None
         self.__name__ = getattr(function, "__name__", "function")
@@ -75,19 +85,29 @@ class _RecordedFunction:
         return self.__name__
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._first_args is not None:
+        if self._first_args is None:
+            self._first_args = args
+            result, self.builder = self._record(args, kwargs)
+            return result
+        if self._observer is None:
             return self._function(*args, **kwargs)
-        self._first_args, recorder = args, self._recorder
+        graphs = len(self._recorder.finished)
+        result, again = self._record(args, kwargs)
+        again.repeats = self.builder
+        del self._recorder.finished[graphs:]
+        return result
+
+    def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, GraphBuilder]:
+        recorder, outer = self._recorder, self._recorder.tape
         args = tuple(new_view(arg) if isinstance(arg, torch.Tensor) else arg for arg in args)
-        outer = recorder.builder, recorder.outside
-        builder = GraphBuilder("", recorder.members, recorder.position, recorder.builder)
+        builder = GraphBuilder("", recorder.members, recorder.position, outer.builder)
         for index, arg in enumerate(args):
             inputs = tensors_in(arg) or [arg]
             for each in inputs:
                 name = builder.add_input(f"arg{index}", results_of(each))
                 if isinstance(each, torch.Tensor):
                     builder.bind(each, name)
-        recorder.builder, recorder.outside = builder, Outside(builder, recorder.position)
+        recorder.tape = Tape(builder, recorder.position, self._observer)
         try:
             with self._watching():
                 result = self._function(*args, **kwargs)
@@ -96,14 +116,14 @@ class _RecordedFunction:
             recorder.failure = None  # its node is of a graph that is never finished
             raise
         finally:
-            recorder.builder, recorder.outside = outer
-        self.builder = builder
-        return result
+            recorder.tape = outer
+        return result, builder
 
     def record_if_unused(self, siblings: list[_RecordedFunction]) -> None:
-        """Such as the branch that was not taken. It may well fail on these values."""
+        """Record a branch that was not taken. It is not measured, and may fail on these values."""
         known = [each._first_args for each in siblings if each._first_args is not None]
         if self._first_args is None and known:
+            self._observer = None
             with contextlib.suppress(Exception):
                 self(*known[0])
 

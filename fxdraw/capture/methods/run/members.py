@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -13,27 +11,23 @@ from torch import nn
 from fxdraw.capture.read.layers import read_layer
 from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.graph.model import Module, Tensor, Weight, WeightKind
+from fxdraw.graph.model import Module, Weight, WeightKind
 
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 
 
 class Members:
-    """Of the copy of one model. It holds each member, so that no other object gets its id.
+    """Names the parts of one model's copy. It holds each, so that no other object gets its id."""
 
-    Args:
-        may_freeze: Tells which parameters are to need no gradient, so that autograd keeps no
-            activations. It must be false for any that is no copy.
-    """
-
-    def __init__(self, root: nn.Module, may_freeze: Callable[[torch.Tensor], bool]) -> None:
-        self._root, self._may_freeze = root, may_freeze
+    def __init__(self, root: nn.Module) -> None:
+        self._root = root
         self._paths: dict[int, tuple[nn.Module, str]] = {}
         self._tensors: dict[int, tuple[torch.Tensor, str, WeightKind]] = {}
+        #: The id and the kind of each weight that a module has registered, by its path.
+        self._registered: dict[str, tuple[int, WeightKind]] = {}
         self._layers: dict[int, tuple[Module, tuple[Weight, ...]]] = {}
         self._descriptions: dict[tuple[type, str], Module] = {}
         self._functions: set[int] = set()
-        self._frozen: set[str] = set()
         self._reader = WeightReader()
         self._constants = 0
         self._register(root, "")
@@ -55,8 +49,8 @@ class Members:
     def layer(self, module: nn.Module, path: str) -> tuple[Module, tuple[Weight, ...]]:
         """What the node of a layer says of it."""
         if id(module) not in self._layers:
-            weights = map(self._as_it_was, self._reader.of_module(module, path))
-            self._layers[id(module)] = self._described(module), tuple(weights)
+            weights = self._reader.of_module(module, path)
+            self._layers[id(module)] = self._described(module), weights
         return self._layers[id(module)]
 
     def is_weight(self, tensor: torch.Tensor) -> bool:
@@ -67,18 +61,22 @@ class Members:
         return self.is_weight(tensor) or bool(self._search(tensor, running))
 
     def weight(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> Weight:
-        """For any tensor that is no input and no result."""
-        if id(tensor) not in self._tensors:
-            kind: WeightKind = "parameter" if isinstance(tensor, nn.Parameter) else "constant"
+        """Describe any tensor that is no input and no result."""
+        if id(tensor) in self._tensors:
+            _, path, kind = self._tensors[id(tensor)]
+        else:
+            kind = "parameter" if isinstance(tensor, nn.Parameter) else "constant"
             path = self._search(tensor, running)
+            if path in self._registered:  # it was loaded for this call, and must not be kept
+                identity, kind = self._registered[path]
+                return self._reader.weight(path.rpartition(".")[2], path, kind, tensor, identity)
             if not path:
                 path, self._constants = f"_tensor_constant{self._constants}", self._constants + 1
             self._tensors[id(tensor)] = tensor, path, kind
-        _, path, kind = self._tensors[id(tensor)]
         name = path.rpartition(".")[2]
         if name.isdecimal():  # an item of a list
             name = ".".join(path.split(".")[-2:])
-        return self._as_it_was(self._reader.weight(name, path, kind, tensor, id(tensor)))
+        return self._reader.weight(name, path, kind, tensor, id(tensor))
 
     def _described(self, layer: nn.Module) -> Module:
         """Most layers are like many others, and reading their settings is slow."""
@@ -92,11 +90,6 @@ class Members:
             self._descriptions[key] = read_layer(layer)
         return self._descriptions[key]
 
-    def _as_it_was(self, weight: Weight) -> Weight:
-        if weight.path not in self._frozen and weight.key not in self._frozen:
-            return weight
-        return dataclasses.replace(weight, tensor=_thawed(weight.tensor))
-
     def _register(self, outermost: nn.Module, prefix: str) -> None:
         for path, module in outermost.named_modules(prefix=prefix):
             self._paths.setdefault(id(module), (module, path))
@@ -108,16 +101,7 @@ class Members:
                 for name, tensor in table.items():
                     if tensor is not None:
                         self._tensors.setdefault(id(tensor), (tensor, _joined(path, name), kind))
-            with torch._C.DisableTorchFunction():  # or this would be recorded
-                self._freeze(module, path)
-
-    def _freeze(self, module: nn.Module, path: str) -> None:
-        for name, weight in module._parameters.items():
-            if weight is None or nn.parameter.is_lazy(weight):
-                continue
-            if weight.is_leaf and weight.requires_grad and self._may_freeze(weight):
-                weight.requires_grad_(False)
-                self._frozen.add(_joined(path, name))
+                        self._registered[_joined(path, name)] = id(tensor), kind
 
     def _search(self, wanted: object, running: Sequence[nn.Module]) -> str:
         """Its path among the plain attributes of the running modules, or else nothing."""
@@ -133,11 +117,6 @@ class Members:
         taken = {known for _, known in self._paths.values()}
         numbered = (f"{path}_{number}" for number in range(1, len(taken) + 2))
         return next(each for each in (path, *numbered) if each not in taken)
-
-
-@functools.lru_cache(1024)
-def _thawed(tensor: Tensor) -> Tensor:
-    return dataclasses.replace(tensor, requires_grad=True)
 
 
 def _attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:

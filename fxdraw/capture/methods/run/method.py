@@ -7,63 +7,75 @@ import dataclasses
 import sys
 import traceback
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from fxdraw.capture.attempt import MADE_UP_VALUES, ModelFailed
-from fxdraw.capture.call import Call, Flat, has_lazy_weights, labelled_outputs
+from fxdraw.capture.call import Call, labelled_outputs
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
-from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.capture.methods.run import torchscript
-from fxdraw.capture.methods.run.builder import items_of, results_of, tensors_in
-from fxdraw.capture.methods.run.data_flow import python_data
+from fxdraw.capture.methods.run.builder import TooManyNodes, items_of, tensors_in
+from fxdraw.capture.methods.run.gradients import SavedTensors, cut_history
+from fxdraw.capture.methods.run.inputs import CopiedCall
 from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.position import Position
+from fxdraw.capture.methods.run.python_values import python_data
 from fxdraw.capture.methods.run.recorder import Observer, Recorder
-from fxdraw.capture.methods.run.shortcuts import NeedsValues, Shortcuts
 from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
+from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site
-from fxdraw.garbage import collector_paused
-from fxdraw.graph.model import ASSUMED, Graph, Program
+from fxdraw.errors import InputError
+from fxdraw.graph.model import ASSUMED, Graph, Node, Program
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
+from fxdraw.render import limits
 
 _MAX_PLACES = 3
 
 
+@dataclass(frozen=True)
+class RunOptions:
+    #: Whether autograd is on and keeps all activations, as a gradient within the model may need.
+    keeps_activations: bool = False
+    #: What each element of a meta tensor is taken to be, if the model asks.
+    stand_in: int = 1
+
+
 def by_running(call: Call, name: str) -> Program:
-    """Whatever the model does on these inputs.
+    """Record what the model does on these inputs. It is called again only if it raised.
 
     Raises:
         ModelFailed: The model raised.
     """
-    try:
-        with contextlib.suppress(NeedsValues):
-            return run_once(call, name, may_skip=True)
-        return run_once(call, name)
-    except ModelFailed as failed:
-        options = second_try(failed)
-        if options:
-            with contextlib.suppress(ModelFailed):
-                return run_once(call, name, **options)
-        if not failed.is_on_meta and runs_unwatched(call):
-            raise failed.error from None  # the recording is to blame, so another method may work
-        raise
+    with Progress() as progress:
+        try:
+            return run_once(call, name, progress=progress)
+        except ModelFailed as failed:
+            if options := second_try(failed):
+                try:
+                    return run_once(call, name, options, progress=progress)
+                except ModelFailed:
+                    if options.keeps_activations:  # then the first error was fxdraw's own
+                        raise
+            if not failed.is_on_meta and runs_unwatched(call):
+                raise failed.error from None  # the recording is to blame, and not the model
+            raise failed
 
 
-def second_try(failed: ModelFailed) -> dict[str, Any]:
-    """The options of `run_once` with which it may work. Empty if there are none."""
-    if "grad" in str(failed.error):  # it may take gradients of its own weights
-        return {"freeze": False}
-    return {"stand_in": 0} if failed.follows_an_assumption else {}
+def second_try(failed: ModelFailed) -> RunOptions | None:
+    """Return the options with which the run may work, if there are any."""
+    if failed.lacked_autograd:
+        return RunOptions(keeps_activations=True)
+    return RunOptions(stand_in=0) if failed.follows_an_assumption else None
 
 
 def runs_unwatched(call: Call) -> bool:
     with contextlib.suppress(Exception), isolated() as sandbox:
-        flat = Flat(call, sandbox)
-        flat.run(*flat.inputs)
+        sandbox.is_real_run = True
+        CopiedCall(call, sandbox).run()
         return True
     return False
 
@@ -71,102 +83,104 @@ def runs_unwatched(call: Call) -> bool:
 def run_once(
     call: Call,
     name: str,
+    options: RunOptions | None = None,
     *,
-    may_skip: bool = False,
-    freeze: bool = True,
-    stand_in: int = 1,
     observer: Observer | None = None,
+    progress: Progress | None = None,
 ) -> Program:
-    """One try, without the second tries of `by_running`.
-
-    Args:
-        may_skip: Whether to leave out heavy ops. If that will not do, it raises NeedsValues.
-        freeze: Whether to run with no weight that needs a gradient.
-        stand_in: What each element of a meta tensor is taken to be, if the model asks.
-    """
-    # A real run needs the collector, since a cycle of the model's may hold an activation.
-    collecting = collector_paused() if call.given_tensors else contextlib.nullcontext()
-    with isolated(guarded=False) as sandbox, collecting:
-        with collector_paused():
-            flat = Flat(call, sandbox)
-        _set_up_lazy_layers(flat, sandbox)
-        members = Members(flat.owner, lambda weight: freeze and sandbox.is_copy(weight))
-        meta = MetaDevice(sandbox.storages, stand_in)
-        recorder = Recorder(name, members, Position(sys._getframe(), flat.inputs), meta)
-        shortcuts = Shortcuts(sandbox.storages, are_allowed=may_skip)
-        watcher = Watcher(recorder, sandbox.storages, shortcuts)
+    """Call a copy of the model, without the second try of `by_running`."""
+    options = options or RunOptions()
+    has_gradients = options.keeps_activations or torch.is_grad_enabled()
+    with isolated(guarded=False) as sandbox:
+        sandbox.is_real_run = not call.given_tensors
+        copy = CopiedCall(call, sandbox)
+        position = Position(sys._getframe(), [tensor for _, tensor in copy.inputs])
+        meta = MetaDevice(sandbox.storages, options.stand_in)
+        recorder = Recorder(name, Members(copy.owner), position, meta, observer, progress)
+        saved = SavedTensors(sandbox.storages, keeps_all=options.keeps_activations)
+        watcher, builder = Watcher(recorder, sandbox, saved), recorder.tape.builder
         sandbox.guard = watcher.guard
-        _add_inputs(recorder, flat, call)
+        inputs = copy.add_inputs(builder, meta.values)
         if observer:
-            recorder.observer = observer
-            observer.begin(sandbox, flat.inputs)
+            observer.begin(sandbox, position, inputs)
         try:
-            with watcher.watching(), whole_ops(call.model):
-                result = flat.function(*flat.call.args, **flat.call.kwargs)
+            with torch.set_grad_enabled(has_gradients), watcher.watching(), whole_ops(call.model):
+                result = copy.run()
+        except TooManyNodes:
+            raise _too_many_nodes(name) from None
         except Exception as error:
-            if shortcuts.were_taken:
-                raise NeedsValues from None
-            raise _failure(recorder, flat, sandbox, error) from None
-        if shortcuts.is_spoiled:
-            raise NeedsValues
+            raise _failure(recorder, copy, sandbox, error, saved) from None
+        finally:
+            saved.drop()
+            cut_history(builder.living_results())
+        output = _add_output(recorder, result)
         if observer:
-            observer.end(result)
+            observer.end(result, output)
+        copy.join_written_inputs(builder, sandbox.guard.written)
+        return _program(recorder, copy, sandbox)
+
+
+def _too_many_nodes(name: str) -> InputError:
+    return InputError(
+        f"The run of {name} was stopped at {limits.MAX_NODES:,} nodes, which is all that fxdraw "
+        "draws. Give inputs with fewer steps, or draw one submodule."
+    )
+
+
+def _add_output(recorder: Recorder, result: Any) -> str:
+    with recorder.lock:
         outputs = labelled_outputs(result) + list(_outputs_outside_torch(recorder, result))
-        recorder.add_output(tuple(t for _, t in outputs), tuple(label for label, _ in outputs))
-        return _program(recorder, flat, sandbox)
+        return recorder.add_output(
+            tuple(t for _, t in outputs), tuple(label for label, _ in outputs)
+        )
 
 
 def _outputs_outside_torch(recorder: Recorder, result: Any) -> Iterator[tuple[str, Ref]]:
-    """The numbers, arrays, texts and lists of those that the model returns."""
+    """Yield the numbers, arrays, texts and lists of those that the model returns."""
     parts = [("", result)]
     if isinstance(result, dict | tuple):
         parts = [(f"[{key}]", item) for key, item in items_of(result)]
-    for path, value in parts:
-        is_data = isinstance(value, str | list) or python_data(value)
-        if (
-            is_data
-            and not tensors_in(value)
-            and (source := recorder.outside.source_of_output(value))
-        ):
+    data = [(path, value) for path, value in parts if _is_python_data(value)]
+    for path, value in data:
+        if source := recorder.tape.outside.source_of_output(value, is_alone=len(data) == 1):
             yield output_label(path), source
 
 
-def _set_up_lazy_layers(flat: Flat, sandbox: Sandbox) -> None:
-    if has_lazy_weights(flat.owner):
-        # If it fails, the recorded run will say why.
-        with contextlib.suppress(Exception), sandbox.guard, torch.no_grad():
-            flat.run(*sandbox.copy_inputs(flat.inputs))
+def _is_python_data(value: Any) -> bool:
+    return bool(isinstance(value, str | list) or python_data(value)) and not tensors_in(value)
 
 
-def _add_inputs(recorder: Recorder, flat: Flat, call: Call) -> None:
-    for label, tensor in zip(flat.input_labels, flat.inputs):
-        recorder.builder.bind(tensor, recorder.builder.add_input(label, results_of(tensor)))
-    with unobserved():
-        for tensor, given in zip(flat.inputs, call.given_tensors):
-            if tensor.is_meta and not given.is_meta and type(given) is torch.Tensor:
-                recorder.meta.values.learn(tensor, given, is_assumed=False)
-
-
-def _failure(recorder: Recorder, flat: Flat, sandbox: Sandbox, error: Exception) -> ModelFailed:
+def _failure(
+    recorder: Recorder, copy: CopiedCall, sandbox: Sandbox, error: Exception, saved: SavedTensors
+) -> ModelFailed:
     note_failure_in_python(recorder, error)
     assert recorder.failure
-    node = recorder.failure.node
+    node, builder = recorder.failure.node, recorder.tape.builder
     if node.target == "raise":  # by now the frames that raised are in the traceback alone
         lines = traceback.walk_tb(error.__traceback__)
         stack = tuple(site for f, line in lines if (site := call_site(f.f_code, line)))
         node = dataclasses.replace(node, stack=stack, source=stack[-1].source if stack else None)
-    name = recorder.builder.free_name(node.name)
-    recorder.builder.add(dataclasses.replace(node, name=name))
-    is_on_meta = any(tensor.is_meta for tensor in flat.inputs)
-    program = _program(recorder, flat, sandbox)
-    return ModelFailed(recorder.failure.error, program, name, is_on_meta=is_on_meta)
+    name = builder.free_name(node.name)
+    builder.nodes[name] = dataclasses.replace(node, name=name)
+    return ModelFailed(
+        recorder.failure.error,
+        _program(recorder, copy, sandbox),
+        name,
+        is_on_meta=any(tensor.is_meta for _, tensor in copy.inputs),
+        lacked_autograd=saved.were_missed or _asked_for_a_gradient(node, error),
+    )
 
 
-def _program(recorder: Recorder, flat: Flat, sandbox: Sandbox) -> Program:
-    root, name = recorder.builder.graph(), recorder.builder.name
+def _asked_for_a_gradient(node: Node, error: Exception) -> bool:
+    """Return whether it needs the gradients that were switched off for the run."""
+    return not torch.is_grad_enabled() and "grad" in f"{node.name} {error}"
+
+
+def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox) -> Program:
+    root, name = recorder.tape.builder.graph(), recorder.name
     notes = ["Recorded from one run: only the path that these inputs took."]
-    if torchscript.has_torchscript(flat.owner):
-        scoped = torchscript.with_inner_scopes(root, flat.owner)
+    if torchscript.has_torchscript(copy.owner):
+        scoped = torchscript.with_inner_scopes(root, copy.owner)
         if scoped != root:
             notes.append(torchscript.NOTE)
         root = scoped

@@ -1,28 +1,29 @@
 """Data that leaves torch, as through `.item()` or NumPy, and the calls by which it comes back.
 
-Nothing watches Python's own arithmetic. So a call that takes a number or an array gets an edge from
-each exit that the variables in its expression can be traced to. In doubt, there is an edge.
+Nothing watches Python's own arithmetic. A float, list or array is known by its identity. Any other
+number is followed back through the syntax trees of the running functions, to the exits that it can
+have come from. Where that leaves doubt, the edge is unsure.
 """
 
 from __future__ import annotations
 
+import ast
+import functools
+import inspect
 import numbers
-import weakref
-import zlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import FrameType
+from types import CodeType
 from typing import Any
 
-import torch
-
-from fxdraw.capture.isolation.storages import storage_of, unobserved
 from fxdraw.capture.methods.run import data_flow
 from fxdraw.capture.methods.run.builder import GraphBuilder, array_text, is_array
+from fxdraw.capture.methods.run.data_flow import Route, function_around
 from fxdraw.capture.methods.run.position import ActiveCall, Position
-from fxdraw.capture.user_code import is_users
-from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result
+from fxdraw.capture.methods.run.python_values import UNKNOWN, may_carry_data, python_data, value_of
+from fxdraw.capture.user_code import is_users, running_expression
+from fxdraw.graph.model import MAYBE_THROUGH_PYTHON, THROUGH_PYTHON, Result
 from fxdraw.graph.values import Ref
 
 #: The functions that give Python a tensor's values.
@@ -32,207 +33,293 @@ EXITS = frozenset(
 )
 #: More floats than this get one edge together, where they can be traced.
 _MAX_SEPARATE = 4
-_WRITES_FIRST = Effects(writes=(0,), aliases=(Alias("", 0),))
+#: The nodes that a value may come from, each with whether that is sure.
+Sources = dict[str, bool]
+#: The expressions, innermost first, that were running in the functions which an exit has left.
+_Way = tuple[ast.AST | CodeType, ...]
 
 
 @dataclass
-class _Exits:
-    """The nodes of the exits within one statement. A use joins several into one."""
+class Exits:
+    """The nodes of the exits at one place in the code. A use joins several into one."""
 
     #: Since the last use, and ever.
     latest: list[str] = field(default_factory=list)
     every: list[str] = field(default_factory=list)
     is_used: bool = False
-    #: Of the instructions that led to them, each with whether it was the exit itself.
-    offsets: dict[int, bool] = field(default_factory=dict)
 
-    def add(self, names: list[str]) -> None:
+    def add(self, name: str) -> None:
         if self.is_used:
             self.latest = []
-        self.latest += names
-        self.every += names
+        self.latest.append(name)
+        self.every.append(name)
         self.is_used = False
 
 
 @dataclass
-class _Shared:
-    """Memory that both a tensor and an array have."""
+class _Frame:
+    """A running function of the user's, together with its comprehensions."""
 
-    node: str
-    checksum: int
-    #: Those through which the array left torch.
-    exits: list[_Exits]
+    level: ActiveCall
+    #: The expression that it is evaluating or, without its source, all of its code.
+    node: ast.AST | CodeType
+    variables: Mapping[str, Any]
+
+
+@dataclass
+class _Wanted:
+    """Data whose source is sought in the function around the one that has it."""
+
+    #: The variable that has it. Empty for the arguments of the recorded call itself.
+    name: str
+    #: Empty if it is not known.
+    data: list[Any]
+    route: Route
+    #: False for a variable of a closure.
+    is_argument: bool = True
 
 
 class Outside:
-    """For one graph."""
+    """Tracks the values that leave torch and come back, within one graph.
+
+    Attributes:
+        arrays: The exits that gave an array, or DLPack's capsule.
+    """
 
     def __init__(self, builder: GraphBuilder, position: Position) -> None:
         self._builder, self._position = builder, position
-        self._exits: dict[tuple[ActiveCall, data_flow.Statement], _Exits] = defaultdict(_Exits)
-        self._within: dict[ActiveCall, list[str]] = defaultdict(list)
-        #: By what other functions see too: attributes, and variables of an enclosing function.
-        self._stored: dict[str, _Exits] = {}
-        #: A float, list or array is one object wherever it goes. It is kept, and so is its id.
-        self._objects: dict[int, tuple[object, str]] = {}
-        self._arrays = _Exits()
-        self._shared: weakref.WeakKeyDictionary[Any, _Shared] = weakref.WeakKeyDictionary()
-        builder.from_outside = self._stray_tensor
+        self.arrays = Exits()
+        self._exits: dict[ActiveCall, dict[ast.AST | CodeType, dict[_Way, Exits]]] = {}
+        #: By the way on which they left the model's own function.
+        self._returned: dict[_Way, Exits] = defaultdict(Exits)
+        #: What other functions see too: attributes, objects, and variables of an outer function.
+        self._stored: dict[Hashable, Exits] = defaultdict(Exits)
+        #: The expressions that gave tensors, since the first exit of their module's call.
+        self._gave_tensors: set[ast.AST] = set()
+        #: A float or list is one object wherever it goes.
+        self._objects: dict[int, str] = {}
+        #: The objects whose ids are keys, so that those ids stay their own.
+        self._kept: list[object] = []
 
-    def note_exit(self, name: str, tensor: torch.Tensor, value: Any) -> None:
-        """`value` is what the node of that name gave Python."""
-        innermost = next(self._frames(), None)
-        if isinstance(value, bool) and innermost and data_flow.is_branching(innermost[1]):
-            return
-        noted = self._note_in_frames([name], is_direct=True)
+    def note_exit(self, name: str, value: Any, *, is_test: bool) -> list[Exits]:
+        """Note what a node gave Python, and return the places at which it is now listed.
+
+        Args:
+            is_test: Python asked for a truth value, most likely just to choose its way.
+        """
+        if is_test and not _keeps_the_truth_value(next(self._frames(), None)):
+            return []
+        noted: list[Exits] = []
         if isinstance(value, float | list):
-            self._objects[id(value)] = value, name
-        elif not isinstance(value, numbers.Number):  # an array, or DLPack's capsule
-            self._arrays.add([name])
-            self.note_shared(tensor, [*noted, self._arrays])
-
-    def note_shared(self, tensor: torch.Tensor, exits: list[_Exits]) -> None:
-        """An array has the tensor's memory, so a write to either changes both."""
-        if tensor.is_cpu and (storage := storage_of(tensor)) is not None:
-            node = self._builder.operand(tensor).node
-            self._shared[storage] = _Shared(node, _checksum(storage), exits)
-
-    def source_of_output(self, value: Any) -> Ref | None:
-        """For a result of the model that is no tensor."""
-        if id(value) in self._objects:
-            return Ref(self._objects[id(value)][1])
-        names = self._within[self._position.levels[0]]
-        return Ref(self._joined(_Exits(every=names), every=True)) if names else None
-
-    def note_return(self, level: ActiveCall, result: Any) -> None:
-        """After a module's call. If it returns only tensors, its exits end with it."""
-        names = self._within.pop(level, [])
-        if names and data_flow.python_data(result):
-            self._note_in_frames(names, is_direct=False)
-
-    def _note_in_frames(self, names: list[str], *, is_direct: bool) -> list[_Exits]:
-        current, noted = self._position.levels[-1], []
-        self._within[current] += names
-        for level, frame in self._frames():
-            if level is not current:
-                break
-            statement = data_flow.statement_at(frame)
-            exits = self._exits[level, statement]
-            exits.add(names)
-            exits.offsets[data_flow.offset_at(frame)], is_direct = is_direct, False
-            noted.append(exits)
-            for name in statement.stores:
-                if name.startswith(".") or name in frame.f_code.co_freevars:
-                    self._stored[name] = exits
+            self._objects[id(value)] = name
+            self._kept.append(value)
+        elif not isinstance(value, numbers.Number):
+            noted.append(self.arrays)
+        way: _Way = ()
+        for frame in self._frames():
+            by_way = self._exits.setdefault(frame.level, {}).setdefault(frame.node, {})
+            noted.append(by_way.setdefault(way, Exits()))
+            way += (frame.node,)
+            if isinstance(frame.node, ast.AST):
+                noted += (self._stored[key] for key in self._keys_of_stores(frame, frame.node))
+                if not _can_be_returned(frame.node):
+                    break
+        else:
+            noted.append(self._returned[way])
+        for exits in noted:
+            exits.add(name)
         return noted
 
-    def sources(self, arguments: Any, *, is_array_data: bool = False) -> list[Ref]:
-        """The exits that the Python data among a call's arguments may come from.
+    def note_tensor_result(self) -> None:
+        """Note that the running expression gives tensors, so that no number passes through it."""
+        if self._position.levels[-1] in self._exits:
+            frame = next(self._frames(), None)
+            if frame and isinstance(frame.node, ast.AST):
+                self._gave_tensors.add(frame.node)
+
+    def sources(self, arguments: Any, *, is_array_data: bool = False) -> Sources:
+        """Find the exits that the Python data among a call's arguments may come from.
 
         Args:
             is_array_data: The call makes a tensor from data that is not among `arguments`.
         """
-        if not self._exits:
-            return []
-        data = data_flow.python_data(arguments)
-        if not data and not is_array_data:
-            return []
-        names = [ref.node for ref in self.sources_by_identity(data)]
-        if len(names) > _MAX_SEPARATE:
-            names = list(self._traced(data)) or names
-        elif len(names) < len(data) or is_array_data:
-            names += self._traced(data)
-        if not names and self._arrays.every and (is_array_data or any(map(is_array, data))):
-            names = [] if self._arrays.is_used else [self._joined(self._arrays, every=False)]
-        return [Ref(name) for name in dict.fromkeys(names)]
+        if not self._exits and not self._objects:
+            return {}
+        data = python_data(arguments)
+        found = self.sources_by_identity(data)
+        others = [each for each in data if id(each) not in self._objects]
+        if len(found) > _MAX_SEPARATE:
+            found = self._traced(data) or found
+        elif others or is_array_data:
+            found = self._traced([] if is_array_data else others) | found
+        takes_an_array = is_array_data or any(map(is_array, data))
+        if not found and takes_an_array and self.arrays.every and not self.arrays.is_used:
+            found = {self.joined(self.arrays, is_summed=False): False}
+        return found
 
-    def sources_by_identity(self, values: list[Any]) -> list[Ref]:
-        return [Ref(self._objects[id(each)][1]) for each in values if id(each) in self._objects]
+    def sources_by_identity(self, values: list[Any]) -> Sources:
+        return {self._objects[id(each)]: True for each in values if id(each) in self._objects}
 
-    def note_writes(self, tensors: list[torch.Tensor], writer: str | None = None) -> None:
-        """Call it before tensors are read, and with `writer` after a node may have changed them."""
-        if not self._shared:
-            return
-        for storage in {storage_of(tensor) for tensor in tensors} & set(self._shared):
-            assert storage is not None
-            shared, checksum = self._shared[storage], _checksum(storage)
-            if checksum != shared.checksum and writer:
-                for exits in shared.exits:
-                    exits.latest.append(writer)
-                    exits.every.append(writer)
-            elif checksum != shared.checksum and self._arrays.every:
-                arrays = self._joined(self._arrays, every=True)
-                self._add("write", [shared.node, arrays], _WRITES_FIRST)
-            shared.checksum = checksum
+    def source_of_output(self, value: Any, *, is_alone: bool) -> Ref | None:
+        """Return the node of a result of the model that is no tensor, if it has one.
 
-    def _stray_tensor(self, results: tuple[Result, ...]) -> str | None:
-        """`frombuffer` and `from_dlpack` make a tensor without any call that can be watched."""
-        sources = self.sources((), is_array_data=True) if self._arrays.every else []
-        if not sources:
-            return None
-        return self._add("python", [ref.node for ref in sources], results=results)
+        Args:
+            is_alone: The model returns no other such result.
+        """
+        if id(value) in self._objects:
+            return Ref(self._objects[id(value)])
+        found = self._sources_on_ways(self._returned, Route(is_summed=True), is_whole=is_alone)
+        if list(found.values()) == [True]:
+            return Ref(next(iter(found)))
+        return Ref(self._builder.add_outside("python", (), keywords_of(found))) if found else None
 
-    def _frames(self) -> Iterator[tuple[ActiveCall, FrameType]]:
-        for level, frame in self._position.frames():
-            file = frame.f_code.co_filename
-            if is_users(file) or file == "<string>":
-                yield level, frame
-
-    def _traced(self, data: list[Any]) -> Iterator[str]:
-        for level, frame in self._frames():
-            found = data_flow.dependencies_of(frame)
-            own = self._exits.get((level, found.statement))
-            if own and _may_feed(own, found, data):
-                yield self._joined(own, every=False)
-            for statement, every in found.earlier.items():
-                if exits := self._exits.get((level, statement)):
-                    yield self._joined(exits, every=every)
-            for name in sorted(found.names & self._stored.keys()):
-                yield self._joined(self._stored[name], every=True)
-            if not found.reads_a_parameter:
-                return
-
-    def _joined(self, exits: _Exits, *, every: bool) -> str:
-        """One node for them all, which keeps the edges of a long loop as few as its turns."""
-        names = exits.every if every else exits.latest
+    def joined(self, exits: Exits, *, is_summed: bool) -> str:
+        """Make one node of several, which keeps the edges of a long loop as few as its turns."""
+        names = exits.every if is_summed else exits.latest
         if len(names) > 1:
-            names[:] = [self._add("python", names)]
+            names[:] = [self._builder.add_outside("python", tuple(map(Ref, names)))]
         exits.is_used = True
         return names[0]
 
-    def _add(
-        self,
-        target: str,
-        operands: list[str],
-        effects: Effects | None = None,
-        results: tuple[Result, ...] = (),
-    ) -> str:
-        scopes, stack = self._position.here()
-        name, args = self._builder.free_name(target), tuple(map(Ref, operands))
-        properties: Any = {
-            "scopes": scopes,
-            "stack": stack,
-            "effects": effects,
-            "flags": (OUTSIDE,),
-        }
-        return self._builder.add(
-            Node(name, "call_function", target, args, (), results, **properties)
+    def _frames(self) -> Iterator[_Frame]:
+        """Yield the user's running functions, innermost first."""
+        inner: _Frame | None = None
+        for level, frame in self._position.frames():
+            code = frame.f_code
+            if not is_users(code.co_filename) and code.co_filename != "<string>":
+                continue
+            node = running_expression(frame) or code
+            own = frame.f_locals
+            if inner and _are_one_function(inner.node, node):
+                node, own = inner.node, {**own, **inner.variables}
+            elif inner:
+                yield inner
+            inner = _Frame(level, node, own)
+            if not code.co_name.endswith(("comp>", "<genexpr>")):
+                yield _Frame(level, node, ChainMap(own, frame.f_globals, frame.f_builtins))
+                inner = None
+
+    def _keys_of_stores(self, frame: _Frame, node: ast.AST) -> Iterator[Hashable]:
+        """Yield the keys in `_stored` of whatever the running function may put a value into."""
+        for assignment in _assignments_of(node):
+            target = assignment.target
+            if isinstance(target, ast.Name) and target.id in function_around(node).outer_names:
+                yield target.id
+            elif isinstance(target, ast.Attribute):
+                self._kept.append(owner := value_of(target.value, frame.variables))
+                yield id(owner), target.attr
+            changed = UNKNOWN if assignment.replaces else value_of(target, frame.variables)
+            is_local = isinstance(target, ast.Name) and not function_around(
+                node
+            ).comes_from_outside(target)
+            if (isinstance(changed, list | dict | set) or is_array(changed)) and not is_local:
+                self._kept.append(changed)
+                yield id(changed)
+
+    def _traced(self, data: list[Any]) -> Sources:
+        """Follow the running call's data back. Empty data stands for all of its arguments."""
+        found: Sources = {}
+        if not self._stored and not any(level in self._exits for level in self._position.levels):
+            return found
+        wanted = [_Wanted("", data, Route())]
+        for depth, frame in enumerate(self._frames()):
+            if isinstance(frame.node, CodeType):
+                wanted = self._search_without_source(frame, frame.node, wanted, found)
+            else:
+                wanted = self._search(frame, frame.node, wanted, found)
+            # One call may hold an exit and its use, as that of a TorchScript function does.
+            own = self._exits.get(frame.level, {}).get(frame.node, {}).get(())
+            if own and not depth and any(isinstance(each, float) for each in data):
+                found.setdefault(self.joined(own, is_summed=False), False)
+            if not wanted:
+                break
+        return found
+
+    def _search(
+        self, frame: _Frame, call: ast.AST, wanted: list[_Wanted], found: Sources
+    ) -> list[_Wanted]:
+        """Add the exits that flow into a call, and return what comes from the function's caller."""
+        function, exits = function_around(call), self._exits.get(frame.level, {})
+        starts = [
+            start for each in wanted for start in _expressions_for(each, call, frame.variables)
+        ]
+        from_outside: dict[str, _Wanted] = {}
+        for node, route in function.sources(starts, self._carrier_test(frame)).items():
+            new = self._sources_on_ways(exits.get(node, {}), route)
+            for key in self._keys_read(node, frame):
+                new[self.joined(self._stored[key], is_summed=not isinstance(key, tuple))] = False
+            for name, is_sure in new.items():
+                found[name] = found.get(name, False) or is_sure
+            if isinstance(node, ast.Name) and function.comes_from_outside(node):
+                is_given = node.id in function.parameters
+                data = python_data(frame.variables.get(node.id))
+                from_outside[node.id] = _Wanted(node.id, data, route, is_argument=is_given)
+        return list(from_outside.values())
+
+    def _search_without_source(
+        self, frame: _Frame, code: CodeType, wanted: list[_Wanted], found: Sources
+    ) -> list[_Wanted]:
+        """Take any number but a constant of the code to come from any of the function's exits."""
+        constants = set(map(id, python_data(code.co_consts)))
+        if all(each.data and constants.issuperset(map(id, each.data)) for each in wanted):
+            return []
+        unsure = Route(is_summed=True, is_sure=False)
+        for name in self._sources_on_ways(self._exits.get(frame.level, {}).get(code, {}), unsure):
+            found.setdefault(name, False)
+        given = inspect.getargs(code)
+        names = filter(None, [*given.args, given.varargs, given.varkw])
+        values = {name: python_data(frame.variables.get(name)) for name in names}
+        return [_Wanted(name, data, unsure) for name, data in values.items() if data]
+
+    def _carrier_test(self, frame: _Frame) -> Callable[[ast.AST], bool]:
+        def carries(node: ast.AST) -> bool:
+            if node in self._gave_tensors:
+                return False
+            return may_carry_data(value_of(node, frame.variables))
+
+        return carries
+
+    def _keys_read(self, node: ast.AST, frame: _Frame) -> list[Hashable]:
+        if not self._stored or not isinstance(node, ast.Name | ast.Attribute):
+            return []
+        own: Hashable = (
+            node.id
+            if isinstance(node, ast.Name)
+            else (id(value_of(node.value, frame.variables)), node.attr)
         )
+        return [key for key in (own, id(value_of(node, frame.variables))) if key in self._stored]
+
+    def _sources_on_ways(
+        self, by_way: dict[_Way, Exits], route: Route, *, is_whole: bool = False
+    ) -> Sources:
+        """Keep the exits whose value each function on their way can have returned.
+
+        Args:
+            is_whole: All that the last of those functions returned is taken.
+        """
+        found: Sources = {}
+        for way, exits in by_way.items():
+            routes = [route, *(self._route_to_result(node, is_whole) for node in way)]
+            if all(routes):
+                is_summed = any(each and each.is_summed for each in routes)
+                name = self.joined(exits, is_summed=is_summed)
+                found[name] = all(each and each.is_sure for each in routes)
+        return found
+
+    def _route_to_result(self, node: ast.AST | CodeType, is_whole: bool) -> Route | None:
+        if isinstance(node, CodeType):
+            return Route(is_sure=False)
+        function = function_around(node)
+        starts = [(each, Route(is_picked=not is_whole)) for each in function.results]
+        return function.sources(starts, lambda each: each not in self._gave_tensors).get(node)
 
 
-def _may_feed(exits: _Exits, found: data_flow.Dependencies, data: list[Any]) -> bool:
-    """For exits within the call's own statement. `block(x) * 2` takes nothing from `block`'s."""
-    within = [is_direct for offset, is_direct in exits.offsets.items() if offset in found.offsets]
-    if found.offset in exits.offsets and any(isinstance(each, float) for each in data):
-        return True  # within one call, as of a TorchScript function
-    constants = found.statement.constants
-    are_literals = bool(data) and all(any(each is c for c in constants) for each in data)
-    return any(within) or (bool(within) and not are_literals)
-
-
-def _checksum(storage: torch.UntypedStorage) -> int:
-    with unobserved():
-        return zlib.crc32(torch.empty(0, dtype=torch.uint8).set_(storage).numpy().data)
+def keywords_of(sources: Sources) -> dict[str, list[Ref]]:
+    """Return the keywords by which a node lists the sources of its constants."""
+    sure = [Ref(name) for name, is_sure in sources.items() if is_sure]
+    unsure = [Ref(name) for name, is_sure in sources.items() if not is_sure]
+    keywords = {THROUGH_PYTHON: sure, MAYBE_THROUGH_PYTHON: unsure}
+    return {key: refs for key, refs in keywords.items() if refs}
 
 
 def results_of_exit(value: Any) -> tuple[Result, ...]:
@@ -243,3 +330,63 @@ def results_of_exit(value: Any) -> tuple[Result, ...]:
     if isinstance(value, numbers.Number):
         return (Result("", str(value)),)
     return (Result("", array_text(value).strip("<>")),) if is_array(value) else ()
+
+
+def _keeps_the_truth_value(frame: _Frame | None) -> bool:
+    node = frame.node if frame else None
+    if isinstance(node, ast.Call):
+        return isinstance(node.func, ast.Name) and node.func.id in ("bool", "any", "all")
+    return isinstance(node, ast.UnaryOp)
+
+
+def _are_one_function(inner: ast.AST | CodeType, outer: ast.AST | CodeType) -> bool:
+    if isinstance(inner, CodeType) or isinstance(outer, CodeType):
+        return False
+    return function_around(inner) is function_around(outer)
+
+
+@functools.lru_cache(1024)
+def _can_be_returned(node: ast.AST) -> bool:
+    function = function_around(node)
+    return node in function.sources([(each, Route()) for each in function.results], lambda _: True)
+
+
+@functools.lru_cache(1024)
+def _assignments_of(node: ast.AST) -> list[data_flow.Assignment]:
+    """List the assignments that an expression's value may flow into."""
+    function = function_around(node)
+    return [
+        each
+        for each in function.assignments
+        if node in function.sources([(each.value, Route())], lambda _: True)
+    ]
+
+
+def _expressions_for(
+    wanted: _Wanted, call: ast.AST, variables: Mapping[str, Any]
+) -> list[tuple[ast.AST, Route]]:
+    """List the expressions in a function from which the data of its running call can have come."""
+    if not wanted.is_argument:
+        assignments = function_around(call).by_variable.get(wanted.name, ())
+        return [(each.value, wanted.route.unsure()) for each in assignments]
+    keywords = {each.arg: each.value for each in getattr(call, "keywords", ())}
+    if wanted.name in keywords:
+        return [(keywords[wanted.name], wanted.route)]
+    operands = _operands_with(wanted.data, call, variables)
+    is_in_doubt = bool(wanted.name) and len(operands) > 1
+    return [(each, wanted.route.unsure() if is_in_doubt else wanted.route) for each in operands]
+
+
+def _operands_with(data: list[Any], call: ast.AST, variables: Mapping[str, Any]) -> list[ast.AST]:
+    """List a call's operands that hold some data or, unless those hold it all, can compute it."""
+    unexplained = Counter(map(id, data))
+    holding, others = [], []
+    for operand in data_flow.operands_of(call):
+        value = value_of(operand, variables)
+        held = Counter(map(id, python_data(value)))
+        if not held.keys().isdisjoint(map(id, data)):
+            holding.append(operand)
+            unexplained -= held
+        elif may_carry_data(value) and not (held and data):
+            others.append(operand)
+    return holding if data and not unexplained else holding + others

@@ -5,7 +5,8 @@ from __future__ import annotations
 import collections
 import inspect
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ import torch
 import torch.utils.checkpoint
 from torch import nn
 
+from fxdraw.capture.isolation.process_state import is_autocast_on
 from fxdraw.capture.read.values import class_name
 from fxdraw.capture.user_code import call_site
 from fxdraw.graph.model import CallSite, Scope, Stack
@@ -46,17 +48,57 @@ class _CodePosition(NamedTuple):
     region: str
 
 
+class _Thread(threading.local):
+    """The calls that are under way in one thread, outermost first."""
+
+    levels: list[ActiveCall]
+    #: Without the model itself.
+    modules: list[nn.Module]
+
+
 class Position:
-    """Call `enter` and `leave` around each module. `frame` is the one that calls the model."""
+    """Tells each thread where it is. Call `enter` and `leave` around each module.
+
+    Args:
+        frame: The one that calls the model.
+    """
 
     def __init__(self, frame: FrameType, inputs: Any) -> None:
-        self.levels = [ActiveCall(frame, (), (), inputs, _autocast())]
-        #: Outermost first, without the model itself.
-        self.modules: list[nn.Module] = []
+        self._thread = _Thread()
+        self._thread.levels, self._thread.modules = (
+            [ActiveCall(frame, (), (), inputs, _autocast())],
+            [],
+        )
+        self._first_thread = self._thread.levels, self._thread.modules
         self._calls: collections.Counter[str] = collections.Counter()
         #: By a code's id and an offset in it.
         self._lines: dict[tuple[int, int], _CodePosition] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
+
+    @property
+    def levels(self) -> list[ActiveCall]:
+        return self._thread.levels
+
+    @property
+    def modules(self) -> list[nn.Module]:
+        return self._thread.modules
+
+    def branch(self) -> Callable[[], None]:
+        """Return a function with which another thread goes on from here.
+
+        In a thread that is not yet followed, "here" is the module that the first thread is in.
+        """
+        if hasattr(self._thread, "levels"):
+            (scopes, stack), modules = self.here(), list(self.modules)
+        else:
+            level, modules = self._first_thread[0][-1], list(self._first_thread[1])
+            scopes, stack = level.scopes, level.stack
+
+        def go_on() -> None:
+            self._thread.levels = [ActiveCall(None, scopes, stack, (), _autocast())]
+            self._thread.modules = list(modules)
+
+        return go_on
 
     def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> ActiveCall:
         scopes, stack = self.here()
@@ -145,7 +187,7 @@ def _region_of(code: CodeType) -> str:
 
 def _autocast() -> str:
     """Such as "autocast bfloat16", or empty."""
-    if not torch._C._is_any_autocast_enabled():
+    if not is_autocast_on():
         return ""
     dtypes = (torch.get_autocast_dtype(d) for d in _DEVICES if torch.is_autocast_enabled(d))
     return " ".join(["autocast", *(str(dtype).removeprefix("torch.") for dtype in dtypes)])

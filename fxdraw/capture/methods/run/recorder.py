@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,16 +22,29 @@ from fxdraw.capture.methods.run.builder import (
 )
 from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
-from fxdraw.capture.methods.run.outside import Outside, results_of_exit
+from fxdraw.capture.methods.run.outside import Outside, Sources, keywords_of, results_of_exit
 from fxdraw.capture.methods.run.position import Position
-from fxdraw.capture.methods.run.spelling import Spelled
+from fxdraw.capture.methods.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
+from fxdraw.capture.methods.run.spelling import Spelled, spell_kernel
+from fxdraw.capture.progress import Progress
 from fxdraw.capture.read.effects import Observation, Watch, effects_to_store
 from fxdraw.capture.read.parameters import parameters_of
-from fxdraw.graph.model import ASSUMED, OUTSIDE, THROUGH_PYTHON, Graph, Node, Result
+from fxdraw.graph.model import ASSUMED, OUTSIDE, Alias, Effects, Graph, Node, Result, Stack
+from fxdraw.graph.scopes import Scopes
 from fxdraw.graph.values import Ref, Value
 
 #: After this many equal answers to one assumed condition, its loop is made to end.
 _MAX_ASSUMED_TURNS = 300
+#: A kernel may be handed a tensor before these are called on it, and run only after.
+_TAKE_NO_VALUES = (
+    "view",
+    "getitem",
+    "reshape",
+    "contiguous",
+    "flatten",
+    "empty_like",
+    "zeros_like",
+)
 
 
 @dataclass
@@ -41,40 +55,86 @@ class Failure:
 
 
 class Observer:
-    """Sees a recorded run, to measure it. Calls within a nested graph are not reported."""
+    """Sees a recorded run, to measure it."""
 
-    def begin(self, sandbox: Sandbox, inputs: tuple[torch.Tensor, ...]) -> None:
-        pass
+    def begin(self, sandbox: Sandbox, position: Position, inputs: dict[str, torch.Tensor]) -> None:
+        """Note the inputs, by the names of their nodes."""
 
     def around(self, call: Spelled, run: Callable[[], Any]) -> Any:
         return run()
 
-    def named(self, name: str) -> None:
-        """The last call got this node. Not every call gets one."""
+    def afterwards(self, call: Spelled) -> None:
+        """Note a step outside torch that has run already."""
 
-    def end(self, result: Any) -> None:
-        pass
+    def named(self, call: Spelled, graph: GraphBuilder, name: str) -> None:
+        """Note the node that a call got. Not every call gets one."""
+
+    def end(self, result: Any, name: str) -> None:
+        """Note what the model returned, and the name of the output's node."""
+
+
+class Tape:
+    """One graph in the making, with the values and the memory that have left torch in it.
+
+    Attributes:
+        observer: Sees its calls, if anything does.
+    """
+
+    def __init__(
+        self, builder: GraphBuilder, position: Position, observer: Observer | None
+    ) -> None:
+        self.builder, self.observer = builder, observer
+        self.outside = Outside(builder, position)
+        self.memory = SharedMemory(builder, position, self.outside)
+        builder.from_outside = self._stray_tensor
+
+    def _stray_tensor(self, results: tuple[Result, ...]) -> str | None:
+        """`frombuffer` and `from_dlpack` make a tensor without any call that can be watched."""
+        sources = self.outside.sources((), is_array_data=True) if self.outside.arrays.every else {}
+        return (
+            self.builder.add_outside("python", (), keywords_of(sources), results)
+            if sources
+            else None
+        )
+
+
+class _Thread(threading.local):
+    is_busy = True
 
 
 class Recorder:
-    """Records into `builder`, which is a nested graph's while that graph runs.
+    """Records onto `tape`, which is a nested graph's while that graph runs.
 
     Attributes:
-        is_busy: A call is being recorded, so the calls within it are not.
+        thread: Says whether the current thread `is_busy`. Then its calls are not recorded, since
+            they lie within a call that is, or it does not run the model.
+        lock: Held while a graph is changed, since the model may have several threads.
+        is_over: The model has returned, though some of its threads may go on.
         failure: The last call that raised. The model may have caught that.
         finished: The nested graphs.
     """
 
-    def __init__(self, name: str, members: Members, position: Position, meta: MetaDevice) -> None:
+    def __init__(
+        self,
+        name: str,
+        members: Members,
+        position: Position,
+        meta: MetaDevice,
+        observer: Observer | None,
+        progress: Progress | None,
+    ) -> None:
         self.name, self.members, self.position, self.meta = name, members, position, meta
-        self.builder = GraphBuilder(name, members, position)
-        self.outside = Outside(self.builder, position)
-        self.observer: Observer | None = None
-        self.is_busy = True
+        self.tape = Tape(GraphBuilder(name, members, position), position, observer)
+        self.thread, self.lock, self.is_over = _Thread(), threading.RLock(), False
         self.failure: Failure | None = None
         self.finished: list[Graph] = []
+        self._progress = progress
         self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
-        self._last_backward: list[Ref] = []
+        self._last_backward: Sources = {}
+
+    @property
+    def is_recording(self) -> bool:
+        return not (self.thread.is_busy or self.is_over)
 
     def record(self, call: Spelled, run: Callable[[], Any], *, is_exit: bool = False) -> Any:
         """Run a call, and give it a node if it makes or changes a tensor.
@@ -82,41 +142,74 @@ class Recorder:
         Args:
             is_exit: It gives Python a tensor's values, and gets a node for that.
         """
-        self.is_busy = True
+        self.thread.is_busy, tape = True, self.tape
         try:
             tensors = tensors_in(*call.args, *call.kwargs.values())
             assumptions = self.meta.assumptions
-            with DisableTorchFunction():  # or each look at a tensor would go through the modes
-                self.outside.note_writes(tensors)
+            # Without this, each look at a tensor would go through the modes.
+            with self.lock, DisableTorchFunction():
+                if not tape.memory.is_idle:
+                    reads_values = call.name not in _TAKE_NO_VALUES
+                    self._add_writes(tape.memory.before_reading(tensors, reads_values=reads_values))
                 if call.op == "call_module":  # before the call changes an observer's range
                     self.members.layer(call.callee, call.target)
                 watch = Watch(tensors)
             try:
-                observer = None if self.builder.outer else self.observer
-                result = observer.around(call, run) if observer else run()
+                result = tape.observer.around(call, run) if tape.observer else run()
             except Exception as error:
-                self.failure = Failure(error, self.node_of(call))
+                with self.lock:
+                    self.failure = Failure(error, self.node_of(call))
                 raise
             flags = (ASSUMED,) if self.meta.assumptions > assumptions else ()
-            with DisableTorchFunction():
+            with self.lock, DisableTorchFunction():
                 if is_exit and tensors:
                     return self._add_exit(call, tensors[0], result, flags)
                 return self._add_call(call, tensors, result, watch.result(result), flags)
         finally:
-            self.is_busy = False
+            self.thread.is_busy = False
+
+    def record_kernel(self, call: Spelled, run: Callable[[], Any]) -> Any:
+        """Run a call of compiled code, whose writes only show in the memory of its operands."""
+
+        def run_and_compare() -> Any:
+            tensors = tensors_in(*call.args, *call.kwargs.values())
+            before = list(map(checksum_of, tensors))
+            result = run()
+            with self.lock, DisableTorchFunction():
+                call.written = self.tape.memory.written_by_kernel(tensors, before)
+            return result
+
+        return self.record(call, run_and_compare)
+
+    def add_unseen_writes(self, find: Callable[[SharedMemory], Iterable[UnseenWrite]]) -> None:
+        """Add the nodes of what `find` yields, between two calls."""
+        was_busy, self.thread.is_busy = self.thread.is_busy, True
+        try:
+            with self.lock, DisableTorchFunction():
+                self._add_writes(find(self.tape.memory))
+        finally:
+            self.thread.is_busy = was_busy
 
     def node_of(
-        self, call: Spelled, results: tuple[Result, ...] = (), flags: tuple[str, ...] = ()
+        self,
+        call: Spelled,
+        results: tuple[Result, ...] = (),
+        flags: tuple[str, ...] = (),
+        place: tuple[Scopes, Stack] | None = None,
     ) -> Node:
-        """Make the node for a call, without adding it to a graph."""
-        builder, kwargs = self.builder, call.kwargs
-        if sources := self._sources_in_python(call):
-            kwargs = {**kwargs, THROUGH_PYTHON: sources}
+        """Make the node for a call, without adding it to a graph.
+
+        Args:
+            place: Where it ran, if that was earlier.
+        """
+        builder, kwargs = self.tape.builder, call.kwargs
+        if not place and (sources := self._sources_in_python(call)):
+            kwargs = {**kwargs, **keywords_of(sources)}
         args = tuple(map(builder.value, call.args))
-        keywords = tuple((key, builder.value(value)) for key, value in kwargs.items())
+        keywords = tuple([(key, builder.value(value)) for key, value in kwargs.items()])
         is_layer = call.op == "call_module"
         module, weights = self.members.layer(call.callee, call.target) if is_layer else (None, ())
-        scopes, stack = self.position.here()
+        scopes, stack = place or self.position.here()
         return Node(
             builder.free_name(call.name),
             call.op,
@@ -134,22 +227,35 @@ class Recorder:
             flags=flags,
         )
 
-    def add_output(self, returned: Any, labels: tuple[str, ...] = ()) -> None:
-        self.outside.note_writes(tensors_in(returned))
-        value: Value = self.builder.value(returned)
-        name = self.builder.free_name("output")
-        self.builder.add(Node(name, "output", "output", (value,), labels=labels))
+    def add_output(self, returned: Any, labels: tuple[str, ...] = ()) -> str:
+        tensors, builder = tensors_in(returned), self.tape.builder
+        self.add_unseen_writes(lambda memory: memory.before_reading(tensors, reads_values=True))
+        value: Value = builder.value(returned)
+        return builder.add(
+            Node(builder.free_name("output"), "output", "output", (value,), labels=labels)
+        )
 
-    def _sources_in_python(self, call: Spelled) -> list[Ref]:
+    def _sources_in_python(self, call: Spelled) -> Sources:
         if call.callee is getattr:
-            return self._last_backward if call.args[1] == "grad" else []
-        is_array_data = call.callee is torch.from_numpy
-        settings = []
+            return self._last_backward if call.args[1] == "grad" else {}
+        outside = self.tape.outside
         if call.op == "call_module":  # one that `forward` made from a value
             settings = [value for value in vars(call.callee).values() if type(value) is float]
-        if found := self.outside.sources_by_identity(settings):
-            return found
-        return self.outside.sources((call.args, call.kwargs), is_array_data=is_array_data)
+            if found := outside.sources_by_identity(settings):
+                return found
+        is_array_data = call.callee is torch.from_numpy
+        return outside.sources((call.args, call.kwargs), is_array_data=is_array_data)
+
+    def _add_writes(self, writes: Iterable[UnseenWrite]) -> None:
+        for write in writes:
+            call = spell_kernel(
+                write.name, (*write.read, *write.written), keywords_of(write.sources)
+            )
+            call.written = write.written
+            if self.tape.observer:
+                self.tape.observer.afterwards(call)
+            node = self.node_of(call, flags=(OUTSIDE,), place=write.place)
+            self._add(call, _with_writes(node, call, [*write.read, *write.written]))
 
     def _add_call(
         self,
@@ -159,44 +265,52 @@ class Recorder:
         seen: Observation,
         flags: tuple[str, ...],
     ) -> Any:
-        results = results_of(result)
-        if not results and not seen.changed and not _acts_without_result(call, result):
+        results, tape = results_of(result), self.tape
+        acts = bool(seen.changed or call.written) or _acts_without_result(call, result)
+        if not results and not acts:
             return result
-        node = self.node_of(call, results, flags)
-        if not call.graphs:
-            operands = [self.builder.nodes[name] for name in node.operands]
+        node = self.node_of(call, results, flags if call.written is None else (OUTSIDE, *flags))
+        if call.written:
+            node = _with_writes(node, call, tensors)
+        elif not call.graphs:
+            operands = [tape.builder.nodes[name] for name in node.operands]
             if effects := effects_to_store(node, operands, call.callee, seen):
                 node = dataclasses.replace(node, effects=effects)
-        self._add(node)
-        self.outside.note_writes(tensors, node.name)
+        self._add(call, node)
+        tape.outside.note_tensor_result()
+        if not tape.memory.is_idle:
+            tape.memory.after_writing(tensors, node.name)
         if call.target == "backward":
-            self._last_backward = [Ref(node.name)]
+            self._last_backward = {node.name: True}
         if call.target == "set_":  # the tensor is another from now on, even if it is a weight
-            self.builder.bind(tensors[0], node.name)
+            tape.builder.bind(tensors[0], node.name)
 
-        is_in_place = bool(seen.changed) or call.name.endswith("_")
+        is_in_place = bool(seen.changed or call.written) or call.name.endswith("_")
         if not is_in_place and any(result is tensor for tensor in tensors):
             result = new_view(result)
         self._bind(result, node, [] if is_in_place else tensors)
         if call.callee is torch.from_numpy:
-            self.outside.note_shared(result, [])
+            tape.memory.note_array(result, [])
         return result
 
-    def _add(self, node: Node) -> str:
-        if self.observer and not self.builder.outer:
-            self.observer.named(node.name)
-        return self.builder.add(node)
+    def _add(self, call: Spelled, node: Node) -> str:
+        if self._progress:
+            self._progress.step()
+        if self.tape.observer:
+            self.tape.observer.named(call, self.tape.builder, node.name)
+        return self.tape.builder.add(node)
 
     def _bind(self, value: Any, node: Node, unchanged: list[torch.Tensor]) -> None:
         """Items of a tuple get nodes, as in FX. A weight stays one, whatever is written to it."""
+        builder = self.tape.builder
         if isinstance(value, torch.Tensor):
             if not self.members.is_weight(value):
-                self.builder.bind(value, node.name)
+                builder.bind(value, node.name)
             return
         for key, item in items_of(value):
             if results := results_of(item):
                 getitem = Node(
-                    self.builder.free_name("getitem"),
+                    builder.free_name("getitem"),
                     "call_function",
                     "operator.getitem",
                     (Ref(node.name), key),
@@ -205,7 +319,7 @@ class Recorder:
                     scopes=node.scopes,
                     stack=node.stack,
                 )
-                self.builder.add(getitem)
+                builder.add(getitem)
                 if not any(item is tensor for tensor in unchanged):
                     self._bind(item, getitem, unchanged)
 
@@ -217,9 +331,21 @@ class Recorder:
             self._assumed_turns[place] += 1
             if self._assumed_turns[place] % _MAX_ASSUMED_TURNS == 0:
                 value = not value
-        name = self._add(self.node_of(call, results_of_exit(value), (OUTSIDE, *flags)))
-        self.outside.note_exit(name, tensor, value)
+        name = self._add(call, self.node_of(call, results_of_exit(value), (OUTSIDE, *flags)))
+        exits = self.tape.outside.note_exit(name, value, is_test=call.callee is bool)
+        if any(each is self.tape.outside.arrays for each in exits):
+            self.tape.memory.note_array(tensor, exits)
         return value
+
+
+def _with_writes(node: Node, call: Spelled, operands: list[torch.Tensor]) -> Node:
+    """Say what a step outside torch wrote to. If it returned nothing, that is its result."""
+    written = call.written or []
+    writes = tuple(at for at, t in enumerate(operands) if any(t is each for each in written))
+    if node.results or len(written) > 1:
+        return dataclasses.replace(node, effects=Effects(writes))
+    effects = Effects(writes, (Alias("", writes[0]),))
+    return dataclasses.replace(node, effects=effects, results=results_of(written[0]))
 
 
 def _acts_without_result(call: Spelled, result: Any) -> bool:

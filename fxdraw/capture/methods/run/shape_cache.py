@@ -36,7 +36,7 @@ class ShapeCache:
         if not _is_cacheable(op):
             return op(*args, **kwargs)
         try:
-            key = op, key_of(args), key_of(tuple(kwargs.items())), torch.get_default_dtype()
+            key = op, _key_of(args), _key_of(tuple(kwargs.items())), torch.get_default_dtype()
             known = self._results.get(key)
         except (_Uncacheable, TypeError):  # an argument may have no hash
             return op(*args, **kwargs)
@@ -69,14 +69,14 @@ def is_composite(op: OpOverload) -> bool:
     return op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
-def key_of(value: Any, *, any_device: bool = False) -> Hashable:
+def _key_of(value: Any) -> Hashable:
     """Equal for arguments that differ only in the values of their tensors."""
     if isinstance(value, torch.Tensor):
-        if value.layout != torch.strided or not (any_device or value.is_meta or value.dim() == 0):
+        if value.layout != torch.strided or not (value.is_meta or value.dim() == 0):
             raise _Uncacheable  # the values of a real tensor may decide the shape
         return value.shape, value.stride(), value.dtype, value.device
     if isinstance(value, list | tuple):
-        return tuple([v if type(v) is int else key_of(v, any_device=any_device) for v in value])
+        return tuple([v if type(v) is int else _key_of(v) for v in value])
     return type(value).__name__, value  # since 1 == 1.0 == True
 
 

@@ -42,12 +42,20 @@ class Spelled:
     kwargs: dict[str, Any] = field(default_factory=dict)
     #: The names of the nested graphs that it runs.
     graphs: tuple[str, ...] = ()
+    #: Set for a step outside torch, once it has run: the operands that it changed.
+    written: list[torch.Tensor] | None = None
+    #: What an observer calls it.
+    key: str = ""
 
 
 def spell_layer(
     layer: nn.Module, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Spelled:
     return Spelled("call_module", path, path, layer, args, kwargs)
+
+
+def spell_kernel(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:
+    return Spelled("call_function", name, name.rpartition(".")[2], None, args, kwargs, written=[])
 
 
 def spell_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:

@@ -1,10 +1,11 @@
-"""The three places at which a running model is watched: modules, functions and ops."""
+"""The places at which a running model is watched: modules, functions, ops and kernels."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,42 +13,42 @@ import torch
 from torch import nn
 from torch._ops import HigherOrderOperator
 from torch.jit._fuser import optimized_execution
+from torch.nn.modules.lazy import LazyModuleMixin
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
+from fxdraw.capture import offloading
+from fxdraw.capture.isolation.exposure import expose, only_compares_addresses
 from fxdraw.capture.isolation.op_guard import OpGuard
+from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
-from fxdraw.capture.isolation.threads import compiling_switched_off, patched_for_this_thread
+from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off, patched
 from fxdraw.capture.methods.run.builder import tensors_in
+from fxdraw.capture.methods.run.extensions import kernels_intercepted
+from fxdraw.capture.methods.run.gradients import SavedTensors
 from fxdraw.capture.methods.run.higher_order import record_higher_order
+from fxdraw.capture.methods.run.layers import has_hooks, held_tensors, is_layer
 from fxdraw.capture.methods.run.outside import EXITS
+from fxdraw.capture.methods.run.python_values import may_carry_data
 from fxdraw.capture.methods.run.recorder import Failure, Recorder
-from fxdraw.capture.methods.run.shortcuts import Shortcuts
+from fxdraw.capture.methods.run.shared_memory import SharedMemory
 from fxdraw.capture.methods.run.spelling import (
     Spelled,
     attribute_of,
     spell_function,
+    spell_kernel,
     spell_layer,
 )
+from fxdraw.capture.methods.run.workers import workers_followed
 from fxdraw.capture.read.parameters import positional_names
 
 #: These only ask about a tensor, or show it.
-_READS_OF_MEMORY = frozenset("data_ptr untyped_storage __repr__ __format__ __reduce_ex__".split())
-_QUESTIONS = _READS_OF_MEMORY | frozenset(
+_QUESTIONS = frozenset(
     "size dim ndimension numel nelement stride is_contiguous is_floating_point is_complex "
-    "element_size get_device storage_offset __len__ __hash__ _set_grad_enabled".split()
+    "element_size get_device storage_offset __len__ __hash__ _set_grad_enabled "
+    "data_ptr untyped_storage __repr__ __format__ __reduce_ex__".split()
 )
 _SHARE_MEMORY = ("numpy", "__array__", "__dlpack__")
 _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
-_HOMES_OF_LAYERS = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
-_CONTAINERS = (nn.Sequential, nn.DataParallel)
-#: These are architectures rather than layers, and a reader wants to see what is in them.
-_TRANSFORMERS = (
-    nn.Transformer,
-    nn.TransformerEncoder,
-    nn.TransformerDecoder,
-    nn.TransformerEncoderLayer,
-    nn.TransformerDecoderLayer,
-)
 
 
 class Watcher:
@@ -57,12 +58,13 @@ class Watcher:
         guard: Takes the place of the sandbox's own.
     """
 
-    def __init__(self, recorder: Recorder, storages: Storages, shortcuts: Shortcuts) -> None:
-        self._recorder = recorder
-        self._functions = _FunctionMode(recorder, shortcuts, self._modes)
-        self.guard = _UnannouncedOps(recorder, shortcuts, storages)
+    def __init__(self, recorder: Recorder, sandbox: Sandbox, saved: SavedTensors) -> None:
+        self._recorder, self._sandbox, self._saved = recorder, sandbox, saved
+        self._functions = _FunctionMode(recorder, self._modes)
+        self.guard = _UnannouncedOps(recorder, sandbox.storages)
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
         self._is_layer: dict[nn.Module, bool] = {}
+        self._has_workers = False
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -73,70 +75,158 @@ class Watcher:
             # As in `torch.autocast(x.device.type)`, which refuses the meta device.
             make_autocast(context, "cpu" if device_type == "meta" else device_type, *args, **kwargs)
 
-        make_autocast = torch.autocast.__init__
+        make_autocast, threads = torch.autocast.__init__, self._sandbox.threads
         with (
-            patched_for_this_thread(torch.autocast, "__init__", autocast),
-            patched_for_this_thread(nn.Module, "_call_impl", call_impl),
-            compiling_switched_off(),
-            optimized_execution(False),  # TorchScript would fuse ops out of sight
-            self._modes(),
+            patched(torch.autocast, "__init__", by_thread(autocast, make_autocast, threads)),
+            patched(nn.Module, "_call_impl", call_impl),
+            self._weights_kept_from_other_threads(),
+            offloading.loading_wrapped(self._unrecorded),
+            kernels_intercepted(self._launch, self._sandbox.shared),
+            workers_followed(threads, self._hand_over),
+            compiling_switched_off(threads),
+            self._in_this_thread(),
         ):
+            try:
+                yield
+            finally:
+                self._recorder.is_over = True
+
+    @contextlib.contextmanager
+    def _in_this_thread(self) -> Iterator[None]:
+        # TorchScript would fuse ops out of sight.
+        with optimized_execution(False), self._saved.limited(), self._modes():
             yield
+            self._recorder.add_unseen_writes(SharedMemory.at_end_of_call)
 
     @contextlib.contextmanager
     def _modes(self) -> Iterator[None]:
         is_on = self._functions in _get_current_function_mode_stack()
-        with self.guard, contextlib.nullcontext() if is_on else self._functions:
-            self._recorder.is_busy = False
-            try:
+        with (
+            self.guard,
+            contextlib.nullcontext() if is_on else self._functions,
+            patched(self._recorder.thread, "is_busy", False),
+        ):
+            yield
+
+    def _unrecorded(self) -> contextlib.AbstractContextManager[None]:
+        return patched(self._recorder.thread, "is_busy", True)
+
+    def _hand_over(self) -> Callable[[], contextlib.AbstractContextManager[None]]:
+        """Return a block within which another thread is watched, as a branch of this one."""
+        recorder, threads, self._has_workers = self._recorder, self._sandbox.threads, True
+        is_within_a_call = threads.is_inside and not recorder.is_recording
+        with recorder.lock:
+            go_on = recorder.position.branch()
+
+        @contextlib.contextmanager
+        def working() -> Iterator[None]:
+            go_on()
+            is_unrecorded = is_within_a_call or recorder.is_over
+            with (
+                patched(threads, "is_inside", True),
+                self.guard if is_unrecorded else self._modes(),
+            ):
                 yield
-            finally:
-                self._recorder.is_busy = True
+
+        return working
+
+    def _weights_kept_from_other_threads(self) -> contextlib.AbstractContextManager[None]:
+        """Give a copy of a weight to any thread that fetches it and is not guarded."""
+        sandbox, fetch = self._sandbox, nn.Module.__getattr__
+
+        def fetch_safely(module: nn.Module, name: str) -> Any:
+            value = fetch(module, name)
+            if not sandbox.threads.is_inside and isinstance(value, torch.Tensor):
+                expose(value, sandbox.storages, sandbox.threads)
+            return value
+
+        is_alone = threading.active_count() == 1
+        return (
+            contextlib.nullcontext()
+            if is_alone
+            else patched(nn.Module, "__getattr__", fetch_safely)
+        )
+
+    def _launch(self, name: str, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        sandbox = self._sandbox
+        if not sandbox.threads.is_inside:
+            return kernel(*args, **kwargs)
+        self.guard.may_have_drawn, copies = True, sandbox.storages.count_returnable()
+        with self._unrecorded():
+            for tensor in tensors_in(args, kwargs):
+                expose(tensor, sandbox.storages, sandbox.threads)
+        run = functools.partial(kernel, *args, **kwargs)
+        if not self._recorder.is_recording:
+            return run()
+        result = self._recorder.record_kernel(spell_kernel(name, args, kwargs), run)
+        self._return_copies(copies)
+        return result
+
+    def _return_copies(self, since: int) -> None:
+        if not self._has_workers:  # whose kernels may still be running
+            self._sandbox.storages.return_to_loans(since)
 
     def _call_module(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if not self._sandbox.threads.is_inside and self._sandbox.is_copy(module):
+            with self._hand_over()():  # in a thread that was waiting for work already
+                return self._call_module(module, args, kwargs)
         run = functools.partial(self._call_impl, module)
-        if self._recorder.is_busy:
+        if not self._recorder.is_recording:
             return run(*args, **kwargs)
+        if isinstance(module, LazyModuleMixin) and "_initialize_hook" in vars(module):
+            with self._unrecorded():
+                module._infer_parameters(module, args, kwargs)
         if module not in self._is_layer:
-            self._is_layer[module] = _is_layer(module)
+            self._is_layer[module] = is_layer(module)
         if not self._is_layer[module]:
             return self._call_scope(module, run, *args, **kwargs)
-        if not _has_hooks(module):
+        if not has_hooks(module):
             return self._call_layer(module, run, *args, **kwargs)
         # What its hooks do gets nodes too, before and after its own.
+        own = vars(module).get("forward")
         vars(module)["forward"] = functools.partial(self._call_layer, module, module.forward)
         try:
             return run(*args, **kwargs)
         finally:
             vars(module).pop("forward", None)
+            vars(module).update({"forward": own} if own else {})
 
     def _call_layer(self, layer: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder = self._recorder
-        with torch._C.DisableTorchFunction():
-            has_computed_weights = any(map(recorder.builder.is_computed, _held_tensors(layer)))
+        if not recorder.is_recording:
+            return run(*args, **kwargs)
+        with recorder.lock, torch._C.DisableTorchFunction():
+            has_computed_weights = any(map(recorder.tape.builder.is_computed, held_tensors(layer)))
+            path = recorder.members.path_of(layer, recorder.position.modules)
         if has_computed_weights:
             return self._call_scope(layer, run, *args, **kwargs)  # as under weight_norm
-        path = recorder.members.path_of(layer, recorder.position.modules)
         return recorder.record(spell_layer(layer, path, args, kwargs), lambda: run(*args, **kwargs))
 
     def _call_scope(self, module: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder, position = self._recorder, self._recorder.position
-        path = recorder.members.path_of(module, position.modules)
-        if recorder.members.is_a_function(module):
+        with recorder.lock, torch._C.DisableTorchFunction():
+            path = recorder.members.path_of(module, position.modules)
+            is_a_function = recorder.members.is_a_function(module)
+            if not is_a_function:
+                level = position.enter(module, path, sys._getframe(), (args, kwargs))
+                named = [*zip(positional_names(module), args), *kwargs.items()]
+                recorder.tape.builder.note_call(level.scopes[-1], named)
+        if is_a_function:
             return run(*args, **kwargs)
-        level = position.enter(module, path, sys._getframe(), (args, kwargs))
-        with torch._C.DisableTorchFunction():
-            named = [*zip(positional_names(module), args), *kwargs.items()]
-            recorder.builder.note_call(level.scopes[-1], named)
+        copies = self._sandbox.storages.count_returnable()
         try:
             with whole_ops(module):
                 result = run(*args, **kwargs)
+            if not recorder.tape.memory.is_idle:
+                recorder.add_unseen_writes(SharedMemory.at_end_of_call)
         except Exception as error:
             note_failure_in_python(recorder, error)
             raise
         finally:
             position.leave()
-        recorder.outside.note_return(level, result)
+        self._return_copies(copies)
+        if not may_carry_data(result):
+            recorder.tape.outside.note_tensor_result()
         return result
 
 
@@ -150,10 +240,10 @@ def whole_ops(model: object) -> contextlib.AbstractContextManager[Any]:
 def note_failure_in_python(recorder: Recorder, error: Exception) -> None:
     """Unless a call is to blame, the running module is, with the inputs that it got."""
     if recorder.failure is None or not _caused(recorder.failure.error, error):
-        was_busy, recorder.is_busy = recorder.is_busy, True
-        inputs = tuple(tensors_in(recorder.position.levels[-1].inputs))
-        node = recorder.node_of(Spelled("call_function", "raise", "raise", None, inputs))
-        recorder.failure, recorder.is_busy = Failure(error, node), was_busy
+        with recorder.lock, patched(recorder.thread, "is_busy", True):
+            inputs = tuple(tensors_in(recorder.position.levels[-1].inputs))
+            node = recorder.node_of(Spelled("call_function", "raise", "raise", None, inputs))
+            recorder.failure = Failure(error, node)
 
 
 def _caused(cause: Exception, error: BaseException) -> bool:
@@ -162,31 +252,37 @@ def _caused(cause: Exception, error: BaseException) -> bool:
 
 
 class _FunctionMode(TorchFunctionMode):
-    def __init__(self, recorder: Recorder, shortcuts: Shortcuts, modes: Callable[[], Any]) -> None:
+    def __init__(self, recorder: Recorder, modes: Callable[[], Any]) -> None:
         super().__init__()
-        self._recorder, self._shortcuts, self._modes = recorder, shortcuts, modes
+        self._recorder, self._modes = recorder, modes
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         recorder, kwargs = self._recorder, kwargs or {}
-        if recorder.is_busy:
+        thread = recorder.thread
+        if thread.is_busy or recorder.is_over:
             return function(*args, **kwargs)
         name = getattr(function, "__name__", "")
-        if name in EXITS or name in _READS_OF_MEMORY:
-            self._shortcuts.require_values(tensors_in(*args))
-        if name in _SHARE_MEMORY:
-            self._shortcuts.forbid()  # the array would see later writes
         if _is_question(function, name):
-            recorder.is_busy = True
+            if name == "data_ptr" and not only_compares_addresses(sys._getframe()):
+                recorder.add_unseen_writes(lambda memory: memory.note_pointer(args[0]))
+            thread.is_busy = True
             try:
-                return recorder.meta.call_function(function, args, kwargs)
+                if name == "__format__":
+                    return recorder.meta.call_function(function, args, kwargs)
+                return function(*args, **kwargs)
             finally:
-                recorder.is_busy = False
+                thread.is_busy = False
         if isinstance(function, HigherOrderOperator):
             return record_higher_order(recorder, self._modes, function, tuple(args), kwargs)
-        run = functools.partial(recorder.meta.call_function, function, args, kwargs)
         call = spell_function(function, tuple(args), kwargs)
+
+        def run() -> Any:
+            # A model that is only ever called under no_grad may take an array of any result.
+            given = (args[0].detach(), *args[1:]) if name in _SHARE_MEMORY else args
+            return recorder.meta.call_function(function, given, kwargs)
+
         return recorder.record(call, run, is_exit=name in EXITS)
 
 
@@ -199,9 +295,9 @@ def _is_question(function: Any, name: str) -> bool:
 class _UnannouncedOps(OpGuard):
     """Records the ops that no Python function announced, as those of TorchScript or of C++."""
 
-    def __init__(self, recorder: Recorder, shortcuts: Shortcuts, storages: Storages) -> None:
+    def __init__(self, recorder: Recorder, storages: Storages) -> None:
         super().__init__(storages)
-        self._recorder, self._shortcuts = recorder, shortcuts
+        self._recorder = recorder
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -211,46 +307,21 @@ class _UnannouncedOps(OpGuard):
         self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         recorder, kwargs = self._recorder, kwargs or {}
-        if not recorder.is_busy:
-            self._shortcuts.require_all_values()  # TorchScript and C++ read them without an op
+        if recorder.is_recording:
             with self:
                 return self._record(op, args, kwargs)
-        if not types and recorder.meta.is_for(op, args, kwargs):
-            return recorder.meta.run(op, args, kwargs, self._guarded_op)
-        run = functools.partial(self.run_op, op, types, args, kwargs)
         if types:  # the subclass's inner ops come back here
-            return run()
+            return self.run_op(op, types, args, kwargs)
         with torch._C.DisableTorchFunction():
-            return self._shortcuts.run(op, args, kwargs, run)
+            if recorder.meta.is_for(op, args, kwargs):
+                return recorder.meta.run(op, args, kwargs, self._guarded_op)
+            return self.run_op(op, types, args, kwargs)
 
     def _guarded_op(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.run_op(op, (), args, kwargs)
 
     def _record(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = spell_function(op, args, kwargs)
-        if op is torch.ops.aten.lift_fresh.default and not self._recorder.builder.origin(args[0]):
+        call, builder = spell_function(op, args, kwargs), self._recorder.tape.builder
+        if op is torch.ops.aten.lift_fresh.default and not builder.origin(args[0]):
             call = spell_function(torch.from_numpy, (), {})  # or torch.Tensor(list)
         return self._recorder.record(call, lambda: op(*args, **kwargs), is_exit=call.name in EXITS)
-
-
-def _is_layer(module: nn.Module) -> bool:
-    """One of torch's own, with nothing of the user's inside."""
-    if isinstance(module, _CONTAINERS) and not type(module).__module__.startswith("torch.ao."):
-        return False
-    return not isinstance(module, _TRANSFORMERS) and all(
-        type(each).__module__.startswith(_HOMES_OF_LAYERS)
-        and "forward" not in vars(each)
-        and (each is module or not (each._forward_hooks or each._forward_pre_hooks))
-        for each in module.modules()
-    )
-
-
-def _has_hooks(module: nn.Module) -> bool:
-    own, everyones = module._forward_hooks or module._forward_pre_hooks, nn.modules.module
-    return bool(own or everyones._global_forward_hooks or everyones._global_forward_pre_hooks)
-
-
-def _held_tensors(layer: nn.Module) -> Iterator[torch.Tensor]:
-    for each in layer.modules() if layer._modules else [layer]:
-        for table in each._parameters, each._buffers, vars(each):
-            yield from (value for value in table.values() if isinstance(value, torch.Tensor))

@@ -1,0 +1,97 @@
+"""The calls of compiled kernels, which reach no mode: C++ and CUDA extensions, and Triton."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.machinery
+import re
+import sys
+import types
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from fxdraw.capture.isolation.attributes import instance_dict, is_torch_or_python
+from fxdraw.capture.isolation.shared_state import SharedState
+from fxdraw.capture.isolation.threads import patched
+
+#: Takes the kernel's name, the function that launches it, and its arguments and keywords.
+Launcher = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+
+#: pybind11 begins each function's docstring with its signature.
+_TAKES_TENSORS = re.compile(r"torch\.Tensor|at::Tensor")
+_ENDINGS = tuple(importlib.machinery.EXTENSION_SUFFIXES)
+_kernels_by_module: weakref.WeakKeyDictionary[types.ModuleType, list[str]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+@contextlib.contextmanager
+def kernels_intercepted(launch: Launcher, shared: SharedState) -> Iterator[None]:
+    """Send the calls of kernels to `launch`, in all threads.
+
+    Args:
+        shared: Has the modules and functions that the model's code names.
+    """
+
+    def intercepting(function: Any) -> Callable[..., Any]:
+        name = f"{function.__module__}.{function.__name__}"
+        return functools.wraps(function)(
+            lambda *args, **kwargs: launch(name, function, args, kwargs)
+        )
+
+    def on_grid(kernel: Any, grid: Any) -> Callable[..., Any]:
+        run, name = triton_launcher(kernel, grid), _name_of_triton_kernel(kernel)
+        return lambda *args, **kwargs: launch(name, run, args, kwargs)
+
+    def to_dlpack(tensor: torch.Tensor) -> Any:
+        return tensor.__dlpack__()  # the function reaches no mode, but the method does
+
+    named = shared.watched()
+    replacements: dict[int, object] = {
+        id(each): intercepting(each) for each in named if _is_kernel(each)
+    }
+    replacements[id(torch.utils.dlpack.to_dlpack)] = to_dlpack
+    modules = {id(each): each for each in (*list(sys.modules.values()), *named)}
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(shared.replaced(replacements))
+        for home in torch, torch.utils.dlpack:
+            stack.enter_context(patched(home, "to_dlpack", to_dlpack))
+        for module in modules.values():
+            for name in _kernels_in(module):
+                if _is_kernel(kernel := getattr(module, name, None)):
+                    stack.enter_context(patched(module, name, intercepting(kernel)))
+        if triton := getattr(sys.modules.get("triton.runtime.jit"), "KernelInterface", None):
+            triton_launcher = triton.__getitem__
+            stack.enter_context(patched(triton, "__getitem__", on_grid))
+        yield
+
+
+def _is_kernel(value: object) -> bool:
+    if type(value) is not types.BuiltinFunctionType or not value.__module__:
+        return False
+    return not is_torch_or_python(value.__module__) and bool(
+        _TAKES_TENSORS.search(value.__doc__ or "")
+    )
+
+
+def _kernels_in(module: object) -> list[str]:
+    """Name the kernels of an extension module. Any other object has none."""
+    if type(module) is not types.ModuleType:
+        return []
+    if module not in _kernels_by_module:
+        members = instance_dict(module) or {}
+        is_compiled = str(members.get("__file__", _ENDINGS[0])).endswith(_ENDINGS)
+        is_foreign = is_compiled and not is_torch_or_python(members.get("__name__"))
+        names = [name for name, value in members.items() if _is_kernel(value)] if is_foreign else []
+        _kernels_by_module[module] = names
+    return _kernels_by_module[module]
+
+
+def _name_of_triton_kernel(kernel: Any) -> str:
+    while hasattr(kernel, "fn"):  # an autotuner holds the kernel, and that its Python function
+        kernel = kernel.fn
+    return f"{getattr(kernel, '__module__', 'triton')}.{getattr(kernel, '__name__', 'kernel')}"

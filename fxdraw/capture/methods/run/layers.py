@@ -1,0 +1,44 @@
+"""Which modules a recorded run draws as one node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import torch
+from torch import nn
+
+from fxdraw.capture.offloading import has_device_hook
+
+_HOMES_OF_LAYERS = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
+_CONTAINERS = (nn.Sequential, nn.DataParallel)
+#: These are architectures rather than layers, and a reader wants to see what is in them.
+_TRANSFORMERS = (
+    nn.Transformer,
+    nn.TransformerEncoder,
+    nn.TransformerDecoder,
+    nn.TransformerEncoderLayer,
+    nn.TransformerDecoderLayer,
+)
+
+
+def is_layer(module: nn.Module) -> bool:
+    """Return whether it is one of torch's own, with nothing of the user's inside."""
+    if isinstance(module, _CONTAINERS) and not type(module).__module__.startswith("torch.ao."):
+        return False
+    return not isinstance(module, _TRANSFORMERS) and all(
+        type(each).__module__.startswith(_HOMES_OF_LAYERS)
+        and ("forward" not in vars(each) or has_device_hook(each))
+        and (each is module or not (each._forward_hooks or each._forward_pre_hooks))
+        for each in module.modules()
+    )
+
+
+def has_hooks(module: nn.Module) -> bool:
+    own, everyones = module._forward_hooks or module._forward_pre_hooks, nn.modules.module
+    return bool(own or everyones._global_forward_hooks or everyones._global_forward_pre_hooks)
+
+
+def held_tensors(layer: nn.Module) -> Iterator[torch.Tensor]:
+    for each in layer.modules() if layer._modules else [layer]:
+        for table in each._parameters, each._buffers, vars(each):
+            yield from (value for value in table.values() if isinstance(value, torch.Tensor))
