@@ -77,15 +77,18 @@ class Aliasing:
         self._effects: dict[Step, Effects] = {}
         self._shared = {s.node.holds.storage for s in steps if s.node.holds}
         self._times: dict[Step, int] = {}
-        self._parts: dict[Step, _Parts] = {}
+        self._parts: dict[Step, _Parts] = collections.defaultdict(list)
         self._parts_by_item: dict[Step, dict[str, _Parts]] = {}
         self._writes: dict[Hashable, list[_Write]] = collections.defaultdict(list)
-        if any(writes_anything(step.node) for step in steps):
-            for step in steps:
+        writers = [step for step in steps if writes_anything(step.node)]
+        self._concerned = _sharing_memory_with(writers, steps)
+        for step in steps if writers else ():
+            self._times[step] = len(self._times)
+            if step in self._concerned:
                 self._add(step, writes=step not in inert)
 
     def seen_by(self, step: Step) -> Iterator[SeenWrite]:
-        if not self._writes:
+        if not self._writes or step not in self._concerned:
             return
         for position, memory, since in self._reads(step):
             for write in self._last_writes(memory, since, self._times[step]):
@@ -93,11 +96,12 @@ class Aliasing:
 
     def storages_written(self, step: Step) -> list[Hashable]:
         """The storage of a weight is the weight's key."""
-        return [memory.storage for memory in self._written_by(step)] if self._effects else []
+        return (
+            [memory.storage for memory in self._written_by(step)] if step in self._effects else []
+        )
 
     def _add(self, step: Step, *, writes: bool) -> None:
-        self._effects[step] = effects_of(step.node, [operand.node for operand in step.operands])
-        self._times[step] = len(self._times)
+        self._effects[step] = _effects_of_step(step)
         self._parts[step] = self._locate(step)
         if not writes:
             return
@@ -227,6 +231,44 @@ class Aliasing:
             if shown.storage == whole[0].storage:
                 return [replace(whole[0], region=shown.region)]
         return whole
+
+
+def _sharing_memory_with(writers: list[Step], steps: Sequence[Step]) -> set[Step]:
+    """Find the steps whose results may lie in written memory, and those that read such results.
+
+    Most steps are neither. Where weights or nested graphs are involved, all are taken.
+    """
+    if not writers:
+        return set()
+    if any(step.nested for step in steps) or any(written_weights(step.node) for step in writers):
+        return set(steps)
+    sharing = {*writers, *(operand for step in writers for operand in _written_operands(step))}
+    for step in reversed(steps):
+        if step in sharing:
+            sharing.update(_aliased_operands(step))
+    if any(step.node.holds for step in sharing):
+        return set(steps)
+    readers = set()
+    for step in steps:
+        if not sharing.isdisjoint(step.operands):
+            readers.add(step)
+            if not sharing.isdisjoint(_aliased_operands(step)):
+                sharing.add(step)
+    return sharing | readers
+
+
+def _effects_of_step(step: Step) -> Effects:
+    return effects_of(step.node, [operand.node for operand in step.operands])
+
+
+def _written_operands(step: Step) -> list[Step]:
+    return [step.operands[position] for position in _effects_of_step(step).writes]
+
+
+def _aliased_operands(step: Step) -> list[Step]:
+    if unpacked_part(step) is not None or _sliced_items(step) is not None:
+        return step.operands
+    return [step.operands[alias.operand] for alias in _effects_of_step(step).aliases]
 
 
 def _sliced_items(step: Step) -> range | None:

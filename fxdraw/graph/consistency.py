@@ -30,8 +30,9 @@ def check_program(program: Program) -> int:
             raise InputError(TOO_DEEP)
         if graph.name not in measured:
             _check_graph(graph, graphs)
-            count, depth = len(graph.nodes), 0
-            for node in graph.nodes:
+            count = len(graph.nodes)
+            depth = max((len(node.scopes) for node in graph.nodes), default=0)
+            for node in (node for node in graph.nodes if node.graphs):
                 inner = [measure(graphs[name], above + 1) for name in node.graphs]
                 if node.op != "get_attr":  # which only hands a graph to the node that runs it
                     count += sum(size for size, _ in inner)
@@ -60,16 +61,18 @@ def check_history(history: History) -> None:
 def _check_graph(graph: Graph, graphs: dict[str, Graph]) -> None:
     seen: set[str] = set()
     for node in graph.nodes:
-        if late := next((operand for operand in node.operands if operand not in seen), None):
+        operands = node.operands
+        if not seen.issuperset(operands):
+            late = next(operand for operand in operands if operand not in seen)
             raise InputError(
                 f"Node {node.name!r} reads {late!r}, which does not come before it. "
                 "FxGraphDrawer can draw such a graph."
             )
-        known = all(name in graphs for name in node.graphs) and node.op in _OP_CODES
+        known = graphs.keys() >= set(node.graphs) and node.op in _OP_CODES
         fits = len(node.parameters) in (0, len(node.args) + len(node.kwargs))
         if node.effects:
             positions = {*node.effects.writes, *(alias.operand for alias in node.effects.aliases)}
-            fits = fits and positions <= set(range(len(node.operands)))
-        if node.name in seen or not known or not fits or "" in (node.name, *node.operands):
+            fits = fits and positions <= set(range(len(operands)))
+        if node.name in seen or not known or not fits or not node.name:
             raise InputError(f"Node {node.name!r} is malformed, or its name is taken.")
         seen.add(node.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from fxdraw.graph.model import Result, Tensor
 _DTYPE = re.compile(r"^(q?)(b?f)loat|^(q?)(u)int|^(q?)(i)nt|^()(c)omplex")
 
 
+@functools.lru_cache(256)
 def dtype_text(dtype: str) -> str:
     """float32 is f32, and quint8 is u8."""
     return _DTYPE.sub(lambda match: "".join(filter(None, match.groups()[1::2])), dtype)
@@ -27,6 +29,7 @@ def quantization_text(scale: object, zero_point: object) -> str:
     return f"s={scale:.3g} zp={zero_point:g}"
 
 
+@functools.lru_cache(4096)
 def tensor_text(tensor: Tensor) -> str:
     """Such as "f32 8×16", "i4 8×16 group 32" or "f32 8×16 Shard(0)"."""
     properties = dict(tensor.subclass_properties)

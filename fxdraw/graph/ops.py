@@ -133,6 +133,7 @@ def op_of(node: Node) -> Op:
     return _op_of_function(node.target) if node.op == "call_function" else _UNKNOWN
 
 
+@functools.lru_cache(1024)
 def op_of_class(class_name: str) -> Op:
     is_torchs = class_name.startswith("torch.")
     return table().get(f"nn.{short_class(class_name)}", _UNKNOWN) if is_torchs else _UNKNOWN

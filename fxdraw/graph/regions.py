@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Sequence
@@ -76,6 +77,7 @@ def regions_of_views(node: Node, base: Region | None) -> list[Region | None]:
     return [region if region and region.dtype == base.dtype else None for region in found]
 
 
+@functools.lru_cache(1024)
 def indexed(base: Region | None, index: Value) -> Region | None:
     """The region of `tensor[index]`."""
     if base is None:

@@ -28,7 +28,7 @@ class Use:
     output: Step | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Step:
     """One node in one use of its graph."""
 

@@ -66,6 +66,11 @@ def index_range(likes: Sequence[ViewNode]) -> list[str]:
     """The arguments of an op whose index differs between its copies. Empty if none does."""
     if len(likes) < 2 or not (likes[0].has(Trait.INDEX) or likes[0].has(Trait.PICKS)):
         return []
+    first, *others = (like.fx_nodes[0] for like in likes)
+    if not any(like.sizes for like in likes) and all(
+        _has_same_constants(first, each) for each in others
+    ):
+        return []
     texts = list(map(arguments_of, likes))
     if all(each == texts[0] for each in texts):
         return []
@@ -74,6 +79,10 @@ def index_range(likes: Sequence[ViewNode]) -> list[str]:
         *arguments.differing_texts(texts[0], texts[-1]),
         *([] if is_even else [arguments.UNEVEN]),
     ]
+
+
+def _has_same_constants(first: Node, second: Node) -> bool:
+    return first.kwargs == second.kwargs and first.args[1:] == second.args[1:]
 
 
 def _is_dashed(node: ViewNode) -> bool:

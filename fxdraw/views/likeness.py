@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from typing import Any
 
-from fxdraw.graph.model import Node, Result, Tensor, Weight
+from fxdraw.graph.model import Module, Node, Result, Tensor, Weight
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.values import Group, Value, unwired
 from fxdraw.views.blocks import Block, Child, enclosure_of
@@ -27,7 +28,9 @@ class Likeness:
         self._numbers: dict[Hashable, int] = {}
         self._of_children: dict[Child, int] = {}
         self._of_turns: dict[Child, int] = {}
-        self._of_results: dict[ViewNode, dict[str, int]] = {}
+        self._of_parts: dict[ViewNode, dict[str, int]] = {}
+        #: By the id of what a node holds, since equal ones are mostly one object. Each is kept too.
+        self._of_shared: dict[tuple[int, object], tuple[object, int]] = {}
 
     def __call__(self, child: Child) -> int:
         if child not in self._of_children:
@@ -37,7 +40,7 @@ class Likeness:
                 properties = self._node(
                     child, [child.later_call] if child.later_call else child.fx_nodes
                 )
-            name = re.sub(r"\d+", "", _own_name(child))
+            name = (own := _own_name(child)) and re.sub(r"\d+", "", own)
             self._of_children[child] = self._number((properties, name, self._distinction(child)))
         return self._of_children[child]
 
@@ -69,24 +72,40 @@ class Likeness:
         if node.kind not in ("op", "weight") and not (node.step and node.step.label):
             return node  # an input, output or break equals only itself
         return (
-            tuple(map(_fx_signature, fx_nodes)),
+            *map(self._fx_signature, fx_nodes),
             node.module and node.module.title,
-            tuple((edge.operand, self._results(edge.source, edge.part)) for edge in node.inputs),
+            tuple([(edge.operand, self._results(edge.source, edge.part)) for edge in node.inputs]),
             tuple(
-                (_name(r.weight), _shown(r.weight.tensor), r.quantized, r.part)
-                for r in node.weights
+                [
+                    (_name(r.weight), self._shared(r.weight.tensor, _shown), r.quantized, r.part)
+                    for r in node.weights
+                ]
             ),
-            _shown_results(node.results),
+            self._shared(node.results, _shown_results),
             (node.title, node.quantized, node.mark, *node.sizes.values(), *node.notes),
         )
 
+    def _fx_signature(self, node: Node) -> Hashable:
+        target: Hashable = _name(node.holds) if node.holds else node.target
+        if node.module:
+            target = self._shared(node.module, _settings)
+        arguments = *map(unwired, node.args), *[(key, unwired(value)) for key, value in node.kwargs]
+        return node.op, target, arguments, node.effects, self._shared(node.results, _shown_results)
+
+    def _shared(self, value: Any, properties: Callable[[Any], Hashable]) -> int:
+        """Number the properties of a value that many nodes have, and work them out only once."""
+        key = id(value), properties
+        if key not in self._of_shared:
+            self._of_shared[key] = value, self._number(properties(value))
+        return self._of_shared[key][1]
+
     def _results(self, node: ViewNode, part: str) -> int:
-        """A number, since a node with many results may have as many users."""
-        if node not in self._of_results:
-            numbers = {r.path: self._number(_sizes((r,))) for r in node.results if r.path}
-            self._of_results[node] = numbers | {"": self._number(_sizes(node.results))}
-        numbers = self._of_results[node]
-        return numbers.get(part, numbers[""])
+        """Return a number, since a node with many results may have as many users."""
+        if not part:
+            return self._shared(node.results, _sizes)
+        if node not in self._of_parts:
+            self._of_parts[node] = {r.path: self._number(_sizes((r,))) for r in node.results}
+        return self._of_parts[node].get(part, self._shared(node.results, _sizes))
 
 
 def _without_index(node: ViewNode) -> Node | None:
@@ -117,13 +136,10 @@ def _own_name(child: Child) -> str:
     return enclosure.path.rpartition(".")[2] if enclosure and enclosure.kind == "module" else ""
 
 
-def _fx_signature(node: Node) -> Hashable:
-    module = node.module
-    if module and module.settings and not module.class_name.startswith("torch."):
-        module = replace(module, settings=())  # one such as its index would set each apart
-    target = _name(node.holds) if node.holds else module or node.target
-    arguments = tuple(map(unwired, node.args)), tuple((k, unwired(v)) for k, v in node.kwargs)
-    return node.op, target, arguments, node.effects, _shown_results(node.results)
+def _settings(module: Module) -> Hashable:
+    if module.settings and not module.class_name.startswith("torch."):
+        return replace(module, settings=())  # one such as its index would set each apart
+    return module
 
 
 def _sizes(results: tuple[Result, ...]) -> Hashable:

@@ -110,7 +110,7 @@ class _Lowering:
     def run(self) -> list[ViewNode]:
         for step in self._steps:
             node = self._node(step)
-            node.inputs = (*self._lost_edges(step), *self._edges(step))
+            node.inputs = self._plain_edges(step) or (*self._lost_edges(step), *self._edges(step))
             self._lowered[step] = node
             if self._program.marks:
                 self._latest[f"{step.use.graph.name}/{step.node.name}"] = step
@@ -129,16 +129,26 @@ class _Lowering:
         lowered = ViewNode(kind, key, place, step, [node], [key], results=node.results)
         lowered.title = step.label
         weights = [node.holds] if node.holds else node.weights
-        lowered.weights = [WeightRow(_qualified(weight, step.use.prefix)) for weight in weights]
+        if weights:
+            lowered.weights = [WeightRow(_qualified(each, step.use.prefix)) for each in weights]
         if node.module:
             path = step.use.prefix + node.target
             lowered.module = Enclosure("module", path, node.module.class_name)
         if mark := self._mark(step):
             lowered.is_pinned, lowered.mark, lowered.notes = True, mark.kind, list(mark.changes)
-        lowered.notes += [_FLAG_NOTES[flag] for flag in node.flags if flag in _FLAG_NOTES]
-        if node.op != "get_attr" and not step.nested:
+        if node.flags:
+            lowered.notes += [_FLAG_NOTES[flag] for flag in node.flags if flag in _FLAG_NOTES]
+        if node.graphs and node.op != "get_attr" and not step.nested:
             lowered.notes += [f"graph {name}" for name in node.graphs]
         return lowered
+
+    def _plain_edges(self, step: Step) -> tuple[Edge, ...]:
+        """Return the edges of a step that only reads its operands, as most do. Else none."""
+        node = step.node
+        is_special = self._program.marks or step.nested or step.use.caller or step in self._writes
+        if is_special or node.kwargs or node.op == "output" or node.target == "operator.getitem":
+            return ()
+        return tuple([Edge(self._lowered[each], at) for at, each in enumerate(step.operands)])
 
     def _lost_edges(self, step: Step) -> Iterator[Edge]:
         mark = self._mark(step)
@@ -163,8 +173,8 @@ class _Lowering:
             fills = paths[position] if position < len(paths) else ""
             for edge in self._reading(operand, position, writes.get(position, ()), part, fills):
                 if position in step.passed_to_nested:
-                    edge = replace(edge, kind="implied")
-                yield edge if position < sure else replace(edge, is_unsure=True)
+                    edge = edge._replace(kind="implied")
+                yield edge if position < sure else edge._replace(is_unsure=True)
         for write in writes.get(OWN_WEIGHTS, ()):
             yield Edge(self._lowered[write.writer], kind="write")
         for use in step.nested:

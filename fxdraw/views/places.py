@@ -39,6 +39,7 @@ class Places:
         self._of_uses: dict[Use, Place] = {}
         self._homes: dict[Use, _Home | None] = {}
         self._of_scopes: dict[tuple[Use, tuple[Scope, ...]], Place] = {}
+        self._last: tuple[Step, Place] | None = None
         nested = [step for step in steps if step.use.caller]
         self._classes = {
             s.path: s.class_name for step in nested for s in step.node.scopes if s.class_name
@@ -46,10 +47,14 @@ class Places:
         self._first_uses = {step.use.graph.name: step.use for step in reversed(nested)}
 
     def of(self, step: Step) -> Place:
+        last = self._last  # most steps lie where the one before does
+        if last and last[0].node.scopes is step.node.scopes and last[0].use is step.use:
+            return last[1]
         key = step.use, step.node.scopes
         if key not in self._of_scopes:
             self._of_scopes[key] = self.of_use(step.use) + self._enclosures(*key)
-        return self._of_scopes[key]
+        self._last = step, self._of_scopes[key]
+        return self._last[1]
 
     def of_use(self, use: Use) -> Place:
         if use.caller is None:

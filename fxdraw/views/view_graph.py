@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fxdraw.graph.model import BACKWARD, Node, Result, Source, Weight
 from fxdraw.graph.ops import Trait, op_of
@@ -28,8 +28,7 @@ EnclosureKind = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Enclosure:
+class Enclosure(NamedTuple):
     """Something that nodes lie in, and that a picture may draw a frame around."""
 
     kind: EnclosureKind
@@ -52,8 +51,7 @@ BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
 Place = tuple[Enclosure, ...]
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(NamedTuple):
     """One input of a view node."""
 
     source: ViewNode
@@ -79,7 +77,7 @@ class WeightRow:
     part: str = ""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class ViewNode:
     """One FX node, or a few that read as one; or a module's weight, or a graph break."""
 
@@ -156,8 +154,10 @@ class ViewGraph:
         """As of now: it does not follow later edits."""
         users: dict[ViewNode, list[ViewNode]] = {node: [] for node in self.nodes}
         for node in self.nodes:
-            for source in dict.fromkeys(node.sources):
-                users[source].append(node)
+            for edge in node.inputs:
+                known = users[edge.source]
+                if not known or known[-1] is not node:
+                    known.append(node)
         return users
 
     def hide(self, nodes: Iterable[ViewNode], reason: Hidden) -> None:
@@ -199,10 +199,10 @@ class ViewGraph:
         """
         for node, target in into.items():
             outer = (e for e in node.inputs if into.get(e.source, e.source) is not target)
-            target.inputs += tuple(replace(edge, operand=None) for edge in outer)
+            target.inputs += tuple(edge._replace(operand=None) for edge in outer)
             target.members += node.members
             target.notes += node.notes
-        self._remove(into, lambda user, edge: [replace(edge, source=into[edge.source])])
+        self._remove(into, lambda user, edge: [edge._replace(source=into[edge.source])])
 
     def absorb(self, weights: Iterable[ViewNode], *, as_rows: bool) -> None:
         """Remove weights that have users. Each becomes a member of its first, and a row in all."""
@@ -227,7 +227,7 @@ class ViewGraph:
         """Put new nodes in the place of each key. Its users read them all."""
         self.nodes = [each for node in self.nodes for each in pieces.get(node, [node])]
         replaced = {node for node, new in pieces.items() if node not in new}
-        self._remove(replaced, lambda _, e: [replace(e, source=new) for new in pieces[e.source]])
+        self._remove(replaced, lambda _, e: [e._replace(source=new) for new in pieces[e.source]])
 
     def add_sources(self, sources: Mapping[ViewNode, Sequence[ViewNode]]) -> None:
         """Give each key new nodes as its first inputs. They go just before their first user."""
@@ -264,9 +264,8 @@ class ViewGraph:
                     node.place = shared_place([user.place for user in users])
 
     def drop_edges(self, kind: EdgeKind) -> None:
-        for node in self.nodes:
-            if any(edge.kind == kind for edge in node.inputs):
-                node.inputs = tuple(edge for edge in node.inputs if edge.kind != kind)
+        for node in {user for user in self.nodes for edge in user.inputs if edge.kind == kind}:
+            node.inputs = tuple(edge for edge in node.inputs if edge.kind != kind)
 
     def _remove(
         self, gone: Collection[ViewNode], instead: Callable[[ViewNode, Edge], Iterable[Edge]]
@@ -274,10 +273,10 @@ class ViewGraph:
         """Sources first, so that a removed node's own inputs are final when users take them."""
         if not gone:
             return
-        for node in self.nodes:
-            if any(edge.source in gone for edge in node.inputs):
-                edges = (instead(node, e) if e.source in gone else [e] for e in node.inputs)
-                node.inputs = tuple(dict.fromkeys(edge for each in edges for edge in each))
+        users = [node for node in self.nodes for edge in node.inputs if edge.source in gone]
+        for node in dict.fromkeys(users):
+            edges = (instead(node, e) if e.source in gone else [e] for e in node.inputs)
+            node.inputs = tuple(dict.fromkeys(edge for each in edges for edge in each))
         self.nodes = [node for node in self.nodes if node not in gone]
 
 
@@ -296,7 +295,7 @@ class _Routes:
         runs_a_graph = bool(node.step and node.step.nested)
         hands_on_all = node.kind == "output" or runs_a_graph or node.has(Trait.JOINS)
         self._edges = [
-            replace(edge, part=edge.part + taken) if taken else edge
+            edge._replace(part=edge.part + taken) if taken else edge
             for edge in node.inputs
             if edge.kind != "lost" and (hands_on_all or edge.operand in (None, 0))
         ]
@@ -325,8 +324,8 @@ def _first_item(path: str) -> str:
 def shared_place(places: Sequence[Place]) -> Place:
     """The enclosures that all the places begin with."""
     shared = []
-    for level in zip(*places):
-        if any(enclosure != level[0] for enclosure in level):
+    for level in zip(*set(places)):
+        if level.count(level[0]) < len(level):
             break
         shared.append(level[0])
     return tuple(shared)

@@ -34,7 +34,8 @@ _MAX_OBJECTS = 50_000
 #: More than this is a replay buffer or the like, whose tensors the guard protects well enough.
 _MAX_TENSORS = 1_000
 _HASHES_OF_IDENTITY: tuple[Any, ...] = (object.__hash__, torch.Tensor.__hash__)
-_TABLES = (dict, collections.OrderedDict, set)
+_TABLES = frozenset({dict, collections.OrderedDict, set})
+_NEVER_WRAPPERS = _TABLES | {list, torch.Tensor, nn.Parameter}
 
 
 class ObjectCopier:
@@ -109,14 +110,17 @@ class ObjectCopier:
 
     def _start(self, value: Any) -> Any:
         """The copy of a value, which may still be empty."""
-        if type(value) in kinds.IMMUTABLE:
+        kind = type(value)
+        if kind in kinds.IMMUTABLE:
             return value
-        if id(value) in self._copies:
-            return self._copies[id(value)][1]
-        if type(value) is tuple and all(type(item) is int for item in value):  # a kernel's size
+        if known := self._copies.get(id(value)):
+            return known[1]
+        if kind in _TABLES and not value:  # each module has a dozen of these
+            made = kind()
+        elif kind is tuple and all(type(item) is int for item in value):  # a kernel's size
             return value
-        if type(value) in _TABLES and not value:  # each module has a dozen of these
-            made = type(value)()
+        elif kind in _NEVER_WRAPPERS:
+            made = self._rule_for(value)(value)
         else:
             self._survey(value)
             plain = wrappers.plain_model(value)
@@ -144,9 +148,10 @@ class ObjectCopier:
     def _survey(self, value: Any) -> None:
         """Before a module's hooks are copied, learn what all its classes and shards are."""
         if issubclass(type(value), nn.Module) and id(value) not in self._surveyed:
-            for module in nn.Module.modules(value) if "_modules" in vars(value) else [value]:
-                self._surveyed.add(id(module))
-                self._shared.watch(wrappers.plain_class(type(module)))
+            modules = list(nn.Module.modules(value)) if "_modules" in vars(value) else [value]
+            self._surveyed.update(map(id, modules))
+            self._shared.watch(*map(wrappers.plain_class, dict.fromkeys(map(type, modules))))
+            for module in modules:
                 self._sharded.look_at(module)
 
     def _with_attributes(self, original: Any, made: Any) -> Any:
@@ -157,7 +162,9 @@ class ObjectCopier:
         return made
 
     def _fill_attributes(self, made: Any, held: dict[str, Any]) -> None:
-        attributes.set_attributes(made, {name: self._start(value) for name, value in held.items()})
+        start, immutable = self._start, kinds.IMMUTABLE
+        copies = {name: v if type(v) in immutable else start(v) for name, v in held.items()}
+        attributes.set_attributes(made, copies)
 
     def _object(self, value: Any) -> Any:
         self._plain_objects += 1
@@ -172,7 +179,8 @@ class ObjectCopier:
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         made = copy_tensor(tensor, self._storages, self._start)
-        self._later(functools.partial(copy_missing_attributes, tensor, made, self._start))
+        if type(tensor) not in _NEVER_WRAPPERS or vars(tensor):
+            self._later(functools.partial(copy_missing_attributes, tensor, made, self._start))
         return made
 
     def _module(self, module: nn.Module) -> nn.Module:
@@ -218,7 +226,7 @@ class ObjectCopier:
 
         if items:
             self._later(fill)
-        return self._with_attributes(value, made)
+        return made if kind is dict else self._with_attributes(value, made)
 
     def _collection(self, base: Any, add_all: Callable[[Any, Any], None], value: Any) -> Any:
         made, items = base.__new__(type(value)), list(base.__iter__(value))

@@ -37,6 +37,7 @@ class OpGuard(TorchDispatchMode):
         simulated_collectives: How many got made-up results.
         writes_to_undo: How many writes went to tensors that no copy had reached.
         random_ops: How many ops drew random numbers.
+        risky_ops: How many ops wrote, drew random numbers, or are not torch's own.
         may_have_drawn: Whether any op can have advanced one of torch's own generators.
         written: The ids of the storages that ops wrote to.
     """
@@ -45,7 +46,7 @@ class OpGuard(TorchDispatchMode):
 
     def __init__(self, storages: Storages) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.simulated_collectives = self.writes_to_undo = self.random_ops = 0
+        self.simulated_collectives = self.writes_to_undo = self.random_ops = self.risky_ops = 0
         self.may_have_drawn = False
         self.written: set[int | None] = set()
         self._storages = storages
@@ -86,9 +87,11 @@ class OpGuard(TorchDispatchMode):
         for tensor in operands:
             self._storages.follow_copy(tensor)
 
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        if _is_random(op):
             self.random_ops += 1
-        self.may_have_drawn = self.may_have_drawn or _may_draw(op, args, kwargs)
+        draws = may_draw(op, args, kwargs)
+        self.may_have_drawn |= draws
+        self.risky_ops += draws or bool(written)
         if is_collective:
             self.simulated_collectives += 1
         result = collectives.simulate(op, args, kwargs) if is_collective else op(*args, **kwargs)
@@ -97,6 +100,24 @@ class OpGuard(TorchDispatchMode):
         for tensor in _real_tensors([result]):
             if storage_id(tensor) not in viewed:
                 self._storages.register(tensor)
+        return result
+
+    def run_unguarded(self, run: Callable[[], Any], operands: list[torch.Tensor]) -> Any:
+        """Make a call that is known to be harmless, without seeing its ops, which is quicker."""
+        storages, depth = self._storages, torch._C._len_torch_dispatch_stack()
+        if not depth or torch._C._get_dispatch_stack_at(depth - 1) is not self:
+            return run()
+        for tensor in operands if storages.written else ():
+            storages.follow_copy(tensor)
+        torch._C._pop_torch_dispatch_stack(None)
+        try:
+            result = run()
+        finally:
+            torch._C._push_on_torch_dispatch_stack(self)
+        viewed = list(map(storage_id, operands))
+        for tensor in _real_tensors([result]):
+            if storage_id(tensor) not in viewed:
+                storages.register(tensor)
         return result
 
     def run_higher_order_op(self, op: HigherOrderOperator, /, *args: Any, **kwargs: Any) -> Any:
@@ -119,13 +140,18 @@ def _runs_its_own_ops(kind: type[torch.Tensor]) -> bool:
     return overrides and not issubclass(kind, _WITHOUT_DATA)
 
 
-def _may_draw(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def may_draw(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Return whether an op can advance torch's own generators. Assume so for custom ops."""
-    if torch.Tag.nondeterministic_seeded not in op.tags:
+    if not _is_random(op):
         return op.namespace != "aten"
     given = {each.name: each.default_value for each in op._schema.arguments}
     given |= dict(zip(given, args)) | kwargs
     return all(given.get(name) != 0 for name in _SWITCHES_OF_NOISE)
+
+
+@functools.cache
+def _is_random(op: OpOverload) -> bool:
+    return torch.Tag.nondeterministic_seeded in op.tags
 
 
 def _real_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
@@ -137,7 +163,9 @@ def _real_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
 
 
 def written_by(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-    """The arguments that an op may change."""
+    """List the arguments that an op may change."""
+    if op is torch.ops.aten.native_batch_norm.default and not args[5]:  # it is not training
+        return []
     return [
         args[index] if index < len(args) else kwargs.get(name)
         for index, name in _written_parameters(op)

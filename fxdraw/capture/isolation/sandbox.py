@@ -17,7 +17,7 @@ from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.process_state import process_state_restored
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.silence import silenced
-from fxdraw.capture.isolation.storages import Storages
+from fxdraw.capture.isolation.storages import Storages, unobserved
 from fxdraw.capture.isolation.tensor_copy import copy_inputs
 from fxdraw.capture.isolation.threads import (
     ModelThreads,
@@ -26,6 +26,7 @@ from fxdraw.capture.isolation.threads import (
     tracing_kept_to_this_thread,
 )
 from fxdraw.capture.read.tensors import leaves, replace_tensors
+from fxdraw.garbage import collector_paused
 
 #: torch's tracers patch globals, so only one may run at a time.
 _TRACING_LOCK = threading.RLock()
@@ -57,7 +58,8 @@ class Sandbox:
 
         An object is copied once, so copies refer to each other as their originals do.
         """
-        return self._copier.copy(value)
+        with unobserved(), collector_paused():
+            return self._copier.copy(value)
 
     def is_copy(self, module: torch.nn.Module) -> bool:
         return id(module) in self._copier.copied_modules

@@ -31,14 +31,15 @@ _WITH_FILES = ("cpu",)
 
 def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
     """None for tensors without one block of memory, such as sparse ones."""
+    if not torch._C._has_storage(tensor):
+        return None
     with torch._C.DisableTorchFunction():
-        return tensor.untyped_storage() if torch._C._has_storage(tensor) else None
+        return tensor.untyped_storage()
 
 
 def storage_id(tensor: torch.Tensor) -> int | None:
     """Equal for tensors that are views of each other."""
-    storage = storage_of(tensor)
-    return None if storage is None else storage._cdata
+    return torch._C._storage_address(tensor) if torch._C._has_storage(tensor) else None
 
 
 def address_of(storage: UntypedStorage) -> int:
@@ -57,14 +58,18 @@ def first_byte_to_lend(storage: UntypedStorage, wanted: int) -> int:
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """For fxdraw's own work on tensors, which no tracer, counter or autograd may record."""
-    with (
-        _disable_current_modes() if _has_modes() else contextlib.nullcontext(),
-        torch._C.DisableTorchFunction(),
-        torch.inference_mode(False),
-        torch.no_grad(),
-    ):
-        yield
+    """Hide fxdraw's own work on tensors from tracers, counters and autograd."""
+    is_plain = not (torch.is_grad_enabled() or torch.is_inference_mode_enabled() or _has_modes())
+    with torch._C.DisableTorchFunction():
+        if is_plain:
+            yield
+            return
+        with (
+            _disable_current_modes() if _has_modes() else contextlib.nullcontext(),
+            torch.inference_mode(False),
+            torch.no_grad(),
+        ):
+            yield
 
 
 def _has_modes() -> bool:

@@ -26,27 +26,28 @@ Copy = Callable[[Any], Any]
 
 
 def copy_tensor(tensor: torch.Tensor, storages: Storages, copy: Copy) -> torch.Tensor:
-    """A tensor of the same class and values, without history. Its attributes are not copied yet.
+    """Make a tensor of the same class and values, without history or attributes.
 
-    Only the copy of a parameter requires a gradient.
+    Call it within `unobserved()`. Only the copy of a parameter requires a gradient.
     """
-    if nn.parameter.is_lazy(tensor):
-        lazy: Any = type(tensor)
-        return lazy(tensor.requires_grad, tensor.data.device, tensor.data.dtype)  # type: ignore[no-any-return]
-    if isinstance(tensor, FakeTensor):
-        return tensor
+    kind = type(tensor)
+    if kind is torch.Tensor:
+        return _copy_data(tensor, storages)
     needs_grad = isinstance(tensor, nn.Parameter) and tensor.requires_grad
-    if is_traceable_wrapper_subclass(tensor):  # such as a DTensor or one of torchao's weights
-        return _rebuild_wrapper(tensor, copy).requires_grad_(needs_grad)
-    with unobserved():
-        if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+    if kind is not nn.Parameter:
+        if nn.parameter.is_lazy(tensor):
+            lazy: Any = kind
+            return lazy(tensor.requires_grad, tensor.data.device, tensor.data.dtype)  # type: ignore[no-any-return]
+        if isinstance(tensor, FakeTensor):
+            return tensor
+        if is_traceable_wrapper_subclass(tensor):  # such as a DTensor or one of torchao's weights
+            return _rebuild_wrapper(tensor, copy).requires_grad_(needs_grad)
+        if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
             return _empty_wrapper(tensor, needs_grad)
-        data = _copy_data(tensor, storages)
-        if type(tensor) is not torch.Tensor:
-            data = torch.Tensor._make_subclass(type(tensor), data, needs_grad)
-            if storages.owns(data):
-                storages.register(data)
-        return data
+    made = torch.Tensor._make_subclass(kind, _copy_data(tensor, storages), needs_grad)
+    if storages.owns(made):
+        storages.register(made)
+    return made
 
 
 def copy_missing_attributes(original: torch.Tensor, made: torch.Tensor, copy: Copy) -> None:
@@ -76,10 +77,10 @@ def copy_inputs(
                 offset = (span.start - start) // tensors[at].element_size()
                 made[at] = tensor_on(part, tensors[at], offset)
                 storages.register(made[at])
-    for at, tensor in enumerate(tensors):
-        if at not in made:
-            made[at] = copy_tensor(tensor, storages, copy)
-        copy_missing_attributes(tensor, made[at], copy)
+        for at, tensor in enumerate(tensors):
+            if at not in made:
+                made[at] = copy_tensor(tensor, storages, copy)
+            copy_missing_attributes(tensor, made[at], copy)
     return [made[at] for at in range(len(tensors))]
 
 
@@ -110,7 +111,7 @@ def _bytes_used(tensor: torch.Tensor) -> range:
 def _is_dense(tensor: torch.Tensor) -> bool:
     """Whether its storage, dtype, shape and strides say all about it."""
     is_special = tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg()
-    return tensor.layout == torch.strided and not is_special and storage_of(tensor) is not None
+    return tensor.layout == torch.strided and not is_special and torch._C._has_storage(tensor)
 
 
 def _copy_data(tensor: torch.Tensor, storages: Storages) -> torch.Tensor:
@@ -130,10 +131,9 @@ def _copy_data(tensor: torch.Tensor, storages: Storages) -> torch.Tensor:
 def _rebuild_wrapper(tensor: Any, copy: Copy) -> torch.Tensor:
     names, context = tensor.__tensor_flatten__()
     inner = {name: copy(getattr(tensor, name)) for name in names}
-    with torch.inference_mode(False), torch.no_grad():
-        made: torch.Tensor = type(tensor).__tensor_unflatten__(
-            inner, context, tensor.size(), tensor.stride()
-        )
+    made: torch.Tensor = type(tensor).__tensor_unflatten__(
+        inner, context, tensor.size(), tensor.stride()
+    )
     return made
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import inspect
 import linecache
 import re
@@ -16,19 +17,15 @@ _HEADER = re.compile(r"\s*(?:async )?(def|class) (\w+)")
 
 
 def with_functions(program: Program) -> Program:
-    stacks = dict.fromkeys(node.stack for graph in program.graphs for node in graph.nodes)
-    sources = dict.fromkeys(site.source for stack in stacks for site in stack)
-    blocks: dict[tuple[str, int], list[str]] = {}
-    found = dict.fromkeys(_function_around(source, blocks) for source in sources)
+    # Equal stacks are mostly one object, and hashing each would take long.
+    stacks = {id(node.stack): node.stack for graph in program.graphs for node in graph.nodes}
+    sources = dict.fromkeys(site.source for stack in stacks.values() for site in stack)
+    found = dict.fromkeys(map(_function_around, sources))
     return dataclasses.replace(program, functions=tuple(filter(None, found)))
 
 
-def _function_around(source: Source, blocks: dict[tuple[str, int], list[str]]) -> Function | None:
-    """None outside any function, and where the file does not have the line that ran.
-
-    Args:
-        blocks: The lines of the functions that were read so far, by their file and their start.
-    """
+def _function_around(source: Source) -> Function | None:
+    """Return None outside any function, and where the file does not have the line that ran."""
     lines = linecache.getlines(source.file)
     if not (source.code and 0 < source.line <= len(lines)):
         return None
@@ -40,9 +37,7 @@ def _function_around(source: Source, blocks: dict[tuple[str, int], list[str]]) -
     start, _, name = headers[0]
     if headers[1:] and headers[1][1] == "class":
         name = f"{headers[1][2]}.{name}"
-    if (source.file, start) not in blocks:
-        blocks[source.file, start] = _block(lines[start:])
-    block = blocks[source.file, start]
+    block = _block(tuple(lines[start:]))
     if start + len(block) < source.line:
         return None
     return Function(source.file, start + 1, name, "".join(block).rstrip())
@@ -65,8 +60,9 @@ def _indentation(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _block(lines: list[str]) -> list[str]:
+@functools.lru_cache(512)
+def _block(lines: tuple[str, ...]) -> list[str]:
     try:
-        return list(inspect.getblock(lines))
+        return list(inspect.getblock(list(lines)))
     except (SyntaxError, tokenize.TokenError):  # a notebook's cell may hold what is not Python
         return []

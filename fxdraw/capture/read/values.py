@@ -61,6 +61,9 @@ def constant_text(value: object) -> str:
 
 
 def class_name(instance: object) -> str:
+    kind = type(instance)
+    if "<locals>" not in kind.__qualname__:
+        return f"{kind.__module__}.{kind.__qualname__}"
     # Each GraphModule is the only instance of a local class; its base says more.
     kind = next(k for k in type(instance).__mro__ if "GraphModuleImpl" not in k.__qualname__)
     return f"{kind.__module__}.{kind.__qualname__.rpartition('<locals>.')[2]}"

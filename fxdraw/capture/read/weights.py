@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import re
 import zlib
 from collections import defaultdict
@@ -29,12 +30,16 @@ class WeightReader:
         self._spans: dict[int | None, dict[str, range]] = defaultdict(dict)
 
     def of_module(self, module: nn.Module, path: str) -> tuple[Weight, ...]:
+        is_plain = not module._modules and type(module).__module__.startswith("torch.nn.modules.")
+        parameters = module._parameters.items() if is_plain else module.named_parameters()
+        buffers = module._buffers.items() if is_plain else module.named_buffers()
         stored: list[tuple[str, WeightKind, torch.Tensor, Hashable]] = [
-            *((name, "parameter", t, id(t)) for name, t in module.named_parameters()),
-            *((name, "buffer", t, id(t)) for name, t in module.named_buffers()),
+            *((name, "parameter", t, id(t)) for name, t in parameters if t is not None),
+            *((name, "buffer", t, id(t)) for name, t in buffers if t is not None),
         ]
         # Unpacking makes a new tensor each time, so its owner tells which weight it is.
-        stored += [(name, "packed", t, (id(owner), name)) for name, t, owner in _packed(module)]
+        packed = () if is_plain else _packed(module)
+        stored += [(name, "packed", t, (id(owner), name)) for name, t, owner in packed]
         return tuple(
             self.weight(name, f"{path}.{name}", kind, tensor, identity)
             for name, kind, tensor, identity in stored
@@ -92,9 +97,14 @@ def all_parameters(model: object) -> tuple[Weight, ...] | None:
             return None
         key, dtype = keys.setdefault(id(parameter), path), str(parameter.dtype)
         shape, needs_grad = tuple(parameter.shape), parameter.requires_grad
-        tensor = Tensor(dtype.removeprefix("torch."), shape, requires_grad=needs_grad)
+        tensor = _outline(dtype, shape, needs_grad)
         found.append(Weight(path.rpartition(".")[2], path, key, "parameter", tensor))
     return tuple(found)
+
+
+@functools.lru_cache(1024)
+def _outline(dtype: str, shape: tuple[int, ...], needs_grad: bool) -> Tensor:
+    return Tensor(dtype.removeprefix("torch."), shape, requires_grad=needs_grad)
 
 
 def _span(tensor: torch.Tensor) -> range:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import replace
 
 from fxdraw.graph.model import Node, Result
 from fxdraw.graph.values import Value, refs, unwired
@@ -37,7 +36,11 @@ def hoist_loop_starts(graph: ViewGraph, view: View) -> None:
 def _site(node: ViewNode) -> Hashable:
     """Equal for what one op in a loop's body does in each turn."""
     op = node.fx_nodes[0]
-    return op.stack, op.target, op.scopes[-1].path if op.scopes else ""
+    return (
+        op.target,
+        *[(site.source.file, site.source.line) for site in op.stack],
+        op.scopes[-1].path if op.scopes else "",
+    )
 
 
 def _is_made_once(node: ViewNode, turns: dict[Hashable, list[ViewNode]]) -> bool:
@@ -56,7 +59,7 @@ def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
         return []
     given = [at for at in range(len(second.step.operands)) if at not in missing]
     edges = [
-        replace(e, operand=None if e.operand is None else given[e.operand]) for e in first.inputs
+        e._replace(operand=None if e.operand is None else given[e.operand]) for e in first.inputs
     ]
     none = ViewNode("start", f"{first.name}.None", first.place, title="None")
     # It stands for what later turns get, so that the first is like them.

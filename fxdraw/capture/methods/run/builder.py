@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import re
@@ -34,6 +35,7 @@ from fxdraw.render import limits
 #: A longer list of numbers is data, and a node only says how long it is.
 _MAX_NUMBERS = 64
 _A_VIEW = Effects(aliases=(Alias("", 0),))
+_SPELLED_BY_REPR = frozenset({int, float, bool, type(None)})
 _SCALARS = frozenset({int, float, bool, str, type(None), torch.dtype, torch.device})
 
 
@@ -200,8 +202,8 @@ class GraphBuilder:
 
     def value(self, argument: Any) -> Value:
         """An argument, with the nodes of its tensors in their place."""
-        if type(argument) is int:
-            return str(argument)
+        if type(argument) in _SPELLED_BY_REPR:
+            return repr(argument)
         if isinstance(argument, torch.Tensor):
             return self.operand(argument)
         if isinstance(argument, list | tuple):
@@ -254,12 +256,19 @@ def results_of(value: Any) -> tuple[Result, ...]:
     if not isinstance(value, torch.Tensor):
         found = ((key, results_of(item)) for key, item in items_of(value))
         return tuple(Result(f"[{key}]{r.path}", r.value) for key, inner in found for r in inner)
-    return _as_result(describe_tensor(value))
+    is_plain = type(value) is torch.Tensor and value.layout is torch.strided
+    if is_plain and not (value.is_nested or value.is_quantized):
+        with contextlib.suppress(TypeError):  # symbolic sizes have no hash
+            return _plain_result(value.dtype, value.shape, value.stride(), value.device)
+    return (Result("", dataclasses.replace(describe_tensor(value), requires_grad=None)),)
 
 
 @functools.lru_cache(4096)
-def _as_result(tensor: Tensor) -> tuple[Result, ...]:
-    return (Result("", dataclasses.replace(tensor, requires_grad=None)),)
+def _plain_result(
+    dtype: torch.dtype, shape: torch.Size, stride: tuple[int, ...], device: torch.device
+) -> tuple[Result, ...]:
+    name = str(dtype).removeprefix("torch.")
+    return (Result("", Tensor(name, tuple(shape), stride, str(device))),)
 
 
 def new_view(tensor: torch.Tensor) -> torch.Tensor:
@@ -267,7 +276,8 @@ def new_view(tensor: torch.Tensor) -> torch.Tensor:
     is_plain = type(tensor) is torch.Tensor and not tensor.is_nested
     is_learned = tensor.requires_grad and tensor.is_leaf  # a view would get no `grad`
     if is_plain and not is_learned and tensor.layout == torch.strided:
-        return torch.ops.aten.alias.default(tensor)  # type: ignore[no-any-return]
+        with torch._C._DisableTorchDispatch():
+            return tensor[...]
     return tensor
 
 

@@ -8,13 +8,12 @@ import importlib.machinery
 import re
 import sys
 import types
-import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from fxdraw.capture.isolation.attributes import instance_dict, is_torch_or_python
+from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.threads import patched
 
@@ -24,9 +23,6 @@ Launcher = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], 
 #: pybind11 begins each function's docstring with its signature.
 _TAKES_TENSORS = re.compile(r"torch\.Tensor|at::Tensor")
 _ENDINGS = tuple(importlib.machinery.EXTENSION_SUFFIXES)
-_kernels_by_module: weakref.WeakKeyDictionary[types.ModuleType, list[str]] = (
-    weakref.WeakKeyDictionary()
-)
 
 
 @contextlib.contextmanager
@@ -55,15 +51,14 @@ def kernels_intercepted(launch: Launcher, shared: SharedState) -> Iterator[None]
         id(each): intercepting(each) for each in named if _is_kernel(each)
     }
     replacements[id(torch.utils.dlpack.to_dlpack)] = to_dlpack
-    modules = {id(each): each for each in (*list(sys.modules.values()), *named)}
+    kernels = [*_imported_kernels(len(sys.modules)), *_kernels_in(named)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(shared.replaced(replacements))
         for home in torch, torch.utils.dlpack:
             stack.enter_context(patched(home, "to_dlpack", to_dlpack))
-        for module in modules.values():
-            for name in _kernels_in(module):
-                if _is_kernel(kernel := getattr(module, name, None)):
-                    stack.enter_context(patched(module, name, intercepting(kernel)))
+        for module, name in kernels:
+            if _is_kernel(kernel := getattr(module, name, None)):
+                stack.enter_context(patched(module, name, intercepting(kernel)))
         if triton := getattr(sys.modules.get("triton.runtime.jit"), "KernelInterface", None):
             triton_launcher = triton.__getitem__
             stack.enter_context(patched(triton, "__getitem__", on_grid))
@@ -78,17 +73,21 @@ def _is_kernel(value: object) -> bool:
     )
 
 
-def _kernels_in(module: object) -> list[str]:
-    """Name the kernels of an extension module. Any other object has none."""
-    if type(module) is not types.ModuleType:
-        return []
-    if module not in _kernels_by_module:
-        members = instance_dict(module) or {}
+@functools.lru_cache(1)
+def _imported_kernels(module_count: int) -> list[tuple[types.ModuleType, str]]:
+    """Search all modules, but again only once their number has changed."""
+    return _kernels_in(list(sys.modules.values()))
+
+
+def _kernels_in(objects: list[Any]) -> list[tuple[types.ModuleType, str]]:
+    """List the kernels of the extension modules among some objects, by module and name."""
+    found = []
+    for module in (each for each in objects if type(each) is types.ModuleType):
+        members = vars(module)
         is_compiled = str(members.get("__file__", _ENDINGS[0])).endswith(_ENDINGS)
-        is_foreign = is_compiled and not is_torch_or_python(members.get("__name__"))
-        names = [name for name, value in members.items() if _is_kernel(value)] if is_foreign else []
-        _kernels_by_module[module] = names
-    return _kernels_by_module[module]
+        if is_compiled and not is_torch_or_python(members.get("__name__")):
+            found += [(module, name) for name, value in members.items() if _is_kernel(value)]
+    return found
 
 
 def _name_of_triton_kernel(kernel: Any) -> str:

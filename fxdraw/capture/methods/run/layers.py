@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import torch
 from torch import nn
 
@@ -23,13 +21,15 @@ _TRANSFORMERS = (
 
 def is_layer(module: nn.Module) -> bool:
     """Return whether it is one of torch's own, with nothing of the user's inside."""
+    if not type(module).__module__.startswith(_HOMES_OF_LAYERS):
+        return False
     if isinstance(module, _CONTAINERS) and not type(module).__module__.startswith("torch.ao."):
         return False
     return not isinstance(module, _TRANSFORMERS) and all(
         type(each).__module__.startswith(_HOMES_OF_LAYERS)
         and ("forward" not in vars(each) or has_device_hook(each))
         and (each is module or not (each._forward_hooks or each._forward_pre_hooks))
-        for each in module.modules()
+        for each in (module.modules() if module._modules else [module])
     )
 
 
@@ -38,7 +38,11 @@ def has_hooks(module: nn.Module) -> bool:
     return bool(own or everyones._global_forward_hooks or everyones._global_forward_pre_hooks)
 
 
-def held_tensors(layer: nn.Module) -> Iterator[torch.Tensor]:
-    for each in layer.modules() if layer._modules else [layer]:
-        for table in each._parameters, each._buffers, vars(each):
-            yield from (value for value in table.values() if isinstance(value, torch.Tensor))
+def held_tensors(layer: nn.Module) -> list[torch.Tensor]:
+    """List its weights, and the tensors that stand in their place as plain attributes."""
+    return [
+        value
+        for each in (layer.modules() if layer._modules else [layer])
+        for value in (*each._parameters.values(), *each._buffers.values(), *vars(each).values())
+        if issubclass(type(value), torch.Tensor)
+    ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -52,6 +52,11 @@ class Members:
             weights = self._reader.of_module(module, path)
             self._layers[id(module)] = self._described(module), weights
         return self._layers[id(module)]
+
+    def outline_of(self, layer: nn.Module, path: str) -> Hashable:
+        """Return what is equal for layers with the same settings and the same kinds of weights."""
+        module, weights = self.layer(layer, path)
+        return id(module), *[id(weight.tensor) for weight in weights]  # this keeps them alive
 
     def is_weight(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self._tensors

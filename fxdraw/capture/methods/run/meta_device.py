@@ -20,7 +20,12 @@ from fxdraw.capture.methods.run.known_values import (
     is_discrete,
     map_tensors,
 )
-from fxdraw.capture.methods.run.shape_cache import NEED_VALUES, ShapeCache, is_composite
+from fxdraw.capture.methods.run.shape_cache import (
+    NEED_VALUES,
+    ResultShape,
+    ShapeCache,
+    is_composite,
+)
 
 aten = torch.ops.aten
 #: Runs an op on real tensors, under the sandbox's guard.
@@ -38,10 +43,12 @@ class MetaDevice:
 
     Attributes:
         assumptions: How often a stand-in has decided a value or a shape.
+        computed: How many ops on meta tensors were no views.
     """
 
     def __init__(self, storages: Storages, stand_in: int) -> None:
         self.values, self.assumptions = KnownValues(stand_in), 0
+        self.computed = 0
         self._shapes, self._storages = ShapeCache(), storages
 
     def call_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -79,6 +86,7 @@ class MetaDevice:
         with torch._C.DisableTorchFunction():
             if _is_view(op):
                 return op(*args, **kwargs)
+            self.computed += 1
             written = tensors_in(*written_by(op, args, kwargs))
             if _leaves_meta(op, kwargs, written):
                 return self._with_values(op, args, kwargs, guarded)
@@ -91,6 +99,13 @@ class MetaDevice:
             for tensor in tensors_in(result):
                 self._storages.register(tensor)
             return result
+
+    def new_result(self, layout: ResultShape, operands: list[torch.Tensor]) -> torch.Tensor:
+        """Make what a call is known to return, without running its ops."""
+        with torch._C._DisableTorchDispatch():
+            result: torch.Tensor = _ShapeOnly.apply(layout, *operands)
+        self._storages.register(result)
+        return result
 
     def _without_kernel(
         self,
@@ -152,6 +167,20 @@ class MetaDevice:
                 return
         for tensor in written:
             values.forget(tensor)
+
+
+class _ShapeOnly(torch.autograd.Function):
+    """Makes a result on the meta device that needs a gradient if one of its operands does."""
+
+    @staticmethod
+    def forward(ctx: Any, layout: ResultShape, *operands: torch.Tensor) -> torch.Tensor:
+        ctx.shapes = [operand.shape for operand in operands]
+        return layout.empty()
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> tuple[torch.Tensor | None, ...]:
+        wanted = zip(ctx.shapes, ctx.needs_input_grad[1:])
+        return None, *(gradients[0].new_empty(shape) if is_on else None for shape, is_on in wanted)
 
 
 @functools.cache

@@ -28,6 +28,7 @@ from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python,
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
+from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import ASSUMED, Graph, Node, Program
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
@@ -91,7 +92,9 @@ def run_once(
     """Call a copy of the model, without the second try of `by_running`."""
     options = options or RunOptions()
     has_gradients = options.keeps_activations or torch.is_grad_enabled()
-    with isolated(guarded=False) as sandbox:
+    # A real run needs the collector, since a cycle of the model's may hold an activation.
+    collecting = collector_paused() if call.given_tensors else contextlib.nullcontext()
+    with collecting, isolated(guarded=False) as sandbox:
         sandbox.is_real_run = not call.given_tensors
         copy = CopiedCall(call, sandbox)
         position = Position(sys._getframe(), [tensor for _, tensor in copy.inputs])

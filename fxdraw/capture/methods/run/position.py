@@ -101,7 +101,7 @@ class Position:
         return go_on
 
     def enter(self, module: nn.Module, path: str, frame: FrameType, inputs: Any) -> ActiveCall:
-        scopes, stack = self.here()
+        scopes, stack = self.here(frame.f_back)
         name = getattr(module, "original_name", None) if _is_script(module) else class_name(module)
         if not path:  # as when `generate` calls the model
             name = type(module).__name__
@@ -115,18 +115,22 @@ class Position:
         level = self.levels.pop()
         level.frame, level.inputs, level.regions = None, None, {}  # they hold activations
 
-    def here(self) -> tuple[Scopes, Stack]:
-        """Equal stacks are one object."""
-        level = self.levels[-1]
+    def here(self, frame: FrameType | None = None) -> tuple[Scopes, Stack]:
+        """Return the scopes and the stack of the moment. Equal stacks are one object.
+
+        Args:
+            frame: One that has only fxdraw's own within it, to save looking at those.
+        """
+        level, lines = self._thread.levels[-1], self._lines
         sites: list[CallSite] = []
         regions: dict[FrameType, str] = {}
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not level.frame and frame is not None:
-            line = self._lines.get((id(frame.f_code), frame.f_lasti)) or self._learn(frame)
-            if line.site:
-                sites.append(line.site)
-            if line.region:
-                regions[frame] = line.region
+        frame, last = frame or sys._getframe(1), level.frame
+        while frame is not last and frame is not None:
+            _, site, region = lines.get((id(frame.f_code), frame.f_lasti)) or self._learn(frame)
+            if site:
+                sites.append(site)
+            if region:
+                regions[frame] = region
             frame = frame.f_back
         key = (id(level.stack), *map(id, sites))
         if key not in self._stacks:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.outside import Outside, Sources, keywords_of, results_of_exit
 from fxdraw.capture.methods.run.position import Position
+from fxdraw.capture.methods.run.repeated_calls import Form, RepeatedCalls
 from fxdraw.capture.methods.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
 from fxdraw.capture.methods.run.spelling import Spelled, spell_kernel
 from fxdraw.capture.progress import Progress
@@ -128,6 +130,7 @@ class Recorder:
         self.thread, self.lock, self.is_over = _Thread(), threading.RLock(), False
         self.failure: Failure | None = None
         self.finished: list[Graph] = []
+        self.repeated = RepeatedCalls(meta, must_run_ops=observer is not None)
         self._progress = progress
         self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
         self._last_backward: Sources = {}
@@ -151,11 +154,16 @@ class Recorder:
                 if not tape.memory.is_idle:
                     reads_values = call.name not in _TAKE_NO_VALUES
                     self._add_writes(tape.memory.before_reading(tensors, reads_values=reads_values))
-                if call.op == "call_module":  # before the call changes an observer's range
-                    self.members.layer(call.callee, call.target)
-                watch = Watch(tensors)
+                # A layer is read before the call changes it, as it does an observer's range.
+                is_layer = call.op == "call_module"
+                layer = self.members.outline_of(call.callee, call.target) if is_layer else None
+                form = None if is_exit else self.repeated.form_of(call, tensors, layer)
+                is_repeat = bool(form and form.node and form.behaviour.is_harmless)
+                watch = None if is_repeat else Watch(tensors)
             try:
-                result = tape.observer.around(call, run) if tape.observer else run()
+                if tape.observer:
+                    run = functools.partial(tape.observer.around, call, run)
+                result = self.repeated.run(call, form, tensors, run) if form else run()
             except Exception as error:
                 with self.lock:
                     self.failure = Failure(error, self.node_of(call))
@@ -164,7 +172,15 @@ class Recorder:
             with self.lock, DisableTorchFunction():
                 if is_exit and tensors:
                     return self._add_exit(call, tensors[0], result, flags)
-                return self._add_call(call, tensors, result, watch.result(result), flags)
+                if (
+                    is_repeat
+                    and form
+                    and not flags
+                    and (node := self._node_like(form, call, result))
+                ):
+                    return self._add_call(call, node, tensors, result, is_in_place=False)
+                seen = (watch or Watch(tensors)).result(result)
+                return self._add_new_call(call, form, tensors, result, seen, flags)
         finally:
             self.thread.is_busy = False
 
@@ -209,7 +225,7 @@ class Recorder:
         keywords = tuple([(key, builder.value(value)) for key, value in kwargs.items()])
         is_layer = call.op == "call_module"
         module, weights = self.members.layer(call.callee, call.target) if is_layer else (None, ())
-        scopes, stack = place or self.position.here()
+        scopes, stack = place or self.position.here(call.frame)
         return Node(
             builder.free_name(call.name),
             call.op,
@@ -257,25 +273,70 @@ class Recorder:
             node = self.node_of(call, flags=(OUTSIDE,), place=write.place)
             self._add(call, _with_writes(node, call, [*write.read, *write.written]))
 
-    def _add_call(
+    def _node_like(self, form: Form, call: Spelled, result: Any) -> Node | None:
+        """Make a node from that of an earlier call of the same form, if that is all it takes."""
+        first, builder = form.node, self.tape.builder
+        if not first or results_of(result) is not first.results or self._sources_in_python(call):
+            return None
+        args = tuple(
+            [
+                old if type(old) is str else builder.value(new)
+                for old, new in zip(first.args, call.args)
+            ]
+        )
+        kwargs = tuple([(key, builder.value(value)) for key, value in call.kwargs.items()])
+        weights = self.members.layer(call.callee, call.target)[1] if first.module else ()
+        scopes, stack = self.position.here(call.frame)
+        return Node(
+            builder.free_name(call.name),
+            call.op,
+            call.target,
+            args,
+            kwargs,
+            first.results,
+            first.module,
+            weights,
+            source=stack[-1].source if stack else None,
+            scopes=scopes,
+            parameters=first.parameters,
+            effects=first.effects,
+            stack=stack,
+        )
+
+    def _add_new_call(
         self,
         call: Spelled,
+        form: Form | None,
         tensors: list[torch.Tensor],
         result: Any,
         seen: Observation,
         flags: tuple[str, ...],
     ) -> Any:
-        results, tape = results_of(result), self.tape
-        acts = bool(seen.changed or call.written) or _acts_without_result(call, result)
-        if not results and not acts:
+        results, has_written = results_of(result), bool(seen.changed or call.written)
+        if not results and not has_written and not _acts_without_result(call, result):
             return result
         node = self.node_of(call, results, flags if call.written is None else (OUTSIDE, *flags))
         if call.written:
             node = _with_writes(node, call, tensors)
         elif not call.graphs:
-            operands = [tape.builder.nodes[name] for name in node.operands]
+            operands = [self.tape.builder.nodes[name] for name in node.operands]
             if effects := effects_to_store(node, operands, call.callee, seen):
                 node = dataclasses.replace(node, effects=effects)
+        is_in_place = has_written or call.name.endswith("_")
+        if form and not is_in_place and len(node.kwargs) == len(call.kwargs):
+            form.node = node
+        return self._add_call(call, node, tensors, result, is_in_place=is_in_place)
+
+    def _add_call(
+        self,
+        call: Spelled,
+        node: Node,
+        tensors: list[torch.Tensor],
+        result: Any,
+        *,
+        is_in_place: bool,
+    ) -> Any:
+        tape = self.tape
         self._add(call, node)
         tape.outside.note_tensor_result()
         if not tape.memory.is_idle:
@@ -285,8 +346,7 @@ class Recorder:
         if call.target == "set_":  # the tensor is another from now on, even if it is a weight
             tape.builder.bind(tensors[0], node.name)
 
-        is_in_place = bool(seen.changed or call.written) or call.name.endswith("_")
-        if not is_in_place and any(result is tensor for tensor in tensors):
+        if not is_in_place and id(result) in map(id, tensors):
             result = new_view(result)
         self._bind(result, node, [] if is_in_place else tensors)
         if call.callee is torch.from_numpy:

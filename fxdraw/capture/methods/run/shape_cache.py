@@ -13,10 +13,13 @@ import torch
 from torch._ops import OpOverload
 
 
-class _ResultShape(NamedTuple):
+class ResultShape(NamedTuple):
     shape: torch.Size
     stride: tuple[int, ...]
     dtype: torch.dtype
+
+    def empty(self) -> torch.Tensor:
+        return torch.empty_strided(self.shape, self.stride, dtype=self.dtype, device=_META)
 
 
 class _Uncacheable(Exception):
@@ -26,6 +29,7 @@ class _Uncacheable(Exception):
 #: The tags of the ops whose result or shape depends on values.
 NEED_VALUES = frozenset({torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape})
 _FIRST_ARGUMENT = object()
+_META = torch.device("meta")
 
 
 class ShapeCache:
@@ -85,12 +89,10 @@ def _layouts(result: Any) -> Any:
         return type(result)(map(_layouts, result))
     if not (isinstance(result, torch.Tensor) and result.is_meta and result.layout == torch.strided):
         raise _Uncacheable
-    return _ResultShape(result.shape, result.stride(), result.dtype)
+    return ResultShape(result.shape, result.stride(), result.dtype)
 
 
 def _made(layouts: Any) -> Any:
-    if isinstance(layouts, _ResultShape):
-        return torch.empty_strided(
-            layouts.shape, layouts.stride, dtype=layouts.dtype, device="meta"
-        )
+    if isinstance(layouts, ResultShape):
+        return layouts.empty()
     return type(layouts)(map(_made, layouts))

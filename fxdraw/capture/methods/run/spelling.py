@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 import torch
@@ -28,7 +29,7 @@ _BUILTINS = {"__bool__": bool, "__int__": int, "__float__": float, "__complex__"
 _OTHER_NAMES = {"__deepcopy__": "clone", "__array__": "numpy"}
 
 
-@dataclass
+@dataclass(slots=True)
 class Spelled:
     """A call, with its real arguments."""
 
@@ -44,6 +45,8 @@ class Spelled:
     graphs: tuple[str, ...] = ()
     #: Set for a step outside torch, once it has run: the operands that it changed.
     written: list[torch.Tensor] | None = None
+    #: The frame that made it, if that is known.
+    frame: FrameType | None = None
     #: What an observer calls it.
     key: str = ""
 

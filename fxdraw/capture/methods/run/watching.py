@@ -62,6 +62,7 @@ class Watcher:
         self._recorder, self._sandbox, self._saved = recorder, sandbox, saved
         self._functions = _FunctionMode(recorder, self._modes)
         self.guard = _UnannouncedOps(recorder, sandbox.storages)
+        recorder.repeated.guard = self.guard
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
         self._is_layer: dict[nn.Module, bool] = {}
         self._has_workers = False
@@ -196,11 +197,14 @@ class Watcher:
         if not recorder.is_recording:
             return run(*args, **kwargs)
         with recorder.lock, torch._C.DisableTorchFunction():
-            has_computed_weights = any(map(recorder.tape.builder.is_computed, held_tensors(layer)))
+            others = (each for each in held_tensors(layer) if not recorder.members.is_weight(each))
+            has_computed_weights = any(map(recorder.tape.builder.is_computed, others))
             path = recorder.members.path_of(layer, recorder.position.modules)
         if has_computed_weights:
             return self._call_scope(layer, run, *args, **kwargs)  # as under weight_norm
-        return recorder.record(spell_layer(layer, path, args, kwargs), lambda: run(*args, **kwargs))
+        call = spell_layer(layer, path, args, kwargs)
+        call.frame = sys._getframe(2)
+        return recorder.record(call, lambda: run(*args, **kwargs))
 
     def _call_scope(self, module: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder, position = self._recorder, self._recorder.position
@@ -277,6 +281,7 @@ class _FunctionMode(TorchFunctionMode):
         if isinstance(function, HigherOrderOperator):
             return record_higher_order(recorder, self._modes, function, tuple(args), kwargs)
         call = spell_function(function, tuple(args), kwargs)
+        call.frame = sys._getframe(1)
 
         def run() -> Any:
             # A model that is only ever called under no_grad may take an array of any result.
@@ -314,6 +319,7 @@ class _UnannouncedOps(OpGuard):
             return self.run_op(op, types, args, kwargs)
         with torch._C.DisableTorchFunction():
             if recorder.meta.is_for(op, args, kwargs):
+                self.risky_ops += op._schema.is_mutable
                 return recorder.meta.run(op, args, kwargs, self._guarded_op)
             return self.run_op(op, types, args, kwargs)
 
