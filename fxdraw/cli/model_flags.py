@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
+import importlib
 import re
 import sys
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from fxdraw.cli.sources import STDIN, Origin
 from fxdraw.cli.terminal import progress
 from fxdraw.drawing import Drawing, with_notes
 from fxdraw.errors import CaptureError, InputError, warn
+from fxdraw.garbage import collector_paused
 from fxdraw.loading import load, read_stream
 
 
@@ -70,9 +73,17 @@ class Loaded(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def _import_torch() -> None:
+    """Spare the collector torch's objects, which it would go through many times."""
+    if "torch" not in sys.modules:
+        with collector_paused():
+            importlib.import_module("torch")
+            gc.freeze()
+
+
 @contextlib.contextmanager
 def model_and_inputs(source: Origin, options: argparse.Namespace) -> Iterator[Loaded]:
-    # Imported here: files and --help should not wait for torch.
+    _import_torch()  # only here: files and --help should not wait for it
     import torch
 
     from fxdraw.capture.call import weights_of

@@ -26,7 +26,6 @@ from fxdraw.capture.isolation.threads import (
     tracing_kept_to_this_thread,
 )
 from fxdraw.capture.read.tensors import leaves, replace_tensors
-from fxdraw.garbage import collector_paused
 
 #: torch's tracers patch globals, so only one may run at a time.
 _TRACING_LOCK = threading.RLock()
@@ -58,7 +57,7 @@ class Sandbox:
 
         An object is copied once, so copies refer to each other as their originals do.
         """
-        with unobserved(), collector_paused():
+        with unobserved():
             return self._copier.copy(value)
 
     def is_copy(self, module: torch.nn.Module) -> bool:

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +28,7 @@ from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python,
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
-from fxdraw.garbage import collector_paused
+from fxdraw.garbage import CollectorOfLargeGarbage, collector_paused
 from fxdraw.graph.model import ASSUMED, Graph, Node, Program
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
@@ -90,16 +90,32 @@ def run_once(
     progress: Progress | None = None,
 ) -> Program:
     """Call a copy of the model, without the second try of `by_running`."""
-    options = options or RunOptions()
+    garbage = CollectorOfLargeGarbage()  # a cycle of the model's may hold an activation
+
+    def note_result(result: Any) -> None:
+        if progress:
+            progress.step()
+        if type(result) is torch.Tensor and result.layout is torch.strided and not (result.is_meta or result.is_nested):
+            garbage.note_allocation(0 if result._is_view() else result.nbytes)
+
+    with collector_paused():  # until the copy is garbage itself, so that it is collected young
+        return _record(call, name, options or RunOptions(), observer, note_result)
+
+
+def _record(
+    call: Call,
+    name: str,
+    options: RunOptions,
+    observer: Observer | None,
+    note_result: Callable[[Any], None],
+) -> Program:
     has_gradients = options.keeps_activations or torch.is_grad_enabled()
-    # A real run needs the collector, since a cycle of the model's may hold an activation.
-    collecting = collector_paused() if call.given_tensors else contextlib.nullcontext()
-    with collecting, isolated(guarded=False) as sandbox:
+    with isolated(guarded=False) as sandbox:
         sandbox.is_real_run = not call.given_tensors
         copy = CopiedCall(call, sandbox)
         position = Position(sys._getframe(), [tensor for _, tensor in copy.inputs])
         meta = MetaDevice(sandbox.storages, options.stand_in)
-        recorder = Recorder(name, Members(copy.owner), position, meta, observer, progress)
+        recorder = Recorder(name, Members(copy.owner), position, meta, observer, note_result)
         saved = SavedTensors(sandbox.storages, keeps_all=options.keeps_activations)
         watcher, builder = Watcher(recorder, sandbox, saved), recorder.tape.builder
         sandbox.guard = watcher.guard

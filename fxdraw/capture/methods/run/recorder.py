@@ -28,7 +28,6 @@ from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.methods.run.repeated_calls import Form, RepeatedCalls
 from fxdraw.capture.methods.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
 from fxdraw.capture.methods.run.spelling import Spelled, spell_kernel
-from fxdraw.capture.progress import Progress
 from fxdraw.capture.read.effects import Observation, Watch, effects_to_store
 from fxdraw.capture.read.parameters import parameters_of
 from fxdraw.graph.model import ASSUMED, OUTSIDE, Alias, Effects, Graph, Node, Result, Stack
@@ -107,6 +106,9 @@ class _Thread(threading.local):
 class Recorder:
     """Records onto `tape`, which is a nested graph's while that graph runs.
 
+    Args:
+        note_result: Gets what each call returns.
+
     Attributes:
         thread: Says whether the current thread `is_busy`. Then its calls are not recorded, since
             they lie within a call that is, or it does not run the model.
@@ -123,7 +125,7 @@ class Recorder:
         position: Position,
         meta: MetaDevice,
         observer: Observer | None,
-        progress: Progress | None,
+        note_result: Callable[[Any], None],
     ) -> None:
         self.name, self.members, self.position, self.meta = name, members, position, meta
         self.tape = Tape(GraphBuilder(name, members, position), position, observer)
@@ -131,7 +133,7 @@ class Recorder:
         self.failure: Failure | None = None
         self.finished: list[Graph] = []
         self.repeated = RepeatedCalls(meta, must_run_ops=observer is not None)
-        self._progress = progress
+        self._note_result = note_result
         self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
         self._last_backward: Sources = {}
 
@@ -170,6 +172,7 @@ class Recorder:
                 raise
             flags = (ASSUMED,) if self.meta.assumptions > assumptions else ()
             with self.lock, DisableTorchFunction():
+                self._note_result(result)
                 if is_exit and tensors:
                     return self._add_exit(call, tensors[0], result, flags)
                 if (
@@ -354,8 +357,6 @@ class Recorder:
         return result
 
     def _add(self, call: Spelled, node: Node) -> str:
-        if self._progress:
-            self._progress.step()
         if self.tape.observer:
             self.tape.observer.named(call, self.tape.builder, node.name)
         return self.tape.builder.add(node)
