@@ -17,7 +17,7 @@ image, tokens = torch.zeros(1, 3, 224, 224), torch.ones(1, 16, dtype=torch.long)
 with torch.device("meta"):
     llama = transformers.LlamaForCausalLM(transformers.LlamaConfig(use_cache=False)).eval()
     resnet = torchvision.models.resnet50().eval()
-fxdraw.draw(llama, tokens, capture="run").save(folder / "llama.html")
+fxdraw.draw(llama, tokens).save(folder / "llama.html")
 fxdraw.figure(resnet, image).save(folder / "resnet50.html")
 
 traced = torch.fx.symbolic_trace(torchvision.models.resnet18().eval())

@@ -14,7 +14,6 @@ from fxdraw.analysis.compiled.history import history_of
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
 from fxdraw.files import nearest_files
-from fxdraw.garbage import collector_paused
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import DRAW_A_PART
 from fxdraw.graph.history import History
@@ -142,9 +141,8 @@ def _from_json(data: bytes) -> Drawing:
 
 def _from_text(read: Callable[[Assembly], None], name: str) -> Drawing:
     assembly = Assembly()
-    with collector_paused():
-        read(assembly)
-        history = history_of(assembly.collector, History())
+    read(assembly)
+    history = history_of(assembly.collector, History())
     if not (history.programs or history.cards or history.recompilations):
         raise InputError(_NOTHING_FOUND)
     if assembly.complaints:

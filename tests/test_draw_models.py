@@ -48,7 +48,7 @@ def test_k_max_pooling():
     svg = page(fxdraw.draw(models.KMax(), torch.randn(2, 3, 9)))
     assert sorted(titles(svg)) == ["gather", "output", "sort", "topk", "x"]
     assert "k=5  dim=2" in texts(svg)["topk"]
-    assert "torch.export: only the path that these inputs took" in all_text(svg)
+    assert "one run: only the path that these inputs took" in all_text(svg)
 
 
 def test_a_branch_on_a_value():
@@ -139,7 +139,7 @@ def test_cond_branches_are_titled_boxes_with_shapes():
     svg = page(fxdraw.draw(models.Gate(), torch.ones(2, 4), name="g"))
     assert frames(svg) == ["if true g_true_graph_0", "if false g_false_graph_0"]
     assert texts(svg)["g_true_graph_0/sin"] == ["sin", "f32 2×5"]
-    assert {"linear->g_true_graph_0/sin", "g_true_graph_0/sub->cond"} <= measure_edges(svg)
+    assert {"dense->g_true_graph_0/sin", "g_true_graph_0/sub->cond"} <= measure_edges(svg)
 
 
 def measure_edges(svg):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch import nn
@@ -24,17 +24,22 @@ def has_device_hook(module: nn.Module) -> bool:
     return all(type(each).__module__ == "accelerate.hooks" for each in hooks)
 
 
+@contextlib.contextmanager
 def loading_wrapped(
     around: Callable[[], contextlib.AbstractContextManager[None]],
-) -> contextlib.AbstractContextManager[None]:
-    """Return a block in which accelerate loads and unloads each weight within `around()`."""
-    hooks = sys.modules.get("accelerate.hooks")
-    if hooks is None:
-        return contextlib.nullcontext()
-    move = hooks.set_module_tensor_to_device
+) -> Iterator[None]:
+    """Have accelerate read, load and unload each weight within `around()`."""
 
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        with around():
-            return move(*args, **kwargs)
+    def wrap(owner: Any, name: str) -> contextlib.AbstractContextManager[None]:
+        def wrapped(*args: Any, **kwargs: Any) -> Any:
+            with around():
+                return function(*args, **kwargs)
 
-    return patched(hooks, "set_module_tensor_to_device", wrapped)
+        function = getattr(owner, name)
+        return patched(owner, name, wrapped)
+
+    with contextlib.ExitStack() as stack:
+        if hooks := sys.modules.get("accelerate.hooks"):
+            stack.enter_context(wrap(hooks, "set_module_tensor_to_device"))
+            stack.enter_context(wrap(hooks.PrefixedDataset, "__getitem__"))
+        yield

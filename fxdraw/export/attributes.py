@@ -37,7 +37,8 @@ def constants(node: Node) -> dict[str, Constant]:
     found = {name: _constant(value) for name, value in settings}
     for name, value in named_arguments(node) if node.op != "output" else ():
         only_edges = isinstance(value, Group) and all(isinstance(v, Ref) for v in value.items)
-        if not (isinstance(value, Ref) or (only_edges and any(refs(value)))):
+        is_a_graph = bool(node.graphs) and value == "None"  # a recorded run keeps no function
+        if not (isinstance(value, Ref) or is_a_graph or (only_edges and any(refs(value)))):
             found[f"{name}_" if name in found else name] = _constant(value)
     return {utf8(name) or "_": value for name, value in found.items()}
 

@@ -21,8 +21,8 @@ _UNINFORMATIVE_NAMES = frozenset(
 #: Into one box. Of more edges than this, only some are numbered.
 _MAX_NUMBERED = 24
 _MAX_WORDS = 4
-_UNSURE = "maybe via Python"
-_THROUGH_PYTHON = {THROUGH_PYTHON: "via Python", MAYBE_THROUGH_PYTHON: _UNSURE}
+UNSURE = "maybe via Python"
+_THROUGH_PYTHON = {THROUGH_PYTHON: "via Python", MAYBE_THROUGH_PYTHON: UNSURE}
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arro
             edge.source,
             edge.operand if arguments else None,
             _is_dashed(edge, node),
-            argument=_UNSURE if edge.is_unsure else arguments.get(edge.operand, ""),
+            argument=UNSURE if edge.is_unsure else arguments.get(edge.operand, ""),
             part=_part(edge),
             last_part=_last_part(folding.likes(node), slot) if edge.part else "",
             collects=counts[key] if key in orders else 0,

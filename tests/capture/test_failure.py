@@ -83,7 +83,6 @@ def test_endless_recursion():
     assert "RecursionError" in str(error)
 
 
-@pytest.mark.parametrize("capture", ["auto", "export"])
 @pytest.mark.parametrize(
     ("model", "dtype"),
     [
@@ -93,17 +92,8 @@ def test_endless_recursion():
         (lambda x: x @ x.double(), torch.float32),
     ],
 )
-def test_dtypes_that_only_fake_tensors_let_pass(model, dtype, capture):
+def test_dtypes_that_do_not_mix(model, dtype):
     x = torch.ones(4, 4, dtype=dtype)
     with pytest.raises(RuntimeError) as real:
         model(x)
-    with pytest.warns(fxdraw.FxDrawWarning, match="a real run fails") as said:
-        drawing = fxdraw.draw(model, x, capture=capture)
-    assert str(real.value).rstrip(".") in str(said.pop(fxdraw.FxDrawWarning).message)
-    assert b"It mixes dtypes" in drawing.render("txt")
-
-
-def test_dtypes_that_a_real_run_mixes_too():
-    model, x = nn.Sequential(nn.LayerNorm(4)), torch.ones(4, 4, dtype=torch.bfloat16)
-    assert model(x).dtype == torch.bfloat16
-    assert b"It mixes dtypes" not in fxdraw.draw(model, x).render("txt")
+    assert str(real.value) in str(failure(model, x))

@@ -59,7 +59,7 @@ def test_stdout_gets_what_the_file_would(flag, file, run, in_tmp):
 def test_stdout_is_utf8_in_any_locale_and_holds_nothing_else(run):
     ascii_only = os.environ | {"PYTHONIOENCODING": "ascii", "LC_ALL": "C", "PYTHONUTF8": "0"}
     done = command("draw nets.py:noisy -i 7x2 -o -", stdout=subprocess.PIPE, env=ascii_only)
-    assert done.stdout.startswith(b"Name") and b"from" not in done.stdout
+    assert done.stdout.startswith(b"Name") and b"from Python" not in done.stdout
     assert "f32 7×3" in done.stdout.decode()
     assert b"from Python" in done.stderr and b"from C" in done.stderr
 
@@ -116,7 +116,7 @@ def test_one_place_takes_one_picture(line, run, in_tmp):
         ("", "symbolic", "figure"),
         ("-i 7x2 --dynamic 0=batch", "export", "figure"),
         ("-i 7x2 --backward", "make_fx", "figure"),
-        ("-i 7x2 --capture auto --detail compact", "symbolic", "compact"),
+        ("-i 7x2 --capture auto --detail compact", "run", "compact"),
     ],
 )
 def test_the_defaults_of_figure(flags, method, detail, run):

@@ -14,7 +14,7 @@ def drawings():
     return {
         "resnet18": fxdraw.draw(torchvision.models.resnet18().eval(), torch.zeros(1, 3, 224, 224)),
         "llama": fxdraw.draw(workloads.llama_model(2), workloads.TOKENS, dynamic_shapes=named),
-        "cond": fxdraw.draw(models.Gate(), torch.ones(2, 4)),
+        "cond": fxdraw.draw(models.Gate(), torch.ones(2, 4), capture="export"),
         "custom": fxdraw.draw(lambda x: soften(x.relu(), "gentle"), torch.ones(417)),
         "breaks": fxdraw.draw(models.ValueBranch(), torch.ones(2, 4)),
         "backward": fxdraw.draw(models.ConvNet(), torch.ones(2, 3, 8, 8), backward=True),

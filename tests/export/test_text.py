@@ -214,7 +214,7 @@ def test_where_only_the_graphs_weights_are_known_it_says_so(tmp_path):
     assert "The model may have more." in said
     whole = fxdraw.draw(model, torch.ones(2, 3, 8, 8))
     assert "in the graph" not in text(whole)
-    assert text(whole).endswith("\nTraced symbolically.\n")
+    assert text(whole).endswith("only the path that these inputs took.\n")
     assert text(fxdraw.load(whole.save(tmp_path / "m.json"))) == text(whole)
 
 
@@ -285,7 +285,7 @@ def test_a_line_of_the_listing():
     drawing = fxdraw.draw(models.Stack([models.Block(6)]), X, detail="full")
     line = models.Block.forward.__code__.co_firstlineno + 1
     where = f"layers.0, models.py:{line}"
-    assert f"  %mul = operator.mul(%relu, 2) -> f32 2×6  # {where}\n" in text(drawing)
+    assert f"  %mul = .mul(%relu, 2) -> f32 2×6  # {where}\n" in text(drawing)
     assert re.findall(r"^  %(\w+)", text(drawing, around="mul", hops=0), re.M) == ["mul"]
 
 

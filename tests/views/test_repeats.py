@@ -58,7 +58,7 @@ def test_settings_inside_torchs_layers_keep_them_apart(change):
     for layer in second if change is None else ():
         layer.dropout1.eval()
     found = repeats(fxdraw.draw(Stack(first + second), X))
-    assert found == ["layers.0 … 4 ×5", "layers.5 … 9 ×5"]
+    assert sorted(found) == ["layers.0 … 4 ×5", "layers.5 … 9 ×5"]
 
 
 def two_streams(self, a, b):

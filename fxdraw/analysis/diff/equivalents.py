@@ -15,6 +15,10 @@ from fxdraw.graph.values import Group, Ref, Value
 _UPDATES = "updates."
 #: The name, among an output's arguments, of all that it returns and no node makes.
 CONSTANTS = "constants"
+_METHODS_OF_OPERATORS = {
+    "operator.truediv": "div",
+    **{f"operator.{name}": name for name in "add sub mul pow matmul eq ne lt le gt ge".split()},
+}
 
 
 def spell_alike(before: FlatGraph, after: FlatGraph) -> None:
@@ -154,6 +158,36 @@ def _drop_unused_options(flat: FlatGraph, other: FlatGraph) -> None:
         flat.dissolve(dict.fromkeys(options, "None"))
 
 
+def _spell_operators_as_methods(flat: FlatGraph, other: FlatGraph) -> None:
+    """A run sees `2 * x` as `x.mul(2)`, where symbolic tracing has an operator."""
+    if other.program.method != "run" or flat.program.method == "run":
+        return
+    for name, node in flat.nodes.items():
+        method = _METHODS_OF_OPERATORS.get(node.target)
+        if method and len(node.args) == 2:
+            is_reflected = not isinstance(node.args[0], Ref)
+            if not is_reflected or has_trait(node, Trait.COMMUTES):
+                args = node.args[::-1] if is_reflected else node.args
+                flat.nodes[name] = replace(node, op="call_method", target=method, args=args)
+
+
+def _drop_unnoticed_writes(flat: FlatGraph, other: FlatGraph) -> None:
+    """Symbolic tracing reads `x += y` as `x = x + y`, the same unless `x` is read again."""
+    if flat.program.method != "run" or other.program.method == "run":
+        return
+    noticed, theirs = (
+        {writer for writer, _ in flat.writes},
+        {n.target for n in other.nodes.values()},
+    )
+    for name, node in flat.nodes.items():
+        plain = node.target.removesuffix("_")
+        is_augmented = plain != node.target and plain in _METHODS_OF_OPERATORS.values()
+        if is_augmented and name not in noticed and node.target not in theirs:
+            written = flat.nodes[node.operands[0]]
+            if written.op.startswith("call_"):
+                flat.nodes[name] = replace(node, target=plain)
+
+
 def _name_outputs(flat: FlatGraph, other: FlatGraph) -> None:
     """The results become keywords, so that `{"a": x}` is the same whether or not it is flat."""
     mine, theirs = flat.use.output, other.use.output
@@ -224,6 +258,8 @@ _RULES = (
     _fetch_weights_once,
     _unpack_inputs,
     _drop_unused_options,
+    _spell_operators_as_methods,
+    _drop_unnoticed_writes,
     _name_outputs,
     _return_updates,
 )

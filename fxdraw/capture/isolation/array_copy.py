@@ -29,7 +29,7 @@ def _mapped_again(array: Any) -> Any:
     """Map an array's file once more, so that writes stay in memory. None if it has no file."""
     import numpy as np
 
-    whole = array.base if isinstance(array.base, np.memmap) else array
+    whole: Any = array.base if isinstance(array.base, np.memmap) else array
     is_shared_with_file = isinstance(whole.base, mmap.mmap) and getattr(whole, "mode", "c") != "c"
     if not is_shared_with_file or not os.path.exists(whole.filename or ""):
         return None

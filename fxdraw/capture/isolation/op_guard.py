@@ -81,6 +81,7 @@ class OpGuard(TorchDispatchMode):
         if is_collective:
             written += collectives.received_into(op, args)
         for tensor in _real_tensors(written):
+            self.written.add(storage_id(tensor))  # a loan's, and then that of its copy
             self.writes_to_undo += self._storages.prepare_write(tensor)
             self.written.add(storage_id(tensor))
         operands = list(_real_tensors((*args, *kwargs.values())))

@@ -114,7 +114,7 @@ class LruCache(Place):
 
     def __init__(self, cache: Any) -> None:
         self._cache = cache
-        self._held = self._read()
+        self._held, self._misses = self._read(), cache.cache_info().misses
         self.before = [cache.__wrapped__]
 
     def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
@@ -122,8 +122,8 @@ class LruCache(Place):
             self._cache.cache_clear()
 
     def has_other_changes(self, is_traced: IsTraced, names_in_use: Container[Any]) -> bool:
-        new = self._new()
-        return bool(new) and not any(map(is_traced, new))
+        has_run = self._cache.cache_info().misses != self._misses
+        return has_run and not any(map(is_traced, self._new()))
 
     def _new(self) -> list[Any]:
         return [value for key, value in self._read().items() if key not in self._held]

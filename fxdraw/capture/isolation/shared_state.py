@@ -15,7 +15,7 @@ import sys
 import threading
 import types
 from collections.abc import Container, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from torch import fx
@@ -228,7 +228,7 @@ class SharedState:
         return False
 
 
-def _is_tensor(value: object) -> bool:
+def _is_tensor(value: object) -> TypeGuard[torch.Tensor]:
     return issubclass(type(value), torch.Tensor)  # isinstance would run a proxy's code
 
 

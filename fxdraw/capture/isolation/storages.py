@@ -10,7 +10,7 @@ import contextlib
 import ctypes
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 import torch
@@ -27,6 +27,7 @@ _COPY_BUDGET = 64 * 2**20
 _WITH_ADDRESSES = ("cpu", "cuda", "xpu")
 #: The copy of memory that leaves torch may lie in a file.
 _WITH_FILES = ("cpu",)
+_storage_address: Callable[[torch.Tensor], int] = vars(torch._C)["_storage_address"]
 
 
 def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
@@ -39,7 +40,7 @@ def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
 
 def storage_id(tensor: torch.Tensor) -> int | None:
     """Equal for tensors that are views of each other."""
-    return torch._C._storage_address(tensor) if torch._C._has_storage(tensor) else None
+    return _storage_address(tensor) if torch._C._has_storage(tensor) else None
 
 
 def address_of(storage: UntypedStorage) -> int:

@@ -35,11 +35,11 @@ _Signature = tuple[tuple[str, ...], dict[str, Any]]
 
 def signature_of(function: Any) -> inspect.Signature:
     """Read a signature without evaluating its annotations, whose names may not exist."""
-    if sys.version_info < (3, 14):
-        return inspect.signature(function)
-    import annotationlib
+    if sys.version_info >= (3, 14):
+        import annotationlib
 
-    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def read_parameters(node: fx.Node, module: object) -> tuple[Parameter, ...]:

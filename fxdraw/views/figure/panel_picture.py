@@ -8,6 +8,7 @@ from dataclasses import replace
 from fxdraw.graph.ops import short_class
 from fxdraw.views import box_dtypes
 from fxdraw.views.annotations import value_line, value_of
+from fxdraw.views.arrows import UNSURE
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.figure.labels import Labels, short_path
@@ -47,8 +48,10 @@ class PanelPictures:
         for (tail, head), label in self._labels.edge_labels(sketch).items():
             share = self._share_of_wire(panel, tail, head)
             is_carried = tail.kind == "sign" and self._is_carried(tail)
-            text = ", ".join(filter(None, [label, share, "carried" if is_carried else ""]))
-            links.append(Link(ids[tail], ids[head], dashed=bool(share), label=text))
+            doubt = UNSURE if sketch.wires[tail, head].is_unsure else ""
+            words = [label, doubt, share, "carried" if is_carried else ""]
+            text = ", ".join(dict.fromkeys(filter(None, words)))
+            links.append(Link(ids[tail], ids[head], dashed=bool(share or doubt), label=text))
         return Picture(own_id, boxes, list(frames.values()), links, {}, [])
 
     def _count(self, instances: list[Instance]) -> int:

@@ -53,6 +53,8 @@ class Wire:
     tensors: list[Tensor] = field(default_factory=list)
     #: Whether only the first turn of a loop reads it.
     at_first: bool = True
+    #: Whether it rests only on values that may or may not have come through Python.
+    is_unsure: bool = True
 
 
 Wires = dict[tuple[Part, Part], Wire]

@@ -82,6 +82,8 @@ class _Connection:
         self._inside = set(nodes_in(block.children))
         self._owners = {node: part for part in parts for node in nodes_in(part.children)}
         self._behind: dict[ViewNode, list[Part]] = {}
+        #: For a node that is left out, the parts from which only unsure edges lead to it.
+        self._unsure: dict[ViewNode, set[Part]] = {}
         self._ports: dict[str, Part] = {}
         self._wires: Wires = {}
 
@@ -90,6 +92,7 @@ class _Connection:
             edges = (edge for edge in node.inputs if not reads_only_shape(node, edge))
             found = (part for edge in edges for part in self._parts_behind(edge, node))
             self._behind[node] = list(dict.fromkeys(found))
+            self._unsure[node] = self._only_unsure_behind(node)
         for part in self._parts:
             for child in part.children:
                 for node, slot in self._wiring.entering(child):
@@ -128,6 +131,18 @@ class _Connection:
         name = self._wiring.port_names.name(self._block, edge, reader)
         return [self._ports.setdefault(name, Part("in", name=name, token=("in", name)))]
 
+    def _unsure_behind(self, edge: Edge, reader: ViewNode) -> set[Part]:
+        if edge.is_unsure:
+            return set(self._parts_behind(edge, reader))
+        return self._unsure.get(self._tree.drawn_for(edge.source), set())
+
+    def _only_unsure_behind(self, node: ViewNode) -> set[Part]:
+        edges = [edge for edge in node.inputs if not reads_only_shape(node, edge)]
+        unsure = set[Part]().union(*(self._unsure_behind(edge, node) for edge in edges))
+        for edge in edges if unsure else ():
+            unsure -= set(self._parts_behind(edge, node)) - self._unsure_behind(edge, node)
+        return unsure
+
     def _add_wires(self, head: Part, node: ViewNode, slot: int, *, is_op: bool) -> None:
         edge = node.inputs[slot]
         tails = [tail for tail in self._parts_behind(edge, node) if tail is not head]
@@ -139,6 +154,7 @@ class _Connection:
             wire = self._wires.setdefault((tail, head), Wire())
             wire.arguments += [argument] if argument else []
             wire.tensors += tensors_of(edge.source, edge.part) if len(tails) == 1 else []
+            wire.is_unsure = wire.is_unsure and tail in self._unsure_behind(edge, node)
             wire.at_first = wire.at_first and arrow.at_first and _enters_a_loop(tail, head)
 
     def _outputs(self) -> Iterator[Part]:
@@ -149,7 +165,9 @@ class _Connection:
             if tails and tails not in seen:
                 seen.add(tails)
                 port = Part("out", [node], token="out")
-                self._wires.update({(tail, port): Wire(at_first=False) for tail in tails})
+                self._wires.update(
+                    {(tail, port): Wire(at_first=False, is_unsure=False) for tail in tails}
+                )
                 yield port
 
 

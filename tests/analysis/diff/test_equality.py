@@ -55,7 +55,31 @@ def traced_models():
 
 def test_a_model_equals_its_own_trace():
     for model, inputs in traced_models():
-        assert_equal(fxdraw.draw(model, inputs), fx.symbolic_trace(model))
+        assert_equal(fxdraw.draw(model, inputs, capture="symbolic"), fx.symbolic_trace(model))
+
+
+def test_a_run_equals_a_trace_that_only_spells_its_ops_otherwise():
+    resnet = torchvision.models.resnet18().eval()
+    assert_equal(fxdraw.draw(resnet, torch.ones(1, 3, 32, 32)), fx.symbolic_trace(resnet))
+    model = module(lambda self, x: {"a": (2 * x - x / 3) @ x, "b": (1 - x) ** 2 > 0})
+    assert_equal(fxdraw.draw(model, torch.ones(4, 4)), fx.symbolic_trace(model))
+
+
+def test_a_write_that_a_trace_loses_is_a_difference():
+    def function(x):
+        kept = y = x.sin()
+        y += 1
+        return y * kept[0]
+
+    def view_first(x):
+        y = x.sin()
+        kept = y[0]
+        y += 1
+        return y * kept
+
+    assert not function(X).equal(fx.symbolic_trace(function)(X))
+    for each in function, view_first:
+        assert fxdraw.diff(fxdraw.draw(each, X), fx.symbolic_trace(each))
 
 
 class Stateful(nn.Module):

@@ -220,4 +220,4 @@ def test_what_a_graph_does_outside_its_nodes():
     assert fxdraw.profile(split_const_subgraphs(fx.symbolic_trace(model)), X).failed is None
     hooked = fx.symbolic_trace(model)
     hooked.register_forward_hook(lambda module, inputs, output: output / 0)
-    assert fxdraw.profile(hooked, X).first_nonfinite == "truediv"
+    assert fxdraw.profile(hooked, X).first_nonfinite == "div"

@@ -157,3 +157,16 @@ def test_the_command(in_tmp, capsys):
     assert [main(["profile", *line.split()]) for line in lines] == [0, 1, 2]
     assert "At log: first NaN." in capsys.readouterr().out
     assert "sqnr: 150" in all_text((in_tmp / "p.svg").read_bytes())
+
+
+@pytest.mark.parametrize("capture", ["auto", "export"])
+def test_every_turn_of_a_loop_is_measured(capture):
+    def function(x):
+        def body(turn, v):
+            return turn + 1, (v @ x - 9 * turn).sqrt()
+
+        return torch.while_loop(lambda turn, v: turn < 3, body, (torch.tensor(0), x))
+
+    found = fxdraw.profile(function, torch.ones(4, 4), capture=capture)
+    assert found.first_nonfinite == "function_while_loop_body_graph_0/sqrt"
+    assert sum(found.values["flops"].values()) == 3 * 2 * 4**3

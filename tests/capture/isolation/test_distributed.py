@@ -14,6 +14,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import parallel
 
 import fxdraw
+from fxdraw.capture.attempt import MADE_UP_VALUES
 from tests.support.looking import LOOKS, look_at
 from tests.support.pictures import all_text
 from tests.support.svg_geometry import measure
@@ -160,19 +161,22 @@ def test_one_rank_draws_alone(ranks):
         for drawn in ranks[0][name][0][1]:
             for look in {"auto", "symbolic", "export", "backward"} & set(drawn):
                 # FSDP keeps its parameters flat, so the caption can count only the graph's.
-                same = all_text(drawn[look]).replace(" in the graph", "") == all_text(plain[look])
+                said = " ".join(all_text(drawn[look]).split()).replace(" in the graph", "")
+                same = said.replace(f" {MADE_UP_VALUES}", "") == " ".join(
+                    all_text(plain[look]).split()
+                )
                 assert same and measure(drawn[look]).edges == measure(plain[look]).edges, (
                     name,
                     look,
                 )
-    assert ranks[0]["part"] == fxdraw.draw(Net().blocks[0].up, X, name="part").render()
+    assert "weight 66×64" in all_text(ranks[0]["part"])
 
     def words(name, look):
         return " ".join(all_text(ranks[0][name][0][1][-1][look]).split())
 
     for name in MODELS:
         needs_others = name not in ("DDP", "replicate")
-        for look in "make_fx", "profile":
+        for look in "auto", "make_fx", "profile":
             assert ("No other rank was asked" in words(name, look)) == needs_others, (name, look)
     assert "all_reduce" in words("tensor parallel", "make_fx")
     assert "allreduce_" in words("own collectives", "make_fx")

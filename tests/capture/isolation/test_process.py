@@ -110,24 +110,30 @@ def test_the_generators_of_accelerators(name, monkeypatch):
     assert states == {0: 10, 1: 20}
 
 
-def in_another_thread(action):
-    """Runs `action` while the caller waits, and gives its result or its error."""
-    found = []
+@pytest.fixture
+def in_another_thread():
+    """Gives a function that has a waiting thread run an action, and returns its result or error.
 
-    def run():
-        try:
-            found.append(action())
-        except Exception as error:
-            found.append(error)
+    A thread that the model itself started would count as the model's own.
+    """
+    actions, results = queue.SimpleQueue(), queue.SimpleQueue()
 
-    thread = threading.Thread(target=run)
+    def serve():
+        for action in iter(actions.get, None):
+            try:
+                results.put(action())
+            except Exception as error:
+                results.put(error)
+
+    thread = threading.Thread(target=serve, daemon=True)
     thread.start()
+    yield lambda action: actions.put(action) or results.get()
+    actions.put(None)
     thread.join()
-    return found[0]
 
 
 @every_look
-def test_models_in_other_threads_run_on(look):
+def test_models_in_other_threads_run_on(look, in_another_thread):
     other = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4))
     compiled = torch.compile(other, backend="eager")
     expected, results = compiled(X).tolist(), []
@@ -150,7 +156,7 @@ def test_models_in_other_threads_run_on(look):
     assert all(result == (expected, expected, (2, 3)) for result in results), results
 
 
-def test_other_threads_are_still_heard(capsys, caplog):
+def test_other_threads_are_still_heard(capsys, caplog, in_another_thread):
     def speak(who):
         print(who)
         logging.getLogger("speaker").warning(who)
@@ -170,7 +176,7 @@ def test_other_threads_are_still_heard(capsys, caplog):
 STATE, LOG = {"steps": 0}, []
 
 
-def test_what_other_threads_store_meanwhile_is_kept():
+def test_what_other_threads_store_meanwhile_is_kept(in_another_thread):
     def serve():
         STATE["steps"] += 1
         LOG.append(torch.ones(1))
@@ -183,5 +189,42 @@ def test_what_other_threads_store_meanwhile_is_kept():
 
     queued = queue.SimpleQueue()
     queued.put(serve)
-    fxdraw.draw(module(forward), X)
+    fxdraw.draw(module(forward), X, capture="make_fx")
     assert (STATE, [item.tolist() for item in LOG]) == ({"steps": 1}, [[1]])
+
+
+GENERATORS = {
+    "torch": lambda: torch.rand(()).item(),
+    "random": lambda: random.random(),
+    "numpy": lambda: np.random.rand(),
+}
+
+
+@pytest.mark.parametrize("look", [fxdraw.draw, fxdraw.profile])
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_other_threads_keep_their_work(generator, look, in_another_thread, monkeypatch):
+    monkeypatch.setenv("SET_MEANWHILE", "0")
+    drawn = queue.SimpleQueue()
+
+    def meanwhile():
+        os.environ["SET_MEANWHILE"] = "1"
+        drawn.put(GENERATORS[generator]())
+
+    def forward(self, x):
+        in_another_thread(meanwhile)
+        return self.dropout(nn.functional.scaled_dot_product_attention(*[x[None, None]] * 3))
+
+    look(module(forward, dropout=nn.Dropout().eval()), X)
+    numbers = [GENERATORS[generator](), *(drawn.get() for _ in range(drawn.qsize()))]
+    assert (len(set(numbers)), os.environ["SET_MEANWHILE"]) == (len(numbers), "1")
+
+
+@pytest.mark.usefixtures("in_another_thread")
+@pytest.mark.parametrize(
+    "draw", [*GENERATORS.values(), random.random, lambda: torch.manual_seed(1)]
+)
+def test_the_models_own_draws_are_undone_beside_other_threads(draw):
+    torch.manual_seed(0)
+    before = process_state()["random"]
+    fxdraw.draw(lambda x: (draw(), x + 1), X)
+    assert process_state()["random"] == before

@@ -10,7 +10,7 @@ from tests.support import models, workloads
 
 @pytest.fixture(scope="package")
 def llama():
-    return fxdraw.draw(workloads.llama_model(4), workloads.TOKENS)
+    return fxdraw.draw(workloads.llama_model(4), workloads.TOKENS, capture="export")
 
 
 @pytest.fixture(scope="package")

@@ -177,7 +177,7 @@ def test_colours_annotations_themes_and_saving(visit):
     press(page, "t")
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 21, 32)")
     saved = saved_svg(page)
-    assert {"sin", "f64 2", "Traced symbolically."} <= set(all_text(saved).splitlines())
+    assert {"sin", "f64 2"} <= set(all_text(saved).splitlines())
     assert b"#0F1520" in saved
 
 

@@ -40,7 +40,7 @@ class Assignment:
     unpacks: bool = False
 
 
-def function_around(node: ast.AST) -> Function:
+def function_around(node: ast.AST) -> FunctionFlow:
     definition = next(
         each for each in _ancestors(node) if isinstance(each, (*_FUNCTIONS, ast.Module))
     )
@@ -60,7 +60,7 @@ def operands_of(node: ast.AST) -> list[ast.AST]:
     return operands
 
 
-class Function:
+class FunctionFlow:
     """The assignments of one function, without those of the functions within it.
 
     Attributes:
@@ -161,7 +161,7 @@ class Function:
         return self._reaching[name]
 
 
-_function = functools.lru_cache(512)(Function)
+_function = functools.lru_cache(512)(FunctionFlow)
 
 
 def _route_into(node: ast.AST, route: Route) -> Route:

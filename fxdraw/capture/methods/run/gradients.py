@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch._C import _autograd
 
-from fxdraw.capture.isolation.storages import Storages, storage_of
+from fxdraw.capture.isolation.storages import Storages, storage_of, unobserved
 from fxdraw.capture.isolation.threads import patched_for_this_thread
 
 #: Up to this many bytes, a model that takes gradients within `forward` needs no second run.
@@ -32,7 +32,7 @@ class SavedTensors:
     @contextlib.contextmanager
     def limited(self) -> Iterator[None]:
         """Take what autograd saves in this thread."""
-        if self._keeps_all or not _autograd._saved_tensors_hooks_is_enabled():
+        if self._keeps_all or not _autograd._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
             yield
             return
         disable = _autograd._saved_tensors_hooks_disable
@@ -69,6 +69,26 @@ class SavedTensors:
             self.were_missed = True
             raise RuntimeError("fxdraw has dropped the activations that this gradient needs.")
         return self._tensors[number]
+
+
+class UsersGradients:
+    """Keeps a backward pass out of the weights that no copy reached, such as a global module's."""
+
+    def __init__(self, storages: Storages) -> None:
+        self._storages = storages
+        self._before: dict[torch.Tensor, torch.Tensor | None] = {}
+
+    def set_aside(self, weights: Iterable[torch.Tensor]) -> None:
+        with unobserved():
+            for weight in weights:
+                is_users = storage_of(weight) is not None and not self._storages.owns(weight)
+                if is_users and weight.is_leaf and weight not in self._before:
+                    self._before[weight], weight.grad = weight.grad, None
+
+    def put_back(self) -> None:
+        with unobserved():
+            for weight, gradient in self._before.items():
+                weight.grad = gradient
 
 
 def need_gradients_as(originals: Iterable[torch.Tensor], copies: Iterable[torch.Tensor]) -> None:

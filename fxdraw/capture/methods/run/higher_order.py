@@ -18,6 +18,14 @@ from fxdraw.graph.values import Ref
 Watching = Callable[[], contextlib.AbstractContextManager[Any]]
 #: A profile measures each call within the functions of these. Any other op is one call to it.
 STEPPED_INTO = ("cond", "while_loop", "scan", "map_impl", "invoke_subgraph")
+_AS_EXPORT_NAMES_THEM = {
+    ("cond", "if true"): "true_graph",
+    ("cond", "if false"): "false_graph",
+    ("while_loop", "condition"): "while_loop_cond_graph",
+    ("while_loop", "body"): "while_loop_body_graph",
+    ("scan", "combine_fn"): "scan_combine_graph",
+    ("map_impl", "body"): "body_graph",
+}
 
 
 def record_higher_order(
@@ -113,7 +121,7 @@ class _RecordedFunction:
                 result = self._function(*args, **kwargs)
             recorder.add_output(result)
         except Exception:
-            recorder.failure = None  # its node is of a graph that is never finished
+            recorder.failures.clear()  # its node is of a graph that is never finished
             raise
         finally:
             recorder.tape = outer
@@ -153,7 +161,9 @@ def _hand_over(
 
     for index, builder in enumerate(filter(None, builders)):
         title = row.graphs[index].title if index < len(row.graphs) else row.name or "graph"
-        builder.name = f"{recorder.name}_{title.replace(' ', '_')}_{len(recorder.finished)}"
+        stem = f"{recorder.name}_{_AS_EXPORT_NAMES_THEM.get((row.name, title), title)}"
+        builder.name = f"{stem}_{recorder.graph_counts[stem]}"
+        recorder.graph_counts[stem] += 1
         recorder.finished.append(builder.graph())
         call.graphs += (builder.name,)
     call.args = tuple(map(_without_functions, args))

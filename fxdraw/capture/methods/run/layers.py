@@ -44,5 +44,5 @@ def held_tensors(layer: nn.Module) -> list[torch.Tensor]:
         value
         for each in (layer.modules() if layer._modules else [layer])
         for value in (*each._parameters.values(), *each._buffers.values(), *vars(each).values())
-        if issubclass(type(value), torch.Tensor)
+        if value is not None and issubclass(type(value), torch.Tensor)
     ]

@@ -58,6 +58,9 @@ class Members:
         module, weights = self.layer(layer, path)
         return id(module), *[id(weight.tensor) for weight in weights]  # this keeps them alive
 
+    def weights(self) -> list[torch.Tensor]:
+        return [tensor for tensor, _, _ in list(self._tensors.values())]
+
     def is_weight(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self._tensors
 

@@ -24,7 +24,7 @@ from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.methods.run.python_values import python_data
 from fxdraw.capture.methods.run.recorder import Observer, Recorder
-from fxdraw.capture.methods.run.watching import Watcher, note_failure_in_python, whole_ops
+from fxdraw.capture.methods.run.watching import Watcher, failure_behind, whole_ops
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
@@ -95,7 +95,11 @@ def run_once(
     def note_result(result: Any) -> None:
         if progress:
             progress.step()
-        if type(result) is torch.Tensor and result.layout is torch.strided and not (result.is_meta or result.is_nested):
+        if (
+            type(result) is torch.Tensor
+            and result.layout is torch.strided
+            and not (result.is_meta or result.is_nested)
+        ):
             garbage.note_allocation(0 if result._is_view() else result.nbytes)
 
     with collector_paused():  # until the copy is garbage itself, so that it is collected young
@@ -172,9 +176,8 @@ def _is_python_data(value: Any) -> bool:
 def _failure(
     recorder: Recorder, copy: CopiedCall, sandbox: Sandbox, error: Exception, saved: SavedTensors
 ) -> ModelFailed:
-    note_failure_in_python(recorder, error)
-    assert recorder.failure
-    node, builder = recorder.failure.node, recorder.tape.builder
+    failure = failure_behind(recorder, error)
+    node, builder = failure.node, recorder.tape.builder
     if node.target == "raise":  # by now the frames that raised are in the traceback alone
         lines = traceback.walk_tb(error.__traceback__)
         stack = tuple(site for f, line in lines if (site := call_site(f.f_code, line)))
@@ -182,7 +185,7 @@ def _failure(
     name = builder.free_name(node.name)
     builder.nodes[name] = dataclasses.replace(node, name=name)
     return ModelFailed(
-        recorder.failure.error,
+        failure.error,
         _program(recorder, copy, sandbox),
         name,
         is_on_meta=any(tensor.is_meta for _, tensor in copy.inputs),

@@ -57,7 +57,7 @@ class Exits:
 
 
 @dataclass
-class _Frame:
+class _RunningFunction:
     """A running function of the user's, together with its comprehensions."""
 
     level: ActiveCall
@@ -181,9 +181,9 @@ class Outside:
         exits.is_used = True
         return names[0]
 
-    def _frames(self) -> Iterator[_Frame]:
+    def _frames(self) -> Iterator[_RunningFunction]:
         """Yield the user's running functions, innermost first."""
-        inner: _Frame | None = None
+        inner: _RunningFunction | None = None
         for level, frame in self._position.frames():
             code = frame.f_code
             if not is_users(code.co_filename) and code.co_filename != "<string>":
@@ -194,12 +194,14 @@ class Outside:
                 node, own = inner.node, {**own, **inner.variables}
             elif inner:
                 yield inner
-            inner = _Frame(level, node, own)
+            inner = _RunningFunction(level, node, own)
             if not code.co_name.endswith(("comp>", "<genexpr>")):
-                yield _Frame(level, node, ChainMap(own, frame.f_globals, frame.f_builtins))
+                yield _RunningFunction(
+                    level, node, ChainMap(own, frame.f_globals, frame.f_builtins)
+                )
                 inner = None
 
-    def _keys_of_stores(self, frame: _Frame, node: ast.AST) -> Iterator[Hashable]:
+    def _keys_of_stores(self, frame: _RunningFunction, node: ast.AST) -> Iterator[Hashable]:
         """Yield the keys in `_stored` of whatever the running function may put a value into."""
         for assignment in _assignments_of(node):
             target = assignment.target
@@ -236,7 +238,7 @@ class Outside:
         return found
 
     def _search(
-        self, frame: _Frame, call: ast.AST, wanted: list[_Wanted], found: Sources
+        self, frame: _RunningFunction, call: ast.AST, wanted: list[_Wanted], found: Sources
     ) -> list[_Wanted]:
         """Add the exits that flow into a call, and return what comes from the function's caller."""
         function, exits = function_around(call), self._exits.get(frame.level, {})
@@ -257,7 +259,7 @@ class Outside:
         return list(from_outside.values())
 
     def _search_without_source(
-        self, frame: _Frame, code: CodeType, wanted: list[_Wanted], found: Sources
+        self, frame: _RunningFunction, code: CodeType, wanted: list[_Wanted], found: Sources
     ) -> list[_Wanted]:
         """Take any number but a constant of the code to come from any of the function's exits."""
         constants = set(map(id, python_data(code.co_consts)))
@@ -267,11 +269,11 @@ class Outside:
         for name in self._sources_on_ways(self._exits.get(frame.level, {}).get(code, {}), unsure):
             found.setdefault(name, False)
         given = inspect.getargs(code)
-        names = filter(None, [*given.args, given.varargs, given.varkw])
+        names = filter(None, [*given.args, given.varargs, given.varkw, *code.co_freevars])
         values = {name: python_data(frame.variables.get(name)) for name in names}
         return [_Wanted(name, data, unsure) for name, data in values.items() if data]
 
-    def _carrier_test(self, frame: _Frame) -> Callable[[ast.AST], bool]:
+    def _carrier_test(self, frame: _RunningFunction) -> Callable[[ast.AST], bool]:
         def carries(node: ast.AST) -> bool:
             if node in self._gave_tensors:
                 return False
@@ -279,7 +281,7 @@ class Outside:
 
         return carries
 
-    def _keys_read(self, node: ast.AST, frame: _Frame) -> list[Hashable]:
+    def _keys_read(self, node: ast.AST, frame: _RunningFunction) -> list[Hashable]:
         if not self._stored or not isinstance(node, ast.Name | ast.Attribute):
             return []
         own: Hashable = (
@@ -332,7 +334,7 @@ def results_of_exit(value: Any) -> tuple[Result, ...]:
     return (Result("", array_text(value).strip("<>")),) if is_array(value) else ()
 
 
-def _keeps_the_truth_value(frame: _Frame | None) -> bool:
+def _keeps_the_truth_value(frame: _RunningFunction | None) -> bool:
     node = frame.node if frame else None
     if isinstance(node, ast.Call):
         return isinstance(node.func, ast.Name) and node.func.id in ("bool", "any", "all")

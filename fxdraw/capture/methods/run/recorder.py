@@ -36,6 +36,8 @@ from fxdraw.graph.values import Ref, Value
 
 #: After this many equal answers to one assumed condition, its loop is made to end.
 _MAX_ASSUMED_TURNS = 300
+#: Several threads may fail at once, and any of their errors may end the run.
+_MAX_FAILURES = 32
 #: A kernel may be handed a tensor before these are called on it, and run only after.
 _TAKE_NO_VALUES = (
     "view",
@@ -99,7 +101,7 @@ class Tape:
         )
 
 
-class _Thread(threading.local):
+class _Activity(threading.local):
     is_busy = True
 
 
@@ -114,8 +116,9 @@ class Recorder:
             they lie within a call that is, or it does not run the model.
         lock: Held while a graph is changed, since the model may have several threads.
         is_over: The model has returned, though some of its threads may go on.
-        failure: The last call that raised. The model may have caught that.
+        failures: The last calls that raised. The model may have caught those.
         finished: The nested graphs.
+        graph_counts: How many of those have had each name, less its number.
     """
 
     def __init__(
@@ -129,9 +132,10 @@ class Recorder:
     ) -> None:
         self.name, self.members, self.position, self.meta = name, members, position, meta
         self.tape = Tape(GraphBuilder(name, members, position), position, observer)
-        self.thread, self.lock, self.is_over = _Thread(), threading.RLock(), False
-        self.failure: Failure | None = None
+        self.thread, self.lock, self.is_over = _Activity(), threading.RLock(), False
+        self.failures: collections.deque[Failure] = collections.deque(maxlen=_MAX_FAILURES)
         self.finished: list[Graph] = []
+        self.graph_counts: collections.Counter[str] = collections.Counter()
         self.repeated = RepeatedCalls(meta, must_run_ops=observer is not None)
         self._note_result = note_result
         self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
@@ -168,7 +172,7 @@ class Recorder:
                 result = self.repeated.run(call, form, tensors, run) if form else run()
             except Exception as error:
                 with self.lock:
-                    self.failure = Failure(error, self.node_of(call))
+                    self.failures.append(Failure(error, self.node_of(call)))
                 raise
             flags = (ASSUMED,) if self.meta.assumptions > assumptions else ()
             with self.lock, DisableTorchFunction():

@@ -67,7 +67,7 @@ class RepeatedCalls:
     def __init__(self, meta: MetaDevice, *, must_run_ops: bool) -> None:
         self._meta, self._must_run_ops = meta, must_run_ops
         self._forms: dict[Hashable, Form] = {}
-        self._behaviours: dict[Hashable, Behaviour] = {}
+        self._behaviours: dict[object, Behaviour] = {}
 
     def form_of(
         self, call: Spelled, tensors: list[torch.Tensor], layer: Hashable = None
@@ -122,7 +122,7 @@ class RepeatedCalls:
         return result
 
     def _shape_to_repeat(self, result: Any, operands: list[torch.Tensor]) -> ResultShape | None:
-        """Return None unless it is a new meta tensor that any such call makes, whatever the values."""
+        """Return None unless it is a new meta tensor whose shape no value can decide."""
         if type(result) is not torch.Tensor or not result.is_meta or result.layout != torch.strided:
             return None
         needs_grad = torch.is_grad_enabled() and any(each.requires_grad for each in operands)
@@ -145,9 +145,9 @@ def _is_torchs(call: Spelled) -> bool:
     return call.op == "call_method" or call.target.startswith(("torch.", "operator."))
 
 
-def _outline(values: Any) -> tuple[Hashable, ...]:
+def _outline(values: Any) -> tuple[object, ...]:
     """Describe arguments, without the values of their tensors."""
-    found: list[Hashable] = []
+    found: list[object] = []
     for value in values:
         kind = type(value)
         if kind is int or kind in _EQUAL_ONLY_TO_THEIR_LIKE:
@@ -169,12 +169,12 @@ def _outline(values: Any) -> tuple[Hashable, ...]:
     return tuple(found)
 
 
-def _switches(values: tuple[Any, ...]) -> tuple[Hashable, ...]:
+def _switches(values: tuple[Any, ...]) -> tuple[object, ...]:
     """Keep what can make a call write or draw, as `inplace=True` and `p=0.1` do, but no size."""
     return tuple([_switch(each) for each in values])
 
 
-def _switch(value: Any) -> Hashable:
+def _switch(value: Any) -> object:
     if isinstance(value, int | float):  # a dropout draws nothing at either end
         return type(value), value == 0, value == 1
     return value if isinstance(value, str) else type(value)

@@ -56,7 +56,7 @@ class _Pointer:
 
 
 @dataclass
-class _Launch:
+class _PendingKernel:
     """The pointers that a kernel is about to get."""
 
     pointers: dict[int, _Pointer] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class SharedMemory:
         self._arrays: weakref.WeakKeyDictionary[UntypedStorage, _Array] = (
             weakref.WeakKeyDictionary()
         )
-        self._launch = _Launch()
+        self._launch = _PendingKernel()
         self._was_filled: set[str | None] = set()
 
     @property
@@ -89,8 +89,13 @@ class SharedMemory:
         if _memory_of(tensor) is None:
             return
         place = self._position.here()
-        if place[1] is not self._launch.place[1] or id(tensor) in self._launch.pointers:
-            yield from self._finished_kernel(self._builder.is_computed)
+        has_moved, is_again = (
+            place[1] is not self._launch.place[1],
+            id(tensor) in self._launch.pointers,
+        )
+        if has_moved or is_again:
+            has_run = has_moved and is_again and self._is_blank(tensor, [])
+            yield from self._finished_kernel(self._builder.is_computed, has_run=has_run)
         depth = len(self._position.levels)
         self._launch.pointers[id(tensor)] = _Pointer(tensor, checksum_of(tensor), depth)
         self._launch.place = place
@@ -179,7 +184,7 @@ def checksum_of(tensor: torch.Tensor) -> int:
     if storage is None:
         return 0
     with unobserved():
-        on_cpu = storage.cpu()  # type: ignore[no-untyped-call]
+        on_cpu = storage.cpu()
         return zlib.crc32(bytes_of(on_cpu))
 
 

@@ -24,7 +24,7 @@ from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off, patched
 from fxdraw.capture.methods.run.builder import tensors_in
 from fxdraw.capture.methods.run.extensions import kernels_intercepted
-from fxdraw.capture.methods.run.gradients import SavedTensors
+from fxdraw.capture.methods.run.gradients import SavedTensors, UsersGradients
 from fxdraw.capture.methods.run.higher_order import record_higher_order
 from fxdraw.capture.methods.run.layers import has_hooks, held_tensors, is_layer
 from fxdraw.capture.methods.run.outside import EXITS
@@ -60,7 +60,8 @@ class Watcher:
 
     def __init__(self, recorder: Recorder, sandbox: Sandbox, saved: SavedTensors) -> None:
         self._recorder, self._sandbox, self._saved = recorder, sandbox, saved
-        self._functions = _FunctionMode(recorder, self._modes)
+        self._gradients = UsersGradients(sandbox.storages)
+        self._functions = _FunctionMode(recorder, self._modes, self._gradients)
         self.guard = _UnannouncedOps(recorder, sandbox.storages)
         recorder.repeated.guard = self.guard
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
@@ -91,6 +92,7 @@ class Watcher:
                 yield
             finally:
                 self._recorder.is_over = True
+                self._gradients.put_back()
 
     @contextlib.contextmanager
     def _in_this_thread(self) -> Iterator[None]:
@@ -224,7 +226,7 @@ class Watcher:
             if not recorder.tape.memory.is_idle:
                 recorder.add_unseen_writes(SharedMemory.at_end_of_call)
         except Exception as error:
-            note_failure_in_python(recorder, error)
+            failure_behind(recorder, error)
             raise
         finally:
             position.leave()
@@ -241,13 +243,16 @@ def whole_ops(model: object) -> contextlib.AbstractContextManager[Any]:
     return contextlib.nullcontext()
 
 
-def note_failure_in_python(recorder: Recorder, error: Exception) -> None:
-    """Unless a call is to blame, the running module is, with the inputs that it got."""
-    if recorder.failure is None or not _caused(recorder.failure.error, error):
-        with recorder.lock, patched(recorder.thread, "is_busy", True):
-            inputs = tuple(tensors_in(recorder.position.levels[-1].inputs))
-            node = recorder.node_of(Spelled("call_function", "raise", "raise", None, inputs))
-            recorder.failure = Failure(error, node)
+def failure_behind(recorder: Recorder, error: Exception) -> Failure:
+    """Find the call that raised. Unless one did, blame the running module, with its inputs."""
+    with recorder.lock, patched(recorder.thread, "is_busy", True):
+        for failure in reversed(recorder.failures):
+            if _caused(failure.error, error):
+                return failure
+        inputs = tuple(tensors_in(recorder.position.levels[-1].inputs))
+        node = recorder.node_of(Spelled("call_function", "raise", "raise", None, inputs))
+        recorder.failures.append(Failure(error, node))
+        return recorder.failures[-1]
 
 
 def _caused(cause: Exception, error: BaseException) -> bool:
@@ -256,9 +261,11 @@ def _caused(cause: Exception, error: BaseException) -> bool:
 
 
 class _FunctionMode(TorchFunctionMode):
-    def __init__(self, recorder: Recorder, modes: Callable[[], Any]) -> None:
+    def __init__(
+        self, recorder: Recorder, modes: Callable[[], Any], gradients: UsersGradients
+    ) -> None:
         super().__init__()
-        self._recorder, self._modes = recorder, modes
+        self._recorder, self._modes, self._gradients = recorder, modes, gradients
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -280,6 +287,8 @@ class _FunctionMode(TorchFunctionMode):
                 thread.is_busy = False
         if isinstance(function, HigherOrderOperator):
             return record_higher_order(recorder, self._modes, function, tuple(args), kwargs)
+        if name == "backward":
+            self._gradients.set_aside(recorder.members.weights())
         call = spell_function(function, tuple(args), kwargs)
         call.frame = sys._getframe(1)
 

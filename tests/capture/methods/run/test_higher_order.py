@@ -24,7 +24,7 @@ def frames(drawing):
 def test_cond_has_both_branches(device):
     drawing = run(models.Gate().to(device), X)
     assert frames(drawing) == ["if true", "if false"]
-    assert {("dense", "g_if_true_0/sin"), ("g_if_false_1/sub", "cond")} <= edges(drawing)
+    assert {("dense", "g_true_graph_0/sin"), ("g_false_graph_0/sub", "cond")} <= edges(drawing)
 
 
 def test_a_branch_may_use_layers_and_tensors_from_outside():
@@ -35,7 +35,7 @@ def test_a_branch_may_use_layers_and_tensors_from_outside():
 
     drawing = run(module(forward, dense=nn.Linear(4, 4)), (X, X, X, X))
     assert drawn_dependencies(drawing) == {("a", 0), ("b", 0), ("c", 0), ("d", 1)}
-    assert {("mul", "g_if_true_0/add"), ("c", "g_if_false_1/mul")} <= edges(drawing)
+    assert {("mul", "g_true_graph_0/add"), ("c", "g_false_graph_0/mul")} <= edges(drawing)
     assert "Linear" in titles(drawing)
 
 
@@ -57,7 +57,7 @@ def test_loops_are_drawn_once():
 
     drawing = run(looping, X)
     assert frames(drawing) == ["condition", "body"]
-    assert ("x", "g_body_1/mul") in edges(drawing)
+    assert ("x", "g_while_loop_body_graph_0/mul") in edges(drawing)
 
 
 @newer

@@ -6,11 +6,12 @@ import math
 import numpy as np
 import pytest
 import torch
+import transformers
 
 import fxdraw
 from tests.support.models import module
 from tests.support.pictures import edges, words
-from tests.support.truth import assert_true_edges, drawn_dependencies
+from tests.support.truth import assert_true_edges, drawn_dependencies, true_dependencies
 
 INPUTS = torch.rand(4, 4), torch.rand(4, 4), torch.rand(4, 4)
 #: Each gives `h` from `a` and maybe `b`. The model returns that, and a result of `c` alone.
@@ -47,6 +48,19 @@ LINES = [
     "h = a\n if not b.sum() < 0:\n  h = a * 2",
     "print(abs(b.sum().item())); h = a * abs(-2)",
     "s = [2]\n if not s: raise ValueError(s)\n measure(b); h = a * s[0]",
+    "h = a * sum([t.sum().item() for t in (b,)])",
+    "h = a * sum(t.sum().item() for t in (b,))",
+    "h = a * (b.sum().item() or 2)",
+    "k = 2 if b.sum() > 0 else 3; h = a * k",
+    "s = b.sum().item() + 1; s = 2.5; h = a * s",
+    "s = b.sum().item() + 1; k = 1 + len(a); h = scaled(a, k)",
+    "s = b.sum().item() + 1; h = scaled(a, factor=s)",
+    "s = b.sum().item() + 1; h = (lambda t: t * s)(a)",
+    "d = {}; d['s'] = b.sum().item() + 1; h = a * d['s']",
+    "h = a * 2; h *= b.sum().item() + 1",
+    "h = a * 2; h[0] = b.sum().item() + 1",
+    "h = a * (s := b.sum().item() + 1); h = a * s",
+    "s = b.sum().item() + 1; h = torch.stack([t * s for t in (a, a)])",
 ]
 
 
@@ -58,22 +72,73 @@ def scaled(tensor, factor):
     return tensor * (factor * 2)
 
 
-def model_of(line):
+def model_of(line, file="<string>"):
     scope = {"torch": torch, "np": np, "math": math, "copy": copy}
     scope |= {"measure": measure, "scaled": scaled}
-    exec(f"def forward(self, a, b, c):\n {line}\n return h, c.sum(1) * 3", scope)
+    source = f"def forward(self, a, b, c):\n {line}\n return h, c.sum(1) * 3\n"
+    if file != "<string>":
+        file.write_text(source)
+    exec(compile(source, file, "exec"), scope)
     return module(scope["forward"])
 
 
+def without_unsure_edges(drawing):
+    drawing._picture.links[:] = [link for link in drawing._picture.links if not link.dashed]
+    return drawing
+
+
 @pytest.mark.parametrize("line", LINES)
-def test_edges_go_through_python(line):
-    assert_true_edges(lambda: model_of(line), INPUTS, capture="run")
+def test_edges_go_through_python(line, tmp_path):
+    assert_true_edges(lambda: model_of(line, tmp_path / "model.py"), INPUTS)
+
+
+@pytest.mark.parametrize("line", LINES)
+def test_without_the_source_an_edge_is_true_or_unsure(line):
+    true, drawing = (
+        true_dependencies(lambda: model_of(line), INPUTS),
+        fxdraw.draw(model_of(line), INPUTS, depth=None),
+    )
+    assert drawn_dependencies(drawing) >= true
+    assert drawn_dependencies(without_unsure_edges(drawing)) <= true
+
+
+@pytest.mark.parametrize("detail", ["compact", "full", "figure"])
+def test_an_edge_in_doubt_is_marked(detail):
+    def forward(self, a, b):
+        sizes = [int(self.count(b).argmax()) + 1, 2]
+        return self.dense(a * (sizes[1] + 1)), self.dense(a * (sizes[0] * 0 + len(sizes)))
+
+    def sure(self, a, b):
+        size = int(self.count(b).argmax()) + 1
+        return self.dense(a * size)
+
+    layers = {"dense": torch.nn.Linear(4, 4), "count": torch.nn.Linear(4, 4)}
+    for function, is_in_doubt in (forward, True), (sure, False):
+        links = fxdraw.draw(module(function, **layers), INPUTS[:2], detail=detail)._picture.links
+        assert any(link.dashed for link in links) == is_in_doubt
+        assert any("maybe via Python" in link.label for link in links) == (
+            is_in_doubt and detail != "full"
+        )
+
+
+def test_a_check_of_a_mask_gives_no_edge_into_attention():
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2}
+    vision = transformers.CLIPVisionConfig(
+        **sizes, num_attention_heads=2, image_size=28, patch_size=14
+    )
+    text = transformers.LlamaConfig(**sizes, num_attention_heads=4, vocab_size=100)
+    config = transformers.LlavaConfig(vision_config=vision, text_config=text, image_token_index=99)
+    inputs = {
+        "input_ids": torch.tensor([[99] * 4 + [1] * 4]),
+        "pixel_values": torch.zeros(1, 3, 28, 28),
+    }
+    drawing = fxdraw.draw(transformers.LlavaForConditionalGeneration(config).eval(), inputs)
+    (graph,) = drawing.graphs.values()
+    assert [node.name for node in graph.nodes if "through_python" in str(node.kwargs)] == []
 
 
 def test_the_step_is_marked():
-    drawing = fxdraw.draw(
-        lambda x: x[: int(x.argmax()) + 1], torch.tensor([0, 9, 1]), capture="run"
-    )
+    drawing = fxdraw.draw(lambda x: x[: int(x.argmax()) + 1], torch.tensor([0, 9, 1]))
     assert ("int", "getitem") in edges(drawing)
     assert [box.title for box in drawing._picture.boxes if box.dashed] == ["int"]
     assert "int\noutside torch\n1" in words(drawing)
@@ -86,7 +151,7 @@ def test_a_long_loop_has_few_edges():
             tokens.append((torch.tensor(tokens).sum() * x).item())
         return torch.tensor(tokens)
 
-    picture = fxdraw.draw(function, torch.ones(()), capture="run", fold=False)._picture
+    picture = fxdraw.draw(function, torch.ones(()), fold=False)._picture
     assert len(picture.links) < 2 * len(picture.boxes)
 
 
@@ -100,13 +165,13 @@ def test_a_number_leaves_a_module_only_if_that_returns_one(returns_it):
         found = self.inner(b)
         return a * (found[1] if returns_it else len(found))
 
-    assert_true_edges(lambda: module(outer, inner=module(inner)), INPUTS[:2], capture="run")
+    assert_true_edges(lambda: module(outer, inner=module(inner)), INPUTS[:2])
 
 
 def test_results_that_are_no_tensors_are_outputs():
     def function(a, b):
         return {"tensor": a * 2, "labels": b.argmax(1).tolist(), "total": b.sum().item() * 2}
 
-    drawing = fxdraw.draw(function, INPUTS[:2], capture="run")
+    drawing = fxdraw.draw(function, INPUTS[:2])
     assert [box.title for box in drawing._picture.boxes[-3:]] == ["tensor", "labels", "total"]
     assert drawn_dependencies(drawing) == {("a", 0), ("b", 1), ("b", 2)}

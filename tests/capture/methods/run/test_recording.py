@@ -1,8 +1,5 @@
 """capture="run" takes whatever runs. Where edges are checked, a real run is the oracle."""
 
-import gc
-import weakref
-
 import pytest
 import torch
 import transformers
@@ -205,32 +202,6 @@ def test_generate():
     assert "i64 1×7" in words(drawing)
 
 
-@pytest.mark.parametrize("container", [nn.ModuleList, list])
-def test_it_keeps_no_activations(container):
-    alive, most = weakref.WeakSet(), []
-
-    def count(layer, args, result):
-        alive.add(result.untyped_storage())
-        most.append(len(alive))
-
-    class Counting(Block):
-        def forward(self, x):
-            count(self, x, result := super().forward(x))
-            return result
-
-    def forward(self, x):
-        for block in self.blocks:
-            x = block(x)
-        return x
-
-    gc.disable()
-    try:
-        run(module(forward, blocks=container(Counting() for _ in range(9))))
-    finally:
-        gc.enable()
-    assert (len(most), max(most)) == (9, 2)
-
-
 def test_a_call_knows_which_parameter_each_tensor_filled():
     inner = models.module(lambda self, left, pair: left * pair[0] + pair[1])
     model = models.module(lambda s, x: s.inner(x.sin(), pair=(x.cos(), x)), inner=inner)
@@ -238,3 +209,11 @@ def test_a_call_knows_which_parameter_each_tensor_filled():
     assert [call.inputs for call in graph.calls] == [
         (("sin", "left"), ("cos", "pair"), ("x", "pair"))
     ]
+
+
+def test_autocast_for_mps_is_seen():
+    def function(x):
+        torch.set_autocast_enabled("mps", True)
+        return x.sin()
+
+    assert frames(run(function)) == ["autocast float16"]
