@@ -50,7 +50,7 @@ def kernels_intercepted(launch: Launcher, shared: SharedState) -> Iterator[None]
     replacements: dict[int, object] = {
         id(each): intercepting(each) for each in named if _is_kernel(each)
     }
-    replacements[id(torch.to_dlpack)] = to_dlpack
+    replacements[id(torch._C._to_dlpack)] = to_dlpack
     kernels = [*_imported_kernels(len(sys.modules)), *_kernels_in(named)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(shared.replaced(replacements))

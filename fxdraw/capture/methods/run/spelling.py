@@ -67,6 +67,8 @@ def spell_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
         return _function(getattr, (args[0], attribute_of(function)), {})
     if name == "__set__":  # x.data = y
         return Spelled("call_method", "set_", "set_", "set_", args)
+    if function is torch.Tensor.__pow__:  # a wrapper that calls itself "pow"
+        return Spelled("call_method", "pow", "pow", "pow", args, kwargs)
     if name in _REFLECTED and len(args) == 2:
         return _function(_REFLECTED[name], args[::-1], kwargs)
     if name in _OTHER_NAMES:
