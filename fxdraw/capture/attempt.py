@@ -43,7 +43,8 @@ class ModelFailed(Exception):
     Attributes:
         program: All that it did until then.
         node: The name of the call that raised, which is the last node of the first graph.
-        lacked_autograd: It asked for a gradient for which the run had kept too little.
+        had_gradients: Whether autograd was on when the model was called.
+        missed_activations: It asked for a gradient for which the run had kept too little.
     """
 
     def __init__(
@@ -53,11 +54,12 @@ class ModelFailed(Exception):
         node: str,
         *,
         is_on_meta: bool,
-        lacked_autograd: bool,
+        had_gradients: bool,
+        missed_activations: bool,
     ) -> None:
         super().__init__(one_line(error))
         self.error, self.program, self.node, self.is_on_meta = error, program, node, is_on_meta
-        self.lacked_autograd = lacked_autograd
+        self.had_gradients, self.missed_activations = had_gradients, missed_activations
 
     @property
     def follows_an_assumption(self) -> bool:

@@ -74,6 +74,11 @@ class Call:
             model, args, keywords, given_tensors=tuple(tensor for _, tensor in call.tensors())
         )
 
+    @property
+    def is_on_meta(self) -> bool:
+        """Whether the inputs were moved to the meta device, where the model is."""
+        return bool(self.given_tensors)
+
     def named(self) -> list[tuple[str, Any]]:
         """Each argument under its parameter's name, in the order of the call."""
         names: list[str] = []

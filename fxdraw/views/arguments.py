@@ -30,6 +30,8 @@ _TOLD_BY_WEIGHTS = re.compile(r"(in|out|num)_(features|channels|embeddings)|embe
 _PLUMBING = frozenset(
     {"cudnn_enabled", "cudnn_enable", "pin_memory", "_stacklevel", "device", "kernel_options"}
 )
+#: As in `x.view(-1, 8)`, whose sizes have no names.
+_TAKE_LOOSE_SIZES = ("view", "reshape", "expand", "permute", "repeat")
 UNEVEN = "in uneven steps"
 _TO_THE_END = str(2**63 - 1)
 _UNSET = ("None", _TO_THE_END, Group("tuple", ()))
@@ -42,12 +44,18 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     own = values[: len(values) - sources]
     if len(own) == 2 and name in (*_OPERATORS, "rsub", "getitem") and op_of(node).name:
         return _operator_texts(name, own, sizes)
+    if len(own) > 2 and not node.kwargs and name in _TAKE_LOOSE_SIZES and _are_numbers(own[1:]):
+        return [_constant(Group("tuple", tuple(own[1:])), sizes)]
     texts = _option_texts(node.module, has_weights=bool(node.weights)) if node.module else []
     for value, parameter in zip(values, _parameters(node)):
         is_unset = parameter.is_default or (parameter.name and value in _UNSET)
         if not (is_unset or parameter.name in _PLUMBING or _wired(value, sizes)):
             texts.append(f"{parameter.name}={_constant(value, sizes)}".removeprefix("="))
     return texts
+
+
+def _are_numbers(values: list[Value]) -> bool:
+    return all(isinstance(value, str) and value.lstrip("-").isdecimal() for value in values)
 
 
 def steps_evenly(texts: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ import warnings
 from unittest import mock
 
 import torch
+import torchvision
 import transformers
 
 import fxdraw
@@ -22,14 +23,15 @@ def actions():
     with torch.device("meta"):
         model, ids = transformers.LlamaForCausalLM(config).eval(), torch.ones(1, 16).long()
     graph = torch.export.export(model, (ids,)).graph_module
-    drawing, text = fxdraw.draw(model, ids), graph.print_readable(print_output=False)
+    drawing = fxdraw.draw(model, ids)
+    swin, image = torchvision.models.swin_t().eval(), torch.zeros(1, 3, 224, 224)
     return {
         "A recorded run": lambda: fxdraw.draw(model, ids),
+        "A recorded run of Swin-T, with real weights": lambda: fxdraw.draw(swin, image),
         "A view": lambda: drawing.view().to_pydot(),
         "The viewer's page": lambda: drawing.view().render("html"),
         "The drawer": lambda: fxdraw.FxGraphDrawer(graph, "llama"),
         "diff": lambda: fxdraw.diff(drawing, drawing),
-        "Reading a printed graph": lambda: fxdraw.loads(text),
     }
 
 

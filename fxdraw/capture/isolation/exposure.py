@@ -18,13 +18,14 @@ import torch
 from torch import UntypedStorage
 
 from fxdraw.capture.isolation.attributes import is_torch_or_python
-from fxdraw.capture.isolation.storages import Storages, address_of, storage_of
+from fxdraw.capture.isolation.storages import Storages, address_of, storage_of, unobserved
 from fxdraw.capture.isolation.threads import ModelThreads, patched
 from fxdraw.capture.user_code import running_expression
 
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
 _PASS_THE_CALL_ON = (
     "data_ptr",
+    "_data_ptr",
     "protected",
     "address",
     "__torch_function__",
@@ -47,8 +48,16 @@ def exposed_memory_copied(storages: Storages, threads: ModelThreads) -> Iterator
         return protected
 
     def address(storage: UntypedStorage) -> int:
-        if storages.is_borrowed(storage) and not only_compares_addresses(sys._getframe(1)):
-            return address_of(storages.copy_of_loan(storage, leaves_torch=True))
+        is_ours = threads.is_inside or storages.is_borrowed(storage)
+        if (
+            is_ours
+            and storage.device.type != "meta"
+            and not only_compares_addresses(sys._getframe(1))
+        ):
+            with unobserved():
+                tensor = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+                expose(tensor, storages, threads)
+                return address_of(tensor.untyped_storage())
         return outer_address(storage)
 
     outer_address = UntypedStorage.data_ptr

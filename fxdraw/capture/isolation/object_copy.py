@@ -101,7 +101,7 @@ class ObjectCopier:
         """Take `value` for a copy already, so that it is not copied again."""
         self._copies[id(value)] = value, value
 
-    def stand_in(self, original: Any, made: Any) -> None:
+    def register_copy(self, original: Any, made: Any) -> None:
         """Take `made` for the copy of `original`."""
         self._copies[id(original)] = original, made
 
@@ -173,7 +173,9 @@ class ObjectCopier:
             return value
         self._shared.watch(type(value))
         if self._shared.is_watched(value) and kinds.is_setting(value):
-            self._shared.lend(value)  # `forward` names it too, as in `self.mode is FAST`
+            self._shared.restore_attributes_later(
+                value
+            )  # `forward` names it too, as in `self.mode is FAST`
             return value
         return self._with_attributes(value, kinds.maker_of(type(value))(type(value)))
 

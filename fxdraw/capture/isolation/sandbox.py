@@ -74,7 +74,7 @@ class Sandbox:
         if keeps_identity:
             new = list({id(t): t for t in uses if not self._copier.has_copied(t)}.values())
             for tensor, made in zip(new, copy_inputs(new, self.storages, self.copy)):
-                self._copier.stand_in(tensor, made)
+                self._copier.register_copy(tensor, made)
             return self.copy(inputs)
         copies = iter(copy_inputs(uses, self.storages, self.copy))
 

@@ -42,7 +42,7 @@ class SharedState:
         self._places: list[places.Place] = []
         #: Those of the places that the model or its inputs hold, such as a queue.
         self._models_places: set[places.Place] = set()
-        self._lent: list[places.KeyedValues] = []
+        self._shared_objects: list[places.KeyedValues] = []
         self._seen: dict[int, object] = {}
         self._globals: set[tuple[int, str]] = set()
         self._names_in_use: set[str] = set()
@@ -97,9 +97,9 @@ class SharedState:
         """For a function that was copied: it still shares the Python modules that it uses."""
         self.watch(*self._watch_imported(function))
 
-    def lend(self, instance: object) -> None:
+    def restore_attributes_later(self, instance: object) -> None:
         """Note an object of the model's that stays shared. All its attributes will be put back."""
-        self._lent.append(places.attributes_of_instance(instance))
+        self._shared_objects.append(places.attributes_of_instance(instance))
 
     def restore(self, *, was_real_run: bool, copied_modules: Container[int]) -> None:
         """Take the sandbox's values out of all that is watched.
@@ -108,9 +108,9 @@ class SharedState:
             was_real_run: Its results are those of an ordinary call, and so may stay.
             copied_modules: Their ids. No part of the model's copy may stay.
         """
-        for lent in self._lent:
-            lent.restore()
-        weights = self._storages.stand_in_ids()
+        for shared in self._shared_objects:
+            shared.restore()
+        weights = self._storages.ids_of_copies_and_loans()
 
         def is_of_copy(root: object) -> bool:
             return any(

@@ -124,7 +124,7 @@ class Storages:
         self.scratch = Scratch()
         self._will_write = will_write
         self._budget = _COPY_BUDGET
-        self._stand_ins: dict[int, tuple[UntypedStorage, UntypedStorage]] = {}
+        self._by_original: dict[int, tuple[UntypedStorage, UntypedStorage]] = {}
         self._loans: dict[int, _Loan] = {}
         self._backups: dict[int, _Backup] = {}
         #: The loans whose copy takes an accelerator's memory, only because a pointer was asked for.
@@ -134,18 +134,18 @@ class Storages:
         self._is_released = False
         self._lock = threading.RLock()  # the model may have several threads
 
-    def stand_in(self, storage: UntypedStorage, *, is_parameter: bool) -> UntypedStorage:
+    def copy_or_loan(self, storage: UntypedStorage, *, is_parameter: bool) -> UntypedStorage:
         """Return the one copy or loan of a storage, so that views stay views of each other."""
-        if storage._cdata not in self._stand_ins:
+        if storage._cdata not in self._by_original:
             made = self.part(storage, 0, storage.nbytes(), is_parameter=is_parameter)
-            self._stand_ins[storage._cdata] = storage, made
-        return self._stand_ins[storage._cdata][1]
+            self._by_original[storage._cdata] = storage, made
+        return self._by_original[storage._cdata][1]
 
-    def has_stand_in(self, storage: UntypedStorage) -> bool:
-        return storage._cdata in self._stand_ins
+    def has_copy_or_loan(self, storage: UntypedStorage) -> bool:
+        return storage._cdata in self._by_original
 
-    def stand_in_ids(self) -> set[int]:
-        return {made._cdata for _, made in self._stand_ins.values()}
+    def ids_of_copies_and_loans(self) -> set[int]:
+        return {made._cdata for _, made in self._by_original.values()}
 
     def part(
         self, storage: UntypedStorage, start: int, end: int, *, is_parameter: bool = False
@@ -181,7 +181,7 @@ class Storages:
         key = storage_id(tensor)
         if key in self._loans:
             self._loans[key].tensors.append(tensor)
-        elif key is not None and key not in self._stand_ins:
+        elif key is not None and key not in self._by_original:
             self._own.add(key)
 
     def owns(self, tensor: torch.Tensor) -> bool:
@@ -204,7 +204,7 @@ class Storages:
         if storage is None or storage._cdata in self._own or storage.device.type == "meta":
             return False
         if self.is_borrowed(storage):
-            self.copy_of_loan(storage, leaves_torch=leaves_torch)
+            self._copy_loan(storage, leaves_torch=leaves_torch)
             self.follow_copy(tensor)
             return False
         with self._lock, unobserved():
@@ -213,8 +213,8 @@ class Storages:
                 self._backups[storage._cdata] = _Backup(tensor, tensor.data, content)
         return True
 
-    def copy_of_loan(self, borrowed: UntypedStorage, *, leaves_torch: bool) -> UntypedStorage:
-        """Return the copy that takes the place of a borrowed storage, and make it if need be."""
+    def _copy_loan(self, borrowed: UntypedStorage, *, leaves_torch: bool) -> None:
+        """Give a borrowed storage the copy that takes its place, unless it has one."""
         loan = self._loans[borrowed._cdata]
         with self._lock, unobserved():
             if loan.copy is None:
@@ -223,7 +223,6 @@ class Storages:
                 _move(loan.tensors, loan.copy)
                 if leaves_torch and borrowed.device.type not in _WITH_FILES:
                     self._returnable.append(loan)
-            return loan.copy
 
     def _copy(self, storage: UntypedStorage, leaves_torch: bool) -> UntypedStorage:
         """A model may hand every weight to a kernel, and must not take twice its memory then."""
@@ -253,15 +252,10 @@ class Storages:
             with self._lock, unobserved():
                 _return_if_unchanged(self._returnable.pop())
 
-    @property
-    def written_in_place(self) -> list[torch.Tensor]:
-        """The user's own tensors that `release` would put back."""
-        return [backup.tensor for backup in self._backups.values()]
-
     def keep_writes(self, tensors: Iterable[torch.Tensor]) -> None:
         """Let the writes to these tensors of the user's stand, unless they are the model's."""
         for key in map(storage_id, tensors):
-            if key not in self._stand_ins:
+            if key not in self._by_original:
                 self._backups.pop(key or 0, None)
 
     def release(self, *, keeps_loans: bool) -> None:
@@ -283,7 +277,7 @@ class Storages:
                         tensor.data = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
                 self._loans.clear()
         self._backups.clear()
-        self._stand_ins.clear()
+        self._by_original.clear()
         self.scratch.close()
 
 

@@ -32,7 +32,9 @@ def copy_tensor(tensor: torch.Tensor, storages: Storages, copy: Copy) -> torch.T
     """
     kind = type(tensor)
     if kind is torch.Tensor:
-        return _copy_data(tensor, storages)
+        made = _copy_data(tensor, storages)
+        _copy_gradient(tensor, made, storages)
+        return made
     needs_grad = isinstance(tensor, nn.Parameter) and tensor.requires_grad
     if kind is not nn.Parameter:
         if nn.parameter.is_lazy(tensor):
@@ -47,7 +49,18 @@ def copy_tensor(tensor: torch.Tensor, storages: Storages, copy: Copy) -> torch.T
     made = torch.Tensor._make_subclass(kind, _copy_data(tensor, storages), needs_grad)
     if storages.owns(made):
         storages.register(made)
+    _copy_gradient(tensor, made, storages)
     return made
+
+
+def _copy_gradient(original: torch.Tensor, made: torch.Tensor, storages: Storages) -> None:
+    """A model may read a gradient that an earlier step left, as an adversarial attack does."""
+    gradient = original.grad if original.is_leaf else None
+    if type(gradient) is torch.Tensor and (gradient.shape, gradient.dtype) == (
+        made.shape,
+        made.dtype,
+    ):
+        made.grad = _copy_data(gradient, storages, is_gradient=True)
 
 
 def copy_missing_attributes(original: torch.Tensor, made: torch.Tensor, copy: Copy) -> None:
@@ -77,6 +90,7 @@ def copy_inputs(
                 offset = (span.start - start) // tensors[at].element_size()
                 made[at] = tensor_on(part, tensors[at], offset)
                 storages.register(made[at])
+                _copy_gradient(tensors[at], made[at], storages)
         for at, tensor in enumerate(tensors):
             if at not in made:
                 made[at] = copy_tensor(tensor, storages, copy)
@@ -90,7 +104,7 @@ def _overlapping(tensors: Sequence[torch.Tensor], storages: Storages) -> list[li
         (tensor.untyped_storage()._cdata, _bytes_used(tensor).start, at)
         for at, tensor in enumerate(tensors)
         if type(tensor) is torch.Tensor and _is_dense(tensor) and tensor.numel()
-        if not storages.has_stand_in(tensor.untyped_storage())
+        if not storages.has_copy_or_loan(tensor.untyped_storage())
     ]
     groups: list[list[int]] = []
     end = 0, 0
@@ -114,14 +128,16 @@ def _is_dense(tensor: torch.Tensor) -> bool:
     return tensor.layout == torch.strided and not is_special and torch._C._has_storage(tensor)
 
 
-def _copy_data(tensor: torch.Tensor, storages: Storages) -> torch.Tensor:
+def _copy_data(
+    tensor: torch.Tensor, storages: Storages, *, is_gradient: bool = False
+) -> torch.Tensor:
     if not _is_dense(tensor):
         data = tensor.data.clone()
         storages.register(data)
         return data
     with contextlib.suppress(RuntimeError):
-        is_parameter = isinstance(tensor, nn.Parameter)
-        storage = storages.stand_in(tensor.untyped_storage(), is_parameter=is_parameter)
+        is_parameter = is_gradient or isinstance(tensor, nn.Parameter)
+        storage = storages.copy_or_loan(tensor.untyped_storage(), is_parameter=is_parameter)
         data = tensor_on(storage, tensor, int(tensor.storage_offset()))
         storages.register(data)
         return data

@@ -13,6 +13,8 @@ import torch
 from torch.fx import _symbolic_trace
 from torch.fx._symbolic_trace import _Patcher
 
+from fxdraw.capture.isolation.storages import unobserved
+
 _GLOBAL_HOOKS = (
     "_global_forward_pre_hooks",
     "_global_forward_hooks",
@@ -125,7 +127,8 @@ def compiling_switched_off(threads: ModelThreads) -> Iterator[None]:
 
     @functools.cache
     def switch_off() -> None:
-        from torch._dynamo import eval_frame
+        with unobserved():  # the import itself makes tensors
+            from torch._dynamo import eval_frame
 
         stack.enter_context(patched(eval_frame, "_stance", _Eager(eval_frame._stance, threads)))
 

@@ -40,6 +40,7 @@ WRITES = {
     ),
     "pointer": lambda t: ctypes.memset(t.data_ptr(), 0, t.nbytes),
     "storage": lambda t: ctypes.memset(t.untyped_storage().data_ptr(), 0, t.nbytes),
+    "typed storage": lambda t: ctypes.memset(t.storage().data_ptr(), 0, t.nbytes),
     "storage's fill": lambda t: t.untyped_storage().fill_(0),
     "custom op": clear_without_saying_so,
 }
@@ -155,3 +156,10 @@ def test_a_pointer_that_is_no_address_is_never_moved(monkeypatch):
             2**22 + 8,
         )
         assert torch._C._data_address(batch) == torch._C._data_address(data)
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_write_to_a_tensor_that_no_copy_reaches_is_undone(write):
+    table = torch.ones(99, 99)
+    fxdraw.draw(module(lambda self, x: (WRITES[write](table), x)), X)
+    assert table.min() == 1

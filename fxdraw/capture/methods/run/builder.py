@@ -115,10 +115,13 @@ class GraphBuilder:
 
     def living_results(self) -> list[torch.Tensor]:
         """List the tensors that nodes made, and that something still holds."""
-        alive = (
-            (reference(), self.nodes[name]) for reference, name in list(self._origins.values())
-        )
-        return [tensor for tensor, node in alive if tensor is not None and not node.holds]
+        results = []
+        for reference, name in list(self._origins.values()):
+            if (tensor := reference()) is not None and not self.nodes[name].holds:
+                # C++ may own it, and could free it meanwhile.
+                tensor._fix_weakref()  # type: ignore[attr-defined]
+                results.append(tensor)
+        return results
 
     def add_input(self, label: str, results: tuple[Result, ...]) -> str:
         name = self.free_name(label)

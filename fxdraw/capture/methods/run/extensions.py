@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from fxdraw.capture.isolation.attributes import is_torch_or_python
-from fxdraw.capture.isolation.shared_state import SharedState
+from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.threads import patched
 
 #: Takes the kernel's name, the function that launches it, and its arguments and keywords.
@@ -22,16 +22,16 @@ Launcher = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], 
 
 #: pybind11 begins each function's docstring with its signature.
 _TAKES_TENSORS = re.compile(r"torch\.Tensor|at::Tensor")
+_TRITON_KERNELS = (
+    ("triton.runtime.interpreter", "InterpretedFunction"),
+    ("triton.runtime.jit", "KernelInterface"),
+)
 _ENDINGS = tuple(importlib.machinery.EXTENSION_SUFFIXES)
 
 
 @contextlib.contextmanager
-def kernels_intercepted(launch: Launcher, shared: SharedState) -> Iterator[None]:
-    """Send the calls of kernels to `launch`, in all threads.
-
-    Args:
-        shared: Has the modules and functions that the model's code names.
-    """
+def kernels_intercepted(launch: Launcher, sandbox: Sandbox) -> Iterator[None]:
+    """Send the calls of kernels to `launch`, in all threads."""
 
     def intercepting(function: Any) -> Callable[..., Any]:
         name = f"{function.__module__}.{function.__name__}"
@@ -39,29 +39,35 @@ def kernels_intercepted(launch: Launcher, shared: SharedState) -> Iterator[None]
             lambda *args, **kwargs: launch(name, function, args, kwargs)
         )
 
-    def on_grid(kernel: Any, grid: Any) -> Callable[..., Any]:
-        run, name = triton_launcher(kernel, grid), _name_of_triton_kernel(kernel)
-        return lambda *args, **kwargs: launch(name, run, args, kwargs)
+    def on_any_grid(launcher: Any) -> Callable[..., Any]:
+        def on_grid(kernel: Any, grid: Any) -> Callable[..., Any]:
+            run, name = launcher(kernel, grid), _name_of_triton_kernel(kernel)
+            return lambda *args, **kwargs: launch(name, run, args, kwargs)
 
-    def to_dlpack(tensor: torch.Tensor) -> Any:
+        return on_grid
+
+    def to_dlpack(tensor: torch.Tensor, **options: Any) -> Any:
+        is_from_the_method = sys._getframe(1).f_code.co_name == "__dlpack__"
+        if is_from_the_method or not sandbox.threads.is_inside:
+            return torch._C._to_dlpack(tensor, **options)
         return tensor.__dlpack__()  # the function reaches no mode, but the method does
 
-    named = shared.watched()
+    named = sandbox.shared.watched()  # the modules and functions that the model names
     replacements: dict[int, object] = {
         id(each): intercepting(each) for each in named if _is_kernel(each)
     }
     replacements[id(torch._C._to_dlpack)] = to_dlpack
     kernels = [*_imported_kernels(len(sys.modules)), *_kernels_in(named)]
     with contextlib.ExitStack() as stack:
-        stack.enter_context(shared.replaced(replacements))
+        stack.enter_context(sandbox.shared.replaced(replacements))
         for home in torch, torch.utils.dlpack:
             stack.enter_context(patched(home, "to_dlpack", to_dlpack))
         for module, name in kernels:
             if _is_kernel(kernel := getattr(module, name, None)):
                 stack.enter_context(patched(module, name, intercepting(kernel)))
-        if triton := getattr(sys.modules.get("triton.runtime.jit"), "KernelInterface", None):
-            triton_launcher = triton.__getitem__
-            stack.enter_context(patched(triton, "__getitem__", on_grid))
+        for home, name in _TRITON_KERNELS:
+            if kind := getattr(sys.modules.get(home), name, None):
+                stack.enter_context(patched(kind, "__getitem__", on_any_grid(kind.__getitem__)))
         yield
 
 

@@ -6,10 +6,10 @@ import ast
 import dataclasses
 import functools
 import inspect
-import textwrap
 import types
 from collections import defaultdict
 
+import executing
 import torch
 
 from fxdraw.capture.call import Call, owner_and_function
@@ -35,10 +35,11 @@ class CopiedCall:
         self.owner, self._function = owner_and_function(model := sandbox.copy(call.model))
         given = [tensor for _, tensor in call.tensors()]
         has_repeats = len(set(map(id, given))) < len(given)
-        functions = (
-            [getattr(model, "forward", model), *sandbox.shared.watched()] if has_repeats else []
+        keeps_identity = (
+            not has_repeats
+            or _compares_arguments(getattr(model, "forward", model), is_models=True)
+            or any(map(_compares_arguments, sandbox.shared.watched()))
         )
-        keeps_identity = not has_repeats or any(map(_compares_arguments, functions))
         args, kwargs = sandbox.copy_inputs((call.args, call.kwargs), keeps_identity=keeps_identity)
         self._call = dataclasses.replace(call, args=args, kwargs=kwargs)
         self.inputs = self._call.tensors()
@@ -72,34 +73,52 @@ class CopiedCall:
                 builder.make_view_of(first, other)
 
 
-def _compares_arguments(function: object) -> bool:
-    function = getattr(function, "__func__", function) if inspect.ismethod(function) else function
-    if type(function) is not types.FunctionType:
+def _compares_arguments(function: object, *, is_models: bool = False) -> bool:
+    function = function.__func__ if type(function) is types.MethodType else function
+    if type(function) is not types.FunctionType or function.__code__.co_filename.startswith(
+        "<frozen"
+    ):
         return False
-    return _has_test_of_identity(getattr(inspect.unwrap(function), "__code__", function.__code__))
+    return _has_test_of_identity(
+        getattr(inspect.unwrap(function), "__code__", function.__code__), is_models
+    )
+
+
+@functools.lru_cache(64)
+def _definitions(source: executing.Source) -> dict[int, list[ast.AST]]:
+    """List the functions of a file by their first line, which may be a decorator's."""
+    found: dict[int, list[ast.AST]] = defaultdict(list)
+    for node in ast.walk(source.tree) if source.tree else ():
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            found[min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])].append(
+                node
+            )
+    return found
 
 
 @functools.lru_cache(4096)
-def _has_test_of_identity(code: types.CodeType) -> bool:
-    """Return whether it has `a is b` for two of its own variables, or takes an `id`."""
-    try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
-    except (OSError, SyntaxError):
-        return False
+def _has_test_of_identity(code: types.CodeType, is_models: bool) -> bool:
+    """Return whether it has `a is b` for two of its own variables, or uses one as a key.
+
+    Assume so for a model that was typed in, whose source is gone.
+    """
+    definitions = _definitions(executing.Source.for_filename(code.co_filename))
+    if code.co_firstlineno not in definitions:
+        return is_models or code.co_name == "forward"
 
     def is_own(node: ast.expr) -> bool:
         while isinstance(node, ast.Subscript):
             node = node.value
         return isinstance(node, ast.Name) and node.id in (*code.co_varnames, *code.co_cellvars)
 
-    for node in ast.walk(tree):
+    def tests_identity(node: ast.AST) -> bool:
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
-            if is_own(node.left) and is_own(node.comparators[0]):
-                return True
-        elif (
-            isinstance(node, ast.Call)
-            and ast.unparse(node.func) == "id"
-            and any(map(is_own, node.args))
-        ):
-            return True
-    return False
+            return is_own(node.left) and is_own(node.comparators[0])
+        if isinstance(node, ast.Dict | ast.Set) and is_models:
+            keys = node.keys if isinstance(node, ast.Dict) else node.elts
+            return any(key and is_own(key) for key in keys)
+        is_id = isinstance(node, ast.Call) and ast.unparse(node.func) == "id"
+        return is_id and any(map(is_own, getattr(node, "args", ())))
+
+    nodes = (node for tree in definitions[code.co_firstlineno] for node in ast.walk(tree))
+    return any(map(tests_identity, nodes))

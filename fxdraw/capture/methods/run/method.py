@@ -29,20 +29,21 @@ from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
 from fxdraw.garbage import CollectorOfLargeGarbage, collector_paused
-from fxdraw.graph.model import ASSUMED, Graph, Node, Program
+from fxdraw.graph.model import ASSUMED, Graph, Program
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
 from fxdraw.render import limits
 
 _MAX_PLACES = 3
+_WITHOUT_GRADIENTS = "It ran under no_grad, since it fails with gradients on."
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    #: Whether autograd is on and keeps all activations, as a gradient within the model may need.
-    keeps_activations: bool = False
+    #: True also keeps all activations, as a gradient within the model may need. None is as outside.
+    has_gradients: bool | None = None
     #: What each element of a meta tensor is taken to be, if the model asks.
-    stand_in: int = 1
+    assumed_value: int = 1
 
 
 def by_running(call: Call, name: str) -> Program:
@@ -59,7 +60,7 @@ def by_running(call: Call, name: str) -> Program:
                 try:
                     return run_once(call, name, options, progress=progress)
                 except ModelFailed:
-                    if options.keeps_activations:  # then the first error was fxdraw's own
+                    if failed.missed_activations:  # then the first error was fxdraw's own
                         raise
             if not failed.is_on_meta and runs_unwatched(call):
                 raise failed.error from None  # the recording is to blame, and not the model
@@ -68,9 +69,12 @@ def by_running(call: Call, name: str) -> Program:
 
 def second_try(failed: ModelFailed) -> RunOptions | None:
     """Return the options with which the run may work, if there are any."""
-    if failed.lacked_autograd:
-        return RunOptions(keeps_activations=True)
-    return RunOptions(stand_in=0) if failed.follows_an_assumption else None
+    if failed.missed_activations:
+        return RunOptions(has_gradients=True)
+    # It takes a gradient under no_grad, or was written for inference and works only there.
+    if "grad" in f"{failed.node} {failed.error}":
+        return RunOptions(has_gradients=not failed.had_gradients)
+    return RunOptions(assumed_value=0) if failed.follows_an_assumption else None
 
 
 def runs_unwatched(call: Call) -> bool:
@@ -113,14 +117,16 @@ def _record(
     observer: Observer | None,
     note_result: Callable[[Any], None],
 ) -> Program:
-    has_gradients = options.keeps_activations or torch.is_grad_enabled()
+    has_gradients = (
+        torch.is_grad_enabled() if options.has_gradients is None else options.has_gradients
+    )
     with isolated(guarded=False) as sandbox:
-        sandbox.is_real_run = not call.given_tensors
+        sandbox.is_real_run = not call.is_on_meta
         copy = CopiedCall(call, sandbox)
         position = Position(sys._getframe(), [tensor for _, tensor in copy.inputs])
-        meta = MetaDevice(sandbox.storages, options.stand_in)
+        meta = MetaDevice(sandbox.storages, options.assumed_value)
         recorder = Recorder(name, Members(copy.owner), position, meta, observer, note_result)
-        saved = SavedTensors(sandbox.storages, keeps_all=options.keeps_activations)
+        saved = SavedTensors(sandbox.storages, keeps_all=bool(options.has_gradients))
         watcher, builder = Watcher(recorder, sandbox, saved), recorder.tape.builder
         sandbox.guard = watcher.guard
         inputs = copy.add_inputs(builder, meta.values)
@@ -132,7 +138,7 @@ def _record(
         except TooManyNodes:
             raise _too_many_nodes(name) from None
         except Exception as error:
-            raise _failure(recorder, copy, sandbox, error, saved) from None
+            raise _failure(recorder, copy, sandbox, error, saved, has_gradients) from None
         finally:
             saved.drop()
             cut_history(builder.living_results())
@@ -140,7 +146,9 @@ def _record(
         if observer:
             observer.end(result, output)
         copy.join_written_inputs(builder, sandbox.guard.written)
-        return _program(recorder, copy, sandbox)
+        program = _program(recorder, copy, sandbox)
+    notes = (_WITHOUT_GRADIENTS,) if options.has_gradients is False else ()
+    return dataclasses.replace(program, notes=(*program.notes, *notes))
 
 
 def _too_many_nodes(name: str) -> InputError:
@@ -174,7 +182,12 @@ def _is_python_data(value: Any) -> bool:
 
 
 def _failure(
-    recorder: Recorder, copy: CopiedCall, sandbox: Sandbox, error: Exception, saved: SavedTensors
+    recorder: Recorder,
+    copy: CopiedCall,
+    sandbox: Sandbox,
+    error: Exception,
+    saved: SavedTensors,
+    had_gradients: bool,
 ) -> ModelFailed:
     failure = failure_behind(recorder, error)
     node, builder = failure.node, recorder.tape.builder
@@ -189,13 +202,9 @@ def _failure(
         _program(recorder, copy, sandbox),
         name,
         is_on_meta=any(tensor.is_meta for _, tensor in copy.inputs),
-        lacked_autograd=saved.were_missed or _asked_for_a_gradient(node, error),
+        had_gradients=had_gradients,
+        missed_activations=saved.were_missed,
     )
-
-
-def _asked_for_a_gradient(node: Node, error: Exception) -> bool:
-    """Return whether it needs the gradients that were switched off for the run."""
-    return not torch.is_grad_enabled() and "grad" in f"{node.name} {error}"
 
 
 def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox) -> Program:

@@ -36,7 +36,7 @@ _MAX_SEPARATE = 4
 #: The nodes that a value may come from, each with whether that is sure.
 Sources = dict[str, bool]
 #: The expressions, innermost first, that were running in the functions which an exit has left.
-_Way = tuple[ast.AST | CodeType, ...]
+_ReturnPath = tuple[ast.AST | CodeType, ...]
 
 
 @dataclass
@@ -89,9 +89,9 @@ class Outside:
     def __init__(self, builder: GraphBuilder, position: Position) -> None:
         self._builder, self._position = builder, position
         self.arrays = Exits()
-        self._exits: dict[ActiveCall, dict[ast.AST | CodeType, dict[_Way, Exits]]] = {}
-        #: By the way on which they left the model's own function.
-        self._returned: dict[_Way, Exits] = defaultdict(Exits)
+        self._exits: dict[ActiveCall, dict[ast.AST | CodeType, dict[_ReturnPath, Exits]]] = {}
+        #: By the path on which they left the model's own function.
+        self._returned: dict[_ReturnPath, Exits] = defaultdict(Exits)
         #: What other functions see too: attributes, objects, and variables of an outer function.
         self._stored: dict[Hashable, Exits] = defaultdict(Exits)
         #: The expressions that gave tensors, since the first exit of their module's call.
@@ -115,17 +115,17 @@ class Outside:
             self._kept.append(value)
         elif not isinstance(value, numbers.Number):
             noted.append(self.arrays)
-        way: _Way = ()
+        path: _ReturnPath = ()
         for frame in self._frames():
-            by_way = self._exits.setdefault(frame.level, {}).setdefault(frame.node, {})
-            noted.append(by_way.setdefault(way, Exits()))
-            way += (frame.node,)
+            by_path = self._exits.setdefault(frame.level, {}).setdefault(frame.node, {})
+            noted.append(by_path.setdefault(path, Exits()))
+            path += (frame.node,)
             if isinstance(frame.node, ast.AST):
                 noted += (self._stored[key] for key in self._keys_of_stores(frame, frame.node))
                 if not _can_be_returned(frame.node):
                     break
         else:
-            noted.append(self._returned[way])
+            noted.append(self._returned[path])
         for exits in noted:
             exits.add(name)
         return noted
@@ -154,7 +154,7 @@ class Outside:
             found = self._traced([] if is_array_data else others) | found
         takes_an_array = is_array_data or any(map(is_array, data))
         if not found and takes_an_array and self.arrays.every and not self.arrays.is_used:
-            found = {self.joined(self.arrays, is_summed=False): False}
+            found = {self.merge_into_one_node(self.arrays, is_summed=False): False}
         return found
 
     def sources_by_identity(self, values: list[Any]) -> Sources:
@@ -168,12 +168,12 @@ class Outside:
         """
         if id(value) in self._objects:
             return Ref(self._objects[id(value)])
-        found = self._sources_on_ways(self._returned, Route(is_summed=True), is_whole=is_alone)
+        found = self._sources_on_paths(self._returned, Route(is_summed=True), is_whole=is_alone)
         if list(found.values()) == [True]:
             return Ref(next(iter(found)))
         return Ref(self._builder.add_outside("python", (), keywords_of(found))) if found else None
 
-    def joined(self, exits: Exits, *, is_summed: bool) -> str:
+    def merge_into_one_node(self, exits: Exits, *, is_summed: bool) -> str:
         """Make one node of several, which keeps the edges of a long loop as few as its turns."""
         names = exits.every if is_summed else exits.latest
         if len(names) > 1:
@@ -232,7 +232,7 @@ class Outside:
             # One call may hold an exit and its use, as that of a TorchScript function does.
             own = self._exits.get(frame.level, {}).get(frame.node, {}).get(())
             if own and not depth and any(isinstance(each, float) for each in data):
-                found.setdefault(self.joined(own, is_summed=False), False)
+                found.setdefault(self.merge_into_one_node(own, is_summed=False), False)
             if not wanted:
                 break
         return found
@@ -247,9 +247,13 @@ class Outside:
         ]
         from_outside: dict[str, _Wanted] = {}
         for node, route in function.sources(starts, self._carrier_test(frame)).items():
-            new = self._sources_on_ways(exits.get(node, {}), route)
+            new = self._sources_on_paths(exits.get(node, {}), route)
             for key in self._keys_read(node, frame):
-                new[self.joined(self._stored[key], is_summed=not isinstance(key, tuple))] = False
+                new[
+                    self.merge_into_one_node(
+                        self._stored[key], is_summed=not isinstance(key, tuple)
+                    )
+                ] = False
             for name, is_sure in new.items():
                 found[name] = found.get(name, False) or is_sure
             if isinstance(node, ast.Name) and function.comes_from_outside(node):
@@ -261,13 +265,14 @@ class Outside:
     def _search_without_source(
         self, frame: _RunningFunction, code: CodeType, wanted: list[_Wanted], found: Sources
     ) -> list[_Wanted]:
-        """Take any number but a constant of the code to come from any of the function's exits."""
+        """Take any number but a constant of the code to come from any exit of the module's call."""
         constants = set(map(id, python_data(code.co_consts)))
         if all(each.data and constants.issuperset(map(id, each.data)) for each in wanted):
             return []
         unsure = Route(is_summed=True, is_sure=False)
-        for name in self._sources_on_ways(self._exits.get(frame.level, {}).get(code, {}), unsure):
-            found.setdefault(name, False)
+        for by_path in list(self._exits.get(frame.level, {}).values()):
+            for name in self._sources_on_paths(by_path, unsure):
+                found.setdefault(name, False)
         given = inspect.getargs(code)
         names = filter(None, [*given.args, given.varargs, given.varkw, *code.co_freevars])
         values = {name: python_data(frame.variables.get(name)) for name in names}
@@ -291,20 +296,20 @@ class Outside:
         )
         return [key for key in (own, id(value_of(node, frame.variables))) if key in self._stored]
 
-    def _sources_on_ways(
-        self, by_way: dict[_Way, Exits], route: Route, *, is_whole: bool = False
+    def _sources_on_paths(
+        self, by_path: dict[_ReturnPath, Exits], route: Route, *, is_whole: bool = False
     ) -> Sources:
-        """Keep the exits whose value each function on their way can have returned.
+        """Keep the exits whose value each function on their path can have returned.
 
         Args:
             is_whole: All that the last of those functions returned is taken.
         """
         found: Sources = {}
-        for way, exits in by_way.items():
-            routes = [route, *(self._route_to_result(node, is_whole) for node in way)]
+        for path, exits in by_path.items():
+            routes = [route, *(self._route_to_result(node, is_whole) for node in path)]
             if all(routes):
                 is_summed = any(each and each.is_summed for each in routes)
-                name = self.joined(exits, is_summed=is_summed)
+                name = self.merge_into_one_node(exits, is_summed=is_summed)
                 found[name] = all(each and each.is_sure for each in routes)
         return found
 

@@ -151,37 +151,22 @@ class Recorder:
         Args:
             is_exit: It gives Python a tensor's values, and gets a node for that.
         """
-        self.thread.is_busy, tape = True, self.tape
+        self.thread.is_busy = True
         try:
             tensors = tensors_in(*call.args, *call.kwargs.values())
             assumptions = self.meta.assumptions
             # Without this, each look at a tensor would go through the modes.
             with self.lock, DisableTorchFunction():
-                if not tape.memory.is_idle:
-                    reads_values = call.name not in _TAKE_NO_VALUES
-                    self._add_writes(tape.memory.before_reading(tensors, reads_values=reads_values))
-                # A layer is read before the call changes it, as it does an observer's range.
-                is_layer = call.op == "call_module"
-                layer = self.members.outline_of(call.callee, call.target) if is_layer else None
-                form = None if is_exit else self.repeated.form_of(call, tensors, layer)
-                is_repeat = bool(form and form.node and form.behaviour.is_harmless)
-                watch = None if is_repeat else Watch(tensors)
-            try:
-                if tape.observer:
-                    run = functools.partial(tape.observer.around, call, run)
-                result = self.repeated.run(call, form, tensors, run) if form else run()
-            except Exception as error:
-                with self.lock:
-                    self.failures.append(Failure(error, self.node_of(call)))
-                raise
+                form, watch = self._before_call(call, tensors, is_exit)
+            result = self._run_noting_failure(call, form, tensors, run)
             flags = (ASSUMED,) if self.meta.assumptions > assumptions else ()
             with self.lock, DisableTorchFunction():
                 self._note_result(result)
                 if is_exit and tensors:
                     return self._add_exit(call, tensors[0], result, flags)
                 if (
-                    is_repeat
-                    and form
+                    form
+                    and not watch
                     and not flags
                     and (node := self._node_like(form, call, result))
                 ):
@@ -190,6 +175,33 @@ class Recorder:
                 return self._add_new_call(call, form, tensors, result, seen, flags)
         finally:
             self.thread.is_busy = False
+
+    def _before_call(
+        self, call: Spelled, tensors: list[torch.Tensor], is_exit: bool
+    ) -> tuple[Form | None, Watch | None]:
+        """Return the call's form, and a watch on its operands unless it repeats a harmless call."""
+        memory = self.tape.memory
+        if not memory.is_idle:
+            reads_values = call.name not in _TAKE_NO_VALUES
+            self._add_writes(memory.before_reading(tensors, reads_values=reads_values))
+        # A layer is read before the call changes it, as it does an observer's range.
+        is_layer = call.op == "call_module"
+        layer = self.members.outline_of(call.callee, call.target) if is_layer else None
+        form = None if is_exit else self.repeated.form_of(call, tensors, layer)
+        is_repeat = form and form.node and form.behaviour.is_harmless
+        return form, None if is_repeat else Watch(tensors)
+
+    def _run_noting_failure(
+        self, call: Spelled, form: Form | None, tensors: list[torch.Tensor], run: Callable[[], Any]
+    ) -> Any:
+        if self.tape.observer:
+            run = functools.partial(self.tape.observer.around, call, run)
+        try:
+            return self.repeated.run(call, form, tensors, run) if form else run()
+        except Exception as error:
+            with self.lock:
+                self.failures.append(Failure(error, self.node_of(call)))
+            raise
 
     def record_kernel(self, call: Spelled, run: Callable[[], Any]) -> Any:
         """Run a call of compiled code, whose writes only show in the memory of its operands."""
@@ -348,7 +360,7 @@ class Recorder:
         tape.outside.note_tensor_result()
         if not tape.memory.is_idle:
             tape.memory.after_writing(tensors, node.name)
-        if call.target == "backward":
+        if call.name == "backward":
             self._last_backward = {node.name: True}
         if call.target == "set_":  # the tensor is another from now on, even if it is a weight
             tape.builder.bind(tensors[0], node.name)

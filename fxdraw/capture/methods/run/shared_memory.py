@@ -120,7 +120,9 @@ class SharedMemory:
             if array and array.checksum != (checksum := checksum_of(tensor)):
                 array.checksum, arrays = checksum, self._outside.arrays
                 sources = (
-                    {self._outside.joined(arrays, is_summed=True): False} if arrays.every else {}
+                    {self._outside.merge_into_one_node(arrays, is_summed=True): False}
+                    if arrays.every
+                    else {}
                 )
                 yield UnseenWrite("write", [tensor], [], sources, self._position.here())
 

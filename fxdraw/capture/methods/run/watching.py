@@ -61,7 +61,7 @@ class Watcher:
     def __init__(self, recorder: Recorder, sandbox: Sandbox, saved: SavedTensors) -> None:
         self._recorder, self._sandbox, self._saved = recorder, sandbox, saved
         self._gradients = UsersGradients(sandbox.storages)
-        self._functions = _FunctionMode(recorder, self._modes, self._gradients)
+        self._functions = _FunctionMode(recorder, self._modes)
         self.guard = _UnannouncedOps(recorder, sandbox.storages)
         recorder.repeated.guard = self.guard
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
@@ -77,13 +77,21 @@ class Watcher:
             # As in `torch.autocast(x.device.type)`, which refuses the meta device.
             make_autocast(context, "cpu" if device_type == "meta" else device_type, *args, **kwargs)
 
+        def backward(*args: Any, **kwargs: Any) -> Any:
+            self._gradients.set_aside(self._recorder.members.weights())
+            return run_backward(*args, **kwargs)
+
+        run_backward = vars(torch.autograd)["_engine_run_backward"]
         make_autocast, threads = torch.autocast.__init__, self._sandbox.threads
         with (
             patched(torch.autocast, "__init__", by_thread(autocast, make_autocast, threads)),
+            patched(
+                torch.autograd, "_engine_run_backward", by_thread(backward, run_backward, threads)
+            ),
             patched(nn.Module, "_call_impl", call_impl),
             self._weights_kept_from_other_threads(),
             offloading.loading_wrapped(self._unrecorded),
-            kernels_intercepted(self._launch, self._sandbox.shared),
+            kernels_intercepted(self._launch, self._sandbox),
             workers_followed(threads, self._hand_over),
             compiling_switched_off(threads),
             self._in_this_thread(),
@@ -171,7 +179,8 @@ class Watcher:
 
     def _call_module(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not self._sandbox.threads.is_inside and self._sandbox.is_copy(module):
-            with self._hand_over()():  # in a thread that was waiting for work already
+            watched_as_a_worker = self._hand_over()  # this thread was waiting for work already
+            with watched_as_a_worker():
                 return self._call_module(module, args, kwargs)
         run = functools.partial(self._call_impl, module)
         if not self._recorder.is_recording:
@@ -261,11 +270,9 @@ def _caused(cause: Exception, error: BaseException) -> bool:
 
 
 class _FunctionMode(TorchFunctionMode):
-    def __init__(
-        self, recorder: Recorder, modes: Callable[[], Any], gradients: UsersGradients
-    ) -> None:
+    def __init__(self, recorder: Recorder, modes: Callable[[], Any]) -> None:
         super().__init__()
-        self._recorder, self._modes, self._gradients = recorder, modes, gradients
+        self._recorder, self._modes = recorder, modes
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -287,8 +294,6 @@ class _FunctionMode(TorchFunctionMode):
                 thread.is_busy = False
         if isinstance(function, HigherOrderOperator):
             return record_higher_order(recorder, self._modes, function, tuple(args), kwargs)
-        if name == "backward":
-            self._gradients.set_aside(recorder.members.weights())
         call = spell_function(function, tuple(args), kwargs)
         call.frame = sys._getframe(1)
 

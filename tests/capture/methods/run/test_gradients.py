@@ -64,11 +64,12 @@ def test_a_functional_gradient_takes_one_run():
     assert ("sin" in titles(fxdraw.draw(function, X, depth=None)), seen.qsize()) == (True, 1)
 
 
-def test_a_global_module_gets_no_gradient():
+@pytest.mark.parametrize("backward", [torch.Tensor.backward, torch.autograd.backward])
+def test_a_global_module_gets_no_gradient(backward):
     teacher = nn.Linear(4, 4)
 
     def forward(self, x):
-        teacher(self.dense(x)).sum().backward()
+        backward(teacher(self.dense(x)).sum())
         return x
 
     fxdraw.draw(module(forward, dense=nn.Linear(4, 4)), X)
@@ -89,3 +90,25 @@ def test_large_activations_are_not_kept(container):
     model = module(forward, layers=container(nn.Linear(4, 4) for _ in range(9)))
     fxdraw.draw(model, torch.rand(2**18, 4))
     assert counts.get() == 1
+
+
+def test_a_model_that_works_only_under_no_grad():
+    def forward(self, x):
+        return torch.sin(self.dense(x), out=torch.empty(4, 4))
+
+    drawing = fxdraw.draw(module(forward, dense=nn.Linear(4, 4)), X)
+    assert "sin" in titles(drawing)
+    assert b"It ran under no_grad" in drawing.render("txt")
+
+
+@pytest.mark.parametrize("look", [fxdraw.draw, fxdraw.profile])
+def test_the_gradients_of_an_earlier_step_are_there_and_stay(look):
+    def forward(self, x):
+        self.dense.weight.grad.mul_(2)
+        return self.dense(x + x.grad.sign())
+
+    model = module(forward, dense=nn.Linear(99, 99))
+    model.dense(x := torch.rand(99, requires_grad=True)).sum().backward()
+    before = model.dense.weight.grad.clone()
+    assert "sign" in titles(look(model, x).view(depth=None))
+    assert model.dense.weight.grad.equal(before)

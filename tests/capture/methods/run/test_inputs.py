@@ -151,3 +151,12 @@ def test_annotations_are_not_evaluated():
     if hasattr(scope["function"], "__annotate__"):  # from Python 3.14 on they need no quotes
         exec("def function(x: Missing): return x + 1", scope)
     assert labels(fxdraw.draw(scope["function"], X)) == ["x"]
+
+
+def test_without_the_source_it_is_one_input():
+    function = eval("lambda a, b: a.sin() if a is b else a.cos()")
+    assert titles(fxdraw.draw(function, (X, X))) == ["a = b", "sin", "output"]
+
+
+def test_an_input_that_is_a_key():
+    assert "sin" in titles(fxdraw.draw(lambda a, b: {a: a.sin()}[b], (X, X)))

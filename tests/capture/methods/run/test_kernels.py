@@ -88,8 +88,7 @@ def test_a_kernel_that_writes_zeros_is_seen():
 def test_a_comparison_of_addresses_is_no_kernel():
     def function(a):
         out = torch.zeros(3)
-        assert out.data_ptr() != a.data_ptr() and out.data_ptr() % 4 == 0
-        return out + a
+        return out + a if out.data_ptr() != a.data_ptr() and out.data_ptr() % 4 == 0 else None
 
     assert "kernel" not in titles(fxdraw.draw(function, INPUTS[0], depth=None))
 

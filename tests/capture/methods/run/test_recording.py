@@ -217,3 +217,7 @@ def test_autocast_for_mps_is_seen():
         return x.sin()
 
     assert frames(run(function)) == ["autocast float16"]
+
+
+def test_sizes_that_are_given_one_by_one_read_as_a_shape():
+    assert "(-1, 8)" in words(run(lambda x: x.view(-1, 8))).split("\n")
