@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from fxdraw.capture.isolation.threads import patched
+from fxdraw.capture.isolation.patches import patched
 
 
 def is_offloaded(model: nn.Module) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Set
 from typing import NamedTuple
 
 from fxdraw.layout.problem import ROOT, Cluster, Problem
@@ -31,10 +31,17 @@ class SizeEstimate:
         self, box_of: Callable[[Child], Box], drawn_for: Callable[[ViewNode], ViewNode]
     ) -> None:
         self._box_of, self._drawn_for = box_of, drawn_for
+        self._sizes: dict[tuple[Block, frozenset[Block]], Size] = {}
         self._box_sizes: dict[Child, Size] = {}
         self._contents: dict[Child, tuple[set[ViewNode], set[ViewNode]]] = {}
 
-    def size(self, root: Block, opened: Container[Block]) -> Size:
+    def size(self, root: Block, opened: Set[Block]) -> Size:
+        key = root, frozenset(opened)
+        if key not in self._sizes:
+            self._sizes[key] = self._laid_out(root, opened)
+        return self._sizes[key]
+
+    def _laid_out(self, root: Block, opened: Container[Block]) -> Size:
         problem = Problem([], [Cluster(ROOT, 0)], row_gap=_ROW_GAP)
         boxes: list[Child] = []
         _add_children(root, ROOT, opened, problem, boxes)

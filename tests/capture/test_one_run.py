@@ -258,3 +258,18 @@ def test_a_run_does_not_import_dynamo():
     code += "drawing = fxdraw.draw(function, torch.ones(2))\n"
     code += "print(drawing.graphs['lambda'].nodes[1].name)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "sin\n"
+
+
+FIRST_IMPORT = """
+import threading, torch, fxdraw
+from torch.utils.checkpoint import checkpoint
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+fxdraw.draw(lambda x: checkpoint(torch.sin, x, use_reentrant=False), torch.ones(2))
+print(torch.manual_seed is torch.random.manual_seed, "numpy" in vars(torch.Tensor))
+print(torch.compile(lambda x: x.sin() + 1, backend="eager", fullgraph=True)(torch.zeros(())).item())
+"""
+
+
+def test_dynamo_is_whole_after_its_first_import_within_a_run():
+    said = subprocess.check_output([sys.executable, "-c", FIRST_IMPORT], text=True)
+    assert said.split() == ["False", "False", "1.0"]

@@ -18,8 +18,9 @@ import torch
 from torch import UntypedStorage
 
 from fxdraw.capture.isolation.attributes import is_torch_or_python
+from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.storages import Storages, address_of, storage_of, unobserved
-from fxdraw.capture.isolation.threads import ModelThreads, patched
+from fxdraw.capture.isolation.threads import ModelThreads
 from fxdraw.capture.user_code import running_expression
 
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__

@@ -17,8 +17,9 @@ from typing import Any
 
 import torch
 
+from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.process_state import ACCELERATORS, Setting, read_all
-from fxdraw.capture.isolation.threads import ModelThreads, patched
+from fxdraw.capture.isolation.threads import ModelThreads
 
 _SEEDING = ("manual_seed", "manual_seed_all", "seed", "set_rng_state")
 

@@ -97,6 +97,10 @@ class ObjectCopier:
                 table[id(self._copies[key][1])] = table.pop(key)
         return made
 
+    def forget(self) -> None:
+        """Let go of the copies, so that they are freed without waiting for the cycle collector."""
+        self._copies.clear()
+
     def keep(self, value: Any) -> None:
         """Take `value` for a copy already, so that it is not copied again."""
         self._copies[id(value)] = value, value

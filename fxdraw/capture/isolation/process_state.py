@@ -17,7 +17,8 @@ import torch
 import torch.utils._device
 from torch import overrides
 
-from fxdraw.capture.isolation.threads import ModelThreads, patched
+from fxdraw.capture.isolation.patches import patched
+from fxdraw.capture.isolation.threads import ModelThreads
 from fxdraw.capture.user_code import frames_of_model
 
 #: Flags that torch._C reads with _get_NAME and writes with _set_NAME. Older versions lack some.

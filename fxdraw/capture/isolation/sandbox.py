@@ -14,6 +14,7 @@ from fxdraw.capture.isolation.exposure import exposed_memory_copied
 from fxdraw.capture.isolation.generators import generators_restored
 from fxdraw.capture.isolation.object_copy import ObjectCopier
 from fxdraw.capture.isolation.op_guard import OpGuard
+from fxdraw.capture.isolation.patches import dynamo_imported_plainly, patched
 from fxdraw.capture.isolation.process_state import process_state_restored
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.silence import silenced
@@ -22,7 +23,6 @@ from fxdraw.capture.isolation.tensor_copy import copy_inputs
 from fxdraw.capture.isolation.threads import (
     ModelThreads,
     global_hooks_copied,
-    patched,
     tracing_kept_to_this_thread,
 )
 from fxdraw.capture.read.tensors import leaves, replace_tensors
@@ -101,6 +101,7 @@ class Sandbox:
             )
         finally:
             self.storages.release(keeps_loans=self.is_real_run)
+            self._copier.forget()
 
 
 @contextlib.contextmanager
@@ -128,6 +129,7 @@ def isolated_within(
     sandbox = Sandbox(will_write)
     threads = sandbox.threads
     with contextlib.ExitStack() as stack:
+        stack.enter_context(dynamo_imported_plainly())
         stack.enter_context(silenced())
         stack.enter_context(process_state_restored(threads))
         stack.enter_context(generators_restored(threads, sandbox.ops_may_draw))

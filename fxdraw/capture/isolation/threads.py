@@ -13,7 +13,7 @@ import torch
 from torch.fx import _symbolic_trace
 from torch.fx._symbolic_trace import _Patcher
 
-from fxdraw.capture.isolation.storages import unobserved
+from fxdraw.capture.isolation.patches import dynamo_imported_plainly, patched
 
 _GLOBAL_HOOKS = (
     "_global_forward_pre_hooks",
@@ -48,20 +48,6 @@ def by_thread(
         return chosen(*args, **kwargs)
 
     return choose
-
-
-@contextlib.contextmanager
-def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
-    original = getattr(owner, name)
-    is_inherited = isinstance(owner, type) and name not in vars(owner)
-    setattr(owner, name, replacement)
-    try:
-        yield
-    finally:
-        if is_inherited:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, original)
 
 
 def patched_for_this_thread(
@@ -119,30 +105,13 @@ class _TrueInThisThread(int):
 
 @contextlib.contextmanager
 def compiling_switched_off(threads: ModelThreads) -> Iterator[None]:
-    """In the model's threads, compiled functions run as written, and nothing is compiled.
+    """In the model's threads, compiled functions run as written, and nothing is compiled."""
 
-    Importing Dynamo takes seconds, so that waits until the model itself calls torch.compile.
-    """
-    stack, compile = contextlib.ExitStack(), torch.compile
-
-    @functools.cache
     def switch_off() -> None:
-        with unobserved():  # the import itself makes tensors
-            from torch._dynamo import eval_frame
-
+        eval_frame: Any = sys.modules["torch._dynamo.eval_frame"]
         stack.enter_context(patched(eval_frame, "_stance", _Eager(eval_frame._stance, threads)))
 
-    @functools.wraps(compile)
-    def first_compile(*args: Any, **kwargs: Any) -> Any:
-        if threads.is_inside:
-            switch_off()
-        return compile(*args, **kwargs)
-
-    with stack:
-        if "torch._dynamo" in sys.modules:
-            switch_off()
-        else:
-            stack.enter_context(patched(torch, "compile", first_compile))
+    with contextlib.ExitStack() as stack, dynamo_imported_plainly(switch_off):
         yield
 
 

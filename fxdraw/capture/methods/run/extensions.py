@@ -14,8 +14,8 @@ from typing import Any
 import torch
 
 from fxdraw.capture.isolation.attributes import is_torch_or_python
+from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.sandbox import Sandbox
-from fxdraw.capture.isolation.threads import patched
 
 #: Takes the kernel's name, the function that launches it, and its arguments and keywords.
 Launcher = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
@@ -65,8 +65,8 @@ def kernels_intercepted(launch: Launcher, sandbox: Sandbox) -> Iterator[None]:
         for module, name in kernels:
             if _is_kernel(kernel := getattr(module, name, None)):
                 stack.enter_context(patched(module, name, intercepting(kernel)))
-        for home, name in _TRITON_KERNELS:
-            if kind := getattr(sys.modules.get(home), name, None):
+        for path, class_name in _TRITON_KERNELS:
+            if kind := getattr(sys.modules.get(path), class_name, None):
                 stack.enter_context(patched(kind, "__getitem__", on_any_grid(kind.__getitem__)))
         yield
 

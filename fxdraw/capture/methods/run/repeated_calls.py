@@ -58,6 +58,9 @@ class _Unusual(Exception):
 class RepeatedCalls:
     """Makes each call of a run in the cheapest way that is safe.
 
+    Args:
+        must_run_ops: Whether something measures them.
+
     Attributes:
         guard: That of the run. Set it before the first call.
     """
@@ -110,7 +113,13 @@ class RepeatedCalls:
                     return meta.new_result(form.meta_result, operands)
         is_known = form.node is not None or not form.is_on_meta
         if behaviour.is_harmless and is_known and not form.computes_on_meta:
-            return guard.run_unguarded(run, tensors)
+            is_only_our_mode = (
+                call.op == "call_module" and torch._C._len_torch_function_stack() == 1
+            )
+            if self._must_run_ops or not is_only_our_mode:
+                return guard.run_unguarded(run, tensors)
+            with torch._C.DisableTorchFunction():  # a layer's own calls need not pass our mode
+                return guard.run_unguarded(run, tensors)
         risky, computed, assumptions = guard.risky_ops, meta.computed, meta.assumptions
         result = run()
         is_harmless = guard.risky_ops == risky and meta.assumptions == assumptions

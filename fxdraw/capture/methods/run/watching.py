@@ -19,9 +19,10 @@ from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from fxdraw.capture import offloading
 from fxdraw.capture.isolation.exposure import expose, only_compares_addresses
 from fxdraw.capture.isolation.op_guard import OpGuard
+from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
-from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off, patched
+from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off
 from fxdraw.capture.methods.run.builder import tensors_in
 from fxdraw.capture.methods.run.extensions import kernels_intercepted
 from fxdraw.capture.methods.run.gradients import SavedTensors, UsersGradients

@@ -8,7 +8,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fxdraw.capture.isolation.threads import ModelThreads, patched
+from fxdraw.capture.isolation.patches import patched
+from fxdraw.capture.isolation.threads import ModelThreads
 
 #: Called in the thread that hands work over. What it returns is entered by the thread that works.
 Handover = Callable[[], Callable[[], contextlib.AbstractContextManager[Any]]]
