@@ -50,7 +50,7 @@ if __name__ == "__main__":
         print(json.dumps(figures(*sys.argv[-2:])))
     else:
         print(measuring.machine())
-        for look in "auto", "export", "run", "dynamo", "make_fx", "backward", "profile":
+        for look in "auto", "export", "dynamo", "make_fx", "backward", "profile":
             found = [measuring.in_fresh_process(__spec__.name, shape, look) for shape in SHAPES]
             cells = (
                 f"{added:.0f} MB of {weights:.0f}, {added / weights:.1%}"

@@ -11,7 +11,7 @@ if __name__ == "__main__":
     model, ids, _ = llama(32)
     actions = (
         lambda: fxdraw.figure(model, ids).render("svg"),
-        lambda: fxdraw.draw(model, ids, capture="run").render("svg"),
+        lambda: fxdraw.draw(model, ids).render("svg"),
     )
     print(measuring.machine())
     measuring.medians(actions, 1)  # imports and Graphviz start up

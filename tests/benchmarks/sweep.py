@@ -127,7 +127,7 @@ def outcome_of(build):
         else:
             invented = invent_inputs(model)
             inputs, unreached = ((), invented.inputs), invented.unreached
-        fxdraw.draw(model, *inputs, capture="run").render("svg")
+        fxdraw.draw(model, *inputs).render("svg")
     except Exception as error:
         return "fails", one_line(error)[:400]
     return ("draws in part", ", ".join(unreached)) if unreached else ("draws", "")

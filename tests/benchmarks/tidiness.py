@@ -16,14 +16,14 @@ IMAGE, TEXT = torch.zeros(1, 3, 224, 224), {"input_ids": torch.ones(1, 8, dtype=
 
 def drawings():
     for name in "resnet50", "densenet121", "googlenet", "swin_t":
-        yield name, fxdraw.draw(torchvision.models.get_model(name).eval(), IMAGE, capture="run")
+        yield name, fxdraw.draw(torchvision.models.get_model(name).eval(), IMAGE)
     raft = torchvision.models.get_model("raft_small").eval()
-    yield "raft", fxdraw.draw(raft, (torch.zeros(1, 3, 128, 128),) * 2, capture="run")
+    yield "raft", fxdraw.draw(raft, (torch.zeros(1, 3, 128, 128),) * 2)
     for name in "gpt2", "llama", "gemma2", "mixtral", "mamba":
         with torch.device("meta"):
             config = transformers.AutoConfig.for_model(name)
             model = transformers.AutoModelForCausalLM.from_config(config).eval()
-        yield name, fxdraw.draw(model, TEXT, capture="run")
+        yield name, fxdraw.draw(model, TEXT)
 
 
 def main():

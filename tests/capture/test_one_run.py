@@ -273,3 +273,16 @@ print(torch.compile(lambda x: x.sin() + 1, backend="eager", fullgraph=True)(torc
 def test_dynamo_is_whole_after_its_first_import_within_a_run():
     said = subprocess.check_output([sys.executable, "-c", FIRST_IMPORT], text=True)
     assert said.split() == ["False", "False", "1.0"]
+
+
+@every_default
+def test_the_copy_of_a_written_weight_goes_with_its_run(look):
+    copies, counts = weakref.WeakSet(), queue.SimpleQueue()
+
+    def forward(self, x):
+        copies.add(self.dense.weight.data.mul_(2).untyped_storage())
+        counts.put(len(copies))
+        return self.dense(x)
+
+    look(module(forward, dense=nn.Linear(99, 99)), torch.ones(99))
+    assert ({counts.get() for _ in range(counts.qsize())}, len(copies)) == ({1}, 0)

@@ -276,6 +276,9 @@ class Storages:
                     for tensor in loan.tensors:
                         tensor.data = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
                 self._loans.clear()
+            for loan in self._loans.values():
+                loan.copy, loan.tensors = None, []
+            self._returnable.clear()
         self._backups.clear()
         self._by_original.clear()
         self.scratch.close()

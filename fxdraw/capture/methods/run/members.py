@@ -58,6 +58,12 @@ class Members:
         module, weights = self.layer(layer, path)
         return id(module), *[id(weight.tensor) for weight in weights]  # this keeps them alive
 
+    def forget(self) -> None:
+        """Let go of the copy and its weights."""
+        self._root = nn.Module()
+        self._paths.clear()
+        self._tensors.clear()
+
     def weights(self) -> list[torch.Tensor]:
         return [tensor for tensor, _, _ in list(self._tensors.values())]
 

@@ -147,6 +147,9 @@ def _record(
             observer.end(result, output)
         copy.join_written_inputs(builder, sandbox.guard.written)
         program = _program(recorder, copy, sandbox)
+        # Written weights are copies, and must not wait for the collector of cycles.
+        recorder.members.forget()
+        position.end()
     notes = (_WITHOUT_GRADIENTS,) if options.has_gradients is False else ()
     return dataclasses.replace(program, notes=(*program.notes, *notes))
 
@@ -215,13 +218,22 @@ def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox) -> Program:
         if scoped != root:
             notes.append(torchscript.NOTE)
         root = scoped
-    graphs = (root, *reversed(recorder.finished))
+    graphs = _in_order_of_use(root, recorder.finished)
     if places := tuple(dict.fromkeys(_assumptions(graphs))):
         listed = spell(Group("list", places), items=_MAX_PLACES)[1:-1]
         notes.append(f"The meta device has no values, so a path or a size was assumed at {listed}.")
     if sandbox.has_made_up_values:
         notes.append(MADE_UP_VALUES)
     return Program(name, graphs, (name,), "run", tuple(notes))
+
+
+def _in_order_of_use(root: Graph, nested: list[Graph]) -> tuple[Graph, ...]:
+    """Put each graph after the one that calls it. After a failure, some may have no caller."""
+    graphs, waiting = [root], {graph.name: graph for graph in nested}
+    for graph in graphs:
+        names = (name for node in graph.nodes for name in node.graphs) if waiting else ()
+        graphs += [waiting.pop(name) for name in names if name in waiting]
+    return (*graphs, *waiting.values())
 
 
 def _assumptions(graphs: tuple[Graph, ...]) -> Iterator[str]:

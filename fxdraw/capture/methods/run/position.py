@@ -115,6 +115,11 @@ class Position:
         level = self.levels.pop()
         level.frame, level.inputs, level.regions = None, None, {}  # they hold activations
 
+    def end(self) -> None:
+        """Let go of the frame that called the model, which holds the copy."""
+        first = self._first_thread[0][0]
+        first.frame, first.inputs, first.regions = None, None, {}
+
     def here(self, frame: FrameType | None = None) -> tuple[Scopes, Stack]:
         """Return the scopes and the stack of the moment. Equal stacks are one object.
 

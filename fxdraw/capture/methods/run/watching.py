@@ -102,6 +102,7 @@ class Watcher:
             finally:
                 self._recorder.is_over = True
                 self._gradients.put_back()
+                self._is_layer.clear()  # it holds the copy
 
     @contextlib.contextmanager
     def _in_this_thread(self) -> Iterator[None]:
