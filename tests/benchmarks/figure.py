@@ -1,4 +1,4 @@
-"""From a 32-layer Llama to its figure, beside its compact picture under capture="run".
+"""From a 32-layer Llama to its figure, beside its compact picture.
 
 python -m tests.benchmarks.figure
 """
