@@ -99,7 +99,7 @@ def test_tensorboard(drawings, browser, tmp_path):
         "resnet18": {"Sequential[layer1]", "Conv2d[conv1]", "flatten"},
         "llama": {"LlamaModel[model]", "Linear[lm_head]"},
         "cond": {"cond", "if true[Gate_true_graph_0]"},
-        "custom": {"soften_default", "relu"},
+        "custom": {"soften", "relu"},
     }
     for name in expected:
         drawings[name].to_tensorboard(tmp_path / name)

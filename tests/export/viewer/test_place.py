@@ -137,7 +137,7 @@ def test_links_lead_into_and_out_of_a_branch_and_back(visit):
     expect(title(page)).to_have_text("cond")
     assert_same_picture(picture(page), before)
     find(page, "g_true_graph_0/sin")
-    for section, end in ("users", "cond"), ("inputs", "linear"):
+    for section, end in ("users", "cond"), ("inputs", "dense"):
         find(page, "g_true_graph_0/sin")
         while "/" in title(page).inner_text():
             links(page, section).first.click()
