@@ -15,7 +15,7 @@ import transformers
 import fxdraw
 from tests.benchmarks import measuring
 
-ROUNDS = 15
+TURNS, ROUNDS = 3, 6
 
 
 def actions():
@@ -36,9 +36,19 @@ def actions():
 
 
 def mean_seconds(action):
-    """A full collection comes only now and then, so a median would miss it."""
-    gc.collect()
-    return statistics.mean(measuring.seconds(action) for _ in range(ROUNDS))
+    """Time it with and without the pause. A median would miss the rare full collections.
+
+    The two take turns, since the machine's speed drifts, and each turn has enough rounds to pay for
+    its own garbage.
+    """
+    paused, plain = [], []
+    for _ in range(TURNS):
+        gc.collect()
+        paused += [measuring.seconds(action) for _ in range(ROUNDS)]
+        gc.collect()
+        with mock.patch("gc.disable"):
+            plain += [measuring.seconds(action) for _ in range(ROUNDS)]
+    return statistics.mean(paused), statistics.mean(plain)
 
 
 if __name__ == "__main__":
@@ -47,7 +57,5 @@ if __name__ == "__main__":
     measuring.print_row("Step", "Paused", "Not paused", "Gain")
     for name, action in actions().items():
         action()
-        paused = mean_seconds(action)
-        with mock.patch("gc.disable"):
-            plain = mean_seconds(action)
+        paused, plain = mean_seconds(action)
         measuring.print_row(name, f"{paused:.2f} s", f"{plain:.2f} s", f"{plain / paused:.2f}×")
