@@ -395,10 +395,7 @@ class Program:
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
         graphs = {graph.name: graph for graph in self.graphs}
-        reached = [name]
-        for each in reached:
-            inner = dict.fromkeys(g for node in graphs[each].nodes for g in node.graphs)
-            reached += [graph for graph in inner if graph not in reached]
+        reached = reached_from(name, graphs)
         part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
         keys = {self.key(g, n.name): part.key(g, n.name) for g in reached for n in graphs[g].nodes}
         own = self.rekeyed(keys)
@@ -444,3 +441,12 @@ def _unpickle_fields(instance: Any, stored: list[Any]) -> None:
 for _kind in list(globals().values()):
     if isinstance(_kind, type) and _kind.__module__ == __name__:
         _kind.__setstate__ = _unpickle_fields  # type: ignore[attr-defined]
+
+
+def reached_from(name: str, graphs: dict[str, Graph]) -> list[str]:
+    """List a graph and those that it leads to, each after its caller."""
+    reached = [name]
+    for each in reached:
+        inner = dict.fromkeys(g for node in graphs[each].nodes for g in node.graphs)
+        reached += [graph for graph in inner if graph not in reached]
+    return reached

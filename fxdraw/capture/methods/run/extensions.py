@@ -46,12 +46,7 @@ def kernels_intercepted(launch: Launcher, sandbox: Sandbox) -> Iterator[None]:
 
         return on_grid
 
-    def to_dlpack(tensor: torch.Tensor, **options: Any) -> Any:
-        is_from_the_method = sys._getframe(1).f_code.co_name == "__dlpack__"
-        if is_from_the_method or not sandbox.threads.is_inside:
-            return torch._C._to_dlpack(tensor, **options)
-        return tensor.__dlpack__()  # the function reaches no mode, but the method does
-
+    to_dlpack = _visible_to_dlpack(sandbox)
     named = sandbox.shared.watched()  # the modules and functions that the model names
     replacements: dict[int, object] = {
         id(each): intercepting(each) for each in named if _is_kernel(each)
@@ -69,6 +64,18 @@ def kernels_intercepted(launch: Launcher, sandbox: Sandbox) -> Iterator[None]:
             if kind := getattr(sys.modules.get(path), class_name, None):
                 stack.enter_context(patched(kind, "__getitem__", on_any_grid(kind.__getitem__)))
         yield
+
+
+def _visible_to_dlpack(sandbox: Sandbox) -> Callable[..., Any]:
+    """Make a stand-in for `torch.to_dlpack`, whose calls the recorder sees."""
+
+    def to_dlpack(tensor: torch.Tensor, **options: Any) -> Any:
+        is_from_the_method = sys._getframe(1).f_code.co_name == "__dlpack__"
+        if is_from_the_method or not sandbox.threads.is_inside:
+            return torch._C._to_dlpack(tensor, **options)
+        return tensor.__dlpack__()  # the function reaches no mode, but the method does
+
+    return to_dlpack
 
 
 def _is_kernel(value: object) -> bool:

@@ -29,7 +29,7 @@ from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
 from fxdraw.garbage import CollectorOfLargeGarbage, collector_paused
-from fxdraw.graph.model import ASSUMED, Graph, Program
+from fxdraw.graph.model import ASSUMED, Graph, Program, reached_from
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
 from fxdraw.render import limits
@@ -229,11 +229,10 @@ def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox) -> Program:
 
 def _in_order_of_use(root: Graph, nested: list[Graph]) -> tuple[Graph, ...]:
     """Put each graph after the one that calls it. After a failure, some may have no caller."""
-    graphs, waiting = [root], {graph.name: graph for graph in nested}
-    for graph in graphs:
-        names = (name for node in graph.nodes for name in node.graphs) if waiting else ()
-        graphs += [waiting.pop(name) for name in names if name in waiting]
-    return (*graphs, *waiting.values())
+    graphs = {graph.name: graph for graph in (root, *nested)}
+    return tuple(
+        graphs[name] for name in dict.fromkeys([*reached_from(root.name, graphs), *graphs])
+    )
 
 
 def _assumptions(graphs: tuple[Graph, ...]) -> Iterator[str]:
