@@ -24,8 +24,8 @@ from fxdraw.capture.methods.run.builder import GraphBuilder
 from fxdraw.capture.methods.run.higher_order import STEPPED_INTO
 from fxdraw.capture.methods.run.method import RunOptions, run_once, second_try
 from fxdraw.capture.methods.run.position import Position
-from fxdraw.capture.methods.run.recorder import Observer
 from fxdraw.capture.methods.run.spelling import Spelled
+from fxdraw.capture.methods.run.tape import Observer
 from fxdraw.graph.model import Program
 
 #: The key of the visit in which the model's own Python code raised.

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from fxdraw.capture.methods.run.builder import GraphBuilder, new_view, results_of, tensors_in
-from fxdraw.capture.methods.run.recorder import Recorder, Tape
+from fxdraw.capture.methods.run.recorder import Recorder
 from fxdraw.capture.methods.run.spelling import Spelled, spell_function
+from fxdraw.capture.methods.run.tape import Tape
 from fxdraw.graph.ops import Op, table
 from fxdraw.graph.values import Ref
 
@@ -115,7 +116,7 @@ class _RecordedFunction:
                 name = builder.add_input(f"arg{index}", results_of(each))
                 if isinstance(each, torch.Tensor):
                     builder.bind(each, name)
-        recorder.tape = Tape(builder, recorder.position, self._observer)
+        recorder.tape = Tape(builder, recorder.members, recorder.position, self._observer)
         try:
             with self._watching():
                 result = self._function(*args, **kwargs)

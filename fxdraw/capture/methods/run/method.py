@@ -23,7 +23,8 @@ from fxdraw.capture.methods.run.members import Members
 from fxdraw.capture.methods.run.meta_device import MetaDevice
 from fxdraw.capture.methods.run.position import Position
 from fxdraw.capture.methods.run.python_values import python_data
-from fxdraw.capture.methods.run.recorder import Observer, Recorder
+from fxdraw.capture.methods.run.recorder import Recorder
+from fxdraw.capture.methods.run.tape import Observer
 from fxdraw.capture.methods.run.watching import Watcher, failure_behind, whole_ops
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.user_code import call_site

@@ -101,6 +101,11 @@ class Outside:
         #: The objects whose ids are keys, so that those ids stay their own.
         self._kept: list[object] = []
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether no value has left torch yet."""
+        return not self._exits and not self._objects
+
     def note_exit(self, name: str, value: Any, *, is_test: bool) -> list[Exits]:
         """Note what a node gave Python, and return the places at which it is now listed.
 
@@ -143,7 +148,7 @@ class Outside:
         Args:
             is_array_data: The call makes a tensor from data that is not among `arguments`.
         """
-        if not self._exits and not self._objects:
+        if self.is_idle:
             return {}
         data = python_data(arguments)
         found = self.sources_by_identity(data)

@@ -261,7 +261,7 @@ def failure_behind(recorder: Recorder, error: Exception) -> Failure:
             if _caused(failure.error, error):
                 return failure
         inputs = tuple(tensors_in(recorder.position.levels[-1].inputs))
-        node = recorder.node_of(Spelled("call_function", "raise", "raise", None, inputs))
+        node = recorder.tape.node_of(Spelled("call_function", "raise", "raise", None, inputs))
         recorder.failures.append(Failure(error, node))
         return recorder.failures[-1]
 
