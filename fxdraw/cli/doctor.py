@@ -11,7 +11,8 @@ from importlib import metadata
 import fxdraw
 from fxdraw.cli.terminal import say
 from fxdraw.errors import FxDrawError, one_line
-from fxdraw.render.engines import NO_FONTS, has_fonts, render
+from fxdraw.render.engines import fonts_of, render
+from fxdraw.render.fonts import NO_FONTS
 from fxdraw.render.request import Request, Settings
 
 SUMMARY = "Report versions, the Graphviz in use and fonts."
@@ -36,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
             rows[f"{engine} Graphviz"] = "no dot on PATH" if absent else one_line(error)
     in_use = next((engine for engine in working if settings.engine in ("auto", engine)), None)
     rows["engine in use"] = in_use or "none. Install pygraphviz 2, or Graphviz itself."
-    fonts = in_use is not None and has_fonts(in_use)
+    fonts = in_use is not None and fonts_of(in_use).are_found
     if in_use:
         rows["fonts"] = "found" if fonts else NO_FONTS
     for name, value in rows.items():

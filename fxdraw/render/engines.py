@@ -7,18 +7,12 @@ import re
 
 from fxdraw.errors import RenderError, warn
 from fxdraw.render import bundled, installed
+from fxdraw.render.fonts import Fonts
 from fxdraw.render.outcome import BITMAPS, Outcome
 from fxdraw.render.request import Request, Settings
 
 _DRAWS_GLYPHS = ("pdf", *BITMAPS)
 _MAX_WARNINGS = 10
-_FONT_PROBE = b"""digraph {
-    node [fontname=Helvetica, shape=plain]; a [label=iiiiiiiiiiii]; b [label=WWWWWWWWWWWW]
-}"""
-NO_FONTS = (
-    "Graphviz finds no fonts on this machine, so PNG and PDF show boxes in place of text. "
-    "Install some (Debian and Ubuntu: apt-get install fonts-liberation), or write SVG."
-)
 
 
 def render(request: Request, settings: Settings) -> bytes:
@@ -36,8 +30,8 @@ def render(request: Request, settings: Settings) -> bytes:
             f"{outcome.scale * 100:.2g}% of its size, so its text may be unreadable. "
             "Write SVG, which has no such limit, or draw less of the graph."
         )
-    if request.format.partition(":")[0] in _DRAWS_GLYPHS and not has_fonts(settings.engine):
-        warn(NO_FONTS)
+    if request.format.partition(":")[0] in _DRAWS_GLYPHS:
+        fonts_of(settings.engine).warn_of_boxes(request.source.decode(errors="replace"))
     return _undated(picture) if picture.startswith(b"%PDF") else picture
 
 
@@ -52,13 +46,9 @@ def _undated(pdf: bytes) -> bytes:
 
 
 @functools.cache
-def has_fonts(engine: str) -> bool:
-    """Without fonts every letter becomes the same box, so narrow and wide ones measure alike."""
-    try:
-        plain = _run(Request(_FONT_PROBE, "plain"), Settings(engine)).picture()
-    except RenderError:
-        return True  # the user's Graphviz was given by its path, and there is no other to ask
-    return len(set(re.findall(rb"^node \S+ \S+ \S+ (\S+)", plain, re.MULTILINE))) > 1
+def fonts_of(engine: str) -> Fonts:
+    settings = Settings(engine, layout="plain")
+    return Fonts(lambda dot: _run(Request(dot, "plain"), settings).picture())
 
 
 def _run(request: Request, settings: Settings) -> Outcome:

@@ -1,11 +1,15 @@
 import copy
 import os
+import shutil
 import subprocess
 import sys
+import warnings
 
 import pydot
 import pytest
+from torch import nn
 
+import fxdraw
 from fxdraw import FxDrawWarning, InputError, RenderError
 from fxdraw.dot.dot_graph import DotGraph
 from tests.support.pictures import small_dot, texts
@@ -139,6 +143,20 @@ def test_no_fonts_warns(in_tmp):
     )
     assert done.returncode == 0
     assert "warning: Graphviz finds no fonts" in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("fc-list"), reason="Fontconfig says which letters it has")
+@pytest.mark.parametrize("engine", ["bundled", "installed"])
+def test_the_letters_that_no_font_has_are_named(engine, installed_dot):
+    for letter in "é×Жאع∑漢あ한ไ😀ᚠ\u0301\u0951\U00010f30":
+        fonts = subprocess.check_output(["fc-list", f":charset={ord(letter):x}"])
+        drawing = fxdraw.draw(nn.Tanh(), name=f"a{letter}")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            drawing.render("svg", engine=engine)
+            drawing.render("png", engine=engine)
+        named = [f"U+{ord(letter):04X}" in str(each.message) for each in caught]
+        assert named == ([] if fonts else [True]), letter
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the stand-in is a shell script")
