@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,11 +14,12 @@ from fxdraw.capture.compile.snapshot import snapshot
 from fxdraw.capture.methods.dynamo_hooks import frame_name
 from fxdraw.drawing import Drawing
 from fxdraw.errors import one_line, warn
-from fxdraw.files import FileNames
+from fxdraw.export.output_folder import OutputFolder
+from fxdraw.export.signatures import write_signed
 from fxdraw.readers.text.messages import function_name
 from fxdraw.recording import rank_suffix
 
-_names = FileNames()
+_folder_at = functools.cache(OutputFolder)
 
 
 def draw_and_run(
@@ -29,8 +31,10 @@ def draw_and_run(
         warn(f"The fxdraw backend takes the options folder and format, not {', '.join(unknown)}.")
     try:
         folder = Path(options.get("folder") or os.environ.get("FXDRAW_FOLDER") or "fxdraw_graphs")
-        name = _names.claim(function_name(frame_name()) + rank_suffix())
-        Drawing(snapshot(module, name), {}).save(folder / f"{name}.{options.get('format', 'svg')}")
+        format = str(options.get("format", "svg")).lower()
+        name = function_name(frame_name()) + rank_suffix()
+        (path,) = _folder_at(folder.expanduser().absolute()).claim(name, format)
+        write_signed(path, Drawing(snapshot(module, path.stem), {}).render(format))
     except Exception as error:
         warn(f"A graph was not drawn: {one_line(error)}")
     return module.forward

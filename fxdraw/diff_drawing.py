@@ -8,8 +8,10 @@ from typing import Any
 from fxdraw.analysis.diff.compare import compare, keys_of
 from fxdraw.analysis.diff.merge import COLORING, merged
 from fxdraw.analysis.diff.summary import summary
+from fxdraw.analysis.disclosure import disclosed
 from fxdraw.drawing import Drawing
 from fxdraw.graph import json_form
+from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import visible_lines
 from fxdraw.graph.model import Program
 
@@ -41,7 +43,7 @@ class Diff(Drawing):
         keys = keys_of(diffs)
         self.added, self.removed = keys["added"], keys["removed"]
         self.changed, self.moved = keys["changed"], keys["moved"]
-        self._summary = summary(diffs)
+        self._summary = with_short_paths(summary(diffs))
         name = name or " -> ".join(dict.fromkeys((before.name, after.name)))
         super().__init__(merged(before, after, diffs, name), {"color": COLORING, **options})
 
@@ -52,7 +54,7 @@ class Diff(Drawing):
         return visible_lines(self._summary)
 
     def __getstate__(self) -> dict[str, Any]:
-        sides = [json_form.dumps(side, {}) for side in self._sides]
+        sides = [json_form.dumps(disclosed(side, "lines"), {}) for side in self._sides]
         # The drawing is stored too, with the annotations that the user gave it.
         return {"sides": sides, "name": self._program.name, **super().__getstate__()}
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from typing_extensions import Unpack
 
+from fxdraw.analysis.disclosure import SourceMode, disclosed
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 #: Unsets the options that name a module or a node.
 UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
 #: The properties that a drawing works out from its view, and keeps.
-_CACHED = ("_tree", "_picture")
+_CACHED = ("_disclosed", "_tree", "_picture")
 _Self = TypeVar("_Self", bound="Drawing")
 
 
@@ -57,6 +58,9 @@ class Drawing(Saveable):
         >>> list(drawing.graphs)
         ['Sequential']
     """
+
+    #: How much of the user's code its pictures and files hold.
+    _source: SourceMode = "lines"
 
     # Release 1's pickles call this constructor, so it keeps these arguments.
     def __init__(
@@ -121,10 +125,21 @@ class Drawing(Saveable):
         return self._redrawn(annotated(self._program, name, values), self._options)
 
     def _redrawn(self: _Self, program: Program, options: Mapping[str, Any]) -> _Self:
-        """Another of its own class, so that a Diff or a Profile keeps its results."""
+        other = self._copy()
+        Drawing.__init__(other, program, options, self._only)
+        return other
+
+    def _with_source(self: _Self, source: SourceMode) -> _Self:
+        if source == self._source:
+            return self
+        other = self._copy()
+        other._source = source
+        return other
+
+    def _copy(self: _Self) -> _Self:
+        """Return another of its own class, so that a Diff or a Profile keeps its results."""
         other = object.__new__(type(self))
         vars(other).update({k: v for k, v in vars(self).items() if k not in _CACHED})
-        Drawing.__init__(other, program, options, self._only)
         return other
 
     def to_pydot(self) -> DotGraph:
@@ -163,7 +178,7 @@ class Drawing(Saveable):
         """
         from fxdraw.export.tensorboard_log import write_graph  # an extra
 
-        write_graph(self._program, writer_or_logdir, scopes=self._options.get("scopes", True))
+        write_graph(self._disclosed, writer_or_logdir, scopes=self._options.get("scopes", True))
 
     def split(self) -> dict[str, Drawing]:
         """Make a drawing of each graph alone, such as each branch of a `cond`.
@@ -188,7 +203,7 @@ class Drawing(Saveable):
 
     def _render(self, format: str, settings: Settings) -> bytes:
         content = formats.Content(
-            self._program.part(self._only) if self._only else self._program,
+            self._disclosed.part(self._only) if self._only else self._disclosed,
             self._options_of_part() if self._only else self._options,
             self._view.compact,
             lambda: self._tree,
@@ -208,9 +223,15 @@ class Drawing(Saveable):
         return self._program.name
 
     @functools.cached_property
+    def _disclosed(self) -> Program:
+        """The program as it may leave the process. Nothing is written from `_program` itself."""
+        with collector_paused():
+            return disclosed(self._program, self._source)
+
+    @functools.cached_property
     def _tree(self) -> BoxTree:
         with collector_paused():
-            return BoxTree(self._program, self._view, self._only)
+            return BoxTree(self._disclosed, self._view, self._only)
 
     @functools.cached_property
     def _picture(self) -> Picture:
@@ -230,7 +251,7 @@ class Drawing(Saveable):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the JSON form, so that it depends on no internal class."""
-        return {"json": json_form.dumps(self._program, self._options), "only": self._only}
+        return {"json": json_form.dumps(self._disclosed, self._options), "only": self._only}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Drawing.__init__(self, *json_form.loads(state["json"]), state["only"])

@@ -1,12 +1,12 @@
-"""Writing files whole, under names that are safe."""
+"""Writing files whole or not at all."""
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
-import re
 import shutil
-import unicodedata
+import tempfile
 import uuid
 from pathlib import Path
 from typing import TypeAlias
@@ -15,9 +15,6 @@ from fxdraw.errors import FxDrawError, nearest, one_line
 
 AnyPath: TypeAlias = "str | bytes | os.PathLike[str]"
 
-_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
-_MAX_STEM_BYTES = 150
-
 
 def write_whole(path: AnyPath, data: bytes) -> None:
     """Replace the file with `data` in one step; on any failure the old file stays."""
@@ -25,6 +22,7 @@ def write_whole(path: AnyPath, data: bytes) -> None:
     if given.exists() and not given.is_file():
         given.write_bytes(data)  # a pipe or a device cannot be replaced
         return
+    _refuse_read_only(given)
     target = given.resolve()
     draft = target.with_name(f".fxdraw-{uuid.uuid4().hex}.tmp")
     try:
@@ -37,6 +35,30 @@ def write_whole(path: AnyPath, data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def check_writable(path: Path, *, is_folder: bool = False) -> None:
+    """Find out before long work whether a path can be written. It leaves nothing behind.
+
+    Raises:
+        OSError: It cannot.
+    """
+    if not is_folder:
+        _refuse_read_only(path)
+        if path.exists() and not path.is_file():
+            return
+    folder = path.resolve() if is_folder else path.resolve().parent
+    try:
+        tempfile.TemporaryFile(dir=next(filter(Path.exists, [folder, *folder.parents]))).close()
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, str(path)) from None
+
+
+def _refuse_read_only(path: Path) -> None:
+    """Raise as `open` would. Replacing a file needs no right to it, and root has every right."""
+    if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        reason = "The file is read-only. Make it writable, or give another name"
+        raise PermissionError(errno.EACCES, reason, str(path))
 
 
 def nearest_files(missing: Path) -> str:
@@ -58,22 +80,3 @@ def open_in_viewer(path: Path) -> None:
         raise FxDrawError(
             f"{path} is written, but no viewer opened it ({one_line(error)})."
         ) from None
-
-
-class FileNames:
-    """Hands out stems that are safe on any file system and differ even where case is ignored."""
-
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
-
-    def claim(self, wish: str) -> str:
-        stem = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", wish))
-        stem = stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore").strip(".-") or "graph"
-        if _WINDOWS_DEVICES.match(stem):
-            stem = f"_{stem}"
-        name, count = stem, 1
-        while name.casefold() in self._taken:
-            count += 1
-            name = f"{stem}-{count}"
-        self._taken.add(name.casefold())
-        return name

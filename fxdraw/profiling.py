@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from typing_extensions import Unpack
 
+from fxdraw.analysis.disclosure import disclosed_report
 from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report, report_of
 from fxdraw.analysis.profile.table import table
@@ -83,7 +84,7 @@ class Profile(Drawing):
     def __init__(self, report: Report, options: Mapping[str, Any]) -> None:
         self.values, self.failed = ByName("metric", report.values), report.failed
         self.first_nonfinite, self.first_divergent = report.first_nonfinite, report.first_divergent
-        self._lines = report.lines
+        self._lines = disclosed_report(report.lines, report.program)
         color = next(
             (name for name in ("sqnr", "flops", "time") if self.values.get(name)), "family"
         )
@@ -110,6 +111,7 @@ class Profile(Drawing):
         else:  # release 1 pickled the attributes themselves
             Drawing.__init__(self, state["_program"], state["_options"])
             self._lines = [*state["_findings"], *table(self._program, self.values, {})]
+        self._lines = disclosed_report(self._lines, self._program)
 
     def __repr__(self) -> str:
         return visible_lines("\n".join(self._lines))

@@ -16,6 +16,7 @@ from typing_extensions import Unpack
 from fxdraw.analysis.compiled.collector import Collector, Snapshot
 from fxdraw.analysis.compiled.history import compilations_of, history_of
 from fxdraw.analysis.compiled.overview import overview_of
+from fxdraw.analysis.disclosure import disclosed_history
 from fxdraw.capturing import draw
 from fxdraw.diff_drawing import Diff
 from fxdraw.drawing import Drawing
@@ -24,6 +25,7 @@ from fxdraw.export.formats import canonical
 from fxdraw.export.viewer.document import Page
 from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
+from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import counted, visible
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Annotation, Break, Graph, Program
@@ -221,7 +223,7 @@ class Recording(Drawing):
             program = overview_of(history, self._options.get("color", ""))
             self._cache["overview"] = Drawing(
                 program.with_annotations(self._annotations), self._options
-            )
+            )._with_source(self._source)
         return self._cache["overview"]  # type: ignore[no-any-return]
 
     def _page(self, drawing: Any) -> Any:
@@ -234,6 +236,7 @@ class Recording(Drawing):
 
     # What a Drawing keeps, a recording has from its overview, since it may still grow.
     _program = property(lambda self: self._overview()._program)
+    _disclosed = property(lambda self: self._overview()._disclosed)
     _view = property(lambda self: self._overview()._view)
     _tree = property(lambda self: self._overview()._tree)
     _picture = property(lambda self: self._overview()._picture)
@@ -246,7 +249,13 @@ class Recording(Drawing):
         return self._overview()._render(format, settings)
 
     def _as_json(self) -> bytes:
-        return json_form.dumps(self._program, self._options, self._history())
+        history = disclosed_history(self._history(), self._source)
+        return json_form.dumps(self._disclosed, self._options, history)
+
+    def _copy(self) -> Recording:
+        other = super()._copy()
+        other._cache = {}
+        return other
 
     def _viewer_pages(self) -> list[Page]:
         compilations = compilations_of(self._history())
@@ -254,7 +263,8 @@ class Recording(Drawing):
         for drawing in self._overview(), *self._pages():
             is_a_stage = not isinstance(drawing, Diff)
             names = [name for name in drawing.graphs if is_a_stage and name in compilations]
-            pages.append(Page(drawing._tree, None, {name: compilations[name] for name in names}))
+            tree = drawing._with_source(self._source)._tree
+            pages.append(Page(tree, None, {name: compilations[name] for name in names}))
         return pages
 
     def _pages(self) -> list[Drawing]:
@@ -286,7 +296,7 @@ class Recording(Drawing):
     def __repr__(self) -> str:
         parts = {"graph": self.graphs, "break": self.breaks, "step": self.steps}
         counts = ", ".join(counted(len(each), noun) for noun, each in parts.items())
-        return visible(" ".join([f"<Recording: {counts}>", *self.notes]))
+        return visible(with_short_paths(" ".join([f"<Recording: {counts}>", *self.notes])))
 
 
 _NAMING_OPTIONS = ("color", "collapse", "expand", "focus", "around")

@@ -9,8 +9,11 @@ import webbrowser
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from fxdraw.errors import InputError, InputTypeError, warn
-from fxdraw.files import FileNames, write_whole
+from fxdraw.analysis.disclosure import SOURCE_MODES, SourceMode
+from fxdraw.errors import InputError, InputTypeError, choose, warn
+from fxdraw.export.output_folder import OutputFolder, safe_stem
+from fxdraw.export.signatures import write_signed
+from fxdraw.files import write_whole
 from fxdraw.notebook import viewer_bundle
 from fxdraw.render.request import Engine, LayoutName, Settings
 
@@ -24,6 +27,9 @@ class Saveable(abc.ABC):
     def _render(self, format: str, settings: Settings) -> bytes: ...
 
     @abc.abstractmethod
+    def _with_source(self, source: SourceMode) -> Saveable: ...
+
+    @abc.abstractmethod
     def split(self) -> Mapping[str, Saveable]:
         """What goes into a folder, by name."""
 
@@ -31,6 +37,7 @@ class Saveable(abc.ABC):
         self,
         format: str = "svg",
         *,
+        source: SourceMode = "lines",
         engine: Engine | None = None,
         layout: LayoutName | None = None,
         timeout: float | None = None,
@@ -40,6 +47,8 @@ class Saveable(abc.ABC):
         Args:
             format: "svg", "png", "pdf", "html", "txt", "mermaid", "md", "dot", "json", "onnx",
                 "netron", or another format of Graphviz's.
+            source: How much of your code it holds. "lines" keeps the statements that made nodes or
+                breaks, without comments. "functions" keeps whole functions, and "none" no code.
             engine: Which Graphviz to use. By default FXDRAW_ENGINE, or else "auto".
             layout: "plain" asks for dot's own layout. By default FXDRAW_LAYOUT, or else "auto".
             timeout: The seconds that Graphviz may take. By default FXDRAW_TIMEOUT, or else 600.
@@ -60,12 +69,14 @@ class Saveable(abc.ABC):
         if not isinstance(format, str):
             raise InputTypeError('render takes a format, such as "svg". For a path, use save.')
         settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
-        return self._render(format.lower().removeprefix("."), settings)
+        choose("source", source, SOURCE_MODES)
+        return self._with_source(source)._render(format.lower().removeprefix("."), settings)
 
     def save(
         self,
         path: str | os.PathLike[str],
         *,
+        source: SourceMode = "lines",
         engine: Engine | None = None,
         layout: LayoutName | None = None,
         timeout: float | None = None,
@@ -74,7 +85,8 @@ class Saveable(abc.ABC):
 
         Args:
             path: Its extension names the format. A folder, or a name without an extension, gets
-                an SVG for each part of `split()`.
+                an SVG for each part of `split()`, under names that replace no file of yours.
+            source: As for `render`.
             engine: As for `render`.
             layout: As for `render`.
             timeout: As for `render`.
@@ -85,33 +97,37 @@ class Saveable(abc.ABC):
         Raises:
             InputError: The extension is that of no format.
             RenderError: Graphviz failed, or took too long.
-            OSError: The file cannot be written.
+            OSError: The file cannot be written, or is read-only.
 
         Example:
             >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).save("pictures/linear.pdf").exists()
             True
         """
         settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
+        choose("source", source, SOURCE_MODES)
         target = Path(path).expanduser()
         if format := format_of(path):
-            data = self._render(format, settings)
+            data = self._with_source(source)._render(format, settings)
             target.parent.mkdir(parents=True, exist_ok=True)
             write_whole(target, data)
         else:
-            self._save_parts(target, settings)
+            self._save_parts(target, source, settings)
         return target
 
-    def _save_parts(self, folder: Path, settings: Settings) -> None:
-        if folder.is_file():
-            raise InputError(f"{folder} has no extension. Add one, such as .svg or .png.")
-        pictures = {name: part._render("svg", settings) for name, part in self.split().items()}
-        folder.mkdir(parents=True, exist_ok=True)
-        names = FileNames()
+    def _save_parts(self, path: Path, source: SourceMode, settings: Settings) -> None:
+        if path.is_file():
+            raise InputError(f"{path} has no extension. Add one, such as .svg or .png.")
+        parts = {name: part._with_source(source) for name, part in self.split().items()}
+        pictures = {name: part._render("svg", settings) for name, part in parts.items()}
+        path.mkdir(parents=True, exist_ok=True)
+        folder = OutputFolder(path)
         for name, svg in pictures.items():
-            write_whole(folder / f"{names.claim(name)}.svg", svg)
+            write_signed(folder.claim(name, "svg")[0], svg)
 
     def show(self) -> Path:
         """Open the viewer in a browser. If there is none, warn and say where the page is.
+
+        The page has your whole functions. To pass one on, use `save`.
 
         Returns:
             The temporary file that holds the page.
@@ -121,7 +137,7 @@ class Saveable(abc.ABC):
             'Linear.html'
         """
         folder = Path(tempfile.mkdtemp(prefix="fxdraw-"))
-        path = self.save(folder / f"{FileNames().claim(self._name)}.html")
+        path = self.save(folder / f"{safe_stem(self._name)}.html", source="functions")
         if not webbrowser.open(path.as_uri()):
             warn(f"No browser could be opened. The viewer is in {path}.")
         return path

@@ -2,14 +2,7 @@ import os
 
 import pytest
 
-from fxdraw.files import FileNames, write_whole
-
-
-def test_names_are_safe_and_never_collide():
-    wishes = ["../a/b", "Net", "net", "net-2", "", "..", "CON", "-rf", "x\0\ud800", "卷" * 300]
-    stems = list(map(FileNames().claim, wishes))
-    assert stems[:-1] == ["_a_b", "Net", "net-2", "net-2-2", "graph", "graph-2", "_CON", "rf", "x_"]
-    assert stems[-1] == "卷" * 50
+from fxdraw.files import write_whole
 
 
 def test_a_link_and_a_mode_survive(tmp_path):

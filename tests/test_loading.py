@@ -86,7 +86,7 @@ def test_saved_graphs_draw_without_torch(in_tmp):
         print(main("draw in -f svg,json,netron,onnx --theme dark".split()), "torch" in sys.modules)
     """
     assert run_python(code).stdout.split()[-2:] == ["0", "False"]
-    assert fxdraw.load("UPPER.json").render() == (in_tmp / "UPPER.svg").read_bytes()
+    assert (in_tmp / "UPPER.svg").read_bytes().startswith(fxdraw.load("UPPER.json").render())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

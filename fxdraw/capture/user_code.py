@@ -53,7 +53,7 @@ def running_expression(frame: FrameType) -> ast.AST | None:
 
 def running_stack() -> Stack:
     """The lines of the model that are running now."""
-    sites = (call_site(f.f_code, f.f_lineno) for f in frames_of_model(sys._getframe(1)))
+    sites = map(running_site, frames_of_model(sys._getframe(1)))
     return tuple(site for site in sites if site)[::-1]
 
 
@@ -64,6 +64,19 @@ def call_site(code: CodeType, line: int | None) -> CallSite | None:
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     text = linecache.getline(code.co_filename, line or 0)
     return _call_site(code.co_filename, line or 0, text, code.co_name, names)
+
+
+def running_site(frame: FrameType) -> CallSite | None:
+    """Return a frame's site. Of several statements on its line, it has only the running one."""
+    site = call_site(frame.f_code, frame.f_lineno)
+    node: Any = running_expression(frame) if site and ";" in site.source.code else None
+    while node and not isinstance(node, ast.stmt):
+        node = node.parent
+    if not site or not node or node.lineno != node.end_lineno or hasattr(node, "body"):
+        return site
+    line = linecache.getline(site.source.file, node.lineno).encode()  # columns count bytes
+    code = line[node.col_offset : node.end_col_offset].decode(errors="replace")
+    return dataclasses.replace(site, source=dataclasses.replace(site.source, code=code))
 
 
 @functools.lru_cache(8192)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import functools
-import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
+from fxdraw.analysis.disclosure import SOURCE_MODES
 from fxdraw.cli.sources import Origin
 from fxdraw.cli.stdout import STDOUT, reserved_stdout
 from fxdraw.cli.terminal import notify, say
 from fxdraw.errors import InputError, nearest
 from fxdraw.export.formats import FORMATS, canonical, is_binary, is_known, require_format
-from fxdraw.files import FileNames, write_whole
+from fxdraw.export.output_folder import OutputFolder
+from fxdraw.export.signatures import write_signed
+from fxdraw.files import check_writable, write_whole
 from fxdraw.saveable import Saveable, format_of
 
 
@@ -43,6 +44,16 @@ class Destination(Protocol):
         """
 
 
+def add_source_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--source",
+        dest="source_code",
+        choices=SOURCE_MODES,
+        default="lines",
+        help="how much of your code a file holds (default: the statements that made nodes)",
+    )
+
+
 def destination_of(options: argparse.Namespace) -> Destination:
     formats = list(dict.fromkeys(options.format or ()))
     if options.output == STDOUT:
@@ -60,8 +71,12 @@ def destination_of(options: argparse.Namespace) -> Destination:
                 f"warning: {path} becomes a folder: {extension!r} is no format. Nearest: {alike}."
             )
         return folder
-    is_one_picture = not options.split and {*map(canonical, formats)} <= {canonical(extension)}
-    return _File(path, extension, is_one_picture, folder)
+    if options.split or not {*map(canonical, formats)} <= {canonical(extension)}:
+        raise InputError(
+            f"{path} takes one picture, as {extension}. For --split or other formats, give a "
+            "folder as -o."
+        )
+    return _File(path, extension)
 
 
 class _Folder(NamedTuple):
@@ -72,42 +87,37 @@ class _Folder(NamedTuple):
     def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder as -o.")
-        names, source_files, stdout = FileNames(), _files_of(sources), sys.stdout
+        folder, stdout = OutputFolder(self.path, _files_of(sources)), sys.stdout
 
         def claim(name: str) -> list[Target]:
-            while True:
-                stem = names.claim(name)
-                paths = {each: self.path / f"{stem}.{_extension(each)}" for each in self.formats}
-                if not any(path.resolve() in source_files for path in paths.values()):
-                    return [_file_target(format, path, stdout) for format, path in paths.items()]
+            paths = zip(self.formats, folder.claim(name, *map(_extension, self.formats)))
+            return [_file_target(format, path, write_signed, stdout) for format, path in paths]
 
         yield claim
 
 
 class _File(NamedTuple):
-    """A name with a format's extension. What cannot be one file goes into a folder so named."""
-
     path: Path
     format: str
-    is_one_picture: bool
-    folder: _Folder
 
     @contextlib.contextmanager
     def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
-        if len(sources) > 1 or not self.is_one_picture:
-            with self.folder.receiving(sources) as claim_in_folder:
-                notify(
-                    f"warning: {self.path} becomes a folder. For one file, give one source, "
-                    "without --split or another format."
-                )
-                yield claim_in_folder
-            return
+        if len(sources) > 1:
+            raise InputError(
+                f"{self.path} takes one source, not {len(sources)}. Give a folder as -o."
+            )
         _refuse_a_source(self.path, sources)
-        numbered = (self.path.with_stem(f"{self.path.stem}-{n}") for n in itertools.count(2))
-        others = (path for path in numbered if path.resolve() not in _files_of(sources))
-        paths, stdout = itertools.chain([self.path], others), sys.stdout
-        # A DOT file may hold several graphs.
-        yield lambda name: [_file_target(self.format, next(paths), stdout)]
+        folder, stdout = OutputFolder(self.path.parent, _files_of(sources)), sys.stdout
+        unclaimed = [_file_target(self.format, self.path, _write_as_named, stdout)]
+        folder.reserve(self.path.stem)
+
+        def claim(name: str) -> list[Target]:
+            if unclaimed:
+                return [unclaimed.pop()]
+            (numbered,) = folder.claim(self.path.stem, self.format)  # a DOT file may have several
+            return [_file_target(self.format, numbered, write_signed, stdout)]
+
+        yield claim
 
 
 class _Stdout(NamedTuple):
@@ -133,22 +143,27 @@ class _Stdout(NamedTuple):
 
 
 @contextlib.contextmanager
-def saver(output: str | None, sources: Sequence[Origin]) -> Iterator[Callable[[Saveable], None]]:
-    """Gives what saves a picture, for a command whose -o is a file, "-" for text, or left out.
+def saver(
+    options: argparse.Namespace, sources: Sequence[Origin]
+) -> Iterator[Callable[[Saveable], None]]:
+    """Give what saves a picture, for a command whose -o is a file, "-" for text, or left out.
 
     Raises:
         InputError: The file is one of the sources, or its extension is that of no format.
+        OSError: It cannot be written.
     """
+    output, source = options.output, options.source_code
     if not output:
         yield lambda picture: None
     elif output == STDOUT:
         with reserved_stdout() as write:
-            yield lambda picture: write(picture.render("txt"))
+            yield lambda picture: write(picture.render("txt", source=source))
     else:
         _refuse_a_source(Path(output).expanduser(), sources)
         if format := format_of(output):
             require_format(format)
-        yield lambda picture: notify(f"wrote {picture.save(output)}")
+        check_writable(Path(output).expanduser(), is_folder=not format)
+        yield lambda picture: notify(f"wrote {picture.save(output, source=source)}")
 
 
 def _refuse_a_source(path: Path, sources: Sequence[Origin]) -> None:
@@ -164,12 +179,18 @@ def _files_of(sources: Sequence[Origin]) -> set[Path]:
     return {Path(source.place).resolve() for source in sources}
 
 
-def _file_target(format: str, path: Path, stdout: TextIO) -> Target:
+def _file_target(
+    format: str, path: Path, write: Callable[[Path, bytes], None], stdout: TextIO
+) -> Target:
     """`stdout` is taken beforehand, since loading a model redirects `sys.stdout`."""
-    return Target(format, functools.partial(_write_file, path, stdout), path)
+
+    def write_and_say(data: bytes) -> None:
+        write(path, data)
+        say(str(path), stdout)
+
+    return Target(format, write_and_say, path)
 
 
-def _write_file(path: Path, stdout: TextIO, data: bytes) -> None:
+def _write_as_named(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, data)
-    say(str(path), stdout)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from fxdraw.cli.destinations import saver
+from fxdraw.cli.destinations import add_source_flag, saver
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Origin, errors_naming, find_sources
 from fxdraw.cli.terminal import say, warnings_as_lines
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="also draw it, as in diff.html; - for text"
     )
+    add_source_flag(parser)
     add_model_flags(parser)
     add_view_flags(parser)
 
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     view = view_of(options)
     before, after = _source(options.before), _source(options.after)
-    with warnings_as_lines(), saver(options.output, [before, after]) as save:
+    with warnings_as_lines(), saver(options, [before, after]) as save:
         changes = diff(_drawing(before, options), _drawing(after, options), **view)
         say(str(changes))
         save(changes)

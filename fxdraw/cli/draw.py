@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fxdraw.cli.batch import Output, run_batch
-from fxdraw.cli.destinations import destination_of
+from fxdraw.cli.destinations import add_source_flag, destination_of
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
 from fxdraw.cli.sources import Origin
 from fxdraw.cli.view_flags import add_view_flags, view_of
@@ -52,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--engine", choices=ENGINES, help="which Graphviz to use")
     add("--layout", choices=LAYOUTS, help="plain: always dot's own layout, however slow")
     add("--timeout", type=float, metavar="SECONDS", help="the time limit of one render")
+    add_source_flag(parser)
     add_model_flags(parser)
     add_view_flags(parser)
 
@@ -75,11 +76,12 @@ def _pictures(
     options: argparse.Namespace, view: dict[str, Any], source: Origin
 ) -> Iterator[Output]:
     """A model that fails gives its picture up to the failure, and then the error."""
-    how = _render_options(options)
+    how = {**_render_options(options), "source": options.source_code}
     if len(options.sources) == 1:  # among several, the flags may be for another
         _warn_of_idle_flags(source, options, view)
     if source.kind == "dot":
-        settings = dataclasses.replace(Settings.resolve(**how), tolerates_warnings=True)
+        settings = Settings.resolve(**_render_options(options))
+        settings = dataclasses.replace(settings, tolerates_warnings=True)
         for text in read_dot(Path(source.place)):
             yield Output(source.name, functools.partial(_from_dot, text, settings))
         return

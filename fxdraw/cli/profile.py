@@ -7,7 +7,7 @@ import contextlib
 from typing import Any
 
 import fxdraw
-from fxdraw.cli.destinations import saver
+from fxdraw.cli.destinations import add_source_flag, saver
 from fxdraw.cli.model_flags import add_input_flags, model_and_inputs
 from fxdraw.cli.sources import Origin, errors_naming, find_sources
 from fxdraw.cli.terminal import progress, say, warnings_as_lines
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="also draw it, as in profile.html; - for text"
     )
+    add_source_flag(parser)
     add_input_flags(parser)
     add_view_flags(parser)
 
@@ -35,7 +36,7 @@ def run(options: argparse.Namespace) -> int:
     sources = [_source(options.source)]
     if options.reference:
         sources.append(_source(options.reference))
-    with warnings_as_lines(), saver(options.output, sources) as save:
+    with warnings_as_lines(), saver(options, sources) as save:
         with progress(f"Profiling {options.source}"), contextlib.ExitStack() as stack:
             model, args, kwargs = _open(stack, sources[0], options)
             reference = _open(stack, sources[1], options)[0] if options.reference else None

@@ -8,23 +8,28 @@ import os
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import fxdraw
+from fxdraw.analysis.disclosure import SourceMode
+from fxdraw.cli.destinations import add_source_flag
 from fxdraw.cli.stdout import STDOUT
-from fxdraw.cli.terminal import notify
-from fxdraw.errors import InputError, MissingFileError
-from fxdraw.export.formats import require_format
-from fxdraw.files import nearest_files
-from fxdraw.saveable import format_of
+from fxdraw.cli.terminal import notify, warnings_as_lines
+from fxdraw.errors import FxDrawWarning, InputError, MissingFileError
+from fxdraw.export.output_folder import OutputFolder
+from fxdraw.export.signatures import write_signed
+from fxdraw.files import check_writable, nearest_files
+from fxdraw.saveable import Saveable, format_of
 
 SUMMARY = "Run a script or a module, and save all that torch.compile did in it."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("-o", "--output", default="run.html", metavar="FILE", help="a file or a folder (run.html)")
+    add("-o", "--output", metavar="FILE", help="a file or a folder (run.html)")
+    add_source_flag(parser)
     add("-m", dest="is_module", action="store_true", help="run a module, as python -m does")
     add("command", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS", help="as after `python`")
 
@@ -38,28 +43,42 @@ def run(options: argparse.Namespace) -> int:
         raise MissingFileError(
             f"{command[0]}: There is no such file.{nearest_files(Path(command[0]))}"
         )
-    output = _output_path(options.output)
+    save = _saver(options.output, options.source_code)
     recording = fxdraw.record()
     try:
         with recording, _as_python_would(command, is_module=options.is_module):
             return _run_program(command[0], is_module=options.is_module)
     finally:
         notify(str(recording))
-        notify(f"wrote {recording.save(output)}")
+        with warnings_as_lines():
+            notify(f"wrote {save(recording)}")
 
 
-def _output_path(given: str) -> Path:
-    """Settled before the script runs, which may take long and change the folder."""
+def _saver(given: str | None, source: SourceMode) -> Callable[[Saveable], Path]:
+    """Settle the output before the script runs, which may take long and change the folder."""
     if given == STDOUT:
         raise InputError("stdout is the script's own. Give a file as -o, such as run.html.")
-    path = Path(given).expanduser().absolute()
-    format = format_of(path)
-    if not format:
-        return path
-    require_format(format)
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:  # each rank of torchrun has one
-        return path.with_stem(f"{path.stem}_rank{os.environ.get('RANK', '0')}")
-    return path
+    path, format = Path(given or "run.html").expanduser().absolute(), format_of(given or "run.html")
+    has_ranks = int(os.environ.get("WORLD_SIZE", "1")) > 1  # each rank of torchrun has a file
+    stem = path.stem + (f"_rank{os.environ.get('RANK', '0')}" if has_ranks else "")
+    if format:
+        fxdraw.record().render(format)  # fails for an unknown format, or without its extra
+    if given and not (format and has_ranks):
+        check_writable(path, is_folder=not format)
+        return lambda recording: recording.save(path, source=source)
+
+    def free_path() -> Path:
+        return OutputFolder(path.parent).claim(stem, format or "html")[0]
+
+    def save(recording: Saveable) -> Path:
+        free = free_path()  # the script may have taken the name meanwhile
+        write_signed(free, recording.render(format or "html", source=source))
+        return free
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FxDrawWarning)
+        check_writable(free_path())
+    return save
 
 
 @contextlib.contextmanager

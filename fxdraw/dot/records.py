@@ -8,6 +8,8 @@ import re
 import textwrap
 from collections.abc import Container, Sequence
 
+from fxdraw.analysis.disclosure.statements import statement_in
+from fxdraw.graph.file_paths import short_path
 from fxdraw.graph.model import Node, Quantization, Result, Size, Tensor, Weight
 from fxdraw.graph.values import Group, Ref, shorten, spell
 
@@ -41,8 +43,10 @@ def node_fields(
     if node.buffer:
         fields.append([f"buf={node.buffer.name}", f"n_origin={node.buffer.origins}"])
     if show_source and node.source:
-        file = "/".join(re.split(r"[/\\]", node.source.file)[-2:])
-        fields.append([f"file={file}:{node.source.line}", node.source.code])
+        file = "/".join(short_path(node.source.file).split("/")[-2:])
+        is_lambda = bool(node.stack) and node.stack[-1].function == "<lambda>"
+        code = statement_in(node.source.code, is_lambda=is_lambda)
+        fields.append([f"file={file}:{node.source.line}", code])
     return _wrapped(fields)
 
 

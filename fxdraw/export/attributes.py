@@ -67,7 +67,7 @@ def node_metadata(node: Node) -> dict[str, str]:
         "scope": scopes[-1] if scopes else "",
         "family": family_of(node),
         "result": ", ".join(result_lines(node.results, 8)),
-        "source": f"{node.source.file}:{node.source.line}: {node.source.code}"
+        "source": f"{node.source.file}:{node.source.line}: {node.source.code}".removesuffix(": ")
         if node.source
         else "",
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -14,8 +15,26 @@ class Function:
     #: With that of its class, as in "Block.forward".
     name: str
     text: str
+    #: Whether it has only the statements that made nodes. Its other lines are empty.
+    is_excerpt: bool = False
+
+
+def function_at(functions: Iterable[Function], file: str, line: int, code: str) -> Function | None:
+    """Return the innermost that has this code at this line. A diff's sides may differ there."""
+
+    def has_code(function: Function) -> bool:
+        at, lines = line - function.line, _lines(function.text)
+        return 0 <= at < len(lines) and code in lines[at]
+
+    around = (each for each in functions if each.file == file and code and has_code(each))
+    return max(around, key=lambda function: function.line, default=None)
+
+
+@functools.lru_cache(1024)
+def _lines(text: str) -> list[str]:
+    return text.split("\n")
 
 
 def all_functions(groups: Iterable[Iterable[Function]]) -> tuple[Function, ...]:
-    """Each once."""
+    """List each function of several programs once."""
     return tuple(dict.fromkeys(function for group in groups for function in group))

@@ -58,6 +58,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("line", int),
         Field("name", str),
         Field("text", str),
+        Field("is_excerpt", bool, False),
     ),
     model.Kernel: (
         Field("name", str),
@@ -167,6 +168,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("training", bool | None, None),
         Field("settings", _NAMED_VALUES, ()),
         Field("observed", tuple[float, float] | None, None),
+        Field("is_vetted", bool, False),
     ),
     model.Scope: (
         Field("path", str),

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from pathlib import PureWindowsPath
 from typing import Any, Literal
 
+from fxdraw.graph.file_paths import file_name
 from fxdraw.graph.functions import Function
 from fxdraw.graph.values import Ref, Value, refs, substituted
 
@@ -110,6 +110,8 @@ class Module:
     settings: tuple[tuple[str, Value], ...] = ()
     #: For a calibrated observer, the least and the greatest value that it saw.
     observed: tuple[float, float] | None = None
+    #: Whether `settings` has checksums for all but arguments and constants. Not so in release 2.
+    is_vetted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +150,12 @@ class Source:
     @property
     def position(self) -> str:
         """Such as "model.py:12", without the folder."""
-        return f"{PureWindowsPath(self.file).name}:{self.line}"  # it takes both kinds of slash
+        return f"{file_name(self.file)}:{self.line}"
+
+    def is_same_line(self, other: Source) -> bool:
+        """Compare two places. One may come from a file, which has less of its path and its code."""
+        is_same_place = self.line == other.line and self.position == other.position
+        return is_same_place and (self.code in other.code or other.code in self.code)
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,14 @@ def substituted(value: Value, new_value: Callable[[Ref], Value]) -> Value:
     return value
 
 
+def with_constants(value: Value, new_text: Callable[[str], str]) -> Value:
+    """Return `value` with another text for each constant in it."""
+    if isinstance(value, Group):
+        items = tuple([with_constants(item, new_text) for item in value.items])
+        return value if items == value.items else Group(value.kind, items, value.keys)
+    return new_text(value) if isinstance(value, str) else value
+
+
 def shorten(text: str, limit: int = MAX_CONSTANT) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text)} chars)"
 

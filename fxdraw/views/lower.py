@@ -87,7 +87,7 @@ def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) ->
         node = ViewNode("break", name, (), title=each.kind, source=each.source)
         node.notes = [
             each.reason,
-            *((each.source.position, each.source.code) if each.source else ()),
+            *filter(None, (each.source.position, each.source.code) if each.source else ()),
         ]
         if each.skipped:
             node.notes.append(f"All of {each.skipped} fell back to Python.")

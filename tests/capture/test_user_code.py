@@ -90,7 +90,7 @@ def test_a_file_has_each_stack_once(tmp_path):
     drawing = fxdraw.draw(nn.Sequential(*(Outer() for _ in range(9))), X)
     document = json.loads(drawing.render("json"))
     assert (len(document["stacks"]), len(document["sites"])) == (3, 4)
-    assert fxdraw.load(drawing.save(tmp_path / "m.json")).graphs == drawing.graphs
+    assert fxdraw.load(drawing.save(tmp_path / "m.json"))._program == drawing._disclosed
 
     document["stacks"][0] = [4]
     (tmp_path / "m.json").write_text(json.dumps(document))

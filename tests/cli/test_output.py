@@ -52,7 +52,7 @@ def command(line, **options):
 def test_stdout_gets_what_the_file_would(flag, file, run, in_tmp):
     status, printed, errors = run(f"draw nets.py:net -i 7x2 -o - {flag}")
     assert not (in_tmp / "-").exists() and not (in_tmp / file).exists()
-    assert run(f"draw nets.py:net -i 7x2 {flag or '-f txt'}")[1].split() == [file.encode()]
+    assert run(f"draw nets.py:net -i 7x2 -o {file}")[1].split() == [file.encode()]
     assert (status, printed, errors) == (0, (in_tmp / file).read_bytes(), "")
 
 
@@ -150,13 +150,6 @@ def test_figures_of_saved_graphs(run, in_tmp):
         assert svg == fxdraw.load(source, detail="figure").render() and "Linear" in all_text(svg)
     assert "is the source" in run("figure a.json -o a.json")[2]
     assert (in_tmp / "a.json").read_bytes() == saved
-
-
-@pytest.mark.parametrize("more", ["nets.py:wider", "-f svg,png", "--split"])
-def test_what_cannot_be_one_file_goes_into_a_folder_with_a_warning(more, run, in_tmp):
-    status, _, errors = run(f"draw nets.py:net {more} -o m.svg")
-    assert status == 0 and "m.svg becomes a folder" in errors
-    assert (in_tmp / "m.svg" / "net.svg").is_file()
 
 
 @pytest.mark.parametrize("output", ["a.json", "old/../a.json", "old/b.json"])

@@ -148,7 +148,8 @@ CAPTURE_FLAGS = {
     "--dynamic": (1, [], ""),
     "--backward": (0, False, ""),
 }
-DRAW_FLAGS = {
+SOURCE_FLAG = {"--source": (1, "lines", "lines functions none")}
+DRAW_FLAGS = SOURCE_FLAG | {
     "-o --output": (1, ".", ""),
     "-f --format --timeout": (1, None, ""),
     "--split --open": (0, False, ""),
@@ -156,7 +157,7 @@ DRAW_FLAGS = {
     "--engine": (1, None, "auto bundled installed"),
     "--layout": (1, None, "auto plain bands"),
 }
-OUTPUT_FILE = {"-o --output": (1, None, "")}
+OUTPUT_FILE = SOURCE_FLAG | {"-o --output": (1, None, "")}
 PROFILE_FLAGS = {
     "--reference": (1, None, ""),
     "--capture": (1, "auto", "auto symbolic export run make_fx"),
@@ -169,7 +170,7 @@ COMMANDS = {
     "profile": ([None], PROFILE_FLAGS | OUTPUT_FILE | INPUT_FLAGS | VIEW_FLAGS),
     "doctor": ([], {}),
     "figure": (["+"], DRAW_FLAGS | INPUT_FLAGS | CAPTURE_FLAGS | VIEW_FLAGS | FIGURE_DEFAULTS),
-    "record": (["..."], {"-o --output": (1, "run.html", ""), "-m": (0, False, "")}),
+    "record": (["..."], OUTPUT_FILE | {"-m": (0, False, "")}),
 }
 
 

@@ -8,6 +8,7 @@ import pydot
 import pytest
 
 import fxdraw
+from fxdraw.graph import json_form
 from fxdraw.graph.model import Scope
 from tests.support.pictures import all_text, texts
 from tests.support.release_samples import FOLDER
@@ -39,7 +40,9 @@ def as_document(drawing):
 @pytest.mark.parametrize("name", ["drawing", "diff", "profile", "recording"])
 def test_nothing_in_a_json_file_is_lost(name, open_sample, release):
     stored = json.loads((release / f"{name}.json").read_bytes())
-    again = json.loads(open_sample(f"{name}.json").render("json"))
+    opened = open_sample(f"{name}.json")
+    history = opened._history() if "recording" in stored else None
+    again = json.loads(json_form.dumps(opened._program, opened._options, history))
     assert again | {"version": stored["version"]} == stored
 
 

@@ -82,7 +82,7 @@ def test_hard_graphs_in_every_format(name, tmp_path):
     assert len(names) == len(graph.node)
     assert {source for node in graph.node for source in node.input} <= names
     loaded = fxdraw.load(drawing.save(tmp_path / "g.json"))
-    assert loaded.graphs == drawing.graphs
+    assert loaded._program == drawing._disclosed and not fxdraw.diff(loaded, drawing)
     for detail in "compact", "full":
         assert loaded.view(detail=detail).render() == drawing.view(detail=detail).render()
 

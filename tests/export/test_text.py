@@ -311,5 +311,5 @@ def function(x): return x.relu()
         environment = os.environ | {"PYTHONHASHSEED": seed}
         listings.add(run_python(code, cwd=tmp_path / seed, env=environment).stdout)
     (listing,) = listings
-    assert "helper(%x, '…/model.py', {'<object object>', 'a', 'b', 'c'})" in listing
+    assert "helper(%x, 'model.py', {'<object object>', 'a', 'b', 'c'})" in listing
     assert ".relu(%x)  # model.py:8" in listing

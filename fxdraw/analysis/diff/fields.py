@@ -8,10 +8,12 @@ from typing import Literal, NamedTuple
 from fxdraw.analysis.diff.equivalents import CONSTANTS, label_of
 from fxdraw.analysis.diff.matching import path_in_argument
 from fxdraw.analysis.diff.sizes import Symbols
+from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
-from fxdraw.graph.values import Group, Ref, Value, refs, spell, unwired
+from fxdraw.graph.settings import hidden, vetted
+from fxdraw.graph.values import Group, Ref, Value, refs, spell, unwired, with_constants
 
 #: The side that lacks an argument, a setting or a weight.
 ABSENT = "none"
@@ -118,8 +120,13 @@ def _arguments(old: Node, new: Node) -> Iterator[Change]:
 def _values(old: Mapping[str, Value], new: Mapping[str, Value]) -> Iterator[Change]:
     for name in {**old, **new}:
         a, b = old.get(name, ABSENT), new.get(name, ABSENT)
-        if unwired(a) != unwired(b):
+        if unwired(a) != unwired(b) and not (_is_saved_as(a, b) or _is_saved_as(b, a)):
             yield Change(name, *_texts(a, b))
+
+
+def _is_saved_as(value: Value, saved: Value) -> bool:
+    """Return whether a file would hold `saved` in place of `value`."""
+    return saved in (hidden(value), with_constants(value, with_short_paths))
 
 
 def _texts(old: Value, new: Value) -> tuple[str, str]:
@@ -138,6 +145,7 @@ def _texts(old: Value, new: Value) -> tuple[str, str]:
 
 
 def _layers(old: Module, new: Module, *, has_graphs: bool) -> Iterator[Change]:
+    old, new = vetted(old), vetted(new)
     olds, news = _settings(old, other=new), _settings(new, other=old)
     if old.class_name != new.class_name and not has_graphs:
         names = short_class(old.class_name), short_class(new.class_name)

@@ -298,5 +298,5 @@ def _strangers(a: Node, b: Node) -> bool:
 
 def _kinship(a: Node, b: Node) -> int:
     same_module = bool(a.scopes) and _place(a) == _place(b)
-    same_line = a.source is not None and a.source == b.source
+    same_line = bool(a.source and b.source and a.source.is_same_line(b.source))
     return [same_module, same_line].count(True)

@@ -77,7 +77,8 @@ def _join_by_line(groups: _Groups, sides: tuple[dict[str, Node], ...]) -> None:
     for side, nodes in enumerate(sides):
         for node in nodes.values():
             if node.scopes:
-                lines[node.scopes, node.source][side].add(groups.leader((side, node.name)))
+                place = node.scopes, node.source and node.source.position
+                lines[place][side].add(groups.leader((side, node.name)))
     for olds, news in lines.values():
         if len(olds) == 1:
             for member in news:

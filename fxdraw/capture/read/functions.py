@@ -29,7 +29,7 @@ def _function_around(source: Source) -> Function | None:
     lines = linecache.getlines(source.file)
     if not (source.code and 0 < source.line <= len(lines)):
         return None
-    if lines[source.line - 1].strip() != source.code.strip():
+    if source.code not in lines[source.line - 1]:
         return None
     headers = list(_headers_around(lines, source.line - 1))
     if not headers or headers[0][1] != "def":

@@ -7,14 +7,16 @@ import dataclasses
 import math
 import types
 from collections.abc import Container, Iterator
+from typing import Any
 
 import torch
 from torch import nn
 
 from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.parameters import read_options
+from fxdraw.capture.read.parameters import constructor_defaults, read_options
 from fxdraw.capture.read.values import class_name, read_value
 from fxdraw.graph.model import Module
+from fxdraw.graph.settings import hidden
 from fxdraw.graph.values import Value
 
 _PLAIN = (bool, int, float, str, type(None), torch.dtype, torch.qscheme)
@@ -35,26 +37,40 @@ def read_module(module: nn.Module) -> Module:
 
 
 def read_layer(layer: nn.Module) -> Module:
-    """With all its settings."""
+    """Describe a layer with all its settings."""
     module, options = read_module(layer), read_options(layer)
     known = {"training", *dict(options), *dict(module.constants)}
     settings = () if has_graph(layer) else tuple(read_settings(layer, known))
     return dataclasses.replace(
-        module, options=options, settings=settings, observed=observed_range(layer)
+        module, options=options, settings=settings, observed=observed_range(layer), is_vetted=True
     )
 
 
 def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str, Value]]:
-    """The plain attributes of a layer, and of those within it, by dotted name."""
+    """Yield the plain attributes of a layer, and of those within it, by dotted name.
+
+    Any may hold a secret, so all but its arguments and constants are hidden.
+    """
     for path, module in layer.named_modules():
         if path:
             yield path, class_name(module)
         if hooks := len(module._forward_pre_hooks) + len(module._forward_hooks):
             yield f"{path}.forward hooks".removeprefix("."), str(hooks)
+        public = _public_names(module)
         for name, value in vars(module).items():
             dotted = f"{path}.{name}" if path else name
             if not name.startswith("_") and dotted not in known and _is_setting(value):
-                yield dotted, read_value(value)
+                yield dotted, read_value(value) if name in public else hidden(read_value(value))
+
+
+def _public_names(module: nn.Module) -> set[str]:
+    """Return its constructor's parameters, its constants, and what torch derives from those."""
+    kind: Any = type(module)
+    torchs = (base for base in kind.__mro__ if base.__module__.startswith("torch."))
+    codes = (getattr(vars(base).get("__init__"), "__code__", None) for base in torchs)
+    derived = (name for code in codes if code for name in code.co_names)
+    declared = getattr(module, "__constants__", None) or ()
+    return {"training", *constructor_defaults(kind), *declared, *derived}
 
 
 def _is_setting(value: object) -> bool:

@@ -88,7 +88,7 @@ def read_options(module: nn.Module) -> tuple[tuple[str, Value], ...]:
     """A module keeps most arguments of its constructor as attributes of the same name."""
     options = []
     kind: Any = type(module)
-    for name, default in _constructor(kind).items():
+    for name, default in constructor_defaults(kind).items():
         value = vars(module).get(name, default)
         simple = all(isinstance(v, _SIMPLE) for v in (value if type(value) is tuple else [value]))
         told = value is None or value == type(module).__name__ if simple else True
@@ -98,7 +98,7 @@ def read_options(module: nn.Module) -> tuple[tuple[str, Value], ...]:
 
 
 @functools.lru_cache(512)
-def _constructor(kind: type[nn.Module]) -> dict[str, Any]:
+def constructor_defaults(kind: type[nn.Module]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for base in kind.__mro__[: kind.__mro__.index(nn.Module)]:
         parameters = list(signature_of(base.__init__).parameters.values())[1:]  # type: ignore[misc]

@@ -16,8 +16,7 @@ from fxdraw.graph.ops import short_class
 from fxdraw.graph.values import Value, spell
 from fxdraw.views.box_text import SIGNS
 
-#: The folders of an absolute path, on any system, where a word or a quoted string begins.
-_FOLDERS = re.compile(r"""(?<![^\s'"(=])(?:/|[A-Za-z]:[/\\]+)(?:[^\s'"/\\]+[/\\]+)+""")
+#: It differs from run to run, and a constant or an error may hold one.
 _ADDRESS = re.compile(r"(?: at |@ ?)0x[0-9a-fA-F]{6,}")
 
 
@@ -27,12 +26,7 @@ def to_listing(program: Program, keys: Container[str] | None = None) -> bytes:
     for graph in program.graphs:
         lines += [""] if lines else []
         lines += _graph_lines(program, graph, keys)
-    return to_bytes(map(_portable, lines))
-
-
-def _portable(line: str) -> str:
-    """Without what differs between machines and runs, as a constant or an error may hold."""
-    return _ADDRESS.sub("", _FOLDERS.sub("…/", line))
+    return to_bytes(_ADDRESS.sub("", line) for line in lines)
 
 
 def _graph_lines(program: Program, graph: Graph, keys: Container[str] | None) -> Iterator[str]:

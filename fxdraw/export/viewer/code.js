@@ -3,11 +3,13 @@
 import { button, byId, html } from "../../web/dom.js";
 import { allListings, data } from "./data.js";
 import { lightLine } from "./moves.js";
-import { stackOf } from "./nodes.js";
+import { nodesOfLine, stackOf } from "./nodes.js";
 import { state, view } from "./store.js";
 import { remembered } from "./view.js";
 
 /** @import { CodeLine, Listing } from "./data.js" */
+
+const MAX_NAMES = 3;
 
 export function drawCode() {
   byId("code").hidden = !state.code || !data.stacks.length;
@@ -52,7 +54,7 @@ function stackRow(site) {
 
 /** @param {string} file */
 function baseName(file) {
-  return file.split(/[\\/]/).at(-1);
+  return file.split(/[\\/]/).at(-1) ?? file;
 }
 
 /** Only within the pane: scrollIntoView would move a notebook too. @param {string} id */
@@ -69,7 +71,18 @@ function drawListings() {
   const sites = data.stacks.flat();
   const withNodes = new Set(sites.map((site) => site.join(":")));
   const numbers = [...new Set(sites.map(([listing]) => listing))];
-  byId("listings").replaceChildren(...numbers.map((number) => listingSection(number, withNodes)));
+  const sections = numbers.map((number) => listingSection(number, withNodes));
+  const advice = whatIsLeftOut(numbers.map((number) => allListings()[number]));
+  byId("listings").replaceChildren(...(advice ? [html("p", {}, [advice])] : []), ...sections);
+}
+
+/** Say what the file lacks of the code, and how to get it. @param {Listing[]} listings */
+function whatIsLeftOut(listings) {
+  if (listings.some(({ isWhole }) => isWhole)) return "";
+  const hasCode = listings.some((listing) => numberedLines(listing).some(([, code]) => code));
+  const held = hasCode ? "only the statements that made nodes or breaks" : "no code";
+  const cure = 'draw the model and call show(), or save it with source="functions"';
+  return `This file holds ${held}. For whole functions, ${cure}.`;
 }
 
 /** @param {number} number @param {Set<string>} withNodes The lines that made some. */
@@ -77,26 +90,41 @@ function listingSection(number, withNodes) {
   const listing = allListings()[number];
   const rows = numberedLines(listing).map(([line, text]) => {
     const id = `${number}:${line}`;
-    const cells = [html("span", {}, [String(line)]), html("code", {}, [text])];
+    const cells = [
+      html("span", {}, [String(line)]),
+      html("code", {}, [text || standIn(id, withNodes)]),
+    ];
     if (!withNodes.has(id)) return html("div", { class: "line" }, cells);
     return button(cells, () => lightLine(id), { class: "line", "data-key": id });
   });
-  const place = baseName(listing.file) + (listing.lines ? ", only the lines that made nodes" : "");
   const title = html("h4", { title: listing.file }, [
     `${listing.name} `,
-    html("small", {}, [place]),
+    html("small", {}, [baseName(listing.file)]),
   ]);
   return html("section", {}, [title, ...rows]);
 }
 
-/** Without the indentation of its `def`. @param {Listing} listing @returns {[number, string][]} */
-function numberedLines({ first = 0, text = "", lines }) {
+/**
+ * Name the nodes of a line whose code is not at hand.
+ * @param {string} id @param {Set<string>} withNodes
+ */
+function standIn(id, withNodes) {
+  const keys = withNodes.has(id) ? nodesOfLine(data, id).map((node) => data.nodes[node].key) : [];
+  const more = keys.length > MAX_NAMES ? ` and ${keys.length - MAX_NAMES} more` : "";
+  return keys.length ? html("i", {}, [`made ${keys.slice(0, MAX_NAMES).join(", ")}${more}`]) : "";
+}
+
+/**
+ * List its lines, without the indentation that all share.
+ * @param {Listing} listing @returns {[number, string][]}
+ */
+function numberedLines({ first = 0, text = "", lines, isWhole }) {
   if (lines) return Object.entries(lines).map(([line, code]) => [Number(line), code]);
-  const [indentation] = text.match(/^[ \t]*/) ?? [""];
-  return text
-    .split("\n")
-    .map((code, at) => [
-      first + at,
-      code.startsWith(indentation) ? code.slice(indentation.length) : code,
-    ]);
+  const all = text.split("\n");
+  const depths = (isWhole ? all.slice(0, 1) : all).map((code) => code.search(/\S/));
+  const depth = depths.reduce((least, each) => (each < 0 ? least : Math.min(least, each)), 1000);
+  const indentation = new RegExp(`^[ \\t]{0,${depth}}`);
+  return all.flatMap((code, at) =>
+    code || isWhole ? [[first + at, code.replace(indentation, "")]] : [],
+  );
 }

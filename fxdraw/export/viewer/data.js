@@ -62,8 +62,9 @@ import { readBlock } from "../../web/dom.js";
 /** @typedef {[number, number]} CodeLine A listing, and the number of a line in its file. */
 
 /**
- * A function with its `text`, which begins at line `first`, or just some `lines` of it.
- * @typedef {{file: string, name: string, first?: number, text?: string,
+ * A function with its `text`, which begins at line `first`, or just some `lines` of it. Unless it
+ * `isWhole`, the lines that were left out of the text are empty.
+ * @typedef {{file: string, name: string, first?: number, text?: string, isWhole?: boolean,
  *   lines?: Record<string, string>}} Listing
  */
 

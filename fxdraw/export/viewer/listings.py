@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from fxdraw.graph.functions import Function
+from fxdraw.graph.functions import Function, function_at
 from fxdraw.graph.model import CallSite
 
 
 class Listings:
-    """A listing is a whole function or, as for a log, those of its lines that nodes name."""
+    """A listing is a function, an excerpt of one or, as for a log, the lines that nodes name."""
 
     def __init__(self) -> None:
         self._numbers: dict[Function | tuple[str, str], int] = {}
@@ -18,13 +18,12 @@ class Listings:
         self.listings: list[dict[str, Any]] = []
 
     def line_of(self, site: CallSite, functions: Sequence[Function]) -> tuple[int, int]:
-        """The number of its listing, and of its line in the file."""
+        """Return the number of a site's listing, and that of its line in the file."""
         source = site.source
-        around = [function for function in functions if _has_line(function, site)]
-        if around:
-            innermost = max(around, key=lambda function: function.line)
-            whole = {"first": innermost.line, "text": innermost.text}
-            return self._number(innermost, source.file, innermost.name, whole), source.line
+        if function := function_at(functions, source.file, source.line, source.code):
+            is_whole = not function.is_excerpt
+            content = {"first": function.line, "text": function.text, "isWhole": is_whole}
+            return self._number(function, source.file, function.name, content), source.line
         number = self._number((source.file, site.function), source.file, site.function, {})
         self.listings[number].setdefault("lines", {})[source.line] = source.code
         return number, source.line
@@ -36,12 +35,3 @@ class Listings:
             self._numbers[key] = len(self.listings)
             self.listings.append({"file": file, "name": name, **content})
         return self._numbers[key]
-
-
-def _has_line(function: Function, site: CallSite) -> bool:
-    """The two sides of a diff may have other code at one line of one file."""
-    at = site.source.line - function.line
-    if function.file != site.source.file or at < 0:
-        return False
-    lines = function.text.split("\n")
-    return at < len(lines) and lines[at].strip() == site.source.code.strip()

@@ -36,6 +36,7 @@ def node_properties(
         yield "weights", weight.name, "\n".join(_weight_lines(weight))
     if node.source:
         yield "source", "file", f"{node.source.file}:{node.source.line}"
+    if node.source and node.source.code:
         yield "source", "code", node.source.code
     for annotation in program.annotations:
         if key in annotation.values:

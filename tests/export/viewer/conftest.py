@@ -39,10 +39,11 @@ def html_of(tmp_path_factory):
     """Saves each drawing once."""
     saved = {}
 
-    def path_of(drawing):
-        if id(drawing) not in saved:
-            saved[id(drawing)] = drawing, drawing.save(tmp_path_factory.mktemp("html") / "m.html")
-        return saved[id(drawing)][1]
+    def path_of(drawing, source="lines"):
+        if (id(drawing), source) not in saved:
+            path = tmp_path_factory.mktemp("html") / "m.html"
+            saved[id(drawing), source] = drawing, drawing.save(path, source=source)
+        return saved[id(drawing), source][1]
 
     return path_of
 
@@ -68,10 +69,10 @@ def visit(window, html_of):
     page, troubles = window
     troubles.clear()
 
-    def open_drawing(drawing, fragment="", width=1400):
+    def open_drawing(drawing, fragment="", width=1400, source="lines"):
         page.goto("about:blank")
         page.set_viewport_size({"width": width, "height": 1000})
-        page.goto(html_of(drawing).as_uri() + fragment)
+        page.goto(html_of(drawing, source).as_uri() + fragment)
         return page
 
     yield open_drawing

@@ -68,11 +68,31 @@ def test_a_node_shows_its_stack_and_a_line_lights_its_nodes(capture, visit):
     assert lit(page) == {"sin", "cos", "add", "tanh", "mul"}
 
 
+@pytest.mark.parametrize(
+    ("source", "rows", "advice"),
+    [
+        ("lines", ["waves = x.sin() + x.cos()", "return waves.tanh()"], "only the statements"),
+        ("none", ["made sin, cos, add", "made tanh"], "no code"),
+        ("functions", inspect.getsource(squashed).splitlines(), None),
+    ],
+)
+def test_the_pane_says_what_it_lacks_and_how_to_get_it(source, rows, advice, visit):
+    drawing = fxdraw.draw(squashed, torch.ones(4))
+    page = visit(drawing, "#code", source=source)
+    assert page.locator("#listings code").all_text_contents() == rows
+    said = page.locator("#listings p").all_text_contents()
+    assert [advice in each and 'source="functions"' in each for each in said] == [True] * bool(
+        advice
+    )
+    page.locator("#listings button").first.click()
+    assert lit(page) == {"sin", "cos", "add"}
+
+
 def test_a_file_holds_the_functions_that_ran_once_each_and_no_other():
     with fxdraw.record() as run:
         torch.compile(Outer(), backend="aot_eager")(torch.ones(4)).sum().backward()
     for drawing in run, fxdraw.draw(Outer(), torch.ones(4), capture="run"):
-        page = drawing.render("html").decode()
+        page = drawing.render("html", source="functions").decode()
         assert page.count("def squashed(x):") == page.count("def forward(self, x):") - 1 == 1
         assert "a secret" not in page and "def __init__" not in page
 
@@ -80,7 +100,9 @@ def test_a_file_holds_the_functions_that_ran_once_each_and_no_other():
 def test_a_saved_graph_never_makes_fxdraw_read_a_file():
     program = fxdraw.draw(Outer(), torch.ones(4), capture="run")._program
     bare = fxdraw.Drawing(dataclasses.replace(program, functions=()), {})
-    assert b"def squashed" not in fxdraw.loads(bare.render("json")).render("html")
+    assert b"def squashed" not in fxdraw.loads(bare.render("json")).render(
+        "html", source="functions"
+    )
 
 
 @pytest.mark.skipif(torch.__version__ < "2.8", reason="its backward ops have no origin")
@@ -103,7 +125,7 @@ def test_in_a_log_it_leads_to_the_same_line_and_its_kernel(visit):
     run = fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz")
     page = visit(run, "#page=1&code")
     find(page, "sin call_method")
-    expect(page.locator("#listings h4").first).to_contain_text("only the lines that made nodes")
+    expect(page.locator("#listings p")).to_contain_text("only the statements that made nodes")
     links(page, "same line in forward_0.forward").filter(has_text="sin in cpp_fused").click()
     expect(page.locator('[data-properties="kernel"] dd')).to_contain_text('extern "C"')
 

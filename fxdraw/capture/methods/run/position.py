@@ -17,7 +17,7 @@ from torch import nn
 
 from fxdraw.capture.isolation.process_state import is_autocast_on
 from fxdraw.capture.read.values import class_name
-from fxdraw.capture.user_code import call_site
+from fxdraw.capture.user_code import running_site
 from fxdraw.graph.model import CallSite, Scope, Stack
 from fxdraw.graph.scopes import Scopes
 
@@ -152,7 +152,7 @@ class Position:
 
     def _learn(self, frame: FrameType) -> _CodePosition:
         code = frame.f_code
-        line = _CodePosition(code, call_site(code, frame.f_lineno), _region_of(code))
+        line = _CodePosition(code, running_site(frame), _region_of(code))
         self._lines[id(code), frame.f_lasti] = line
         return line
 

@@ -1,0 +1,56 @@
+"""Hiding the attributes of a layer that are neither its constructor's arguments nor constants."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import replace
+
+from fxdraw.graph.model import Module
+from fxdraw.graph.values import Value, unwired
+
+_HIDDEN = re.compile(r"<hidden [0-9a-f]{8}>")
+#: The name of a class, a function or a dtype, or True, False or None.
+_NO_DATA = re.compile(r"[A-Za-z_][\w.]*")
+#: Files of release 2 do not say which attributes are arguments. These are those of torch's layers.
+_TORCHS_SETTINGS = frozenset(
+    """
+    alpha approximate averaging_constant beta bins blank ch_axis cutoffs d_model delta dilation dim
+    div_value divisor_override downscale_factor dropout embed_dim embedding_dim end_dim eps groups
+    head_dim hidden_size ignore_index in1_features in2_features in_channels in_features input_size
+    k kdim kernel_size label_smoothing lambd lower margin max_norm max_val min_val mode momentum
+    n_classes negative_slope nonlinearity norm_type normalized_shape num_channels num_embeddings
+    num_features num_groups num_heads num_layers num_parameters out_channels out_features
+    output_padding output_ratio output_size p padding padding_idx padding_mode proj_size quant_max
+    quant_min reduction scale scale_factor size start_dim stride threshold unflattened_size upper
+    upscale_factor vdim zero_point
+    """.split()
+)
+
+
+def hidden(value: Value) -> Value:
+    """Return a checksum that stands for a value, so that two layers can still be told apart."""
+    if isinstance(value, str) and _HIDDEN.fullmatch(value):
+        return value
+    checksum = hashlib.blake2b(ascii(unwired(value)).encode(), digest_size=4)
+    return f"<hidden {checksum.hexdigest()}>"
+
+
+def vetted(module: Module) -> Module:
+    """Hide the attributes that an earlier release stored as text."""
+    if module.is_vetted or not module.settings:
+        return module
+    settings = tuple(
+        (name, value if is_torchs_setting(name) or _is_a_name(value) else hidden(value))
+        for name, value in module.settings
+    )
+    return replace(module, settings=settings, is_vetted=True)
+
+
+def is_torchs_setting(dotted_name: str) -> bool:
+    name = dotted_name.rpartition(".")[2]
+    return name in _TORCHS_SETTINGS or name == "forward hooks"
+
+
+def _is_a_name(value: Value) -> bool:
+    return isinstance(value, str) and bool(_NO_DATA.fullmatch(value))
