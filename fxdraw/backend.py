@@ -11,7 +11,7 @@ from typing import Any
 from torch import fx
 
 from fxdraw.capture.compile.snapshot import snapshot
-from fxdraw.capture.methods.dynamo_hooks import frame_name
+from fxdraw.capture.tracers.dynamo_hooks import frame_name
 from fxdraw.drawing import Drawing
 from fxdraw.errors import one_line, warn
 from fxdraw.export.output_folder import OutputFolder

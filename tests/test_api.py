@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import fxdraw
-from fxdraw.capture.methods.table import METHODS
+from fxdraw.capture.methods import METHODS
 from fxdraw.views.options import View
 
 

@@ -14,22 +14,22 @@ from fxdraw.capture.attempt import ModelFailed, reason
 from fxdraw.capture.call import Call, input_advice
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import is_fsdp1, plain_class, plain_model, unwrap
-from fxdraw.capture.measure.shapes import propagate
-from fxdraw.capture.methods.exported import (
+from fxdraw.capture.methods import METHODS, Method
+from fxdraw.capture.read.functions import with_functions
+from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.program import read_graphs
+from fxdraw.capture.read.shape_propagation import propagate
+from fxdraw.capture.read.values import class_name
+from fxdraw.capture.read.weights import all_parameters
+from fxdraw.capture.run.torchscript import has_torchscript
+from fxdraw.capture.tracers.exported import (
     bounds_of,
     by_export,
     dynamic_dimensions,
     metadata_of_module,
     read_exported,
 )
-from fxdraw.capture.methods.make_fx import with_backward
-from fxdraw.capture.methods.run.torchscript import has_torchscript
-from fxdraw.capture.methods.table import METHODS, Method
-from fxdraw.capture.read.functions import with_functions
-from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.program import read_graphs
-from fxdraw.capture.read.values import class_name
-from fxdraw.capture.read.weights import all_parameters
+from fxdraw.capture.tracers.make_fx import with_backward
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
 from fxdraw.graph.model import Program
 

@@ -14,7 +14,7 @@ from torch import nn
 
 from fxdraw.capture.attempt import ModelFailed
 from fxdraw.capture.call import Call
-from fxdraw.capture.methods.run.method import run_once
+from fxdraw.capture.run.method import run_once
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Program, Tensor
 from fxdraw.hub.audio import audio_inputs

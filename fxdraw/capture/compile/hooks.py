@@ -18,7 +18,7 @@ from torch._inductor import config, debug
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
 from fxdraw.capture.compile.listener import Listener
-from fxdraw.capture.methods.dynamo_hooks import compiled_functions
+from fxdraw.capture.tracers.dynamo_hooks import compiled_functions
 from fxdraw.readers.text.messages import function_name
 
 _REASONS = "get_and_maybe_log_recompilation_reason"

@@ -1,1 +1,0 @@
-"""The methods of capture, a module each. table.py lists them."""

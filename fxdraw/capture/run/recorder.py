@@ -1,0 +1,188 @@
+"""Making each call of a running model, and handing what it did to the tape."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch._C import DisableTorchFunction
+
+from fxdraw.capture.read.effects import Watch
+from fxdraw.capture.run.builder import (
+    GraphBuilder,
+    tensors_in,
+)
+from fxdraw.capture.run.members import Members
+from fxdraw.capture.run.meta_device import MetaDevice
+from fxdraw.capture.run.position import Position
+from fxdraw.capture.run.repeated_calls import Form, RepeatedCalls
+from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
+from fxdraw.capture.run.spelling import Spelled
+from fxdraw.capture.run.tape import Observer, Tape
+from fxdraw.graph.model import ASSUMED, Graph, Node
+from fxdraw.graph.values import Value
+
+#: After this many equal answers to one assumed condition, its loop is made to end.
+_MAX_ASSUMED_TURNS = 300
+#: Several threads may fail at once, and any of their errors may end the run.
+_MAX_FAILURES = 32
+#: A kernel may be handed a tensor before these are called on it, and run only after.
+_TAKE_NO_VALUES = (
+    "view",
+    "getitem",
+    "reshape",
+    "contiguous",
+    "flatten",
+    "empty_like",
+    "zeros_like",
+)
+
+
+@dataclass
+class Failure:
+    error: Exception
+    #: The node of the call that raised, which is in no graph yet.
+    node: Node
+
+
+class _Activity(threading.local):
+    is_busy = True
+
+
+class Recorder:
+    """Records onto `tape`, which is a nested graph's while that graph runs.
+
+    Args:
+        note_result: Gets what each call returns.
+
+    Attributes:
+        thread: Says whether the current thread `is_busy`. Then its calls are not recorded, since
+            they lie within a call that is, or it does not run the model.
+        lock: Held while a graph is changed, since the model may have several threads.
+        is_over: The model has returned, though some of its threads may go on.
+        failures: The last calls that raised. The model may have caught those.
+        finished: The nested graphs.
+        graph_counts: How many of those have had each name, less its number.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        members: Members,
+        position: Position,
+        meta: MetaDevice,
+        observer: Observer | None,
+        note_result: Callable[[Any], None],
+    ) -> None:
+        self.name, self.members, self.position, self.meta = name, members, position, meta
+        self.tape = Tape(GraphBuilder(name, members, position), members, position, observer)
+        self.thread, self.lock, self.is_over = _Activity(), threading.RLock(), False
+        self.failures: collections.deque[Failure] = collections.deque(maxlen=_MAX_FAILURES)
+        self.finished: list[Graph] = []
+        self.graph_counts: collections.Counter[str] = collections.Counter()
+        self.repeated = RepeatedCalls(meta, must_run_ops=observer is not None)
+        self._note_result = note_result
+        self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
+
+    @property
+    def is_recording(self) -> bool:
+        return not (self.thread.is_busy or self.is_over)
+
+    def record(self, call: Spelled, run: Callable[[], Any], *, is_exit: bool = False) -> Any:
+        """Run a call, and give it a node if it makes or changes a tensor.
+
+        Args:
+            is_exit: It gives Python a tensor's values, and gets a node for that.
+        """
+        self.thread.is_busy = True
+        try:
+            tensors = tensors_in(*call.args, *call.kwargs.values())
+            assumptions = self.meta.assumptions
+            # Without this, each look at a tensor would go through the modes.
+            with self.lock, DisableTorchFunction():
+                form, watch = self._before_call(call, tensors, is_exit)
+            result = self._run_noting_failure(call, form, tensors, run)
+            flags = (ASSUMED,) if self.meta.assumptions > assumptions else ()
+            with self.lock, DisableTorchFunction():
+                self._note_result(result)
+                tape = self.tape
+                if is_exit and tensors:
+                    if flags and isinstance(result, bool):
+                        result = self._ending_assumed_loops(result)
+                    tape.add_exit(call, tensors[0], result, flags)
+                    return result
+                first = form.node if form and not watch and not flags else None
+                if first and tape.repeats(first, call, result):
+                    return tape.add_repeat(first, call, tensors, result)
+                seen = (watch or Watch(tensors)).result(result)
+                return tape.add_new_call(call, form, tensors, result, seen, flags)
+        finally:
+            self.thread.is_busy = False
+
+    def _before_call(
+        self, call: Spelled, tensors: list[torch.Tensor], is_exit: bool
+    ) -> tuple[Form | None, Watch | None]:
+        """Return the call's form, and a watch on its operands unless it repeats a harmless call."""
+        memory = self.tape.memory
+        if not memory.is_idle:
+            reads_values = call.name not in _TAKE_NO_VALUES
+            self.tape.add_writes(memory.before_reading(tensors, reads_values=reads_values))
+        # A layer is read before the call changes it, as it does an observer's range.
+        is_layer = call.op == "call_module"
+        layer = self.members.outline_of(call.callee, call.target) if is_layer else None
+        form = None if is_exit else self.repeated.form_of(call, tensors, layer)
+        is_repeat = form and form.node and form.behaviour.is_harmless
+        return form, None if is_repeat else Watch(tensors)
+
+    def _run_noting_failure(
+        self, call: Spelled, form: Form | None, tensors: list[torch.Tensor], run: Callable[[], Any]
+    ) -> Any:
+        if self.tape.observer:
+            run = functools.partial(self.tape.observer.around, call, run)
+        try:
+            return self.repeated.run(call, form, tensors, run) if form else run()
+        except Exception as error:
+            with self.lock:
+                self.failures.append(Failure(error, self.tape.node_of(call)))
+            raise
+
+    def record_kernel(self, call: Spelled, run: Callable[[], Any]) -> Any:
+        """Run a call of compiled code, whose writes only show in the memory of its operands."""
+
+        def run_and_compare() -> Any:
+            tensors = tensors_in(*call.args, *call.kwargs.values())
+            before = list(map(checksum_of, tensors))
+            result = run()
+            with self.lock, DisableTorchFunction():
+                call.written = self.tape.memory.written_by_kernel(tensors, before)
+            return result
+
+        return self.record(call, run_and_compare)
+
+    def add_unseen_writes(self, find: Callable[[SharedMemory], Iterable[UnseenWrite]]) -> None:
+        """Add the nodes of what `find` yields, between two calls."""
+        was_busy, self.thread.is_busy = self.thread.is_busy, True
+        try:
+            with self.lock, DisableTorchFunction():
+                self.tape.add_writes(find(self.tape.memory))
+        finally:
+            self.thread.is_busy = was_busy
+
+    def add_output(self, returned: Any, labels: tuple[str, ...] = ()) -> str:
+        tensors, builder = tensors_in(returned), self.tape.builder
+        self.add_unseen_writes(lambda memory: memory.before_reading(tensors, reads_values=True))
+        value: Value = builder.value(returned)
+        return builder.add(
+            Node(builder.free_name("output"), "output", "output", (value,), labels=labels)
+        )
+
+    def _ending_assumed_loops(self, answer: bool) -> bool:
+        """Return an assumed condition's answer, or its opposite once a loop has turned enough."""
+        place = self.position.levels[-1], id(self.position.here()[1])
+        self._assumed_turns[place] += 1
+        return not answer if self._assumed_turns[place] % _MAX_ASSUMED_TURNS == 0 else answer

@@ -1,0 +1,254 @@
+"""Turning the calls of a run into the nodes of one graph."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+
+from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.read.effects import Observation, effects_to_store
+from fxdraw.capture.read.parameters import parameters_of
+from fxdraw.capture.run.builder import GraphBuilder, items_of, new_view, results_of
+from fxdraw.capture.run.members import Members
+from fxdraw.capture.run.outside import Outside, Sources, keywords_of, results_of_exit
+from fxdraw.capture.run.position import Position
+from fxdraw.capture.run.repeated_calls import Form
+from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite
+from fxdraw.capture.run.spelling import Spelled, spell_kernel
+from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result, Stack
+from fxdraw.graph.scopes import Scopes
+from fxdraw.graph.values import Ref
+
+
+class Observer:
+    """Sees a recorded run, to measure it."""
+
+    def begin(self, sandbox: Sandbox, position: Position, inputs: dict[str, torch.Tensor]) -> None:
+        """Note the inputs, by the names of their nodes."""
+
+    def around(self, call: Spelled, run: Callable[[], Any]) -> Any:
+        return run()
+
+    def afterwards(self, call: Spelled) -> None:
+        """Note a step outside torch that has run already."""
+
+    def named(self, call: Spelled, graph: GraphBuilder, name: str) -> None:
+        """Note the node that a call got. Not every call gets one."""
+
+    def end(self, result: Any, name: str) -> None:
+        """Note what the model returned, and the name of the output's node."""
+
+
+class Tape:
+    """One graph in the making, with the values and the memory that have left torch in it.
+
+    Attributes:
+        observer: Sees its calls, if anything does.
+    """
+
+    def __init__(
+        self, builder: GraphBuilder, members: Members, position: Position, observer: Observer | None
+    ) -> None:
+        self.builder, self.observer = builder, observer
+        self._members, self._position = members, position
+        self.outside = Outside(builder, position)
+        self.memory = SharedMemory(builder, position, self.outside)
+        self._last_backward: Sources = {}
+        builder.from_outside = self._stray_tensor
+
+    def node_of(
+        self,
+        call: Spelled,
+        results: tuple[Result, ...] = (),
+        flags: tuple[str, ...] = (),
+        *,
+        place: tuple[Scopes, Stack] | None = None,
+        like: Node | None = None,
+    ) -> Node:
+        """Make the node for a call, without adding it to the graph.
+
+        Args:
+            place: Where the call ran, if that was earlier.
+            like: The node of an earlier call of the same form, which saves reading this one.
+        """
+        builder, kwargs = self.builder, call.kwargs
+        if like:
+            pairs = zip(like.args, call.args)
+            args = tuple([old if type(old) is str else builder.value(new) for old, new in pairs])
+        else:
+            if not place and (sources := self._sources_in_python(call)):
+                kwargs = {**kwargs, **keywords_of(sources)}
+            args = tuple(map(builder.value, call.args))
+        keywords = tuple([(key, builder.value(value)) for key, value in kwargs.items()])
+        is_layer = call.op == "call_module"
+        module, weights = self._members.layer(call.callee, call.target) if is_layer else (None, ())
+        scopes, stack = place or self._position.here(call.frame)
+        return Node(
+            builder.free_name(call.name),
+            call.op,
+            call.target,
+            args,
+            keywords,
+            results,
+            module,
+            weights,
+            graphs=call.graphs,
+            source=stack[-1].source if stack else None,
+            scopes=scopes,
+            parameters=like.parameters
+            if like
+            else parameters_of(call.callee, call.args, kwargs, torch.Tensor),
+            effects=like.effects if like else None,
+            stack=stack,
+            flags=flags,
+        )
+
+    def repeats(self, first: Node, call: Spelled, result: Any) -> bool:
+        """Return whether a call's node would differ from the first of its form only in operands."""
+        return results_of(result) is first.results and not self._sources_in_python(call)
+
+    def add_repeat(
+        self, first: Node, call: Spelled, tensors: list[torch.Tensor], result: Any
+    ) -> Any:
+        """Add the node of a call that `repeats`, and return the result to give the model."""
+        node = self.node_of(call, first.results, like=first)
+        return self._add_call(call, node, tensors, result, is_in_place=False)
+
+    def add_new_call(
+        self,
+        call: Spelled,
+        form: Form | None,
+        tensors: list[torch.Tensor],
+        result: Any,
+        seen: Observation,
+        flags: tuple[str, ...],
+    ) -> Any:
+        """Add a node if the call made or changed a tensor. Return the result to give the model."""
+        results, has_written = results_of(result), bool(seen.changed or call.written)
+        if not results and not has_written and not _acts_without_result(call, result):
+            return result
+        node = self.node_of(call, results, flags if call.written is None else (OUTSIDE, *flags))
+        if call.written:
+            node = _with_writes(node, call, tensors)
+        elif not call.graphs:
+            operands = [self.builder.nodes[name] for name in node.operands]
+            if effects := effects_to_store(node, operands, call.callee, seen):
+                node = dataclasses.replace(node, effects=effects)
+        is_in_place = has_written or call.name.endswith("_")
+        if form and not is_in_place and len(node.kwargs) == len(call.kwargs):
+            form.node = node
+        return self._add_call(call, node, tensors, result, is_in_place=is_in_place)
+
+    def add_exit(
+        self, call: Spelled, tensor: torch.Tensor, value: Any, flags: tuple[str, ...]
+    ) -> None:
+        """Add the node of a call that gave Python a tensor's values."""
+        name = self._add(call, self.node_of(call, results_of_exit(value), (OUTSIDE, *flags)))
+        exits = self.outside.note_exit(name, value, is_test=call.callee is bool)
+        if any(each is self.outside.arrays for each in exits):
+            self.memory.note_array(tensor, exits)
+
+    def add_writes(self, writes: Iterable[UnseenWrite]) -> None:
+        for write in writes:
+            call = spell_kernel(
+                write.name, (*write.read, *write.written), keywords_of(write.sources)
+            )
+            call.written = write.written
+            if self.observer:
+                self.observer.afterwards(call)
+            node = self.node_of(call, flags=(OUTSIDE,), place=write.place)
+            self._add(call, _with_writes(node, call, [*write.read, *write.written]))
+
+    def _stray_tensor(self, results: tuple[Result, ...]) -> str | None:
+        """Add a node for a tensor that no watched call made, as `frombuffer` gives one."""
+        sources = self.outside.sources((), is_array_data=True) if self.outside.arrays.every else {}
+        if not sources:
+            return None
+        return self.builder.add_outside("python", (), keywords_of(sources), results)
+
+    def _sources_in_python(self, call: Spelled) -> Sources:
+        if call.callee is getattr:
+            return self._last_backward if call.args[1] == "grad" else {}
+        if self.outside.is_idle:
+            return {}
+        if call.op == "call_module":  # one that `forward` made from a value
+            settings = [value for value in vars(call.callee).values() if type(value) is float]
+            if found := self.outside.sources_by_identity(settings):
+                return found
+        is_array_data = call.callee is torch.from_numpy
+        return self.outside.sources((call.args, call.kwargs), is_array_data=is_array_data)
+
+    def _add_call(
+        self,
+        call: Spelled,
+        node: Node,
+        tensors: list[torch.Tensor],
+        result: Any,
+        *,
+        is_in_place: bool,
+    ) -> Any:
+        self._add(call, node)
+        self.outside.note_tensor_result()
+        if not self.memory.is_idle:
+            self.memory.after_writing(tensors, node.name)
+        if call.name == "backward":
+            self._last_backward = {node.name: True}
+        if call.target == "set_":  # the tensor is another from now on, even if it is a weight
+            self.builder.bind(tensors[0], node.name)
+
+        if not is_in_place and id(result) in map(id, tensors):
+            result = new_view(result)
+        self._bind(result, node, [] if is_in_place else tensors)
+        if call.callee is torch.from_numpy:
+            self.memory.note_array(result, [])
+        return result
+
+    def _add(self, call: Spelled, node: Node) -> str:
+        if self.observer:
+            self.observer.named(call, self.builder, node.name)
+        return self.builder.add(node)
+
+    def _bind(self, value: Any, node: Node, unchanged: list[torch.Tensor]) -> None:
+        """Give each item of a tuple a node, as FX does. A weight keeps its own, even if written."""
+        builder = self.builder
+        if isinstance(value, torch.Tensor):
+            if not self._members.is_weight(value):
+                builder.bind(value, node.name)
+            return
+        for key, item in items_of(value):
+            if results := results_of(item):
+                getitem = Node(
+                    builder.free_name("getitem"),
+                    "call_function",
+                    "operator.getitem",
+                    (Ref(node.name), key),
+                    results=results,
+                    source=node.source,
+                    scopes=node.scopes,
+                    stack=node.stack,
+                )
+                builder.add(getitem)
+                if not any(item is tensor for tensor in unchanged):
+                    self._bind(item, getitem, unchanged)
+
+
+def _with_writes(node: Node, call: Spelled, operands: list[torch.Tensor]) -> Node:
+    """Say what a step outside torch wrote to. If it returned nothing, that is its result."""
+    written = call.written or []
+    writes = tuple(at for at, t in enumerate(operands) if any(t is each for each in written))
+    if node.results or len(written) > 1:
+        return dataclasses.replace(node, effects=Effects(writes))
+    effects = Effects(writes, (Alias("", writes[0]),))
+    return dataclasses.replace(node, effects=effects, results=results_of(written[0]))
+
+
+def _acts_without_result(call: Spelled, result: Any) -> bool:
+    """Return whether a call may have an effect that is not seen, as under inference mode."""
+    is_op = isinstance(call.callee, torch._ops.OperatorBase | torch._ops.OpOverloadPacket)
+    is_profiling = call.target.startswith("torch.ops.profiler.")
+    is_known = call.name in ("setitem", "set_", "backward") or call.name.startswith("_foreach_")
+    is_collective = call.target.startswith("torch.distributed.")
+    return is_known or is_collective or (is_op and result is None and not is_profiling)

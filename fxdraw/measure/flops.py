@@ -1,0 +1,103 @@
+"""The probe that counts FLOPs, and names the heavy ops that it cannot count."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from torch._ops import HigherOrderOperator, OpOverload
+
+from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.isolation.storages import unobserved
+from fxdraw.capture.run.shape_cache import is_composite
+from fxdraw.errors import one_line
+from fxdraw.graph.ops import table
+from fxdraw.measure.formulas import flops_of, has_formula
+from fxdraw.measure.op_mode import OpMode
+from fxdraw.measure.visits import Probe, Visit
+
+#: The ops of these are torch's own, so the table of ops has all that are heavy. Of any other op
+#: that is not in the table, nothing is known.
+_KNOWN_NAMESPACES = frozenset(
+    "aten prims profiler quantized quantized_decomposed torchvision c10d c10d_functional "
+    "_c10d_functional _c10d_functional_autograd _dtensor fsdp rngprims streams export".split()
+)
+#: The higher-order ops whose first argument is the op that does the work.
+_WRAPPERS = ("auto_functionalized", "auto_functionalized_v2", "out_dtype")
+
+
+class FlopProbe(Probe):
+    def __init__(self, found: Measurements) -> None:
+        self._found = found
+
+    @contextlib.contextmanager
+    def during(self, visit: Visit) -> Iterator[None]:
+        is_watched = visit.computes and not visit.is_higher_order
+        with (
+            OpMode(functools.partial(self._run, visit.key)) if is_watched else super().during(visit)
+        ):
+            yield
+
+    def after(self, visit: Visit, results: dict[str, Any]) -> None:
+        if visit.kind.endswith("kernel"):
+            self._found.uncounted[visit.key] = [str(visit.callee)]
+        elif visit.computes and visit.is_higher_order:
+            self._count(visit.key, visit.callee, visit.args, visit.kwargs, tuple(results.values()))
+
+    def _run(self, key: str, mode: OpMode, op: Any, args: Any, kwargs: Any) -> Any:
+        # Such an op as `linear` gets here whole under inference mode.
+        if isinstance(op, OpOverload) and is_composite(op) and _needs_a_formula(op):
+            with mode:
+                return op.decompose(*args, **kwargs)
+        result = op(*args, **kwargs)
+        self._count(key, op, args, kwargs, result)
+        return result
+
+    def _count(self, key: str, op: Any, args: Any, kwargs: Any, result: Any) -> None:
+        if isinstance(op, HigherOrderOperator) and op.name() in _WRAPPERS:
+            op, args, kwargs, result = _unwrapped(op, args, kwargs or {}, result)
+        name, flops = _name(op), None
+        try:
+            with unobserved():
+                flops = flops_of(op, name, args, kwargs, result)
+        except Exception as error:
+            self._found.unmeasured.setdefault(key, f"its FLOPs: {one_line(error, limit=100)}")
+        if flops:
+            self._found.flops[key] = self._found.flops.get(key, 0) + flops
+        elif flops is None and (has_formula(op, name) or _may_be_heavy(op)):
+            names = self._found.uncounted.setdefault(key, [])
+            if name not in names:
+                names.append(name)
+
+
+def _unwrapped(wrapper: Any, args: Any, kwargs: Any, result: Any) -> tuple[Any, Any, Any, Any]:
+    """The op within a wrapper, with its own arguments and result."""
+    op, own = args[0], result[0] if isinstance(result, tuple) and result else result
+    if wrapper.name() == "out_dtype":
+        return op, args[2:], {}, own
+    # The functional form takes all by keyword, and what is written as a number into a list.
+    bases, values = kwargs.get("_all_bases", ()), []
+    for each in op._schema.arguments:
+        index = kwargs.get(f"_{each.name}_base_index")
+        values.append(kwargs.get(each.name, each.default_value) if index is None else bases[index])
+    return op, values, {}, own
+
+
+def _name(op: Any) -> str:
+    """As the table of ops has it."""
+    return str(op.name()).partition(".")[0].removeprefix("aten::")
+
+
+def _needs_a_formula(op: OpOverload) -> bool:
+    return _may_be_heavy(op) and not has_formula(op, _name(op))
+
+
+@functools.lru_cache(4096)
+def _may_be_heavy(op: Any) -> bool:
+    if isinstance(op, HigherOrderOperator):
+        return True
+    if row := table().get(_name(op)):
+        return row.family in ("linear", "attention")
+    return op.namespace not in _KNOWN_NAMESPACES

@@ -1,0 +1,150 @@
+"""Running an FX graph, with a visit for each node."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from collections.abc import Iterator, Sequence, Set
+from typing import Any
+
+import torch
+from torch import fx
+
+from fxdraw.capture.call import has_lazy_weights
+from fxdraw.capture.isolation.attributes import is_torch_or_python
+from fxdraw.capture.isolation.sandbox import Sandbox, isolated
+from fxdraw.capture.read.interpreter import Interpreter, NodeFailed, PendingNode
+from fxdraw.capture.read.nested import fetch, find_graphs
+from fxdraw.capture.read.program import CaptureMetadata, read_graphs
+from fxdraw.capture.read.tensors import describe
+from fxdraw.capture.read.weights import all_parameters
+from fxdraw.graph.model import BACKWARD, MethodName, Program, Result
+from fxdraw.measure.visits import Visit, VisitFailed, Visitor
+
+
+class GraphRun:
+    """A graph and its inputs, which can run again and again while `sandbox` lasts.
+
+    Only lazy layers change, so a module that has some must be a copy from `sandbox`.
+
+    Attributes:
+        needs_guard: The keys of the nodes that cannot run without the sandbox's guard.
+        written: The large storages that a run writes to.
+    """
+
+    visits_weights = True
+
+    def __init__(
+        self,
+        name: str,
+        module: fx.GraphModule,
+        inputs: Sequence[Any],
+        metadata: CaptureMetadata,
+        sandbox: Sandbox,
+    ) -> None:
+        if has_lazy_weights(module):
+            with contextlib.suppress(NodeFailed), torch.no_grad():
+                Interpreter(module, lambda pending: pending.run()).run(*sandbox.copy_inputs(inputs))
+        self.has_made_up_values = sandbox.has_made_up_values
+        self.needs_guard: set[str] = set()
+        self.written: Set[int] = frozenset()
+        self._name, self._module, self._inputs, self._metadata = name, module, inputs, metadata
+        self._has_backward = any(BACKWARD in scopes for scopes in metadata.scopes.values())
+        self._results: dict[fx.Node, tuple[Result, ...]] = {}
+        self._keys: dict[fx.Node, str] = {}
+        for graph, owner in find_graphs(module, name).modules.items():
+            prefix = "" if owner is module else f"{graph}/"
+            self._keys |= {node: prefix + node.name for node in owner.graph.nodes}
+
+    def program(self) -> Program:
+        """For pairing its nodes with those of another. It lacks what only pictures need."""
+        graphs = tuple(read_graphs(self._module, self._name, self._metadata))
+        # Pairing asks only whether the user made the graph, and not which tracer did.
+        method: MethodName = "given" if self._metadata.edited else "export"
+        parameters = all_parameters(self._module)
+        return Program(self._name, graphs, (self._name,), method, parameters=parameters)
+
+    def keep_results(self, *, has_failed: bool) -> None:
+        """Let the program have what the nodes returned, in place of what the graph says."""
+        unreached = dict.fromkeys(self._keys, ()) if has_failed else {}
+        self._metadata.results = unreached | self._results
+
+    def run(self, visitor: Visitor) -> None:
+        with isolated() as sandbox:
+            self.run_in(sandbox, visitor)
+            self.written = sandbox.storages.written
+
+    def run_for_timing(self, visitor: Visitor) -> None:
+        """The guard slows each op, so only the nodes that need it get it."""
+
+        def guarded(visit: Visit, sandbox: Sandbox) -> Any:
+            with sandbox.guard if visit.key in self.needs_guard else contextlib.nullcontext():
+                return visitor(visit, sandbox)
+
+        with isolated(will_write=self.written, guarded=False) as sandbox:
+            self.run_in(sandbox, guarded, may_take_fast_path=True)
+
+    def run_in(
+        self, sandbox: Sandbox, visitor: Visitor, *, may_take_fast_path: bool = False
+    ) -> None:
+        """The fast path of torch's transformer layers is one op, which may skip padding."""
+
+        def visit_node(pending: PendingNode) -> Any:
+            guard, visit = sandbox.guard, self._visit(pending)
+            interventions = guard.simulated_collectives + guard.writes_to_undo
+            value = visitor(visit, sandbox)
+            intervened = guard.simulated_collectives + guard.writes_to_undo > interventions
+            if pending.node not in self._results:
+                self._results[pending.node] = describe(value)
+                intervened = intervened or _runs_users_code(visit)
+            if intervened and visit.computes:
+                self.needs_guard.add(visit.key)
+            return value
+
+        inputs, module = sandbox.copy_inputs(self._inputs), sandbox.copy(self._module)
+        if not may_take_fast_path:
+            torch.backends.mha.set_fastpath_enabled(False)
+        try:
+            with _without_autograd(needs_grad_mode=self._has_backward):
+                Interpreter(module, visit_node).run(*inputs)
+        except NodeFailed as failed:
+            raise VisitFailed(self._keys[failed.node], failed.error) from None
+
+    def _visit(self, pending: PendingNode) -> Visit:
+        node, key = pending.node, self._keys[pending.node]
+        if node.op in ("placeholder", "get_attr"):
+            return Visit(key, "source", pending.run)
+        args, kwargs = fx.node.map_arg((node.args, node.kwargs), pending.values.__getitem__)
+        if node.op == "output":
+            return Visit(key, "output", pending.run, None, args)
+        callee = (
+            fetch(pending.module, str(node.target)) if node.op == "call_module" else node.target
+        )
+        kind: Any = "layer" if node.op == "call_module" else "function"
+        if pending.enters_a_graph:
+            kind = "graph"
+        elif callee is operator.getitem and isinstance(args[0], tuple | list | dict):
+            kind = "unpacking"
+        return Visit(key, kind, pending.run, callee, args, kwargs)
+
+
+@contextlib.contextmanager
+def _without_autograd(*, needs_grad_mode: bool) -> Iterator[None]:
+    """A fused LSTM keeps what its backward op needs only if gradients seem to be on."""
+    below = torch._C._AutoDispatchBelowAutograd() if needs_grad_mode else contextlib.nullcontext()
+    with torch.set_grad_enabled(needs_grad_mode), below:
+        yield
+
+
+def _runs_users_code(visit: Visit) -> bool:
+    """torch's own code does the same in every run. The user's may write where it did not before."""
+    if visit.kind == "layer":
+        return any(
+            not is_torch_or_python(type(module).__module__)
+            or module._forward_hooks
+            or module._forward_pre_hooks
+            for module in visit.callee.modules()
+        )
+    return callable(visit.callee) and not is_torch_or_python(
+        getattr(visit.callee, "__module__", None)
+    )

@@ -1,0 +1,175 @@
+"""Running the model itself, with a visit for each call that a recording makes a node of."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch._ops import HigherOrderOperator
+
+from fxdraw.analysis.memory import Timeline
+from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.attempt import ModelFailed
+from fxdraw.capture.call import Call
+from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.run.builder import GraphBuilder
+from fxdraw.capture.run.higher_order import STEPPED_INTO
+from fxdraw.capture.run.method import RunOptions, run_once, second_try
+from fxdraw.capture.run.position import Position
+from fxdraw.capture.run.spelling import Spelled
+from fxdraw.capture.run.tape import Observer
+from fxdraw.graph.model import Program
+from fxdraw.measure.allocations import AllocationProbe
+from fxdraw.measure.inspection import Inspection
+from fxdraw.measure.visits import StartAgain, Visit, VisitFailed, Visitor
+
+#: The key of the visit in which the model's own Python code raised.
+_RAISED = "raised"
+
+
+class RecordedRun:
+    """A model that can be run again and again, each time from a fresh copy.
+
+    A call is visited before it has a node. So its key is a number, which stands for what it calls,
+    where, and for which time. Other runs give the same call the same key, whatever they skip.
+
+    Attributes:
+        program: What the last `run` recorded, up to the node at which the model fails.
+    """
+
+    visits_weights = False
+    program: Program
+
+    def __init__(self, call: Call, name: str) -> None:
+        self._call, self._name = call, name
+        self._options: RunOptions | None = None
+        self._keys: dict[Hashable, str] = {}
+        self._nodes: dict[str, str] = {}
+
+    def run(self, visitor: Visitor) -> None:
+        observer = _MeasuringObserver(self._keys, visitor)
+        try:
+            self.program = self._run(observer)
+        except ModelFailed as failed:
+            if self._options is None and (options := second_try(failed)):
+                self._options = options
+                raise StartAgain from None
+            self.program, key = failed.program, observer.key_of(failed)
+            self._nodes = observer.nodes(self.program) | {key: failed.node}
+            raise VisitFailed(key, failed.error) from None
+        self._nodes = observer.nodes(self.program)
+
+    def run_for_timing(self, visitor: Visitor) -> None:
+        observer = _MeasuringObserver(self._keys, visitor)
+        try:
+            self._run(observer)
+        except ModelFailed as failed:
+            raise VisitFailed(observer.latest, failed.error) from None
+
+    def in_terms_of_nodes(self, found: Measurements) -> Measurements:
+        """Put measurements under the keys of the program's nodes."""
+        last = {found.failure[0]: self.program.graphs[0].nodes[-1].name} if found.failure else {}
+        return replace(found.rekeyed(last | self._nodes), is_memory_of_model=True)
+
+    def _run(self, observer: _MeasuringObserver) -> Program:
+        with torch.no_grad():
+            return run_once(self._call, self._name, self._options, observer=observer)
+
+
+def memory_of_model(call: Call, name: str) -> Timeline | None:
+    """Return the timeline of the model's own run. None if that fails, or cannot be followed."""
+    found = Measurements()
+    with contextlib.suppress(Exception):
+        RecordedRun(call, name).run(Inspection([AllocationProbe(found.memory)], found))
+        return None if found.unmeasured else found.memory
+    return None
+
+
+class _MeasuringObserver(Observer):
+    """Turns the calls of one run into visits.
+
+    Args:
+        keys: The key of each call that any run has made. It gets those of the new ones.
+
+    Attributes:
+        latest: The key of the last visit.
+    """
+
+    def __init__(self, keys: dict[Hashable, str], visitor: Visitor) -> None:
+        self._keys, self._visitor = keys, visitor
+        self._times: collections.Counter[Hashable] = collections.Counter()
+        self._named: dict[str, tuple[GraphBuilder | None, str]] = {}
+        self._raised: tuple[str, BaseException | None] = "", None
+        self._one_at_a_time = threading.RLock()  # a probe follows one visit, in any thread
+        self.latest = ""
+
+    def begin(self, sandbox: Sandbox, position: Position, inputs: dict[str, torch.Tensor]) -> None:
+        self._sandbox, self._position = sandbox, position
+        for name, tensor in inputs.items():
+            self._visit_end("source", name, tensor)
+
+    def around(self, call: Spelled, run: Callable[[], Any]) -> Any:
+        key = self._new_key(call)
+        if call.written is not None:
+            returned = []
+
+            def run_kernel() -> Any:
+                returned.append(run())
+                return returned[0], call.written
+
+            self._visit(Visit(key, "kernel", run_kernel, call.name, call.args, call.kwargs))
+            return returned[0]
+        kind: Any = "layer" if call.op == "call_module" else "function"
+        if isinstance(call.callee, HigherOrderOperator) and call.callee.name() in STEPPED_INTO:
+            kind = "graph"
+        return self._visit(Visit(key, kind, run, call.callee, call.args, call.kwargs))
+
+    def afterwards(self, call: Spelled) -> None:
+        written = call.written or []
+        read = call.args[: -len(written)]
+        self._visit(Visit(self._new_key(call), "finished kernel", lambda: written, call.name, read))
+
+    def named(self, call: Spelled, graph: GraphBuilder, name: str) -> None:
+        self._named[call.key] = graph, name
+
+    def end(self, result: Any, name: str) -> None:
+        self._visit_end("output", name, result)
+
+    def nodes(self, program: Program) -> dict[str, str]:
+        """Return the key of each visit's node, as far as the program has one."""
+        known = {(graph.name, node.name) for graph in program.graphs for node in graph.nodes}
+        found = {}
+        for key, (builder, name) in self._named.items():
+            graph = (builder.repeats or builder).name if builder else program.graphs[0].name
+            if (graph, name) in known:
+                found[key] = program.key(graph, name)
+        return found
+
+    def key_of(self, failed: ModelFailed) -> str:
+        return self._raised[0] if self._raised[1] is failed.error else _RAISED
+
+    def _new_key(self, call: Spelled) -> str:
+        scopes, stack = self._position.here()
+        place = call.target, scopes[-1:], tuple([site.source.line for site in stack])
+        with self._one_at_a_time:
+            self._times[place] += 1
+            call.key = self._keys.setdefault((place, self._times[place]), str(len(self._keys)))
+        return call.key
+
+    def _visit(self, visit: Visit) -> Any:
+        with self._one_at_a_time:
+            self.latest = visit.key
+            try:
+                return self._visitor(visit, self._sandbox)
+            except Exception as error:
+                self._raised = visit.key, error
+                raise
+
+    def _visit_end(self, kind: Any, name: str, value: Any) -> None:
+        self._named[f"{kind} {name}"] = None, name
+        self._visit(Visit(f"{kind} {name}", kind, lambda: value))

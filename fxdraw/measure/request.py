@@ -1,0 +1,135 @@
+"""From whatever the user has to a graph that can run."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import fx
+from torch.export import ExportedProgram
+
+from fxdraw.capture.attempt import reason
+from fxdraw.capture.automatic import default_name, raise_capture_error, require_model, with_members
+from fxdraw.capture.call import Call
+from fxdraw.capture.isolation.attributes import is_torch_or_python
+from fxdraw.capture.isolation.sandbox import Sandbox, isolated
+from fxdraw.capture.isolation.wrappers import unwrap
+from fxdraw.capture.methods import METHODS, Method
+from fxdraw.capture.read.interpreter import positional
+from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.program import Run, read_graphs
+from fxdraw.capture.tracers.exported import metadata_of_module, read_exported
+from fxdraw.capture.tracers.make_fx import with_backward
+from fxdraw.errors import InputError, choose
+from fxdraw.graph.model import Program
+from fxdraw.measure.graph_run import GraphRun
+
+_TRACERS = [name for name, method in METHODS.items() if method.can_measure]
+
+
+@dataclass(frozen=True)
+class ProfileRequest:
+    """A model with its inputs, and how to capture it."""
+
+    model: Any
+    call: Call
+    name: str
+    capture: str
+    backward: bool
+    #: Whether to skip symbolic tracing, so that the nodes can pair with those of an ATen graph.
+    as_aten: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        args: Any,
+        kwargs: Mapping[str, Any] | None,
+        name: str | None,
+        capture: str,
+        backward: bool,
+    ) -> ProfileRequest:
+        choose("capture", capture, ("auto", *_TRACERS, "run"))
+        if backward and capture not in ("auto", "make_fx"):
+            raise InputError("backward=True uses make_fx: leave out capture.")
+        model = unwrap(model)
+        require_model(model)
+        call = Call.of(
+            model.module() if isinstance(model, ExportedProgram) else model, args, kwargs
+        )
+        if not call.has_inputs:
+            raise InputError(
+                "profile runs the model, so it needs inputs (--input on the command line)."
+            )
+        return cls(
+            model, call, default_name(model) if name is None else str(name), capture, backward
+        )
+
+    @property
+    def runs_as_given(self) -> bool:
+        """A graph's own hooks are no nodes, so a graph with some is captured like any model."""
+        graphs = filter(has_graph, self.model.modules()) if has_graph(self.model) else ()
+        hooks = (
+            h for g in graphs for h in (*g._forward_pre_hooks.values(), *g._forward_hooks.values())
+        )
+        # Those of `program.module()` are torch's, and only check the inputs.
+        has_hooks = not all(is_torch_or_python(getattr(h, "__module__", None)) for h in hooks)
+        is_a_graph = isinstance(self.model, ExportedProgram) or (
+            has_graph(self.model) and not has_hooks
+        )
+        return is_a_graph and self.capture == "auto" and not self.backward
+
+
+def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Program:
+    """Call `use` while the graph can run, and then read it."""
+    model, call, name = request.model, request.call, request.name
+
+    def take(module: Any, inputs: Sequence[Any], metadata: Any, sandbox: Sandbox) -> None:
+        use(GraphRun(name, module, inputs, metadata, sandbox))
+
+    if not request.runs_as_given:
+        return with_members(_traced(request, take), call.model)
+    with isolated() as sandbox:
+        if isinstance(model, ExportedProgram):
+            inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
+            return read_exported(
+                model, name, lambda m, metadata: take(m, inputs, metadata, sandbox)
+            )
+        module, metadata = sandbox.copy(model), metadata_of_module(model)
+        if _sets_itself_up(model):
+            with contextlib.suppress(Exception):  # the run will say why
+                args, kwargs = sandbox.copy_inputs((call.args, call.kwargs))
+                module(*args, **kwargs)
+        take(module, positional(module, call.args, call.kwargs), metadata, sandbox)
+        program = Program(name, tuple(read_graphs(module, name, metadata)), (name,))
+    return with_members(program, model)
+
+
+def _traced(request: ProfileRequest, run: Run) -> Program:
+    """Use the tracer that was named. A comparison takes the first that gives a whole graph."""
+    reasons = {}
+    for method in _methods(request):
+        try:
+            return method.capture(request.call, request.name, run=run)
+        except Exception as error:
+            reasons[method] = reason(error)
+    raise_capture_error(request.call, request.name, reasons)
+
+
+def _sets_itself_up(model: Any) -> bool:
+    """Whether a call does more than run its graph, as where constants are folded."""
+    kinds = type(model).__mro__
+    own = kinds[1 : kinds.index(fx.GraphModule)] if fx.GraphModule in kinds else ()
+    return any(
+        "__call__" in vars(kind) and "GraphModuleImpl" not in kind.__qualname__ for kind in own
+    )
+
+
+def _methods(request: ProfileRequest) -> list[Method]:
+    if request.backward:
+        return [Method("make_fx", with_backward)]
+    if request.capture != "auto":
+        return [METHODS[request.capture]]
+    return [METHODS[name] for name in _TRACERS if not (request.as_aten and name == "symbolic")]

@@ -1,0 +1,138 @@
+"""Taking all the measurements of a model, in the runs that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from fxdraw.analysis import memory
+from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.attempt import ModelFailed
+from fxdraw.capture.automatic import with_members
+from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.progress import Progress
+from fxdraw.capture.run.method import runs_unwatched
+from fxdraw.errors import CaptureError, InputError, one_line
+from fxdraw.graph.model import Program
+from fxdraw.measure import timing
+from fxdraw.measure.comparison import compare_runs
+from fxdraw.measure.graph_run import GraphRun
+from fxdraw.measure.inspection import inspect
+from fxdraw.measure.recorded_run import RecordedRun, memory_of_model
+from fxdraw.measure.request import ProfileRequest, with_graph
+from fxdraw.measure.visits import Visit, VisitFailed, Visitor
+
+
+class _GraphIsWrong(Exception):
+    """The graph fails where the model does not, so it cannot stand for the model."""
+
+
+def measure(
+    request: ProfileRequest, reference: ProfileRequest | None
+) -> tuple[Program, Measurements]:
+    """Measure the model's own run, unless a graph is given or a tracer is needed."""
+    if reference and request.capture == "run":
+        raise InputError('A comparison with a reference needs graphs: leave out capture="run".')
+    needs_a_tracer = request.capture not in ("auto", "run") or request.backward or reference
+    with Progress() as progress:
+        if needs_a_tracer or request.runs_as_given:
+            try:
+                program, found = _measure_graph(request, reference, progress)
+                return program, _with_memory_of_model(request, found)
+            except (CaptureError, _GraphIsWrong) as error:
+                # Where the model itself fails, its recorded run shows where.
+                if needs_a_tracer and not isinstance(error.__cause__, ModelFailed):
+                    raise CaptureError(str(error)) from None
+        run = RecordedRun(request.call, request.name)
+        found = run.in_terms_of_nodes(_take_measurements(run, lambda: run.program, progress))
+        return with_members(run.program, request.call.model), found
+
+
+def _measure_graph(
+    request: ProfileRequest, reference: ProfileRequest | None, progress: Progress
+) -> tuple[Program, Measurements]:
+    attempts: list[Measurements] = []
+    # Not raised at once, or the next method of capture would be tried for the model.
+    errors_of_reference: list[Exception] = []
+
+    def take(run: GraphRun) -> None:
+        def program() -> Program:
+            run.keep_results(has_failed=False)
+            return run.program()
+
+        found = _take_measurements(run, program, progress, run.has_made_up_values)
+        run.keep_results(has_failed=found.failure is not None)
+        # Tracing a backward pass has already run it.
+        if found.failure and (request.backward or runs_unwatched(request.call)):
+            raise _GraphIsWrong(
+                f"The model runs, but its graph fails at {': '.join(found.failure)}"
+            )
+        attempts.append(found)
+        if reference and not found.has_made_up_values:
+            try:
+                _compare(run, reference, found)
+            except (CaptureError, InputError) as error:
+                errors_of_reference.append(error)
+
+    if reference and reference.runs_as_given:
+        request = replace(request, as_aten=_is_aten(reference.call.model.graph.nodes))
+    program = with_graph(request, take)
+    if errors_of_reference:
+        raise InputError(one_line(errors_of_reference[-1]))
+    return program, attempts[-1]
+
+
+def _with_memory_of_model(request: ProfileRequest, found: Measurements) -> Measurements:
+    is_traced = not (request.runs_as_given or request.backward or found.failure)
+    if is_traced and (own := memory_of_model(request.call, request.name)):
+        found.memory, found.is_memory_of_model = memory.in_terms_of(found.memory, own), True
+    return found
+
+
+def _compare(run: GraphRun, reference: ProfileRequest, found: Measurements) -> None:
+    def take(other: GraphRun) -> None:
+        try:
+            compare_runs(run, other, found)
+        except InputError as error:
+            failures.append(error)
+
+    failures: list[InputError] = []
+    nodes = (node for graph in run.program().graphs for node in graph.nodes)
+    with_graph(replace(reference, as_aten=_is_aten(nodes)), take)
+    if failures:
+        raise failures[0]
+
+
+def _is_aten(nodes: Any) -> bool:
+    return any(str(node.target).startswith(("aten.", "torch.ops.aten.")) for node in nodes)
+
+
+def _take_measurements(
+    run: GraphRun | RecordedRun,
+    read_program: Callable[[], Program],
+    progress: Progress,
+    has_made_up_values: bool = False,
+) -> Measurements:
+    found = inspect(_counted(run.run, progress), run.visits_weights, has_made_up_values)
+    devices = timing.devices_of(read_program())
+    if not found.failure and all(device.type != "meta" for device in devices):
+        progress.total = progress.count * (1 + timing.RUN_COUNT)
+        try:
+            found.time = timing.median_times(_counted(run.run_for_timing, progress), devices)
+        except VisitFailed as failed:
+            found.unmeasured[failed.key] = f"it fails when timed: {one_line(failed.error, 100)}"
+    return found
+
+
+def _counted(run: Callable[[Visitor], None], progress: Progress) -> Callable[[Visitor], None]:
+    """Return the same way to run, which moves the bar."""
+
+    def counted_run(visitor: Visitor) -> None:
+        def counting(visit: Visit, sandbox: Sandbox) -> Any:
+            progress.step()
+            return visitor(visit, sandbox)
+
+        run(counting)
+
+    return counted_run
