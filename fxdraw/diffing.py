@@ -12,10 +12,10 @@ from fxdraw.capturing import draw
 from fxdraw.diff_drawing import Diff as Diff
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputTypeError
-from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
 from fxdraw.recording import Recording
+from fxdraw.support.garbage import collector_paused
 from fxdraw.views.options import ViewOptions
 
 

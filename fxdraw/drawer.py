@@ -12,16 +12,16 @@ from torch.export import ExportedProgram
 from fxdraw.capture.read.nested import find_graphs, has_graph
 from fxdraw.capture.read.reader import GraphReader, lifted_weights
 from fxdraw.capture.read.values import target_name
+from fxdraw.display.notebook import mime_bundle
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.drawer_graph import box_style, full_picture
 from fxdraw.dot.escape import record_label
 from fxdraw.dot.records import node_fields
 from fxdraw.errors import InputTypeError, UnknownNameError, nearest
-from fxdraw.garbage import collector_paused
 from fxdraw.graph.model import Node, Weight
-from fxdraw.notebook import mime_bundle
 from fxdraw.render.limits import check_size
 from fxdraw.style.op_colors import op_color
+from fxdraw.support.garbage import collector_paused
 
 
 @dataclass

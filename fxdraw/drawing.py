@@ -11,26 +11,26 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from typing_extensions import Unpack
 
 from fxdraw.analysis.disclosure import SourceMode, disclosed
+from fxdraw.display.notebook import picture_bundle
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
-from fxdraw.export.viewer.document import Page
-from fxdraw.garbage import collector_paused
+from fxdraw.figures.compose import compose_figure
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import check_program
 from fxdraw.graph.formatting import visible
 from fxdraw.graph.model import Graph, Program
-from fxdraw.lookup import ByName
-from fxdraw.notebook import picture_bundle
 from fxdraw.render.limits import check_size
 from fxdraw.render.request import Settings
 from fxdraw.saveable import Saveable
+from fxdraw.support.garbage import collector_paused
+from fxdraw.support.lookup import ByName
+from fxdraw.viewer.document import Page
 from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
-from fxdraw.views.figure.compose import compose_figure
 from fxdraw.views.options import COLORINGS, View, ViewOptions
 from fxdraw.views.picture import Picture
 

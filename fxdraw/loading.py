@@ -13,7 +13,6 @@ from typing_extensions import Unpack
 from fxdraw.analysis.compiled.history import history_of
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
-from fxdraw.files import nearest_files
 from fxdraw.graph import json_form
 from fxdraw.graph.consistency import DRAW_A_PART
 from fxdraw.graph.history import History
@@ -24,6 +23,7 @@ from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.lines import lines_of
 from fxdraw.readers.text.log import read_lines
 from fxdraw.recording import Recording
+from fxdraw.support.files import nearest_files
 from fxdraw.views.options import ViewOptions
 
 _MAX_COMPLAINTS = 5

@@ -13,9 +13,9 @@ from fxdraw.analysis.profile.report import Report, report_of
 from fxdraw.analysis.profile.table import table
 from fxdraw.drawing import Drawing
 from fxdraw.graph.formatting import visible_lines
-from fxdraw.lookup import ByName
 from fxdraw.measure.request import ProfileRequest
 from fxdraw.measure.running import measure
+from fxdraw.support.lookup import ByName
 from fxdraw.views.options import View, ViewOptions
 
 #: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.

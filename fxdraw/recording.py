@@ -22,15 +22,15 @@ from fxdraw.diff_drawing import Diff
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
-from fxdraw.export.viewer.document import Page
-from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import counted, visible
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Annotation, Break, Graph, Program
-from fxdraw.lookup import ByName
 from fxdraw.render.request import Settings
+from fxdraw.support.lookup import ByName
+from fxdraw.viewer.document import Page
+from fxdraw.viewer.html_file import to_html
 from fxdraw.views.annotations import annotated
 from fxdraw.views.options import View, ViewOptions
 

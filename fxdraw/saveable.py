@@ -10,12 +10,12 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from fxdraw.analysis.disclosure import SOURCE_MODES, SourceMode
+from fxdraw.display.notebook import viewer_bundle
 from fxdraw.errors import InputError, InputTypeError, choose, warn
 from fxdraw.export.output_folder import OutputFolder, safe_stem
 from fxdraw.export.signatures import write_signed
-from fxdraw.files import write_whole
-from fxdraw.notebook import viewer_bundle
 from fxdraw.render.request import Engine, LayoutName, Settings
+from fxdraw.support.files import write_whole
 
 
 class Saveable(abc.ABC):

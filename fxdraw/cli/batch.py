@@ -17,8 +17,8 @@ from fxdraw.cli.destinations import Destination, Target
 from fxdraw.cli.sources import Origin, find_sources
 from fxdraw.cli.terminal import notify
 from fxdraw.errors import FxDrawWarning, one_line
-from fxdraw.files import open_in_viewer
 from fxdraw.render.child import kill_all
+from fxdraw.support.files import open_in_viewer
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from fxdraw.cli.sources import STDIN, Origin
 from fxdraw.cli.terminal import progress
 from fxdraw.drawing import Drawing, with_notes
 from fxdraw.errors import CaptureError, InputError, warn
-from fxdraw.garbage import collector_paused
 from fxdraw.loading import load, read_stream
+from fxdraw.support.garbage import collector_paused
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:

@@ -20,8 +20,8 @@ from fxdraw.cli.checkpoints import NO_GRAPH, holds_tensors, load_model
 from fxdraw.cli.constructors import made_by, missing_arguments, parse_arguments, with_gaps
 from fxdraw.cli.sources import Origin
 from fxdraw.errors import CaptureError, InputError, nearest
-from fxdraw.files import nearest_files
 from fxdraw.hub.models import build
+from fxdraw.support.files import nearest_files
 
 
 @contextlib.contextmanager

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Literal
 
 from fxdraw.errors import InputError, one_line
-from fxdraw.files import nearest_files
 from fxdraw.hub.address import Address, parse_address
 from fxdraw.readers.text.code import BY_FX
 from fxdraw.readers.text.folders import is_of_torch
+from fxdraw.support.files import nearest_files
 
 OriginKind = Literal["code", "hub", "saved", "dot", "pickle"]
 STDIN = "-"

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import pydot
 
+from fxdraw.display.notebook import mime_bundle
 from fxdraw.dot.escape import identifier
 from fxdraw.dot.text import dot_text, with_defaults
-from fxdraw.files import AnyPath, write_whole
-from fxdraw.notebook import mime_bundle
 from fxdraw.render.engines import render
 from fxdraw.render.limits import check_size
 from fxdraw.render.request import Engine, LayoutName, Request, Settings
+from fxdraw.support.files import AnyPath, write_whole
 
 # Kept in obj_dict, the only state that pydot carries through pickle and deepcopy.
 _SETTINGS = "fxdraw_settings"

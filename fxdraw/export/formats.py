@@ -12,13 +12,13 @@ from fxdraw.export.mermaid import to_mermaid
 from fxdraw.export.netron_file import to_netron
 from fxdraw.export.text.listing import to_listing
 from fxdraw.export.text.summary import to_summary
-from fxdraw.export.viewer.document import Page
-from fxdraw.export.viewer.page import to_html
 from fxdraw.graph import json_form
 from fxdraw.graph.model import Program
 from fxdraw.render.engines import render_text
 from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
+from fxdraw.viewer.document import Page
+from fxdraw.viewer.html_file import to_html
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.picture import Picture
 

@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from fxdraw.files import write_whole
+from fxdraw.support.files import write_whole
 
 _WORD = b"fxdraw-checksum"
 #: A signature lies within this many bytes of its file's start or end.

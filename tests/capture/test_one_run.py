@@ -228,7 +228,7 @@ def test_a_slow_run_shows_progress(look, monkeypatch, capsys):
 
 
 def test_a_cycle_does_not_keep_large_activations(monkeypatch):
-    monkeypatch.setattr("fxdraw.garbage._BYTES_BETWEEN_COLLECTIONS", 1)
+    monkeypatch.setattr("fxdraw.support.garbage._BYTES_BETWEEN_COLLECTIONS", 1)
     alive, most = weakref.WeakSet(), queue.SimpleQueue()
 
     def forward(self, x):

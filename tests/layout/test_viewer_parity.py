@@ -13,11 +13,11 @@ import torchvision
 from torch import nn
 
 import fxdraw
+from fxdraw.display.bundle import joined_scripts
 from fxdraw.layout import strands
 from fxdraw.layout.problem import ROOT, Cluster, Problem
 from fxdraw.layout.rows import assign_rows
 from fxdraw.layout.solve import solve
-from fxdraw.web.bundle import joined_scripts
 from tests.support import workloads
 from tests.support.pictures import texts
 from tests.support.svg_geometry import groups, outline
@@ -117,7 +117,7 @@ def layout_from(text):
 @pytest.fixture(scope="module")
 def solve_in_browser(browser):
     with browser.new_page() as page:
-        page.add_script_tag(content=joined_scripts("export/viewer/layout/solve.js"))
+        page.add_script_tag(content=joined_scripts("viewer/page/layout/solve.js"))
 
         def run(problem):
             return layout_from(page.evaluate(SOLVE, as_javascript(dataclasses.asdict(problem))))

@@ -29,11 +29,11 @@ from fxdraw.capture.run.tape import Observer
 from fxdraw.capture.run.watching import Watcher, failure_behind, whole_ops
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
-from fxdraw.garbage import CollectorOfLargeGarbage, collector_paused
 from fxdraw.graph.model import ASSUMED, Graph, Program, reached_from
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
 from fxdraw.render import limits
+from fxdraw.support.garbage import CollectorOfLargeGarbage, collector_paused
 
 _MAX_PLACES = 3
 _WITHOUT_GRADIENTS = "It ran under no_grad, since it fails with gradients on."

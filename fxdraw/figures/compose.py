@@ -1,0 +1,185 @@
+"""The figure: the overview, and as many panels as fit a page, the most important first."""
+
+from __future__ import annotations
+
+import string
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from fxdraw.analysis.metrics import metric_of
+from fxdraw.figures import page
+from fxdraw.figures.continuing import split
+from fxdraw.figures.omissions import Omission
+from fxdraw.figures.outline import Outline
+from fxdraw.figures.panel_picture import PanelPictures
+from fxdraw.figures.panels import Panel, share_panels
+from fxdraw.views.blocks import Block, blocks_in, nodes_in
+from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.hidden import Hidden
+from fxdraw.views.picture import Picture
+from fxdraw.views.size_estimate import Size
+from fxdraw.views.view_graph import Enclosure
+
+#: A panel with less of the model than this is shown only if the figure stays on the small page.
+_IMPORTANT = 0.04
+_CAPTION_WIDTH = 110
+#: What the compact view has put away already, in the caption's few words.
+_HIDDEN = {
+    Hidden.NO_OP: Omission.RESHAPE.value,
+    Hidden.EMPTY_JOIN: Omission.RESHAPE.value,
+    Hidden.NO_DROPOUT: Omission.IDLE.value,
+    Hidden.ASSERTION: "assertions",
+    Hidden.OUTSIDE_FOCUS: "what is outside the focus",
+    Hidden.FAR_AWAY: "what is further away",
+}
+
+
+def compose_figure(tree: BoxTree) -> Picture:
+    figure = _Figure(tree)
+    figure.choose_panels()
+    return figure.picture()
+
+
+class _Figure:
+    def __init__(self, tree: BoxTree) -> None:
+        self._tree, self._view = tree, tree.view
+        self._outline = Outline(tree, tree.collapsed | tree.expanded | tree.focused)
+        self._pictures = PanelPictures(tree, self._outline)
+        focused = [block for block in blocks_in(tree.root) if block.enclosure.path in tree.focused]
+        roots = [self._outline.panel_of(block) for block in focused]
+        self._has_overview = not roots
+        #: With how many panels lie on the way to each.
+        self._levels = dict.fromkeys(roots or share_panels([self._outline.overview()]), 0)
+        self._roots = list(self._levels)
+        self._sizes: dict[Panel, list[Size]] = {}
+        self._is_continued = False
+        if self._overview_is_too_tall():
+            self._is_continued = True
+            self._sizes.clear()
+
+    def _overview_is_too_tall(self) -> bool:
+        if not self._has_overview:
+            return False
+        (size,) = self._sizes_of(self._roots[0])
+        return size.height > self._turned(page.TALLEST).height
+
+    def choose_panels(self) -> None:
+        refused: set[Panel] = set()
+        while True:
+            within = {new: old for old in reversed(self._levels) for new in _panels_in(old)}
+            candidates = [new for new in within if new not in self._levels and new not in refused]
+            if not candidates:
+                return
+            panel = max(candidates, key=lambda each: (self._is_asked_for(each), self._share(each)))
+            level = self._levels[within[panel]] + 1
+            if self._is_asked_for(panel) or self._has_room(panel, level):
+                self._levels[panel] = level
+            else:
+                refused.add(panel)
+
+    def _blocks(self, panel: Panel) -> list[Block]:
+        return [instance.sketch.block for instance in panel.instances]
+
+    def _share(self, panel: Panel) -> float:
+        return sum(map(self._outline.importance.of_block, self._blocks(panel)))
+
+    def _is_asked_for(self, panel: Panel) -> bool:
+        """To show a module that `expand` names, those around it need panels too."""
+        if not self._tree.expanded:
+            return False
+        nodes = (node for block in self._blocks(panel) for node in nodes_in(block.children))
+        inner = {e.path for node in nodes for e in (*node.place, node.module) if e}
+        around = {e.path for b in self._blocks(panel) for e in _around(b)}
+        return not self._tree.expanded.isdisjoint(inner - around)
+
+    def _has_room(self, panel: Panel, level: int) -> bool:
+        depth = self._view.depth
+        if any(block.enclosure.path in self._tree.collapsed for block in self._blocks(panel)):
+            return False
+        if depth != "auto":
+            return depth is None or level <= int(depth)
+        panels = self._reading_order([*self._levels, panel])
+        sizes = [size for each in panels for size in self._sizes_of(each)]
+        paper = page.LARGE_PAGE if self._share(panel) >= _IMPORTANT else page.SMALL_PAGE
+        return page.columns_on(self._turned(paper), sizes) is not None
+
+    def _turned(self, paper: Size) -> Size:
+        return Size(paper.height, paper.width) if self._view.direction == "LR" else paper
+
+    def _sizes_of(self, panel: Panel) -> list[Size]:
+        """With a letter in each block, whether or not it gets one."""
+        if panel not in self._sizes:
+            letters = dict.fromkeys(_panels_in(panel), "A")
+            if not (self._has_overview and panel is self._roots[0]):
+                letters[panel] = "A"
+            sideways = self._view.direction == "LR"
+            pictures = self._pictures_of(panel, letters)
+            self._sizes[panel] = [page.size_of(each, sideways=sideways) for each in pictures]
+        return self._sizes[panel]
+
+    def _pictures_of(self, panel: Panel, letters: Mapping[Panel, str]) -> list[Picture]:
+        picture = self._pictures.picture(panel, letters)
+        return split(picture) if self._is_continued and panel is self._roots[0] else [picture]
+
+    def _reading_order(self, panels: list[Panel]) -> list[Panel]:
+        """Each panel follows the one that first refers to it."""
+        order: dict[Panel, None] = {}
+        waiting = self._roots[::-1]
+        while waiting:
+            panel = waiting.pop()
+            if panel in panels and panel not in order:
+                order[panel] = None
+                waiting += reversed(list(_panels_in(panel)))
+        return list(order)
+
+    def picture(self) -> Picture:
+        panels = self._reading_order(list(self._levels))
+        lettered = panels[1:] if self._has_overview else panels
+        letters = {panel: _letter(number) for number, panel in enumerate(lettered)}
+        sizes = [size for panel in panels for size in self._sizes_of(panel)]
+        pictures = [picture for panel in panels for picture in self._pictures_of(panel, letters)]
+        papers = (self._turned(paper) for paper in (page.SMALL_PAGE, page.LARGE_PAGE))
+        columns = next(filter(None, (page.columns_on(paper, sizes) for paper in papers)), None)
+        tree = self._tree
+        metric = metric_of(tree.program, tree.view.color)
+        whole = Picture(tree.name, [], [], [], {}, self._caption(), metric, tree.summary)
+        for picture, column in zip(pictures, columns or page.columns_at_any_size(sizes)):
+            whole.boxes.extend(picture.boxes)
+            whole.frames.extend([replace(picture.frames[0], column=column), *picture.frames[1:]])
+            whole.links.extend(picture.links)
+        if any(panel not in letters for shown in panels for panel in _panels_in(shown)):
+            whole.caption.insert(
+                0, "A bold box without a letter is a block that has no panel here."
+            )
+        if len(pictures) == 1 and not letters:  # the overview needs no title
+            whole.frames[0] = replace(whole.frames[0], title="")
+        return whole
+
+    def _caption(self) -> list[str]:
+        omissions = self._outline.omissions
+        found = {reason.value for reason in omissions.reasons.values()}
+        found |= {_HIDDEN[reason] for _, reason in self._tree.hidden if reason in _HIDDEN}
+        known = dict.fromkeys([*(reason.value for reason in Omission), *_HIDDEN.values()])
+        left_out = [text for text in known if text and text in found]
+        left_out += [f"the output {node.title or node.name}" for node in omissions.side_outputs]
+        if not self._has_overview:
+            left_out.append(_HIDDEN[Hidden.OUTSIDE_FOCUS])
+        sentences = [f"Not shown: {'; '.join(left_out)}."] if left_out else []
+        sentences += self._tree.program.notes
+        return [line for text in sentences for line in textwrap.wrap(text, _CAPTION_WIDTH)]
+
+
+def _panels_in(panel: Panel) -> Iterator[Panel]:
+    return (part.token for part in panel.sketch.parts if isinstance(part.token, Panel))
+
+
+def _around(block: Block) -> tuple[Enclosure, ...]:
+    place = next(nodes_in(block.children)).place
+    return place[: place.index(block.enclosure)] if block.enclosure in place else ()
+
+
+def _letter(number: int) -> str:
+    """A to Z, then AA."""
+    first, last = divmod(number, len(string.ascii_uppercase))
+    return (_letter(first - 1) if first else "") + string.ascii_uppercase[last]

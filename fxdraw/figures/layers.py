@@ -1,0 +1,195 @@
+"""What a figure says of one layer or op: a few words, and the sizes that matter."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from fxdraw.figures.omissions import reshapes_a_weight
+from fxdraw.figures.wires import tensors_of
+from fxdraw.graph.formatting import shape_text
+from fxdraw.graph.model import Node, Size, Tensor, Weight
+from fxdraw.graph.ops import Trait, argument, op_name, short_class
+from fxdraw.graph.parameters import element_count, is_learned
+from fxdraw.graph.values import Group, Value
+from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
+from fxdraw.views.box_text import arguments_of
+from fxdraw.views.families import family_of, family_of_class
+from fxdraw.views.view_graph import Enclosure, ViewNode
+
+#: A circle cannot tell its operands apart, so only ops that commute get one.
+SIGNS = {"add": "+", "mul": "×"}
+_NEEDLESS_ENDING = re.compile(r"Activation$|(?<=Norm)\dd$")
+_PLAIN_WORDS = {"getitem": "index"}
+_DIMENSIONS = re.compile(r"(\d)d", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layer:
+    title: str
+    family: str
+    #: Such as "3×3, stride 2".
+    window: str = ""
+    #: The features or channels that go in and come out.
+    features: tuple[Size, Size] | None = None
+    #: What else tells it from its likes, whatever its sizes: "pointwise", "depthwise" or its name.
+    variant: str = ""
+    note: str = ""
+    #: That of its result or its weight, where `features` cannot say it.
+    shape: str = ""
+    #: The layer whose weight it shares.
+    tied_to: str = ""
+    #: Its family, too, is that of the norms.
+    is_dropout: bool = False
+
+    @property
+    def category(self) -> str:
+        """Layers of one category can stand for each other in a panel, as two activations can."""
+        if self.is_dropout:
+            return "dropout"
+        return self.family if self.family in ("norm", "activation") else self.title
+
+
+def describe(child: Child) -> Layer:
+    """A block counts as one layer here, as a norm that is written out in ops does."""
+    nodes = [node for node in nodes_in([child]) if node.kind == "op"]
+    main = next((node for node in nodes if node.is_heavy), nodes[0])
+    enclosure = enclosure_of(child)
+    family, title = _family(child, nodes, main), _title(enclosure, main)
+    weights = [weight for node in nodes for weight in _weights_of(node)]
+    largest = max(weights, key=lambda w: (_rank(w.tensor), element_count(w.tensor)), default=None)
+    if family == "linear" and largest and _rank(largest.tensor) > 1:
+        layer = _with_weight(title, _own_name(enclosure, largest), main, largest.tensor)
+        is_tied = largest.key != largest.path and largest.key.endswith(".weight")
+        return replace(layer, tied_to=largest.key.split(".")[-2]) if is_tied else layer
+    if family == "attention" and enclosure is None:
+        return _attention(title, main)
+    if enclosure is None and weights and reshapes_a_weight(main):
+        return Layer(weights[0].name, "weight", shape=shape_text(weights[0].tensor))
+    note = _note(main, weights) if enclosure is None else ""
+    is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)
+    window = _window(main.fx_nodes[0], None)
+    return Layer(title, family or "module", window, note=note, is_dropout=is_dropout)
+
+
+def _family(child: Child, nodes: list[ViewNode], main: ViewNode) -> str:
+    """Empty for a block that is no layer, and whose class tells nothing."""
+    has_weights = any(is_learned(row.weight) for node in nodes for row in node.weights)
+    if not isinstance(child, Block) or (main.is_heavy and has_weights):
+        return family_of(main.fx_nodes[0])
+    if child.enclosure.kind != "module":
+        return ""
+    return family_of_class(child.enclosure.title).replace("other", "")
+
+
+def _title(enclosure: Enclosure | None, main: ViewNode) -> str:
+    title = (enclosure and short_class(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
+    return _PLAIN_WORDS.get(title) or _NEEDLESS_ENDING.sub("", title) or title
+
+
+def _weights_of(node: ViewNode) -> list[Weight]:
+    """With those that are only reshaped on their way to it."""
+    holders = [node, *filter(reshapes_a_weight, node.sources)]
+    return [row.weight for each in holders for row in each.weights if is_learned(row.weight)]
+
+
+def sign_of(child: Child) -> str:
+    """Such as "+", for a plain sum or product of two results."""
+    if (
+        isinstance(child, Block)
+        or child.kind != "op"
+        or child.module
+        or child.weights
+        or _weights_of(child)
+    ):
+        return ""
+    if len({edge.operand for edge in child.inputs}) != 2 or arguments_of(child) or child.notes:
+        return ""
+    name = op_name(child.fx_nodes[0]).strip("_")
+    return SIGNS.get(name) or (SIGNS.get(name[1:], "") if name.startswith("i") else "")
+
+
+def _rank(tensor: Tensor) -> int:
+    return len(tensor.shape or ())
+
+
+def _own_name(enclosure: Enclosure | None, weight: Weight) -> str:
+    """Empty for a bare index. An adapter's "lora_A.default" is "lora_A"."""
+    path = enclosure.path if enclosure else weight.path.removesuffix(".weight")
+    name = path.removesuffix(".default").rpartition(".")[2]
+    return "" if name.isdecimal() else name
+
+
+def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer:
+    op, shape = node.fx_nodes[0], weight.shape or ()
+    before = tensors_of(node.inputs[0].source, node.inputs[0].part) if node.inputs else []
+    after = tensors_of(node)
+    if "conv" in op_name(op).lower() and len(shape) > 2:
+        axis = 1 - len(shape)  # of the channels, from the end
+        channels = _features(before, after, axis) or (shape[1], shape[0])
+        groups = "".join(_setting(op, "groups")[:1]) or "1"
+        is_depthwise = groups != "1" and groups == str(channels[0])
+        variant = "depthwise" if is_depthwise else "pointwise" if set(shape[2:]) == {1} else ""
+        note = "depthwise" if is_depthwise else "" if groups == "1" else f"{groups} groups"
+        return Layer(title, "linear", _window(op, shape[2:]), channels, variant, note)
+    if "embedding" in op_name(op).lower() and len(shape) == 2:
+        heading, note = (name, "") if "emb" in name else (title, name)
+        return Layer(heading, "linear", "", (shape[0], shape[1]), name, note=note)
+    features = _features(before, after, -1)
+    if re.search("lstm|gru|rnn", op_name(op).lower()):
+        return Layer(title, "linear", features=features, variant=name)
+    if len(shape) != 2:
+        return Layer(name or title, "linear", variant=name, shape=shape_text(weight))
+    # The weight may be stored transposed, or stand on the left of the product.
+    if features != (shape[0], shape[1]):
+        features = shape[1], shape[0]
+    return Layer(name or title, "linear", features=features, variant=name)
+
+
+def _attention(title: str, node: ViewNode) -> Layer:
+    """The shape of its result tells the heads."""
+    causal = "causal" if argument(node.fx_nodes[0], "is_causal") == "True" else ""
+    shape = "".join(shape_text(tensor) for tensor in tensors_of(node)[:1] if tensor.shape)
+    return Layer(title, "attention", variant=causal, note=causal, shape=shape)
+
+
+def _features(before: list[Tensor], after: list[Tensor], axis: int) -> tuple[Size, Size] | None:
+    shapes = [tensors[0].shape or () for tensors in (before, after) if tensors]
+    if len(shapes) < 2 or min(map(len, shapes)) < -axis:
+        return None
+    return shapes[0][axis], shapes[1][axis]
+
+
+def _window(op: Node, kernel: tuple[Size, ...] | None) -> str:
+    """Such as "3×3, stride 2", for a convolution or a pooling."""
+    sizes = list(map(str, kernel)) if kernel else _setting(op, "kernel_size")
+    if len(sizes) == 1 and not kernel and (found := _DIMENSIONS.search(op_name(op))):
+        sizes *= int(found[1])
+    if not sizes:
+        return ""
+    texts = ["×".join(sizes) if len(sizes) > 1 else f"kernel {sizes[0]}"]
+    for name in "stride", "dilation":
+        steps = _setting(op, name)
+        if name == "stride" and not steps and not kernel:  # a pooling's default
+            steps = sizes
+        if set(steps) - {"1"}:
+            texts.append(f"{name} {steps[0] if len(set(steps)) == 1 else '×'.join(steps)}")
+    return ", ".join(texts)
+
+
+def _setting(op: Node, name: str) -> list[str]:
+    value: Value | None = argument(op, name)
+    if op.module:
+        value = dict((*op.module.constants, *op.module.options)).get(name)
+    items = value.items if isinstance(value, Group) else (value,)
+    return [item for item in items if isinstance(item, str) and item.isdecimal()]
+
+
+def _note(node: ViewNode, weights: list[Weight]) -> str:
+    """What else goes into an op: a weight or a constant operand."""
+    op = node.fx_nodes[0]
+    if names := [weight.name for weight in weights or (row.weight for row in node.weights)]:
+        return ", ".join(dict.fromkeys(names[:2]))
+    if family_of(op) != "arithmetic":
+        return ""
+    return "".join(arguments_of(node)[:1]) or ("a mask or constant" if sign_of(node) else "")

@@ -1,0 +1,106 @@
+"""Making one part of several: a chain of layers, a run of like blocks, a repeat of one thing."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from fxdraw.figures.layers import Layer
+from fxdraw.figures.sketches import Part, Sketch
+from fxdraw.figures.wires import tensors_of
+from fxdraw.views.blocks import Child, enclosure_of, nodes_in
+
+#: In a chain, each layer comes later in this order than the one before.
+_CHAIN_ORDER = {"linear": 0, "norm": 1, "activation": 2}
+_NUMBERING = re.compile(r"\d+[a-z]?$")
+
+
+def join_chains(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part]:
+    """Convolution, norm and activation are one part, where nothing enters or leaves between."""
+    outs = Counter(tail for tail, _ in sketch.wires)
+    ins = Counter(head for _, head in sketch.wires)
+    follows = {head: tail for tail, head in sketch.wires if outs[tail] == 1 and ins[head] == 1}
+    chains: dict[Part, Part] = {}
+    parts = []
+    for part in sketch.inner_parts:
+        chain = chains.get(follows[part]) if part in follows else None
+        if chain and _continues(chain, part, describe):
+            chain.children = [*chain.children, *part.children]
+            chain.chain_length, chain.token = chain.chain_length + 1, (chain.token, part.token)
+        else:
+            chain = replace(part)
+            parts.append(chain)
+        chains[part] = chain
+    return parts
+
+
+def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> bool:
+    if not (chain.kind == part.kind == "layers" and chain.frames == part.frames):
+        return False
+    layers = [describe(each.children[-1]) for each in (chain, part)]
+    before, after = (None if each.is_dropout else _CHAIN_ORDER.get(each.family) for each in layers)
+    is_single = chain.count == part.count == 1
+    return is_single and before is not None and after is not None and before < after
+
+
+def join_runs(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part]:
+    """Like parts that follow each other in one container, and give the same shapes, are one."""
+    runs: list[list[Part]] = []
+    for part in sketch.inner_parts:
+        last = runs[-1][-1] if runs else None
+        if last and (last, part) in sketch.wires and _is_more_of(last, part, describe):
+            runs[-1].append(part)
+        else:
+            runs.append([part])
+    parts = []
+    for run in runs:
+        children = [child for part in run for child in part.children]
+        is_dense = len(run) > 2 and all(
+            pair in sketch.wires for pair in itertools.combinations(run, 2)
+        )
+        parts.append(replace(run[0], children=children, is_dense=is_dense or run[0].is_dense))
+    return parts
+
+
+def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> bool:
+    if part.kind not in ("block", "layers") or last.repeats or part.repeats:
+        return False
+    if (last.token, last.frames) != (part.token, part.frames):
+        return False
+    if part.kind == "layers":
+        labels = [[_label(describe(child)) for child in each.children] for each in (last, part)]
+        if labels[0] != labels[1]:
+            return False
+    return _family_name(last) == _family_name(part) != "?" and _shapes(last) == _shapes(part)
+
+
+def _label(layer: Layer) -> tuple[str, ...]:
+    return layer.title, layer.window, layer.note
+
+
+def _family_name(part: Part) -> str:
+    """Its path without its own number. An encoder and a decoder are no run."""
+    enclosure = enclosure_of(part.children[0])
+    if enclosure is None or enclosure.kind != "module":
+        return "?"
+    container, _, name = enclosure.path.rpartition(".")
+    return f"{container}.{_NUMBERING.sub('', name)}"
+
+
+def _shapes(part: Part) -> list[object]:
+    *_, last = nodes_in(part.children[-1:])
+    return [tensor.shape for tensor in tensors_of(last)]
+
+
+def count_lone_repeats(parts: list[Part]) -> list[Part]:
+    """A frame around just one part becomes that part's count."""
+    population = Counter(frame for part in parts for frame in part.frames)
+    counted = []
+    for part in parts:
+        lone = tuple(frame for frame in part.frames if population[frame] == 1)
+        frames = part.frames[: len(part.frames) - len(lone)]
+        counted.append(replace(part, frames=frames, repeats=(*lone, *part.repeats)))
+    return counted

@@ -1,0 +1,143 @@
+"""Which blocks of a class share a panel: those that are its fullest block, less a few parts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from fxdraw.figures.sketches import Part, Sketch, copy_count
+from fxdraw.views.blocks import enclosure_of
+
+#: A block may lack this many of the panel's parts, or a third of them if that is more.
+_MAY_LACK = 2
+
+
+@dataclass
+class Instance:
+    sketch: Sketch
+    #: For each part of the panel that it has, its own.
+    parts: dict[Part, Part]
+
+    def has_wire(self, tail: Part, head: Part) -> bool:
+        return (self.parts.get(tail), self.parts.get(head)) in self.sketch.wires
+
+
+@dataclass(eq=False)
+class Panel:
+    #: That of the block whose parts and sizes it shows, with the inputs of the others too.
+    sketch: Sketch
+    instances: list[Instance] = field(default_factory=list)
+
+
+def share_panels(sketches: Iterable[Sketch]) -> list[Panel]:
+    panels: list[Panel] = []
+    for sketch in sorted(
+        sketches, key=lambda s: (-len(s.inner_parts), -len(s.parts), -len(s.wires))
+    ):
+        for panel in panels:
+            if (parts := _match(panel.sketch, sketch)) is not None:
+                _add_inputs(panel.sketch, sketch, parts)
+                panel.instances.append(Instance(sketch, parts))
+                break
+        else:
+            own = Sketch(sketch.block, sketch.parts[:], dict(sketch.wires))
+            panels.append(Panel(own, [Instance(sketch, {part: part for part in sketch.parts})]))
+    return panels
+
+
+def _add_inputs(full: Sketch, other: Sketch, parts: dict[Part, Part]) -> None:
+    """The first block of a stack may make what the others get as an input, such as a bias."""
+    in_full = {own: like for like, own in parts.items()}
+    for port in other.parts:
+        if port not in in_full:
+            full.parts.insert(sum(part.kind == "in" for part in full.parts), port)
+            parts[port] = port
+            for (tail, head), wire in other.wires.items():
+                if tail is port:
+                    full.wires[port, in_full[head]] = wire
+
+
+def _signature(part: Part) -> Hashable:
+    count = part.count if part.kind in ("block", "layers") else 1
+    return part.token, count, tuple(map(copy_count, part.frames))
+
+
+def _match(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
+    """For each part of `full` that the other has, the other's. None if they differ more."""
+    size = len(full.inner_parts)
+    if size - len(other.inner_parts) > max(_MAY_LACK, size // 3):
+        return None
+    # Names tell like parts apart, but those of a Sequential shift where one is missing.
+    for by_name in True, False:
+        in_full = _match_inner_parts(full, other, by_name=by_name)
+        if in_full is not None and _match_ports_and_wires(full, other, in_full):
+            return {like: part for part, like in in_full.items()}
+    return None
+
+
+def _match_ports_and_wires(full: Sketch, other: Sketch, in_full: dict[Part, Part]) -> bool:
+    """Adds the ports to `in_full`, and tells whether `full` then has all of the other's wires."""
+    ports = {part.token: part for part in full.parts if part.kind == "in"}
+    inputs = [part for part in other.parts if part.kind == "in"]
+    in_full |= {part: ports[part.token] for part in inputs if part.token in ports}
+    # One input may be new, if it is beside all those that the panel has.
+    if any(part not in in_full for part in inputs) and len(inputs) != len(ports) + 1:
+        return False
+    absent = set(full.parts) - set(in_full.values())
+    # Such as cross-attention: a block with an input of its own is more than a detail.
+    if any(t.kind == "in" and h.kind == "block" and {t, h} <= absent for t, h in full.wires):
+        return False
+    successors = _successors(full, absent)
+    _match_outputs(full, other, in_full, successors)
+    wires = ((tail, head) for tail, head in other.wires if tail in in_full)
+    return all(in_full[head] in successors[in_full[tail]] for tail, head in wires)
+
+
+def _match_outputs(
+    full: Sketch, other: Sketch, in_full: dict[Part, Part], successors: dict[Part, set[Part]]
+) -> None:
+    """Adds them to `in_full`. One without a like stands for itself, and so matches no wire."""
+    for part in other.parts:
+        if part.kind == "out":
+            tails = [
+                in_full[tail] for tail, head in other.wires if head is part and tail in in_full
+            ]
+            free = (out for out in full.parts if out.kind == "out" and out not in in_full.values())
+            in_full[part] = next(
+                (out for out in free if all(out in successors[t] for t in tails)), part
+            )
+
+
+def _match_inner_parts(full: Sketch, other: Sketch, *, by_name: bool) -> dict[Part, Part] | None:
+    """For each of the other's parts, the first like it in `full` after that of the one before."""
+
+    def key(part: Part, sketch: Sketch) -> Hashable:
+        enclosure = enclosure_of(part.children[0]) if by_name else None
+        return _signature(part), enclosure and enclosure.path.removeprefix(
+            sketch.block.enclosure.path
+        )
+
+    candidates = iter(full.inner_parts)
+    in_full = {}
+    for part in other.inner_parts:
+        wanted = key(part, other)
+        like = next((each for each in candidates if key(each, full) == wanted), None)
+        if like is None:
+            return None
+        in_full[part] = like
+    return in_full
+
+
+def _successors(sketch: Sketch, absent: set[Part]) -> dict[Part, set[Part]]:
+    """For each part, those that it leads to directly, or through absent parts alone."""
+    heads = defaultdict(list)
+    for tail, head in sketch.wires:
+        heads[tail].append(head)
+    successors = {}
+    for part in sketch.parts:
+        reached = list(heads[part])
+        for each in reached:
+            reached += [head for head in heads[each] if each in absent and head not in reached]
+        successors[part] = set(reached)
+    return successors

@@ -1,0 +1,36 @@
+"""The viewer's file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from fxdraw.display.bundle import bundled_page
+from fxdraw.graph.formatting import visible
+from fxdraw.render.request import Settings
+from fxdraw.support.garbage import collector_paused
+from fxdraw.viewer.document import Page, to_document
+from fxdraw.viewer.listings import Listings
+
+
+@collector_paused()
+def to_html(pages: Sequence[Page], settings: Settings) -> bytes:
+    """With several, the file lists them and shows one at a time. One alone also gets its figure."""
+    listings = Listings()
+    contents = [
+        {"name": page.tree.name, "compilations": sorted(set(page.compilations.values()))}
+        for page in pages
+    ]
+    blocks: dict[str, Any] = {"pages": contents}
+    for number, page in enumerate(pages):
+        is_whole_model = len(pages) == 1 and page.only is None
+        has_figure = is_whole_model or page.tree.view.detail == "figure"
+        document = to_document(page, listings, settings if has_figure else None)
+        blocks |= {f"{number}-{name}": block for name, block in document.items()}
+    return bundled_page(
+        "viewer/page/page.html",
+        script="viewer/page/main.js",
+        styles=["display/base.css", "viewer/page/style.css"],
+        title=visible(pages[0].tree.name),
+        blocks={**blocks, "all-listings": listings.listings},
+    ).encode()

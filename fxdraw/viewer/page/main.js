@@ -1,0 +1,66 @@
+// The viewer starts here. A control changes the state in store.js, view.js works out what follows
+// from it, and the functions below draw each part of the page from those two.
+
+import { byId } from "../../display/dom.js";
+import { listenForGestures } from "../../display/gestures.js";
+import { followAddress } from "./address.js";
+import { drawCanvas, followCamera, listenForClicks } from "./canvas.js";
+import { checkedState } from "./checking.js";
+import { drawCode } from "./code.js";
+import { listenForCommands } from "./controls.js";
+import { dataOf } from "./data.js";
+import { drawCrumbs, drawHeader, showNotice } from "./header.js";
+import { drawLegend } from "./legend.js";
+import { atTarget } from "./moves.js";
+import { drawPanel } from "./panel.js";
+import { listenForSearch } from "./search.js";
+import { drawSidebar } from "./sidebar.js";
+import { moveCamera, painters, restore } from "./store.js";
+import { nodeNamed } from "./view.js";
+
+/** @import { State } from "./state.js" */
+
+painters.aroundCanvas = () => {
+  drawHeader();
+  drawLegend();
+  drawPanel();
+  drawCode();
+  drawSidebar();
+};
+painters.canvas = () => {
+  drawCanvas();
+  drawCrumbs();
+};
+painters.afterJump = drawHeader;
+painters.afterMotion = () => {
+  followCamera();
+  drawCrumbs();
+};
+
+/**
+ * A short address, such as "#node=mul", leaves it to the page to open what is around the node.
+ * Without any, a drawing with a fault opens on that.
+ * @param {State} given @param {string} address
+ */
+function completed(given, address) {
+  const { findings, isFigure } = dataOf(given.page);
+  if (!address && findings[0]?.kind === "fault" && !isFigure) return atTarget(given, findings[0]);
+  if (given.camera || given.graphCamera || !(given.node || given.box)) return given;
+  const target = given.box ? { box: given.box } : { node: nodeNamed(given.page, given.node) };
+  return { ...atTarget(given, target), line: given.line };
+}
+
+followAddress((address) => {
+  const { state: given, unknown } = checkedState(address);
+  showNotice(unknown);
+  restore(completed(given, address));
+});
+listenForGestures(moveCamera);
+listenForClicks();
+listenForCommands();
+listenForSearch();
+byId("legend").toggleAttribute(
+  "open",
+  !matchMedia("(min-width: 1px) and (max-width: 800px)").matches,
+);
+new ResizeObserver(() => painters.afterMotion()).observe(byId("stage"));

@@ -1,0 +1,89 @@
+// The tree of modules, with their parameters and their values under the present colouring.
+
+import { button, html } from "../../display/dom.js";
+import { data } from "./data.js";
+import { goTo, select } from "./moves.js";
+import { state, view } from "./store.js";
+import { remembered } from "./view.js";
+
+/** The selected module is open, with those around it. So is the model's only child. */
+export function outlineRows() {
+  if (!data.modules.length) return [html("p", {}, ["This graph names no modules."])];
+  const children = remembered("outline", [state.page], childrenByPath);
+  const selected = state.row || (data.modules[selectedModule() ?? -1]?.path ?? "");
+  const { name, annotation } = view.coloring;
+  const titles = ["", "parameters", ...(annotation === undefined ? [] : [name])];
+  const rows = [
+    html(
+      "div",
+      { class: "module" },
+      titles.map((text) => html("small", {}, [text])),
+    ),
+  ];
+  /** @param {string} parent @param {number} depth */
+  function addRows(parent, depth) {
+    const modules = children.get(parent) ?? [];
+    for (const module of modules) {
+      const { path } = data.modules[module];
+      const inner = children.has(path);
+      const isAlone = modules.filter((each) => children.has(data.modules[each].path)).length === 1;
+      const isOpen = inner && (`${selected}.`.startsWith(`${path}.`) || (isAlone && depth === 0));
+      rows.push(moduleRow(module, depth, inner ? (isOpen ? "▾" : "▸") : "", path === selected));
+      if (isOpen) addRows(path, depth + 1);
+    }
+  }
+  addRows("", 0);
+  return rows;
+}
+
+function selectedModule() {
+  const { tree, entry, node } = view;
+  const own = node === undefined ? undefined : data.nodes[node].module;
+  const path = entry === undefined ? [] : [...tree.ancestors(entry), entry];
+  return own ?? path.map((index) => tree.entries[index].module).findLast((m) => m !== undefined);
+}
+
+function childrenByPath() {
+  /** @type {Map<string, number[]>} */
+  const children = new Map();
+  data.modules.forEach(({ path }, module) => {
+    const parent = parentOf(path);
+    if (!children.has(parent)) children.set(parent, []);
+    children.get(parent)?.push(module);
+  });
+  return children;
+}
+
+/** @param {number} module @param {number} depth @param {string} mark @param {boolean} isSelected */
+function moduleRow(module, depth, mark, isSelected) {
+  const { path, kind, parameters = "", values } = data.modules[module];
+  const name = html("span", {}, [
+    html("i", {}, [mark]),
+    `${path.split(".").at(-1)} `,
+    html("small", {}, [kind]),
+  ]);
+  name.style.paddingLeft = `${10 * depth}px`;
+  const { annotation } = view.coloring;
+  const texts = annotation === undefined ? [parameters] : [parameters, values?.[annotation] ?? ""];
+  const cells = [name, ...texts.map((text) => html("span", { title: text }, [text]))];
+  const attributes = {
+    class: "module",
+    title: `${path} ${kind}`,
+    "aria-current": isSelected,
+    "data-key": path,
+  };
+  const run = () => (isSelected && mark === "▾" ? closeRow(path) : goTo({ module }));
+  return button(cells, run, attributes);
+}
+
+/** A row is open while the selection is in it, so that moves to its parent. @param {string} path */
+function closeRow(path) {
+  const module = data.modules.findIndex((each) => each.path === parentOf(path));
+  if (module < 0) select(undefined);
+  else goTo({ module });
+}
+
+/** @param {string} path */
+function parentOf(path) {
+  return path.slice(0, Math.max(path.lastIndexOf("."), 0));
+}

@@ -1,0 +1,105 @@
+// The search box and its list of hits.
+
+import { byId, html } from "../../display/dom.js";
+import { atSelection } from "./aims.js";
+import { data, pages } from "./data.js";
+import { atTarget } from "./moves.js";
+import { ranked, searchable } from "./ranking.js";
+import { change, jump, state, view } from "./store.js";
+import { remembered } from "./view.js";
+
+/** @import { Hit } from "./ranking.js" */
+/** @import { State } from "./state.js" */
+
+const MAX_LISTED = 100;
+const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+const hitList = byId("hits");
+/** @type {Hit[]} */
+let hits = [];
+/** The hit that shows, or -1. */
+let currentHit = -1;
+/** @type {State | null} Where stepping through these hits began. Each step starts from there. */
+let stateBeforeHits = null;
+/** What `hits` are for. */
+let searched = "";
+
+export function focusSearch() {
+  searchBox.focus();
+  searchBox.select();
+}
+
+function findHits() {
+  const query = searchBox.value.trim();
+  const isRegex = byId("regex").getAttribute("aria-pressed") === "true";
+  const wanted = JSON.stringify([query, isRegex, state.page, state.whole]);
+  hitList.hidden = !query;
+  if (wanted === searched) return;
+  [searched, hits, currentHit, stateBeforeHits] = [wanted, [], -1, null];
+  let summary;
+  try {
+    const all = () => searchable(data, view.tree.entries);
+    if (query) hits = ranked(remembered("search", [state.page, state.whole], all), query, isRegex);
+    summary = `${hits.length.toLocaleString("en")} found`;
+    if (pages.length > 1) summary += " in this graph";
+    if (hits.length > MAX_LISTED) summary += `, ${MAX_LISTED} listed`;
+  } catch (error) {
+    summary = `Invalid regular expression: ${/** @type {Error} */ (error).message.split(": ").at(-1)}`;
+  }
+  hitList.replaceChildren(html("p", {}, [summary]), ...hits.slice(0, MAX_LISTED).map(hitRow));
+}
+
+/** @param {Hit} hit @param {number} at */
+function hitRow({ name, about }, at) {
+  const row = html("div", { role: "option" }, [name, html("small", {}, [about])]);
+  row.addEventListener("click", () => {
+    showHit(at);
+    byId("canvas").focus();
+  });
+  return row;
+}
+
+/** Hits that were passed on the way leave nothing open, and one Back undoes them all. @param {number} at */
+function showHit(at) {
+  currentHit = (at + hits.length) % hits.length;
+  hitList.querySelectorAll("[role=option]").forEach((row, place) => {
+    row.setAttribute("aria-selected", String(place === currentHit));
+    if (place === currentHit) row.scrollIntoView({ block: "nearest" });
+  });
+  const go = stateBeforeHits ? change : jump;
+  stateBeforeHits ??= state;
+  go(atTarget(stateBeforeHits, hits[currentHit].target), atSelection);
+}
+
+/** @param {KeyboardEvent} event */
+function pressInSearch(event) {
+  if (event.key === "Escape") {
+    event.preventDefault(); // or the browser would empty the box
+    byId("canvas").focus();
+  }
+  if (!hits.length || !["Enter", "ArrowDown", "ArrowUp"].includes(event.key)) return;
+  event.preventDefault();
+  // Enter takes the hit that the arrows chose. Once the list is closed, it goes on to the next.
+  const isChosen = event.key === "Enter" && !hitList.hidden && currentHit >= 0;
+  const goesBack = event.key === "ArrowUp" || event.shiftKey;
+  hitList.hidden = event.key === "Enter";
+  if (isChosen) showHit(currentHit);
+  else showHit(goesBack ? Math.max(currentHit, 0) - 1 : currentHit + 1);
+}
+
+export function listenForSearch() {
+  searchBox.addEventListener("input", findHits);
+  searchBox.addEventListener("focus", findHits);
+  searchBox.addEventListener("keydown", pressInSearch);
+  searchBox.addEventListener("blur", () => {
+    hitList.hidden = true;
+    stateBeforeHits = null;
+  });
+  // A press in the list must not take the focus, since that would close the list under the pointer.
+  hitList.addEventListener("mousedown", (event) => event.preventDefault());
+  byId("regex").addEventListener("click", () => {
+    const isPressed = byId("regex").getAttribute("aria-pressed") === "true";
+    byId("regex").setAttribute("aria-pressed", String(!isPressed));
+    searchBox.focus();
+    findHits();
+  });
+}
