@@ -52,7 +52,7 @@ def draw(
         >>> fxdraw.draw(model, torch.ones(1, 4))
         <Drawing of Sequential: 4 nodes (run)>
     """
-    from fxdraw.capture.automatic import capture_program  # saved graphs need no torch
+    from fxdraw.capture.entry_point import capture_program  # saved graphs need no torch
 
     View.of(view)  # before the capture, which may take long
     with _drawn_up_to_failure(view):
@@ -118,8 +118,8 @@ def figure(
 @contextlib.contextmanager
 def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
     """Gives a CaptureError its drawing, if the model itself failed."""
-    from fxdraw.capture.attempt import ModelFailed
-    from fxdraw.capture.read.functions import with_functions
+    from fxdraw.capture.failures import ModelFailed
+    from fxdraw.capture.read.source_code import with_functions
 
     try:
         yield

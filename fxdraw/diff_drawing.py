@@ -10,7 +10,7 @@ from fxdraw.analysis.diff.merge import COLORING, merged
 from fxdraw.analysis.diff.summary import summary
 from fxdraw.analysis.disclosure import disclosed
 from fxdraw.drawing import Drawing
-from fxdraw.graph import json_form
+from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import visible_lines
 from fxdraw.graph.model import Program
@@ -54,12 +54,12 @@ class Diff(Drawing):
         return visible_lines(self._summary)
 
     def __getstate__(self) -> dict[str, Any]:
-        sides = [json_form.dumps(disclosed(side, "lines"), {}) for side in self._sides]
+        sides = [json_io.dumps(disclosed(side, "lines"), {}) for side in self._sides]
         # The drawing is stored too, with the annotations that the user gave it.
         return {"sides": sides, "name": self._program.name, **super().__getstate__()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        (before, _), (after, _) = map(json_form.loads, state["sides"])
+        (before, _), (after, _) = map(json_io.loads, state["sides"])
         Diff.__init__(self, before, after, {}, state["name"])
         super().__setstate__(state)
 

@@ -9,9 +9,9 @@ import pydot
 from torch import fx
 from torch.export import ExportedProgram
 
-from fxdraw.capture.read.nested import find_graphs, has_graph
+from fxdraw.capture.read.constants import target_name
+from fxdraw.capture.read.nested_graphs import find_graphs, has_graph
 from fxdraw.capture.read.reader import GraphReader, lifted_weights
-from fxdraw.capture.read.values import target_name
 from fxdraw.display.notebook import mime_bundle
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.drawer_graph import box_style, full_picture

@@ -18,10 +18,10 @@ from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
-from fxdraw.graph import json_form
-from fxdraw.graph.consistency import check_program
+from fxdraw.graph import json_io
 from fxdraw.graph.formatting import visible
 from fxdraw.graph.model import Graph, Program
+from fxdraw.graph.validation import check_program
 from fxdraw.render.limits import check_size
 from fxdraw.render.request import Settings
 from fxdraw.saveable import Saveable
@@ -251,10 +251,10 @@ class Drawing(Saveable):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the JSON form, so that it depends on no internal class."""
-        return {"json": json_form.dumps(self._disclosed, self._options), "only": self._only}
+        return {"json": json_io.dumps(self._disclosed, self._options), "only": self._only}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Drawing.__init__(self, *json_form.loads(state["json"]), state["only"])
+        Drawing.__init__(self, *json_io.loads(state["json"]), state["only"])
 
     def __repr__(self) -> str:
         program = self._program.part(self._only) if self._only else self._program

@@ -13,15 +13,15 @@ from typing_extensions import Unpack
 from fxdraw.analysis.compiled.history import history_of
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
-from fxdraw.graph import json_form
-from fxdraw.graph.consistency import DRAW_A_PART
+from fxdraw.graph import json_io
 from fxdraw.graph.history import History
-from fxdraw.graph.naming import renamed
+from fxdraw.graph.renaming import renamed
+from fxdraw.graph.validation import DRAW_A_PART
 from fxdraw.readers.pt2.archive import read_archive
-from fxdraw.readers.text.assembly import Assembly, graph_name
 from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.lines import lines_of
 from fxdraw.readers.text.log import read_lines
+from fxdraw.readers.text.log_events import Assembly, graph_name
 from fxdraw.recording import Recording
 from fxdraw.support.files import nearest_files
 from fxdraw.views.options import ViewOptions
@@ -100,7 +100,7 @@ def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
             "load that with torch and give it to fxdraw.draw."
         )
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"format"' in start:
-        return _from_json(source.read(json_form.MAX_BYTES + 1))
+        return _from_json(source.read(json_io.MAX_BYTES + 1))
     return _from_text(lambda assembly: read_lines(lines_of(source), assembly), name)
 
 
@@ -127,13 +127,13 @@ def _read_path(file: Path) -> Drawing:
 
 
 def _check_size(size: int) -> None:
-    if size > json_form.MAX_BYTES:
-        raise InputError(f"It is over {json_form.MAX_BYTES >> 20} MiB, the limit. {DRAW_A_PART}")
+    if size > json_io.MAX_BYTES:
+        raise InputError(f"It is over {json_io.MAX_BYTES >> 20} MiB, the limit. {DRAW_A_PART}")
 
 
 def _from_json(data: bytes) -> Drawing:
     _check_size(len(data))
-    saved = json_form.loads_document(data)
+    saved = json_io.loads_document(data)
     if saved.history is None:
         return Drawing(saved.program, saved.view)
     return Recording._of(saved.history, saved.view, saved.own_annotations)

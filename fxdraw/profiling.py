@@ -13,8 +13,8 @@ from fxdraw.analysis.profile.report import Report, report_of
 from fxdraw.analysis.profile.table import table
 from fxdraw.drawing import Drawing
 from fxdraw.graph.formatting import visible_lines
+from fxdraw.measure.measure_model import measure
 from fxdraw.measure.request import ProfileRequest
-from fxdraw.measure.running import measure
 from fxdraw.support.lookup import ByName
 from fxdraw.views.options import View, ViewOptions
 

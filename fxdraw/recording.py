@@ -22,7 +22,7 @@ from fxdraw.diff_drawing import Diff
 from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
-from fxdraw.graph import json_form
+from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import counted, visible
 from fxdraw.graph.history import History, PassStep
@@ -250,7 +250,7 @@ class Recording(Drawing):
 
     def _as_json(self) -> bytes:
         history = disclosed_history(self._history(), self._source)
-        return json_form.dumps(self._disclosed, self._options, history)
+        return json_io.dumps(self._disclosed, self._options, history)
 
     def _copy(self) -> Recording:
         other = super()._copy()
@@ -287,7 +287,7 @@ class Recording(Drawing):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "json" in state:
-            saved = json_form.loads_document(state["json"])
+            saved = json_io.loads_document(state["json"])
             loaded = Recording._of(saved.history or History(), saved.view, saved.own_annotations)
         else:
             loaded = Recording._of(state["_log"].history(), {})

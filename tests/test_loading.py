@@ -8,7 +8,7 @@ import torch
 
 import fxdraw
 from fxdraw.cli import main
-from fxdraw.graph import json_form
+from fxdraw.graph import json_io
 from tests.support import samples, workloads
 from tests.support.pictures import all_text, run_python, texts
 from tests.support.svg_geometry import measure
@@ -132,7 +132,7 @@ def test_a_bad_file_gets_one_line(name, content, said, in_tmp):
 
 
 def test_archives_that_are_too_large_too_new_or_no_graph(in_tmp, capsys):
-    archive_with("large.pt2", b" " * (json_form.MAX_BYTES + 1))
+    archive_with("large.pt2", b" " * (json_io.MAX_BYTES + 1))
     archive_with("new.pt2", b'{"schema_version": {"major": 9}}')
     torch.save({}, "weights.pt2")
     assert main(["draw", "."]) == 1

@@ -17,10 +17,10 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture import offloading
-from fxdraw.capture.isolation import functions
+from fxdraw.capture.isolation import free_variables
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.wrappers import plain_model
-from fxdraw.capture.read.parameters import signature_of
+from fxdraw.capture.read.signatures import signature_of
 from fxdraw.capture.read.tensors import leaves, replace_tensors
 from fxdraw.errors import InputError, InputTypeError, nearest
 from fxdraw.readers.labels import output_label
@@ -222,7 +222,7 @@ def _variables(function: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
     elif isinstance(function, types.FunctionType):
         home = function.__globals__.get("__name__")
         for name, value in (
-            functions.globals_of(function) | functions.closure_of(function)
+            free_variables.globals_of(function) | free_variables.closure_of(function)
         ).items():
             if not isinstance(value, types.FunctionType):
                 yield name, value

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fxdraw.capture.call import Call
-from fxdraw.capture.run.method import by_running
+from fxdraw.capture.run.run_model import by_running
 from fxdraw.capture.tracers.exported import by_export
 from fxdraw.capture.tracers.make_fx import by_make_fx
 from fxdraw.capture.tracers.symbolic import by_symbolic_tracing

@@ -21,7 +21,7 @@ from fxdraw.graph.model import CallSite, Source, Stack
 from fxdraw.readers.stacks import is_wrapper, read_stack
 
 #: The modules in which a capture begins. Frames beyond them are the caller's, not the model's.
-_STARTERS = ("fxdraw.capture.automatic", "fxdraw.measure.running")
+_STARTERS = ("fxdraw.capture.entry_point", "fxdraw.measure.measure_model")
 _OWN_FOLDERS = tuple(
     os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
 )

@@ -11,8 +11,8 @@ from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.records import weight_fields
 from fxdraw.graph.formatting import counted
+from fxdraw.graph.longest_path import longest_path
 from fxdraw.graph.model import Graph, Node, Weight
-from fxdraw.graph.paths import longest_path
 from fxdraw.style.op_colors import WEIGHT_COLOR
 from fxdraw.style.themes import OPERAND_COLORS
 

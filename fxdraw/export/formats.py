@@ -12,7 +12,7 @@ from fxdraw.export.mermaid import to_mermaid
 from fxdraw.export.netron_file import to_netron
 from fxdraw.export.text.listing import to_listing
 from fxdraw.export.text.summary import to_summary
-from fxdraw.graph import json_form
+from fxdraw.graph import json_io
 from fxdraw.graph.model import Program
 from fxdraw.render.engines import render_text
 from fxdraw.render.outcome import BITMAPS
@@ -47,7 +47,7 @@ class Content:
 
 
 def _json(content: Content) -> bytes:
-    return json_form.dumps(content.program, content.options)
+    return json_io.dumps(content.program, content.options)
 
 
 def _html(content: Content) -> bytes:

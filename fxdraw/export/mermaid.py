@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from fxdraw.dot.picture_graph import record_fields
 from fxdraw.errors import warn
 from fxdraw.graph.formatting import clipped, visible
-from fxdraw.graph.paths import longest_path
+from fxdraw.graph.longest_path import longest_path
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import HEAT, THEMES
 from fxdraw.views.options import View

@@ -9,9 +9,9 @@ from dataclasses import replace
 
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.figures import page
-from fxdraw.figures.continuing import split
+from fxdraw.figures.hierarchy import Outline
 from fxdraw.figures.omissions import Omission
-from fxdraw.figures.outline import Outline
+from fxdraw.figures.overflow import split
 from fxdraw.figures.panel_picture import PanelPictures
 from fxdraw.figures.panels import Panel, share_panels
 from fxdraw.views.blocks import Block, blocks_in, nodes_in

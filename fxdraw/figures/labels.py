@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fxdraw.figures.hierarchy import Outline
 from fxdraw.figures.layers import Layer
-from fxdraw.figures.outline import Outline
 from fxdraw.figures.sketches import Part, Sketch, copy_count
 from fxdraw.figures.wires import tensors_of
 from fxdraw.graph.formatting import amount, counted, shape_text

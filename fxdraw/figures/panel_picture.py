@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from fxdraw.figures.hierarchy import Outline
 from fxdraw.figures.labels import Labels, short_path
-from fxdraw.figures.outline import Outline
 from fxdraw.figures.panels import Instance, Panel
 from fxdraw.figures.sketches import Part, copy_count
 from fxdraw.figures.wires import tensors_of

@@ -9,7 +9,7 @@ from fxdraw.graph.model import CallSite
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
-from fxdraw.views.calls import stack_of
+from fxdraw.views.helper_calls import stack_of
 from fxdraw.views.view_graph import Edge, ViewNode
 
 #: Begins the name of a port whose own name is not known.

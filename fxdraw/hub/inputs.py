@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 
 from torch import nn
 
-from fxdraw.capture.attempt import ModelFailed
 from fxdraw.capture.call import Call
-from fxdraw.capture.run.method import run_once
+from fxdraw.capture.failures import ModelFailed
+from fxdraw.capture.run.run_model import run_once
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Program, Tensor
 from fxdraw.hub.audio import audio_inputs

@@ -27,7 +27,7 @@ from fxdraw.graph.model import Program
 from fxdraw.measure.graph_run import GraphRun
 from fxdraw.measure.lockstep import Lockstep
 from fxdraw.measure.op_mode import OpMode
-from fxdraw.measure.values import difference_between
+from fxdraw.measure.tensor_statistics import difference_between
 from fxdraw.measure.visits import Visit, VisitFailed, Writes
 from fxdraw.readers.labels import output_label
 

@@ -14,7 +14,7 @@ from fxdraw.capture.call import has_lazy_weights
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.read.interpreter import Interpreter, NodeFailed, PendingNode
-from fxdraw.capture.read.nested import fetch, find_graphs
+from fxdraw.capture.read.nested_graphs import fetch, find_graphs
 from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import describe
 from fxdraw.capture.read.weights import all_parameters

@@ -14,14 +14,14 @@ from torch._ops import HigherOrderOperator
 
 from fxdraw.analysis.memory import Timeline
 from fxdraw.analysis.profile.measurements import Measurements
-from fxdraw.capture.attempt import ModelFailed
 from fxdraw.capture.call import Call
+from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.run.builder import GraphBuilder
+from fxdraw.capture.run.call_stack import Position
+from fxdraw.capture.run.calls import Spelled
 from fxdraw.capture.run.higher_order import STEPPED_INTO
-from fxdraw.capture.run.method import RunOptions, run_once, second_try
-from fxdraw.capture.run.position import Position
-from fxdraw.capture.run.spelling import Spelled
+from fxdraw.capture.run.run_model import RunOptions, run_once, second_try
 from fxdraw.capture.run.tape import Observer
 from fxdraw.graph.model import Program
 from fxdraw.measure.allocations import AllocationProbe

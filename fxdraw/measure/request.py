@@ -10,15 +10,20 @@ from typing import Any
 from torch import fx
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import reason
-from fxdraw.capture.automatic import default_name, raise_capture_error, require_model, with_members
 from fxdraw.capture.call import Call
+from fxdraw.capture.entry_point import (
+    default_name,
+    raise_capture_error,
+    require_model,
+    with_members,
+)
+from fxdraw.capture.failures import reason
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.isolation.wrappers import unwrap
 from fxdraw.capture.methods import METHODS, Method
 from fxdraw.capture.read.interpreter import positional
-from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.nested_graphs import has_graph
 from fxdraw.capture.read.program import Run, read_graphs
 from fxdraw.capture.tracers.exported import metadata_of_module, read_exported
 from fxdraw.capture.tracers.make_fx import with_backward

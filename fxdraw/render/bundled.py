@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fxdraw.render import wire
+from fxdraw.render import protocol
 from fxdraw.render.child import NEUTRAL_FOLDER, Child
 from fxdraw.render.outcome import Outcome, exit_reason
 from fxdraw.render.request import Request, Settings
@@ -64,9 +64,9 @@ def run(job: dict[str, Any], settings: Settings) -> Outcome:
 
     def ask() -> Outcome:
         try:
-            wire.send(worker.stdin, job)
-            failure = wire.receive(worker.stdout)
-            data = b"" if failure else wire.receive_bytes(worker.stdout)
+            protocol.send(worker.stdin, job)
+            failure = protocol.receive(worker.stdout)
+            data = b"" if failure else protocol.receive_bytes(worker.stdout)
         except (EOFError, OSError):
             data, failure = b"", exit_reason(worker.exit_status())
         return Outcome(data, worker.complaints(), failure)

@@ -9,8 +9,8 @@ import shutil
 from fxdraw.errors import RenderError
 from fxdraw.render.child import Child
 from fxdraw.render.outcome import Outcome, exit_reason
+from fxdraw.render.protocol import write_all
 from fxdraw.render.request import Request, Settings
-from fxdraw.render.wire import write_all
 
 
 def run(request: Request, settings: Settings, why: str) -> Outcome:

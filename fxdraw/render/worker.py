@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO
 
 from fxdraw.errors import InputError
-from fxdraw.render import cgraph, wire
+from fxdraw.render import cgraph, protocol
 from fxdraw.render.bitmaps import laid_out_for_a_bitmap
 from fxdraw.render.limits import check_size
 from fxdraw.render.outcome import BITMAPS, SLOW_NOTE
@@ -30,13 +30,13 @@ def serve() -> None:
     gc.disable()  # layout makes millions of small objects, and hardly any garbage
     with contextlib.suppress(EOFError):
         while True:
-            request = wire.receive(requests)
+            request = protocol.receive(requests)
             try:
                 with _rendered(**request) as picture:  # cleans up while the caller carries on
-                    wire.send(replies, "")
-                    wire.send_file(replies, picture)
+                    protocol.send(replies, "")
+                    protocol.send_file(replies, picture)
             except (cgraph.GraphvizFailed, InputError) as failure:
-                wire.send(replies, str(failure).removesuffix("."))
+                protocol.send(replies, str(failure).removesuffix("."))
             gc.collect(0)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import replace
 
 from fxdraw.graph.model import Program
-from fxdraw.views import box_text, repeats, unchanged
+from fxdraw.views import box_text, diff_context, repeats
 from fxdraw.views.annotations import value_line, value_of
 from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
@@ -20,17 +20,17 @@ from fxdraw.views.blocks import (
     nodes_in,
     nodes_in_all_copies,
 )
+from fxdraw.views.equivalence import Likeness
 from fxdraw.views.folding import Folding
 from fxdraw.views.globs import matching_paths
 from fxdraw.views.hidden import Hidden
-from fxdraw.views.likeness import Likeness
+from fxdraw.views.hidden_costs import Tucked
 from fxdraw.views.lower import lower
 from fxdraw.views.opening import forced_by_globs, open_blocks
 from fxdraw.views.options import View
 from fxdraw.views.passes import PASSES, SELECTIONS, Pass
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
-from fxdraw.views.tucked import Tucked
 from fxdraw.views.view_graph import Enclosure, ViewGraph, ViewNode
 from fxdraw.views.wiring import readers_of
 
@@ -98,9 +98,9 @@ class BoxTree:
         view = self.view
         if not self.program.marks or view.depth != "auto" or view.detail == "figure":
             return root, {}
-        if view.fold and unchanged.is_diff(self.nodes):
-            root = unchanged.gather_unchanged(root, self.drawn_for, self._users)
-        return root, unchanged.open_where_marked(root)
+        if view.fold and diff_context.is_diff(self.nodes):
+            root = diff_context.gather_unchanged(root, self.drawn_for, self._users)
+        return root, diff_context.open_where_marked(root)
 
     @functools.cached_property
     def _opened(self) -> frozenset[Block]:

@@ -10,7 +10,7 @@ from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
 from fxdraw.graph.model import ASSUMED, MAYBE_THROUGH_PYTHON, OUTSIDE, Break, Mark, Program, Weight
 from fxdraw.graph.steps import Step, returned_parts, steps_of, unpacked_part
 from fxdraw.graph.values import refs
-from fxdraw.views.places import Places
+from fxdraw.views.nesting import Places
 from fxdraw.views.view_graph import (
     Edge,
     EdgeKind,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from fxdraw.graph.model import Source
 from fxdraw.views import wiring
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
-from fxdraw.views.likeness import Likeness
+from fxdraw.views.equivalence import Likeness
 from fxdraw.views.view_graph import Enclosure, ViewNode
 
 _MAX_PERIOD = 400

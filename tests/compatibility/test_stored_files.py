@@ -8,7 +8,7 @@ import pydot
 import pytest
 
 import fxdraw
-from fxdraw.graph import json_form
+from fxdraw.graph import json_io
 from fxdraw.graph.model import Scope
 from tests.support.pictures import all_text, texts
 from tests.support.release_samples import FOLDER
@@ -42,7 +42,7 @@ def test_nothing_in_a_json_file_is_lost(name, open_sample, release):
     stored = json.loads((release / f"{name}.json").read_bytes())
     opened = open_sample(f"{name}.json")
     history = opened._history() if "recording" in stored else None
-    again = json.loads(json_form.dumps(opened._program, opened._options, history))
+    again = json.loads(json_io.dumps(opened._program, opened._options, history))
     assert again | {"version": stored["version"]} == stored
 
 

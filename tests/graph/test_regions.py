@@ -5,8 +5,8 @@ import random
 
 import torch
 
+from fxdraw.capture.read.constants import read_value
 from fxdraw.capture.read.tensors import describe_tensor
-from fxdraw.capture.read.values import read_value
 from fxdraw.graph import regions
 
 ADDRESSES = torch.arange(4 * 5 * 6).view(4, 5, 6)

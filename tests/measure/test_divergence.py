@@ -11,7 +11,7 @@ from torch import fx, nn
 from torch.fx.experimental.optimization import fuse
 
 import fxdraw
-from fxdraw.measure.values import difference_between
+from fxdraw.measure.tensor_statistics import difference_between
 from tests.support import llama_passes, models
 from tests.support.pictures import all_text, texts
 

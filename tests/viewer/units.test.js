@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { withGuests } from "../../fxdraw/viewer/page/guests.js";
+import { withGuests } from "../../fxdraw/viewer/page/revealing.js";
 import { heatLegend, shadesFor } from "../../fxdraw/viewer/page/heat.js";
 import { ancestorsOf, descendantsOf } from "../../fxdraw/viewer/page/lineage.js";
 import { isOpen, showing, withOpen } from "../../fxdraw/viewer/page/opening.js";

@@ -11,7 +11,7 @@ from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledP
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Break, Program, Source
-from fxdraw.graph.naming import renamed
+from fxdraw.graph.renaming import renamed
 
 _CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
 #: What `_add_graphs` puts after the name of Dynamo's graph.

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from fxdraw.analysis.compiled.collector import Generated
-from fxdraw.analysis.compiled.inference import inferred_kernels
+from fxdraw.analysis.compiled.kernel_inference import inferred_kernels
 from fxdraw.analysis.compiled.wrapper_code import Launch, launches_in
 from fxdraw.analysis.diff.compare import compare
 from fxdraw.analysis.diff.rewrites import rewrites_of

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from fxdraw.analysis.diff.equivalents import inputs_of, spell_alike, tie_key, tie_keys
 from fxdraw.analysis.diff.fields import ABSENT, Change, changed_fields, operand_pairs
 from fxdraw.analysis.diff.flatten import FlatGraph, flatten, frontiers
 from fxdraw.analysis.diff.matching import Hint, match_nodes
+from fxdraw.analysis.diff.normalization import inputs_of, spell_alike, tie_key, tie_keys
 from fxdraw.analysis.diff.order import changes_of_order
 from fxdraw.analysis.diff.sizes import SYMBOL, Symbols
 from fxdraw.graph.model import Bound, Program, Tensor

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from fxdraw.analysis.diff.equivalents import CONSTANTS, label_of
 from fxdraw.analysis.diff.matching import path_in_argument
+from fxdraw.analysis.diff.normalization import CONSTANTS, label_of
 from fxdraw.analysis.diff.sizes import Symbols
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text

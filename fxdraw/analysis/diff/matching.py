@@ -8,8 +8,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 
-from fxdraw.analysis.diff.equivalents import inputs_of, label_of
 from fxdraw.analysis.diff.flatten import FlatGraph, frontiers
+from fxdraw.analysis.diff.normalization import inputs_of, label_of
 from fxdraw.graph.model import Node
 from fxdraw.graph.values import unwired
 

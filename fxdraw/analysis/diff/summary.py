@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fxdraw.analysis.diff.compare import GraphDiff, keys_of
-from fxdraw.analysis.diff.equivalents import label_of
 from fxdraw.analysis.diff.expressions import lines_of, module_of
 from fxdraw.analysis.diff.fields import ABSENT, Change
 from fxdraw.analysis.diff.flatten import FlatGraph
+from fxdraw.analysis.diff.normalization import label_of
 from fxdraw.analysis.diff.rewrites import Rewrite, rewrites_of
 from fxdraw.graph.formatting import clipped, counted
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Node

@@ -8,8 +8,8 @@ import heapq
 from torch import fx
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
-from fxdraw.capture.read.functions import with_functions
 from fxdraw.capture.read.program import CaptureMetadata, read_graphs
+from fxdraw.capture.read.source_code import with_functions
 from fxdraw.capture.read.tensors import read_results
 from fxdraw.graph.model import Graph, Program, Tensor, Weight, WeightKind
 from fxdraw.readers.labels import variable_name

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.isolation import functions
+from fxdraw.capture.isolation import free_variables
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.read.tensors import leaves
 
@@ -46,21 +46,21 @@ class FunctionCopier:
             self._shared.watch(function)
             return function
         scope = function.__globals__
-        if always or not functions.is_library_code(function):
+        if always or not free_variables.is_library_code(function):
             scope = self._scopes.setdefault(id(scope), dict(scope))
-        cells = functions.cells_of(function).values()
+        cells = free_variables.cells_of(function).values()
         closure = tuple(self._cells.setdefault(id(cell), types.CellType()) for cell in cells)
-        made = functions.with_variables(function, scope, closure)
+        made = free_variables.with_variables(function, scope, closure)
         self._later(lambda: self._fill(function, made))
         return made
 
     def _fill(self, function: types.FunctionType, made: types.FunctionType) -> None:
-        for cell in functions.cells_of(function).values():
+        for cell in free_variables.cells_of(function).values():
             with contextlib.suppress(ValueError):  # a variable that is not yet set
                 value = self._variable(cell.cell_contents, self._shared.is_watched(cell))
                 self._cells[id(cell)].cell_contents = value
         if made.__globals__ is not function.__globals__:
-            for name, value in functions.globals_of(function).items():
+            for name, value in free_variables.globals_of(function).items():
                 is_shared = self._shared.has_global(function.__globals__, name)
                 made.__globals__[name] = self._variable(value, is_shared)
         self._shared.watch_imports(function)
@@ -76,24 +76,27 @@ class FunctionCopier:
         return self._start(value)
 
     def _assigns_shared(self, function: types.FunctionType) -> bool:
-        cells = functions.cells_of(function)
+        cells = free_variables.cells_of(function)
         return any(
             self._shared.is_watched(cells[name])
             if name in cells
             else self._shared.has_global(function.__globals__, name)
-            for name in functions.assigned_outside(function.__code__)
+            for name in free_variables.assigned_outside(function.__code__)
         )
 
     def _has_state(self, function: types.FunctionType, seen: set[int]) -> bool:
         if id(function) in seen:
             return False
         seen.add(id(function))
-        held = [*functions.closure_of(function).values(), *functions.defaults_of(function)]
-        if not functions.is_library_code(function):
+        held = [
+            *free_variables.closure_of(function).values(),
+            *free_variables.defaults_of(function),
+        ]
+        if not free_variables.is_library_code(function):
             has_attributes = any(not name.startswith("__") for name in vars(function))
-            if has_attributes or functions.assigned_outside(function.__code__):
+            if has_attributes or free_variables.assigned_outside(function.__code__):
                 return True
-            held += functions.globals_of(function).values()
+            held += free_variables.globals_of(function).values()
         return any(
             self._has_state(value, seen)
             if type(value) is types.FunctionType

@@ -20,7 +20,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.isolation import attributes, kinds, wrappers
+from fxdraw.capture.isolation import attributes, copy_rules, wrappers
 from fxdraw.capture.isolation.array_copy import copy_array
 from fxdraw.capture.isolation.function_copy import FunctionCopier
 from fxdraw.capture.isolation.sharded_weights import ShardedWeights
@@ -57,7 +57,7 @@ class ObjectCopier:
         self._rules: dict[Any, Callable[[Any], Any]] = {
             torch.Tensor: self._tensor,
             nn.Module: self._module,
-            torch.jit.ScriptModule: kinds.copy_script_module,
+            torch.jit.ScriptModule: copy_rules.copy_script_module,
             dict: self._dict,
             list: functools.partial(self._collection, list, list.extend),
             set: functools.partial(self._collection, set, set.update),
@@ -72,7 +72,7 @@ class ObjectCopier:
             weakref.CallableProxyType: self._weak_proxy,
             weakref.WeakKeyDictionary: self._weak_key_dict,
             threading.local: self._thread_local,
-            **kinds.SELF_CONTAINED,
+            **copy_rules.SELF_CONTAINED,
         }
         if numpy := sys.modules.get("numpy"):
             self._rules[numpy.ndarray] = functools.partial(copy_array, storages=storages)
@@ -115,7 +115,7 @@ class ObjectCopier:
     def _start(self, value: Any) -> Any:
         """The copy of a value, which may still be empty."""
         kind = type(value)
-        if kind in kinds.IMMUTABLE:
+        if kind in copy_rules.IMMUTABLE:
             return value
         if known := self._copies.get(id(value)):
             return known[1]
@@ -147,7 +147,7 @@ class ObjectCopier:
             return self._is_state(value.__self__)
         if type(value) is tuple:
             return any(map(self._is_state, value))
-        return self._rule_for(value) != self._object or kinds.can_be_rebuilt(value)
+        return self._rule_for(value) != self._object or copy_rules.can_be_rebuilt(value)
 
     def _survey(self, value: Any) -> None:
         """Before a module's hooks are copied, learn what all its classes and shards are."""
@@ -166,22 +166,22 @@ class ObjectCopier:
         return made
 
     def _fill_attributes(self, made: Any, held: dict[str, Any]) -> None:
-        start, immutable = self._start, kinds.IMMUTABLE
+        start, immutable = self._start, copy_rules.IMMUTABLE
         copies = {name: v if type(v) in immutable else start(v) for name, v in held.items()}
         attributes.set_attributes(made, copies)
 
     def _object(self, value: Any) -> Any:
         self._plain_objects += 1
-        if self._plain_objects > _MAX_OBJECTS or not kinds.can_be_rebuilt(value):
+        if self._plain_objects > _MAX_OBJECTS or not copy_rules.can_be_rebuilt(value):
             self._shared.watch(value, is_models=True)
             return value
         self._shared.watch(type(value))
-        if self._shared.is_watched(value) and kinds.is_setting(value):
+        if self._shared.is_watched(value) and copy_rules.is_setting(value):
             self._shared.restore_attributes_later(
                 value
             )  # `forward` names it too, as in `self.mode is FAST`
             return value
-        return self._with_attributes(value, kinds.maker_of(type(value))(type(value)))
+        return self._with_attributes(value, copy_rules.maker_of(type(value))(type(value)))
 
     def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         made = copy_tensor(tensor, self._storages, self._start)
@@ -213,7 +213,7 @@ class ObjectCopier:
         if len(items) > _MAX_ITEMS:
             return items
         if len(items) > _MAX_TENSORS:
-            return [item if kinds.is_data(item) else self._start(item) for item in items]
+            return [item if copy_rules.is_data(item) else self._start(item) for item in items]
         return [self._start(item) for item in items]
 
     def _dict(self, value: dict[Any, Any]) -> Any:

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode_temporarily
 
-from fxdraw.capture.isolation.exposure import exposed_memory_copied
 from fxdraw.capture.isolation.generators import generators_restored
 from fxdraw.capture.isolation.object_copy import ObjectCopier
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.patches import dynamo_imported_plainly, patched
 from fxdraw.capture.isolation.process_state import process_state_restored
+from fxdraw.capture.isolation.raw_memory import exposed_memory_copied
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.silence import silenced
 from fxdraw.capture.isolation.storages import Storages, unobserved

@@ -21,7 +21,7 @@ import torch
 from torch import fx
 from torch._subclasses.fake_tensor import is_fake
 
-from fxdraw.capture.isolation import attributes, functions, places
+from fxdraw.capture.isolation import attributes, free_variables, saved_state
 from fxdraw.capture.isolation.storages import Storages, storage_id
 
 #: Each step leads from a function to a variable, or from a container to an item.
@@ -39,10 +39,10 @@ class SharedState:
 
     def __init__(self, storages: Storages) -> None:
         self._storages = storages
-        self._places: list[places.Place] = []
+        self._places: list[saved_state.Place] = []
         #: Those of the places that the model or its inputs hold, such as a queue.
-        self._models_places: set[places.Place] = set()
-        self._shared_objects: list[places.KeyedValues] = []
+        self._models_places: set[saved_state.Place] = set()
+        self._shared_objects: list[saved_state.KeyedValues] = []
         self._seen: dict[int, object] = {}
         self._globals: set[tuple[int, str]] = set()
         self._names_in_use: set[str] = set()
@@ -87,7 +87,7 @@ class SharedState:
         """Within the block, watched variables that hold an object of these ids hold another."""
         with contextlib.ExitStack() as stack:
             for place in self._places:
-                if isinstance(place, places.KeyedValues):
+                if isinstance(place, saved_state.KeyedValues):
                     for key, value in place.holding(replacements):
                         place.write(key, replacements[id(value)])
                         stack.callback(place.write, key, value)
@@ -99,7 +99,7 @@ class SharedState:
 
     def restore_attributes_later(self, instance: object) -> None:
         """Note an object of the model's that stays shared. All its attributes will be put back."""
-        self._shared_objects.append(places.attributes_of_instance(instance))
+        self._shared_objects.append(saved_state.attributes_of_instance(instance))
 
     def restore(self, *, was_real_run: bool, copied_modules: Container[int]) -> None:
         """Take the sandbox's values out of all that is watched.
@@ -143,11 +143,11 @@ class SharedState:
         if kind is types.FunctionType:
             return self._watch_function(value)
         if kind is types.CellType:
-            return self._add(places.content_of_cell(value))
+            return self._add(saved_state.content_of_cell(value))
         if kind is _LRU_CACHE:
-            return self._add(places.LruCache(value))
+            return self._add(saved_state.LruCache(value))
         if issubclass(kind, threading.local):
-            return self._add(places.items_of_dict(vars(value)))
+            return self._add(saved_state.items_of_dict(vars(value)))
         if issubclass(kind, type):
             return self._watch_class(value)
         if issubclass(kind, torch.Tensor):
@@ -156,35 +156,37 @@ class SharedState:
             return []
         return [*self._watch_items(value), *self._watch_attributes(value), *_wrapped_by(value)]
 
-    def _add(self, place: places.Place) -> list[Any]:
+    def _add(self, place: saved_state.Place) -> list[Any]:
         self._places.append(place)
         return place.before
 
     def _watch_class(self, kind: type) -> list[Any]:
         if attributes.is_torch_or_python(kind.__module__):
             return []
-        members = self._add(places.attributes_of_class(kind))
+        members = self._add(saved_state.attributes_of_class(kind))
         # A library's classes have thousands of methods, of which a forward pass calls few.
         members = [value for value in members if not _is_library_function(value)]
-        return [*members, *functions.methods_of_forward(kind), *kind.__bases__]
+        return [*members, *free_variables.methods_of_forward(kind), *kind.__bases__]
 
     def _watch_function(self, function: types.FunctionType) -> list[Any]:
-        found: list[Any] = [*functions.cells_of(function).values()]
+        found: list[Any] = [*free_variables.cells_of(function).values()]
         if attributes.is_torch_or_python(function.__globals__.get("__name__")):
             return found  # it may be a decorator's wrapper around the user's function
-        named = self._watch_globals(function.__globals__, functions.names_in(function.__code__))
-        if functions.is_library_code(function):
+        named = self._watch_globals(
+            function.__globals__, free_variables.names_in(function.__code__)
+        )
+        if free_variables.is_library_code(function):
             named = [value for value in named if not isinstance(value, type)]
-        found += [*named, *functions.defaults_of(function), vars(function)]
+        found += [*named, *free_variables.defaults_of(function), vars(function)]
         return found + self._watch_imported(function)
 
     def _watch_imported(self, function: types.FunctionType) -> list[Any]:
         """The globals of other files that a function names, as in `utils.state.CACHE`."""
-        names = functions.names_in(function.__code__)
-        self._names_in_use.update(names, functions.strings_in(function.__code__))
+        names = free_variables.names_in(function.__code__)
+        self._names_in_use.update(names, free_variables.strings_in(function.__code__))
         values = [
-            *functions.globals_of(function).values(),
-            *functions.closure_of(function).values(),
+            *free_variables.globals_of(function).values(),
+            *free_variables.closure_of(function).values(),
         ]
         values += map(sys.modules.get, names)  # imports within the function
         found, visited = [], set()
@@ -199,7 +201,7 @@ class SharedState:
     def _watch_globals(self, scope: dict[str, Any], names: Iterable[str]) -> list[Any]:
         new = [name for name in names if not self.has_global(scope, name)]
         self._globals.update((id(scope), name) for name in new)
-        return self._add(places.some_globals(scope, new)) if new else []
+        return self._add(saved_state.some_globals(scope, new)) if new else []
 
     def _watch_attributes(self, instance: object) -> list[Any]:
         kind = type(instance)
@@ -207,17 +209,20 @@ class SharedState:
             return []
         if attributes.instance_dict(instance) is None and not attributes.slots_of(kind):
             return []
-        return [*self._add(places.attributes_of_instance(instance)), kind]
+        return [*self._add(saved_state.attributes_of_instance(instance)), kind]
 
     def _watch_items(self, container: Any) -> Iterable[Any]:
         kind = type(container)
-        if not issubclass(kind, (dict, tuple, *places.SEQUENCES)) or len(container) > _MAX_ITEMS:
+        if (
+            not issubclass(kind, (dict, tuple, *saved_state.SEQUENCES))
+            or len(container) > _MAX_ITEMS
+        ):
             return []
         if issubclass(kind, tuple):
             return list(container)
         if issubclass(kind, dict):
-            return [*self._add(places.items_of_dict(container)), *dict.keys(container)]
-        return self._add(places.Items(container))
+            return [*self._add(saved_state.items_of_dict(container)), *dict.keys(container)]
+        return self._add(saved_state.Items(container))
 
     def _is_traced(self, root: object) -> bool:
         for value in _contents(root):
@@ -244,7 +249,7 @@ def _contents(root: object) -> Iterator[Any]:
         yield value
         if issubclass(type(value), dict):
             pending.extend(list(dict.values(value)))
-        elif issubclass(type(value), (tuple, *places.SEQUENCES)):
+        elif issubclass(type(value), (tuple, *saved_state.SEQUENCES)):
             pending.extend(list(value))
         if attributes.is_plain_state(type(value)) or _is_tensor(value):
             pending.extend(attributes.attributes_of(value).values())
@@ -252,7 +257,7 @@ def _contents(root: object) -> Iterator[Any]:
 
 def _is_library_function(value: Any) -> bool:
     function = next(iter(_wrapped_by(value)), value)
-    return type(function) is types.FunctionType and functions.is_library_code(function)
+    return type(function) is types.FunctionType and free_variables.is_library_code(function)
 
 
 def _wrapped_by(value: Any) -> list[Any]:

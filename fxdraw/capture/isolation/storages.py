@@ -17,7 +17,7 @@ import torch
 from torch import UntypedStorage
 from torch.utils._python_dispatch import _disable_current_modes
 
-from fxdraw.capture.isolation.scratch import Scratch
+from fxdraw.capture.isolation.spill_file import Scratch
 
 #: All that fits these limits is copied at once. Parameters are many, and are seldom written to.
 _SMALL_PARAMETER = 8 * 2**10

@@ -10,7 +10,7 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture.call import signature
-from fxdraw.capture.read.nested import fetch, has_graph
+from fxdraw.capture.read.nested_graphs import fetch, has_graph
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.read.nested import has_graph
-from fxdraw.capture.read.parameters import constructor_defaults, read_options
-from fxdraw.capture.read.values import class_name, read_value
+from fxdraw.capture.read.constants import class_name, read_value
+from fxdraw.capture.read.nested_graphs import has_graph
+from fxdraw.capture.read.signatures import constructor_defaults, read_options
 from fxdraw.graph.model import Module
 from fxdraw.graph.settings import hidden
 from fxdraw.graph.values import Value

@@ -12,11 +12,11 @@ from torch import fx, nn
 from torch.export import ExportedProgram
 from torch.fx.operator_schemas import normalize_function, normalize_module
 
+from fxdraw.capture.read.constants import read_value, target_name
 from fxdraw.capture.read.layers import read_module
-from fxdraw.capture.read.nested import fetch, has_graph
+from fxdraw.capture.read.nested_graphs import fetch, has_graph
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.tensors import describe_tensor, read_results
-from fxdraw.capture.read.values import read_value, target_name
 from fxdraw.capture.read.weights import WeightReader
 from fxdraw.graph.model import Buffer, Graph, Node, OpCode, Result, Tensor, Weight, WeightKind
 from fxdraw.readers.stacks import innermost_frame

@@ -21,8 +21,8 @@ from fxdraw.capture.isolation.attributes import (
     set_attributes,
     slots_of,
 )
+from fxdraw.capture.read.constants import constant_text, read_value
 from fxdraw.capture.read.subclasses import stored_dtype, subclass_properties
-from fxdraw.capture.read.values import constant_text, read_value
 from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
 

@@ -14,10 +14,10 @@ import torch
 from torch._C import _functorch
 
 from fxdraw.capture.isolation.storages import storage_of
+from fxdraw.capture.read.constants import constant_text
 from fxdraw.capture.read.tensors import describe_tensor
-from fxdraw.capture.read.values import constant_text
-from fxdraw.capture.run.members import Members
-from fxdraw.capture.run.position import Position
+from fxdraw.capture.run.call_stack import Position
+from fxdraw.capture.run.member_paths import Members
 from fxdraw.graph.model import (
     OUTSIDE,
     Alias,

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from fxdraw.capture.run.builder import GraphBuilder, new_view, results_of, tensors_in
+from fxdraw.capture.run.calls import Spelled, spell_function
 from fxdraw.capture.run.recorder import Recorder
-from fxdraw.capture.run.spelling import Spelled, spell_function
 from fxdraw.capture.run.tape import Tape
 from fxdraw.graph.ops import Op, table
 from fxdraw.graph.values import Ref

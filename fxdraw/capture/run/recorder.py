@@ -17,12 +17,12 @@ from fxdraw.capture.run.builder import (
     GraphBuilder,
     tensors_in,
 )
-from fxdraw.capture.run.members import Members
+from fxdraw.capture.run.call_stack import Position
+from fxdraw.capture.run.calls import Spelled
+from fxdraw.capture.run.member_paths import Members
 from fxdraw.capture.run.meta_device import MetaDevice
-from fxdraw.capture.run.position import Position
 from fxdraw.capture.run.repeated_calls import Form, RepeatedCalls
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
-from fxdraw.capture.run.spelling import Spelled
 from fxdraw.capture.run.tape import Observer, Tape
 from fxdraw.graph.model import ASSUMED, Graph, Node
 from fxdraw.graph.values import Value

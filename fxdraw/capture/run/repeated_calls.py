@@ -15,11 +15,11 @@ from torch import nn
 
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.storages import storage_id
+from fxdraw.capture.run.calls import Spelled
 from fxdraw.capture.run.known_values import is_discrete
 from fxdraw.capture.run.layers import held_tensors
 from fxdraw.capture.run.meta_device import MetaDevice
 from fxdraw.capture.run.shape_cache import ResultShape
-from fxdraw.capture.run.spelling import Spelled
 from fxdraw.graph.model import Node
 
 _PLAIN_TENSORS = (torch.Tensor, nn.Parameter)

@@ -15,8 +15,8 @@ from torch import UntypedStorage
 
 from fxdraw.capture.isolation.storages import bytes_of, storage_of, unobserved
 from fxdraw.capture.run.builder import GraphBuilder
-from fxdraw.capture.run.outside import Exits, Outside, Sources
-from fxdraw.capture.run.position import Position
+from fxdraw.capture.run.call_stack import Position
+from fxdraw.capture.run.python_edges import Exits, Outside, Sources
 from fxdraw.graph.model import Stack
 from fxdraw.graph.scopes import Scopes
 

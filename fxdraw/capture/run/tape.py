@@ -10,14 +10,14 @@ import torch
 
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.read.effects import Observation, effects_to_store
-from fxdraw.capture.read.parameters import parameters_of
+from fxdraw.capture.read.signatures import parameters_of
 from fxdraw.capture.run.builder import GraphBuilder, items_of, new_view, results_of
-from fxdraw.capture.run.members import Members
-from fxdraw.capture.run.outside import Outside, Sources, keywords_of, results_of_exit
-from fxdraw.capture.run.position import Position
+from fxdraw.capture.run.call_stack import Position
+from fxdraw.capture.run.calls import Spelled, spell_kernel
+from fxdraw.capture.run.member_paths import Members
+from fxdraw.capture.run.python_edges import Outside, Sources, keywords_of, results_of_exit
 from fxdraw.capture.run.repeated_calls import Form
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite
-from fxdraw.capture.run.spelling import Spelled, spell_kernel
 from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result, Stack
 from fxdraw.graph.scopes import Scopes
 from fxdraw.graph.values import Ref

@@ -13,13 +13,13 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from fxdraw.capture.attempt import MADE_UP_VALUES
 from fxdraw.capture.call import Call, Flat, labelled_outputs
-from fxdraw.capture.isolation.functions import with_variables
+from fxdraw.capture.failures import MADE_UP_VALUES
+from fxdraw.capture.isolation.free_variables import with_variables
 from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.read.constants import class_name
 from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import describe, describe_tensor, leaves
-from fxdraw.capture.read.values import class_name
 from fxdraw.capture.tracers import dynamo_hooks
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight, WeightKind

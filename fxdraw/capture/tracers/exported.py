@@ -15,8 +15,8 @@ from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.proxy import TracerBase
 from torch.utils import _pytree
 
-from fxdraw.capture.attempt import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.failures import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.threads import patched_for_this_thread
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs

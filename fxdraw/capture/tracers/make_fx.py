@@ -13,13 +13,13 @@ from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from torch.nn.utils.stateless import _reparametrize_module
 
-from fxdraw.capture.attempt import MADE_UP_VALUES
 from fxdraw.capture.call import Call, Flat, has_lazy_weights
+from fxdraw.capture.failures import MADE_UP_VALUES
 from fxdraw.capture.isolation.sandbox import isolated
-from fxdraw.capture.read.nested import fetch
+from fxdraw.capture.read.constants import class_name
+from fxdraw.capture.read.nested_graphs import fetch
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.subclasses import inner_tensors
-from fxdraw.capture.read.values import class_name
 from fxdraw.capture.read.weights import WeightReader
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError

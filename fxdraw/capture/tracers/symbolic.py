@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 import torch
 from torch import fx
 
-from fxdraw.capture.attempt import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.call import Call, Flat, weights_of
+from fxdraw.capture.failures import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.process_state import is_autocast_on
 from fxdraw.capture.isolation.sandbox import isolated

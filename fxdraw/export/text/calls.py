@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from fxdraw.graph.model import BACKWARD, Node, Program, Result, Tensor
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.steps import Step, steps_of, unpacked_part
-from fxdraw.views.places import Places
+from fxdraw.views.nesting import Places
 from fxdraw.views.view_graph import BACKWARD_PASS, Enclosure
 
 #: The calls of modules around a step, outermost first.

@@ -8,9 +8,9 @@ import zlib
 from pathlib import Path
 
 from fxdraw.errors import InputError
-from fxdraw.graph.consistency import DRAW_A_PART
-from fxdraw.graph.json_form import MAX_BYTES, parse_json
+from fxdraw.graph.json_io import MAX_BYTES, parse_json
 from fxdraw.graph.model import Program
+from fxdraw.graph.validation import DRAW_A_PART
 from fxdraw.readers.pt2.program import read_program
 
 _MEMBER = re.compile(r"(?:[^/]*/)?(?:models/([^/]+)|serialized_exported_program)\.json")

@@ -12,7 +12,6 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from fxdraw.errors import InputError
-from fxdraw.graph.consistency import MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.model import (
     UNKNOWN_SUBCLASS,
     Graph,
@@ -25,9 +24,10 @@ from fxdraw.graph.model import (
     WeightKind,
 )
 from fxdraw.graph.scopes import fill_scopes
+from fxdraw.graph.validation import MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.values import Group, Ref, Value, refs
 from fxdraw.readers.labels import input_label, output_label
-from fxdraw.readers.pt2.values import (
+from fxdraw.readers.pt2.arguments import (
     leaf_paths,
     read_argument,
     read_bounds,

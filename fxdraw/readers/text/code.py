@@ -9,8 +9,8 @@ from dataclasses import replace
 from fxdraw.graph.model import CallSite, Node, Program, Result
 from fxdraw.graph.values import Ref
 from fxdraw.readers.text.annotations import bounds_in, results_of, site_of, weights_in
-from fxdraw.readers.text.draft import UNREADABLE, Draft, DraftGraph
 from fxdraw.readers.text.expressions import Expressions, parsed
+from fxdraw.readers.text.graph_builder import UNREADABLE, Draft, DraftGraph
 
 #: A logger puts the file of the class before it.
 CLASS = re.compile(r"(?:^|\s)class ([^\s(]{1,200})\(torch\.nn\.Module\):\s*$")

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fxdraw.errors import InputError
-from fxdraw.readers.text.assembly import Assembly
 from fxdraw.readers.text.lines import lines_of
 from fxdraw.readers.text.log import read_lines
+from fxdraw.readers.text.log_events import Assembly
 
 _TRACES = "dedicated_log_torch_trace_*"
 _GRAPH = "fx_graph_readable.py"

@@ -9,8 +9,8 @@ from typing import cast
 from fxdraw.graph.model import Node, OpCode
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.text.annotations import results_of, split_items
-from fxdraw.readers.text.draft import UNREADABLE, Draft
 from fxdraw.readers.text.expressions import Expressions, parsed
+from fxdraw.readers.text.graph_builder import UNREADABLE, Draft
 
 HEADER = re.compile(r"\s*graph\([^()]*\):\s*$")
 NODE = re.compile(

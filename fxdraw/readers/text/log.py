@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fxdraw.errors import InputError
-from fxdraw.readers.text.assembly import Assembly
-from fxdraw.readers.text.draft import Draft
+from fxdraw.readers.text.graph_builder import Draft
+from fxdraw.readers.text.log_events import Assembly
 from fxdraw.readers.text.messages import break_in, guard_in
 from fxdraw.readers.text.prefixes import LogLine, process_name, split
 from fxdraw.readers.text.scanner import Message, Scanner

@@ -9,7 +9,7 @@ from typing import Literal
 
 from fxdraw.errors import InputError
 from fxdraw.readers.text import code, listing
-from fxdraw.readers.text.draft import UNREADABLE, Draft
+from fxdraw.readers.text.graph_builder import UNREADABLE, Draft
 
 MessageKind = Literal["break", "recompilation", "limit", "code"]
 #: How each message that is kept begins.

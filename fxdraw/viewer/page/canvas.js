@@ -5,7 +5,7 @@ import { areaSeen, covers, transformOf } from "../../display/framing.js";
 import { canvasBounds, endedADrag } from "../../display/gestures.js";
 import { contentsOf } from "./clip.js";
 import { figurePicture } from "./figure.js";
-import { goFromFigure, select, toggle, toggleFold } from "./moves.js";
+import { goFromFigure, select, toggle, toggleFold } from "./actions.js";
 import { paintOverview } from "./overview.js";
 import { paintAll } from "./paint.js";
 import { cameraNow, view } from "./store.js";

@@ -1,6 +1,6 @@
 // The part of a scene that lies in an area.
 
-import { styleOf } from "./arrange.js";
+import { styleOf } from "./positions.js";
 import { clamp, lastOf } from "./layout/lists.js";
 import { data } from "./data.js";
 

@@ -2,7 +2,7 @@
 
 import { button, byId, html } from "../../display/dom.js";
 import { allListings, data } from "./data.js";
-import { lightLine } from "./moves.js";
+import { lightLine } from "./actions.js";
 import { nodesOfLine, stackOf } from "./nodes.js";
 import { state, view } from "./store.js";
 import { remembered } from "./view.js";

@@ -4,7 +4,7 @@ import { button, byId, html } from "../../display/dom.js";
 import { fitted } from "../../display/framing.js";
 import { canGoBack } from "./address.js";
 import { data } from "./data.js";
-import { currentFinding, goTo } from "./moves.js";
+import { currentFinding, goTo } from "./actions.js";
 import { sideOf } from "./sidebar.js";
 import { cameraNow, jump, state, view } from "./store.js";
 import { remembered } from "./view.js";

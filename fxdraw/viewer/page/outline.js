@@ -2,7 +2,7 @@
 
 import { button, html } from "../../display/dom.js";
 import { data } from "./data.js";
-import { goTo, select } from "./moves.js";
+import { goTo, select } from "./actions.js";
 import { state, view } from "./store.js";
 import { remembered } from "./view.js";
 

@@ -2,7 +2,7 @@
 
 import { button, byId, html } from "../../display/dom.js";
 import { data, dataOf, pages } from "./data.js";
-import { enterGraph, goTo, select, toggle, toggleFold, tuckAway } from "./moves.js";
+import { enterGraph, goTo, select, toggle, toggleFold, tuckAway } from "./actions.js";
 import { propertiesOf, usersOf } from "./nodes.js";
 import { isOpen, isUnfolded } from "./opening.js";
 import { counterpartsOf } from "./stages.js";

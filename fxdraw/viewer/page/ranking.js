@@ -3,7 +3,7 @@
 import { propertiesOf } from "./nodes.js";
 
 /** @import { Data, Entry } from "./data.js" */
-/** @import { Target } from "./moves.js" */
+/** @import { Target } from "./actions.js" */
 
 /**
  * @typedef {object} Hit

@@ -1,9 +1,9 @@
 // The search box and its list of hits.
 
 import { byId, html } from "../../display/dom.js";
-import { atSelection } from "./aims.js";
+import { atSelection } from "./camera_targets.js";
 import { data, pages } from "./data.js";
-import { atTarget } from "./moves.js";
+import { atTarget } from "./actions.js";
 import { ranked, searchable } from "./ranking.js";
 import { change, jump, state, view } from "./store.js";
 import { remembered } from "./view.js";

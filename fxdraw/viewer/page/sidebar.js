@@ -2,7 +2,7 @@
 
 import { button, byId, html } from "../../display/dom.js";
 import { data, pages } from "./data.js";
-import { currentFinding, goTo, turnTo } from "./moves.js";
+import { currentFinding, goTo, turnTo } from "./actions.js";
 import { outlineRows } from "./outline.js";
 import { change, state } from "./store.js";
 

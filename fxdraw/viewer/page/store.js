@@ -4,12 +4,12 @@ import { byId } from "../../display/dom.js";
 import { confined } from "../../display/framing.js";
 import { canvasBounds } from "../../display/gestures.js";
 import { rememberJump, replaceAddress, replaceAddressSoon } from "./address.js";
-import { beginningOf, keepingMiddle, wholeArea } from "./aims.js";
+import { beginningOf, keepingMiddle, wholeArea } from "./camera_targets.js";
 import { FIRST_STATE, toAddress } from "./state.js";
 import { viewOf } from "./view.js";
 
 /** @import { Motion } from "../../display/gestures.js" */
-/** @import { Aim } from "./aims.js" */
+/** @import { Aim } from "./camera_targets.js" */
 /** @import { State } from "./state.js" */
 /** @import { View } from "./view.js" */
 

@@ -1,8 +1,8 @@
 // All that follows from a state: the scene with its places and paints, the selection, and what is lit.
 
-import { layOut } from "./arrange.js";
+import { layOut } from "./positions.js";
 import { data, dataOf, entriesOf, usePage } from "./data.js";
-import { withGuests } from "./guests.js";
+import { withGuests } from "./revealing.js";
 import { heatLegend, shadesFor } from "./heat.js";
 import { ancestorsOf, descendantsOf } from "./lineage.js";
 import { nodesOfLine } from "./nodes.js";

@@ -9,7 +9,7 @@ from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Node, Source
 from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
-from fxdraw.views.calls import HelperCall, helper_calls
+from fxdraw.views.helper_calls import HelperCall, helper_calls
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population
 

@@ -14,7 +14,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import parallel
 
 import fxdraw
-from fxdraw.capture.attempt import MADE_UP_VALUES
+from fxdraw.capture.failures import MADE_UP_VALUES
 from tests.support.looking import LOOKS, look_at
 from tests.support.pictures import all_text
 from tests.support.svg_geometry import measure

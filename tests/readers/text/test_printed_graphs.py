@@ -12,7 +12,7 @@ from torch import fx, nn
 
 import fxdraw
 from fxdraw.cli import main
-from fxdraw.readers.text import draft, lines
+from fxdraw.readers.text import graph_builder, lines
 from tests.support import hard_graphs, models, samples, workloads
 from tests.support.pictures import all_text, texts
 
@@ -199,7 +199,7 @@ def test_a_graph_that_is_cut_anywhere_says_so_and_invents_nothing(form):
     for end in range(text.index("12345"), len(text)):
         read = fxdraw.loads(text[:end])
         (graph,) = read.graphs.values()
-        nodes = [node for node in graph.nodes if node.target != draft.UNREADABLE]
+        nodes = [node for node in graph.nodes if node.target != graph_builder.UNREADABLE]
         assert nodes == list(whole.nodes[: len(nodes)]) or nodes[-1].op == "output", end
         assert "cut off after line" in read.render("txt").decode() or nodes[-1].op == "output", end
 

@@ -16,7 +16,7 @@ import torch.utils.checkpoint
 from torch import nn
 
 from fxdraw.capture.isolation.process_state import is_autocast_on
-from fxdraw.capture.read.values import class_name
+from fxdraw.capture.read.constants import class_name
 from fxdraw.capture.user_code import running_site
 from fxdraw.graph.model import CallSite, Scope, Stack
 from fxdraw.graph.scopes import Scopes

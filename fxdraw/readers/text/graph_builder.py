@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdraw.errors import InputError
-from fxdraw.graph.consistency import DRAW_A_PART, MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import (
     Bound,
@@ -23,6 +22,7 @@ from fxdraw.graph.model import (
     WeightKind,
 )
 from fxdraw.graph.scopes import fill_scopes
+from fxdraw.graph.validation import DRAW_A_PART, MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.labels import output_label, variable_name
 

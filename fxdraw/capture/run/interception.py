@@ -17,29 +17,29 @@ from torch.nn.modules.lazy import LazyModuleMixin
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 
 from fxdraw.capture import offloading
-from fxdraw.capture.isolation.exposure import expose, only_compares_addresses
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.patches import patched
+from fxdraw.capture.isolation.raw_memory import expose, only_compares_addresses
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off
-from fxdraw.capture.read.parameters import positional_names
+from fxdraw.capture.read.signatures import positional_names
 from fxdraw.capture.run.builder import tensors_in
-from fxdraw.capture.run.extensions import kernels_intercepted
-from fxdraw.capture.run.gradients import SavedTensors, UsersGradients
-from fxdraw.capture.run.higher_order import record_higher_order
-from fxdraw.capture.run.layers import has_hooks, held_tensors, is_layer
-from fxdraw.capture.run.outside import EXITS
-from fxdraw.capture.run.python_values import may_carry_data
-from fxdraw.capture.run.recorder import Failure, Recorder
-from fxdraw.capture.run.shared_memory import SharedMemory
-from fxdraw.capture.run.spelling import (
+from fxdraw.capture.run.calls import (
     Spelled,
     attribute_of,
     spell_function,
     spell_kernel,
     spell_layer,
 )
+from fxdraw.capture.run.extensions import kernels_intercepted
+from fxdraw.capture.run.gradients import SavedTensors, UsersGradients
+from fxdraw.capture.run.higher_order import record_higher_order
+from fxdraw.capture.run.layers import has_hooks, held_tensors, is_layer
+from fxdraw.capture.run.python_edges import EXITS
+from fxdraw.capture.run.python_values import may_carry_data
+from fxdraw.capture.run.recorder import Failure, Recorder
+from fxdraw.capture.run.shared_memory import SharedMemory
 from fxdraw.capture.run.workers import workers_followed
 
 #: These only ask about a tensor, or show it.

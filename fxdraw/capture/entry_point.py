@@ -10,16 +10,16 @@ from typing import Any, NoReturn
 import torch
 from torch.export import ExportedProgram
 
-from fxdraw.capture.attempt import ModelFailed, reason
 from fxdraw.capture.call import Call, input_advice
+from fxdraw.capture.failures import ModelFailed, reason
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.wrappers import is_fsdp1, plain_class, plain_model, unwrap
 from fxdraw.capture.methods import METHODS, Method
-from fxdraw.capture.read.functions import with_functions
-from fxdraw.capture.read.nested import has_graph
+from fxdraw.capture.read.constants import class_name
+from fxdraw.capture.read.nested_graphs import has_graph
 from fxdraw.capture.read.program import read_graphs
 from fxdraw.capture.read.shape_propagation import propagate
-from fxdraw.capture.read.values import class_name
+from fxdraw.capture.read.source_code import with_functions
 from fxdraw.capture.read.weights import all_parameters
 from fxdraw.capture.run.torchscript import has_torchscript
 from fxdraw.capture.tracers.exported import (

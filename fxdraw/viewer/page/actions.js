@@ -1,6 +1,6 @@
 // What the controls do. Each function works out a change of the state and hands it to the store.
 
-import { atSelection, holding, keepingStill } from "./aims.js";
+import { atSelection, holding, keepingStill } from "./camera_targets.js";
 import { data, dataOf, figureOf } from "./data.js";
 import { nodesOfLine, nodesOfModule } from "./nodes.js";
 import {

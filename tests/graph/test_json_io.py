@@ -1,7 +1,7 @@
 import dataclasses
 import json
 
-from fxdraw.graph import json_form, model
+from fxdraw.graph import json_io, model
 from fxdraw.graph.json_schema import SCHEMA, Field
 from tests.support.release_samples import FOLDER
 
@@ -33,6 +33,6 @@ def test_renaming_an_attribute_leaves_the_format_alone(monkeypatch):
     monkeypatch.setitem(SCHEMA, model.Node, node_fields)
 
     stored = (FOLDER / "release-1" / "profile.json").read_bytes()
-    program, view = json_form.loads(stored)
+    program, view = json_io.loads(stored)
     assert program.graphs[0].nodes[1].source.path == "net.py"
-    assert json.loads(json_form.dumps(program, view))["program"] == json.loads(stored)["program"]
+    assert json.loads(json_io.dumps(program, view))["program"] == json.loads(stored)["program"]

@@ -12,21 +12,21 @@ from typing import Any
 
 import torch
 
-from fxdraw.capture.attempt import MADE_UP_VALUES, ModelFailed
 from fxdraw.capture.call import Call, labelled_outputs
+from fxdraw.capture.failures import MADE_UP_VALUES, ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.run import torchscript
 from fxdraw.capture.run.builder import TooManyNodes, items_of, tensors_in
+from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.gradients import SavedTensors, cut_history
 from fxdraw.capture.run.inputs import CopiedCall
-from fxdraw.capture.run.members import Members
+from fxdraw.capture.run.interception import Watcher, failure_behind, whole_ops
+from fxdraw.capture.run.member_paths import Members
 from fxdraw.capture.run.meta_device import MetaDevice
-from fxdraw.capture.run.position import Position
 from fxdraw.capture.run.python_values import python_data
 from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.run.tape import Observer
-from fxdraw.capture.run.watching import Watcher, failure_behind, whole_ops
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
 from fxdraw.graph.model import ASSUMED, Graph, Program, reached_from

@@ -19,8 +19,8 @@ from typing import Any
 
 from fxdraw.capture.run import data_flow
 from fxdraw.capture.run.builder import GraphBuilder, array_text, is_array
+from fxdraw.capture.run.call_stack import ActiveCall, Position
 from fxdraw.capture.run.data_flow import Route, function_around
-from fxdraw.capture.run.position import ActiveCall, Position
 from fxdraw.capture.run.python_values import UNKNOWN, may_carry_data, python_data, value_of
 from fxdraw.capture.user_code import is_users, running_expression
 from fxdraw.graph.model import MAYBE_THROUGH_PYTHON, THROUGH_PYTHON, Result

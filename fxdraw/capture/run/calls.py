@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.read.values import target_name
+from fxdraw.capture.read.constants import target_name
 from fxdraw.graph.model import OpCode
 
 #: torch reports `1 - x` as `x.__rsub__(1)`.

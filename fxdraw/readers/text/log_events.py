@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Program
-from fxdraw.readers.text.draft import Draft
+from fxdraw.readers.text.graph_builder import Draft
 from fxdraw.readers.text.messages import break_in, function_name, guard_in
 from fxdraw.readers.text.scanner import Message
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.errors import InputError
-from fxdraw.graph.consistency import check_history
 from fxdraw.graph.history import History
 from fxdraw.graph.json_schema import REQUIRED, SCHEMA, VERSION
 from fxdraw.graph.model import Annotation, CallSite, Program, Stack
+from fxdraw.graph.validation import check_history
 
 MAX_BYTES = 256 * 2**20
 _MAX_VALUE_DEPTH = 100

@@ -8,11 +8,11 @@ from typing import Any
 
 from fxdraw.analysis import memory
 from fxdraw.analysis.profile.measurements import Measurements
-from fxdraw.capture.attempt import ModelFailed
-from fxdraw.capture.automatic import with_members
+from fxdraw.capture.entry_point import with_members
+from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.progress import Progress
-from fxdraw.capture.run.method import runs_unwatched
+from fxdraw.capture.run.run_model import runs_unwatched
 from fxdraw.errors import CaptureError, InputError, one_line
 from fxdraw.graph.model import Program
 from fxdraw.measure import timing

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from fxdraw.capture.read.values import read_value
+from fxdraw.capture.read.constants import read_value
 from fxdraw.graph.model import Parameter
 from fxdraw.graph.values import Value
 
