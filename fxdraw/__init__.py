@@ -16,15 +16,17 @@ from fxdraw.errors import (
 from fxdraw.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from fxdraw.capturing import draw, figure
-    from fxdraw.diffing import Diff, diff
-    from fxdraw.drawer import FxGraphDrawer
-    from fxdraw.drawing import Drawing
+    from fxdraw.diffing import diff
+    from fxdraw.drawer import FxGraphDrawer, patch_torch
+    from fxdraw.drawing import draw, figure
     from fxdraw.graph.model import Break, Graph, Node
     from fxdraw.loading import load, loads
-    from fxdraw.patch import patch_torch
-    from fxdraw.profiling import Profile, profile
-    from fxdraw.recording import Recording, record
+    from fxdraw.profiling import profile
+    from fxdraw.recording import record
+    from fxdraw.results.diff import Diff
+    from fxdraw.results.drawing import Drawing
+    from fxdraw.results.profile import Profile
+    from fxdraw.results.recording import Recording
     from fxdraw.views.options import ViewOptions
 
 __all__ = [
@@ -55,19 +57,19 @@ __all__ = [
 
 # Loaded on first use, so that the Graphviz process starts without torch.
 _HOMES = {
-    "Drawing": "fxdraw.drawing",
-    "draw": "fxdraw.capturing",
-    "figure": "fxdraw.capturing",
+    "Drawing": "fxdraw.results.drawing",
+    "draw": "fxdraw.drawing",
+    "figure": "fxdraw.drawing",
     "load": "fxdraw.loading",
     "loads": "fxdraw.loading",
-    "Profile": "fxdraw.profiling",
+    "Profile": "fxdraw.results.profile",
     "profile": "fxdraw.profiling",
-    "Diff": "fxdraw.diffing",
+    "Diff": "fxdraw.results.diff",
     "diff": "fxdraw.diffing",
-    "Recording": "fxdraw.recording",
+    "Recording": "fxdraw.results.recording",
     "record": "fxdraw.recording",
     "FxGraphDrawer": "fxdraw.drawer",
-    "patch_torch": "fxdraw.patch",
+    "patch_torch": "fxdraw.drawer",
     "Break": "fxdraw.graph.model",
     "Graph": "fxdraw.graph.model",
     "Node": "fxdraw.graph.model",

@@ -8,13 +8,13 @@ from typing import Any
 from typing_extensions import Unpack
 
 from fxdraw.analysis.compiled.overview import joined
-from fxdraw.capturing import draw
-from fxdraw.diff_drawing import Diff as Diff
-from fxdraw.drawing import Drawing
+from fxdraw.drawing import draw
 from fxdraw.errors import InputTypeError
 from fxdraw.graph.model import Program
 from fxdraw.loading import load
-from fxdraw.recording import Recording
+from fxdraw.results.diff import Diff
+from fxdraw.results.drawing import Drawing
+from fxdraw.results.recording import Recording
 from fxdraw.support.garbage import collector_paused
 from fxdraw.views.options import ViewOptions
 

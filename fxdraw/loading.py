@@ -11,7 +11,6 @@ from typing import IO, Any
 from typing_extensions import Unpack
 
 from fxdraw.analysis.compiled.history import history_of
-from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
 from fxdraw.graph import json_io
 from fxdraw.graph.history import History
@@ -22,7 +21,8 @@ from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.lines import lines_of
 from fxdraw.readers.text.log import read_lines
 from fxdraw.readers.text.log_events import Assembly, graph_name
-from fxdraw.recording import Recording
+from fxdraw.results.drawing import Drawing
+from fxdraw.results.recording import Recording
 from fxdraw.support.files import nearest_files
 from fxdraw.views.options import ViewOptions
 

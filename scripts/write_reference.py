@@ -11,7 +11,7 @@ from typing import Any, get_args
 import griffe
 
 import fxdraw
-from fxdraw import capturing
+from fxdraw import drawing
 from fxdraw.render import request
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
@@ -60,7 +60,7 @@ METHODS = {
 }
 #: Internal names in annotations, as a user would write them.
 _TYPES = {
-    "Capture": f"Literal{list(get_args(capturing.Capture))}",
+    "Capture": f"Literal{list(get_args(drawing.Capture))}",
     "Engine": f"Literal{list(request.ENGINES)}",
     "LayoutName": f"Literal{list(request.LAYOUTS)}",
     "DotGraph": "pydot.Dot",

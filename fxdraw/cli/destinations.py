@@ -18,7 +18,7 @@ from fxdraw.errors import InputError, nearest
 from fxdraw.export.formats import FORMATS, canonical, is_binary, is_known, require_format
 from fxdraw.export.output_folder import OutputFolder
 from fxdraw.export.signatures import write_signed
-from fxdraw.saveable import Saveable, format_of
+from fxdraw.results.saveable import Saveable, format_of
 from fxdraw.support.files import check_writable, write_whole
 
 

@@ -10,8 +10,8 @@ from fxdraw.cli.sources import Origin, errors_naming, find_sources
 from fxdraw.cli.terminal import say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.diffing import diff
-from fxdraw.drawing import Drawing
 from fxdraw.errors import InputError
+from fxdraw.results.drawing import Drawing
 
 SUMMARY = "Compare two graphs. Exits with 0 if they are equal, 1 if not, and 2 on trouble."
 

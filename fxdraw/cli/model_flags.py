@@ -11,13 +11,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
-from fxdraw.capturing import Capture, draw
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
 from fxdraw.cli.sources import STDIN, Origin
 from fxdraw.cli.terminal import progress
-from fxdraw.drawing import Drawing, with_notes
+from fxdraw.drawing import Capture, draw
 from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.loading import load, read_stream
+from fxdraw.results.drawing import Drawing, with_notes
 from fxdraw.support.garbage import collector_paused
 
 

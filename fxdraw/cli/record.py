@@ -20,7 +20,7 @@ from fxdraw.cli.terminal import notify, warnings_as_lines
 from fxdraw.errors import FxDrawWarning, InputError, MissingFileError
 from fxdraw.export.output_folder import OutputFolder
 from fxdraw.export.signatures import write_signed
-from fxdraw.saveable import Saveable, format_of
+from fxdraw.results.saveable import Saveable, format_of
 from fxdraw.support.files import check_writable, nearest_files
 
 SUMMARY = "Run a script or a module, and save all that torch.compile did in it."

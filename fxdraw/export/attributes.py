@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from fxdraw.graph.formatting import result_lines
@@ -24,18 +23,11 @@ def utf8(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def named_arguments(node: Node) -> Iterator[tuple[str, Value]]:
-    names = [parameter.name for parameter in node.parameters] or [""] * len(node.args)
-    for index, value in enumerate(node.args):
-        yield names[index] or f"arg{index}", value
-    yield from node.kwargs
-
-
 def constants(node: Node) -> dict[str, Constant]:
     """The module's settings, and each argument that edges alone do not tell."""
     settings = (*node.module.options, *node.module.constants) if node.module else ()
     found = {name: _constant(value) for name, value in settings}
-    for name, value in named_arguments(node) if node.op != "output" else ():
+    for name, value in node.named_arguments() if node.op != "output" else ():
         only_edges = isinstance(value, Group) and all(isinstance(v, Ref) for v in value.items)
         is_a_graph = bool(node.graphs) and value == "None"  # a recorded run keeps no function
         if not (isinstance(value, Ref) or is_a_graph or (only_edges and any(refs(value)))):

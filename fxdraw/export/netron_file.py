@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from fxdraw.export.attributes import constants, named_arguments, node_metadata, raw_nodes
+from fxdraw.export.attributes import constants, node_metadata, raw_nodes
 from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Program, Tensor
 from fxdraw.graph.ops import op_name
@@ -66,7 +66,7 @@ def _node(
 ) -> dict[str, Any]:
     node = item.fx_nodes[0] if item.fx_nodes else None
     title = op_name(node) if node and item.kind == "op" else item.title or item.kind
-    slots = [name for name, value in named_arguments(node) for _ in refs(value)] if node else []
+    slots = [name for name, value in node.named_arguments() for _ in refs(value)] if node else []
     inputs: dict[str, list[int]] = {}
     for edge in item.inputs:
         slot = "after" if edge.operand is None else slots[edge.operand]

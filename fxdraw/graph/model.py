@@ -267,6 +267,12 @@ class Node:
         paths = [scope.path for scope in self.scopes if scope.path]
         return self.target if self.module else "".join(paths[-1:])
 
+    def named_arguments(self) -> list[tuple[str, Value]]:
+        """List its arguments with their parameters' names, or "arg0" where one is not known."""
+        names = [parameter.name for parameter in self.parameters] or [""] * len(self.args)
+        positional = [(names[at] or f"arg{at}", value) for at, value in enumerate(self.args)]
+        return [*positional, *self.kwargs]
+
     def with_operands(self, new_value: Callable[[Ref], Value]) -> Node:
         """The same node with something else for each node that it reads."""
         args = tuple(substituted(value, new_value) for value in self.args)

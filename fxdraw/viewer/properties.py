@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.dot.records import tensor_lines
-from fxdraw.export.attributes import named_arguments
 from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name
@@ -30,7 +29,7 @@ def node_properties(
         else:
             yield "result", label, value
     settings = dict((*node.module.options, *node.module.constants)) if node.module else {}
-    for name, constant in (*named_arguments(node), *settings.items()):
+    for name, constant in (*node.named_arguments(), *settings.items()):
         yield "arguments", name, spell(constant, items=_MAX_ITEMS, length=_MAX_CONSTANT)
     for weight in weights:
         yield "weights", weight.name, "\n".join(_weight_lines(weight))

@@ -133,7 +133,7 @@ def test_an_unflattened_program_has_only_moves():
 def test_view_and_annotate_keep_the_results_and_compare_nothing(monkeypatch):
     changes = fxdraw.diff(fxdraw.draw(models.Block(scale=2)), fxdraw.draw(models.Block(scale=3)))
     with monkeypatch.context() as patch:
-        patch.delattr(fxdraw.diff_drawing, "compare")
+        patch.delattr(fxdraw.results.diff, "compare")
         other = changes.annotate("cost", {"mul": 7}).view(color="cost", theme="dark")
     for each in other, pickle.loads(pickle.dumps(other)):
         assert (type(each), each.changed, str(each)) == (fxdraw.Diff, ["mul"], str(changes))

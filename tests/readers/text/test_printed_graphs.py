@@ -259,7 +259,7 @@ def test_texts_without_a_graph_and_past_the_limits(monkeypatch):
         with pytest.raises(fxdraw.InputError, match=r"holds no graph|damaged gzip"):
             fxdraw.loads(text)
     code = fx.symbolic_trace(nn.Sequential(*(nn.ReLU() for _ in range(20)))).code
-    for module, limit in (lines, "MAX_LINE"), (lines, "MAX_TEXT"), (draft, "MAX_NODES"):
+    for module, limit in (lines, "MAX_LINE"), (lines, "MAX_TEXT"), (graph_builder, "MAX_NODES"):
         with monkeypatch.context() as patch, pytest.raises(fxdraw.InputError, match="the limit"):
             patch.setattr(module, limit, 10)
             fxdraw.loads(code)

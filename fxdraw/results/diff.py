@@ -9,11 +9,11 @@ from fxdraw.analysis.diff.compare import compare, keys_of
 from fxdraw.analysis.diff.merge import COLORING, merged
 from fxdraw.analysis.diff.summary import summary
 from fxdraw.analysis.disclosure import disclosed
-from fxdraw.drawing import Drawing
 from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import visible_lines
 from fxdraw.graph.model import Program
+from fxdraw.results.drawing import Drawing
 
 
 class Diff(Drawing):
@@ -62,7 +62,3 @@ class Diff(Drawing):
         (before, _), (after, _) = map(json_io.loads, state["sides"])
         Diff.__init__(self, before, after, {}, state["name"])
         super().__setstate__(state)
-
-
-# Pickles find it under this name, whichever module holds it.
-Diff.__module__ = "fxdraw.diffing"

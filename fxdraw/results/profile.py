@@ -1,0 +1,72 @@
+"""Profile: a drawing with measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from typing_extensions import Unpack
+
+from fxdraw.analysis.disclosure import disclosed_report
+from fxdraw.analysis.profile.faults import FAULT_HOPS
+from fxdraw.analysis.profile.report import Report
+from fxdraw.analysis.profile.table import table
+from fxdraw.graph.formatting import visible_lines
+from fxdraw.results.drawing import Drawing
+from fxdraw.support.lookup import ByName
+from fxdraw.views.options import ViewOptions
+
+#: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.
+_MEASURED = ("values", "first_nonfinite", "first_divergent", "failed", "_lines")
+
+
+class Profile(Drawing):
+    """What `profile` returns: a `Drawing` with measurements. It prints as a report.
+
+    Attributes:
+        values: Numbers by the name of a node, under "flops", "time", "bytes", "memory" and
+            "params" and, with a reference, "sqnr" and "error".
+        first_nonfinite: The first node that made a NaN or an unwanted infinity, or None.
+        first_divergent: The first node whose result is not close to the reference's, or None.
+        failed: The node at which the run raised, or None.
+
+    Example:
+        >>> found = fxdraw.profile(nn.Linear(4, 2), torch.ones(3, 4))
+        >>> sum(found.values["flops"].values())
+        48
+    """
+
+    def __init__(self, report: Report, options: Mapping[str, Any]) -> None:
+        self.values, self.failed = ByName("metric", report.values), report.failed
+        self.first_nonfinite, self.first_divergent = report.first_nonfinite, report.first_divergent
+        self._lines = disclosed_report(report.lines, report.program)
+        color = next(
+            (name for name in ("sqnr", "flops", "time") if self.values.get(name)), "family"
+        )
+        defaults: dict[str, Any] = {
+            "color": "family" if self.failed or self.first_nonfinite else color
+        }
+        if report.centre and not {"around", "focus"} & set(options):
+            defaults |= {"around": report.centre, "hops": FAULT_HOPS}
+        super().__init__(report.program, {**defaults, **options})
+
+    def view(self, **view: Unpack[ViewOptions]) -> Profile:
+        """The same measurements with these options changed. `focus` leaves the fault behind."""
+        if "focus" in view:
+            view.setdefault("around", None)
+        return super().view(**view)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {name: getattr(self, name) for name in _MEASURED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state.get(name) for name in _MEASURED})
+        if "json" in state:
+            super().__setstate__(state)
+        else:  # release 1 pickled the attributes themselves
+            Drawing.__init__(self, state["_program"], state["_options"])
+            self._lines = [*state["_findings"], *table(self._program, self.values, {})]
+        self._lines = disclosed_report(self._lines, self._program)
+
+    def __repr__(self) -> str:
+        return visible_lines("\n".join(self._lines))
