@@ -13,8 +13,11 @@ from fxdraw.export.output_folder import OutputFolder
 from fxdraw.export.signatures import write_signed
 from fxdraw.readers.text.messages import function_name
 from fxdraw.results.drawing import Drawing
-from fxdraw.results.recording import Recording, rank_suffix
-from fxdraw.results.recording import _Log as _Log  # release 1's pickles look for it here
+from fxdraw.results.recording import (
+    Recording,
+    _Log as _Log,  # release 1's pickles look for it here
+    rank_suffix,
+)
 
 _folder_at = functools.cache(OutputFolder)
 

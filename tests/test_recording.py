@@ -22,11 +22,6 @@ def hooks():
     return {hook: getattr(owner, name, None) for hook, (owner, name) in HOOKS.items()}
 
 
-def test_torch_still_has_each_private_hook():
-    moved = [HOOKS[hook] for hook, found in hooks().items() if not callable(found)]
-    assert moved == [], "torch moved these; update fxdraw/capture/compile/hooks.py"
-
-
 @pytest.mark.parametrize("backend", ["eager", "inductor"])
 def test_two_breaks_give_three_graphs(backend, cpp_compiler, tmp_path):
     x, original = torch.ones(3, requires_grad=True), hooks()

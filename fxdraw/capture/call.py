@@ -17,11 +17,11 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture import offloading
+from fxdraw.capture.containers import leaves, replace_tensors
 from fxdraw.capture.isolation import free_variables
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.wrappers import plain_model
 from fxdraw.capture.read.signatures import signature_of
-from fxdraw.capture.read.tensors import leaves, replace_tensors
 from fxdraw.errors import InputError, InputTypeError, nearest
 from fxdraw.readers.labels import output_label
 

@@ -120,11 +120,11 @@ def _untrusted(what: str) -> InputError:
 
 def _load_torchscript(path: str) -> Any:
     """Through torch's C++ reader, since torch 2.16 no longer has torch.jit.load."""
-    from torch.jit._recursive import wrap_cpp_module
+    from fxdraw.capture.torch_private import CompilationUnit, import_ir_module, wrap_cpp_module
 
-    unit, cpu = torch._C.CompilationUnit(), torch.device("cpu")  # noqa: SLF001
-    module = torch._C.import_ir_module(unit, path, cpu, {}, False)  # type: ignore[call-arg]  # noqa: SLF001
-    return wrap_cpp_module(module)
+    return wrap_cpp_module(
+        import_ir_module(CompilationUnit(), path, torch.device("cpu"), {}, False)
+    )
 
 
 def _archive_members(path: str) -> list[str]:

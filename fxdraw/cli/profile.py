@@ -59,12 +59,13 @@ def _open(
     stack: contextlib.ExitStack, source: Origin, options: argparse.Namespace
 ) -> tuple[Any, Any, Any]:
     import torch
-    from torch.utils._pytree import tree_leaves
+
+    from fxdraw.capture.containers import tensors_in
 
     with errors_naming(source):
         torch.manual_seed(0)  # so that two models with random weights get the same ones
         model, args, kwargs, _ = stack.enter_context(model_and_inputs(source, options))
-    for tensor in tree_leaves((args, kwargs)):
+    for tensor in tensors_in(args, kwargs):
         if tensor.is_floating_point():
             tensor.normal_()  # zeros would hide most numerical trouble
     return model, args, kwargs

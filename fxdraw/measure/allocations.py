@@ -11,9 +11,10 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from fxdraw.analysis.memory import Allocation, Event, Timeline
+from fxdraw.capture.containers import tensor_leaves
 from fxdraw.capture.isolation.storages import storage_of, unobserved
 from fxdraw.capture.read.subclasses import inner_tensors
-from fxdraw.measure.visits import Probe, Visit, tensors_in
+from fxdraw.measure.visits import Probe, Visit
 
 #: A sparse tensor has no storage of its own. These methods give the tensors that have.
 _SPARSE_PARTS = {
@@ -43,7 +44,7 @@ class AllocationProbe(Probe):
         return _WithinLayer(self, visit.key) if visit.kind == "layer" else super().during(visit)
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
-        tensors = tensors_in(list(results.values()))
+        tensors = tensor_leaves(list(results.values()))
         if visit.kind == "source":
             self._known.update(_storages(tensors))
         elif visit.computes:
@@ -91,7 +92,7 @@ class _WithinLayer(TorchFunctionMode):
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         value = function(*args, **(kwargs or {}))
-        if results := tensors_in(value):
+        if results := tensor_leaves(value):
             with unobserved():
-                self._probe.note(self._key, tensors_in((args, kwargs)), results)
+                self._probe.note(self._key, tensor_leaves((args, kwargs)), results)
         return value

@@ -19,9 +19,9 @@ from fxdraw.analysis.diff.compare import GraphDiff, compare
 from fxdraw.analysis.profile.counterparts import Counterpart, Site, Sites, counterparts_of
 from fxdraw.analysis.profile.divergence import Comparison, divergence_of, worse
 from fxdraw.analysis.profile.measurements import Difference, Measurements
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated, isolated_within
 from fxdraw.capture.isolation.storages import unobserved
-from fxdraw.capture.read.tensors import leaves
 from fxdraw.errors import InputError, one_line
 from fxdraw.graph.model import Program
 from fxdraw.measure.graph_run import GraphRun

@@ -7,11 +7,10 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from torch._ops import HigherOrderOperator, OpOverload
-
 from fxdraw.analysis.profile.measurements import Measurements
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.capture.run.shape_cache import is_composite
+from fxdraw.capture.torch_private import HigherOrderOperator, OpOverload
 from fxdraw.errors import one_line
 from fxdraw.graph.ops import table
 from fxdraw.measure.formulas import flops_of, has_formula

@@ -18,6 +18,7 @@ from fxdraw.capture.read.nested_graphs import fetch, find_graphs
 from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import describe
 from fxdraw.capture.read.weights import all_parameters
+from fxdraw.capture.torch_private import AutoDispatchBelowAutograd
 from fxdraw.graph.model import BACKWARD, MethodName, Program, Result
 from fxdraw.measure.visits import Visit, VisitFailed, Visitor
 
@@ -131,7 +132,7 @@ class GraphRun:
 @contextlib.contextmanager
 def _without_autograd(*, needs_grad_mode: bool) -> Iterator[None]:
     """A fused LSTM keeps what its backward op needs only if gradients seem to be on."""
-    below = torch._C._AutoDispatchBelowAutograd() if needs_grad_mode else contextlib.nullcontext()
+    below = AutoDispatchBelowAutograd() if needs_grad_mode else contextlib.nullcontext()
     with torch.set_grad_enabled(needs_grad_mode), below:
         yield
 

@@ -7,21 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.containers import tensor_leaves
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.errors import one_line
 from fxdraw.measure.allocations import AllocationProbe
 from fxdraw.measure.flops import FlopProbe
 from fxdraw.measure.ranges import RangeProbe
-from fxdraw.measure.visits import (
-    Probe,
-    StartAgain,
-    Visit,
-    VisitFailed,
-    Visitor,
-    Writes,
-    tensors_in,
-)
+from fxdraw.measure.visits import Probe, StartAgain, Visit, VisitFailed, Visitor, Writes
 
 #: After this many nodes have failed only under a probe, all run without its modes.
 _MAX_RETRIES = 3
@@ -76,7 +69,7 @@ class _ByteProbe(Probe):
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
         returned = [value for path, value in results.items() if not path.startswith("operand")]
-        if visit.computes and (tensors := tensors_in(returned)):
+        if visit.computes and (tensors := tensor_leaves(returned)):
             size = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
             self._sizes[visit.key] = self._sizes.get(visit.key, 0) + size
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mode
+
+from fxdraw.capture.torch_private import TorchDispatchMode, pop_dispatch_mode, push_dispatch_mode
 
 aten = torch.ops.aten
 #: What these return is whatever lay in memory, which may look like a NaN and differs between runs.
@@ -37,11 +38,11 @@ class OpMode(TorchDispatchMode):
 
     # The base class also sets process-wide flags, which switch off Dynamo in other threads.
     def __enter__(self) -> OpMode:
-        _push_mode(self)
+        push_dispatch_mode(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _pop_mode()
+        pop_dispatch_mode()
 
     def __torch_dispatch__(
         self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None

@@ -7,8 +7,8 @@ from typing import Any
 from torch import nn
 
 from fxdraw.analysis.profile.measurements import Measurements, NonFinite, Range
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.read.subclasses import inner_tensors
-from fxdraw.capture.read.tensors import leaves
 from fxdraw.measure.tensor_statistics import range_of
 from fxdraw.measure.visits import Probe, Visit
 

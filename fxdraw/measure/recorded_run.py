@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch._ops import HigherOrderOperator
 
 from fxdraw.analysis.memory import Timeline
 from fxdraw.analysis.profile.measurements import Measurements
@@ -23,6 +22,7 @@ from fxdraw.capture.run.calls import Spelled
 from fxdraw.capture.run.higher_order import STEPPED_INTO
 from fxdraw.capture.run.run_model import RunOptions, run_once, second_try
 from fxdraw.capture.run.tape import Observer
+from fxdraw.capture.torch_private import HigherOrderOperator
 from fxdraw.graph.model import Program
 from fxdraw.measure.allocations import AllocationProbe
 from fxdraw.measure.inspection import Inspection

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable, Iterator
 
 import torch
-from torch._C import _functorch
 
 from fxdraw.analysis.metrics import MAX_DECIBELS
 from fxdraw.analysis.profile.measurements import Difference, Range
+from fxdraw.capture.torch_private import get_unwrapped, is_functorch_wrapped_tensor
 
 #: How many elements are copied at a time.
 _PIECE = 2**17
@@ -30,8 +30,8 @@ _LOWEST = {torch.finfo(dtype).min for dtype in _TOLERANCES if dtype.is_floating_
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
     """Its values as an ordinary tensor. None if it has none, as on the meta device."""
-    if _functorch.is_functorch_wrapped_tensor(tensor):  # as within vmap
-        return plain(_functorch.get_unwrapped(tensor))
+    if is_functorch_wrapped_tensor(tensor):  # as within vmap
+        return plain(get_unwrapped(tensor))
     if tensor.is_meta:
         return None
     if hasattr(tensor, "placements"):  # a DTensor, of which this rank has its own part

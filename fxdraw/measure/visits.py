@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
-from torch._ops import HigherOrderOperator
 
+from fxdraw.capture.containers import leaves, tensor_leaves
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.read.effects import version_of
-from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.torch_private import DisableTorchFunction, HigherOrderOperator
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Visit:
         return isinstance(self.callee, HigherOrderOperator)
 
     def operands(self) -> list[torch.Tensor]:
-        return tensors_in((self.args, self.kwargs))
+        return tensor_leaves((self.args, self.kwargs))
 
 
 #: Gets each visit and the sandbox of the run. It must call `visit.run`, and return what that gives.
@@ -78,7 +78,7 @@ class Writes:
 
     def __init__(self, visit: Visit) -> None:
         operands = visit.operands() if visit.computes else []
-        with torch._C.DisableTorchFunction():
+        with DisableTorchFunction():
             self._versions = [(tensor, version_of(tensor)) for tensor in operands]
 
     def results(self, value: Any) -> dict[str, Any]:
@@ -91,12 +91,8 @@ class Writes:
         return found
 
     def _written(self) -> Iterator[tuple[int, torch.Tensor]]:
-        with torch._C.DisableTorchFunction():
+        with DisableTorchFunction():
             now = [version_of(tensor) for tensor, _ in self._versions]
         for position, (tensor, version) in enumerate(self._versions):
             if now[position] != version:
                 yield position, tensor
-
-
-def tensors_in(value: object) -> list[torch.Tensor]:
-    return [leaf for _, leaf in leaves(value) if isinstance(leaf, torch.Tensor)]

@@ -1,7 +1,6 @@
 import pydot
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 
 from fxdraw.dot import escape
 from fxdraw.dot.dot_graph import DotGraph

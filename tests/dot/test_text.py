@@ -1,6 +1,5 @@
 import pydot
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from fxdraw.dot.text import dot_text
 

@@ -5,8 +5,7 @@ from xml.etree import ElementTree
 
 import pydot
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from torch.fx.passes import graph_drawer
 
 from fxdraw import FxGraphDrawer, InputError, RenderError, RenderTimeout

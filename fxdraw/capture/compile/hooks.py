@@ -1,7 +1,4 @@
-"""Wrapping torch.compile's private parts, for as long as any recording listens.
-
-These and dynamo_hooks.py are the only places that do. tests/test_recording.py names any that moved.
-"""
+"""Wrapping torch.compile's private parts, for as long as any recording listens."""
 
 from __future__ import annotations
 
@@ -11,33 +8,38 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
-from torch._dynamo import convert_frame, output_graph, utils
-from torch._dynamo.backends import common, distributed
-from torch._inductor import config, debug
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
 from fxdraw.capture.compile.listener import Listener
+from fxdraw.capture.torch_private import (
+    OutputGraph,
+    SubmodCompiler,
+    aot_backend,
+    convert_frame,
+    dynamo_counters,
+    inductor_config,
+    inductor_debug,
+    keeps_provenance,
+    provenance_level,
+    recompilation_hook,
+    torch_logging,
+)
 from fxdraw.capture.tracers.dynamo_hooks import compiled_functions
 from fxdraw.readers.text.messages import function_name
 
-_REASONS = "get_and_maybe_log_recompilation_reason"
 #: What is wrapped, by the method of a Listener that wraps it: its owner and its name.
 HOOKS: dict[str, tuple[Any, str]] = {
     "frame": (convert_frame, "_compile"),
-    "event": (torch._logging, "trace_structured"),
-    "graph": (output_graph.OutputGraph, "call_user_compiler"),
-    "recompilation": (
-        convert_frame,
-        f"{_REASONS}s" if hasattr(convert_frame, f"{_REASONS}s") else _REASONS,
-    ),
-    "bucket": (distributed.SubmodCompiler, "compile_submod"),
-    "autograd": (common, "aot_module_simplified"),
+    "event": (torch_logging, "trace_structured"),
+    "graph": (OutputGraph, "call_user_compiler"),
+    "recompilation": (convert_frame, recompilation_hook()),
+    "bucket": (SubmodCompiler, "compile_submod"),
+    "autograd": (aot_backend, "aot_module_simplified"),
     "pass_begins": (GraphTransformObserver, "__enter__"),
     "pass_ends": (GraphTransformObserver, "__exit__"),
 }
-if hasattr(debug, "dump_inductor_provenance_info"):  # older versions keep no provenance
-    HOOKS["provenance"] = debug, "dump_inductor_provenance_info"
+if keeps_provenance():
+    HOOKS["provenance"] = inductor_debug, "dump_inductor_provenance_info"
 _lock = threading.Lock()
 _listeners: list[Listener] = []
 #: Undoes all, once the last recording has ended. They may end in any order.
@@ -46,7 +48,7 @@ _installed = contextlib.ExitStack()
 
 @contextlib.contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    notes, hits = listener.collector.notes, utils.counters["inductor"]["fxgraph_cache_hit"]
+    notes, hits = listener.collector.notes, dynamo_counters["inductor"]["fxgraph_cache_hit"]
     if earlier := sorted({function_name(name) for name in compiled_functions()}):
         notes.append(
             f"Compiled earlier, so a cache hides them if they ran here: {', '.join(earlier[:8])}. "
@@ -65,7 +67,7 @@ def listening(listener: Listener) -> Iterator[None]:
             _listeners.remove(listener)
             if not _listeners:
                 _installed.close()
-    if utils.counters["inductor"]["fxgraph_cache_hit"] > hits:
+    if dynamo_counters["inductor"]["fxgraph_cache_hit"] > hits:
         notes.append(
             "Inductor's cache hid some of its passes. "
             "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
@@ -77,10 +79,9 @@ def _install() -> None:
         original = getattr(owner, name)
         _installed.callback(setattr, owner, name, original)
         setattr(owner, name, _wrapped(original, hook))
-    # With this, Inductor notes which nodes go into each kernel. Older versions cannot.
-    if getattr(config.trace, "provenance_tracking_level", None) == 0:
-        _installed.callback(setattr, config.trace, "provenance_tracking_level", 0)
-        config.trace.provenance_tracking_level = 1
+    if provenance_level() == 0:  # at 1, Inductor notes which nodes go into each kernel
+        _installed.callback(setattr, inductor_config.trace, "provenance_tracking_level", 0)
+        inductor_config.trace.provenance_tracking_level = 1
 
 
 def _wrapped(original: Callable[..., Any], hook: str) -> Callable[..., Any]:

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch._dynamo import exc
 
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated, Pass
 from fxdraw.capture.compile.snapshot import snapshot
+from fxdraw.capture.torch_private import dynamo_errors, kernel_provenance
 from fxdraw.errors import one_line
 from fxdraw.graph.model import Program
 from fxdraw.readers.text.code import read_code
@@ -126,7 +126,7 @@ class Listener:
     def provenance(self, original: Any) -> Any:
         """What torch returns here is empty for a backward graph, although it knows the nodes."""
         with self.guarded():
-            nodes = torch._inductor.debug._inductor_triton_kernel_to_post_grad_node_info
+            nodes = kernel_provenance()
             self._current.provenance = json.dumps({"cppCodeToPost": nodes})
         return original()
 
@@ -199,6 +199,8 @@ def _note_failure(compilation: Compilation, error: Exception, *, is_fullgraph: b
     compilation.hit_limit = any(
         words in said[:300] for words in ("recompilelimit", "cachesizelimit", "cachelimit")
     )
-    if not compilation.breaks and isinstance(error, exc.Unsupported | exc.UserError):
+    if not compilation.breaks and isinstance(
+        error, dynamo_errors.Unsupported | dynamo_errors.UserError
+    ):
         stack = "".join(traceback.format_list(getattr(error, "real_stack", None) or []))
         compilation.breaks.append(break_in(f"Reason: {error}\nUser code traceback:\n{stack}"))

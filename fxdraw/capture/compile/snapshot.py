@@ -6,11 +6,11 @@ import dataclasses
 import heapq
 
 from torch import fx
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.source_code import with_functions
 from fxdraw.capture.read.tensors import read_results
+from fxdraw.capture.torch_private import unset_fake_temporarily
 from fxdraw.graph.model import Graph, Program, Tensor, Weight, WeightKind
 from fxdraw.readers.labels import variable_name
 from fxdraw.readers.scopes import dotted_path

@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.isolation import free_variables
 from fxdraw.capture.isolation.shared_state import SharedState
-from fxdraw.capture.read.tensors import leaves
 
 
 class FunctionCopier:

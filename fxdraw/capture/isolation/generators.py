@@ -20,6 +20,7 @@ import torch
 from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.process_state import ACCELERATORS, Setting, read_all
 from fxdraw.capture.isolation.threads import ModelThreads
+from fxdraw.capture.torch_private import custom_backend_name
 
 _SEEDING = ("manual_seed", "manual_seed_all", "seed", "set_rng_state")
 
@@ -99,7 +100,7 @@ def _of_libraries() -> Iterator[tuple[Any, Setting]]:
 
 def _of_torch() -> Iterator[Setting]:
     yield _generator(torch.get_rng_state, torch.set_rng_state)
-    for name in *ACCELERATORS, torch._C._get_privateuse1_backend_name():
+    for name in *ACCELERATORS, custom_backend_name():
         module = getattr(torch, name, None)
         if hasattr(module, "get_rng_state"):
             yield from _accelerator_generators(module)

@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch._ops import HigherOrderOperator, OpOverload
-from torch._subclasses.fake_tensor import FakeTensor
-from torch._subclasses.functional_tensor import FunctionalTensor
-from torch.utils._python_dispatch import TorchDispatchMode, _pop_mode, _push_mode
 
+from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.isolation import collectives
 from fxdraw.capture.isolation.storages import Storages, storage_id
+from fxdraw.capture.torch_private import (
+    MODES_TAKE_HIGHER_ORDER_OPS,
+    FakeTensor,
+    FunctionalTensor,
+    HigherOrderOperator,
+    OpOverload,
+    TorchDispatchMode,
+    dispatch_mode_at,
+    dispatch_mode_count,
+    higher_order_ops,
+    pop_dispatch_mode,
+    pop_dispatch_stack,
+    push_dispatch_mode,
+    push_dispatch_stack,
+)
 
 #: The ops that take these update them, and their schemas do not say so.
 _RUNNING_STATISTICS = ("running_mean", "running_var")
@@ -59,11 +71,13 @@ class OpGuard(TorchDispatchMode):
     # The base class also sets process-wide flags, which switch off Dynamo in other threads.
     def __enter__(self) -> OpGuard:
         _teach_old_higher_order_ops()
-        _push_mode(self)
+        push_dispatch_mode(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        while _pop_mode() is not self:  # a trace that gave up may have left modes of its own
+        while (
+            pop_dispatch_mode() is not self
+        ):  # a trace that gave up may have left modes of its own
             pass
 
     def __torch_dispatch__(
@@ -84,7 +98,7 @@ class OpGuard(TorchDispatchMode):
             self.written.add(storage_id(tensor))  # a loan's, and then that of its copy
             self.writes_to_undo += self._storages.prepare_write(tensor)
             self.written.add(storage_id(tensor))
-        operands = list(_real_tensors((*args, *kwargs.values())))
+        operands = _real_tensors((*args, *kwargs.values()))
         for tensor in operands:
             self._storages.follow_copy(tensor)
 
@@ -105,16 +119,16 @@ class OpGuard(TorchDispatchMode):
 
     def run_unguarded(self, run: Callable[[], Any], operands: list[torch.Tensor]) -> Any:
         """Make a call that is known to be harmless, without seeing its ops, which is quicker."""
-        storages, depth = self._storages, torch._C._len_torch_dispatch_stack()
-        if not depth or torch._C._get_dispatch_stack_at(depth - 1) is not self:
+        storages, depth = self._storages, dispatch_mode_count()
+        if not depth or dispatch_mode_at(depth - 1) is not self:
             return run()
         for tensor in operands if storages.written else ():
             storages.follow_copy(tensor)
-        torch._C._pop_torch_dispatch_stack(None)
+        pop_dispatch_stack(None)
         try:
             result = run()
         finally:
-            torch._C._push_on_torch_dispatch_stack(self)
+            push_dispatch_stack(self)
         viewed = list(map(storage_id, operands))
         for tensor in _real_tensors([result]):
             if storage_id(tensor) not in viewed:
@@ -155,12 +169,8 @@ def _is_random(op: OpOverload) -> bool:
     return torch.Tag.nondeterministic_seeded in op.tags
 
 
-def _real_tensors(values: Iterable[Any]) -> Iterator[torch.Tensor]:
-    for value in values:
-        if isinstance(value, list | tuple):
-            yield from _real_tensors(value)
-        elif isinstance(value, torch.Tensor) and not isinstance(value, _WITHOUT_DATA):
-            yield value
+def _real_tensors(values: Iterable[Any]) -> list[torch.Tensor]:
+    return [each for each in tensors_in(*values) if not isinstance(each, _WITHOUT_DATA)]
 
 
 def written_by(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -185,9 +195,9 @@ def _written_parameters(op: OpOverload) -> list[tuple[int, str]]:
 
 def _teach_old_higher_order_ops() -> None:
     """In older versions of torch, each of these ops must be told of each mode."""
-    if hasattr(TorchDispatchMode, "supports_higher_order_operators"):
+    if MODES_TAKE_HIGHER_ORDER_OPS:
         return
-    for op in list(torch._ops._higher_order_ops.values()):
+    for op in list(higher_order_ops.values()):
         if OpGuard not in op.python_key_table:
             op.py_impl(OpGuard)(functools.partial(_run_old_higher_order_op, op))
 

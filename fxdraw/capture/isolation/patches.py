@@ -15,9 +15,13 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import torch
-from torch import overrides
-from torch.utils._python_dispatch import _disable_current_modes
+from fxdraw.capture.torch_private import (
+    EnableTorchFunction,
+    disable_current_modes,
+    function_modes,
+    pop_function_mode,
+    push_function_mode,
+)
 
 _DYNAMO = "torch._dynamo"
 _INHERITED = object()
@@ -99,8 +103,8 @@ def _plain_torch() -> Iterator[None]:
         for patch in reversed(list(_shared_patches)):
             patch.undo()
             stack.callback(patch.apply)
-        for _ in overrides._get_current_function_mode_stack():
-            stack.callback(overrides._push_mode, overrides._pop_mode())
-        stack.enter_context(_disable_current_modes())
-        stack.enter_context(torch._C._EnableTorchFunction())
+        for _ in function_modes():
+            stack.callback(push_function_mode, pop_function_mode())
+        stack.enter_context(disable_current_modes())
+        stack.enter_context(EnableTorchFunction())
         yield

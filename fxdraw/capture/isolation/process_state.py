@@ -14,11 +14,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.utils._device
-from torch import overrides
 
 from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.threads import ModelThreads
+from fxdraw.capture.torch_private import (
+    backend_function,
+    custom_backend_name,
+    default_device_context,
+    default_device_module,
+    function_modes,
+    is_any_autocast_enabled,
+    pop_function_mode,
+    push_function_mode,
+    set_grad_mode,
+)
 from fxdraw.capture.user_code import frames_of_model
 
 #: Flags that torch._C reads with _get_NAME and writes with _set_NAME. Older versions lack some.
@@ -82,7 +91,7 @@ def thread_settings() -> Callable[[], None]:
     """A function that gives another thread this one's autocast, function modes and device."""
     settings = [
         *_autocast(),
-        Setting(overrides._get_current_function_mode_stack, _write_function_modes),
+        Setting(function_modes, _write_function_modes),
     ]
     if torch.cuda.is_initialized():
         settings.append(Setting(torch.cuda.current_stream, torch.cuda.set_stream))
@@ -105,7 +114,7 @@ def read_all(settings: Iterable[Setting]) -> list[tuple[Setting, Any]]:
 
 
 def _modes() -> Iterator[Setting]:
-    yield Setting(torch.is_grad_enabled, torch._C._set_grad_enabled)
+    yield Setting(torch.is_grad_enabled, set_grad_mode)
     yield Setting(torch.get_default_dtype, torch.set_default_dtype)
     yield Setting(torch.get_num_threads, torch.set_num_threads)
     yield Setting(lambda: torch.distributions.Distribution._validate_args, _write_validation)
@@ -114,9 +123,9 @@ def _modes() -> Iterator[Setting]:
         lambda flags: torch.set_anomaly_enabled(*flags),
     )
     # The default device is a torch function mode, which two variables also refer to.
-    yield Setting(overrides._get_current_function_mode_stack, _write_function_modes)
-    yield _attribute(torch._GLOBAL_DEVICE_CONTEXT, "device_context")
-    yield _attribute(torch.utils._device, "CURRENT_DEVICE")
+    yield Setting(function_modes, _write_function_modes)
+    yield _attribute(default_device_context, "device_context")
+    yield _attribute(default_device_module, "CURRENT_DEVICE")
 
 
 def _attribute(owner: object, name: str) -> Setting:
@@ -167,21 +176,21 @@ def _write_validation(is_on: bool) -> None:
 
 
 def _write_function_modes(modes: list[Any]) -> None:
-    for _ in overrides._get_current_function_mode_stack():
-        overrides._pop_mode()
+    for _ in function_modes():
+        pop_function_mode()
     for mode in modes:
-        overrides._push_mode(mode)
+        push_function_mode(mode)
 
 
 def is_autocast_on() -> bool:
     """Return whether autocast is on for any device. torch's own test forgets MPS."""
-    return torch._C._is_any_autocast_enabled() or torch.is_autocast_enabled("mps")
+    return is_any_autocast_enabled() or torch.is_autocast_enabled("mps")
 
 
 def _autocast() -> Iterator[Setting]:
     yield Setting(_read_autocast_nesting, _write_autocast_nesting)
     yield Setting(torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled)
-    for device in "cpu", *ACCELERATORS, "xla", torch._C._get_privateuse1_backend_name():
+    for device in "cpu", *ACCELERATORS, "xla", custom_backend_name():
         yield _for(device, torch.is_autocast_enabled, torch.set_autocast_enabled)
         yield _for(device, torch.get_autocast_dtype, torch.set_autocast_dtype)
 
@@ -219,13 +228,13 @@ def _backend_flags() -> Iterator[Setting]:
 def _backend_flag(name: str) -> Setting:
     def write(value: Any) -> None:
         values = value if isinstance(value, tuple) else (value,)
-        getattr(torch._C, f"_set_{name}")(*values)
+        backend_function(f"set_{name}")(*values)
 
-    return Setting(lambda: getattr(torch._C, f"_get_{name}")(), write)
+    return Setting(lambda: backend_function(f"get_{name}")(), write)
 
 
 def _float32_precision(backend: str, op: str) -> Setting:
     return Setting(
-        lambda: torch._C._get_fp32_precision_getter(backend, op),
-        lambda value: torch._C._set_fp32_precision_setter(backend, op, value),
+        lambda: backend_function("get_fp32_precision_getter")(backend, op),
+        lambda value: backend_function("set_fp32_precision_setter")(backend, op, value),
     )

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _get_current_dispatch_mode, _pop_mode_temporarily
 
+from fxdraw.capture.containers import replace_tensors, tensor_leaves
 from fxdraw.capture.isolation.generators import generators_restored
 from fxdraw.capture.isolation.object_copy import ObjectCopier
 from fxdraw.capture.isolation.op_guard import OpGuard
@@ -25,7 +25,7 @@ from fxdraw.capture.isolation.threads import (
     global_hooks_copied,
     tracing_kept_to_this_thread,
 )
-from fxdraw.capture.read.tensors import leaves, replace_tensors
+from fxdraw.capture.torch_private import current_dispatch_mode, pop_dispatch_mode_temporarily
 
 #: torch's tracers patch globals, so only one may run at a time.
 _TRACING_LOCK = threading.RLock()
@@ -70,7 +70,7 @@ class Sandbox:
             keeps_identity: A tensor that is given twice gets one copy. Otherwise it gets two on the
                 same memory, since inputs are told apart by identity.
         """
-        uses = [leaf for _, leaf in leaves(inputs, open_objects=True) if torch.is_tensor(leaf)]
+        uses = tensor_leaves(inputs, open_objects=True)
         if keeps_identity:
             new = list({id(t): t for t in uses if not self._copier.has_copied(t)}.values())
             for tensor, made in zip(new, copy_inputs(new, self.storages, self.copy)):
@@ -135,8 +135,8 @@ def isolated_within(
         stack.enter_context(generators_restored(threads, sandbox.ops_may_draw))
         stack.enter_context(tracing_kept_to_this_thread())
         stack.callback(sandbox.close)
-        if isinstance(_get_current_dispatch_mode(), OpGuard):  # that of a sandbox around this one
-            stack.enter_context(_pop_mode_temporarily())
+        if isinstance(current_dispatch_mode(), OpGuard):  # that of a sandbox around this one
+            stack.enter_context(pop_dispatch_mode_temporarily())
         stack.enter_context(global_hooks_copied(sandbox.copy, threads))
         stack.enter_context(exposed_memory_copied(sandbox.storages, threads))
         stack.enter_context(patched(threads, "is_inside", True))

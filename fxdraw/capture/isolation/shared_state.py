@@ -19,10 +19,10 @@ from typing import Any, TypeGuard
 
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import is_fake
 
 from fxdraw.capture.isolation import attributes, free_variables, saved_state
 from fxdraw.capture.isolation.storages import Storages, storage_id
+from fxdraw.capture.torch_private import is_fake
 
 #: Each step leads from a function to a variable, or from a container to an item.
 _MAX_STEPS = 8

@@ -10,14 +10,22 @@ import contextlib
 import ctypes
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 
 import torch
 from torch import UntypedStorage
-from torch.utils._python_dispatch import _disable_current_modes
 
 from fxdraw.capture.isolation.spill_file import Scratch
+from fxdraw.capture.torch_private import (
+    DisableTorchFunction,
+    StorageBase,
+    disable_current_modes,
+    dispatch_mode_count,
+    has_storage,
+    pre_dispatch_mode_count,
+    storage_address,
+)
 
 #: All that fits these limits is copied at once. Parameters are many, and are seldom written to.
 _SMALL_PARAMETER = 8 * 2**10
@@ -27,25 +35,24 @@ _COPY_BUDGET = 64 * 2**20
 _WITH_ADDRESSES = ("cpu", "cuda", "xpu")
 #: The copy of memory that leaves torch may lie in a file.
 _WITH_FILES = ("cpu",)
-_storage_address: Callable[[torch.Tensor], int] = vars(torch._C)["_storage_address"]
 
 
 def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
     """None for tensors without one block of memory, such as sparse ones."""
-    if not torch._C._has_storage(tensor):
+    if not has_storage(tensor):
         return None
-    with torch._C.DisableTorchFunction():
+    with DisableTorchFunction():
         return tensor.untyped_storage()
 
 
 def storage_id(tensor: torch.Tensor) -> int | None:
     """Equal for tensors that are views of each other."""
-    return _storage_address(tensor) if torch._C._has_storage(tensor) else None
+    return int(storage_address(tensor)) if has_storage(tensor) else None
 
 
 def address_of(storage: UntypedStorage) -> int:
     """Return where a storage lies, without making it a copy as `exposure.py` does."""
-    return int(torch._C.StorageBase.data_ptr(storage))  # type: ignore[attr-defined]
+    return int(StorageBase.data_ptr(storage))  # type: ignore[attr-defined]
 
 
 def bytes_of(storage: UntypedStorage) -> memoryview:
@@ -61,12 +68,12 @@ def first_byte_to_lend(storage: UntypedStorage, wanted: int) -> int:
 def unobserved() -> Iterator[None]:
     """Hide fxdraw's own work on tensors from tracers, counters and autograd."""
     is_plain = not (torch.is_grad_enabled() or torch.is_inference_mode_enabled() or _has_modes())
-    with torch._C.DisableTorchFunction():
+    with DisableTorchFunction():
         if is_plain:
             yield
             return
         with (
-            _disable_current_modes() if _has_modes() else contextlib.nullcontext(),
+            disable_current_modes() if _has_modes() else contextlib.nullcontext(),
             torch.inference_mode(False),
             torch.no_grad(),
         ):
@@ -74,9 +81,7 @@ def unobserved() -> Iterator[None]:
 
 
 def _has_modes() -> bool:
-    return bool(
-        torch._C._len_torch_dispatch_stack() or torch._ops._len_torch_dispatch_stack_pre_dispatch()
-    )
+    return bool(dispatch_mode_count() or pre_dispatch_mode_count())
 
 
 def tensor_on(storage: UntypedStorage, like: torch.Tensor, offset: int) -> torch.Tensor:

@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch._subclasses.fake_tensor import FakeTensor
-from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from fxdraw.capture.isolation.attributes import attributes_of, set_attribute
 from fxdraw.capture.isolation.storages import (
@@ -19,6 +17,12 @@ from fxdraw.capture.isolation.storages import (
     storage_of,
     tensor_on,
     unobserved,
+)
+from fxdraw.capture.torch_private import (
+    DisableTorchDispatch,
+    FakeTensor,
+    has_storage,
+    is_traceable_wrapper_subclass,
 )
 
 #: Copies whatever a tensor holds.
@@ -125,7 +129,7 @@ def _bytes_used(tensor: torch.Tensor) -> range:
 def _is_dense(tensor: torch.Tensor) -> bool:
     """Whether its storage, dtype, shape and strides say all about it."""
     is_special = tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg()
-    return tensor.layout == torch.strided and not is_special and torch._C._has_storage(tensor)
+    return tensor.layout == torch.strided and not is_special and has_storage(tensor)
 
 
 def _copy_data(
@@ -158,7 +162,7 @@ def _empty_wrapper(tensor: torch.Tensor, needs_grad: bool) -> torch.Tensor:
     storage = storage_of(tensor)
     with contextlib.suppress(RuntimeError):  # a mere wrapper has no memory to point at
         if storage is not None and address_of(storage):
-            with torch._C._DisableTorchDispatch():
+            with DisableTorchDispatch():
                 return torch.Tensor._make_subclass(type(tensor), tensor.clone(), needs_grad)
     return torch.Tensor._make_wrapper_subclass(
         type(tensor),

@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.fx import _symbolic_trace
-from torch.fx._symbolic_trace import _Patcher
 
 from fxdraw.capture.isolation.patches import dynamo_imported_plainly, patched
+from fxdraw.capture.torch_private import TRACING_FLAG_IS_GLOBAL, Patcher
 
 _GLOBAL_HOOKS = (
     "_global_forward_pre_hooks",
@@ -59,21 +58,18 @@ def patched_for_this_thread(
 @contextlib.contextmanager
 def tracing_kept_to_this_thread() -> Iterator[None]:
     """Symbolic tracing, export and make_fx all replace nn.Module's __call__ and __getattr__."""
-    patch_method = _Patcher.patch_method
+    patch_method = Patcher.patch_method
 
     def patch_for_this_thread(
-        patcher: _Patcher, kind: type, name: str, method: Any, deduplicate: bool = True
+        patcher: Patcher, kind: type, name: str, method: Any, deduplicate: bool = True
     ) -> None:
         patch_method(patcher, kind, name, by_thread(method, getattr(kind, name)), deduplicate)
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(
-            patched_for_this_thread(_Patcher, "patch_method", patch_for_this_thread)
-        )
-        # In older versions of torch, a compiled model refuses to run while any thread traces.
+        stack.enter_context(patched_for_this_thread(Patcher, "patch_method", patch_for_this_thread))
         config = sys.modules.get("torch._dynamo.config")
         refuses = getattr(config, "error_on_nested_fx_trace", False)
-        if refuses and hasattr(_symbolic_trace, "_is_fx_tracing_flag"):
+        if refuses and TRACING_FLAG_IS_GLOBAL:
             stack.enter_context(patched(config, "error_on_nested_fx_trace", _TrueInThisThread()))
         yield
 

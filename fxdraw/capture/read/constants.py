@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import torch
 from torch import fx, nn
 
+from fxdraw.capture.torch_private import OperatorBase, qualified_name
 from fxdraw.graph.values import Group, Ref, Value
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -53,7 +54,7 @@ def constant_text(value: object) -> str:
             return repr(str(value))
         if isinstance(value, nn.Module):
             return class_name(value)
-        if isinstance(value, (*_FUNCTIONS, torch._ops.OperatorBase)):
+        if isinstance(value, (*_FUNCTIONS, OperatorBase)):
             return target_name(value)
         return _ADDRESS.sub("", repr(value))
     except Exception:  # a user's __repr__ may do anything
@@ -87,7 +88,7 @@ def target_name(target: object) -> str:
         return f"builtins.{name}"
     if name != "<lambda>":  # FX names a lambda after a piece of its source line
         try:
-            return fx.node._get_qualified_name(target)  # type: ignore[arg-type]
+            return qualified_name(target)  # type: ignore[arg-type]
         except (AttributeError, RuntimeError):
             name = getattr(target, "__qualname__", name)
     return f"{module}.{name}" if module else name

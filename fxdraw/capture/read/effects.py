@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._subclasses.fake_tensor import FakeTensor
 
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.isolation.storages import storage_id
 from fxdraw.capture.read.schemas import aliased_arguments, written_arguments
-from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.torch_private import FakeTensor, OpOverload, OpOverloadPacket
 from fxdraw.graph.effects import effects_by_table
 from fxdraw.graph.model import Alias, Effects, Node
 from fxdraw.graph.ops import Op, op_of
@@ -103,9 +103,9 @@ def effects_to_store(
 
 def _from_schemas(target: object) -> Op | None:
     """For a custom op, or one that is newer than the table."""
-    if isinstance(target, torch._ops.OpOverload):
+    if isinstance(target, OpOverload):
         schemas = [target._schema]
-    elif isinstance(target, torch._ops.OpOverloadPacket):
+    elif isinstance(target, OpOverloadPacket):
         schemas = [getattr(target, overload)._schema for overload in target.overloads()]
     else:
         return None

@@ -11,6 +11,7 @@ from torch import fx, nn
 
 from fxdraw.capture.call import signature
 from fxdraw.capture.read.nested_graphs import fetch, has_graph
+from fxdraw.capture.torch_private import HigherOrderOperator
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Interpreter(fx.Interpreter):
     def _follows(self, target: Any) -> bool:
         name = getattr(target, "__name__", "")
         if name in _PLAIN_FORMS:
-            return not self._for_shapes and isinstance(target, torch._ops.HigherOrderOperator)
+            return not self._for_shapes and isinstance(target, HigherOrderOperator)
         return name in ("cond", "while_loop") or name.startswith("wrap_with")
 
     def _cond(self, condition: Any, if_true: Any, if_false: Any, operands: Any) -> Any:

@@ -10,13 +10,13 @@ from typing import Any
 
 from torch import fx
 
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.read.effects import Observation, effects_to_store, observe_examples
 from fxdraw.capture.read.layers import read_layer
 from fxdraw.capture.read.nested_graphs import fetch, find_graphs
 from fxdraw.capture.read.reader import GraphReader
 from fxdraw.capture.read.signatures import read_parameters
-from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.user_code import stack_of_node
 from fxdraw.graph.model import Graph, Node, Result, Size, Source, Tensor, Weight
 from fxdraw.graph.scopes import Scopes, fill_scopes

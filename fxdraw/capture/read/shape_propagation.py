@@ -7,14 +7,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import fx
-from torch._subclasses.fake_tensor import FakeTensorMode
 
 from fxdraw.capture.call import has_lazy_weights
+from fxdraw.capture.containers import replace_tensors
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.read.effects import Watch, operands_of
 from fxdraw.capture.read.interpreter import Interpreter, NodeFailed, PendingNode, positional
 from fxdraw.capture.read.program import CaptureMetadata
-from fxdraw.capture.read.tensors import describe, replace_tensors
+from fxdraw.capture.read.tensors import describe
+from fxdraw.capture.torch_private import FakeTensorMode
 from fxdraw.errors import InputError, one_line
 from fxdraw.readers.stacks import innermost_frame
 

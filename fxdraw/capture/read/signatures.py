@@ -14,6 +14,7 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture.read.constants import read_value
+from fxdraw.capture.torch_private import OpOverload, OpOverloadPacket
 from fxdraw.graph.model import Parameter
 from fxdraw.graph.values import Value
 
@@ -120,7 +121,7 @@ def _same(value: Any, default: Any) -> bool:
 
 @functools.lru_cache(4096)
 def _signature(target: Any, kinds: tuple[type, ...], keywords: tuple[str, ...]) -> _Signature:
-    if isinstance(target, torch._ops.OpOverload):
+    if isinstance(target, OpOverload):
         return _from_schema(target._schema)
     if (
         inspect.isfunction(target) and "if_true" not in target.__code__.co_freevars
@@ -128,11 +129,11 @@ def _signature(target: Any, kinds: tuple[type, ...], keywords: tuple[str, ...]) 
         parameters = signature_of(target).parameters.values()
         positional = (p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
         return tuple(positional), {p.name: p.default for p in parameters}
-    if not isinstance(target, torch._ops.OpOverloadPacket):
+    if not isinstance(target, OpOverloadPacket):
         home = getattr(target, "__module__", None) or "torch"
         name = target if isinstance(target, str) else getattr(target, "__name__", "")
         target = getattr(torch.ops.aten, name, None) if home.startswith("torch") else None
-    if not isinstance(target, torch._ops.OpOverloadPacket):
+    if not isinstance(target, OpOverloadPacket):
         return (), {}
     schemas = [getattr(target, overload)._schema for overload in target.overloads()]
     fitting = [_from_schema(schema) for schema in schemas if _fits(schema, kinds, keywords)]

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import is_traceable_wrapper_subclass
+
+from fxdraw.capture.torch_private import is_traceable_wrapper_subclass
 
 #: torchao's classes that pack several numbers into a byte have the width in their name alone.
 _TYPE_IN_NAME = re.compile(r"(?:^|To)(U?Int\d|Float8|NF4)(?=[A-Z])")

@@ -2,40 +2,25 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import copy
 import dataclasses
-import enum
 import functools
-import types
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeGuard
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch.fx.passes.shape_prop import TensorMetadata
 
-from fxdraw.capture.isolation.attributes import (
-    attributes_of,
-    instance_dict,
-    set_attributes,
-    slots_of,
-)
-from fxdraw.capture.read.constants import constant_text, read_value
+from fxdraw.capture.containers import leaves
+from fxdraw.capture.read.constants import read_value
 from fxdraw.capture.read.subclasses import stored_dtype, subclass_properties
 from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
 _SOURCES = ("tensor_meta", "val", "example_value")
-_MAX_OBJECT_DEPTH = 6
 _PLAIN_HOMES: tuple[str, ...] = ("torch", "torch.nn.parameter", "torch._subclasses.fake_tensor")
 _PLAIN_HOMES += ("torch._subclasses.functional_tensor",)
 _SCALARS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
-_NOT_PLAIN: tuple[type, ...] = (*_SCALARS, str, enum.Enum, dict, collections.UserDict, list, tuple)
-_NOT_PLAIN += (type, types.ModuleType, types.FunctionType, functools.partial, torch.nn.Module)
 
 
 def read_results(meta: Mapping[str, Any]) -> tuple[Result, ...]:
@@ -71,96 +56,6 @@ def describe(value: object) -> tuple[Result, ...]:
         elif isinstance(leaf, _SCALARS):
             results.append(Result(path, str(leaf)))
     return tuple(results)
-
-
-def leaves(value: object, path: str = "", open_objects: bool = False) -> Iterator[tuple[str, Any]]:
-    """Yield all that is no container, through tuples, lists, dicts, dataclasses or objects."""
-    return _leaves(value, path, (), set() if open_objects else None)
-
-
-def _leaves(
-    value: object, path: str, around: tuple[int, ...], opened: set[int] | None
-) -> Iterator[tuple[str, Any]]:
-    """Each object is opened once, since objects often refer to each other."""
-    if isinstance(value, TensorMetadata | torch.Tensor | torch.fx.Proxy):
-        yield path, value
-        return
-    if id(value) in around or (opened and id(value) in opened):
-        return
-    if opened is not None and _is_plain_object(value) and len(around) < _MAX_OBJECT_DEPTH:
-        opened.add(id(value))
-        children = [(_step_to(name, item), item) for name, item in attributes_of(value).items()]
-    elif isinstance(value, Mapping):
-        children = [(f"[{constant_text(key)}]", item) for key, item in value.items()]
-    elif isinstance(value, tuple) and hasattr(value, "_fields"):
-        children = [(f".{field}", item) for field, item in zip(value._fields, value)]
-    elif isinstance(value, list | tuple):
-        children = [(f"[{index}]", item) for index, item in enumerate(value)]
-    elif _is_dataclass(value):
-        children = [(f".{f.name}", getattr(value, f.name, None)) for f in dataclasses.fields(value)]
-    else:
-        yield path, value
-        return
-    for step, child in children:
-        yield from _leaves(child, path + step, (*around, id(value)), opened)
-
-
-def _step_to(attribute: str, value: object) -> str:
-    """An object that keeps its items in a private mapping reads as `data['x']`."""
-    return "" if attribute.startswith("_") and isinstance(value, Mapping) else f".{attribute}"
-
-
-def replace_tensors(value: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
-    """Copy nested inputs with each tensor replaced, in the order of `leaves`."""
-    return _replaced(value, replace, {}, {})
-
-
-def _replaced(
-    value: Any, replace: Callable[..., Any], around: dict[int, Any], opened: dict[int, Any]
-) -> Any:
-    """Both tables give the copy of an object by its id."""
-    if isinstance(value, torch.Tensor):
-        return replace(value)
-    if id(value) in around or id(value) in opened:
-        return around.get(id(value), opened.get(id(value)))
-    made: Any = value
-
-    def visit(item: Any) -> Any:
-        return _replaced(item, replace, {**around, id(value): made}, opened)
-
-    if _is_plain_object(value) and len(around) < _MAX_OBJECT_DEPTH:
-        if _holds_tensors(value) or type(value).__name__.endswith(("Cache", "Layer")):
-            made = opened[id(value)] = copy.copy(value)
-            set_attributes(made, {name: visit(item) for name, item in attributes_of(value).items()})
-    elif isinstance(value, Mapping):
-        made = copy.copy(value) if isinstance(value, dict | collections.UserDict) else {}
-        for key, item in value.items():
-            made[key] = visit(item)
-    elif isinstance(value, tuple):
-        made = getattr(type(value), "_make", type(value))([visit(item) for item in value])
-    elif isinstance(value, list):
-        made = []
-        made += [visit(item) for item in value]
-    elif _is_dataclass(value) and _holds_tensors(value):
-        made = copy.copy(value)
-        for field in dataclasses.fields(value):
-            object.__setattr__(made, field.name, visit(getattr(value, field.name, None)))
-    return made
-
-
-def _holds_tensors(value: object) -> bool:
-    return any(isinstance(leaf, torch.Tensor) for _, leaf in leaves(value, open_objects=True))
-
-
-def _is_dataclass(value: object) -> TypeGuard[DataclassInstance]:
-    return dataclasses.is_dataclass(value) and not isinstance(value, type)
-
-
-def _is_plain_object(value: object) -> bool:
-    """Return whether it just holds things in attributes, as a key-value cache or a batch does."""
-    if isinstance(value, _NOT_PLAIN) or dataclasses.is_dataclass(value):
-        return False
-    return instance_dict(value) is not None or bool(slots_of(type(value)))
 
 
 def describe_tensor(tensor: torch.Tensor) -> Tensor:

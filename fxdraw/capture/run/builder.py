@@ -11,13 +11,18 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
-from torch._C import _functorch
 
+from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.isolation.storages import storage_of
 from fxdraw.capture.read.constants import constant_text
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.member_paths import Members
+from fxdraw.capture.torch_private import (
+    DisableTorchDispatch,
+    get_unwrapped,
+    is_functorch_wrapped_tensor,
+)
 from fxdraw.graph.model import (
     OUTSIDE,
     Alias,
@@ -36,7 +41,6 @@ from fxdraw.render import limits
 _MAX_NUMBERS = 64
 _A_VIEW = Effects(aliases=(Alias("", 0),))
 _SPELLED_BY_REPR = frozenset({int, float, bool, type(None)})
-_SCALARS = frozenset({int, float, bool, str, type(None), torch.dtype, torch.device})
 
 
 class TooManyNodes(BaseException):
@@ -143,8 +147,8 @@ class GraphBuilder:
     def bind(self, tensor: torch.Tensor, name: str) -> None:
         """From now on, whatever reads the tensor reads this node."""
         self._origins[id(tensor)] = weakref.ref(tensor), name
-        if _functorch.is_functorch_wrapped_tensor(tensor):
-            self.bind(_functorch.get_unwrapped(tensor), name)
+        if is_functorch_wrapped_tensor(tensor):
+            self.bind(get_unwrapped(tensor), name)
         elif (storage := storage_of(tensor)) is not None:
             self._makers.setdefault(storage, [name, name])[1] = name
 
@@ -153,8 +157,8 @@ class GraphBuilder:
         known = self._origins.get(id(tensor))
         if known and known[0]() is tensor:
             return known[1]
-        if _functorch.is_functorch_wrapped_tensor(tensor):
-            return self.origin(_functorch.get_unwrapped(tensor))
+        if is_functorch_wrapped_tensor(tensor):
+            return self.origin(get_unwrapped(tensor))
         return None
 
     def is_computed(self, tensor: torch.Tensor) -> bool:
@@ -169,8 +173,8 @@ class GraphBuilder:
         """Its node. A weight gets one when it is first read."""
         name = self.origin(tensor)
         if name is None:
-            while _functorch.is_functorch_wrapped_tensor(tensor):
-                tensor = _functorch.get_unwrapped(tensor)
+            while is_functorch_wrapped_tensor(tensor):
+                tensor = get_unwrapped(tensor)
             name = self._add_source(tensor)
             self.bind(tensor, name)
         return Ref(name)
@@ -229,23 +233,6 @@ class GraphBuilder:
         return Group("list" if isinstance(items, list) else "tuple", tuple(map(self.value, items)))
 
 
-def tensors_in(*values: Any) -> list[torch.Tensor]:
-    """In the order in which `GraphBuilder.value` meets them."""
-    found = []
-    for value in values:
-        if type(value) in _SCALARS:
-            continue
-        if isinstance(value, torch.Tensor):
-            found.append(value)
-        elif isinstance(value, list | tuple):
-            found += tensors_in(*value)
-        elif isinstance(value, dict):
-            found += tensors_in(*value.values())
-        elif isinstance(value, slice):
-            found += tensors_in(value.start, value.stop, value.step)
-    return found
-
-
 def items_of(result: Any) -> list[tuple[str, Any]]:
     """Of a container that a call returned, each with its key as Python spells it."""
     if isinstance(result, dict):
@@ -279,7 +266,7 @@ def new_view(tensor: torch.Tensor) -> torch.Tensor:
     is_plain = type(tensor) is torch.Tensor and not tensor.is_nested
     is_learned = tensor.requires_grad and tensor.is_leaf  # a view would get no `grad`
     if is_plain and not is_learned and tensor.layout == torch.strided:
-        with torch._C._DisableTorchDispatch():
+        with DisableTorchDispatch():
             return tensor[...]
     return tensor
 

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from fxdraw.capture.read.constants import target_name
+from fxdraw.capture.torch_private import TensorBase
 from fxdraw.graph.model import OpCode
 
 #: torch reports `1 - x` as `x.__rsub__(1)`.
@@ -99,5 +100,5 @@ def _names(function: Any) -> tuple[str, str]:
 @functools.lru_cache(2048)
 def _is_method(function: Any) -> bool:
     name = getattr(function, "__name__", "")
-    owners = torch.Tensor, torch._C.TensorBase
+    owners = torch.Tensor, TensorBase
     return any(getattr(owner, name, None) is function for owner in owners)

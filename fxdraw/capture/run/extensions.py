@@ -16,6 +16,7 @@ import torch
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.sandbox import Sandbox
+from fxdraw.capture.torch_private import unwatched_to_dlpack
 
 #: Takes the kernel's name, the function that launches it, and its arguments and keywords.
 Launcher = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
@@ -51,7 +52,7 @@ def kernels_intercepted(launch: Launcher, sandbox: Sandbox) -> Iterator[None]:
     replacements: dict[int, object] = {
         id(each): intercepting(each) for each in named if _is_kernel(each)
     }
-    replacements[id(torch._C._to_dlpack)] = to_dlpack
+    replacements[id(unwatched_to_dlpack)] = to_dlpack
     kernels = [*_imported_kernels(len(sys.modules)), *_kernels_in(named)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(sandbox.shared.replaced(replacements))
@@ -72,7 +73,7 @@ def _visible_to_dlpack(sandbox: Sandbox) -> Callable[..., Any]:
     def to_dlpack(tensor: torch.Tensor, **options: Any) -> Any:
         is_from_the_method = sys._getframe(1).f_code.co_name == "__dlpack__"
         if is_from_the_method or not sandbox.threads.is_inside:
-            return torch._C._to_dlpack(tensor, **options)
+            return unwatched_to_dlpack(tensor, **options)
         return tensor.__dlpack__()  # the function reaches no mode, but the method does
 
     return to_dlpack

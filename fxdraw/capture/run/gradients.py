@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
-from torch._C import _autograd
 
 from fxdraw.capture.isolation.storages import Storages, storage_of, unobserved
 from fxdraw.capture.isolation.threads import patched_for_this_thread
+from fxdraw.capture.torch_private import autograd_engine, swap_tensor_impl
 
 #: Up to this many bytes, a model that takes gradients within `forward` needs no second run.
 _BUDGET = 16 * 2**20
@@ -32,10 +32,10 @@ class SavedTensors:
     @contextlib.contextmanager
     def limited(self) -> Iterator[None]:
         """Take what autograd saves in this thread."""
-        if self._keeps_all or not _autograd._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
+        if self._keeps_all or not autograd_engine._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
             yield
             return
-        disable = _autograd._saved_tensors_hooks_disable
+        disable = autograd_engine._saved_tensors_hooks_disable
 
         def give_way(*args: Any) -> None:
             hooks.close()  # torch.func.grad refuses to run under any
@@ -43,7 +43,7 @@ class SavedTensors:
 
         with (
             contextlib.ExitStack() as hooks,
-            patched_for_this_thread(_autograd, "_saved_tensors_hooks_disable", give_way),
+            patched_for_this_thread(autograd_engine, "_saved_tensors_hooks_disable", give_way),
         ):
             hooks.enter_context(torch.autograd.graph.saved_tensors_hooks(self._pack, self._unpack))
             yield
@@ -121,6 +121,6 @@ def cut_history(results: Iterable[torch.Tensor]) -> None:
         if tensor.grad_fn is not None:
             with contextlib.suppress(RuntimeError):  # C++ code holds it
                 if tensor._is_view():
-                    torch._C._swap_tensor_impl(tensor, tensor.detach())
+                    swap_tensor_impl(tensor, tensor.detach())
                 else:
                     tensor.detach_()

@@ -8,10 +8,12 @@ from typing import Any
 
 import torch
 
-from fxdraw.capture.run.builder import GraphBuilder, new_view, results_of, tensors_in
+from fxdraw.capture.containers import tensors_in
+from fxdraw.capture.run.builder import GraphBuilder, new_view, results_of
 from fxdraw.capture.run.calls import Spelled, spell_function
 from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.run.tape import Tape
+from fxdraw.capture.torch_private import OperatorBase
 from fxdraw.graph.ops import Op, table
 from fxdraw.graph.values import Ref
 
@@ -38,7 +40,7 @@ def record_higher_order(
     def wrapped(value: Any) -> Any:
         if type(value) is tuple:  # flex_attention has its mask_mod in one
             return tuple(map(wrapped, value))
-        if not callable(value) or isinstance(value, torch._ops.OperatorBase):
+        if not callable(value) or isinstance(value, OperatorBase):
             return value
         functions.append(_RecordedFunction(value, recorder, watching, op.name() in STEPPED_INTO))
         return functions[-1]

@@ -11,12 +11,11 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch._ops import HigherOrderOperator
-from torch.jit._fuser import optimized_execution
 from torch.nn.modules.lazy import LazyModuleMixin
-from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
+from torch.overrides import TorchFunctionMode
 
 from fxdraw.capture import offloading
+from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.raw_memory import expose, only_compares_addresses
@@ -24,7 +23,6 @@ from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off
 from fxdraw.capture.read.signatures import positional_names
-from fxdraw.capture.run.builder import tensors_in
 from fxdraw.capture.run.calls import (
     Spelled,
     attribute_of,
@@ -41,6 +39,13 @@ from fxdraw.capture.run.python_values import may_carry_data
 from fxdraw.capture.run.recorder import Failure, Recorder
 from fxdraw.capture.run.shared_memory import SharedMemory
 from fxdraw.capture.run.workers import workers_followed
+from fxdraw.capture.torch_private import (
+    AutoDispatchBelowAutograd,
+    DisableTorchFunction,
+    HigherOrderOperator,
+    function_modes,
+    optimized_execution,
+)
 
 #: These only ask about a tensor, or show it.
 _QUESTIONS = frozenset(
@@ -113,7 +118,7 @@ class Watcher:
 
     @contextlib.contextmanager
     def _modes(self) -> Iterator[None]:
-        is_on = self._functions in _get_current_function_mode_stack()
+        is_on = self._functions in function_modes()
         with (
             self.guard,
             contextlib.nullcontext() if is_on else self._functions,
@@ -209,7 +214,7 @@ class Watcher:
         recorder = self._recorder
         if not recorder.is_recording:
             return run(*args, **kwargs)
-        with recorder.lock, torch._C.DisableTorchFunction():
+        with recorder.lock, DisableTorchFunction():
             others = (each for each in held_tensors(layer) if not recorder.members.is_weight(each))
             has_computed_weights = any(map(recorder.tape.builder.is_computed, others))
             path = recorder.members.path_of(layer, recorder.position.modules)
@@ -221,7 +226,7 @@ class Watcher:
 
     def _call_scope(self, module: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder, position = self._recorder, self._recorder.position
-        with recorder.lock, torch._C.DisableTorchFunction():
+        with recorder.lock, DisableTorchFunction():
             path = recorder.members.path_of(module, position.modules)
             is_a_function = recorder.members.is_a_function(module)
             if not is_a_function:
@@ -250,7 +255,7 @@ class Watcher:
 def whole_ops(model: object) -> contextlib.AbstractContextManager[Any]:
     """TorchScript runs no Python. Below autograd, its `linear` is not yet `t` and `addmm`."""
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
-        return torch._C._AutoDispatchBelowAutograd()
+        return AutoDispatchBelowAutograd()
     return contextlib.nullcontext()
 
 
@@ -333,7 +338,7 @@ class _UnannouncedOps(OpGuard):
                 return self._record(op, args, kwargs)
         if types:  # the subclass's inner ops come back here
             return self.run_op(op, types, args, kwargs)
-        with torch._C.DisableTorchFunction():
+        with DisableTorchFunction():
             if recorder.meta.is_for(op, args, kwargs):
                 self.risky_ops += op._schema.is_mutable
                 return recorder.meta.run(op, args, kwargs, self._guarded_op)

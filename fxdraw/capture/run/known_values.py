@@ -7,7 +7,6 @@ that a model which asks for one gets the true answer. What depends on a weight h
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,18 +79,6 @@ class KnownValues:
     def _content(self, tensor: torch.Tensor) -> _KnownStorage | None:
         is_plain = tensor.is_meta and tensor.layout == torch.strided
         return self._contents.get(tensor.untyped_storage()) if is_plain else None
-
-
-def map_tensors(function: Callable[[torch.Tensor], Any], value: Any) -> Any:
-    """Through the containers that an op takes and returns."""
-    if isinstance(value, torch.Tensor):
-        return function(value)
-    if isinstance(value, list | tuple):
-        items = [map_tensors(function, item) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    if isinstance(value, dict):
-        return {key: map_tensors(function, item) for key, item in value.items()}
-    return value
 
 
 def is_discrete(tensor: torch.Tensor) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.read.layers import read_layer
-from fxdraw.capture.read.tensors import leaves
 from fxdraw.capture.read.weights import WeightReader
 from fxdraw.graph.model import Module, Weight, WeightKind
 

@@ -8,17 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._ops import OpOverload
 
+from fxdraw.capture.containers import replace_tensors, tensors_in
 from fxdraw.capture.isolation import collectives
 from fxdraw.capture.isolation.op_guard import written_by
 from fxdraw.capture.isolation.storages import Storages, unobserved
-from fxdraw.capture.run.builder import tensors_in
 from fxdraw.capture.run.known_values import (
     MAX_ELEMENTS,
     KnownValues,
     is_discrete,
-    map_tensors,
 )
 from fxdraw.capture.run.shape_cache import (
     NEED_VALUES,
@@ -26,6 +24,7 @@ from fxdraw.capture.run.shape_cache import (
     ShapeCache,
     is_composite,
 )
+from fxdraw.capture.torch_private import DisableTorchDispatch, DisableTorchFunction, OpOverload
 
 aten = torch.ops.aten
 #: Runs an op on real tensors, under the sandbox's guard.
@@ -67,7 +66,7 @@ class MetaDevice:
     def _learn_data(self, tensor: torch.Tensor, data: Any) -> None:
         is_assumed = any(map(self.values.is_assumed, tensors_in(data)))
         with unobserved():
-            real = map_tensors(lambda item: self.values.real(item).tolist(), data)
+            real = replace_tensors(data, lambda item: self.values.real(item).tolist())
             value = torch.tensor(real, dtype=tensor.dtype, device="cpu")
             self.values.learn(tensor, value, is_assumed=is_assumed)
 
@@ -83,7 +82,7 @@ class MetaDevice:
     def run(
         self, op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any], guarded: Guarded
     ) -> Any:
-        with torch._C.DisableTorchFunction():
+        with DisableTorchFunction():
             if _is_view(op):
                 return op(*args, **kwargs)
             self.computed += 1
@@ -102,7 +101,7 @@ class MetaDevice:
 
     def new_result(self, layout: ResultShape, operands: list[torch.Tensor]) -> torch.Tensor:
         """Make what a call is known to return, without running its ops."""
-        with torch._C._DisableTorchDispatch():
+        with DisableTorchDispatch():
             result: torch.Tensor = _ShapeOnly.apply(layout, *operands)
         self._storages.register(result)
         return result
@@ -119,7 +118,7 @@ class MetaDevice:
         operands = tensors_in(*args, *kwargs.values())
         needs_values = not NEED_VALUES.isdisjoint(op.tags)
         if not needs_values and not all(tensor.is_meta for tensor in operands):
-            args, kwargs = map_tensors(self.values.on_meta, (args, kwargs))
+            args, kwargs = replace_tensors((args, kwargs), self.values.on_meta)
             return self.run(op, args, kwargs, guarded)
         if op._opname == "_grouped_mm":
             return _grouped_mm(op, args, kwargs)
@@ -130,7 +129,7 @@ class MetaDevice:
         before = self.assumptions
         result = self._with_values(op, args, _on_cpu(kwargs), guarded)
         on_meta = functools.partial(self.values.on_meta, is_assumed=self.assumptions > before)
-        return map_tensors(on_meta, result)
+        return replace_tensors(result, on_meta)
 
     def _with_values(
         self, op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any], guarded: Guarded
@@ -138,7 +137,7 @@ class MetaDevice:
         deciding = args[1:] if op is aten.index.Tensor else (args, kwargs)
         if any(map(self.values.is_assumed, tensors_in(deciding))):
             self.assumptions += 1
-        return guarded(op, *map_tensors(self.values.real, (args, kwargs)))
+        return guarded(op, *replace_tensors((args, kwargs), self.values.real))
 
     def _follow(
         self,
@@ -156,7 +155,7 @@ class MetaDevice:
         is_small = all(tensor.numel() <= MAX_ELEMENTS for tensor in (*operands, *outputs))
         if wanted and is_small and all(map(values.has, written)):
             with contextlib.suppress(Exception):  # a stand-in may be no valid index
-                real_args, real_kwargs = map_tensors(values.real, (args, _on_cpu(kwargs)))
+                real_args, real_kwargs = replace_tensors((args, _on_cpu(kwargs)), values.real)
                 real = tensors_in(op(*real_args, **real_kwargs))
                 is_assumed = any(map(values.is_assumed, operands))
                 for tensor in written:

@@ -12,7 +12,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from fxdraw.capture.run.builder import is_array, tensors_in
+from fxdraw.capture.containers import flattened, tensors_in
+from fxdraw.capture.run.builder import is_array
 
 #: What `value_of` gives for an expression that would have to be run.
 UNKNOWN: Any = object()
@@ -20,17 +21,8 @@ UNKNOWN: Any = object()
 
 def python_data(*values: Any) -> list[Any]:
     """List the numbers and arrays among some values."""
-    found = []
-    for value in values:
-        if isinstance(value, numbers.Number) or is_array(value):
-            found.append(value)
-        elif isinstance(value, list | tuple):
-            found += python_data(*value)
-        elif isinstance(value, dict):
-            found += python_data(*value.values())
-        elif isinstance(value, slice):
-            found += python_data(value.start, value.stop, value.step)
-    return found
+    items = flattened(*values)
+    return [each for each in items if isinstance(each, numbers.Number) or is_array(each)]
 
 
 def may_carry_data(value: object) -> bool:

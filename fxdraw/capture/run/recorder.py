@@ -10,13 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch._C import DisableTorchFunction
 
+from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.read.effects import Watch
-from fxdraw.capture.run.builder import (
-    GraphBuilder,
-    tensors_in,
-)
+from fxdraw.capture.run.builder import GraphBuilder
 from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.calls import Spelled
 from fxdraw.capture.run.member_paths import Members
@@ -24,6 +21,7 @@ from fxdraw.capture.run.meta_device import MetaDevice
 from fxdraw.capture.run.repeated_calls import Form, RepeatedCalls
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
 from fxdraw.capture.run.tape import Observer, Tape
+from fxdraw.capture.torch_private import DisableTorchFunction
 from fxdraw.graph.model import ASSUMED, Graph, Node
 from fxdraw.graph.values import Value
 

@@ -20,6 +20,12 @@ from fxdraw.capture.run.known_values import is_discrete
 from fxdraw.capture.run.layers import held_tensors
 from fxdraw.capture.run.meta_device import MetaDevice
 from fxdraw.capture.run.shape_cache import ResultShape
+from fxdraw.capture.torch_private import (
+    DisableTorchFunction,
+    are_functorch_transforms_active,
+    function_mode_count,
+    is_any_autocast_enabled,
+)
 from fxdraw.graph.model import Node
 
 _PLAIN_TENSORS = (torch.Tensor, nn.Parameter)
@@ -80,14 +86,14 @@ class RepeatedCalls:
         Args:
             layer: For a layer, what tells it from those with other settings or weights.
         """
-        if not _is_torchs(call) or torch._C._are_functorch_transforms_active():
+        if not _is_torchs(call) or are_functorch_transforms_active():
             return None
         try:
             arguments = _outline(call.args), *call.kwargs, _outline(call.kwargs.values())
         except _Unusual:
             return None
         callee = call.target if layer is None else layer
-        key = callee, arguments, torch.is_grad_enabled(), torch._C._is_any_autocast_enabled()
+        key = callee, arguments, torch.is_grad_enabled(), is_any_autocast_enabled()
         if (form := self._forms.get(key)) is None:
             settings = vars(call.callee).values() if layer is not None else ()
             kind = call.target if layer is None else type(call.callee)
@@ -107,18 +113,16 @@ class RepeatedCalls:
         """Make a call that has a form. `tensors` are its arguments."""
         guard, meta, behaviour = self.guard, self._meta, form.behaviour
         if behaviour.is_harmless and form.meta_result and not self._must_run_ops:
-            with torch._C.DisableTorchFunction():
+            with DisableTorchFunction():
                 operands = _with_weights(call, tensors)
                 if not all(map(meta.values.has, operands)):
                     return meta.new_result(form.meta_result, operands)
         is_known = form.node is not None or not form.is_on_meta
         if behaviour.is_harmless and is_known and not form.computes_on_meta:
-            is_only_our_mode = (
-                call.op == "call_module" and torch._C._len_torch_function_stack() == 1
-            )
+            is_only_our_mode = call.op == "call_module" and function_mode_count() == 1
             if self._must_run_ops or not is_only_our_mode:
                 return guard.run_unguarded(run, tensors)
-            with torch._C.DisableTorchFunction():  # a layer's own calls need not pass our mode
+            with DisableTorchFunction():  # a layer's own calls need not pass our mode
                 return guard.run_unguarded(run, tensors)
         risky, computed, assumptions = guard.risky_ops, meta.computed, meta.assumptions
         result = run()
@@ -126,7 +130,7 @@ class RepeatedCalls:
         behaviour.is_harmless = is_harmless and behaviour.is_harmless is not False
         if meta.computed > computed and not form.computes_on_meta:
             form.computes_on_meta = True
-            with torch._C.DisableTorchFunction():
+            with DisableTorchFunction():
                 form.meta_result = self._shape_to_repeat(result, _with_weights(call, tensors))
         return result
 

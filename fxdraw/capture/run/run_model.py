@@ -13,11 +13,12 @@ from typing import Any
 import torch
 
 from fxdraw.capture.call import Call, labelled_outputs
+from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.failures import MADE_UP_VALUES, ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.run import torchscript
-from fxdraw.capture.run.builder import TooManyNodes, items_of, tensors_in
+from fxdraw.capture.run.builder import TooManyNodes, items_of
 from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.gradients import SavedTensors, cut_history
 from fxdraw.capture.run.inputs import CopiedCall

@@ -10,7 +10,8 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import torch
-from torch._ops import OpOverload
+
+from fxdraw.capture.torch_private import DispatchKey, OpOverload
 
 
 class ResultShape(NamedTuple):
@@ -70,7 +71,7 @@ def _is_cacheable(op: OpOverload) -> bool:
 
 def is_composite(op: OpOverload) -> bool:
     """Its schema does not tell whether it returns a view, since it only calls other ops."""
-    return op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
+    return op.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd)
 
 
 def _key_of(value: Any) -> Hashable:

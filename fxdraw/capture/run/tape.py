@@ -18,6 +18,7 @@ from fxdraw.capture.run.member_paths import Members
 from fxdraw.capture.run.python_edges import Outside, Sources, keywords_of, results_of_exit
 from fxdraw.capture.run.repeated_calls import Form
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite
+from fxdraw.capture.torch_private import OperatorBase, OpOverloadPacket
 from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result, Stack
 from fxdraw.graph.scopes import Scopes
 from fxdraw.graph.values import Ref
@@ -247,7 +248,7 @@ def _with_writes(node: Node, call: Spelled, operands: list[torch.Tensor]) -> Nod
 
 def _acts_without_result(call: Spelled, result: Any) -> bool:
     """Return whether a call may have an effect that is not seen, as under inference mode."""
-    is_op = isinstance(call.callee, torch._ops.OperatorBase | torch._ops.OpOverloadPacket)
+    is_op = isinstance(call.callee, OperatorBase | OpOverloadPacket)
     is_profiling = call.target.startswith("torch.ops.profiler.")
     is_known = call.name in ("setitem", "set_", "backward") or call.name.startswith("_foreach_")
     is_collective = call.target.startswith("torch.distributed.")

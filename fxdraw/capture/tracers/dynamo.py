@@ -14,12 +14,13 @@ import torch
 from torch import fx, nn
 
 from fxdraw.capture.call import Call, Flat, labelled_outputs
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.failures import MADE_UP_VALUES
 from fxdraw.capture.isolation.free_variables import with_variables
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.read.constants import class_name
 from fxdraw.capture.read.program import CaptureMetadata, read_graphs
-from fxdraw.capture.read.tensors import describe, describe_tensor, leaves
+from fxdraw.capture.read.tensors import describe, describe_tensor
 from fxdraw.capture.tracers import dynamo_hooks
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Break, Graph, Program, Scope, Weight, WeightKind

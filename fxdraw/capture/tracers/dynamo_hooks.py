@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import sys
 import types
 from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import torch
-import torch._dynamo
 from torch import fx, nn
-from torch._C._dynamo import eval_frame
-from torch._dynamo import convert_frame, symbolic_convert
 
+from fxdraw.capture.torch_private import (
+    CAN_ISOLATE_RECOMPILES,
+    InstructionTranslator,
+    cache_entries,
+    convert_frame,
+    dynamo_config,
+    reset_code,
+)
 from fxdraw.capture.user_code import is_users
 from fxdraw.graph.model import Source
 
 
 def has_cache(code: types.CodeType) -> bool:
-    return bool(eval_frame._debug_get_cache_entry_list(code))
+    return bool(cache_entries(code))
 
 
 @contextlib.contextmanager
@@ -28,17 +32,17 @@ def private_compile(backend: Callable[..., Any]) -> Iterator[Callable[[Any], Any
     """Gives a torch.compile whose cache entries are gone afterwards, while the user's stay."""
     users = {id(code) for code in _compiled_codes() if has_cache(code)}
     options: dict[str, Any] = {"backend": backend, "dynamic": False}
-    if "isolate_recompiles" in inspect.signature(torch.compile).parameters:
+    if CAN_ISOLATE_RECOMPILES:
         options["isolate_recompiles"] = True
     # Each layer that has a break compiles anew; past the limit it would run unseen.
     settings = {"cache_size_limit": 256, "suppress_errors": False, "allow_rnn": True}
     try:
-        with torch._dynamo.config.patch(settings):
+        with dynamo_config.patch(settings):
             yield lambda function: torch.compile(function, **options)
     finally:
         for code in _compiled_codes():
             if id(code) not in users:
-                eval_frame.reset_code(code)
+                reset_code(code)
 
 
 def _compiled_codes() -> list[types.CodeType]:
@@ -54,12 +58,12 @@ def compiled_functions() -> list[str]:
 
 def frame_name() -> str:
     """While a backend runs: the name of the function that is being compiled."""
-    return symbolic_convert.InstructionTranslator.current_tx().f_code.co_name
+    return str(InstructionTranslator.current_tx().f_code.co_name)
 
 
 def frame_locals() -> dict[str, Any]:
     """While a backend runs: the variables of the frame that is being compiled."""
-    return dict(symbolic_convert.InstructionTranslator.current_tx().f_locals)
+    return dict(InstructionTranslator.current_tx().f_locals)
 
 
 def running_modules(known: Container[int]) -> list[nn.Module]:

@@ -13,15 +13,15 @@ import torch
 from torch.export import Dim, ExportedProgram
 from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.proxy import TracerBase
-from torch.utils import _pytree
 
 from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.failures import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.isolation.threads import patched_for_this_thread
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.reader import lifted_weights
-from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.torch_private import tree_unflatten
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError, nearest
 from fxdraw.graph.model import Bound, Program
@@ -199,7 +199,7 @@ def _bound(symbol: str, low: Any, high: Any) -> Bound:
 def _paths(spec: Any) -> list[str]:
     with contextlib.suppress(Exception):  # a class that cannot be rebuilt from stand-ins
         stand_ins = [torch.empty(0) for _ in range(spec.num_leaves)]
-        every = leaves(_pytree.tree_unflatten(stand_ins, spec), open_objects=True)
+        every = leaves(tree_unflatten(stand_ins, spec), open_objects=True)
         return [path for path, leaf in every if isinstance(leaf, torch.Tensor)]
     return []
 

@@ -11,7 +11,6 @@ from typing import Any, Literal
 import torch
 from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
-from torch.nn.utils.stateless import _reparametrize_module
 
 from fxdraw.capture.call import Call, Flat, has_lazy_weights
 from fxdraw.capture.failures import MADE_UP_VALUES
@@ -21,6 +20,11 @@ from fxdraw.capture.read.nested_graphs import fetch
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.weights import WeightReader
+from fxdraw.capture.torch_private import (
+    current_autograd_node,
+    reparametrize_module,
+    sequence_number,
+)
 from fxdraw.capture.user_code import running_stack
 from fxdraw.errors import InputError
 from fxdraw.graph.model import BACKWARD, FORWARD, Program, Scope, Source, Stack, Weight, WeightKind
@@ -59,7 +63,7 @@ def _trace(
 
         def step(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
             log.attach(get_proxy_mode().tracer)  # type: ignore[union-attr]
-            with _reparametrize_module(flat.owner, dict(zip(stored, tensors)), tie_weights=True):
+            with reparametrize_module(flat.owner, dict(zip(stored, tensors)), tie_weights=True):
                 outputs = flat.run(*tensors[len(stored) :])
                 if not backward:
                     labels[:] = flat.output_labels
@@ -137,7 +141,7 @@ def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:
 
 def _sequence_number() -> int:
     """That of the next node that autograd makes."""
-    return int(torch.autograd._get_sequence_nr())  # type: ignore[attr-defined]
+    return int(sequence_number())
 
 
 class _ScopeLog:
@@ -177,7 +181,7 @@ class _ScopeLog:
     def _note_source(self, node: fx.Node, stack: Stack) -> None:
         """Autograd makes its node for an op just before that op is traced."""
         if self.backward:
-            step = torch._C._current_autograd_node()
+            step = current_autograd_node()
             if step and (source := self._sources.get(step._sequence_nr())):
                 self.forward_sources[node] = source
         elif stack:
@@ -199,6 +203,6 @@ class _ScopeLog:
     def _current(self) -> Scopes:
         if not self.backward:
             return (*self._outermost, *self._stack)
-        step = torch._C._current_autograd_node()
+        step = current_autograd_node()
         at = bisect.bisect_right(self._numbers, step._sequence_nr()) - 1 if step else 0
         return (BACKWARD, *self._stacks[at])

@@ -12,6 +12,7 @@ import torch
 from torch import fx
 
 from fxdraw.capture.call import Call, Flat, weights_of
+from fxdraw.capture.containers import leaves
 from fxdraw.capture.failures import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.process_state import is_autocast_on
@@ -20,7 +21,7 @@ from fxdraw.capture.isolation.storages import storage_id
 from fxdraw.capture.read.effects import version_of
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
 from fxdraw.capture.read.shape_propagation import propagate
-from fxdraw.capture.read.tensors import leaves
+from fxdraw.capture.torch_private import HigherOrderOperator
 from fxdraw.capture.tracers.traced_writes import (
     restore_augmented_assignments,
     writes_to_baked_tensor,
@@ -164,7 +165,7 @@ class _Tracer(fx.Tracer):
     def create_node(self, *args: Any, **kwargs: Any) -> fx.Node:
         node = super().create_node(*args, **kwargs)
         node.stack_trace = stack_text(running_stack())
-        if isinstance(node.target, torch._ops.HigherOrderOperator):
+        if isinstance(node.target, HigherOrderOperator):
             self.may_lose_an_op = False
         if is_autocast_on() != self._autocast:
             self.missed["autocast, so dtypes may be wrong"] = None

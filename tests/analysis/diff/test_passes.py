@@ -5,8 +5,7 @@ import random
 import pytest
 import torch
 import torchvision
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from torch import fx, nn
 from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
 from torch.fx.experimental.optimization import fuse
