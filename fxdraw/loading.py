@@ -16,9 +16,9 @@ from fxdraw.graph import json_io
 from fxdraw.graph.history import History
 from fxdraw.graph.renaming import renamed
 from fxdraw.graph.validation import DRAW_A_PART
+from fxdraw.readers.decoding import lines_of
 from fxdraw.readers.pt2.archive import read_archive
 from fxdraw.readers.text.folders import read_folder
-from fxdraw.readers.text.lines import lines_of
 from fxdraw.readers.text.log import read_lines
 from fxdraw.readers.text.log_events import Assembly, graph_name
 from fxdraw.results.drawing import Drawing

@@ -7,7 +7,7 @@ import re
 from typing import NoReturn
 
 from fxdraw.errors import nearest
-from fxdraw.graph.formatting import visible
+from fxdraw.support.terminal_text import visible
 
 
 class Parser(argparse.ArgumentParser):

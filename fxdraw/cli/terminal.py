@@ -12,7 +12,7 @@ from typing import Any, TextIO
 from tqdm import tqdm
 
 from fxdraw.errors import FxDrawWarning
-from fxdraw.graph.formatting import visible, visible_lines
+from fxdraw.support.terminal_text import visible, visible_lines
 
 #: For fxdraw's own signs, where a code page lacks them.
 _IN_ASCII = {"×": "x", "…": "...", "\N{MINUS SIGN}": "-", "→": "->", "·": ".", "µ": "u", "─": "-"}

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Iterable, Sequence
 
-from fxdraw.graph.formatting import visible
+from fxdraw.support.terminal_text import visible
 
 _KEYWORDS = frozenset({"node", "edge", "graph", "digraph", "subgraph", "strict"})
 _PLAIN_ID = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from fxdraw.dot.picture_graph import record_fields
 from fxdraw.errors import warn
-from fxdraw.graph.formatting import clipped, visible
+from fxdraw.graph.formatting import clipped
 from fxdraw.graph.longest_path import longest_path
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import HEAT, THEMES
+from fxdraw.support.terminal_text import visible
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
 

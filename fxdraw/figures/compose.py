@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from fxdraw.analysis.metrics import metric_of
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures import page
 from fxdraw.figures.hierarchy import Outline
 from fxdraw.figures.omissions import Omission
@@ -19,7 +20,6 @@ from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.picture import Picture
 from fxdraw.views.size_estimate import Size
-from fxdraw.views.view_graph import Enclosure
 
 #: A panel with less of the model than this is shown only if the figure stays on the small page.
 _IMPORTANT = 0.04

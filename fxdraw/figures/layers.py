@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures.omissions import reshapes_a_weight
 from fxdraw.figures.wires import tensors_of
 from fxdraw.graph.formatting import shape_text
@@ -15,7 +16,7 @@ from fxdraw.graph.values import Group, Value
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
 from fxdraw.views.box_text import arguments_of
 from fxdraw.views.families import family_of, family_of_class
-from fxdraw.views.view_graph import Enclosure, ViewNode
+from fxdraw.views.view_graph import ViewNode
 
 #: A circle cannot tell its operands apart, so only ops that commute get one.
 SIGNS = {"add": "+", "mul": "×"}

@@ -93,15 +93,3 @@ def parameters_text(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def visible(text: str) -> str:
-    """`text` with the characters that XML, a font or a terminal cannot take spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def visible_lines(text: str) -> str:
-    """As `visible`, but it keeps the ends of lines."""
-    return "\n".join(map(visible, text.split("\n")))

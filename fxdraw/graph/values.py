@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
@@ -9,6 +11,7 @@ from fxdraw.errors import InputError
 
 MAX_ITEMS = 8
 MAX_CONSTANT = 100
+_HIDDEN = re.compile(r"<hidden [0-9a-f]{8}>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,3 +109,11 @@ def unwired(value: Value) -> Hashable:
     if isinstance(value, Group):
         return value.kind.replace("tuple", "list"), tuple(map(unwired, value.items)), value.keys
     return None if isinstance(value, Ref) else value
+
+
+def hidden(value: Value) -> Value:
+    """Return a checksum that stands for a value, so that two layers can still be told apart."""
+    if isinstance(value, str) and _HIDDEN.fullmatch(value):
+        return value
+    checksum = hashlib.blake2b(ascii(unwired(value)).encode(), digest_size=4)
+    return f"<hidden {checksum.hexdigest()}>"

@@ -11,9 +11,9 @@ from fxdraw.analysis.diff.summary import summary
 from fxdraw.analysis.disclosure import disclosed
 from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
-from fxdraw.graph.formatting import visible_lines
 from fxdraw.graph.model import Program
 from fxdraw.results.drawing import Drawing
+from fxdraw.support.terminal_text import visible_lines
 
 
 class Diff(Drawing):

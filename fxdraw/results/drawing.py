@@ -19,7 +19,6 @@ from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
 from fxdraw.graph import json_io
-from fxdraw.graph.formatting import visible
 from fxdraw.graph.model import Graph, Program
 from fxdraw.graph.validation import check_program
 from fxdraw.render.limits import check_size
@@ -27,6 +26,7 @@ from fxdraw.render.request import Settings
 from fxdraw.results.saveable import Saveable
 from fxdraw.support.garbage import collector_paused
 from fxdraw.support.lookup import ByName
+from fxdraw.support.terminal_text import visible
 from fxdraw.viewer.document import Page
 from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree

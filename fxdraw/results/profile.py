@@ -11,9 +11,9 @@ from fxdraw.analysis.disclosure import disclosed_report
 from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report
 from fxdraw.analysis.profile.table import table
-from fxdraw.graph.formatting import visible_lines
 from fxdraw.results.drawing import Drawing
 from fxdraw.support.lookup import ByName
+from fxdraw.support.terminal_text import visible_lines
 from fxdraw.views.options import ViewOptions
 
 #: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.

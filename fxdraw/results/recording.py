@@ -21,13 +21,14 @@ from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
 from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
-from fxdraw.graph.formatting import counted, visible
+from fxdraw.graph.formatting import counted
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.model import Annotation, Break, Graph, Program
 from fxdraw.render.request import Settings
 from fxdraw.results.diff import Diff
 from fxdraw.results.drawing import Drawing
 from fxdraw.support.lookup import ByName
+from fxdraw.support.terminal_text import visible
 from fxdraw.viewer.document import Page
 from fxdraw.viewer.html_file import to_html
 from fxdraw.views.annotations import annotated

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from fxdraw.display.bundle import bundled_page
-from fxdraw.graph.formatting import visible
 from fxdraw.render.request import Settings
 from fxdraw.support.garbage import collector_paused
+from fxdraw.support.terminal_text import visible
 from fxdraw.viewer.document import Page, to_document
 from fxdraw.viewer.listings import Listings
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fxdraw.views.view_graph import Enclosure, Place, ViewNode
+from fxdraw.analysis.nesting import Enclosure, Place
+from fxdraw.views.view_graph import ViewNode
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from fxdraw.analysis.nesting import BACKWARD_PASS
 from fxdraw.graph.formatting import counted, parameters_text, result_lines, shape_text, tensor_text
 from fxdraw.graph.model import OUTSIDE, Node, Program, Tensor
 from fxdraw.graph.ops import Trait, op_name, op_of, short_class
@@ -19,7 +20,7 @@ from fxdraw.views import arguments, box_dtypes
 from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
 from fxdraw.views.families import family_of, family_of_class
 from fxdraw.views.picture import Box, Line
-from fxdraw.views.view_graph import BACKWARD_PASS, ViewNode, WeightRow
+from fxdraw.views.view_graph import ViewNode, WeightRow
 
 SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
 _MAX_ROWS = 4

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.graph.model import Program
 from fxdraw.views import box_text, diff_context, repeats
 from fxdraw.views.annotations import value_line, value_of
@@ -31,7 +32,7 @@ from fxdraw.views.options import View
 from fxdraw.views.passes import PASSES, SELECTIONS, Pass
 from fxdraw.views.picture import Box
 from fxdraw.views.size_estimate import SizeEstimate
-from fxdraw.views.view_graph import Enclosure, ViewGraph, ViewNode
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 from fxdraw.views.wiring import readers_of
 
 

@@ -8,8 +8,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.views.blocks import Block, Child, blocks_in, nodes_in, nodes_in_all_copies
-from fxdraw.views.view_graph import Enclosure, ViewNode
+from fxdraw.views.view_graph import ViewNode
 
 _MIN_STRETCH = 3
 _UNCHANGED = Enclosure("unchanged", title="unchanged")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import fnmatch
 from collections.abc import Iterable, Sequence
 
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.graph.ops import short_class
-from fxdraw.views.view_graph import Enclosure, ViewNode
+from fxdraw.views.view_graph import ViewNode
 
 _NO_MODULES = 'The graph has no modules. If the model has some, try capture="run".'
 

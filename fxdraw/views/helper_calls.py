@@ -11,9 +11,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fxdraw.analysis.nesting import Place
 from fxdraw.graph.model import CallSite, Stack
 from fxdraw.graph.ops import op_name
-from fxdraw.views.view_graph import Place, ViewNode, shared_place
+from fxdraw.views.view_graph import ViewNode, shared_place
 
 #: A module's own code, comprehensions and lambdas, and what decorators usually call their function.
 _NO_HELPER = re.compile(

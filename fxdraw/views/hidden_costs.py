@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from fxdraw.analysis.nesting import Enclosure, Place
 from fxdraw.views.blocks import Child
 from fxdraw.views.hidden import Hidden
-from fxdraw.views.view_graph import Enclosure, Place, ViewNode
+from fxdraw.views.view_graph import ViewNode
 
 #: These are not tucked into anything: the user asked to see another part.
 _LEFT_OUT = (Hidden.OUTSIDE_FOCUS, Hidden.FAR_AWAY)

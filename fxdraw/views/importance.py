@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Set
 
+from fxdraw.analysis.nesting import BACKWARD_PASS, Place
 from fxdraw.graph.model import Tensor
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.views.blocks import Block, Child, is_leaf, nodes_in
 from fxdraw.views.families import family_of_class
-from fxdraw.views.view_graph import BACKWARD_PASS, Place, ViewNode
+from fxdraw.views.view_graph import ViewNode
 
 #: How much the shares of the parameters, the multiplications and the layers count.
 _WEIGHTS = 0.45, 0.45, 0.1

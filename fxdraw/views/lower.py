@@ -6,23 +6,29 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fxdraw.analysis.nesting import Enclosure, Place, Places
 from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
-from fxdraw.graph.model import ASSUMED, MAYBE_THROUGH_PYTHON, OUTSIDE, Break, Mark, Program, Weight
+from fxdraw.graph.model import (
+    ASSUMED,
+    MAYBE_THROUGH_PYTHON,
+    OUTSIDE,
+    Break,
+    Mark,
+    Node,
+    Program,
+    Weight,
+)
+from fxdraw.graph.ops import op_name
 from fxdraw.graph.steps import Step, returned_parts, steps_of, unpacked_part
 from fxdraw.graph.values import refs
-from fxdraw.views.nesting import Places
-from fxdraw.views.view_graph import (
-    Edge,
-    EdgeKind,
-    Enclosure,
-    NodeKind,
-    Place,
-    ViewGraph,
-    ViewNode,
-    WeightRow,
-)
+from fxdraw.views.arguments import argument_texts
+from fxdraw.views.view_graph import Edge, EdgeKind, NodeKind, ViewGraph, ViewNode, WeightRow
 
 _KINDS: dict[str, NodeKind] = {"placeholder": "input", "output": "output"}
+_PLAIN_TITLES = {
+    "wrap_with_set_grad_enabled(False)": "no_grad",
+    "wrap_with_set_grad_enabled(True)": "enable_grad",
+}
 _FLAG_NOTES = {OUTSIDE: "outside torch", ASSUMED: "assumed: meta tensors have no values"}
 
 
@@ -41,7 +47,13 @@ def lower(program: Program, only: str | None = None) -> ViewGraph:
 
 
 def _lower_graph(program: Program, steps: list[Step], outermost: Place) -> list[ViewNode]:
-    return _Lowering(program, steps, Places(steps, outermost)).run()
+    return _Lowering(program, steps, Places(steps, outermost, _frame_title)).run()
+
+
+def _frame_title(node: Node) -> str:
+    constants = argument_texts(node, {})
+    title = op_name(node) + (f"({', '.join(constants)})" if constants else "")
+    return _PLAIN_TITLES.get(title, title.removeprefix("wrap_with_"))
 
 
 def _lower_roots(program: Program) -> list[ViewNode]:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fxdraw.analysis.metrics import PLAIN, Metric
+from fxdraw.analysis.nesting import EnclosureKind
 from fxdraw.graph.model import Node, Weight
 from fxdraw.views.hidden import Hidden
-from fxdraw.views.view_graph import EnclosureKind, NodeKind
+from fxdraw.views.view_graph import NodeKind
 
 #: A line of a box, after its style.
 Line = tuple[Literal["detail", "note", "result"], str]

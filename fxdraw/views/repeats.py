@@ -7,11 +7,12 @@ import collections
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.graph.model import Source
 from fxdraw.views import wiring
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
 from fxdraw.views.equivalence import Likeness
-from fxdraw.views.view_graph import Enclosure, ViewNode
+from fxdraw.views.view_graph import ViewNode
 
 _MAX_PERIOD = 400
 #: From each child, so many of its likes are tried as the start of a second copy.

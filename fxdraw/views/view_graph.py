@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from fxdraw.graph.model import BACKWARD, Node, Result, Source, Weight
+from fxdraw.analysis.nesting import Enclosure, Place
+from fxdraw.graph.model import Node, Result, Source, Weight
 from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step
 from fxdraw.views.hidden import Hidden
@@ -21,34 +22,6 @@ NodeKind = Literal["op", "input", "output", "weight", "break", "outside", "start
 #: order: to or from a graph break.
 #: lost: an operand that a diff found to be gone.
 EdgeKind = Literal["value", "write", "implied", "order", "lost"]
-#: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
-#: A "function" is one call of a helper. It is "plumbing" if it holds no layer or weight.
-EnclosureKind = Literal[
-    "module", "function", "plumbing", "graph", "region", "prelude", "repeat", "unchanged"
-]
-
-
-class Enclosure(NamedTuple):
-    """Something that nodes lie in, and that a picture may draw a frame around."""
-
-    kind: EnclosureKind
-    #: A module's path, a function's name after that of its module, or a graph's name.
-    path: str = ""
-    #: A module's class, or what the others are.
-    title: str = ""
-    #: Tells one use from another.
-    call: int | str = 0
-
-    @property
-    def is_call(self) -> bool:
-        """Whether it is a call of a module or a function, which globs can name."""
-        return self.kind in ("module", "function", "plumbing")
-
-
-BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
-
-#: Outermost first.
-Place = tuple[Enclosure, ...]
 
 
 class Edge(NamedTuple):

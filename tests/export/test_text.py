@@ -11,8 +11,8 @@ import torchvision
 from torch import nn
 
 import fxdraw
-from fxdraw.export.text.table import width_of
 from fxdraw.results.drawing import with_notes
+from fxdraw.support.terminal_text import width_of
 from tests.support import hard_graphs, models, workloads
 from tests.support.pictures import run_python
 

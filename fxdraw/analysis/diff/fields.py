@@ -12,8 +12,8 @@ from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
-from fxdraw.graph.settings import hidden, vetted
-from fxdraw.graph.values import Group, Ref, Value, refs, spell, unwired, with_constants
+from fxdraw.graph.values import Group, Ref, Value, hidden, refs, spell, unwired, with_constants
+from fxdraw.migrations.settings import vetted
 
 #: The side that lacks an argument, a setting or a weight.
 ABSENT = "none"

@@ -4,7 +4,7 @@ In memory, a program has whole functions and absolute paths. `disclosed` gives o
 
 1. sources.py keeps as much code as was asked for, which statements.py cuts out.
 2. graph/file_paths.py shortens the paths, in places and in free text.
-3. graph/settings.py hides the attributes of layers that an earlier release stored as text.
+3. migrations/settings.py hides the attributes of layers that an earlier release stored as text.
 """
 
 from fxdraw.analysis.disclosure.programs import disclosed, disclosed_history, disclosed_report

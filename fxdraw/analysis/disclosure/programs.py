@@ -23,8 +23,8 @@ from fxdraw.graph.model import (
     Source,
     Stack,
 )
-from fxdraw.graph.settings import is_torchs_setting, vetted
 from fxdraw.graph.values import Value, with_constants
+from fxdraw.migrations.settings import is_torchs_setting, vetted
 
 _Part = TypeVar("_Part")
 

@@ -16,8 +16,7 @@ from fxdraw.capture.read.constants import class_name, read_value
 from fxdraw.capture.read.nested_graphs import has_graph
 from fxdraw.capture.read.signatures import constructor_defaults, read_options
 from fxdraw.graph.model import Module
-from fxdraw.graph.settings import hidden
-from fxdraw.graph.values import Value
+from fxdraw.graph.values import Value, hidden
 
 _PLAIN = (bool, int, float, str, type(None), torch.dtype, torch.qscheme)
 _FUNCTIONS = (types.FunctionType, types.BuiltinFunctionType)

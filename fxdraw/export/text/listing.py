@@ -9,11 +9,11 @@ import re
 import sys
 from collections.abc import Container, Iterator
 
-from fxdraw.export.text.table import to_bytes
 from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Graph, Node, Program, Result, Tensor
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.values import Value, spell
+from fxdraw.support.terminal_text import to_bytes
 from fxdraw.views.box_text import SIGNS
 
 #: It differs from run to run, and a constant or an error may hold one.

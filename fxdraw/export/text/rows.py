@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from fxdraw.analysis.module_calls import CallSummary
+from fxdraw.analysis.module_tree import Branch
 from fxdraw.errors import UnknownNameError
-from fxdraw.export.text.calls import CallSummary
-from fxdraw.export.text.modules import Branch
 from fxdraw.graph.formatting import result_lines, shape_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name, short_class

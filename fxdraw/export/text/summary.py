@@ -5,13 +5,13 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 
-from fxdraw.export.text.calls import calls_of
-from fxdraw.export.text.modules import Branch, keys_in_use, module_tree
+from fxdraw.analysis.module_calls import calls_of
+from fxdraw.analysis.module_tree import Branch, keys_in_use, module_tree
 from fxdraw.export.text.rows import Row, RowMaker, is_frozen
-from fxdraw.export.text.table import aligned, to_bytes, width_of
 from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Program, Tensor, Weight
 from fxdraw.graph.parameters import Parameters, count_parameters, parameters_of
+from fxdraw.support.terminal_text import aligned, to_bytes, width_of
 from fxdraw.views.annotations import value_text
 from fxdraw.views.options import COLORINGS, View
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fxdraw.errors import InputError
-from fxdraw.readers.text.lines import lines_of
+from fxdraw.readers.decoding import lines_of
 from fxdraw.readers.text.log import read_lines
 from fxdraw.readers.text.log_events import Assembly
 

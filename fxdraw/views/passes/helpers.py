@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 
+from fxdraw.analysis.nesting import Enclosure, Place
 from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Node, Source
 from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
 from fxdraw.views.helper_calls import HelperCall, helper_calls
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import Enclosure, Place, ViewGraph, ViewNode, population
+from fxdraw.views.view_graph import ViewGraph, ViewNode, population
 
 #: So many ops from one line are taken for a helper that the stack does not show.
 _LONG_LINE = 8

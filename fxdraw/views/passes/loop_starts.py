@@ -9,10 +9,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
+from fxdraw.analysis.nesting import Place
 from fxdraw.graph.model import Node, Result
 from fxdraw.graph.values import Value, refs, unwired
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import Edge, Place, ViewGraph, ViewNode, shared_place
+from fxdraw.views.view_graph import Edge, ViewGraph, ViewNode, shared_place
 
 _MIN_TURNS = 3
 

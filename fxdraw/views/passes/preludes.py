@@ -5,14 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 
+from fxdraw.analysis.nesting import Enclosure, Place
 from fxdraw.graph.model import Tensor
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    Enclosure,
-    Place,
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 _MIN_PRELUDE = 6
 _PRELUDE = Enclosure("prelude", title="masks and indices")

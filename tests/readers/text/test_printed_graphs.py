@@ -12,7 +12,7 @@ from torch import fx, nn
 
 import fxdraw
 from fxdraw.cli import main
-from fxdraw.readers.text import graph_builder, lines
+from fxdraw.readers.text import graph_builder
 from tests.support import hard_graphs, models, samples, workloads
 from tests.support.pictures import all_text, texts
 

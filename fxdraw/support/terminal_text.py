@@ -5,10 +5,20 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Container, Iterable, Sequence
 
-from fxdraw.graph.formatting import visible
-
 #: A cell that is wider pushes the rest of its own line aside, and does not widen its column.
 _MAX_COLUMN = 56
+
+
+def visible(text: str) -> str:
+    """`text` with the characters that XML, a font or a terminal cannot take spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def visible_lines(text: str) -> str:
+    """As `visible`, but it keeps the ends of lines."""
+    return "\n".join(map(visible, text.split("\n")))
 
 
 def to_bytes(lines: Iterable[str]) -> bytes:

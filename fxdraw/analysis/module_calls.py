@@ -9,11 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fxdraw.analysis.nesting import BACKWARD_PASS, Enclosure, Places
 from fxdraw.graph.model import BACKWARD, Node, Program, Result, Tensor
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.steps import Step, steps_of, unpacked_part
-from fxdraw.views.nesting import Places
-from fxdraw.views.view_graph import BACKWARD_PASS, Enclosure
 
 #: The calls of modules around a step, outermost first.
 _CallStack = tuple[Enclosure, ...]

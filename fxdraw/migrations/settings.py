@@ -1,15 +1,13 @@
-"""Hiding the attributes of a layer that are neither its constructor's arguments nor constants."""
+"""The layers of earlier releases, which stored fewer settings or all attributes as text."""
 
 from __future__ import annotations
 
-import hashlib
 import re
 from dataclasses import replace
 
 from fxdraw.graph.model import Module
-from fxdraw.graph.values import Value, unwired
+from fxdraw.graph.values import Value, hidden
 
-_HIDDEN = re.compile(r"<hidden [0-9a-f]{8}>")
 #: The name of a class, a function or a dtype, or True, False or None.
 _NO_DATA = re.compile(r"[A-Za-z_][\w.]*")
 #: Files of release 2 do not say which attributes are arguments. These are those of torch's layers.
@@ -26,14 +24,6 @@ _TORCHS_SETTINGS = frozenset(
     upscale_factor vdim zero_point
     """.split()
 )
-
-
-def hidden(value: Value) -> Value:
-    """Return a checksum that stands for a value, so that two layers can still be told apart."""
-    if isinstance(value, str) and _HIDDEN.fullmatch(value):
-        return value
-    checksum = hashlib.blake2b(ascii(unwired(value)).encode(), digest_size=4)
-    return f"<hidden {checksum.hexdigest()}>"
 
 
 def vetted(module: Module) -> Module:

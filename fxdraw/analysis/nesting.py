@@ -2,21 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from fxdraw.graph.model import Scope
+from fxdraw.graph.model import BACKWARD, Node, Scope
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.steps import Step, Use
-from fxdraw.views.arguments import argument_texts
-from fxdraw.views.view_graph import Enclosure, Place
 
-_PLAIN_TITLES = {
-    "wrap_with_set_grad_enabled(False)": "no_grad",
-    "wrap_with_set_grad_enabled(True)": "enable_grad",
-}
 #: torch.export.unflatten gives every module this class. The scopes remember the real one.
 _STAND_IN_CLASS = "torch.export.unflatten.InterpreterModule"
+
+
+#: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
+#: A "function" is one call of a helper. It is "plumbing" if it holds no layer or weight.
+EnclosureKind = Literal[
+    "module", "function", "plumbing", "graph", "region", "prelude", "repeat", "unchanged"
+]
+
+
+class Enclosure(NamedTuple):
+    """Something that nodes lie in, and that a picture may draw a frame around."""
+
+    kind: EnclosureKind
+    #: A module's path, a function's name after that of its module, or a graph's name.
+    path: str = ""
+    #: A module's class, or what the others are.
+    title: str = ""
+    #: Tells one use from another.
+    call: int | str = 0
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it is a call of a module or a function, which globs can name."""
+        return self.kind in ("module", "function", "plumbing")
+
+
+BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
+
+#: Outermost first.
+Place = tuple[Enclosure, ...]
 
 
 @dataclass(frozen=True)
@@ -32,10 +57,20 @@ class _Home:
 
 
 class Places:
-    """For the steps of one outermost graph, which lies at `outermost`."""
+    """Tells which enclosures lie around each step of one outermost graph.
 
-    def __init__(self, steps: Sequence[Step], outermost: Place) -> None:
-        self._outermost = outermost
+    Args:
+        outermost: What lies around that graph.
+        title_of: Names the frame of a nested graph after the op that runs it.
+    """
+
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        outermost: Place = (),
+        title_of: Callable[[Node], str] = op_name,
+    ) -> None:
+        self._outermost, self._title_of = outermost, title_of
         self._of_uses: dict[Use, Place] = {}
         self._homes: dict[Use, _Home | None] = {}
         self._of_scopes: dict[tuple[Use, tuple[Scope, ...]], Place] = {}
@@ -70,10 +105,7 @@ class Places:
             if class_name == _STAND_IN_CLASS:
                 class_name = self._classes.get(_without_call(path), class_name)
             return Enclosure("module", path, class_name, node.name)
-        title = use.title or op_name(node)
-        if not use.title and (constants := argument_texts(node, {})):
-            title += f"({', '.join(constants)})"
-        title = _PLAIN_TITLES.get(title, title.removeprefix("wrap_with_"))
+        title = use.title or self._title_of(node)
         return Enclosure("graph", use.graph.name, title, node.name)
 
     def _enclosures(self, use: Use, scopes: tuple[Scope, ...]) -> Place:

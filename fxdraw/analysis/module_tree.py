@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fxdraw.export.text.calls import CallSummary
+from fxdraw.analysis.module_calls import CallSummary
 from fxdraw.graph.model import Program, Weight
 from fxdraw.graph.steps import Step, steps_of
 
