@@ -11,14 +11,15 @@ from typing import Any
 from fxdraw.errors import one_line, warn
 from fxdraw.export.output_folder import OutputFolder
 from fxdraw.export.signatures import write_signed
+from fxdraw.migrations.release_1 import RecordingLog
 from fxdraw.readers.text.messages import function_name
 from fxdraw.results.drawing import Drawing
 from fxdraw.results.recording import (
     Recording,
-    _Log as _Log,  # release 1's pickles look for it here
     rank_suffix,
 )
 
+_Log = RecordingLog  # release 1's pickles look for it here
 _folder_at = functools.cache(OutputFolder)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from fxdraw.graph.formatting import amount, bytes_text, seconds_text
 from fxdraw.graph.model import Annotation, Combination, Program
+from fxdraw.migrations.release_1 import is_profile_without_units
 
 #: Equal tensors would have infinitely many decibels.
 MAX_DECIBELS = 150.0
@@ -59,8 +60,6 @@ _COMBINATIONS: dict[str, tuple[Callable[[Iterable[float]], float], str]] = {
     "least": (min, "at least"),
     "greatest": (max, "at most"),
 }
-#: A profile that release 1 saved has all of these, and no units.
-_OF_RELEASE_1 = {"flops", "time", "bytes", "params", "range"}
 
 
 def measured(name: str, values: Mapping[str, float], partial: Iterable[str] = ()) -> Annotation:
@@ -74,7 +73,6 @@ def metric_of(program: Program, name: str) -> Metric:
     annotations = {annotation.name: annotation for annotation in program.annotations}
     if name not in annotations:
         return PLAIN
-    is_old = annotations.keys() >= _OF_RELEASE_1 and not any(a.unit for a in annotations.values())
-    if name in METRICS and (is_old or annotations[name].unit):
+    if name in METRICS and (annotations[name].unit or is_profile_without_units(program)):
         return METRICS[name]
     return Metric(annotations[name].unit, annotations[name].combine)

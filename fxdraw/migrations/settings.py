@@ -31,13 +31,33 @@ def vetted(module: Module) -> Module:
     if module.is_vetted or not module.settings:
         return module
     settings = tuple(
-        (name, value if is_torchs_setting(name) or _is_a_name(value) else hidden(value))
+        (name, value if _is_torchs_setting(name) or _is_a_name(value) else hidden(value))
         for name, value in module.settings
     )
     return replace(module, settings=settings, is_vetted=True)
 
 
-def is_torchs_setting(dotted_name: str) -> bool:
+def tells_an_attribute(line: str, module: Module) -> bool:
+    """Return whether a line of a diff that an earlier release made shows what is hidden now."""
+    name, _, change = line.partition(": ")
+    if module.is_vetted or " -> " not in change or _is_torchs_setting(name):
+        return False
+    if name in dict(module.settings):
+        return dict(vetted(module).settings)[name] != dict(module.settings)[name]
+    return change.endswith(("' -> none", '" -> none')) and name not in dict(module.options)
+
+
+def comparable_settings(layer: Module, other: Module) -> dict[str, Value]:
+    """Return those that both layers can know. Release 1 stored only options and constants."""
+    told = dict((*other.options, *other.constants))
+    return {
+        name: value
+        for name, value in layer.settings
+        if other.settings or name in told or name == "forward hooks"
+    }
+
+
+def _is_torchs_setting(dotted_name: str) -> bool:
     name = dotted_name.rpartition(".")[2]
     return name in _TORCHS_SETTINGS or name == "forward hooks"
 

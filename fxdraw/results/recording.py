@@ -22,8 +22,8 @@ from fxdraw.export.formats import canonical
 from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import counted
-from fxdraw.graph.history import History, PassStep
-from fxdraw.graph.model import Annotation, Break, Graph, Program
+from fxdraw.graph.history import History
+from fxdraw.graph.model import Annotation, Break, Graph
 from fxdraw.render.request import Settings
 from fxdraw.results.diff import Diff
 from fxdraw.results.drawing import Drawing
@@ -133,11 +133,8 @@ class Recording(Drawing):
 
     @property
     def graphs(self) -> Mapping[str, Graph]:
-        """In order. The graphs nested in them are not listed, but can be looked up here too."""
         programs = self._history().programs
-        graphs = _Graphs("graph", {program.name: program.graphs[0] for program in programs})
-        graphs.nested = {graph.name: graph for program in programs for graph in program.graphs}
-        return MappingProxyType(graphs)
+        return MappingProxyType(ByName("graph", {each.name: each.graphs[0] for each in programs}))
 
     @property
     def drawings(self) -> Mapping[str, Drawing]:
@@ -286,34 +283,3 @@ class Recording(Drawing):
 
 
 _NAMING_OPTIONS = ("color", "collapse", "expand", "focus", "around")
-
-
-class _Graphs(ByName[Graph]):
-    """A recording that release 1 loaded also had the graphs that are nested in others."""
-
-    nested: dict[str, Graph]
-
-    def __missing__(self, name: str) -> Graph:
-        return self.nested[name] if name in self.nested else super().__missing__(name)
-
-
-class _Log:
-    """What release 1's pickles of a recording hold."""
-
-    programs: dict[str, Program]
-    compiled: list[str]
-    cards: dict[Break, None]
-    recompilations: list[tuple[str, str]]
-    steps: dict[str, Diff]
-    notes: list[str]
-
-    def history(self) -> History:
-        steps = (PassStep(name, *changes._sides, name) for name, changes in self.steps.items())
-        return History(
-            tuple(self.programs.values()),
-            tuple(self.compiled),
-            tuple(self.cards),
-            tuple(self.recompilations),
-            tuple(steps),
-            tuple(self.notes),
-        )

@@ -13,7 +13,7 @@ from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
 from fxdraw.graph.values import Group, Ref, Value, hidden, refs, spell, unwired, with_constants
-from fxdraw.migrations.settings import vetted
+from fxdraw.migrations.settings import comparable_settings, vetted
 
 #: The side that lacks an argument, a setting or a weight.
 ABSENT = "none"
@@ -159,14 +159,7 @@ def _layers(old: Module, new: Module, *, has_graphs: bool) -> Iterator[Change]:
 
 
 def _settings(layer: Module, other: Module) -> dict[str, Value]:
-    """A graph that release 1 saved has only the options and constants."""
-    settings = dict((*layer.options, *layer.constants))
-    if other.settings:
-        settings = dict(layer.settings) | settings
-    else:
-        told = dict((*other.options, *other.constants))
-        settings |= {name: value for name, value in layer.settings if name in told}
-    settings |= {name: value for name, value in layer.settings if name == "forward hooks"}
+    settings = comparable_settings(layer, other) | dict((*layer.options, *layer.constants))
     if layer.training is not None and other.training is not None:
         settings["training"] = str(layer.training)
     for name in [name for name in settings if name.rpartition(".")[2] == "training"]:

@@ -10,6 +10,7 @@ from fxdraw.graph.model import Node, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of
 from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Group, Ref, Value
+from fxdraw.migrations.release_1 import may_hide_a_tuple
 
 #: Begins the label of an output that is the new value of a buffer or an input.
 _UPDATES = "updates."
@@ -210,10 +211,8 @@ def _is_labelled(output: Step) -> bool:
 
 
 def _output_labels(flat: FlatGraph, mine: Step, theirs: Step) -> tuple[str, ...]:
-    """Saved graphs of release 1 do not tell `(x,)` from `x`, and they list no parameters."""
-    may_be_a_tuple = flat.program.parameters is None and flat.program.method == "given"
     is_in_doubt = mine.node.labels == ("output",) and isinstance(mine.node.args[0], Group)
-    if may_be_a_tuple and is_in_doubt and theirs.node.labels == ("output[0]",):
+    if may_hide_a_tuple(flat.program) and is_in_doubt and theirs.node.labels == ("output[0]",):
         return theirs.node.labels
     return mine.node.labels
 

@@ -24,7 +24,7 @@ from fxdraw.graph.model import (
     Stack,
 )
 from fxdraw.graph.values import Value, with_constants
-from fxdraw.migrations.settings import is_torchs_setting, vetted
+from fxdraw.migrations.settings import tells_an_attribute, vetted
 
 _Part = TypeVar("_Part")
 
@@ -133,19 +133,9 @@ class _Disclosure:
     def _line_of_mark(self, line: str, node: Node | None) -> str:
         if node and node.source and line == node.source.code:
             return self._sources[node.source].code
-        if node and node.module and _tells_an_attribute(line, node.module):
+        if node and node.module and tells_an_attribute(line, node.module):
             return f"{line.partition(': ')[0]}: changed"
         return self.text(line, [node.source] if node and node.source else [])
-
-
-def _tells_an_attribute(line: str, module: Module) -> bool:
-    """Return whether a line of a diff that an earlier release made shows what is hidden now."""
-    name, _, change = line.partition(": ")
-    if module.is_vetted or " -> " not in change or is_torchs_setting(name):
-        return False
-    if name in dict(module.settings):
-        return dict(vetted(module).settings)[name] != dict(module.settings)[name]
-    return change.endswith(("' -> none", '" -> none')) and name not in dict(module.options)
 
 
 def _constant(value: Value) -> Value:

@@ -12,6 +12,7 @@ from torch import fx, nn
 
 import fxdraw
 from fxdraw.cli import main
+from fxdraw.readers import decoding
 from fxdraw.readers.text import graph_builder
 from tests.support import hard_graphs, models, samples, workloads
 from tests.support.pictures import all_text, texts
@@ -259,7 +260,11 @@ def test_texts_without_a_graph_and_past_the_limits(monkeypatch):
         with pytest.raises(fxdraw.InputError, match=r"holds no graph|damaged gzip"):
             fxdraw.loads(text)
     code = fx.symbolic_trace(nn.Sequential(*(nn.ReLU() for _ in range(20)))).code
-    for module, limit in (lines, "MAX_LINE"), (lines, "MAX_TEXT"), (graph_builder, "MAX_NODES"):
+    for module, limit in (
+        (decoding, "MAX_LINE"),
+        (decoding, "MAX_TEXT"),
+        (graph_builder, "MAX_NODES"),
+    ):
         with monkeypatch.context() as patch, pytest.raises(fxdraw.InputError, match="the limit"):
             patch.setattr(module, limit, 10)
             fxdraw.loads(code)
