@@ -1,6 +1,6 @@
 """Each call of a module that the graphs show, and the tensors that it hands out.
 
-This reads the graphs themselves and no view of them, since a view tucks some modules away.
+This reads the graphs themselves and no view of them, since a view leaves some modules out.
 """
 
 from __future__ import annotations
@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fxdraw.analysis.nesting import BACKWARD_PASS, Enclosure, Places
+from fxdraw.analysis.nesting import BACKWARD_PASS, Enclosure, Place, Places
 from fxdraw.graph.model import BACKWARD, Node, Program, Result, Tensor
 from fxdraw.graph.ops import Trait, has_trait
-from fxdraw.graph.steps import Step, steps_of, unpacked_part
+from fxdraw.graph.steps import Step, unpacked_part
 
 #: The calls of modules around a step, outermost first.
 _CallStack = tuple[Enclosure, ...]
@@ -30,45 +30,47 @@ class CallSummary:
     outputs: list[Result] = field(default_factory=list)
 
 
-def calls_of(program: Program) -> list[CallSummary]:
-    """The model's own first, and then those of the forward pass in the order in which they ran."""
-    graphs = {graph.name: graph for graph in program.graphs}
+def places_of(steps: Sequence[Step]) -> dict[Step, Place]:
+    """Return what lies around each step of one outermost graph, with the layer that it calls."""
+    places, found = Places(steps, ()), {}
+    for step in steps:
+        node = step.node
+        if node.op == "output":
+            found[step] = places.of_use(step.use)
+        elif node.module and step.nested:
+            found[step] = places.of_use(step.nested[0])
+        elif node.module:
+            path = step.use.prefix + node.target
+            layer = Enclosure("module", path, node.module.class_name, node.name)
+            found[step] = (*places.of(step), layer)
+        else:
+            found[step] = places.of(step)
+    return found
+
+
+def calls_of(program: Program, runs: Sequence[Mapping[Step, Place]]) -> list[CallSummary]:
+    """List the model's own call, and then those of the forward pass in the order of the run.
+
+    Args:
+        runs: What `places_of` returns, for each outermost graph.
+    """
     model = CallSummary("", program.name)
     calls = [model]
-    for root in program.roots:
-        steps = steps_of(graphs[root], graphs)
-        stacks = _call_stacks(steps)
+    for places in runs:
+        stacks = {
+            step: tuple(each for each in place if each.kind == "module")
+            for step, place in places.items()
+            if (is_op(step.node) or step.node.op == "output") and BACKWARD_PASS not in place
+        }
         by_stack = _group_by_call(stacks, model)
         _add_outputs(stacks, by_stack)
         calls += [call for call in by_stack.values() if call is not model]
-        model.outputs = list(_returned(steps))
+        model.outputs = list(_returned(list(places)))
     return calls
 
 
 def is_op(node: Node) -> bool:
     return node.op.startswith("call_")
-
-
-def _call_stacks(steps: Sequence[Step]) -> dict[Step, _CallStack]:
-    """For the ops and outputs of the forward pass. A layer's own call ends its stack."""
-    places = Places(steps, ())
-    stacks = {}
-    for step in steps:
-        node = step.node
-        if node.op == "output":
-            place = places.of_use(step.use)
-        elif not is_op(node):
-            continue
-        elif node.module and step.nested:
-            place = places.of_use(step.nested[0])
-        elif node.module:
-            path = step.use.prefix + node.target
-            place = (*places.of(step), Enclosure("module", path, node.module.class_name, node.name))
-        else:
-            place = places.of(step)
-        if BACKWARD_PASS not in place:
-            stacks[step] = tuple(each for each in place if each.kind == "module")
-    return stacks
 
 
 def _group_by_call(
@@ -78,14 +80,14 @@ def _group_by_call(
     for step, stack in stacks.items():
         for end, module in enumerate(stack, 1):
             if stack[:end] not in calls:
-                calls[stack[:end]] = CallSummary(_without_call_numbers(module.path), module.title)
+                calls[stack[:end]] = CallSummary(without_call_numbers(module.path), module.title)
         if is_op(step.node):
             calls[stack].own_steps.append(step)
     return calls
 
 
-def _without_call_numbers(path: str) -> str:
-    """torch.export.unflatten names the second call of `block` "block@1"."""
+def without_call_numbers(path: str) -> str:
+    """Return "block" for "block@1", which is torch.export.unflatten's name for a second call."""
     names = (name.partition("@") for name in path.split("."))
     return ".".join(name if count.isdecimal() else name + at + count for name, at, count in names)
 

@@ -20,6 +20,7 @@ from fxdraw.render.request import Settings
 from fxdraw.viewer.document import Page
 from fxdraw.viewer.html_file import to_html
 from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.options import View
 from fxdraw.views.picture import Picture
 
 #: What some build of Graphviz writes, besides the formats of the table.
@@ -38,7 +39,7 @@ class Content:
     program: Program
     #: The view options that the user gave.
     options: Mapping[str, Any]
-    is_compact: bool
+    view: View
     tree: Callable[[], BoxTree]
     picture: Callable[[], Picture]
     dot: Callable[[], DotGraph]
@@ -65,9 +66,9 @@ def _onnx(content: Content) -> bytes:
 
 
 def _txt(content: Content) -> bytes:
+    if content.view.compact:
+        return to_summary(content.program, content.view)
     tree = content.tree()
-    if content.is_compact:
-        return to_summary(content.program, tree.view)
     # One graph of several has other keys than the tree, so it is listed whole.
     is_selection = tree.program is content.program and bool(tree.view.focus or tree.view.around)
     keys = {key for node in tree.nodes for key in node.members} if is_selection else None
@@ -75,7 +76,7 @@ def _txt(content: Content) -> bytes:
 
 
 def _mermaid(content: Content) -> bytes:
-    return to_mermaid(content.picture(), content.tree().view).encode()
+    return to_mermaid(content.picture(), content.view).encode()
 
 
 def _markdown(content: Content) -> bytes:
@@ -127,7 +128,7 @@ def write(format: str, content: Content) -> bytes:
     if writer := FORMATS.get(canonical(format)):
         return writer(content)
     dot = content.dot()
-    if format in BITMAPS and content.is_compact:
+    if format in BITMAPS and content.view.compact:
         dot.set("dpi", "144")  # the small print needs it
     return paint(dot.to_string().encode(), format, content.settings)
 

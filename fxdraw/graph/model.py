@@ -405,6 +405,12 @@ class Program:
     kernels: tuple[Kernel, ...] = ()
     functions: tuple[Function, ...] = ()
 
+    @property
+    def is_diff(self) -> bool:
+        """Whether it holds both sides of a diff that found a change."""
+        kinds = {mark.kind for mark in (self.marks or {}).values()}
+        return bool(kinds & {"added", "removed", "changed"})
+
     def part(self, name: str) -> Program:
         """One graph, with those that it leads to."""
         graphs = {graph.name: graph for graph in self.graphs}

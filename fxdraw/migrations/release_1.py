@@ -32,7 +32,7 @@ class RecordingLog:
     notes: list[str]
 
     def history(self) -> History:
-        steps = (PassStep(name, *changes._sides, name) for name, changes in self.steps.items())
+        steps = (PassStep(name, d._sides[0], d._sides[1], name) for name, d in self.steps.items())
         return History(
             tuple(self.programs.values()),
             tuple(self.compiled),

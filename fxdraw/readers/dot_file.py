@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from pathlib import Path
 
 from fxdraw.errors import InputError
+from fxdraw.readers.decoding import open_text
 
 _COMMENT = rb"/\*.*?\*/|//[^\n]*|(?m:^#[^\n]*)"
 #: All that may hold a brace which opens or closes nothing, and the braces themselves.
@@ -22,7 +22,7 @@ def read_dot(path: Path) -> list[bytes]:
     Each text begins with as many empty lines as came before it, so that Graphviz's messages have
     the file's line numbers.
     """
-    text = _as_utf8(path.read_bytes())
+    text = _as_utf8(path)
     ends = _ends_of_graphs(text)
     if not ends or _BLANK.sub(b"", text[ends[-1] :]):
         ends.append(len(text))  # a broken graph, of which Graphviz will say what is wrong
@@ -34,17 +34,14 @@ def read_dot(path: Path) -> list[bytes]:
     ]
 
 
-def _as_utf8(data: bytes) -> bytes:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", errors="replace").encode()
-    data = re.sub(rb"\r\n?", b"\n", data.removeprefix(codecs.BOM_UTF8))
-    try:
-        data.decode()
-    except UnicodeDecodeError as error:
-        if not re.search(rb"\bcharset\s*=", data):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
-    return data
+def _as_utf8(path: Path) -> bytes:
+    """Return the file's text. Other bytes pass only where it tells Graphviz its `charset`."""
+    with path.open("rb") as stream, open_text(stream, "surrogateescape") as file:
+        text = file.read()
+    if (other := re.search("[\udc80-\udcff]", text)) and not re.search(r"\bcharset\s*=", text):
+        line = text.count("\n", 0, other.start()) + 1
+        raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.")
+    return text.encode(errors="surrogateescape")
 
 
 def _ends_of_graphs(text: bytes) -> list[int]:

@@ -205,7 +205,7 @@ class Drawing(Saveable):
         content = formats.Content(
             self._disclosed.part(self._only) if self._only else self._disclosed,
             self._options_of_part() if self._only else self._options,
-            self._view.compact,
+            self._view,
             lambda: self._tree,
             lambda: self._picture,
             self.to_pydot,

@@ -41,7 +41,7 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
     keys = [program.key(graph.name, node.name) for graph in graphs for node in graph.nodes]
     numbers = {key: index for index, key in enumerate(keys)}
     strings, paints, stacks = Numbering(), Numbering(), Numbering()
-    modules = Modules(tree, keys)
+    modules = Modules(program, page.only, numbers)
     nodes = fx_nodes(program, graphs, numbers, strings, stacks)
     for key, module in modules.homes.items():
         nodes[numbers[key]]["module"] = module

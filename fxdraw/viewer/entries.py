@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from fxdraw.analysis.module_calls import without_call_numbers
 from fxdraw.dot.picture_graph import record_fields
 from fxdraw.graph.model import Source
 from fxdraw.views.arrows import Arrow
@@ -125,7 +126,7 @@ class Entries:
             entry = {"id": box.id, "kind": box.kind, **self._texts(box)}
             self._indices[child] = self._append(entry, box)
             if (module := enclosure_of(child)) and module.kind == "module" and module.path:
-                entry["module"] = self._module_numbers[module.path]
+                entry["module"] = self._module_numbers[without_call_numbers(module.path)]
             if child in self._near_repeats:
                 entry |= self._sum_of_all_copies(child, within, box)
             if isinstance(child, Block):

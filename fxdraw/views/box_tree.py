@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from fxdraw.analysis.nesting import Enclosure
 from fxdraw.graph.model import Program
 from fxdraw.views import box_text, diff_context, repeats
 from fxdraw.views.annotations import value_line, value_of
@@ -68,7 +67,6 @@ class BoxTree:
         graph = lower(program, only)
         self._lowered_places = {node.name: node.place for node in graph.nodes}
         self._first_operands = graph.first_operands
-        self._layers = {node.name: node.module for node in graph.nodes if node.module}
 
         self.collapsed, self.expanded, self.focused = _run_passes(graph, view, more_passes)
         _select(graph, view, self.focused)
@@ -111,11 +109,6 @@ class BoxTree:
     def members_of(self, node: ViewNode) -> list[str]:
         """The keys of the FX nodes that a drawn node stands for, in all copies."""
         return self._members[node]
-
-    def modules_around(self, key: str) -> list[Enclosure]:
-        """Of any FX node, shown or not. Outermost first, and last the layer that it calls."""
-        around = (*self._lowered_places.get(key, ()), self._layers.get(key))
-        return [each for each in around if each and each.kind == "module"]
 
     def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
         """Sources first."""

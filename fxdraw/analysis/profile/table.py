@@ -9,6 +9,7 @@ from fxdraw.analysis.profile.faults import nodes_by_key
 from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Program
 from fxdraw.graph.ops import op_name
+from fxdraw.support.terminal_text import aligned
 
 _ROWS, _MAX_KEY = 10, 40
 #: By the name of a metric, and the key of a node.
@@ -28,8 +29,7 @@ def table(program: Program, values: Values, losses: Mapping[str, float]) -> list
         rows.append([_shortened(key), clipped(op_name(nodes[key][0]), 28), *cells])
     totals = (_total(name, values[name], bool(partial.get(name))) for name in columns)
     rows.append([f"all {len(nodes):,} nodes", "", *totals])
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    return [_line(row, widths) for row in rows]
+    return aligned(rows, right=range(2, len(rows[0])))
 
 
 def _shortened(key: str) -> str:
@@ -46,9 +46,3 @@ def _cell(name: str, numbers: Mapping[str, float], key: str, partial: Container[
 def _total(name: str, numbers: Mapping[str, float], is_partial: bool) -> str:
     metric = METRICS[name]
     return f"{'at least ' if is_partial else ''}{metric.text(metric.combined(numbers.values()))}"
-
-
-def _line(cells: list[str], widths: list[int]) -> str:
-    names = [cell.ljust(width) for cell, width in zip(cells[:2], widths)]
-    numbers = [cell.rjust(width) for cell, width in zip(cells[2:], widths[2:])]
-    return "  ".join(names + numbers).rstrip()

@@ -6,17 +6,18 @@ import fnmatch
 import itertools
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from fxdraw.analysis.module_calls import CallSummary
-from fxdraw.analysis.module_tree import Branch
+from fxdraw.analysis.module_tree import ModuleNode, ModuleTree, lineage
 from fxdraw.errors import UnknownNameError
 from fxdraw.graph.formatting import result_lines, shape_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name, short_class
 from fxdraw.graph.parameters import count_parameters
 from fxdraw.graph.steps import Step
+from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.options import View
 
 _NUMBERED = re.compile(r"(.*?)(\d+)", re.DOTALL)
@@ -43,22 +44,21 @@ class Row:
     #: The parameters and the keys of the nodes within it, in all copies.
     parameters: tuple[Weight, ...] = field(default=(), compare=False)
     node_keys: tuple[str, ...] = field(default=(), compare=False)
+    #: The keys of the ops of its forward pass, in the first copy.
+    op_keys: tuple[str, ...] = field(default=(), compare=False)
 
 
 class RowMaker:
     """Makes the rows of one tree under one view.
 
-    Args:
-        keys_in_use: The keys of the parameters that some op reads.
-
     Raises:
         UnknownNameError: `focus` matches no module.
     """
 
-    def __init__(
-        self, program: Program, root: Branch, view: View, keys_in_use: Collection[str]
-    ) -> None:
-        self._program, self._root, self._view, self._keys_in_use = program, root, view, keys_in_use
+    def __init__(self, program: Program, modules: ModuleTree, view: View) -> None:
+        root = self._root = modules.root
+        self._program, self._view, self._keys_in_use = program, view, modules.keys_in_use
+        self._drawn_for = _nodes_drawn_for(program) if view.fold else {}
         self._collapsed = _called_matches(root, view.collapse)
         expanded = _called_matches(root, view.expand)
         self._open_paths = {path for each in expanded for path in (each.path, *_ancestors(each))}
@@ -72,72 +72,74 @@ class RowMaker:
         """The model's row or, with `focus`, that of each module in focus under its whole path."""
         if not self._focused:
             return [replace(self._row(self._root, level=0), name=self._program.name, title="")]
-        paths = {branch.path for branch in self._focused}
-        tops = [branch for branch in self._focused if paths.isdisjoint(_ancestors(branch))]
-        rows = [replace(self._row(branch, level=0), name=branch.path) for branch in tops]
+        paths = {module.path for module in self._focused}
+        tops = [module for module in self._focused if paths.isdisjoint(_ancestors(module))]
+        rows = [replace(self._row(module, level=0), name=module.path) for module in tops]
         return list(self._folded(rows))
 
-    def _row(self, branch: Branch, level: int) -> Row:
+    def _row(self, module: ModuleNode, level: int) -> Row:
         """`level` is that of the module, from 1 for one that the model itself calls."""
-        inner_level = level if branch.is_container and level else level + 1
-        inner = [self._row(child, inner_level) for child in branch.children.values()]
-        steps = [step for call in branch.calls for step in call.own_steps]
-        keys = (*map(self._key, steps), *(key for row in inner for key in row.node_keys))
-        parameters = tuple(branch.parameters())
-        children = (*self._parameter_rows(branch), *self._folded(inner or self._op_rows(branch)))
-        is_open = self._is_open(branch, level)
+        inner_level = level if module.is_container and level else level + 1
+        inner = [self._row(child, inner_level) for child in module.children.values()]
+        steps = [step for call in module.calls for step in call.own_steps]
+        ops = (*map(self._key, steps), *(key for row in inner for key in row.op_keys))
+        parameters = tuple(module.parameters())
+        children = (*self._parameter_rows(module), *self._folded(inner or self._op_rows(module)))
+        is_open = self._is_open(module, level)
         return Row(
-            branch.name,
-            short_class(branch.class_name),
-            self._outputs(branch),
-            (*self._notes(branch, parameters), *self._marks(keys)),
+            module.name,
+            short_class(module.class_name),
+            self._outputs(module),
+            (*self._notes(module, parameters), *self._marks(ops)),
             count_parameters(parameters),
-            _likeness(branch, children, is_open),
+            _likeness(module, children, is_open),
             children if is_open else (),
             parameters=parameters,
-            node_keys=keys,
+            node_keys=tuple(module.node_keys),
+            op_keys=ops,
         )
 
-    def _is_open(self, branch: Branch, level: int) -> bool:
-        if branch in self._collapsed:
+    def _is_open(self, module: ModuleNode, level: int) -> bool:
+        if module in self._collapsed:
             return False
-        if branch.path in self._open_paths:
+        if module.path in self._open_paths:
             return True
         depth = self._view.depth
-        return not isinstance(depth, int) or level <= depth or branch.is_container
+        return not isinstance(depth, int) or level <= depth or module.is_container
 
-    def _parameter_rows(self, branch: Branch) -> Iterator[Row]:
+    def _parameter_rows(self, module: ModuleNode) -> Iterator[Row]:
         """Beside a module's children they make the sum add up. A leaf's are shown on request."""
-        is_wanted = branch.children or not branch.path or self._view.weights == "nodes"
-        for weight in branch.own_parameters if is_wanted and self._view.weights != "none" else ():
+        is_wanted = module.children or not module.path or self._view.weights == "nodes"
+        for weight in module.own_parameters if is_wanted and self._view.weights != "none" else ():
             notes = [*_frozen([weight]), *_ties([weight])]
             notes += ["unused"] if weight.key not in self._keys_in_use else []
             title, count = f"parameter {shape_text(weight.tensor)}", count_parameters([weight])
             name = weight.path.rpartition(".")[2]
             yield Row(name, title, (), tuple(notes), count, parameters=(weight,))
 
-    def _op_rows(self, branch: Branch) -> Iterator[Row]:
+    def _op_rows(self, module: ModuleNode) -> Iterator[Row]:
         """A model that has no modules would be one line without them."""
-        for step in branch.calls[0].own_steps if branch is self._root else ():
+        for step in module.calls[0].own_steps if module is self._root else ():
             key, outputs = self._key(step), result_lines(step.node.results, _MAX_OUTPUTS)
-            yield Row(key, op_name(step.node), tuple(outputs), self._marks([key]), node_keys=(key,))
+            row = Row(key, op_name(step.node), tuple(outputs), self._marks([key]))
+            yield replace(row, node_keys=(key,), op_keys=(key,))
 
     def _key(self, step: Step) -> str:
         return self._program.key(step.use.graph.name, step.node.name)
 
-    def _outputs(self, branch: Branch) -> tuple[str, ...]:
-        if branch.calls:
-            return tuple(_output_lines(branch.calls))
-        if branch.is_in_a_layer or any(each.calls for each in branch.walk()):
+    def _outputs(self, module: ModuleNode) -> tuple[str, ...]:
+        if module.calls:
+            return tuple(_output_lines(module.calls))
+        if module.is_in_a_layer or any(each.calls for each in module.walk()):
             return ()
-        is_read = any(weight.key in self._keys_in_use for weight in branch.parameters())
+        is_read = any(weight.key in self._keys_in_use for weight in module.parameters())
         return ("used elsewhere" if is_read else "never ran",)
 
-    def _notes(self, branch: Branch, parameters: Sequence[Weight]) -> Iterator[str]:
-        if len(branch.calls) > 1:
-            yield f"{len(branch.calls):,} calls"
+    def _notes(self, module: ModuleNode, parameters: Sequence[Weight]) -> Iterator[str]:
+        if len(module.calls) > 1:
+            yield f"{len(module.calls):,} calls"
         yield from _frozen(parameters)
-        if not branch.children:
+        if not module.children:
             yield from _ties(parameters)
 
     def _marks(self, keys: Iterable[str]) -> tuple[str, ...]:
@@ -149,7 +151,7 @@ class RowMaker:
     def _folded(self, rows: Iterable[Row]) -> Iterator[Row]:
         runs: list[list[Row]] = []
         for row in rows:
-            if self._view.fold and runs and row == runs[-1][-1] and _follows(row, runs[-1][-1]):
+            if self._view.fold and runs and self._is_next_copy(row, runs[-1][-1]):
                 runs[-1].append(row)
             else:
                 runs.append([row])
@@ -157,14 +159,27 @@ class RowMaker:
             last_name = run[-1].name.rpartition(".")[2]
             yield replace(_merged(run), name=f"{run[0].name} … {last_name}") if run[1:] else run[0]
 
+    def _is_next_copy(self, row: Row, before: Row) -> bool:
+        """Return whether two rows read alike, and the picture draws one for both."""
+        if row != before or not _follows(row, before):
+            return False
+        own, others = ({*map(self._drawn_for.get, each.op_keys)} - {None} for each in (row, before))
+        return own == others
 
-def _likeness(branch: Branch, children: Sequence[Row], is_open: bool) -> Hashable:
+
+def _nodes_drawn_for(program: Program) -> dict[str, str]:
+    """Return the node that the default picture draws for each, which is another in a repeat."""
+    tree = BoxTree(program, View())
+    return {key: tree.drawn_for(node).name for node in tree.nodes for key in node.members}
+
+
+def _likeness(module: ModuleNode, children: Sequence[Row], is_open: bool) -> Hashable:
     """Its ops or its layer's settings, its parameters' shapes, and all rows within it."""
-    nodes = (step.node for call in branch.calls for step in call.own_steps)
+    nodes = (step.node for call in module.calls for step in call.own_steps)
     ops = tuple(node.module or node.target for node in nodes if not _is_a_size(node))
-    shapes = tuple((w.name, w.tensor.dtype, w.tensor.shape) for w in branch.own_parameters)
+    shapes = tuple((w.name, w.tensor.dtype, w.tensor.shape) for w in module.own_parameters)
     inner = tuple((row.name, row) for row in children)
-    return branch.class_name, ops, shapes, inner, is_open
+    return module.class_name, ops, shapes, inner, is_open
 
 
 def _is_a_size(node: Node) -> bool:
@@ -226,12 +241,11 @@ def _ties(parameters: Sequence[Weight]) -> list[str]:
     return [f"tied to {', '.join(firsts)}"] if firsts else []
 
 
-def _ancestors(branch: Branch) -> list[str]:
-    names = branch.path.split(".")
-    return [".".join(names[:end]) for end in range(1, len(names))]
+def _ancestors(module: ModuleNode) -> list[str]:
+    return lineage(module.path)[:-1]
 
 
-def _matches(root: Branch, globs: Sequence[str]) -> list[Branch]:
+def _matches(root: ModuleNode, globs: Sequence[str]) -> list[ModuleNode]:
     def is_named(path: str, glob: str) -> bool:
         # "*.mlp" also means an "mlp" at the top.
         return path == glob or any(fnmatch.fnmatchcase(p, glob) for p in (path, f".{path}"))
@@ -239,13 +253,13 @@ def _matches(root: Branch, globs: Sequence[str]) -> list[Branch]:
     return [b for b in root.walk() if b.path and any(is_named(b.path, glob) for glob in globs)]
 
 
-def _called_matches(root: Branch, globs: Sequence[str]) -> set[Branch]:
+def _called_matches(root: ModuleNode, globs: Sequence[str]) -> set[ModuleNode]:
     """A glob that names a ModuleList means the modules in it, as it does in a picture."""
     found, waiting = set(), _matches(root, globs)
     while waiting:
-        branch = waiting.pop()
-        if branch.is_container:
-            waiting += branch.children.values()
+        module = waiting.pop()
+        if module.is_container:
+            waiting += module.children.values()
         else:
-            found.add(branch)
+            found.add(module)
     return found

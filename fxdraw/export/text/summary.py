@@ -5,8 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 
-from fxdraw.analysis.module_calls import calls_of
-from fxdraw.analysis.module_tree import Branch, keys_in_use, module_tree
+from fxdraw.analysis.module_tree import ModuleNode, ModuleTree
 from fxdraw.export.text.rows import Row, RowMaker, is_frozen
 from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Program, Tensor, Weight
@@ -27,37 +26,23 @@ def to_summary(program: Program, view: View) -> bytes:
     Raises:
         UnknownNameError: `focus` matches no module.
     """
-    parameters = _countable_parameters(program)
-    root = module_tree(calls_of(program), parameters.weights, dict(program.classes))
-    in_use = keys_in_use(program, parameters.weights)
-    rows = RowMaker(program, root, view, in_use).outermost()
-    notes = [*program.notes, *_caveats(program, root, parameters)]
+    modules = ModuleTree(program)
+    rows = RowMaker(program, modules, view).outermost()
+    notes = [*program.notes, *_caveats(program, modules.root, modules.parameters)]
     if (annotation := _annotation(program, view)) and any(map(_has_a_repeat, rows)):
         notes.append(f"Within a repeat, {annotation} is that of all copies together.")
     paragraphs = [
         _table(program, view, rows),
-        [*_inputs(program), *_totals(parameters, in_use)],
+        [*_inputs(program), *_totals(modules.parameters, modules.keys_in_use)],
         [line for note in notes for line in textwrap.wrap(note, _NOTE_WIDTH)],
     ]
     lines = [line for paragraph in paragraphs if paragraph for line in ("", *paragraph)]
     return to_bytes(lines[1:])
 
 
-def _is_a_diff(program: Program) -> bool:
-    kinds = {mark.kind for mark in (program.marks or {}).values()}
-    return bool(kinds & {"added", "removed", "changed"})
-
-
-def _countable_parameters(program: Program) -> Parameters:
-    """None of a diff, which holds two models, nor of a lazy module that has no sizes yet."""
-    found = parameters_of(program)
-    sized = (weight for weight in found.weights if weight.tensor.shape is not None)
-    return Parameters(() if _is_a_diff(program) else tuple(sized), found.is_complete)
-
-
 def _annotation(program: Program, view: View) -> str:
     """One that colours the picture is a column here. A diff's marks are among the rows' notes."""
-    return "" if view.color in COLORINGS or _is_a_diff(program) else view.color
+    return "" if view.color in COLORINGS or program.is_diff else view.color
 
 
 def _table(program: Program, view: View, outermost: Sequence[Row]) -> list[str]:
@@ -129,9 +114,9 @@ def _tied(weights: Sequence[Weight]) -> list[Weight]:
     return [weight for weight in weights if weight.path != first_paths[weight.key]]
 
 
-def _caveats(program: Program, root: Branch, parameters: Parameters) -> Iterator[str]:
+def _caveats(program: Program, root: ModuleNode, parameters: Parameters) -> Iterator[str]:
     """What the table cannot tell."""
-    if _is_a_diff(program):
+    if program.is_diff:
         yield "A diff holds two models: no parameters are counted, and both sides' calls are."
     elif not parameters.is_complete and parameters.weights:
         yield "Only the parameters that the graph holds are known. The model may have more."
@@ -139,5 +124,5 @@ def _caveats(program: Program, root: Branch, parameters: Parameters) -> Iterator
         yield "Lazy parameters have no size yet, and are not counted."
     if len(program.roots) > 1:
         yield "A module that runs in several graphs counts as called once in each."
-    if any(branch.is_in_a_layer for branch in root.walk()):
+    if any(module.is_in_a_layer for module in root.walk()):
         yield "One of torch's layers is a single node, so the modules within it show no output."

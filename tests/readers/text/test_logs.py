@@ -82,7 +82,7 @@ def test_a_saved_recording_holds_everything(tmp_path):
         assert "cost: 3" in all_text(again.view(color="cost").render())
     assert run.render("htm") == run.render("html")
     assert "kernel: extern_kernels.mm" in all_text(run.view(color="kernel", depth=None).render())
-    assert run.graphs["forward_0_wrap_body_0"].nodes
+    assert run.drawings["forward_0"].graphs["forward_0_wrap_body_0"].nodes
 
 
 def damaged(text, rng):
