@@ -37,11 +37,11 @@ def places_of(steps: Sequence[Step]) -> dict[Step, Place]:
         node = step.node
         if node.op == "output":
             found[step] = places.of_use(step.use)
-        elif node.module and step.nested:
+        elif node.layer and step.nested:
             found[step] = places.of_use(step.nested[0])
-        elif node.module:
+        elif node.layer:
             path = step.use.prefix + node.target
-            layer = Enclosure("module", path, node.module.class_name, node.name)
+            layer = Enclosure("module", path, node.layer.class_name, node.name)
             found[step] = (*places.of(step), layer)
         else:
             found[step] = places.of(step)
@@ -108,7 +108,7 @@ def _add_outputs(
             if outside and stacks.get(_before_no_ops(step), ())[:end] == stack[:end]:
                 calls[stack[:end]].outputs += _tensors_read(step, outside)
     for stack, step in last_steps.items():
-        is_a_layer = step.node.module is not None and stacks[step] == stack
+        is_a_layer = step.node.layer is not None and stacks[step] == stack
         if is_a_layer or not calls[stack].outputs:  # the latter's result is never read
             calls[stack].outputs = _tensors(step)
 

@@ -105,7 +105,7 @@ class ModuleTree:
             module.calls.append(call)
             module.class_name = module.class_name or call.class_name
             for step in call.own_steps:
-                if step.node.module and not step.nested:
+                if step.node.layer and not step.nested:
                     _add_inner_modules(module, step)
                     layers.append(module)
         return layers
@@ -143,7 +143,7 @@ def _countable_parameters(program: Program) -> Parameters:
 
 
 def _add_inner_modules(layer: ModuleNode, step: Step) -> None:
-    for path, value in step.node.module.settings if step.node.module else ():
+    for path, value in step.node.layer.settings if step.node.layer else ():
         is_private = "._" in f".{path}"  # as the holder of a quantized layer's weights is
         if isinstance(value, str) and _CLASS_NAME.fullmatch(value) and not is_private:
             layer.descendant(path).class_name = value

@@ -100,8 +100,8 @@ class Places:
 
     def _frame_of(self, use: Use, caller: Step) -> Enclosure:
         node = caller.node
-        if node.module:
-            path, class_name = use.prefix.removesuffix("."), node.module.class_name
+        if node.layer:
+            path, class_name = use.prefix.removesuffix("."), node.layer.class_name
             if class_name == _STAND_IN_CLASS:
                 class_name = self._classes.get(_without_call(path), class_name)
             return Enclosure("module", path, class_name, node.name)
@@ -131,7 +131,7 @@ class Places:
 
     def _find_home(self, use: Use, caller: Step) -> _Home | None:
         actual = _innermost_module(self.of_use(use))
-        if caller.node.module:
+        if caller.node.layer:
             recorded = _recorded_path(use, _without_call(actual))
         elif (first := self._first_uses[use.graph.name]) is not use:
             home = self._home(first)

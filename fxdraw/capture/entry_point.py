@@ -112,7 +112,7 @@ def raise_capture_error(call: Call, name: str, reasons: Mapping[Method, str]) ->
 
 def _fault_of_model(call: Call, name: str, failed: ModelFailed) -> CaptureError:
     node = failed.program.graphs[0].nodes[-1]
-    module = node.module_path
+    module = node.module
     lines = [f"{name} fails on these inputs{f', in {module}' if module else ''}:"]
     lines.append(f"  {one_line(failed.error)}")
     if node.source:

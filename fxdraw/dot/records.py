@@ -27,8 +27,8 @@ def node_fields(
 ) -> Fields:
     """`hidden` holds nodes that are not drawn: an operand without an edge goes by its name."""
     call = [f"target={node.target}"]
-    if node.module:
-        call.insert(0, node.module.class_name)
+    if node.layer:
+        call.insert(0, node.layer.class_name)
     if node.holds:
         kind, path = node.holds.kind, node.holds.path
         call.append(f"kind={kind}" if path == node.target else f"{kind}={path}")
@@ -36,8 +36,8 @@ def node_fields(
             call.append(f"tied={node.holds.key}")
     call += [f"graph={name}" for name in node.graphs]
     fields = [[f"name=%{node.name}", f"op_code={node.op}"], call]
-    if node.module:
-        fields.append([f"{name}: {spell(value)}" for name, value in node.module.constants])
+    if node.layer:
+        fields.append([f"{name}: {spell(value)}" for name, value in node.layer.constants])
     fields.append(_argument_lines(node, name_operands, hidden))
     fields += _result_fields(node.results)
     if node.buffer:

@@ -25,7 +25,7 @@ def utf8(text: str) -> str:
 
 def constants(node: Node) -> dict[str, Constant]:
     """The module's settings, and each argument that edges alone do not tell."""
-    settings = (*node.module.options, *node.module.constants) if node.module else ()
+    settings = (*node.layer.options, *node.layer.constants) if node.layer else ()
     found = {name: _constant(value) for name, value in settings}
     for name, value in node.named_arguments() if node.op != "output" else ():
         only_edges = isinstance(value, Group) and all(isinstance(v, Ref) for v in value.items)

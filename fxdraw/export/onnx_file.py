@@ -182,8 +182,8 @@ class _ModelWriter:
 
     def _operation(self, node: Node, inputs: list[str], output: str) -> Any:
         name = op_name(node) if node.op != "get_attr" else "get_attr"
-        if node.module:
-            domain = node.module.class_name.rpartition(".")[0]
+        if node.layer:
+            domain = node.layer.class_name.rpartition(".")[0]
         elif node.target.startswith("torch.ops."):
             domain, name = node.target.split(".")[2], name.rpartition("::")[2]
         else:
@@ -198,7 +198,7 @@ class _ModelWriter:
         for index, inner in enumerate(node.graphs):
             key = dict(enumerate(_GRAPH_NAMES.get(name, ()))).get(index, "")
             key = key or ("graph" if len(node.graphs) == 1 else f"graph_{index}")
-            title = node.target if node.module else f"{node.name}_{key}"
+            title = node.target if node.layer else f"{node.name}_{key}"
             attributes[key] = self.graph(self.graphs[inner], utf8(title), f"{output}/{key}/")
         _add_attributes(proto, attributes)
         known = node_metadata(node)

@@ -180,8 +180,8 @@ def _window(op: Node, kernel: tuple[Size, ...] | None) -> str:
 
 def _setting(op: Node, name: str) -> list[str]:
     value: Value | None = argument(op, name)
-    if op.module:
-        value = dict((*op.module.constants, *op.module.options)).get(name)
+    if op.layer:
+        value = dict((*op.layer.constants, *op.layer.options)).get(name)
     items = value.items if isinstance(value, Group) else (value,)
     return [item for item in items if isinstance(item, str) and item.isdecimal()]
 

@@ -74,7 +74,7 @@ class Omissions:
 
     def _is_omitted_in(self, node: ViewNode, block: Block) -> bool:
         if block.enclosure.kind == "prelude":
-            return not node.is_pinned
+            return not node.is_marked
         if block.enclosure.kind == "module":
             return self.reasons.get(node) is Omission.SIDE_OUTPUT
         return node in self.reasons
@@ -84,11 +84,11 @@ class Omissions:
 
     def _collects_from_layers(self, output: ViewNode) -> bool:
         sources = set(output.sources)
-        return not output.is_pinned and len(set(map(self._tree.drawn_for, sources))) < len(sources)
+        return not output.is_marked and len(set(map(self._tree.drawn_for, sources))) < len(sources)
 
     def _reason(self, node: ViewNode) -> Omission | None:
         users = [self._tree.drawn_for(user) for user in self.users[node]]
-        if node.is_pinned or (node in self._starts and self._is_constant(node)):
+        if node.is_marked or (node in self._starts and self._is_constant(node)):
             return None
         if self._is_unused(node, users):
             return Omission.UNUSED
@@ -140,7 +140,7 @@ def value_sources(node: ViewNode) -> list[ViewNode]:
 def _is_a_source(node: ViewNode) -> bool:
     has_weights = any(row.weight.kind != "constant" for row in node.weights)
     is_given = node.kind in ("input", "outside", "break", "weight")
-    return has_weights or is_given or node.is_pinned or node.has(Trait.RANDOM)
+    return has_weights or is_given or node.is_marked or node.has(Trait.RANDOM)
 
 
 def reshapes_a_weight(node: ViewNode) -> bool:

@@ -12,7 +12,7 @@ from fxdraw.figures.sketches import Part, copy_count
 from fxdraw.figures.wires import tensors_of
 from fxdraw.graph.ops import short_class
 from fxdraw.views import box_dtypes
-from fxdraw.views.annotations import value_line, value_of
+from fxdraw.views.annotations import Counted, value_line, value_of
 from fxdraw.views.arrows import UNSURE
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
@@ -104,16 +104,17 @@ class PanelPictures:
         """With what colours it, from all the blocks that the panel stands for."""
         nodes = [node for like in likes for node in nodes_in(like.children)]
         members = tuple(key for node in nodes for key in self._tree.members_of(node))
-        children = [child for like in likes for child in like.children]
-        tucked = tuple(key for child in children for key in self._tree.tucked_in(child))
+        inner = [self._tree.counted_in(child) for like in likes for child in like.children]
+        hidden = tuple(key for each in inner for key in each.keys)
+        modules = tuple(path for each in inner for path in each.modules)
+        counted = Counted(members + hidden, modules, is_group=len(nodes) > 1)
         marks = {node.mark for node in nodes}
         return replace(
             box,
             members=members,
-            tucked=tucked,
-            value=value_of(
-                self._tree.program, self._tree.view.color, members + tucked, is_group=len(nodes) > 1
-            ),
+            hidden_members=hidden,
+            modules=modules,
+            value=value_of(self._tree.program, self._tree.view.color, counted),
             dtype=box_dtypes.one_of(map(box_dtypes.dtype_of, nodes_in(part.children))),
             device=box_dtypes.device_of(nodes_in(part.children)),
             emphasized=bool(marks - {""}),
@@ -122,7 +123,7 @@ class PanelPictures:
 
     def _notes(self, box: Box, part: Part) -> list[str]:
         program, color = self._tree.program, self._tree.view.color
-        notes = [value_line(program, color, box.counted, is_group=box.value == "changed")]
+        notes = [value_line(program, color, box.counted._replace(is_group=box.value == "changed"))]
         if self._is_carried(part):
             notes.append("carried to the next turn")
         return notes

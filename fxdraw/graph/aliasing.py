@@ -284,7 +284,7 @@ def _sliced_items(step: Step) -> range | None:
 
 
 def _returns_what_its_graphs_do(step: Step) -> bool:
-    return bool(step.nested) and bool(step.node.module or Trait.INLINE in op_of(step.node).traits)
+    return bool(step.nested) and bool(step.node.layer or Trait.INLINE in op_of(step.node).traits)
 
 
 def _reads_values(step: Step, position: int) -> bool:

@@ -59,7 +59,7 @@ def _written_operands(node: Node, op: Op, in_place: bool) -> list[int]:
 
 def written_weights(node: Node) -> list[str]:
     """The keys of the buffers that a call of one of torch's layers updates."""
-    if node.module and node.module.training and Trait.STATISTICS in op_of(node).traits:
+    if node.layer and node.layer.training and Trait.STATISTICS in op_of(node).traits:
         return [weight.key for weight in node.weights if weight.name in _STATISTICS]
     return []
 
@@ -96,7 +96,7 @@ def _aliased(node: Node, operands: Sequence[Node], op: Op, in_place: bool) -> Se
     elif Trait.VIEW_IF_UNCHANGED in op.traits:
         is_view = argument(node, "copy") != "True" and _may_be_the_same(before, after)
     elif Trait.VIEW_IF_INACTIVE in op.traits:
-        is_view = is_inactive(node) or (node.module is not None and node.module.training is None)
+        is_view = is_inactive(node) or (node.layer is not None and node.layer.training is None)
     else:
         return op.aliases
     return [_FIRST] if is_view else []
@@ -148,9 +148,9 @@ def _may_be_the_same(before: Tensor | None, after: Tensor | None) -> bool:
 
 def is_inactive(node: Node) -> bool:
     """Whether a dropout is known to drop nothing."""
-    if node.module:
-        is_evaluating = node.module.training is False
-        return is_evaluating or dict(node.module.constants).get("p") in ("0", "0.0")
+    if node.layer:
+        is_evaluating = node.layer.training is False
+        return is_evaluating or dict(node.layer.constants).get("p") in ("0", "0.0")
     return "False" in _training_flags(node) or argument(node, "p") in ("0", "0.0")
 
 
@@ -164,9 +164,9 @@ def _is_torchs(node: Node) -> bool:
 
 def _is_in_place(node: Node) -> bool:
     """torch's layers and functions that can work in place all take `inplace`."""
-    if node.module:
-        is_torchs = node.module.class_name.startswith("torch.")
-        return is_torchs and ("inplace", "True") in (*node.module.options, *node.module.constants)
+    if node.layer:
+        is_torchs = node.layer.class_name.startswith("torch.")
+        return is_torchs and ("inplace", "True") in (*node.layer.options, *node.layer.constants)
     may_be = "True" in node.args or ("inplace", "True") in node.kwargs
     return may_be and _is_torchs(node) and argument(node, "inplace") == "True"
 

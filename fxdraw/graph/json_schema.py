@@ -101,7 +101,7 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("args", tuple[_VALUE, ...], ()),
         Field("kwargs", _NAMED_VALUES, ()),
         Field("results", tuple[model.Result, ...], ()),
-        Field("module", model.Module | None, None),
+        Field("module", model.Module | None, None, attribute="layer"),
         Field("weights", tuple[model.Weight, ...], ()),
         Field("holds", model.Weight | None, None),
         Field("graphs", _TEXTS, ()),
@@ -206,6 +206,12 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("combine", str, "sum"),
         Field("unit", str, ""),
         Field("partial", _TEXTS, ()),
+        Field("modules", tuple[model.ModuleNumber, ...], ()),
+    ),
+    model.ModuleNumber: (
+        Field("path", str),
+        Field("value", float),
+        Field("nodes", _TEXTS, ()),
     ),
     model.Mark: (
         Field("kind", str),

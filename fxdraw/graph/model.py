@@ -213,11 +213,17 @@ class Node:
         name: As `around` and `annotate` take it. In a nested graph they take "graph/name".
         op: FX's op code, such as "call_function".
         target: A function's qualified name, a method's name, or the path of a module or attribute.
+        module: The path of the layer that it calls, or else of the innermost module that it ran in.
+            It is empty for the model's own ops, and where the graph does not record modules.
+        source: The line that made it, with `file`, `line` and `code`. None if that is not known.
+        shapes: The shape of each tensor that it returns, or None for one that is not known. A
+            dynamic size is a string.
 
     Example:
-        >>> node = fxdraw.draw(nn.Tanh(), torch.ones(4)).graphs["Tanh"].nodes[1]
-        >>> node.name, node.op, node.target
-        ('tanh', 'call_function', 'torch.tanh')
+        >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU())
+        >>> node = fxdraw.draw(model, torch.ones(2, 4)).graphs["Sequential"].nodes[1]
+        >>> node.op, node.module, node.shapes
+        ('call_module', '0', ((2, 8),))
     """
 
     name: str
@@ -226,7 +232,8 @@ class Node:
     args: tuple[Value, ...] = ()
     kwargs: tuple[tuple[str, Value], ...] = ()
     results: tuple[Result, ...] = ()
-    module: Module | None = None
+    #: The module that it calls, if it is a call_module.
+    layer: Module | None = None
     #: The weights of the module that it calls.
     weights: tuple[Weight, ...] = ()
     #: The weight that the node itself stands for: a get_attr, or an input lifted by export.
@@ -262,10 +269,13 @@ class Node:
         return names
 
     @property
-    def module_path(self) -> str:
-        """That of the layer that it calls, or else of the innermost module that it lies in."""
+    def module(self) -> str:
         paths = [scope.path for scope in self.scopes if scope.path]
-        return self.target if self.module else "".join(paths[-1:])
+        return self.target if self.layer else "".join(paths[-1:])
+
+    @property
+    def shapes(self) -> tuple[tuple[Size, ...] | None, ...]:
+        return tuple(each.value.shape for each in self.results if isinstance(each.value, Tensor))
 
     def named_arguments(self) -> list[tuple[str, Value]]:
         """List its arguments with their parameters' names, or "arg0" where one is not known."""
@@ -338,8 +348,18 @@ class Break:
 
 
 @dataclass(frozen=True, slots=True)
+class ModuleNumber:
+    """A number for a whole module. It stands in for the numbers of all that lies within it."""
+
+    path: str
+    value: float
+    #: The keys of the nodes within it that have numbers of their own.
+    nodes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Annotation:
-    """Numbers or labels for some nodes."""
+    """Numbers or labels for some nodes and modules."""
 
     name: str
     #: By the key of a node.
@@ -349,6 +369,7 @@ class Annotation:
     unit: str = ""
     #: The keys of the nodes whose number is missing or too low.
     partial: tuple[str, ...] = ()
+    modules: tuple[ModuleNumber, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -432,6 +453,7 @@ class Program:
                 each,
                 values={keys[key]: value for key, value in each.values.items() if key in keys},
                 partial=new(each.partial),
+                modules=tuple(replace(module, nodes=new(module.nodes)) for module in each.modules),
             )
             for each in self.annotations
         )

@@ -126,8 +126,8 @@ _PACKAGES_OF_TORCH = ("torch.", "torchvision.")
 
 def op_of(node: Node) -> Op:
     """The row for what a node calls. An op without one has no traits."""
-    if node.module:
-        return op_of_class(node.module.class_name)
+    if node.layer:
+        return op_of_class(node.layer.class_name)
     if node.op == "call_method":
         return table().get(node.target, _UNKNOWN)
     return _op_of_function(node.target) if node.op == "call_function" else _UNKNOWN
@@ -168,7 +168,7 @@ def argument(node: Node, name: str) -> Value | None:
 
 def op_name(node: Node) -> str:
     """What a picture calls it: `Conv2d` for a module, `add` for torch.ops.aten.add.Tensor."""
-    return short_class(node.module.class_name) if node.module else _short_target(node.target)
+    return short_class(node.layer.class_name) if node.layer else _short_target(node.target)
 
 
 def short_class(class_name: str) -> str:

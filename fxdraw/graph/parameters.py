@@ -66,7 +66,7 @@ def in_module(weight: Weight, prefix: str) -> Weight:
 
 def _held(program: Program) -> Iterator[Weight]:
     graphs = {graph.name: graph for graph in program.graphs}
-    calls_modules = any(n.module and n.graphs for graph in program.graphs for n in graph.nodes)
+    calls_modules = any(n.layer and n.graphs for graph in program.graphs for n in graph.nodes)
     if calls_modules:
         steps = (step for root in program.roots for step in steps_of(graphs[root], graphs))
         nodes = [(step.node, step.use.prefix) for step in steps]

@@ -81,12 +81,12 @@ def _walk(use: Use, nested: Mapping[str, Graph], inputs: _Inputs) -> Iterator[St
 
 def _enter(caller: Step, nested: Mapping[str, Graph]) -> Iterator[Step]:
     node, slots = caller.node, op_of(caller.node).graphs
-    prefix = f"{caller.use.prefix}{node.target}." if node.module else caller.use.prefix
+    prefix = f"{caller.use.prefix}{node.target}." if node.layer else caller.use.prefix
     for index, name in enumerate(node.graphs):
         graph, slot = nested[name], slots[index] if index < len(slots) else None
         placeholders = [each for each in graph.nodes if each.op == "placeholder"]
         candidates = [_inputs_by_slot(node, slot)] if slot else []
-        candidates += [_inputs_of_module(node, placeholders)] if node.module else []
+        candidates += [_inputs_of_module(node, placeholders)] if node.layer else []
         candidates.append(_inputs_in_order(caller))
         fitting = [inputs for inputs in candidates if len(inputs) == len(placeholders)]
         use = Use(graph, caller, slot.title if slot else "", prefix, is_wired=bool(fitting))
@@ -165,6 +165,6 @@ def _returns_a_container(step: Step) -> bool:
     if step.node.results:
         return bool(step.node.results[0].path)
     outputs = [use.output.node for use in step.nested if use.output and use.output.node.args]
-    if step.node.module and outputs:
+    if step.node.layer and outputs:
         return isinstance(outputs[0].args[0], Group)
     return bool(step.node.graphs)

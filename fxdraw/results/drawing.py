@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Collection, Mapping, Sequence
@@ -104,17 +105,18 @@ class Drawing(Saveable):
         return self._redrawn(self._program, self._options | view)
 
     def annotate(self: _Self, name: str, values: Mapping[Any, Any]) -> _Self:
-        """Put your own numbers or labels on nodes. `view(color=name)` shows them.
+        """Put your own numbers or labels on nodes or modules. `view(color=name)` shows them.
 
         Args:
             name: What to call them. It replaces an annotation of the same name.
-            values: A number or a string for each of some nodes. A key is a node or its name.
+            values: A number or a string for each key, which is a node, its name or a module's path.
+                A module's number stands in for the sum of the numbers within it.
 
         Returns:
             A new drawing of the same class.
 
         Raises:
-            InputError: A key names no node, or a value is neither a number nor a string.
+            InputError: A key names nothing, or a value is neither a number nor a string.
 
         Example:
             >>> drawing = fxdraw.draw(lambda x: x.sin().exp(), torch.ones(4))
@@ -140,6 +142,15 @@ class Drawing(Saveable):
         """Return another of its own class, so that a Diff or a Profile keeps its results."""
         other = object.__new__(type(self))
         vars(other).update({k: v for k, v in vars(self).items() if k not in _CACHED})
+        return other
+
+    def __copy__(self: _Self) -> _Self:
+        """Keep the whole functions, which a pickle would leave out."""
+        return self._copy()
+
+    def __deepcopy__(self: _Self, memo: dict[int, Any]) -> _Self:
+        other = self._copy()
+        vars(other).update(copy.deepcopy(vars(other), memo))
         return other
 
     def to_pydot(self) -> DotGraph:

@@ -240,6 +240,9 @@ class Recording(Drawing):
         other._cache = {}
         return other
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Recording:
+        return self.view()
+
     def _viewer_pages(self) -> list[Page]:
         compilations = compilations_of(self._history())
         pages = []

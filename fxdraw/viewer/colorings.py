@@ -41,7 +41,7 @@ def _add_paints(
     """Numbers get no paint here: their scale depends on which boxes show, so heat.js finds it."""
 
     def label_of(box: Box) -> float | str | None:
-        value = value_of(program, name, box.counted, is_group=box.kind == "closed")
+        value = value_of(program, name, box.counted)
         return None if _is_a_number(value) else value
 
     boxes = [box for scene in scenes for box in scene.boxes]
@@ -59,13 +59,13 @@ def _add_paints(
 
 def _value(program: Program, name: str, box: Box, strings: Numbering) -> list[Any]:
     """The line for its box and, for a number, that number and its text. Empty if it has none."""
-    line = value_line(program, name, box.counted, is_group=box.kind == "closed")
+    line = value_line(program, name, box.counted)
     if not line:
         return []
-    value = value_of(program, name, box.counted, is_group=box.kind == "closed")
+    value = value_of(program, name, box.counted)
     if not _is_a_number(value):
         return [strings(f"n{line}")]
-    text = value_text(program, name, box.counted, is_group=box.kind == "closed")
+    text = value_text(program, name, box.counted)
     return [strings(f"n{line}"), float(f"{value:.6g}"), strings(text)]
 
 

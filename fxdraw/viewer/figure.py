@@ -39,7 +39,7 @@ def figure_block(
 
 def _suits_a_figure(program: Program) -> bool:
     nodes = [node for graph in program.graphs for node in graph.nodes]
-    return len(nodes) <= _MAX_NODES and any(node.module_path for node in nodes)
+    return len(nodes) <= _MAX_NODES and any(node.module for node in nodes)
 
 
 def _block(

@@ -11,7 +11,7 @@ from fxdraw.graph.formatting import parameters_text
 from fxdraw.graph.model import Program
 from fxdraw.graph.ops import short_class
 from fxdraw.graph.parameters import count_parameters
-from fxdraw.views.annotations import value_text
+from fxdraw.views.annotations import Counted, value_text
 
 
 class Modules:
@@ -44,9 +44,7 @@ class Modules:
                 row["parameters"] = parameters_text(count).split()[0]
             if program.annotations:
                 keys = [key for key in module.node_keys if key in self._keys]
-                row["values"] = [
-                    value_text(program, each.name, keys, is_group=True)
-                    for each in program.annotations
-                ]
+                counted = Counted(keys, [each.path for each in module.walk()], is_group=True)
+                row["values"] = [value_text(program, a.name, counted) for a in program.annotations]
             rows.append(row)
         return rows

@@ -10,7 +10,7 @@ from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Node, Program, Tensor, Weight
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import spell
-from fxdraw.views.annotations import value_of, value_text
+from fxdraw.views.annotations import Counted, value_of, value_text
 
 #: Past this the panel, not the graph, would be what is hard to read.
 _MAX_ITEMS, _MAX_CONSTANT = 1000, 10_000
@@ -28,7 +28,7 @@ def node_properties(
             yield "result", "", "\n".join(_tensor_lines(value))
         else:
             yield "result", label, value
-    settings = dict((*node.module.options, *node.module.constants)) if node.module else {}
+    settings = dict((*node.layer.options, *node.layer.constants)) if node.layer else {}
     for name, constant in (*node.named_arguments(), *settings.items()):
         yield "arguments", name, spell(constant, items=_MAX_ITEMS, length=_MAX_CONSTANT)
     for weight in weights:
@@ -45,16 +45,16 @@ def node_properties(
 def _value_text(program: Program, name: str, key: str) -> str:
     """The user's own numbers stand as they were given."""
     if metric_of(program, name).unit:
-        return value_text(program, name, [key])
-    return str(value_of(program, name, [key]))
+        return value_text(program, name, Counted([key]))
+    return str(value_of(program, name, Counted([key])))
 
 
 def _identity(node: Node) -> Iterator[tuple[str, str]]:
     yield "op", op_name(node)
     yield "op code", node.op
-    if node.module:
+    if node.layer:
         yield "module", node.target
-        yield "class", node.module.class_name
+        yield "class", node.layer.class_name
     else:
         yield "target", node.target
         if node.scopes:

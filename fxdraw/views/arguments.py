@@ -46,7 +46,7 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
         return _operator_texts(name, own, sizes)
     if len(own) > 2 and not node.kwargs and name in _TAKE_LOOSE_SIZES and _are_numbers(own[1:]):
         return [_constant(Group("tuple", tuple(own[1:])), sizes)]
-    texts = _option_texts(node.module, has_weights=bool(node.weights)) if node.module else []
+    texts = _option_texts(node.layer, has_weights=bool(node.weights)) if node.layer else []
     for value, parameter in zip(values, _parameters(node)):
         is_unset = parameter.is_default or (parameter.name and value in _UNSET)
         if not (is_unset or parameter.name in _PLUMBING or _wired(value, sizes)):

@@ -94,14 +94,14 @@ def _is_dashed(node: ViewNode) -> bool:
 def _op_head(node: ViewNode, within: str) -> _Head:
     first = node.fx_nodes[0]
     details = arguments.packed(arguments_of(node)) + _weight_rows(_unstated_weights(node))
-    if first.module and first.module.observed:
-        details.append("range {:.3g} … {:.3g}".format(*first.module.observed))
+    if first.layer and first.layer.observed:
+        details.append("range {:.3g} … {:.3g}".format(*first.layer.observed))
     title = node.title or _op_names(node.fx_nodes)
     if node.module is None:
         return _Head(title, "" if first.name == title else first.name, family_of(first), details)
     # A module that is one op names the op too, unless its own name says as much.
     is_other_op = family_of_class(node.module.title) != family_of(first)
-    if not first.module and (is_other_op or BACKWARD_PASS in node.place):
+    if not first.layer and (is_other_op or BACKWARD_PASS in node.place):
         details.insert(0, op_name(first))
     title = short_class(node.module.title) or title
     return _Head(title, relative(node.module.path, within), family_of(first), details)

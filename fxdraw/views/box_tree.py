@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from fxdraw.graph.model import Program
 from fxdraw.views import box_text, diff_context, repeats
-from fxdraw.views.annotations import value_line, value_of
+from fxdraw.views.annotations import Counted, innermost_with_numbers, value_line, value_of
 from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
     Block,
@@ -24,7 +24,7 @@ from fxdraw.views.equivalence import Likeness
 from fxdraw.views.folding import Folding
 from fxdraw.views.globs import matching_paths
 from fxdraw.views.hidden import Hidden
-from fxdraw.views.hidden_costs import Tucked
+from fxdraw.views.hidden_costs import HiddenCosts, modules_within
 from fxdraw.views.lower import lower
 from fxdraw.views.opening import forced_by_globs, open_blocks
 from fxdraw.views.options import View
@@ -81,6 +81,8 @@ class BoxTree:
         root = self._fold(root) if view.fold else root
         self._folding = Folding(root)
         self.root, forced = self._opened_at_marks(root)
+        if view.depth == "auto":  # only a closed box can show a whole module's number
+            forced |= forced_by_globs(self.root, set(), innermost_with_numbers(program, view.color))
         forced |= forced_by_globs(self.root, self.expanded | self.focused, self.collapsed)
         estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
         self._open = functools.partial(open_blocks, self.root, view.depth, forced, estimate)
@@ -157,13 +159,8 @@ class BoxTree:
         box = self.box_without_value(child, within, for_all_copies=for_all_copies)
         if not self.program.annotations:
             return box
-        box = replace(
-            box,
-            value=value_of(
-                self.program, self.view.color, box.counted, is_group=box.kind == "closed"
-            ),
-        )
-        line = value_line(self.program, self.view.color, box.counted, is_group=box.kind == "closed")
+        box = replace(box, value=value_of(self.program, self.view.color, box.counted))
+        line = value_line(self.program, self.view.color, box.counted)
         has_line = line and states_its_value(child)
         return replace(box, lines=(*box.lines, ("note", line))) if has_line else box
 
@@ -182,16 +179,17 @@ class BoxTree:
         box = replace(box, members=tuple(key for node in nodes for key in node.members))
         if not self.program.annotations:
             return box
-        return replace(box, tucked=tuple(self._tucked.within(child, nodes)))
+        hidden = tuple(self._hidden_costs.within(child, nodes))
+        return replace(box, hidden_members=hidden, modules=modules_within(child, nodes))
 
-    def tucked_in(self, child: Child) -> Iterator[str]:
-        """The keys of the hidden nodes that count for its box, in all copies."""
-        likes = (like for node in nodes_in([child]) for like in self._folding.likes(node))
-        return self._tucked.within(child, likes)
+    def counted_in(self, child: Child) -> Counted:
+        """Return the hidden nodes and the modules that count for a box, in all copies."""
+        likes = [like for node in nodes_in([child]) for like in self._folding.likes(node)]
+        return Counted(tuple(self._hidden_costs.within(child, likes)), modules_within(child, likes))
 
     @functools.cached_property
-    def _tucked(self) -> Tucked:
-        return Tucked(self.nodes, self.hidden, self._lowered_places, self._first_operands)
+    def _hidden_costs(self) -> HiddenCosts:
+        return HiddenCosts(self.nodes, self.hidden, self._lowered_places, self._first_operands)
 
     def arrows_into(self, node: ViewNode) -> list[Arrow]:
         return arrows_into(node, self._folding, compact=self.view.compact)

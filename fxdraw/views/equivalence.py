@@ -87,8 +87,8 @@ class Likeness:
 
     def _fx_signature(self, node: Node) -> Hashable:
         target: Hashable = _name(node.holds) if node.holds else node.target
-        if node.module:
-            target = self._shared(node.module, _settings)
+        if node.layer:
+            target = self._shared(node.layer, _settings)
         arguments = *map(unwired, node.args), *[(key, unwired(value)) for key, value in node.kwargs]
         return node.op, target, arguments, node.effects, self._shared(node.results, _shown_results)
 

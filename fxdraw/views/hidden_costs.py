@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from fxdraw.analysis.module_calls import without_call_numbers
 from fxdraw.analysis.nesting import Enclosure, Place
 from fxdraw.views.blocks import Child
 from fxdraw.views.hidden import Hidden
@@ -14,7 +15,7 @@ from fxdraw.views.view_graph import ViewNode
 _LEFT_OUT = (Hidden.OUTSIDE_FOCUS, Hidden.FAR_AWAY)
 
 
-class Tucked:
+class HiddenCosts:
     """Each tucked node goes with the first view node of its innermost module that has any.
 
     Args:
@@ -51,6 +52,14 @@ class Tucked:
         outermost = _depth(child)
         for node in nodes:
             yield from (key for key, depth in self._guests.get(node, ()) if depth >= outermost)
+
+
+def modules_within(child: Child, nodes: Iterable[ViewNode]) -> tuple[str, ...]:
+    """Return the paths of the modules that lie wholly in a box, which stands for `nodes`."""
+    depth = _depth(child)
+    found = dict.fromkeys(each for node in nodes for each in (*node.place[depth:], node.module))
+    paths = (each.path for each in found if each and each.kind == "module")
+    return tuple(dict.fromkeys(map(without_call_numbers, paths)))
 
 
 def _depth(child: Child) -> int:

@@ -143,11 +143,11 @@ class _Lowering:
         weights = [node.holds] if node.holds else node.weights
         if weights:
             lowered.weights = [WeightRow(_qualified(each, step.use.prefix)) for each in weights]
-        if node.module:
+        if node.layer:
             path = step.use.prefix + node.target
-            lowered.module = Enclosure("module", path, node.module.class_name)
+            lowered.module = Enclosure("module", path, node.layer.class_name)
         if mark := self._mark(step):
-            lowered.is_pinned, lowered.mark, lowered.notes = True, mark.kind, list(mark.changes)
+            lowered.is_marked, lowered.mark, lowered.notes = True, mark.kind, list(mark.changes)
         if node.flags:
             lowered.notes += [_FLAG_NOTES[flag] for flag in node.flags if flag in _FLAG_NOTES]
         if node.graphs and node.op != "get_attr" and not step.nested:

@@ -11,6 +11,7 @@ from typing import Literal
 from fxdraw.analysis.metrics import PLAIN, Metric
 from fxdraw.analysis.nesting import EnclosureKind
 from fxdraw.graph.model import Node, Weight
+from fxdraw.views.annotations import Counted
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.view_graph import NodeKind
 
@@ -47,12 +48,14 @@ class Box:
     #: Its value under the annotation that colours the picture.
     value: float | str | None = None
     #: The keys of the hidden FX nodes that are part of the modules which it stands for.
-    tucked: tuple[str, ...] = ()
+    hidden_members: tuple[str, ...] = ()
+    #: The paths of the modules that lie wholly within it.
+    modules: tuple[str, ...] = ()
 
     @property
-    def counted(self) -> tuple[str, ...]:
-        """The keys of the FX nodes whose numbers make up its value."""
-        return self.members + self.tucked
+    def counted(self) -> Counted:
+        """The nodes and modules whose values make up its own."""
+        return Counted(self.members + self.hidden_members, self.modules, self.kind == "closed")
 
 
 @dataclass(frozen=True)

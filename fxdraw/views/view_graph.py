@@ -88,7 +88,7 @@ class ViewNode:
     #: "added", "removed", "changed" or "fault".
     mark: str = ""
     #: A diff or a profile has something to say of it, so no pass may tuck it away.
-    is_pinned: bool = False
+    is_marked: bool = False
 
     def __repr__(self) -> str:
         """The dataclass's own would spell out every path to the inputs."""

@@ -92,7 +92,7 @@ def test_base_classes(name):
     assert set(BASES[name]) <= set(getattr(fxdraw, name).__mro__)
 
 
-def test_every_public_name_is_pinned():
+def test_every_public_name_is_marked():
     assert set(fxdraw.__all__) == {name for name in (*SIGNATURES, *BASES) if "." not in name}
     for kind in "Drawing", "Diff", "Profile", "Recording", "FxGraphDrawer":
         methods = inspect.getmembers(getattr(fxdraw, kind), inspect.isfunction)

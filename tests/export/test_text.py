@@ -164,8 +164,22 @@ def test_repeats_fold_only_where_their_rows_are_alike():
 
 def test_blocks_with_other_ops_or_settings_do_not_fold():
     act = [models.module(forward) for forward in (lambda _, x: x.sin(), lambda _, x: x.cos())]
-    model = nn.Sequential(*act, nn.Softmax(0), nn.Softmax(1), nn.Softmax(1))
-    assert list(rows(fxdraw.draw(model, X))) == ["", "0", "1", "2", "3 … 4 ×2"]
+    model = nn.Sequential(*act, nn.Softmax(0), *(nn.Softmax(1) for _ in range(8)))
+    assert list(rows(fxdraw.draw(model, X))) == ["", "0", "1", "2", "3 … 10 ×8"]
+
+
+def test_blocks_that_are_wired_differently_fold_neither_here_nor_in_the_picture():
+    def block(is_skip_first):
+        def forward(self, x):
+            y = self.fc(x).tanh().exp()
+            return x - y if is_skip_first else y - x
+
+        return models.module(forward, fc=nn.Linear(4, 4))
+
+    for pattern, counts in ("yyyyyy", ["×6"]), ("yyyynnn", ["×4", "×3"]):
+        drawing = fxdraw.draw(nn.Sequential(*(block(each == "y") for each in pattern)), X)
+        for format in "txt", "dot":
+            assert re.findall(r"(?<!\d)×\d", drawing.render(format).decode()) == counts
 
 
 def test_dynamic_shapes_fold_too(drawings):
@@ -173,10 +187,10 @@ def test_dynamic_shapes_fold_too(drawings):
 
 
 def test_copies_that_share_their_weights_count_them_once():
-    model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(4)))
+    model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(9)))
     for layer in model[1:]:
         layer.weight = model[0].weight
-    assert rows(fxdraw.draw(model, X))["1 … 3 ×3"].count == size(model[1:].parameters()) == 28
+    assert rows(fxdraw.draw(model, X))["1 … 8 ×8"].count == size(model[1:].parameters()) == 48
 
 
 def test_the_modules_within_one_of_torchs_layers_are_not_said_to_be_idle():

@@ -100,7 +100,7 @@ def test_edges_and_counts_of_nested_blocks(seed):
     assert drawing._picture.summary == parameters_text(total)
 
     # Whatever really feeds a layer of the same block is drawn before it in that block's panel.
-    path_of = {node.name: node.target for node in drawing.graphs["Sequential"].nodes if node.module}
+    path_of = {node.name: node.target for node in drawing.graphs["Sequential"].nodes if node.layer}
     real = feeders(model)
     for letter in by_panel.keys() - {"overview", "overview+"}:
         boxes = [box for box in boxes_in(drawing, letter) if box.kind == "op"]

@@ -96,5 +96,21 @@ def test_annotations_add_up_and_are_saved(nested, tmp_path):
     assert "kind: first" in all_text(
         nested.annotate("kind", {"x": "first"}).view(color="kind").render()
     )
-    with pytest.raises(fxdraw.InputError, match="no node 'y'"):
+    with pytest.raises(fxdraw.InputError, match="no node or module 'y'"):
         nested.annotate("cost", {"y": 1})
+
+
+def test_a_modules_number_stands_in_for_those_within_it(nested, tmp_path):
+    inner = next(node for node in nested.graphs["net"].nodes if node.module.startswith("layers.0."))
+    drawing = nested.annotate("cost", {inner: 1, "layers.0": 5}).view(color="cost", fold=False)
+    assert "cost: 5" in texts(drawing.view(depth=0).render())["layers.0"]
+    assert "cost: 1" in all_text(drawing.view(expand="layers.0*").render())
+    assert "cost: 6" not in all_text(drawing.view(depth=0).render())
+    assert fxdraw.load(drawing.save(tmp_path / "g.json")).render() == drawing.render()
+
+
+@pytest.mark.parametrize("format", ["svg", "txt", "html"])
+def test_a_modules_number_or_label_shows_by_default(nested, format):
+    for value in 731, "frozen":
+        drawing = nested.annotate("mine", {"layers.1": value}).view(color="mine")
+        assert str(value) in drawing.render(format).decode()

@@ -116,7 +116,7 @@ def _place(flat: FlatGraph, name: str) -> str:
         node = caller.node
         values = (*node.args, *(value for _, value in node.kwargs))
         constants = [spell(value) for value in values if not any(refs(value))]
-        titles.append(node.target if node.module else f"{op_name(node)}({', '.join(constants)})")
+        titles.append(node.target if node.layer else f"{op_name(node)}({', '.join(constants)})")
     return ".".join(titles)
 
 

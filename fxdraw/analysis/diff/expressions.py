@@ -28,8 +28,8 @@ def module_of(diff: GraphDiff, rewrite: Rewrite) -> str:
     flat, names = (diff.before, rewrite.removed) if rewrite.removed else (diff.after, rewrite.added)
     nodes = [flat.nodes[name] for name in names]
     scopes = scopes_around(nodes)
-    layers = {node.target for node in nodes if node.module}
-    if len(layers) == 1 and all(node.module or node.holds for node in nodes):
+    layers = {node.target for node in nodes if node.layer}
+    if len(layers) == 1 and all(node.layer or node.holds for node in nodes):
         return layers.pop()
     return scopes[-1].path if scopes else ""
 
@@ -133,7 +133,7 @@ class _Speller:
         if node.target == "operator.getitem" and len(node.args) == 2:
             return f"{self._value(node.args[0])}[{self._value(node.args[1])}]"
         title = op_name(node)
-        if node.module:
+        if node.layer:
             title = f"{self._names.of_weight(f'{node.target}.', is_member=True)}{title}"
         return f"{title}({', '.join(self._arguments(node))})"
 
@@ -145,7 +145,7 @@ class _Speller:
         while count and defaults[count - 1]:
             count -= 1
         yield from map(self._value, node.args[:count])
-        options = node.module.options if node.module else ()
+        options = node.layer.options if node.layer else ()
         for name, value in *node.kwargs, *options:
             yield f"{name}={self._value(value)}"
 

@@ -44,8 +44,8 @@ def changed_fields(old: Node, new: Node, symbols: Symbols) -> Iterator[Change]:
         yield from _outputs(old, new)
     else:
         yield from _arguments(old, new)
-    if old.module and new.module:
-        yield from _layers(old.module, new.module, has_graphs=bool(old.graphs and new.graphs))
+    if old.layer and new.layer:
+        yield from _layers(old.layer, new.layer, has_graphs=bool(old.graphs and new.graphs))
         yield from _weights(old, new)
     results = {result.path: result.value for result in new.results}
     for result in old.results if old.op != "output" else ():
@@ -63,7 +63,7 @@ def named_arguments(old: Node, new: Node) -> tuple[dict[str, Value], dict[str, V
         and all(parameter.name for parameter in node.parameters)
         for node in (old, new)
     )
-    if old.module and new.module and old.module.class_name != new.module.class_name:
+    if old.layer and new.layer and old.layer.class_name != new.layer.class_name:
         are_named = False  # each class has its own names for them
     sides: list[dict[str, Value]] = []
     for node in old, new:

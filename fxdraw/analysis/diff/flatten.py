@@ -172,7 +172,7 @@ def _inputs_of_plain_call(flat: FlatGraph, step: Step, node: Node) -> list[Value
     if len(step.nested) != 1 or not step.nested[0].is_wired:
         return None
     inputs = [each for each in step.nested[0].steps.values() if each.node.op == "placeholder"]
-    if node.module:
+    if node.layer:
         return _bound_arguments(node, [each.node for each in inputs])
     given = [flat.values[operand] for each in inputs if (operand := each.caller_operand)]
     return given if has_trait(node, Trait.INLINE) and len(given) == len(inputs) else None

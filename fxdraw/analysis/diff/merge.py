@@ -138,7 +138,7 @@ class _Merging:
         graph, own_name = self._address_of_new(name)
         node = self._draft.nodes[graph][own_name]
         own, offered = ({scope.path for scope in each} for each in (node.scopes, scopes))
-        is_its_own_module = bool(node.module) and node.target in offered
+        is_its_own_module = bool(node.layer) and node.target in offered
         if own < offered and not is_its_own_module and not self._after.callers(name):
             self._draft.nodes[graph][own_name] = replace(node, scopes=scopes)
 

@@ -94,7 +94,7 @@ def _spellings(flat: FlatGraph, name: str, may_be_joined: bool) -> list[str]:
     spellings = [node.holds.path if node.holds else node.target]
     caller = flat.steps[name].use.caller
     while caller:
-        if caller.node.module:
+        if caller.node.layer:
             spellings.insert(0, f"{caller.node.target}.{spellings[0]}")
         caller = caller.use.caller
     joined = [spelling.replace(".", "_") for spelling in spellings]

@@ -53,7 +53,7 @@ def _are_of_two_levels(diff: GraphDiff) -> bool:
     """Whether one side calls layers, and the other has ATen's ops in their place."""
     sides = [side.nodes.values() for side in (diff.before, diff.after)]
     has_aten = [any(node.target.startswith("torch.ops.aten.") for node in side) for side in sides]
-    has_layers = [any(node.module for node in side) for side in sides]
+    has_layers = [any(node.layer for node in side) for side in sides]
     return has_aten[0] != has_aten[1] and has_layers == has_aten[::-1]
 
 

@@ -103,7 +103,7 @@ class _Disclosure:
             args=tuple(map(_constant, node.args)),
             kwargs=node.kwargs and _named_constants(node.kwargs),
             results=self._once(node.results, _results),
-            module=node.module and self._once(node.module, _module),
+            layer=node.layer and self._once(node.layer, _module),
             source=node.source and self._once(node.source, self._sources.__getitem__),
             stack=self._once(node.stack, self._stack),
         )
@@ -133,7 +133,7 @@ class _Disclosure:
     def _line_of_mark(self, line: str, node: Node | None) -> str:
         if node and node.source and line == node.source.code:
             return self._sources[node.source].code
-        if node and node.module and tells_an_attribute(line, node.module):
+        if node and node.layer and tells_an_attribute(line, node.layer):
             return f"{line.partition(': ')[0]}: changed"
         return self.text(line, [node.source] if node and node.source else [])
 

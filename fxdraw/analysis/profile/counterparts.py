@@ -117,14 +117,14 @@ class _Pairing:
         """With only new nodes around it, it may share no more than its op with its partner."""
         operands, readers = self._after.nodes[name].operands, self._new_readers[name]
         others = [self._after.nodes[each] for each in (*operands, *readers)]
-        is_layer = bool(self._after.nodes[name].module)
+        is_layer = bool(self._after.nodes[name].layer)
         is_new = (o.name not in self._originals and op_of(o).family != "quantize" for o in others)
         return bool(operands and readers) and not is_layer and all(is_new)
 
     def _end_of_quantization(self, name: str) -> str:
         """A layer's own quantize and dequantize are part of it. Any other op's are not."""
         end, node = name, self._after.nodes[name]
-        is_layer = node.module or op_of(node).family == "linear"
+        is_layer = node.layer or op_of(node).family == "linear"
         while is_layer and len(self._new_readers[name]) == 1:
             (name,) = self._new_readers[name]
             node = self._after.nodes[name]

@@ -50,7 +50,7 @@ def divergence_of(diffs: Sequence[GraphDiff], comparisons: Comparisons) -> Diver
             key = flat.key(name)
             differences[key] = worse(each.difference, differences.get(key))
             if diff.partner.get(each.reference) != name:
-                module = diff.before.nodes[each.reference].module_path
+                module = diff.before.nodes[each.reference].module
                 references[key] = diff.before.key(each.reference), module
             if not each.difference.agrees:
                 suspects.append((each.moment, diff, name))

@@ -146,7 +146,7 @@ def _report_divergence(report: Report, divergence: Divergence) -> dict[str, Mark
     if replaced:
         lines.append(f"in place of {replaced}")
     node = nodes[key][0]
-    module = node.module_path if node.module or not module else module  # a pass may lose scopes
+    module = node.module if node.layer or not module else module  # a pass may lose scopes
     report.findings.append(f"At {key}{f' in {module}' if module else ''}: {'; '.join(lines)}.")
     if (difference.sqnr or 0) >= _ROUNDING_DECIBELS:
         report.findings.append("That is little, and may be rounding.")

@@ -81,7 +81,7 @@ def _module_stack(node: fx.Node) -> Any:
 def _detailed(
     node: Node, fx_node: fx.Node, owner: fx.GraphModule, metadata: CaptureMetadata, is_root: bool
 ) -> Node:
-    called = fetch(owner, node.target) if node.module else None
+    called = fetch(owner, node.target) if node.layer else None
     scopes = metadata.scopes.get(fx_node)
     if scopes is None:
         scopes = read_scopes(_module_stack(fx_node), metadata.roots)
@@ -95,7 +95,7 @@ def _detailed(
         source=metadata.forward_sources.get(fx_node)
         or (stack[-1].source if stack else node.source),
         results=results,
-        module=read_layer(called) if called is not None else None,
+        layer=read_layer(called) if called is not None else None,
         scopes=without_own_call(node, scopes),
         parameters=read_parameters(fx_node, called),
         labels=_labels(node, fx_node, metadata if is_root else CaptureMetadata()),

@@ -64,7 +64,7 @@ class GraphReader:
             args=tuple(map(read_value, args)),
             kwargs=tuple((key, read_value(value)) for key, value in kwargs.items()),
             results=results or ((Result("", holds.tensor),) if holds else ()),
-            module=read_module(stored) if is_call else None,
+            layer=read_module(stored) if is_call else None,
             weights=self._weights.of_module(stored, target) if is_leaf else (),
             holds=holds,
             graphs=self._graphs(node),

@@ -63,9 +63,9 @@ def _operation(node: Node) -> str:
         return " ".join(["input", *node.labels])
     if node.op == "get_attr":
         return f"attribute {node.target}"
-    if node.module:
-        options = ", ".join(map(_keyword, node.module.options))
-        layer = short_class(node.module.class_name) + (f"[{options}]" if options else "")
+    if node.layer:
+        options = ", ".join(map(_keyword, node.layer.options))
+        layer = short_class(node.layer.class_name) + (f"[{options}]" if options else "")
         return f"{layer}({arguments})"
     return f"{'.' if node.op == 'call_method' else ''}{node.target}({arguments})"
 
@@ -85,6 +85,5 @@ def _result(result: Result) -> str:
 
 
 def _origin(node: Node) -> list[str]:
-    """The module that it is or lies in, and the line that made it."""
-    paths = [node.target] if node.module else [scope.path for scope in node.scopes if scope.path]
-    return [*paths[-1:], *([node.source.position] if node.source else [])]
+    """Return a node's module and the line that made it, as far as they are known."""
+    return [text for text in (node.module, node.source and node.source.position) if text]

@@ -44,6 +44,8 @@ class Row:
     #: The parameters and the keys of the nodes within it, in all copies.
     parameters: tuple[Weight, ...] = field(default=(), compare=False)
     node_keys: tuple[str, ...] = field(default=(), compare=False)
+    #: The paths of its module and of those within it, in all copies.
+    modules: tuple[str, ...] = field(default=(), compare=False)
     #: The keys of the ops of its forward pass, in the first copy.
     op_keys: tuple[str, ...] = field(default=(), compare=False)
 
@@ -96,6 +98,7 @@ class RowMaker:
             children if is_open else (),
             parameters=parameters,
             node_keys=tuple(module.node_keys),
+            modules=(module.path, *(path for row in inner for path in row.modules)),
             op_keys=ops,
         )
 
@@ -176,7 +179,7 @@ def _nodes_drawn_for(program: Program) -> dict[str, str]:
 def _likeness(module: ModuleNode, children: Sequence[Row], is_open: bool) -> Hashable:
     """Its ops or its layer's settings, its parameters' shapes, and all rows within it."""
     nodes = (step.node for call in module.calls for step in call.own_steps)
-    ops = tuple(node.module or node.target for node in nodes if not _is_a_size(node))
+    ops = tuple(node.layer or node.target for node in nodes if not _is_a_size(node))
     shapes = tuple((w.name, w.tensor.dtype, w.tensor.shape) for w in module.own_parameters)
     inner = tuple((row.name, row) for row in children)
     return module.class_name, ops, shapes, inner, is_open
@@ -196,7 +199,8 @@ def _merged(run: Sequence[Row]) -> Row:
 def _with_all_nodes(likes: Sequence[Row]) -> Row:
     children = tuple(map(_with_all_nodes, zip(*(row.children for row in likes))))
     keys = tuple(key for row in likes for key in row.node_keys)
-    return replace(likes[0], children=children, node_keys=keys)
+    modules = tuple(path for row in likes for path in row.modules)
+    return replace(likes[0], children=children, node_keys=keys, modules=modules)
 
 
 def _follows(row: Row, before: Row) -> bool:

@@ -11,7 +11,7 @@ from fxdraw.graph.formatting import tensor_text
 from fxdraw.graph.model import Program, Tensor, Weight
 from fxdraw.graph.parameters import Parameters, count_parameters, parameters_of
 from fxdraw.support.terminal_text import aligned, to_bytes, width_of
-from fxdraw.views.annotations import value_text
+from fxdraw.views.annotations import Counted, value_text
 from fxdraw.views.options import COLORINGS, View
 
 _NOTE_WIDTH = 88
@@ -53,7 +53,7 @@ def _table(program: Program, view: View, outermost: Sequence[Row]) -> list[str]:
             first_output, *more_outputs = row.outputs or [""]
             name = f"{lead}{row.name} ×{row.copies}" if row.copies > 1 else lead + row.name
             count, notes = _count_and_notes(row)
-            shown = value_text(program, annotation, row.node_keys)
+            shown = value_text(program, annotation, Counted(row.node_keys, row.modules))
             cells.append([name, row.title, first_output, count, shown, notes])
             cells += [[below, "", output, "", "", ""] for output in more_outputs]
     heading, *body = aligned(cells, _NUMBERS)

@@ -182,7 +182,7 @@ def _listed(items: Sequence[object]) -> str:
 def _with_graphs(node: Node, names: dict[str, str], earlier: dict[str, Node]) -> Node:
     if node.op in ("get_attr", "call_module") and node.target in names:
         module = _GRAPH_MODULE if node.op == "call_module" else None
-        return replace(node, graphs=(names[node.target],), module=module)
+        return replace(node, graphs=(names[node.target],), layer=module)
     fetched = (earlier[name] for name in node.operands) if names else ()
     graphs = [graph for each in fetched if each.op == "get_attr" for graph in each.graphs]
     return replace(node, graphs=tuple(dict.fromkeys(graphs))) if graphs else node

@@ -19,7 +19,7 @@ def hide_assertions(graph: ViewGraph, view: View) -> None:
         only_serves_checks = bool(users[node]) and checks.issuperset(users[node])
         if node.has(Trait.ASSERTION) or (only_serves_checks and _may_be_a_number(node)):
             checks.add(node)
-    graph.hide([n for n in graph.nodes if n in checks and not n.is_pinned], Hidden.ASSERTION)
+    graph.hide([n for n in graph.nodes if n in checks and not n.is_marked], Hidden.ASSERTION)
 
 
 def _may_be_a_number(node: ViewNode) -> bool:

@@ -9,5 +9,5 @@ from fxdraw.views.view_graph import ViewGraph
 
 
 def hide_bookkeeping(graph: ViewGraph, view: View) -> None:
-    calls = [node for node in graph.nodes if node.has(Trait.BOOKKEEPING) and not node.is_pinned]
+    calls = [node for node in graph.nodes if node.has(Trait.BOOKKEEPING) and not node.is_marked]
     graph.hide(calls, Hidden.BOOKKEEPING)

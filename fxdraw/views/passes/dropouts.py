@@ -10,7 +10,7 @@ from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 
 def bypass_dropouts(graph: ViewGraph, view: View) -> None:
-    idle = [node for node in graph.nodes if _changes_nothing(node) and not node.is_pinned]
+    idle = [node for node in graph.nodes if _changes_nothing(node) and not node.is_marked]
     if idle:
         # One that works in place counts as a write, and the readers of other views need its box.
         writers = {e.source for node in graph.nodes for e in node.inputs if e.kind == "write"}

@@ -21,7 +21,7 @@ def bypass_empty_joins(graph: ViewGraph, view: View) -> None:
 
 
 def _is_empty_constant(node: ViewNode) -> bool:
-    if node.kind not in ("op", "weight") or node.inputs or node.is_pinned:
+    if node.kind not in ("op", "weight") or node.inputs or node.is_marked:
         return False
     tensor = only_tensor(node.fx_nodes[0])
     return tensor is not None and 0 in (tensor.shape or ())
@@ -29,7 +29,7 @@ def _is_empty_constant(node: ViewNode) -> bool:
 
 def _adds_nothing(node: ViewNode, empties: set[ViewNode]) -> bool:
     """An empty operand of another dtype would still make it a cast."""
-    if not node.has(Trait.JOINS) or node.is_pinned or node.step is None:
+    if not node.has(Trait.JOINS) or node.is_marked or node.step is None:
         return False
     positions = {edge.operand for edge in node.inputs if edge.source not in empties}
     if len(positions) != 1 or (position := positions.pop()) is None:

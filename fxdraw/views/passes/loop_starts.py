@@ -21,7 +21,7 @@ _MIN_TURNS = 3
 def hoist_loop_starts(graph: ViewGraph, view: View) -> None:
     turns: dict[Hashable, list[ViewNode]] = defaultdict(list)
     for node in graph.nodes:
-        if node.kind == "op" and node.fx_nodes[0].stack and not node.is_pinned:
+        if node.kind == "op" and node.fx_nodes[0].stack and not node.is_marked:
             turns[_site(node)].append(node)
     starts: dict[ViewNode, Place] = {}
     for calls in turns.values():
@@ -52,7 +52,7 @@ def _is_made_once(node: ViewNode, turns: dict[Hashable, list[ViewNode]]) -> bool
 def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
     """A new node for the None that the first call of a layer gets in place of tensors, if any."""
     early, late = first.fx_nodes[0], second.fx_nodes[0]
-    missing = _missing_operands(early, late) if early.module and first.step else []
+    missing = _missing_operands(early, late) if early.layer and first.step else []
     if not missing or second.step is None:
         return []
     later = [edge for edge in second.inputs if edge.operand in missing]

@@ -13,11 +13,11 @@ from fxdraw.views.view_graph import (
 
 
 def inline_nested_graphs(graph: ViewGraph, view: View) -> None:
-    pinned = {n.step.use for n in graph.nodes if n.step and n.is_pinned and n.kind != "op"}
+    pinned = {n.step.use for n in graph.nodes if n.step and n.is_marked and n.kind != "op"}
     read = {source for node in graph.nodes for source in node.sources}
     unneeded, wiring = [], []
     for node in graph.nodes:
-        if node.step is None or node.is_pinned:
+        if node.step is None or node.is_marked:
             continue
         fetches_a_graph = node.step.node.op == "get_attr" and node.step.node.graphs
         if fetches_a_graph or (node.step.label and node not in read):
@@ -29,7 +29,7 @@ def inline_nested_graphs(graph: ViewGraph, view: View) -> None:
 
 
 def _just_runs_its_graph(step: Step) -> bool:
-    is_plain_call = bool(step.node.module) or has_trait(step.node, Trait.INLINE)
+    is_plain_call = bool(step.node.layer) or has_trait(step.node, Trait.INLINE)
     return is_plain_call and len(step.nested) == 1 and step.nested[0].is_wired
 
 

@@ -14,7 +14,7 @@ from fxdraw.views.view_graph import (
 
 
 def bypass_no_ops(graph: ViewGraph, view: View) -> None:
-    no_ops = [n for n in graph.nodes if n.step and not n.is_pinned and _has_no_effect(n.step)]
+    no_ops = [n for n in graph.nodes if n.step and not n.is_marked and _has_no_effect(n.step)]
     graph.bypass(no_ops, Hidden.NO_OP)
 
 

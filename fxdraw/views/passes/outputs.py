@@ -24,7 +24,7 @@ def split_outputs(graph: ViewGraph, view: View) -> None:
     pieces = {
         node: _pieces(node, node.step)
         for node in graph.nodes
-        if node.kind == "output" and node.step and node.step.operands and not node.is_pinned
+        if node.kind == "output" and node.step and node.step.operands and not node.is_marked
     }
     graph.split({node: new for node, new in pieces.items() if new})
     graph.hide([node for node, new in pieces.items() if not new], Hidden.OUTPUT)

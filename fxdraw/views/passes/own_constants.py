@@ -17,7 +17,7 @@ _MIN_LAYERS = 3
 def move_own_constants(graph: ViewGraph, view: View) -> None:
     by_line: dict[Stack, list[ViewNode]] = defaultdict(list)
     for node in graph.nodes:
-        if node.kind == "op" and not (node.inputs or node.module or node.is_pinned):
+        if node.kind == "op" and not (node.inputs or node.module or node.is_marked):
             by_line[node.fx_nodes[0].stack].append(node)
     batches = [nodes for stack, nodes in by_line.items() if stack and len(nodes) >= _MIN_LAYERS]
     users = graph.users() if batches else {}

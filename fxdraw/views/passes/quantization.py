@@ -17,7 +17,7 @@ from fxdraw.views.view_graph import (
 
 
 def fold_quantization(graph: ViewGraph, view: View) -> None:
-    notes = {n: note for n in graph.nodes if n.step and not n.is_pinned and (note := _note(n.step))}
+    notes = {n: note for n in graph.nodes if n.step and not n.is_marked and (note := _note(n.step))}
     if not notes:
         return
     users = graph.users()
@@ -55,7 +55,7 @@ def _parameters_only_of(
     """The scales and zero points that nothing but the folded nodes reads."""
     edges = (edge for node in graph.nodes if node in folded for edge in node.inputs)
     parameters = dict.fromkeys(edge.source for edge in edges if edge.operand)
-    return [node for node in parameters if not node.is_pinned and folded.issuperset(users[node])]
+    return [node for node in parameters if not node.is_marked and folded.issuperset(users[node])]
 
 
 def _folded_into(target: ViewNode, nodes: list[ViewNode], note: str) -> dict[ViewNode, ViewNode]:
@@ -65,7 +65,7 @@ def _folded_into(target: ViewNode, nodes: list[ViewNode], note: str) -> dict[Vie
 
 
 def _is_weight(node: ViewNode) -> bool:
-    return node.kind == "weight" and not node.is_pinned
+    return node.kind == "weight" and not node.is_marked
 
 
 def _can_join(
@@ -94,7 +94,7 @@ def _reads_directly(node: ViewNode, source: ViewNode) -> bool:
 
 def _is_only_dequantized(node: ViewNode, users: Mapping[ViewNode, list[ViewNode]]) -> bool:
     return bool(users[node]) and all(
-        user.has(Trait.DEQUANTIZES) and not user.is_pinned and _operand(user) is node
+        user.has(Trait.DEQUANTIZES) and not user.is_marked and _operand(user) is node
         for user in users[node]
     )
 

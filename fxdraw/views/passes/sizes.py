@@ -17,7 +17,7 @@ def hide_sizes(graph: ViewGraph, view: View) -> None:
     for node in graph.nodes:
         if node not in returned and _is_size(node, sizes):
             sizes.add(node)
-    hidden = [node for node in graph.nodes if node in sizes and not node.is_pinned]
+    hidden = [node for node in graph.nodes if node in sizes and not node.is_marked]
 
     texts = {node: _text(node) for node in hidden}
     for node in graph.nodes:

@@ -11,7 +11,7 @@ from fxdraw.views.view_graph import (
 
 
 def bypass_unpacking(graph: ViewGraph, view: View) -> None:
-    unpacking = [n for n in graph.nodes if n.step and not n.is_pinned and _unpacks(n.step)]
+    unpacking = [n for n in graph.nodes if n.step and not n.is_marked and _unpacks(n.step)]
     graph.bypass(unpacking, Hidden.UNPACKING)
 
 

@@ -16,7 +16,7 @@ from fxdraw.views.view_graph import (
 def bypass_weight_parts(graph: ViewGraph, view: View) -> None:
     parts: dict[ViewNode, str] = {}
     for node in graph.nodes:
-        if node.has(Trait.ATTRIBUTE) and not node.is_pinned and len(node.inputs) == 1:
+        if node.has(Trait.ATTRIBUTE) and not node.is_marked and len(node.inputs) == 1:
             source, name = node.sources[0], str(node.fx_nodes[0].args[-1])
             if (source.kind == "weight" or source in parts) and _is_inner_tensor(
                 node.fx_nodes[0], name

@@ -18,7 +18,7 @@ _BATCH_COUNTER = "num_batches_tracked"
 
 def show_weights(graph: ViewGraph, view: View) -> None:
     _hide_weights_of_modules(graph, view)
-    weights = [node for node in graph.nodes if node.kind == "weight" and not node.is_pinned]
+    weights = [node for node in graph.nodes if node.kind == "weight" and not node.is_marked]
     if view.weights == "nodes":
         _make_boxes(graph)
     elif view.weights == "none":

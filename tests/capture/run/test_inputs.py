@@ -132,7 +132,7 @@ def test_an_offloaded_model_has_the_layers_of_the_plain_one(place, tmp_path):
 
     def calls(model):
         (graph,) = fxdraw.draw(model, IDS).graphs.values()
-        return [node.target for node in graph.nodes if node.module or node.holds]
+        return [node.target for node in graph.nodes if node.layer or node.holds]
 
     model = small_llama().eval()
     plain, logits, device = calls(model), model(IDS).logits, torch.device("cpu")

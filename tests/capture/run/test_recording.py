@@ -31,7 +31,7 @@ def frames(drawing):
 def test_it_gives_the_graph_that_symbolic_tracing_does():
     def facts(drawing):
         every = list(nodes(drawing).values())
-        return [(n.name, n.op, n.operands, n.module, n.weights, n.scopes) for n in every]
+        return [(n.name, n.op, n.operands, n.layer, n.weights, n.scopes) for n in every]
 
     model, x = models.ConvNet(), torch.ones(2, 3, 8, 8)
     traced = fxdraw.draw(model, x, capture="symbolic", name="g", depth=None)
@@ -70,7 +70,7 @@ def test_layers_that_the_model_never_registered():
 
     model = module(forward, steps=[nn.Linear(4, 7)], table={"gain": torch.ones(7)})
     found = nodes(run(model)).values()
-    assert [node.target for node in found if node.module] == ["steps.0", "Linear", "Softmax"]
+    assert [node.target for node in found if node.layer] == ["steps.0", "Linear", "Softmax"]
     assert [node.target for node in found if node.holds] == ["table.gain"]
     assert all(weight.requires_grad for weight in (shared.weight, model.steps[0].weight))
     assert all(weight.tensor.requires_grad for node in found for weight in node.weights)

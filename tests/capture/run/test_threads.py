@@ -77,7 +77,7 @@ def towers(mapped, end):
 def layers_and_edges(model):
     """Ops are numbered in the order in which the threads reach them."""
     (graph,) = fxdraw.draw(model, X).graphs.values()
-    what = {node.name: (node.target, node.module_path) for node in graph.nodes}
+    what = {node.name: (node.target, node.module) for node in graph.nodes}
     return sorted((what[node.name], [what[name] for name in node.operands]) for node in graph.nodes)
 
 
