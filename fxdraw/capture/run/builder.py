@@ -17,7 +17,7 @@ from fxdraw.capture.isolation.storages import storage_of
 from fxdraw.capture.read.constants import constant_text
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.capture.run.call_stack import Position
-from fxdraw.capture.run.member_paths import Members
+from fxdraw.capture.run.model_paths import Members
 from fxdraw.capture.torch_private import (
     DisableTorchDispatch,
     get_unwrapped,

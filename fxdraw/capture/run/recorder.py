@@ -16,8 +16,8 @@ from fxdraw.capture.read.effects import Watch
 from fxdraw.capture.run.builder import GraphBuilder
 from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.calls import Spelled
-from fxdraw.capture.run.member_paths import Members
 from fxdraw.capture.run.meta_device import MetaDevice
+from fxdraw.capture.run.model_paths import Members
 from fxdraw.capture.run.repeated_calls import Form, RepeatedCalls
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
 from fxdraw.capture.run.tape import Observer, Tape

@@ -23,8 +23,8 @@ from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.gradients import SavedTensors, cut_history
 from fxdraw.capture.run.inputs import CopiedCall
 from fxdraw.capture.run.interception import Watcher, failure_behind, whole_ops
-from fxdraw.capture.run.member_paths import Members
 from fxdraw.capture.run.meta_device import MetaDevice
+from fxdraw.capture.run.model_paths import Members
 from fxdraw.capture.run.python_values import python_data
 from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.run.tape import Observer

@@ -14,7 +14,7 @@ from fxdraw.capture.read.signatures import parameters_of
 from fxdraw.capture.run.builder import GraphBuilder, items_of, new_view, results_of
 from fxdraw.capture.run.call_stack import Position
 from fxdraw.capture.run.calls import Spelled, spell_kernel
-from fxdraw.capture.run.member_paths import Members
+from fxdraw.capture.run.model_paths import Members
 from fxdraw.capture.run.python_edges import Outside, Sources, keywords_of, results_of_exit
 from fxdraw.capture.run.repeated_calls import Form
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite
