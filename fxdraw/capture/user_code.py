@@ -17,6 +17,7 @@ from typing import Any
 import executing
 import torch
 
+from fxdraw.capture.edited_files import lines_of
 from fxdraw.graph.model import CallSite, Source, Stack
 from fxdraw.readers.stacks import is_wrapper, read_stack
 
@@ -29,14 +30,14 @@ _OWN_FOLDERS = tuple(
 
 @functools.lru_cache(1024)
 def is_users(file: str) -> bool:
-    """Neither torch's, nor ours, nor Python's own."""
+    """Return whether a file is neither torch's, nor fxdraw's, nor Python's own."""
     in_stdlib = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
     generated = file.startswith("<") and not file.startswith(("<stdin", "<ipython", "<python"))
     return not (file.startswith(_OWN_FOLDERS) or in_stdlib or generated)
 
 
 def frames_of_model(frame: FrameType | None) -> Iterator[FrameType]:
-    """From `frame` outwards, up to where the capture began."""
+    """Yield the frames from `frame` outwards, up to where the capture began."""
     while frame and frame.f_globals.get("__name__") not in _STARTERS:
         yield frame
         frame = frame.f_back
@@ -52,31 +53,36 @@ def running_expression(frame: FrameType) -> ast.AST | None:
 
 
 def running_stack() -> Stack:
-    """The lines of the model that are running now."""
+    """Return the lines of the model that are running now, outermost first."""
     sites = map(running_site, frames_of_model(sys._getframe(1)))
     return tuple(site for site in sites if site)[::-1]
 
 
 def call_site(code: CodeType, line: int | None) -> CallSite | None:
-    """None if it is not the user's, or is a mere wrapper."""
+    """Describe a line of running code, unless it is not the user's or is a mere wrapper."""
     if not is_users(code.co_filename):
         return None
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    text = linecache.getline(code.co_filename, line or 0)
+    text = "".join(lines_of(code, code.co_filename)[line - 1 : line]) if line else ""
     return _call_site(code.co_filename, line or 0, text, code.co_name, names)
 
 
 def running_site(frame: FrameType) -> CallSite | None:
-    """Return a frame's site. Of several statements on its line, it has only the running one."""
-    site = call_site(frame.f_code, frame.f_lineno)
-    node: Any = running_expression(frame) if site and ";" in site.source.code else None
-    while node and not isinstance(node, ast.stmt):
+    """Return a frame's site. Of the statements or lambdas on its line, it has the running one."""
+    site, code = call_site(frame.f_code, frame.f_lineno), frame.f_code
+    if site is None:
+        return None
+    is_one_of_lambdas = code.co_name == "<lambda>" and site.source.code.count("lambda") > 1
+    node: Any = running_expression(frame) if is_one_of_lambdas or ";" in site.source.code else None
+    while node and not isinstance(node, ast.Lambda if is_one_of_lambdas else ast.stmt):
         node = node.parent
-    if not site or not node or node.lineno != node.end_lineno or hasattr(node, "body"):
+    if not node or isinstance(getattr(node, "body", None), list):
         return site
-    line = linecache.getline(site.source.file, node.lineno).encode()  # columns count bytes
-    code = line[node.col_offset : node.end_col_offset].decode(errors="replace")
-    return dataclasses.replace(site, source=dataclasses.replace(site.source, code=code))
+    start = node.col_offset if node.lineno == site.source.line else 0
+    end = node.end_col_offset if node.end_lineno == site.source.line else None
+    line = lines_of(code, code.co_filename)[site.source.line - 1].encode()  # columns count bytes
+    text = line[start:end].decode(errors="replace").strip()
+    return dataclasses.replace(site, source=dataclasses.replace(site.source, code=text))
 
 
 @functools.lru_cache(8192)
@@ -89,7 +95,7 @@ def _call_site(
 
 @functools.lru_cache(4096)
 def stack_of_node(stack_trace: str | None) -> Stack:
-    """With the parameters that torch's own traces lack, where the source is at hand."""
+    """Read one of torch's stack traces, and add the parameters where the source is at hand."""
     return tuple(
         site if site.parameters else dataclasses.replace(site, parameters=_parameters(site))
         for site in read_stack(stack_trace, is_users)

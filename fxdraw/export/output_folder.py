@@ -50,8 +50,8 @@ class OutputFolder:
             in_the_way += others
         if in_the_way:
             warn(
-                f"{in_the_way[0]} is not fxdraw's own, or was edited, so the name {stem} is used "
-                "instead. To replace the file, delete it or name it as the output."
+                f"{in_the_way[0]} is a file that you made, named or edited, so the name {stem} is "
+                "used instead. To replace the file, delete it or name it as the output."
             )
         return paths
 

@@ -9,6 +9,8 @@ import re
 import sys
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
+from fxdraw.graph.values import hidden
+
 #: The names that Jupyter, Colab and IPython's terminal give to the code of a cell.
 _CELL = re.compile(
     r"(?:.*[\\/])?(?:(?:ipykernel|xpython)_\d+[\\/]\d+\.py|<?ipython-input-[\w-]+(?:>|\.py))"
@@ -17,13 +19,16 @@ _CELL = re.compile(
 _LIBRARY = re.compile(r"(?:site|dist)-packages|python\d\.\d+t?|Lib")
 #: The host of a network path on Windows, as it is or as `repr` spells it.
 _SHARE = r"\\\\(?=[\w.-]+\\[^\\])|\\{4}(?=[\w.-]+\\\\)"
-_ROOT = rf"(?:file://)?(?:/|[A-Za-z]:(?:\\+|/)|{_SHARE})"
+_ROOT = rf"(?:file://)?(?://?|[A-Za-z]:(?:\\+|/)|{_SHARE}|~[\w.-]*/|(?:\.\.[\\/]+)+)"
 _NAME = r"""[^\s\\/'"`<>|*?:;,()\[\]{}]+"""
-#: Outside quotes, a folder's name may have up to two blanks, as in "John Q. Public".
+#: Outside quotes, a folder's name may have up to two blanks, as in "John Q. Public (copy)".
+_FOLDER = rf"{_NAME}(?: (?![-.]){_NAME}){{0,2}}(?: ?\([\w ]+\))?[\\/]+"
+#: A path starts after a separator or a compiler's flag, and not within a word or a web address.
+_START = r"(?:(?<![\w./\\)\]}>~*-])(?<![a-z]{2}:(?=//))|(?<=\B-[IL]))"
 _PATH_IN_TEXT = re.compile(
     rf"""(?<=['"`]){_ROOT}[\w.][^'"`\n\\/]*[\\/][^'"`\n]*(?=['"`])"""
-    rf"|(?<![\w./\\)\]}}>~*-])(?<![a-z]{{2}}:(?=//)){_ROOT}(?=[^\W\d]|\.)"
-    rf"(?:{_NAME}(?: {_NAME}){{0,2}}[\\/]+)+(?:{_NAME}(?<!\.))?"
+    rf"|{_START}{_ROOT}(?=[^\W\d]|\.)(?:{_FOLDER})+(?:{_NAME}(?<!\.))?"
+    rf"|{_START}~\w[\w.-]*/{_NAME}(?<!\.)"
 )
 
 
@@ -51,12 +56,30 @@ def file_name(file: str) -> str:
 
 
 def with_short_paths(text: str) -> str:
-    """Shorten each absolute path in a text. That of some other folder becomes "…"."""
+    """Shorten each absolute path in a text. The path of a bare folder becomes "…"."""
     return _PATH_IN_TEXT.sub(_shortened, text) if "/" in text or "\\" in text else text
+
+
+def with_hidden_folders(constant: str) -> str:
+    """Make each path in a constant relative. If it cannot be, a checksum stands for its folder.
+
+    So two constants that name different files still differ.
+    """
+    has_path = "/" in constant or "\\" in constant
+    return _PATH_IN_TEXT.sub(_with_hidden_folder, constant) if has_path else constant
+
+
+def _with_hidden_folder(found: re.Match[str]) -> str:
+    path, short = found[0], _shortened(found)
+    if short == "…":
+        return f"{hidden(path)}"
+    is_relative = "/" in short or (os.path.isabs(path) and _base_of(Path(path)))
+    return short if is_relative else f"{hidden(path.removesuffix(short))}/{short}"
 
 
 def _shortened(found: re.Match[str]) -> str:
     path = re.sub(r"(?<=[^\\])\\+", r"\\", found[0].removeprefix("file://"))  # undoes repr
+    path = re.sub(r"^~[\w.-]*", "/home/_", path)
     short = short_path(path)
     is_a_bare_folder = "/" not in short and "." not in short and not _CELL.fullmatch(path)
     is_a_home = re.search(r"(home|Users)[\\/][^\\/]+[\\/]?$", path)

@@ -12,7 +12,7 @@ class Function:
     file: str
     #: The number of its first line.
     line: int
-    #: With that of its class, as in "Block.forward".
+    #: It includes the class, as in "Block.forward".
     name: str
     text: str
     #: Whether it has only the statements that made nodes. Its other lines are empty.
@@ -20,13 +20,15 @@ class Function:
 
 
 def function_at(functions: Iterable[Function], file: str, line: int, code: str) -> Function | None:
-    """Return the innermost that has this code at this line. A diff's sides may differ there."""
+    """Return the innermost function with some code at a line. A diff's sides may differ there."""
 
     def has_code(function: Function) -> bool:
         at, lines = line - function.line, _lines(function.text)
-        return 0 <= at < len(lines) and code in lines[at]
+        if not 0 <= at < len(lines):
+            return False
+        return code in lines[at] if code else not function.text.strip()  # as with source="none"
 
-    around = (each for each in functions if each.file == file and code and has_code(each))
+    around = (each for each in functions if each.file == file and has_code(each))
     return max(around, key=lambda function: function.line, default=None)
 
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from fxdraw.graph.model import Break, Program
 
+#: What stands between a function and the guard that made it compile again.
+FAILED_GUARD = " again, because this no longer held: "
+
 
 @dataclass(frozen=True, slots=True)
 class PassStep:

@@ -41,7 +41,7 @@ Value = str | Ref | Group
 
 
 def refs(value: Value) -> Iterator[Ref]:
-    """Every use of a node in `value`, in reading order."""
+    """Yield every use of a node in `value`, in reading order."""
     if isinstance(value, Ref):
         yield value
     elif isinstance(value, Group):
@@ -52,7 +52,7 @@ def refs(value: Value) -> Iterator[Ref]:
 
 
 def substituted(value: Value, new_value: Callable[[Ref], Value]) -> Value:
-    """`value` with something else for each use of a node."""
+    """Return `value` with something else for each use of a node."""
     if isinstance(value, Ref):
         return new_value(value)
     if isinstance(value, Group):
@@ -79,7 +79,7 @@ def spell(
     items: int = MAX_ITEMS,
     length: int = MAX_CONSTANT,
 ) -> str:
-    """`value` as short text. `name_of` sees every Ref in reading order, shown or not."""
+    """Return `value` as short text. `name_of` sees every Ref in reading order, shown or not."""
     if isinstance(value, str):
         return shorten(value, length)
     if isinstance(value, Ref):
@@ -105,7 +105,7 @@ def spell(
 
 
 def unwired(value: Value) -> Hashable:
-    """An argument without the names of its nodes. Lists and tuples count as the same."""
+    """Return an argument without the names of its nodes. Lists and tuples count as the same."""
     if isinstance(value, Group):
         return value.kind.replace("tuple", "list"), tuple(map(unwired, value.items)), value.keys
     return None if isinstance(value, Ref) else value

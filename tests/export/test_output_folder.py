@@ -43,7 +43,7 @@ def test_another_file_stays_and_a_second_run_updates_its_own(format, draw, in_tm
     theirs, ours = in_tmp / f"model.{format}", in_tmp / f"model-2.{format}"
     theirs.write_bytes(b'{"made by": "someone, with fxdraw"}')
     status, written, errors = draw(f"-f {format}")
-    assert (status, written) == (0, [ours.name]) and f"{theirs.name} is not fxdraw's own" in errors
+    assert (status, written) == (0, [ours.name]) and f"{theirs.name} is a file that you" in errors
     os.utime(ours, (0, 0))
     assert draw(f"-f {format} --theme dark")[:2] == (0, [ours.name]) and ours.stat().st_mtime > 0
     assert theirs.read_bytes() == b'{"made by": "someone, with fxdraw"}'
@@ -90,9 +90,9 @@ def test_a_folder_and_the_backend_keep_what_is_not_theirs(in_tmp):
         return x.sin()
 
     (in_tmp / "wave.svg").write_text("mine")
-    with pytest.warns(fxdraw.FxDrawWarning, match="wave.svg is not fxdraw's own"):
+    with pytest.warns(fxdraw.FxDrawWarning, match="wave.svg is a file that you"):
         fxdraw.draw(wave).save(in_tmp)
-    with pytest.warns(fxdraw.FxDrawWarning, match="wave.svg is not fxdraw's own"):
+    with pytest.warns(fxdraw.FxDrawWarning, match="wave.svg is a file that you"):
         torch.compile(wave, backend="fxdraw", options={"folder": "."})(torch.ones(2))
     assert sorted(os.listdir()) == ["wave-2.svg", "wave.svg"]
     assert (in_tmp / "wave.svg").read_text() == "mine"

@@ -54,6 +54,10 @@ def test_a_working_folder_above_the_home_gives_no_name_away(home, monkeypatch):
         ("not in /home/first.last or /tmp/torchinductor_me.", "not in … or …."),
         (r"\\host\me\a.txt and '\\\\host\\me\\b.txt'", "a.txt and 'b.txt'"),
         ("at:/home/me/a.py file:///home/me/b.py", "at:a.py b.py"),
+        ("g++ -I/home/me/inc/a.h -L/home/me/lib", "g++ -Ia.h -L…"),
+        ("on //host/me/a.txt or ../../me/b.txt", "on a.txt or b.txt"),
+        ("in ~me/a.txt and '~me/my data/b.txt'", "in a.txt and 'b.txt'"),
+        ("at /home/me/work (copy)/me/net.py:3", "at net.py:3"),
         ('#include "/tmp/torchinductor_me/pi/c.h"', '#include "c.h"'),
     ],
 )

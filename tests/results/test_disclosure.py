@@ -234,9 +234,53 @@ def test_hidden_attributes_still_tell_layers_apart():
 def test_a_saved_graph_equals_its_model_though_a_path_was_shortened():
     live = stack_of(1, table="/srv/MARKED_folder/table.bin")
     saved = live.render("json")
-    assert b"'table.bin'" in saved and not leaks_in(saved)
+    assert b">/table.bin'" in saved and not leaks_in(saved)
     assert not fxdraw.diff(fxdraw.loads(saved), live)
-    assert fxdraw.diff(live, stack_of(1, table="/srv/other/table.bin"))
+    other = stack_of(1, table="/srv/other/table.bin")
+    for changes in fxdraw.diff(live, other), fxdraw.diff(*map(copy_by_json, (live, other))):
+        old, new = re.search(r"table: (.*) -> (.*bin')", str(changes)).groups()
+        assert old != new and not leaks_in(str(changes).encode())
+
+
+def copy_by_json(drawing):
+    return fxdraw.loads(drawing.render("json"))
+
+
+def test_a_failed_guard_keeps_its_variable_and_hides_its_string(tmp_path):
+    def forward(x, settings):
+        return x.sin() if settings["key"].startswith("a") else x.cos()
+
+    with fxdraw.record() as run:
+        for key in "MARKED_first", "MARKED_second":
+            torch.compile(forward, backend="eager")(torch.ones(2), {"key": key})
+    saved = all_that_leaves(run, tmp_path)
+    assert "MARKED_first" in run.recompilations[0][1]
+    assert b"['key'] == <hidden" in saved["json"]
+    assert {form: found for form, data in saved.items() if (found := leaks_in(data))} == {}
+
+
+def test_of_two_lambdas_on_a_line_only_the_running_one_is_kept():
+    functions = [lambda x: x.sin(), lambda x: len("MARKED_neighbour")]
+    for source in "lines", "functions":
+        saved = fxdraw.draw(functions[0], torch.ones(2)).render("json", source=source)
+        assert b"lambda x: x.sin()" in saved and not leaks_in(saved)
+
+
+def test_a_file_that_was_edited_after_its_import_gives_no_other_line(tmp_path):
+    file, before = tmp_path / "net.py", "def f(x):\n    return x.sin()\n"
+    for after in "def f(x):\n    login('MARKED')\n", f"import os\nlogin('MARKED')\n{before}":
+        file.write_text(before)
+        function = runpy.run_path(str(file))["f"]
+        file.write_text(after)
+        assert not leaks_in(fxdraw.draw(function, torch.ones(2)).render("json"))
+    file.write_text("def f(x):\n    return x.cos()\n")
+    reloaded = runpy.run_path(str(file))["f"]
+    assert b"return x.cos()" in fxdraw.draw(reloaded, torch.ones(2)).render("json")
+
+
+def test_without_code_functions_still_have_their_classes(project):
+    saved = json.loads(project["drawing"].render("json", source="none"))
+    assert {each["name"] for each in saved["program"]["functions"]} == {"<lambda>", "Net.forward"}
 
 
 @pytest.mark.parametrize("name", ["drawing.json", "diff.json", "profile.pkl", "diff.pkl"])

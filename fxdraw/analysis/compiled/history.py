@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Pass, Snapshot
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
-from fxdraw.graph.history import History, PassStep
+from fxdraw.graph.history import FAILED_GUARD, History, PassStep
 from fxdraw.graph.model import Break, Program, Source
 from fxdraw.graph.renaming import renamed
 
@@ -160,4 +160,4 @@ class _HistoryWriter:
 
 
 def _why_again(each: Compilation) -> str:
-    return f"{each.function or 'graph'} again, because this no longer held: {each.recompiled}"
+    return f"{each.function or 'graph'}{FAILED_GUARD}{each.recompiled}"

@@ -1,4 +1,4 @@
-"""What differs between two nodes that are partners. What only one side knows does not."""
+"""What differs between two matched nodes. A fact that only one side knows is no change."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from fxdraw.analysis.diff.matching import path_in_argument
 from fxdraw.analysis.diff.normalization import CONSTANTS, label_of
 from fxdraw.analysis.diff.sizes import Symbols
-from fxdraw.graph.file_paths import with_short_paths
+from fxdraw.graph.file_paths import with_hidden_folders
 from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
@@ -33,7 +33,7 @@ class Change(NamedTuple):
 
 
 def changed_fields(old: Node, new: Node, symbols: Symbols) -> Iterator[Change]:
-    """All that the two nodes say of themselves, and nothing of their operands."""
+    """Yield the changes in what two nodes say of themselves, leaving their operands aside."""
     if old.holds and new.holds:
         yield from _stored_values("value", old.holds, new.holds)
         yield from _tensors("", old.holds.tensor, new.holds.tensor, symbols, is_given=True)
@@ -57,7 +57,7 @@ def changed_fields(old: Node, new: Node, symbols: Symbols) -> Iterator[Change]:
 
 
 def named_arguments(old: Node, new: Node) -> tuple[dict[str, Value], dict[str, Value]]:
-    """By parameter where both know those, so that a spelled-out default is no change."""
+    """Return both nodes' arguments, by parameter if known, so that a default is no change."""
     are_named = all(
         len(node.parameters) == len(node.args) + len(node.kwargs)
         and all(parameter.name for parameter in node.parameters)
@@ -79,7 +79,7 @@ def named_arguments(old: Node, new: Node) -> tuple[dict[str, Value], dict[str, V
 
 
 def operand_pairs(old: Node, new: Node) -> Iterator[tuple[str, str, str]]:
-    """For each place in which both read a node: a name for the place, and the two nodes."""
+    """Yield a name for each argument in which both nodes read a node, and the two operands."""
     olds, news = named_arguments(old, new)
     position = 0
     for name, value in news.items():
@@ -126,11 +126,12 @@ def _values(old: Mapping[str, Value], new: Mapping[str, Value]) -> Iterator[Chan
 
 def _is_saved_as(value: Value, saved: Value) -> bool:
     """Return whether a file would hold `saved` in place of `value`."""
-    return saved in (hidden(value), with_constants(value, with_short_paths))
+    return saved in (hidden(value), with_constants(value, with_hidden_folders))
 
 
 def _texts(old: Value, new: Value) -> tuple[str, str]:
-    """Short, but never so short that they read the same."""
+    """Spell two values briefly, but never so briefly that they read the same."""
+    old, new = (with_constants(value, with_hidden_folders) for value in (old, new))
     first, second = (
         spell(v) if isinstance(v, Ref) else spell(v, lambda _: "x") for v in (old, new)
     )
@@ -170,7 +171,7 @@ def _settings(layer: Module, other: Module) -> dict[str, Value]:
 
 
 def _depends_on_mode(layer: Module, inner: str) -> bool:
-    """`inner` is the path of a layer within it, with a final dot, or empty for the layer itself."""
+    """Return whether `training` matters to a layer, or to the one within it at prefix `inner`."""
     settings = dict((*layer.settings, *layer.options, *layer.constants))
     class_name = str(settings.get(inner[:-1], "")) if inner else layer.class_name
     has_dropout = str(settings.get(f"{inner}dropout", "0")).replace(".", "").strip("0").isdecimal()
@@ -192,7 +193,7 @@ def _weights(old: Node, new: Node) -> Iterator[Change]:
 
 
 def _stored_values(field: str, old: Weight, new: Weight) -> Iterator[Change]:
-    """Those of constants, and of a quantization's scale and zero point."""
+    """Compare the values of constants, and of a quantization's scale and zero point."""
     if "parameter" in (old.kind, new.kind):
         return
     if old.number is not None and new.number is not None:
@@ -205,7 +206,7 @@ def _stored_values(field: str, old: Weight, new: Weight) -> Iterator[Change]:
 def _tensors(
     path: str, old: Tensor, new: Tensor, symbols: Symbols, *, is_given: bool
 ) -> Iterator[Change]:
-    """`is_given` is for inputs and weights, where a tracer's plain example is no stand-in."""
+    """Compare two tensors. A change in a given one, an input or a weight, is a setting."""
     kind: Literal["setting", "result"] = "setting" if is_given else "result"
     if old.dtype and new.dtype and old.dtype != new.dtype:
         short = dtype_text(old.dtype), dtype_text(new.dtype)
@@ -224,7 +225,7 @@ def _tensors(
 
 
 def _quantizations_differ(old: Tensor, new: Tensor) -> bool:
-    """The scales of single channels follow from the values of a weight."""
+    """Compare quantizations, but for per-channel scales, which follow from a weight's values."""
     a, b = old.quantization, new.quantization
     if a is None or b is None:
         return False
@@ -232,7 +233,7 @@ def _quantizations_differ(old: Tensor, new: Tensor) -> bool:
 
 
 def _storage_differs(old: Tensor, new: Tensor, is_given: bool) -> bool:
-    """In layout, or in what a subclass says of its bits and its placement."""
+    """Compare the layouts, and what a subclass says of its bits and its placement."""
     if old.device and new.device and old.layout != new.layout:  # ShapeProp notes neither
         return True
     if not (old.subclass and new.subclass):
@@ -244,7 +245,7 @@ def _storage_differs(old: Tensor, new: Tensor, is_given: bool) -> bool:
 
 
 def _tensor_texts(old: Tensor, new: Tensor) -> tuple[str, str]:
-    """The usual texts of both, and if these are equal, the first detail in which they differ."""
+    """Spell two tensors. If the texts are equal, add the first detail in which they differ."""
     first, second = tensor_text(old), tensor_text(new)
     if first == second:
         for before, after in zip(_details(old), _details(new)):
@@ -254,7 +255,7 @@ def _tensor_texts(old: Tensor, new: Tensor) -> tuple[str, str]:
 
 
 def _details(tensor: Tensor) -> list[str]:
-    """What the usual text of a tensor leaves out or shortens."""
+    """List what the usual text of a tensor leaves out or shortens."""
     quantization = "not quantized"
     if known := tensor.quantization:
         quantization = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import PureWindowsPath
@@ -9,8 +10,8 @@ from typing import Any, TypeVar
 
 from fxdraw.analysis.disclosure.sources import SourceMode, kept_code
 from fxdraw.analysis.disclosure.statements import without_remarks
-from fxdraw.graph.file_paths import with_short_paths
-from fxdraw.graph.history import History
+from fxdraw.graph.file_paths import with_hidden_folders, with_short_paths
+from fxdraw.graph.history import FAILED_GUARD, History
 from fxdraw.graph.model import (
     Break,
     CallSite,
@@ -23,10 +24,13 @@ from fxdraw.graph.model import (
     Source,
     Stack,
 )
-from fxdraw.graph.values import Value, with_constants
+from fxdraw.graph.values import Value, hidden, with_constants
 from fxdraw.migrations.settings import tells_an_attribute, vetted
 
 _Part = TypeVar("_Part")
+#: A string in a guard, with the bracket before it if it is a key, as in `L['x']`.
+_STRING = re.compile(r"""([\w\])]\[)?(b?'(?:\\.|[^'\\])*'|b?"(?:\\.|[^"\\])*")""")
+_COMPARISON = re.compile(r" (?:==|!=|in) .*", re.DOTALL)
 
 
 def disclosed(program: Program, mode: SourceMode) -> Program:
@@ -35,24 +39,24 @@ def disclosed(program: Program, mode: SourceMode) -> Program:
 
 
 def disclosed_history(history: History, mode: SourceMode) -> History:
-    """Do the same for all that a recording holds."""
+    """Return a recording's history with all its programs and texts `disclosed`."""
     functions = tuple(function for each in history.programs for function in each.functions)
     cards = Program("", (), (), breaks=history.cards, functions=functions)
     return replace(
         history,
         programs=tuple(disclosed(program, mode) for program in history.programs),
         cards=disclosed(cards, mode).breaks,
-        recompilations=tuple((name, with_short_paths(why)) for name, why in history.recompilations),
+        recompilations=tuple((name, _guard(why)) for name, why in history.recompilations),
         steps=tuple(
             replace(step, before=disclosed(step.before, mode), after=disclosed(step.after, mode))
             for step in history.steps
         ),
-        notes=tuple(map(with_short_paths, history.notes)),
+        notes=tuple(map(_sentence, history.notes)),
     )
 
 
 def disclosed_report(lines: Iterable[str], program: Program) -> list[str]:
-    """Do the same for the lines of a report, which may quote a program's code."""
+    """Return the lines of a report, which may quote a program's code, as they may be saved."""
     return list(map(_Disclosure(program, "lines").text, lines))
 
 
@@ -88,7 +92,7 @@ class _Disclosure:
                 # Release 2 named a notebook's cell by its file.
                 for place in f"{PureWindowsPath(old.file).name}:{old.line}", old.position:
                     text = text.replace(f"{place}: {old.code}", quote).replace(place, new.position)
-        return with_short_paths(text)
+        return _sentence(text)
 
     def _once(self, part: _Part, rebuild: Callable[[_Part], _Part]) -> _Part:
         if not part:
@@ -116,7 +120,7 @@ class _Disclosure:
 
     def _break(self, each: Break) -> Break:
         source = each.source and self._sources[each.source]
-        return replace(each, reason=with_short_paths(each.reason), source=source)
+        return replace(each, reason=_sentence(each.reason), source=source)
 
     def _kernel(self, kernel: Kernel) -> Kernel:
         code = "" if self._mode == "none" else kernel.code
@@ -138,8 +142,22 @@ class _Disclosure:
         return self.text(line, [node.source] if node and node.source else [])
 
 
+def _sentence(text: str) -> str:
+    start, words, guard = text.partition(FAILED_GUARD)
+    return with_short_paths(start) + words + _guard(guard)
+
+
+def _guard(text: str) -> str:
+    """Hide the strings that a guard compares with. They are the values of the user's variables."""
+
+    def hide(string: re.Match[str]) -> str:
+        return string[0] if string[1] else f"{hidden(string[2])}"
+
+    return with_short_paths(_COMPARISON.sub(lambda found: _STRING.sub(hide, found[0]), text))
+
+
 def _constant(value: Value) -> Value:
-    return with_constants(value, with_short_paths)
+    return with_constants(value, with_hidden_folders)
 
 
 def _named_constants(values: tuple[tuple[str, Value], ...]) -> tuple[tuple[str, Value], ...]:

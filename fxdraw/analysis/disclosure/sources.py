@@ -33,9 +33,7 @@ def kept_code(
     for source, callers in names.items():
         is_lambda = bool(callers) and all(map(_is_anonymous, callers))
         function = function_at(program.functions, source.file, source.line, source.code)
-        if mode == "none":
-            text = ""
-        elif function is None:
+        if function is None:
             text = statement_in(source.code, is_lambda=is_lambda)
         elif function.is_excerpt:
             text, ran[function, None] = source.code, []
@@ -44,7 +42,7 @@ def kept_code(
             spans = code.spans_at(line, source.code, is_lambda=is_lambda)
             ran[function, spans[0] if spans[0].is_lambda else None] += spans
             text = with_short_paths_in_code(code.line_of(spans, line).strip())
-        sources[source] = Source(files[source.file], source.line, text)
+        sources[source] = Source(files[source.file], source.line, "" if mode == "none" else text)
     return sources, tuple(dict.fromkeys(_kept_functions(ran, files, mode)))
 
 
@@ -54,14 +52,14 @@ def _kept_functions(
     mode: SourceMode,
 ) -> Iterator[Function]:
     for (function, of_lambda), spans in ran.items():
-        if not function.is_excerpt and (of_lambda or mode == "lines"):
+        if not function.is_excerpt and (of_lambda or mode != "functions"):
             is_whole = mode == "functions"
             first, text = code_of(function.text).excerpt(spans, with_comments=is_whole)
             name = "<lambda>" if of_lambda else function.name
             function = Function(function.file, function.line + first, name, text, not is_whole)
-        yield replace(
-            function, file=files[function.file], text=with_short_paths_in_code(function.text)
-        )
+        text = function.text
+        text = "\n" * text.count("\n") if mode == "none" else with_short_paths_in_code(text)
+        yield replace(function, file=files[function.file], text=text)
 
 
 def _functions_by_source(program: Program) -> dict[Source, set[str]]:
@@ -79,5 +77,5 @@ def _functions_by_source(program: Program) -> dict[Source, set[str]]:
 
 
 def _is_anonymous(function: str) -> bool:
-    """Return whether it is a lambda, or a comprehension that may lie in one."""
+    """Return whether a function is a lambda, or a comprehension that may lie in one."""
     return function.startswith("<") and function != "<module>"

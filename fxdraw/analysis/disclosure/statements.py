@@ -57,12 +57,22 @@ class Code:
         start, end = self._starts[line], self._starts[line + 1] - 1
         here = self._spans.get(line, [])
         if is_lambda and (lambdas := [span for span in here if span.is_lambda]):
-            return lambdas
+            return self._within(code, lambdas, line)
         if is_lambda and not self._spans and (found := self._lambda_in(start, end)):
             return [found]
-        here = [span for span in here if not span.is_lambda]
-        here = [s for s in here if self.line_of([s], line).strip() in code] or here
-        return [span for span in here if span.can_make_nodes] or here or [Span(start, end)]
+        here = self._within(code, [span for span in here if not span.is_lambda], line)
+        here = here or list(self._between_semicolons(start, end)) or [Span(start, end)]
+        return [span for span in here if span.can_make_nodes] or here
+
+    def _within(self, code: str, spans: list[Span], line: int) -> list[Span]:
+        return [span for span in spans if self.line_of([span], line).strip() in code] or spans
+
+    def _between_semicolons(self, start: int, end: int) -> Iterator[Span]:
+        """Split a line that does not parse, since one of its statements goes on."""
+        for piece in re.finditer(r"[^;]+", _masked(self.text[start:end])):
+            tree = _parsed(piece[0].strip())
+            operates = tree is None or _operates(tree)
+            yield Span(start + piece.start(), start + piece.end(), can_make_nodes=operates)
 
     def excerpt(self, spans: Sequence[Span], *, with_comments: bool = False) -> tuple[int, str]:
         """Return the first line of some spans, and their text. Other lines are left empty."""
@@ -113,8 +123,7 @@ class Code:
         if body := getattr(node, "body", None):
             first = min(map(self._start, [body[0], *getattr(body[0], "decorator_list", ())]))
             return Span(self._start(node), self._without_comments.rindex(":", 0, first) + 1)
-        operates = any(isinstance(inner, _OPERATIONS) for inner in ast.walk(node))
-        return Span(self._start(node), self._end(node), can_make_nodes=operates)
+        return Span(self._start(node), self._end(node), can_make_nodes=_operates(node))
 
     def _start(self, node: ast.stmt | ast.expr) -> int:
         return self._starts[node.lineno - 2] + node.col_offset
@@ -163,6 +172,10 @@ def without_remarks(text: str) -> str:
             is_alone = not lines[node.lineno - 1][: node.col_offset].strip()
             remarks.update(range(node.lineno - 1, node.end_lineno or 0) if is_alone else ())
     return "\n".join(line.rstrip() for at, line in enumerate(lines) if at not in remarks)
+
+
+def _operates(tree: ast.AST) -> bool:
+    return any(isinstance(node, _OPERATIONS) for node in ast.walk(tree))
 
 
 def _blank_comment(found: re.Match[str]) -> str:

@@ -25,7 +25,7 @@ _MAX_ITEMS = 64
 
 
 def read_module(module: nn.Module) -> Module:
-    """Just its class, mode and declared constants, which is all that the drawer shows."""
+    """Read a module's class, mode and declared constants, which is all that the drawer shows."""
     declared = getattr(module, "__constants__", None) or ()
     names = sorted(declared) if isinstance(declared, set | frozenset) else dict.fromkeys(declared)
     constants = []
@@ -63,7 +63,7 @@ def read_settings(layer: nn.Module, known: Container[str]) -> Iterator[tuple[str
 
 
 def _public_names(module: nn.Module) -> set[str]:
-    """Return its constructor's parameters, its constants, and what torch derives from those."""
+    """Return a module's arguments, its constants, and what torch derives from those."""
     kind: Any = type(module)
     torchs = (base for base in kind.__mro__ if base.__module__.startswith("torch."))
     codes = (getattr(vars(base).get("__init__"), "__code__", None) for base in torchs)
@@ -79,7 +79,7 @@ def _is_setting(value: object) -> bool:
 
 
 def observed_range(layer: nn.Module) -> tuple[float, float] | None:
-    """Of an observer, or of the one within a fake quantize, over all channels."""
+    """Return the range, over all channels, that an observer or a fake quantize has seen."""
     observer = layer._modules.get("activation_post_process") or layer
     low, high = (observer._buffers.get(name) for name in ("min_val", "max_val"))
     if type(low) is not torch.Tensor or type(high) is not torch.Tensor:

@@ -25,7 +25,7 @@ def with_functions(program: Program) -> Program:
 
 
 def _function_around(source: Source) -> Function | None:
-    """Return None outside any function, and where the file does not have the line that ran."""
+    """Return the function around a line, if there is one and the file still has that line."""
     lines = linecache.getlines(source.file)
     if not (source.code and 0 < source.line <= len(lines)):
         return None
@@ -44,7 +44,7 @@ def _function_around(source: Source) -> Function | None:
 
 
 def _headers_around(lines: Sequence[str], at: int) -> Iterator[tuple[int, str, str]]:
-    """The index, the keyword and the name of each `def` and `class` around a line, from within."""
+    """Yield the index, keyword and name of each `def` and `class` around a line, from within."""
     depth = _indentation(lines[at]) + 1
     for index in range(at, -1, -1):
         if (header := _HEADER.match(lines[index])) and _indentation(lines[index]) < depth:

@@ -28,7 +28,7 @@ export function drawCode() {
   remembered("code's scroll", [state.page, wanted, state.node], () => scrollToLine(wanted));
 }
 
-/** That of the selected node or, for a group, the callers that all its nodes share. @returns {CodeLine[]} */
+/** Return the selected node's stack, or the callers that a group's nodes share. @returns {CodeLine[]} */
 function selectedStack() {
   const { tree, entry, node } = view;
   if (node !== undefined) return stackOf(data, node);
@@ -57,7 +57,7 @@ function baseName(file) {
   return file.split(/[\\/]/).at(-1) ?? file;
 }
 
-/** Only within the pane: scrollIntoView would move a notebook too. @param {string} id */
+/** Scroll only the pane, since scrollIntoView would move a notebook too. @param {string} id */
 function scrollToLine(id) {
   const pane = byId("listings");
   const row = [...pane.querySelectorAll("button")].find(({ dataset }) => dataset.key === id);
@@ -66,7 +66,7 @@ function scrollToLine(id) {
   if (top < 30 || top > pane.clientHeight - 30) pane.scrollTop += top - pane.clientHeight / 2;
 }
 
-/** In the order in which they first ran. */
+/** Draw the functions in the order in which they first ran. */
 function drawListings() {
   const sites = data.stacks.flat();
   const withNodes = new Set(sites.map((site) => site.join(":")));
@@ -88,20 +88,28 @@ function whatIsLeftOut(listings) {
 /** @param {number} number @param {Set<string>} withNodes The lines that made some. */
 function listingSection(number, withNodes) {
   const listing = allListings()[number];
-  const rows = numberedLines(listing).map(([line, text]) => {
+  const shown = numberedLines(listing).filter(
+    ([line, text]) => text || listing.isWhole || withNodes.has(`${number}:${line}`),
+  );
+  const rows = shown.flatMap(([line, text], at) => {
     const id = `${number}:${line}`;
+    const gap = at > 0 && line > shown[at - 1][0] + 1 ? [gapRow()] : [];
     const cells = [
       html("span", {}, [String(line)]),
       html("code", {}, [text || standIn(id, withNodes)]),
     ];
-    if (!withNodes.has(id)) return html("div", { class: "line" }, cells);
-    return button(cells, () => lightLine(id), { class: "line", "data-key": id });
+    if (!withNodes.has(id)) return [...gap, html("div", { class: "line" }, cells)];
+    return [...gap, button(cells, () => lightLine(id), { class: "line", "data-key": id })];
   });
   const title = html("h4", { title: listing.file }, [
     `${listing.name} `,
     html("small", {}, [baseName(listing.file)]),
   ]);
   return html("section", {}, [title, ...rows]);
+}
+
+function gapRow() {
+  return html("div", { class: "gap", title: "Lines that this file does not hold" }, ["⋯"]);
 }
 
 /**
@@ -115,7 +123,7 @@ function standIn(id, withNodes) {
 }
 
 /**
- * List its lines, without the indentation that all share.
+ * List a listing's lines, without the indentation that all share.
  * @param {Listing} listing @returns {[number, string][]}
  */
 function numberedLines({ first = 0, text = "", lines, isWhole }) {
@@ -124,7 +132,5 @@ function numberedLines({ first = 0, text = "", lines, isWhole }) {
   const depths = (isWhole ? all.slice(0, 1) : all).map((code) => code.search(/\S/));
   const depth = depths.reduce((least, each) => (each < 0 ? least : Math.min(least, each)), 1000);
   const indentation = new RegExp(`^[ \\t]{0,${depth}}`);
-  return all.flatMap((code, at) =>
-    code || isWhole ? [[first + at, code.replace(indentation, "")]] : [],
-  );
+  return all.map((code, at) => [first + at, code.replace(indentation, "")]);
 }

@@ -27,6 +27,7 @@ from fxdraw.analysis.disclosure.statements import Code, statement_in, without_re
         ("for t in x[1:]: y = y + t", "for t in x[1:]: y = y + t"),
         ("def f(x, key='secret'): return x.sin()", "return x.sin()"),
         ("y = x /a/b + load('/home/me/w.pt')", "y = x /a/b + load('w.pt')"),
+        ("key = 'a;secret'; y = f(x,", "y = f(x,"),
         ("", ""),
     ],
 )
