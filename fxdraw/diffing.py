@@ -49,7 +49,7 @@ def diff(before: Any, after: Any, **view: Unpack[ViewOptions]) -> Diff:
 
 
 def _all_graphs(before: Recording, after: Recording) -> tuple[Program, Program]:
-    """Roots pair up in order, so those that both have by name go first."""
+    """Put first the graphs whose names both sides have, since roots pair up in order."""
     olds, news = (
         {each.name: each for each in side._history().programs} for side in (before, after)
     )

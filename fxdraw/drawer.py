@@ -169,7 +169,7 @@ class FxGraphDrawer:
         return self._dot_graphs
 
     def _get_node_style(self, node: fx.Node) -> dict[str, str]:
-        """A node's DOT attributes, in a new dict."""
+        """Return a node's DOT attributes, in a new dict."""
         known = self._reading.nodes.get(node)
         target = known.target if known else target_name(node.target)
         return box_style(op_color(node.op, target), self.dot_graph_shape)
@@ -181,7 +181,7 @@ class FxGraphDrawer:
         skip_node_names_in_args: bool,
         parse_stack_trace: bool,
     ) -> str:
-        """A node's label in record syntax, `{field|field}`, whatever its shape."""
+        """Return a node's label in record syntax, `{field|field}`, whatever its shape."""
         fields = node_fields(
             self._reading.nodes.get(node) or self._reader(module).node(node),
             name_operands=not skip_node_names_in_args,
@@ -200,7 +200,7 @@ class FxGraphDrawer:
         skip_node_names_in_args: bool,
         parse_stack_trace: bool,
     ) -> pydot.Dot:
-        """One graph, without those nested in it."""
+        """Draw one graph, without those nested in it."""
         graph = self._reader(graph_module).graph(name)
         fx_nodes = {node.name: node for node in graph_module.graph.nodes}
         hidden = frozenset(

@@ -117,7 +117,7 @@ def figure(
 
 @contextlib.contextmanager
 def _drawn_up_to_failure(view: Mapping[str, Any]) -> Iterator[None]:
-    """Gives a CaptureError its drawing, if the model itself failed."""
+    """Give a CaptureError its drawing, if the model itself failed."""
     from fxdraw.capture.failures import ModelFailed
     from fxdraw.capture.read.source_code import with_functions
 

@@ -130,7 +130,7 @@ def warn(message: str) -> None:
 
 
 def nearest(name: str, choices: Iterable[str], likeness: float = 0) -> str:
-    """The few choices most like `name`, for an error message. `likeness` is the least, up to 1."""
+    """List the few choices most like `name`, for an error message. `likeness` is a floor, to 1."""
     known = list(choices)
     same_letters = [each for each in known if each.casefold() == name.casefold()]
     close = difflib.get_close_matches(name, known, n=_MAX_NEAREST, cutoff=likeness)
@@ -154,7 +154,7 @@ def require_extra(module: str, extra: str) -> Any:
 
 
 def one_line(error: BaseException, limit: int = 300) -> str:
-    """An exception in a line: fxdraw's whole, any other by its type and first words."""
+    """Put an exception in a line: fxdraw's own whole, any other by its type and first words."""
     if isinstance(error, FxDrawError):
         return " ".join(str(error).split())
     if isinstance(error, OSError) and error.strerror and error.filename:

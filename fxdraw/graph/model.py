@@ -149,7 +149,7 @@ class Source:
 
     @property
     def position(self) -> str:
-        """Such as "model.py:12", without the folder."""
+        """The file and line without the folder, such as "model.py:12"."""
         return f"{file_name(self.file)}:{self.line}"
 
     def is_same_line(self, other: Source) -> bool:
@@ -164,7 +164,7 @@ class CallSite:
 
     source: Source
     function: str
-    #: Of the function. Empty if they are not known.
+    #: The function's parameters. Empty if they are not known.
     parameters: tuple[str, ...] = ()
 
 
@@ -197,9 +197,9 @@ class Effects:
     aliases: tuple[Alias, ...] = ()
 
 
-#: Of a node that gives Python a tensor's values, or stands for what Python did with them.
+#: The flag of a node that gives Python a tensor's values, or stands for what Python did with them.
 OUTSIDE = "outside"
-#: Of a node whose value or shape a stand-in decided, since a meta tensor has no values.
+#: The flag of a node whose value or shape a stand-in decided, since a meta tensor has no values.
 ASSUMED = "assumed"
 #: The last keywords of a node whose constants come from OUTSIDE nodes, or may. They list those.
 THROUGH_PYTHON, MAYBE_THROUGH_PYTHON = "through_python", "maybe_through_python"
@@ -252,14 +252,14 @@ class Node:
     effects: Effects | None = None
     #: `source` is that of its last site or, in a backward pass, that of the forward op.
     stack: Stack = ()
-    #: OUTSIDE and ASSUMED, where they hold.
+    #: The flags above, where they hold.
     flags: tuple[str, ...] = ()
     #: In a live recording: the name of the op of Dynamo's that it is, or was made for.
     origin: str = ""
 
     @property
     def operands(self) -> list[str]:
-        """The nodes that it reads, in argument order; one that is read twice is listed twice."""
+        """List the nodes that it reads, in argument order. One that is read twice comes twice."""
         names = []
         for value in self.args + tuple([value for _, value in self.kwargs]):
             if isinstance(value, Ref):  # most are, and every step of a view asks this
@@ -284,7 +284,7 @@ class Node:
         return [*positional, *self.kwargs]
 
     def with_operands(self, new_value: Callable[[Ref], Value]) -> Node:
-        """The same node with something else for each node that it reads."""
+        """Return the same node with something else for each node that it reads."""
         args = tuple(substituted(value, new_value) for value in self.args)
         kwargs = tuple((key, substituted(value, new_value)) for key, value in self.kwargs)
         return replace(self, args=args, kwargs=kwargs)
@@ -316,7 +316,7 @@ class Graph:
 
     name: str
     nodes: tuple[Node, ...]
-    #: Only a recorded run knows these.
+    #: The calls of modules, which only a recorded run knows.
     calls: tuple[ModuleCall, ...] = ()
 
 
@@ -385,11 +385,11 @@ class Mark:
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    """One that Inductor generated, or one call of an extern one."""
+    """A kernel that Inductor generated, or one call of an extern kernel."""
 
     name: str
     code: str
-    #: The keys of those that it computes.
+    #: The keys of the nodes that it computes.
     nodes: tuple[str, ...] = ()
 
 
@@ -407,7 +407,7 @@ class Program:
     """All that was captured of a model."""
 
     name: str
-    #: Nested ones too, each after the graph that leads to it.
+    #: All graphs, nested ones too, each after the graph that leads to it.
     graphs: tuple[Graph, ...]
     #: The names of the graphs that no other leads to, in the order in which they ran.
     roots: tuple[str, ...]
@@ -433,7 +433,7 @@ class Program:
         return bool(kinds & {"added", "removed", "changed"})
 
     def part(self, name: str) -> Program:
-        """One graph, with those that it leads to."""
+        """Return one graph, with those that it leads to."""
         graphs = {graph.name: graph for graph in self.graphs}
         reached = reached_from(name, graphs)
         part = Program(name, tuple(graphs[n] for n in reached), (name,), self.method, self.notes)
@@ -443,7 +443,7 @@ class Program:
         return replace(part, functions=self.functions)
 
     def rekeyed(self, keys: Mapping[str, str]) -> Program:
-        """With what it says of nodes under new keys, and without it for those that get none."""
+        """Move annotations, marks and kernels to new keys, and drop those of other nodes."""
 
         def new(old: Iterable[str]) -> tuple[str, ...]:
             return tuple(keys[key] for key in old if key in keys)
@@ -462,17 +462,17 @@ class Program:
         return replace(self, annotations=annotations, marks=marks, kernels=kernels)
 
     def with_annotations(self, new: Sequence[Annotation]) -> Program:
-        """Each replaces one of the same name."""
+        """Return a copy with more annotations. Each replaces one of the same name."""
         kept = (each for each in self.annotations if each.name not in {one.name for one in new})
         return replace(self, annotations=(*kept, *new))
 
     def key(self, graph: str, node: str) -> str:
-        """A node's name among all graphs: its own in the first graph, else "graph/node"."""
+        """Name a node among all graphs: by its own name in the first graph, else "graph/node"."""
         return node if graph == self.graphs[0].name else f"{graph}/{node}"
 
 
 def _unpickle_fields(instance: Any, stored: list[Any]) -> None:
-    """Fields that are newer than the pickle get their defaults."""
+    """Restore a pickled object. Fields that are newer than the pickle get their defaults."""
     for index, field in enumerate(fields(instance)):
         value = stored[index] if index < len(stored) else field.default
         object.__setattr__(instance, field.name, value)

@@ -11,13 +11,13 @@ _METRICS = {"flops", "time", "bytes", "params", "range"}
 
 
 def is_profile_without_units(program: Program) -> bool:
-    """Return whether its annotations are the measurements of a profile of release 1."""
+    """Return whether a program's annotations are the measurements of a profile of release 1."""
     names = {annotation.name for annotation in program.annotations}
     return names >= _METRICS and not any(annotation.unit for annotation in program.annotations)
 
 
 def may_hide_a_tuple(program: Program) -> bool:
-    """Return whether it can be of release 1, which labelled the outputs `(x,)` and `x` alike."""
+    """Return whether a program can be of release 1, which labelled `(x,)` and `x` alike."""
     return program.parameters is None and program.method == "given"
 
 

@@ -48,7 +48,7 @@ def tells_an_attribute(line: str, module: Module) -> bool:
 
 
 def comparable_settings(layer: Module, other: Module) -> dict[str, Value]:
-    """Return those that both layers can know. Release 1 stored only options and constants."""
+    """Return the settings that both layers know. Release 1 stored only options and constants."""
     told = dict((*other.options, *other.constants))
     return {
         name: value

@@ -139,7 +139,7 @@ class Drawing(Saveable):
         return other
 
     def _copy(self: _Self) -> _Self:
-        """Return another of its own class, so that a Diff or a Profile keeps its results."""
+        """Return a copy of the same class, so that a Diff or a Profile keeps its results."""
         other = object.__new__(type(self))
         vars(other).update({k: v for k, v in vars(self).items() if k not in _CACHED})
         return other
@@ -226,7 +226,7 @@ class Drawing(Saveable):
         return formats.write(format, content)
 
     def _options_of_part(self) -> dict[str, Any]:
-        """The others may name modules and nodes that one graph alone does not have."""
+        """Return the options that name no module or node, which one graph alone may lack."""
         return {name: value for name, value in self._options.items() if name == "scopes"}
 
     @property
@@ -275,6 +275,6 @@ class Drawing(Saveable):
 
 
 def with_notes(drawing: Drawing, notes: Sequence[str]) -> Drawing:
-    """The drawing with more sentences in its caption."""
+    """Return the drawing with more sentences in its caption."""
     program = dataclasses.replace(drawing._program, notes=(*drawing._program.notes, *notes))
     return drawing._redrawn(program, drawing._options)

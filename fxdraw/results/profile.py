@@ -51,7 +51,7 @@ class Profile(Drawing):
         super().__init__(report.program, {**defaults, **options})
 
     def view(self, **view: Unpack[ViewOptions]) -> Profile:
-        """The same measurements with these options changed. `focus` leaves the fault behind."""
+        """Look at the same measurements in another way. `focus` leaves the fault behind."""
         if "focus" in view:
             view.setdefault("around", None)
         return super().view(**view)

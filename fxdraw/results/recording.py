@@ -147,7 +147,7 @@ class Recording(Drawing):
 
     @property
     def breaks(self) -> list[Break]:
-        """A break in a callee ends the graph of each caller too, and is listed once."""
+        """The graph breaks. One in a callee ends each caller's graph too, and is listed once."""
         places: dict[object, Break] = {}
         for card in self._history().cards:
             place = card.source or card
@@ -174,7 +174,7 @@ class Recording(Drawing):
         return list(self._history().notes)
 
     def view(self, **view: Unpack[ViewOptions]) -> Recording:
-        """With these options for the overview, and for each graph that they fit.
+        """Return a copy with these options for the overview, and for each graph that they fit.
 
         Under the colourings "kernel", "saved" and "recomputed", the overview has the forward and
         backward graphs.
@@ -182,7 +182,7 @@ class Recording(Drawing):
         return Recording._of(self._history(), self._options | view, self._annotations)
 
     def annotate(self, name: str, values: Mapping[Any, Any]) -> Recording:
-        """With numbers or labels on some nodes of the overview."""
+        """Return a copy with numbers or labels on some nodes of the overview."""
         others = (each for each in self._annotations if each.name != name)
         new = annotated(self._program, name, values).annotations[-1]
         return Recording._of(self._history(), self._options, (*others, new))
@@ -210,7 +210,7 @@ class Recording(Drawing):
         return self._cache["overview"]  # type: ignore[no-any-return]
 
     def _page(self, drawing: Any) -> Any:
-        """With the recording's options, less those that name what it does not have."""
+        """Give a drawing the recording's options, less any that name what it does not have."""
         general = {k: v for k, v in self._options.items() if k not in _NAMING_OPTIONS}
         for options in self._options, general:
             with contextlib.suppress(InputError):
@@ -254,7 +254,7 @@ class Recording(Drawing):
         return pages
 
     def _pages(self) -> list[Drawing]:
-        """Each graph, and then the passes that ran on it. A step's diff stands for its graph."""
+        """List each graph, and then its passes. A step's diff stands for its graph."""
         steps, follows = self.steps, {step.name: step.follows for step in self._history().steps}
         pages: dict[str, list[Drawing]] = {"": []}
         pages |= {name: [] if name in follows else [each] for name, each in self.drawings.items()}
@@ -263,7 +263,7 @@ class Recording(Drawing):
         return [page for group in pages.values() for page in group]
 
     def split(self) -> dict[str, Drawing]:
-        """Each graph, and each step as "name.diff". Under torch.distributed, with the rank."""
+        """Return each graph, and each step as "name.diff", with any rank in the name."""
         parts = {**self.drawings, **{f"{name}.diff": each for name, each in self.steps.items()}}
         suffix = "" if self._collector.is_empty else rank_suffix()
         return ByName("graph", {name + suffix: part for name, part in parts.items()})

@@ -31,7 +31,7 @@ class Saveable(abc.ABC):
 
     @abc.abstractmethod
     def split(self) -> Mapping[str, Saveable]:
-        """What goes into a folder, by name."""
+        """Return what goes into a folder, by name."""
 
     def render(
         self,
@@ -149,7 +149,7 @@ class Saveable(abc.ABC):
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    """The format in which `save` writes this path. Empty if it takes the path for a folder."""
+    """Return the format in which `save` writes a path, or "" if it takes it for a folder."""
     target = Path(path).expanduser()
     has_extension = target.suffix[1:2].isalpha()
     if target.is_dir() or not has_extension or os.fspath(path).endswith(("/", os.sep)):

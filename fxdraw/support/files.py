@@ -62,7 +62,7 @@ def _refuse_read_only(path: Path) -> None:
 
 
 def nearest_files(missing: Path) -> str:
-    """A sentence, after a space, that names the like files beside it. Empty if there are none."""
+    """Return a space and a sentence that names similar files beside a path, if there are any."""
     try:
         names = os.listdir(missing.parent)
     except (OSError, ValueError):

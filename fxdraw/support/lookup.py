@@ -26,5 +26,5 @@ class ByName(dict[str, _Value]):
         raise UnknownNameError(f"There is no {self._noun} {name!r}. {hint}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """As a plain dict, so that a stored pickle names no internal class."""
+        """Pickle as a plain dict, so that a stored pickle names no internal class."""
         return dict, (dict(self),)

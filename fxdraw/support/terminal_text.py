@@ -10,24 +10,24 @@ _MAX_COLUMN = 56
 
 
 def visible(text: str) -> str:
-    """`text` with the characters that XML, a font or a terminal cannot take spelled out."""
+    """Spell out the characters that XML, a font or a terminal cannot take."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def visible_lines(text: str) -> str:
-    """As `visible`, but it keeps the ends of lines."""
+    """Make each line `visible`, and keep the line ends."""
     return "\n".join(map(visible, text.split("\n")))
 
 
 def to_bytes(lines: Iterable[str]) -> bytes:
-    """The one way out for text, so that no control code in a name can reach a terminal."""
+    """Encode text for output, so that no control code in a name can reach a terminal."""
     return "".join(f"{visible(line).rstrip()}\n" for line in lines).encode()
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
-    """A line for each row. The first row has the headings; a column with no more is left out.
+    """Lay out a table whose first row has the headings. An empty column is left out.
 
     Args:
         right: The positions of the columns that are flush right.
@@ -42,7 +42,7 @@ def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[s
 
 
 def width_of(text: str) -> int:
-    """In a terminal's cells: two for a Chinese character, and none for a combining accent."""
+    """Count a text's cells in a terminal: two for a Chinese character, none for an accent."""
     if text.isascii():
         return len(text)
     spacing = (char for char in text if not unicodedata.combining(char))
