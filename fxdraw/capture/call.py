@@ -1,4 +1,4 @@
-"""A call of the user's model: its arguments by name, and a flat face for the tracers."""
+"""A call of the user's model with its inputs, and the flat wrapper that the tracers take."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Call:
             args, keywords = (), {**args, **keywords}
         elif not isinstance(args, tuple) or hasattr(args, "_fields"):
             args = (args,)
-        if not args and not keywords and (wanted := _essential(known)):
+        if not args and not keywords and (wanted := _required_parameters(known)):
             stand_ins = [torch.empty(0) for _ in wanted]
             if all(p.kind is p.POSITIONAL_ONLY for p in wanted):
                 return cls(model, tuple(stand_ins), {}, has_inputs=False)
@@ -70,17 +70,14 @@ class Call:
             return call
         on_meta = {id(tensor): tensor.to("meta") for _, tensor in call.tensors()}
         args, keywords = replace_tensors((args, keywords), lambda tensor: on_meta[id(tensor)])
-        return cls(
-            model, args, keywords, given_tensors=tuple(tensor for _, tensor in call.tensors())
-        )
+        return cls(model, args, keywords, given_tensors=tuple(t for _, t in call.tensors()))
 
     @property
     def is_on_meta(self) -> bool:
-        """Whether the inputs were moved to the meta device, where the model is."""
         return bool(self.given_tensors)
 
     def named(self) -> list[tuple[str, Any]]:
-        """Each argument under its parameter's name, in the order of the call."""
+        """List each argument under its parameter's name, in the order of the call."""
         names: list[str] = []
         for parameter in signature(self.model).parameters.values():
             if parameter.kind is parameter.VAR_POSITIONAL:
@@ -112,7 +109,7 @@ def _are_keywords(given: Mapping[Any, Any], model: Any) -> bool:
 
 
 def _inputs_of_wrapped(wrapper: Any) -> set[str]:
-    """Name the inputs of the first module that names some, within one that only passes them on."""
+    """Return the input names of the first module within `wrapper` that names any."""
     owner = plain_model(getattr(wrapper, "__self__", wrapper))
     for module in owner.modules() if isinstance(owner, nn.Module) else ():
         parameters = signature(module).parameters.values()
@@ -122,7 +119,7 @@ def _inputs_of_wrapped(wrapper: Any) -> set[str]:
 
 
 def _unknown_keywords(known: inspect.Signature, keywords: Mapping[str, Any]) -> list[str]:
-    """A sentence for each. Python itself reports only the parameter that a misspelling misses."""
+    """Word a hint for each misspelt keyword. Python names only the parameter that is missing."""
     kinds = [parameter.kind for parameter in known.parameters.values()]
     if not kinds or inspect.Parameter.VAR_KEYWORD in kinds:
         return []
@@ -134,7 +131,7 @@ def _unknown_keywords(known: inspect.Signature, keywords: Mapping[str, Any]) -> 
 
 
 def input_advice(args: Sequence[Any]) -> list[str]:
-    """A sentence, if the arguments look like a shape for a tensor, or like a list for a tuple."""
+    """Return a hint if a shape was given for a tensor, or a list for a tuple."""
     is_one_list = len(args) == 1 and isinstance(args[0], list)
     if is_one_list and any(isinstance(each, torch.Tensor) for each in args[0]):
         return ["A list is passed as one argument. For several, give a tuple: (x, y)."]
@@ -185,14 +182,13 @@ def has_lazy_weights(model: Any) -> bool:
     return any(map(nn.parameter.is_lazy, weights_of(model)))
 
 
-def _essential(known: inspect.Signature) -> list[inspect.Parameter]:
-    """Those without a default or, if all have one, the first."""
+def _required_parameters(known: inspect.Signature) -> list[inspect.Parameter]:
     named = [p for p in known.parameters.values() if p.kind not in _VARIADIC]
     return [p for p in named if p.default is p.empty] or named[:1]
 
 
 def owner_and_function(model: Any) -> tuple[nn.Module, Callable[..., Any]]:
-    """The module that has the model's weights, and what to call."""
+    """Return the module that holds the model's weights, and the function to call."""
     if isinstance(model, nn.Module):
         return model, model._call_impl  # runs its hooks, but tracers do not take it for a submodule
     if isinstance(model, types.MethodType) and isinstance(model.__self__, nn.Module):
@@ -214,24 +210,23 @@ def owner_and_function(model: Any) -> tuple[nn.Module, Callable[..., Any]]:
 
 
 def _variables(function: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """What a function names, and what the helpers in its own file do."""
+    """Yield the variables that a function uses, and those of the helpers in its file."""
     if isinstance(function, functools.partial):
         yield from ((f"arg{index}", value) for index, value in enumerate(function.args))
         yield from function.keywords.items()
         yield from _variables(function.func)
     elif isinstance(function, types.FunctionType):
         home = function.__globals__.get("__name__")
-        for name, value in (
-            free_variables.globals_of(function) | free_variables.closure_of(function)
-        ).items():
+        used = free_variables.globals_of(function) | free_variables.closure_of(function)
+        for name, value in used.items():
             if not isinstance(value, types.FunctionType):
                 yield name, value
             elif value.__globals__.get("__name__") == home and depth < _MAX_HELPER_DEPTH:
                 yield from _variables(value, depth + 1)
 
 
-class Flat:
-    """A copy of the model as a module from tensors to tensors, which any tracer can take."""
+class FlatModel:
+    """A copy of the model as a module from tensors to tensors, for the tracers."""
 
     def __init__(self, call: Call, sandbox: Sandbox) -> None:
         args, kwargs = sandbox.copy_inputs((call.args, call.kwargs))

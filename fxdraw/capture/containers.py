@@ -33,7 +33,7 @@ _NOT_PLAIN_OBJECTS = (
 
 
 def flattened(*values: Any) -> list[Any]:
-    """List the items in lists, tuples, dicts and slices, in order. Unlike `leaves`, it is quick."""
+    """List the items in lists, tuples, dicts and slices. This is quicker than `leaves`."""
     found = []
     for value in values:
         if type(value) in _SCALARS or isinstance(value, torch.Tensor):
@@ -60,7 +60,7 @@ def tensor_leaves(value: object, *, open_objects: bool = False) -> list[torch.Te
 
 
 def leaves(value: object, path: str = "", open_objects: bool = False) -> Iterator[tuple[str, Any]]:
-    """Yield all that is no container, each with a path such as "[0].logits".
+    """Yield each item that is no container, with a path such as "[0].logits".
 
     Args:
         open_objects: Also look into plain objects, each once, since they may refer to each other.
@@ -108,7 +108,6 @@ def replace_tensors(value: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
 
 
 def _items(value: Any) -> list[tuple[Any, Any]] | None:
-    """List a container's keys with their items. Return None for anything else."""
     if isinstance(value, _LEAVES):
         return None
     if isinstance(value, Mapping):
@@ -126,12 +125,12 @@ def _step_in(container: object, key: object) -> str:
 
 
 def _step_to(attribute: str, value: object) -> str:
-    """Spell an attribute. The items of an object's private mapping read as `data['x']`."""
+    """Write an attribute for a path. The items of a private mapping read as `data['x']`."""
     return "" if attribute.startswith("_") and isinstance(value, Mapping) else f".{attribute}"
 
 
 def _is_plain_object(value: object, depth: int) -> bool:
-    """Return whether it just holds things in attributes, as a key-value cache or a batch does."""
+    """Return whether a value just holds things in attributes, as a key-value cache does."""
     if isinstance(value, _LEAVES + _NOT_PLAIN_OBJECTS) or dataclasses.is_dataclass(value):
         return False
     has_attributes = instance_dict(value) is not None or bool(slots_of(type(value)))
@@ -139,7 +138,7 @@ def _is_plain_object(value: object, depth: int) -> bool:
 
 
 def _needs_a_copy(value: object, is_object: bool) -> bool:
-    """Return whether it is a container, holds tensors, or is a cache that a call will fill."""
+    """Return whether a value is a container, holds tensors, or is a cache that a call fills."""
     if is_object and type(value).__name__.endswith(("Cache", "Layer")):
         return True
     is_container = not is_object and isinstance(value, Mapping | list | tuple)

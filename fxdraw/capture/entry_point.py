@@ -1,4 +1,4 @@
-"""From whatever the user has to a Program."""
+"""Choosing a method of capture for what the user gave, and reporting why it failed."""
 
 from __future__ import annotations
 
@@ -63,11 +63,11 @@ def capture_program(
         program = _read_given(call, name)
     else:
         program = _capture(call, name, _method(call, capture, dynamic_shapes, backward))
-    return with_members(program, model)
+    return with_model_details(program, model)
 
 
-def with_members(program: Program, model: Any) -> Program:
-    """With the model's source, and its parameters and modules, which a graph has only in part."""
+def with_model_details(program: Program, model: Any) -> Program:
+    """Add the model's source, parameters and module classes, which a graph has only in part."""
     program = with_functions(program)
     if is_fsdp1(model):  # the wrapper has the weights, as shards, and the graph has them whole
         return program
@@ -89,10 +89,9 @@ def _capture(call: Call, name: str, method: Method) -> Program:
 
 
 def raise_capture_error(call: Call, name: str, reasons: Mapping[Method, str]) -> NoReturn:
-    """Say why some methods failed, unless a real run shows that the model itself does.
+    """Raise an error that says why the methods failed, or that the model itself fails.
 
-    Raises:
-        CaptureError: Always. If it is the model's fault, a ModelFailed is its cause.
+    In the second case, the CaptureError has a ModelFailed as its cause.
     """
     if not call.has_inputs:
         cure = "Give example inputs (--input on the command line), so that a run can be recorded."

@@ -10,17 +10,13 @@ from fxdraw.capture.user_code import is_users
 from fxdraw.errors import InputError, one_line
 from fxdraw.graph.model import ASSUMED, Program
 
-#: For a real run within a sandbox that `has_made_up_values`.
+#: The note for a run whose sandbox simulated collectives.
 MADE_UP_VALUES = "No other rank was asked for its data: it ran on stand-ins for that."
 ASSIGNED_DATA = "an assignment to a tensor's .data"
 
 
 def with_gaps(program: Program, missed: Collection[str], *, must_be_whole: bool) -> Program:
-    """Add a note on what a tracer missed.
-
-    Raises:
-        InputError: It missed something, and the graph was to stand for the model in a run.
-    """
+    """Add a note on what a tracer missed, or raise InputError if the graph must be whole."""
     if not missed:
         return program
     note = f"That misses {'; '.join(missed)}."
@@ -30,7 +26,7 @@ def with_gaps(program: Program, missed: Collection[str], *, must_be_whole: bool)
 
 
 def reason(error: BaseException) -> str:
-    """The error in a line, and the innermost line of the user's code that led to it."""
+    """Describe an error in a line, with the innermost line of user code that led to it."""
     frames = [*traceback.extract_tb(error.__traceback__), *(getattr(error, "real_stack", ()) or ())]
     frame = next((frame for frame in reversed(frames) if is_users(frame.filename)), None)
     where = f"\n    at {frame.filename}:{frame.lineno}: {frame.line}" if frame else ""
@@ -41,10 +37,10 @@ class ModelFailed(Exception):
     """The model itself raised, so no method of capture can take it.
 
     Attributes:
-        program: All that it did until then.
+        program: What the model did until then.
         node: The name of the call that raised, which is the last node of the first graph.
         had_gradients: Whether autograd was on when the model was called.
-        missed_activations: It asked for a gradient for which the run had kept too little.
+        missed_activations: A gradient needed activations that the run had dropped.
     """
 
     def __init__(

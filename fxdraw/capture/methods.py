@@ -15,7 +15,7 @@ from fxdraw.graph.model import Program
 
 @dataclass(frozen=True)
 class Method:
-    #: As messages name it.
+    #: The name in messages.
     title: str
     #: Takes a Call and a name. It may raise ModelFailed, or whatever stopped it.
     capture: Callable[..., Program]

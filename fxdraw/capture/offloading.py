@@ -13,12 +13,12 @@ from fxdraw.capture.isolation.patches import patched
 
 
 def is_offloaded(model: nn.Module) -> bool:
-    """Return whether its weights are on the meta device only between calls."""
+    """Return whether the model's weights are on the meta device only between calls."""
     return any(map(has_device_hook, model.modules()))
 
 
 def has_device_hook(module: nn.Module) -> bool:
-    """Return whether accelerate has wrapped its `forward`, to move its weights and inputs."""
+    """Return whether accelerate has wrapped `forward`, to move its weights and inputs."""
     hook = vars(module).get("_hf_hook")
     hooks = getattr(hook, "hooks", [hook])
     return all(type(each).__module__ == "accelerate.hooks" for each in hooks)

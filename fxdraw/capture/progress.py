@@ -1,4 +1,4 @@
-"""A bar on the terminal, for runs that take long."""
+"""A progress bar for runs that take long."""
 
 from __future__ import annotations
 
@@ -12,14 +12,10 @@ _PATIENCE_SECONDS = 2.0
 
 
 class Progress:
-    """Counts nodes, within a `with` block. Make it outside the sandbox, which mutes stderr.
-
-    Attributes:
-        total: How many there will be, once that is known.
-    """
+    """Counts nodes, within a `with` block. Make it outside the sandbox, which mutes stderr."""
 
     def __init__(self) -> None:
-        self.count, self.total = 0, 0
+        self.count, self.total = 0, 0  # a total of 0 is unknown
         self._stream, self._due = sys.stderr, time.monotonic() + _PATIENCE_SECONDS
         # Made late, since a bar starts a thread and imports multiprocessing.
         self._bar: tqdm[Any] | None = None

@@ -139,12 +139,11 @@ def keeps_provenance() -> bool:
 
 
 def provenance_level() -> int | None:
-    """Return how much of that Inductor notes, or None if this version has no such setting."""
+    """Return Inductor's level of provenance tracking, or None if it has no such setting."""
     return getattr(__getattr__("inductor_config").trace, "provenance_tracking_level", None)
 
 
 def kernel_provenance() -> Any:
-    """Return Inductor's table of the nodes in each kernel."""
     return __getattr__("inductor_debug")._inductor_triton_kernel_to_post_grad_node_info
 
 

@@ -1,6 +1,6 @@
-"""Running a model node by node, and keeping summaries of what each did.
+"""Running a model node by node, and keeping summaries of what each node did.
 
-`running` gets something that can run: a `recorded_run`, or a `graph_run`. `inspection` looks
-at one run with the probes `ranges`, `flops` (from `formulas`) and `allocations`. `timing` and
-`comparison` have runs of their own.
+`measure_model` turns a `request` into a `recorded_run` or a `graph_run`. Either hands each node
+that is about to run, a *visit*, to a visitor: `timing`, `comparison` or `inspection`. The last
+passes it to *probes*, each of which measures one thing: `ranges`, `flops` and `allocations`.
 """

@@ -27,7 +27,7 @@ _SPARSE_PARTS = {
 
 
 class AllocationProbe(Probe):
-    """It sees the results of torch's functions, within layers too.
+    """Follows the results of torch's functions, within layers too.
 
     What a kernel needs for itself differs between devices, and does not count.
     """
@@ -53,7 +53,7 @@ class AllocationProbe(Probe):
                 self.note(visit.key, visit.operands(), tensors)
 
     def note(self, key: str, operands: list[torch.Tensor], results: list[torch.Tensor]) -> None:
-        """Add an event. Memory that it did not make is an input's or a weight's, or is counted."""
+        """Add an event with the results' new memory. An operand's memory is never new."""
         if not results:
             return
         self._known.update(_storages(operands))

@@ -28,31 +28,27 @@ from fxdraw.measure.graph_run import GraphRun
 from fxdraw.measure.lockstep import Lockstep
 from fxdraw.measure.op_mode import OpMode
 from fxdraw.measure.tensor_statistics import difference_between
-from fxdraw.measure.visits import Visit, VisitFailed, Writes
+from fxdraw.measure.visits import Visit, VisitFailed, WriteDetector
 from fxdraw.readers.labels import output_label
 
-#: By their paths in a node's result.
+#: The tensors of a node's result, by path.
 _Tensors = dict[str, torch.Tensor]
 
 
 class _ReferenceFailed(BaseException):
-    """It passes through the model's run, which takes any Exception for that of its own node."""
+    """A BaseException, since the model's run would blame any Exception on its own node."""
 
 
 @dataclass(frozen=True)
 class _HeldResult:
     site: Site
-    #: Of the loop that it lies in, if any.
+    #: The iteration of the loop around the node, if any.
     turn: int
     tensors: _Tensors
 
 
 def compare_runs(model: GraphRun, reference: GraphRun, found: Measurements) -> None:
-    """Give `found` its divergence.
-
-    Raises:
-        InputError: The reference fails.
-    """
+    """Set `found.divergence`. Raise InputError if the reference fails."""
     programs = reference.program(), model.program()
     diffs = compare(*programs)
     comparer = _Comparer(diffs, found)
@@ -81,7 +77,7 @@ class _Results:
         self._outputs = {n.name: n.labels for n in program.graphs[0].nodes if n.op == "output"}
 
     def __call__(self, visit: Visit, sandbox: Sandbox) -> Any:
-        writes = Writes(visit)
+        writes = WriteDetector(visit)
         is_watched = visit.computes and not visit.is_higher_order
         with OpMode() if is_watched else contextlib.nullcontext():
             value = visit.run()
@@ -97,7 +93,7 @@ class _Results:
 
 
 def _by_label(args: tuple[Any, ...], labels: Sequence[str]) -> dict[str, Any]:
-    """One graph may return a dict, and the other the same tensors in a flat tuple."""
+    """Key the outputs by label, since one graph may return a dict and the other a tuple."""
     found = [
         (path, leaf) for path, leaf in leaves(args[0]) if isinstance(leaf, torch.Tensor | float)
     ]
@@ -125,7 +121,6 @@ class _Comparer:
                 self.needs.update(self.old_sites.of(diff.before, old) for old in each.candidates)
 
     def take(self, reference: _Reference, result: _HeldResult) -> None:
-        """Compare one result of the model."""
         for diff, counterpart in self._due.get(result.site, ()):
             options = []
             for old in counterpart.candidates:
@@ -143,7 +138,7 @@ class _Comparer:
             self._moment += 1
 
     def _difference(self, expected: _Tensors, result: _HeldResult) -> Difference | None:
-        """The worst of all the tensors that both have."""
+        """Return the worst difference among the tensors that both results have."""
         pairs = [(expected[path], t) for path, t in result.tensors.items() if path in expected]
         if not pairs and len(expected) == len(result.tensors):
             pairs = list(zip(expected.values(), result.tensors.values()))
@@ -159,10 +154,9 @@ class _Comparer:
     def _of_other_outputs(
         self, expected: _Tensors, result: _HeldResult, found: Difference | None
     ) -> Difference | None:
-        """The same tensors in another container agree, and one more or less does not."""
-        is_repacked = len(expected) == len(result.tensors) and expected.keys().isdisjoint(
-            result.tensors
-        )
+        """Compare outputs with other labels. Only the same tensors in another container agree."""
+        actual = result.tensors
+        is_repacked = len(expected) == len(actual) and expected.keys().isdisjoint(actual)
         return found if is_repacked else Difference(agrees=False)
 
     def _note(self, node: Any, latest: Comparison) -> None:
@@ -190,7 +184,7 @@ class _Reference:
         self._latest: tuple[Site, int] | None = None
 
     def tensors(self, site: Site, turn: int) -> _Tensors:
-        """Empty if the reference passes by without running that node, as in another branch."""
+        """Return a node's results, or none if the reference skips it, as in another branch."""
         while (site, turn) not in self._kept and self._position <= self._positions[site]:
             self._advance()
         self._asked[site, turn] += 1

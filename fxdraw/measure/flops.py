@@ -17,8 +17,7 @@ from fxdraw.measure.formulas import flops_of, has_formula
 from fxdraw.measure.op_mode import OpMode
 from fxdraw.measure.visits import Probe, Visit
 
-#: The ops of these are torch's own, so the table of ops has all that are heavy. Of any other op
-#: that is not in the table, nothing is known.
+#: `ops.txt` has every heavy op of these namespaces. Any other op that it lacks may be heavy.
 _KNOWN_NAMESPACES = frozenset(
     "aten prims profiler quantized quantized_decomposed torchvision c10d c10d_functional "
     "_c10d_functional _c10d_functional_autograd _dtensor fsdp rngprims streams export".split()
@@ -34,9 +33,8 @@ class FlopProbe(Probe):
     @contextlib.contextmanager
     def during(self, visit: Visit) -> Iterator[None]:
         is_watched = visit.computes and not visit.is_higher_order
-        with (
-            OpMode(functools.partial(self._run, visit.key)) if is_watched else super().during(visit)
-        ):
+        run_op = functools.partial(self._run, visit.key)
+        with OpMode(run_op) if is_watched else super().during(visit):
             yield
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
@@ -72,7 +70,7 @@ class FlopProbe(Probe):
 
 
 def _unwrapped(wrapper: Any, args: Any, kwargs: Any, result: Any) -> tuple[Any, Any, Any, Any]:
-    """The op within a wrapper, with its own arguments and result."""
+    """Return the op within a wrapper, with its own arguments and result."""
     op, own = args[0], result[0] if isinstance(result, tuple) and result else result
     if wrapper.name() == "out_dtype":
         return op, args[2:], {}, own
@@ -85,7 +83,6 @@ def _unwrapped(wrapper: Any, args: Any, kwargs: Any, result: Any) -> tuple[Any, 
 
 
 def _name(op: Any) -> str:
-    """As the table of ops has it."""
     return str(op.name()).partition(".")[0].removeprefix("aten::")
 
 

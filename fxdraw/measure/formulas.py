@@ -19,7 +19,7 @@ Formula = Callable[[Sequence[Any], Any], int]
 
 
 def flops_of(op: Any, name: str, args: Sequence[Any], kwargs: Any, result: Any) -> int | None:
-    """None if there is no formula. `name` is that of the op's row in the table of ops."""
+    """Count an op's FLOPs, or return None without a formula. `name` is as in `ops.txt`."""
     if name in _FORMULAS:
         return _FORMULAS[name](args, result[0] if isinstance(result, tuple | list) else result)
     formula = flop_registry.get(getattr(op, "overloadpacket", None))
@@ -35,7 +35,7 @@ def _nothing(args: Sequence[Any], out: Any) -> int:
 
 
 def _product(position: int) -> Formula:
-    """Each element of the result sums over the last dimension of one argument."""
+    """Make the formula of an op whose result sums over the last dimension of one argument."""
     return lambda args, out: 2 * out.numel() * args[position].shape[-1]
 
 
@@ -51,7 +51,7 @@ def _grouped_product(args: Sequence[Any], out: Any) -> int:
 
 
 def _trilinear(args: Sequence[Any], out: Any) -> int:
-    """Of a bilinear layer and its gradients: a product for each combination of all the indices."""
+    """Count a bilinear layer or its gradient: a product for each combination of indices."""
     shapes = [list(tensor.shape) for tensor in args[:3]]
     for shape, inserted in zip(shapes, args[3:6]):
         for position in sorted(inserted):
@@ -60,7 +60,7 @@ def _trilinear(args: Sequence[Any], out: Any) -> int:
 
 
 def _weight_of(args: Sequence[Any]) -> Any:
-    """The first argument after the input that is a convolution's weight, packed or not."""
+    """Find a convolution's weight, packed or not, among the arguments after its input."""
     for each in args[1:]:
         if isinstance(each, torch.ScriptObject):
             return each.weight()  # type: ignore[attr-defined]
@@ -68,7 +68,6 @@ def _weight_of(args: Sequence[Any]) -> Any:
 
 
 def _convolution(args: Sequence[Any], out: Any) -> int:
-    """For a weight of the shape [out, in, *kernel]."""
     return int(2 * out.numel() * math.prod(_weight_of(args).shape[1:]))
 
 
@@ -77,12 +76,12 @@ def _transposed_convolution(args: Sequence[Any], out: Any) -> int:
 
 
 def _time_batch_channel_convolution(args: Sequence[Any], out: Any) -> int:
-    """Unlike the others, its weight is [kernel, channels in, channels out]."""
+    """Count a convolution whose weight is [kernel, channels in, channels out]."""
     return int(2 * out.numel() * math.prod(args[1].shape[:2]))
 
 
 def _convolution_backward(args: Sequence[Any], out: Any) -> int:
-    """The gradients of the input and of the weight each cost as much as the convolution."""
+    """Count a whole convolution for the input's gradient, and one for the weight's."""
     gradient, inputs, weight, is_transposed, wanted = *args[:3], args[7], args[10]
     positions = (inputs if is_transposed else gradient).numel()
     return int(2 * positions * math.prod(weight.shape[1:]) * sum(wanted[:2]))
@@ -94,7 +93,7 @@ def _attention(query: Any, key: Any, value: Any) -> int:
 
 
 def _cudnn_attention(args: Sequence[Any], out: Any) -> int:
-    """Its operands are [batch, heads, steps, width], or sequences end to end."""
+    """Count attention on [batch, heads, steps, width], or on sequences laid end to end."""
     if args[0].dim() == 4:
         return _attention(*args[:3])
     query, _, value, _, query_starts, key_starts = args[:6]
@@ -103,13 +102,12 @@ def _cudnn_attention(args: Sequence[Any], out: Any) -> int:
 
 
 def _linear_backward(args: Sequence[Any], out: Any) -> int:
-    """The gradients of the input and of the weight each cost as much as the layer."""
     _, gradient, weight, wanted = args
     return int(2 * gradient.numel() * weight.shape[-1] * sum(wanted[:2]))
 
 
 def _whole_attention(tokens: int, keys: Any, width: int) -> int:
-    """With its four projections."""
+    """Count attention together with its four projections."""
     key_tokens = math.prod(keys.shape[:-1])
     return int(4 * width * width * (tokens + key_tokens) + 4 * tokens * keys.shape[-2] * width)
 
@@ -125,13 +123,13 @@ def _encoder_layer(args: Sequence[Any], out: Any) -> int:
 
 
 def _recurrence(inputs: Any, weights: Sequence[Any]) -> int:
-    """Each step of each sequence goes through every matrix once."""
+    """Count one pass through every matrix for each step of each sequence."""
     elements = sum(weight.numel() for weight in weights if weight.dim() == 2)
     return int(2 * math.prod(inputs.shape[:-1]) * elements)
 
 
 def _packed_recurrence(gates: int) -> Formula:
-    """The weights are packed, so their sizes follow from those of the input and the state."""
+    """Make a formula that infers the packed weights' sizes from the input and the state."""
 
     def formula(args: Sequence[Any], out: Any) -> int:
         is_packed_sequence = isinstance(args[1], torch.Tensor) and args[1].dim() == 1
@@ -160,7 +158,7 @@ _FORMULAS: dict[str, Formula] = {
     # The table of ops has these among the linear ones, but they only look rows up.
     **_named(_nothing, "embedding embedding_dense_backward embedding_renorm_ _embedding_bag"),
     **_named(_nothing, "_embedding_bag_forward_only _embedding_bag_backward"),
-    # An outer product sums nothing, and is elementwise in any other spelling.
+    # An outer product sums nothing, and is elementwise however else it is written.
     **_named(_nothing, "addr addr_"),
     **_named(_convolution, "_conv_depthwise2d conv_depthwise3d slow_conv3d_forward"),
     **_named(_convolution, "slow_conv_dilated2d slow_conv_dilated3d"),

@@ -58,7 +58,7 @@ class GraphRun:
             self._keys |= {node: prefix + node.name for node in owner.graph.nodes}
 
     def program(self) -> Program:
-        """For pairing its nodes with those of another. It lacks what only pictures need."""
+        """Read the graph for pairing with another, without what only pictures need."""
         graphs = tuple(read_graphs(self._module, self._name, self._metadata))
         # Pairing asks only whether the user made the graph, and not which tracer did.
         method: MethodName = "given" if self._metadata.edited else "export"
@@ -76,7 +76,7 @@ class GraphRun:
             self.written = sandbox.storages.written
 
     def run_for_timing(self, visitor: Visitor) -> None:
-        """The guard slows each op, so only the nodes that need it get it."""
+        """Run with the guard only on the nodes that need it, since it slows each op."""
 
         def guarded(visit: Visit, sandbox: Sandbox) -> Any:
             with sandbox.guard if visit.key in self.needs_guard else contextlib.nullcontext():
@@ -88,7 +88,7 @@ class GraphRun:
     def run_in(
         self, sandbox: Sandbox, visitor: Visitor, *, may_take_fast_path: bool = False
     ) -> None:
-        """The fast path of torch's transformer layers is one op, which may skip padding."""
+        """Visit each node. The fast path makes a transformer layer one op that may skip padding."""
 
         def visit_node(pending: PendingNode) -> Any:
             guard, visit = sandbox.guard, self._visit(pending)
@@ -131,14 +131,14 @@ class GraphRun:
 
 @contextlib.contextmanager
 def _without_autograd(*, needs_grad_mode: bool) -> Iterator[None]:
-    """A fused LSTM keeps what its backward op needs only if gradients seem to be on."""
+    """Switch autograd off. A fused LSTM needs grad mode, to keep what its backward op reads."""
     below = AutoDispatchBelowAutograd() if needs_grad_mode else contextlib.nullcontext()
     with torch.set_grad_enabled(needs_grad_mode), below:
         yield
 
 
 def _runs_users_code(visit: Visit) -> bool:
-    """torch's own code does the same in every run. The user's may write where it did not before."""
+    """Return whether a node runs user code, which may write where it did not in the last run."""
     if visit.kind == "layer":
         return any(
             not is_torch_or_python(type(module).__module__)
@@ -146,6 +146,5 @@ def _runs_users_code(visit: Visit) -> bool:
             or module._forward_pre_hooks
             for module in visit.callee.modules()
         )
-    return callable(visit.callee) and not is_torch_or_python(
-        getattr(visit.callee, "__module__", None)
-    )
+    home = getattr(visit.callee, "__module__", None)
+    return callable(visit.callee) and not is_torch_or_python(home)

@@ -14,7 +14,7 @@ from fxdraw.errors import one_line
 from fxdraw.measure.allocations import AllocationProbe
 from fxdraw.measure.flops import FlopProbe
 from fxdraw.measure.ranges import RangeProbe
-from fxdraw.measure.visits import Probe, StartAgain, Visit, VisitFailed, Visitor, Writes
+from fxdraw.measure.visits import Probe, StartAgain, Visit, VisitFailed, Visitor, WriteDetector
 
 #: After this many nodes have failed only under a probe, all run without its modes.
 _MAX_RETRIES = 3
@@ -24,7 +24,7 @@ class Inspection:
     """A visitor that hands each visit to probes.
 
     Args:
-        unwatched: Says which nodes must run without the probes' modes, and why. Else None.
+        unwatched: Says why a node must run without the probes' modes, or returns None.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Inspection:
         for probe in self._probes:
             with self._own_work(visit):
                 probe.before(visit)
-        writes = Writes(visit)
+        writes = WriteDetector(visit)
         with contextlib.ExitStack() as modes:
             if visit.computes and (reason := self._unwatched(visit.key)):
                 self._found.unmeasured.setdefault(visit.key, reason)
@@ -77,7 +77,7 @@ class _ByteProbe(Probe):
 def inspect(
     run: Callable[[Visitor], None], visits_weights: bool, has_made_up_values: bool
 ) -> Measurements:
-    """Where a node fails, a run without probes tells whose fault that is.
+    """Run the model under all probes. If a node fails, run without them to learn whose fault it is.
 
     Args:
         run: Makes one run from a fresh copy, and may raise VisitFailed.

@@ -18,7 +18,7 @@ _Item = TypeVar("_Item")
 
 
 class _Stopped(BaseException):
-    """Unwinds the function. No `except Exception` of a model catches it."""
+    """Unwinds the function, past any `except Exception` of the model's."""
 
 
 class Lockstep(Generic[_Item]):

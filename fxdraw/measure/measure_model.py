@@ -8,7 +8,7 @@ from typing import Any
 
 from fxdraw.analysis import memory
 from fxdraw.analysis.profile.measurements import Measurements
-from fxdraw.capture.entry_point import with_members
+from fxdraw.capture.entry_point import with_model_details
 from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.progress import Progress
@@ -46,7 +46,7 @@ def measure(
                     raise CaptureError(str(error)) from None
         run = RecordedRun(request.call, request.name)
         found = run.in_terms_of_nodes(_take_measurements(run, lambda: run.program, progress))
-        return with_members(run.program, request.call.model), found
+        return with_model_details(run.program, request.call.model), found
 
 
 def _measure_graph(
@@ -126,7 +126,7 @@ def _take_measurements(
 
 
 def _counted(run: Callable[[Visitor], None], progress: Progress) -> Callable[[Visitor], None]:
-    """Return the same way to run, which moves the bar."""
+    """Wrap `run` so that each visit moves the progress bar."""
 
     def counted_run(visitor: Visitor) -> None:
         def counting(visit: Visit, sandbox: Sandbox) -> Any:

@@ -1,4 +1,4 @@
-"""The dispatch mode under which a node runs while it is looked at."""
+"""The dispatch mode under which a node runs while it is measured."""
 
 from __future__ import annotations
 

@@ -14,11 +14,7 @@ from fxdraw.measure.visits import Probe, Visit
 
 
 class RangeProbe(Probe):
-    """
-    Args:
-        sees_weights: Whether each weight has a visit. Then no operand needs a look until some
-            result has been out of the ordinary.
-    """
+    """Notes ranges. If weights have visits, it skips operands until a result is unusual."""
 
     def __init__(self, found: Measurements, *, sees_weights: bool) -> None:
         self._found = found
@@ -26,7 +22,7 @@ class RangeProbe(Probe):
         self._given = Range()
 
     def before(self, visit: Visit) -> None:
-        """Now, since the call may overwrite an operand."""
+        """Take the operands' range now, since the call may overwrite them."""
         self._given = Range()
         if visit.computes and not self._found.has_made_up_values:
             given = [leaf for _, leaf in leaves((visit.args, visit.kwargs))]
@@ -51,5 +47,5 @@ def _is_weight(value: object) -> bool:
 
 
 def _is_packed(value: object) -> bool:
-    """A quantized weight, which few ops can read."""
+    """Return whether a value is a quantized weight, which few ops can read."""
     return bool(inner_tensors(value)) and hasattr(value, "block_size")

@@ -17,8 +17,8 @@ from fxdraw.capture.call import Call
 from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.run.builder import GraphBuilder
-from fxdraw.capture.run.call_stack import Position
-from fxdraw.capture.run.calls import Spelled
+from fxdraw.capture.run.call_stack import CallStack
+from fxdraw.capture.run.calls import TorchCall
 from fxdraw.capture.run.higher_order import STEPPED_INTO
 from fxdraw.capture.run.run_model import RunOptions, run_once, second_try
 from fxdraw.capture.run.tape import Observer
@@ -91,14 +91,7 @@ def memory_of_model(call: Call, name: str) -> Timeline | None:
 
 
 class _MeasuringObserver(Observer):
-    """Turns the calls of one run into visits.
-
-    Args:
-        keys: The key of each call that any run has made. It gets those of the new ones.
-
-    Attributes:
-        latest: The key of the last visit.
-    """
+    """Turns the calls of one run into visits. `keys` is shared by all runs, and grows."""
 
     def __init__(self, keys: dict[Hashable, str], visitor: Visitor) -> None:
         self._keys, self._visitor = keys, visitor
@@ -108,12 +101,14 @@ class _MeasuringObserver(Observer):
         self._one_at_a_time = threading.RLock()  # a probe follows one visit, in any thread
         self.latest = ""
 
-    def begin(self, sandbox: Sandbox, position: Position, inputs: dict[str, torch.Tensor]) -> None:
-        self._sandbox, self._position = sandbox, position
+    def begin(
+        self, sandbox: Sandbox, call_stack: CallStack, inputs: dict[str, torch.Tensor]
+    ) -> None:
+        self._sandbox, self._call_stack = sandbox, call_stack
         for name, tensor in inputs.items():
             self._visit_end("source", name, tensor)
 
-    def around(self, call: Spelled, run: Callable[[], Any]) -> Any:
+    def around(self, call: TorchCall, run: Callable[[], Any]) -> Any:
         key = self._new_key(call)
         if call.written is not None:
             returned = []
@@ -129,19 +124,19 @@ class _MeasuringObserver(Observer):
             kind = "graph"
         return self._visit(Visit(key, kind, run, call.callee, call.args, call.kwargs))
 
-    def afterwards(self, call: Spelled) -> None:
+    def afterwards(self, call: TorchCall) -> None:
         written = call.written or []
         read = call.args[: -len(written)]
         self._visit(Visit(self._new_key(call), "finished kernel", lambda: written, call.name, read))
 
-    def named(self, call: Spelled, graph: GraphBuilder, name: str) -> None:
+    def named(self, call: TorchCall, graph: GraphBuilder, name: str) -> None:
         self._named[call.key] = graph, name
 
     def end(self, result: Any, name: str) -> None:
         self._visit_end("output", name, result)
 
     def nodes(self, program: Program) -> dict[str, str]:
-        """Return the key of each visit's node, as far as the program has one."""
+        """Map the key of each visit to that of its node, if the program has one."""
         known = {(graph.name, node.name) for graph in program.graphs for node in graph.nodes}
         found = {}
         for key, (builder, name) in self._named.items():
@@ -153,8 +148,8 @@ class _MeasuringObserver(Observer):
     def key_of(self, failed: ModelFailed) -> str:
         return self._raised[0] if self._raised[1] is failed.error else _RAISED
 
-    def _new_key(self, call: Spelled) -> str:
-        scopes, stack = self._position.here()
+    def _new_key(self, call: TorchCall) -> str:
+        scopes, stack = self._call_stack.here()
         place = call.target, scopes[-1:], tuple([site.source.line for site in stack])
         with self._one_at_a_time:
             self._times[place] += 1

@@ -1,4 +1,4 @@
-"""From whatever the user has to a graph that can run."""
+"""What the user asked to profile, and getting a graph of it that can run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from fxdraw.capture.entry_point import (
     default_name,
     raise_capture_error,
     require_model,
-    with_members,
+    with_model_details,
 )
 from fxdraw.capture.failures import reason
 from fxdraw.capture.isolation.attributes import is_torch_or_python
@@ -36,8 +36,6 @@ _TRACERS = [name for name, method in METHODS.items() if method.can_measure]
 
 @dataclass(frozen=True)
 class ProfileRequest:
-    """A model with its inputs, and how to capture it."""
-
     model: Any
     call: Call
     name: str
@@ -74,12 +72,12 @@ class ProfileRequest:
 
     @property
     def runs_as_given(self) -> bool:
-        """A graph's own hooks are no nodes, so a graph with some is captured like any model."""
+        """Whether the model is a graph to run as it is. One with hooks must be traced anew."""
         graphs = filter(has_graph, self.model.modules()) if has_graph(self.model) else ()
         hooks = (
             h for g in graphs for h in (*g._forward_pre_hooks.values(), *g._forward_hooks.values())
         )
-        # Those of `program.module()` are torch's, and only check the inputs.
+        # The hooks of `program.module()` are torch's, and only check the inputs.
         has_hooks = not all(is_torch_or_python(getattr(h, "__module__", None)) for h in hooks)
         is_a_graph = isinstance(self.model, ExportedProgram) or (
             has_graph(self.model) and not has_hooks
@@ -95,7 +93,7 @@ def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Prog
         use(GraphRun(name, module, inputs, metadata, sandbox))
 
     if not request.runs_as_given:
-        return with_members(_traced(request, take), call.model)
+        return with_model_details(_traced(request, take), call.model)
     with isolated() as sandbox:
         if isinstance(model, ExportedProgram):
             inputs = model._graph_module_flat_inputs(call.args, call.kwargs)
@@ -109,7 +107,7 @@ def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Prog
                 module(*args, **kwargs)
         take(module, positional(module, call.args, call.kwargs), metadata, sandbox)
         program = Program(name, tuple(read_graphs(module, name, metadata)), (name,))
-    return with_members(program, model)
+    return with_model_details(program, model)
 
 
 def _traced(request: ProfileRequest, run: Run) -> Program:
@@ -124,7 +122,7 @@ def _traced(request: ProfileRequest, run: Run) -> Program:
 
 
 def _sets_itself_up(model: Any) -> bool:
-    """Whether a call does more than run its graph, as where constants are folded."""
+    """Return whether a call does more than run the graph, as where constants are folded."""
     kinds = type(model).__mro__
     own = kinds[1 : kinds.index(fx.GraphModule)] if fx.GraphModule in kinds else ()
     return any(

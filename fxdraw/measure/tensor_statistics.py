@@ -29,7 +29,7 @@ _LOWEST = {torch.finfo(dtype).min for dtype in _TOLERANCES if dtype.is_floating_
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
-    """Its values as an ordinary tensor. None if it has none, as on the meta device."""
+    """Return a tensor's values as an ordinary tensor, or None if it is on the meta device."""
     if is_functorch_wrapped_tensor(tensor):  # as within vmap
         return plain(get_unwrapped(tensor))
     if tensor.is_meta:
@@ -48,7 +48,7 @@ def plain(tensor: torch.Tensor) -> torch.Tensor | None:
 
 
 def range_of(values: Iterable[object]) -> Range:
-    """Of all the floating-point tensors and numbers among them."""
+    """Return the range of all the floating-point tensors and numbers among the values."""
     found = Range()
     for value in values:
         if isinstance(value, float):
@@ -79,7 +79,7 @@ def _range_of_tensor(tensor: torch.Tensor) -> Range:
 
 
 def _pieces(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
-    """As doubles on the CPU, since MPS has none. Tensors of one shape are cut alike."""
+    """Yield pieces as doubles on the CPU, since MPS has none. Equal shapes are cut alike."""
     if tensor.numel() <= _PIECE:
         yield tensor.cpu().to(torch.complex128 if tensor.is_complex() else torch.float64)
         return
@@ -89,7 +89,7 @@ def _pieces(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
 
 
 def difference_between(reference: torch.Tensor, actual: torch.Tensor) -> Difference | None:
-    """Within the looser of their dtypes' tolerances. None if either has no values."""
+    """Compare two tensors within the looser of their dtypes' tolerances, if both have values."""
     expected, found = plain(_dense(reference)), plain(_dense(actual))
     if expected is None or found is None:
         return None
@@ -117,18 +117,18 @@ def difference_between(reference: torch.Tensor, actual: torch.Tensor) -> Differe
 
 
 def _mask_level(tensor: torch.Tensor) -> float:
-    """A mask is the dtype's lowest number, give or take the score that was added to it."""
+    """Return the level of a mask: the dtype's lowest number, give or take an added score."""
     return torch.finfo(tensor.dtype).min * 0.99 if tensor.element_size() > 1 else -math.inf
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
-    """Two sparse tensors may list other elements."""
+    """Make a sparse tensor dense, since two equal ones may store different elements."""
     is_sparse = tensor.layout != torch.strided and not (tensor.is_nested or tensor.is_meta)
     return tensor.to_dense() if is_sparse else tensor
 
 
 def _gaps(expected: torch.Tensor, found: torch.Tensor) -> torch.Tensor:
-    """Nothing where both have the same NaN or infinity, and infinite where only one has."""
+    """Return the distances: 0 where both have the same NaN or infinity, and inf where one has."""
     gaps = (found - expected).abs()
     if math.isfinite(float(gaps.sum())):
         return gaps

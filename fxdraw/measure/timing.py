@@ -1,4 +1,4 @@
-"""The runs that only time."""
+"""Timing each node, in runs without probes."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def devices_of(program: Program) -> set[torch.device]:
 
 
 def median_times(run: Callable[[Visitor], None], devices: set[torch.device]) -> dict[str, float]:
-    """Seconds by node. `run` makes one run with a visitor."""
+    """Return each node's median time in seconds. `run` makes one run with a visitor."""
     rounds: list[dict[str, float]] = []
     accelerators = [device for device in devices if device.type != "cpu"]
 

@@ -26,9 +26,8 @@ class Visit:
     kind: Literal[
         "source", "function", "layer", "kernel", "finished kernel", "unpacking", "graph", "output"
     ]
-    #: Runs it, and returns its result.
     run: Callable[[], Any]
-    #: The function or layer that it calls, where that is known.
+    #: The function or layer that it calls, if known.
     callee: Any = None
     args: tuple[Any, ...] = ()
     kwargs: Any = None
@@ -39,7 +38,7 @@ class Visit:
 
     @property
     def is_higher_order(self) -> bool:
-        """Such an op runs under no mode but those that it was made for."""
+        """Whether the callee is a higher-order op, which refuses modes that it does not know."""
         return isinstance(self.callee, HigherOrderOperator)
 
     def operands(self) -> list[torch.Tensor]:
@@ -57,7 +56,7 @@ class VisitFailed(Exception):
 
 
 class StartAgain(Exception):
-    """A run failed for want of something that the next one will have."""
+    """A run failed, and the next one will have options with which it may work."""
 
 
 class Probe:
@@ -70,11 +69,11 @@ class Probe:
         return contextlib.nullcontext()
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
-        """`results` are from `Writes.results`."""
+        """Look at the results, as `WriteDetector.results` gives them."""
 
 
-class Writes:
-    """Make one just before a visit runs, to learn which of its operands it changes."""
+class WriteDetector:
+    """Finds the operands that a visit changes. Make it just before the visit runs."""
 
     def __init__(self, visit: Visit) -> None:
         operands = visit.operands() if visit.computes else []
@@ -82,7 +81,7 @@ class Writes:
             self._versions = [(tensor, version_of(tensor)) for tensor in operands]
 
     def results(self, value: Any) -> dict[str, Any]:
-        """The leaves of what it returned by their paths, and any other operand that it changed."""
+        """Return the leaves of `value` by their paths, and any other operand that changed."""
         found = dict(leaves(value))
         returned = set(map(id, found.values()))
         for position, tensor in self._written():

@@ -1,1 +1,8 @@
-"""Capture by recording one forward pass. docs/development.md explains how the parts fit."""
+"""Capture by recording one forward pass, which `run_model` sets up.
+
+`interception` catches each call, `recorder` runs it, `tape` makes its node, and `builder` keeps the
+nodes. `call_stack` and `model_paths` say where a call is. Each other file handles a special case.
+
+An *exit* is a call that gives Python a tensor's values, such as `.item()`. A *stand-in* is a
+made-up value for a meta tensor.
+"""

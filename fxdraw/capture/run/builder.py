@@ -1,4 +1,4 @@
-"""One graph in the making, and which of its nodes each living tensor came from."""
+"""The nodes of a graph being recorded, and which node each live tensor came from."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.isolation.storages import storage_of
 from fxdraw.capture.read.constants import constant_text
 from fxdraw.capture.read.tensors import describe_tensor
-from fxdraw.capture.run.call_stack import Position
-from fxdraw.capture.run.model_paths import Members
+from fxdraw.capture.run.call_stack import CallStack
+from fxdraw.capture.run.model_paths import ModelPaths
 from fxdraw.capture.torch_private import (
     DisableTorchDispatch,
     get_unwrapped,
@@ -40,36 +40,34 @@ from fxdraw.render import limits
 #: A longer list of numbers is data, and a node only says how long it is.
 _MAX_NUMBERS = 64
 _A_VIEW = Effects(aliases=(Alias("", 0),))
-_SPELLED_BY_REPR = frozenset({int, float, bool, type(None)})
+_WRITTEN_BY_REPR = frozenset({int, float, bool, type(None)})
 
 
 class TooManyNodes(BaseException):
-    """Stops a run at the limit. It is no Exception, so that a model's own handlers let it pass."""
+    """Stops a run at the limit. As a BaseException, it passes the model's own handlers."""
 
 
 class GraphBuilder:
     """Collects the nodes of one graph, and holds no tensor.
 
     Args:
-        members: Describes the tensors that no node made.
-        position: Where the run is.
         outer: For a nested graph, the one around it, whose tensors it may use too.
 
     Attributes:
-        borrowed: For each such tensor, the name of its node in `outer`, and of its input here.
+        borrowed: The input here that stands for each node of `outer`, by name.
         repeats: For a later turn of a loop, the graph of the first, which alone is kept.
     """
 
     def __init__(
-        self, name: str, members: Members, position: Position, outer: GraphBuilder | None = None
+        self, name: str, paths: ModelPaths, call_stack: CallStack, outer: GraphBuilder | None = None
     ) -> None:
         self.name, self.outer = name, outer
-        self._members, self._position = members, position
+        self._paths, self._call_stack = paths, call_stack
         self.nodes: dict[str, Node] = {}
         self.borrowed: dict[str, str] = {}
         self.repeats: GraphBuilder | None = None
-        #: Gives the node of a tensor that was made from data outside torch, if it can have been.
-        self.from_outside: Callable[[tuple[Result, ...]], str | None] = lambda results: None
+        #: Adds a node for a tensor that no call made, if Python data can explain it.
+        self.adopt_stray: Callable[[tuple[Result, ...]], str | None] = lambda results: None
         self._origins: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
         #: For each storage, the first and the last node whose result lay in it.
         self._makers: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
@@ -77,12 +75,12 @@ class GraphBuilder:
         self._calls: list[ModuleCall] = []
 
     def graph(self) -> Graph:
-        """With the inputs first, as FX has them."""
+        """Return the graph with its inputs first, as FX has them."""
         nodes = sorted(self.nodes.values(), key=lambda node: node.op != "placeholder")
         return Graph(self.name, tuple(nodes), tuple(self._calls))
 
     def free_name(self, wish: str) -> str:
-        """As FX would name it: relu, relu_1, relu_2."""
+        """Return an unused name in FX's style: relu, relu_1, relu_2."""
         name = stem = _identifier(wish)
         while name in self.nodes:
             self._numbers[stem] = self._numbers.get(stem, 0) + 1
@@ -95,21 +93,20 @@ class GraphBuilder:
         self.nodes[node.name] = node
         return node.name
 
-    def add_outside(
+    def add_python_node(
         self,
-        target: str,
         args: tuple[Ref, ...],
         kwargs: Mapping[str, list[Ref]] | None = None,
         results: tuple[Result, ...] = (),
     ) -> str:
         """Add a node for what Python did with the values of other nodes."""
         keywords = tuple((key, self.value(refs)) for key, refs in (kwargs or {}).items())
-        node = Node(self.free_name(target), "call_function", target, args, keywords, results)
-        scopes, stack = self._position.here()
+        node = Node(self.free_name("python"), "call_function", "python", args, keywords, results)
+        scopes, stack = self._call_stack.here()
         return self.add(dataclasses.replace(node, scopes=scopes, stack=stack, flags=(OUTSIDE,)))
 
     def make_view_of(self, base: str, name: str) -> None:
-        """Make all readers of one input read it as a view of another."""
+        """Make all readers of the input `name` read it as a view of the input `base`."""
         operands, alias = (Ref(base), Ref(name)), Ref(self.free_name("alias"))
         view = Node(alias.node, "call_function", "alias", operands, (), self.nodes[name].results)
         self.nodes = {alias.node: dataclasses.replace(view, effects=_A_VIEW)} | {
@@ -118,7 +115,6 @@ class GraphBuilder:
         }
 
     def living_results(self) -> list[torch.Tensor]:
-        """List the tensors that nodes made, and that something still holds."""
         results = []
         for reference, name in list(self._origins.values()):
             if (tensor := reference()) is not None and not self.nodes[name].holds:
@@ -138,14 +134,14 @@ class GraphBuilder:
         self._calls.append(ModuleCall(scope.path, scope.call, inputs))
 
     def borrow(self, outer_name: str) -> str:
-        """The input that stands for a node of the outer graph."""
+        """Return the input that stands for a node of the outer graph."""
         if outer_name not in self.borrowed and self.outer:
             results = self.outer.nodes[outer_name].results
             self.borrowed[outer_name] = self.add_input(outer_name, results)
         return self.borrowed[outer_name]
 
     def bind(self, tensor: torch.Tensor, name: str) -> None:
-        """From now on, whatever reads the tensor reads this node."""
+        """Make whatever reads the tensor from now on read the node `name`."""
         self._origins[id(tensor)] = weakref.ref(tensor), name
         if is_functorch_wrapped_tensor(tensor):
             self.bind(get_unwrapped(tensor), name)
@@ -153,7 +149,7 @@ class GraphBuilder:
             self._makers.setdefault(storage, [name, name])[1] = name
 
     def origin(self, tensor: torch.Tensor) -> str | None:
-        """The node here that it came from. vmap and grad wrap tensors without a call."""
+        """Return the tensor's node, if any. vmap and grad wrap tensors without a call."""
         known = self._origins.get(id(tensor))
         if known and known[0]() is tensor:
             return known[1]
@@ -162,15 +158,14 @@ class GraphBuilder:
         return None
 
     def is_computed(self, tensor: torch.Tensor) -> bool:
-        """Whether it is an input or a result, here or in an outer graph."""
+        """Return whether a tensor is an input or a result, here or in an outer graph."""
         if name := self.origin(tensor):
             return not self.nodes[name].holds
-        return bool(self._shares_memory_with(tensor)) or bool(
-            self.outer and self.outer.is_computed(tensor)
-        )
+        outer = self.outer
+        return bool(self._shares_memory_with(tensor) or (outer and outer.is_computed(tensor)))
 
     def operand(self, tensor: torch.Tensor) -> Ref:
-        """Its node. A weight gets one when it is first read."""
+        """Return the tensor's node. A weight gets one when it is first read."""
         name = self.origin(tensor)
         if name is None:
             while is_functorch_wrapped_tensor(tensor):
@@ -184,21 +179,20 @@ class GraphBuilder:
         if self.outer and self.outer.is_computed(tensor):
             return self.borrow(self.outer.operand(tensor).node)
         if base := self._shares_memory_with(tensor):
-            scopes, stack = self._position.here()
-            node = Node(
-                self.free_name("alias"), "call_function", "alias", (Ref(base),), (), results
-            )
+            scopes, stack = self._call_stack.here()
+            alias = self.free_name("alias")
+            node = Node(alias, "call_function", "alias", (Ref(base),), (), results)
             return self.add(dataclasses.replace(node, scopes=scopes, stack=stack, effects=_A_VIEW))
-        is_stray = not self._members.holds(tensor, self._position.modules)
-        if is_stray and (name := self.from_outside(results)):
+        is_stray = not self._paths.holds(tensor, self._call_stack.modules)
+        if is_stray and (name := self.adopt_stray(results)):
             return name
-        weight = self._members.weight(tensor, self._position.modules)
+        weight = self._paths.weight(tensor, self._call_stack.modules)
         name = self.free_name(weight.path)
         return self.add(Node(name, "get_attr", weight.path, results=results, holds=weight))
 
     def _shares_memory_with(self, tensor: torch.Tensor) -> str | None:
-        """`as_subclass`, `nn.Parameter` and DLPack make a new tensor of a result, and no call."""
-        storage = None if self._members.is_weight(tensor) else storage_of(tensor)
+        """Find the result that `as_subclass`, `nn.Parameter` or DLPack wrapped without a call."""
+        storage = None if self._paths.is_weight(tensor) else storage_of(tensor)
         if storage is None or storage not in self._makers:
             return None
         first, last = self._makers[storage]
@@ -208,8 +202,8 @@ class GraphBuilder:
         return last if shapes == [tuple(tensor.shape)] else first
 
     def value(self, argument: Any) -> Value:
-        """An argument, with the nodes of its tensors in their place."""
-        if type(argument) in _SPELLED_BY_REPR:
+        """Convert an argument, with nodes in place of its tensors."""
+        if type(argument) in _WRITTEN_BY_REPR:
             return repr(argument)
         if isinstance(argument, torch.Tensor):
             return self.operand(argument)
@@ -234,7 +228,7 @@ class GraphBuilder:
 
 
 def items_of(result: Any) -> list[tuple[str, Any]]:
-    """Of a container that a call returned, each with its key as Python spells it."""
+    """List the items of a container, each with its key as Python source."""
     if isinstance(result, dict):
         return [(constant_text(key), item) for key, item in result.items()]
     is_sequence = isinstance(result, list | tuple)
@@ -242,7 +236,7 @@ def items_of(result: Any) -> list[tuple[str, Any]]:
 
 
 def results_of(value: Any) -> tuple[Result, ...]:
-    """Describe the tensors in it. Whether they need a gradient is left open."""
+    """Describe the tensors in a value, without saying whether they need a gradient."""
     if not isinstance(value, torch.Tensor):
         found = ((key, results_of(item)) for key, item in items_of(value))
         return tuple(Result(f"[{key}]{r.path}", r.value) for key, inner in found for r in inner)
@@ -262,7 +256,7 @@ def _plain_result(
 
 
 def new_view(tensor: torch.Tensor) -> torch.Tensor:
-    """Another object for the same tensor, so that the readers of the two can be told apart."""
+    """Return another object for the same tensor, so that their readers can be told apart."""
     is_plain = type(tensor) is torch.Tensor and not tensor.is_nested
     is_learned = tensor.requires_grad and tensor.is_leaf  # a view would get no `grad`
     if is_plain and not is_learned and tensor.layout == torch.strided:

@@ -1,4 +1,7 @@
-"""Where in the model a run is: in which modules and regions, and on which lines."""
+"""Where in the model a run is: in which modules and regions, and on which lines.
+
+A region is a scope that is no module: autocast, a checkpoint or an autograd function.
+"""
 
 from __future__ import annotations
 
@@ -39,10 +42,8 @@ class ActiveCall:
     regions: dict[object, Scope] = field(default_factory=dict)
 
 
-class _CodePosition(NamedTuple):
-    """What is known of one place in a function."""
-
-    #: It is kept, so that its id stays its own.
+class _Instruction(NamedTuple):
+    #: Kept so that its id is not reused.
     code: CodeType
     site: CallSite | None
     region: str
@@ -56,23 +57,17 @@ class _Thread(threading.local):
     modules: list[nn.Module]
 
 
-class Position:
-    """Tells each thread where it is. Call `enter` and `leave` around each module.
-
-    Args:
-        frame: The one that calls the model.
-    """
+class CallStack:
+    """Tells each thread where it is. Call `enter` and `leave` around each module."""
 
     def __init__(self, frame: FrameType, inputs: Any) -> None:
         self._thread = _Thread()
-        self._thread.levels, self._thread.modules = (
-            [ActiveCall(frame, (), (), inputs, _autocast())],
-            [],
-        )
+        self._thread.levels = [ActiveCall(frame, (), (), inputs, _autocast())]
+        self._thread.modules = []
         self._first_thread = self._thread.levels, self._thread.modules
         self._calls: collections.Counter[str] = collections.Counter()
         #: By a code's id and an offset in it.
-        self._lines: dict[tuple[int, int], _CodePosition] = {}
+        self._lines: dict[tuple[int, int], _Instruction] = {}
         self._stacks: dict[tuple[int, ...], Stack] = {}
 
     @property
@@ -116,15 +111,15 @@ class Position:
         level.frame, level.inputs, level.regions = None, None, {}  # they hold activations
 
     def end(self) -> None:
-        """Let go of the frame that called the model, which holds the copy."""
+        """Release the frame that called the model, since it holds the model's copy."""
         first = self._first_thread[0][0]
         first.frame, first.inputs, first.regions = None, None, {}
 
     def here(self, frame: FrameType | None = None) -> tuple[Scopes, Stack]:
-        """Return the scopes and the stack of the moment. Equal stacks are one object.
+        """Return the current scopes and stack. Equal stacks are one object.
 
         Args:
-            frame: One that has only fxdraw's own within it, to save looking at those.
+            frame: Where to start, to skip fxdraw's own frames.
         """
         level, lines = self._thread.levels[-1], self._lines
         sites: list[CallSite] = []
@@ -143,16 +138,16 @@ class Position:
         return self._with_regions(level, regions), self._stacks[key]
 
     def frames(self) -> Iterator[tuple[ActiveCall, FrameType]]:
-        """All within the model's call, innermost first."""
+        """Yield the Python frames within the model's call, innermost first."""
         frame: FrameType | None = sys._getframe(1)
         for level in reversed(self.levels):
             while frame is not level.frame and frame is not None:
                 yield level, frame
                 frame = frame.f_back
 
-    def _learn(self, frame: FrameType) -> _CodePosition:
+    def _learn(self, frame: FrameType) -> _Instruction:
         code = frame.f_code
-        line = _CodePosition(code, running_site(frame), _region_of(code))
+        line = _Instruction(code, running_site(frame), _region_of(code))
         self._lines[id(code), frame.f_lasti] = line
         return line
 
@@ -180,7 +175,7 @@ def _is_script(module: nn.Module) -> bool:
 
 
 def _region_of(code: CodeType) -> str:
-    """The title of the region that a function's frame begins, if it begins one."""
+    """Return the title of the region that a function begins, or ""."""
     if (code.co_filename, code.co_name) == _CHECKPOINT:
         return "checkpoint"
     if code.co_name != "forward" or code.co_varnames[:1] == ("self",):
@@ -195,7 +190,6 @@ def _region_of(code: CodeType) -> str:
 
 
 def _autocast() -> str:
-    """Such as "autocast bfloat16", or empty."""
     if not is_autocast_on():
         return ""
     dtypes = (torch.get_autocast_dtype(d) for d in _DEVICES if torch.is_autocast_enabled(d))

@@ -1,4 +1,4 @@
-"""How a call that torch reports is spelled as an FX node."""
+"""Giving each call that torch reports the op, target and name that FX would."""
 
 from __future__ import annotations
 
@@ -31,54 +31,54 @@ _OTHER_NAMES = {"__deepcopy__": "clone", "__array__": "numpy"}
 
 
 @dataclass(slots=True)
-class Spelled:
-    """A call, with its real arguments."""
+class TorchCall:
+    """A call of a layer, function, method or kernel, with its real arguments."""
 
     op: OpCode
     target: str
     #: What to name the node after.
     name: str
-    #: The function, method name or layer whose signature it has.
+    #: The function, method name or layer that is called.
     callee: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
     #: The names of the nested graphs that it runs.
     graphs: tuple[str, ...] = ()
-    #: Set for a step outside torch, once it has run: the operands that it changed.
+    #: The operands that a kernel or NumPy changed. None for a call that torch sees into.
     written: list[torch.Tensor] | None = None
-    #: The frame that made it, if that is known.
+    #: The calling frame, if known.
     frame: FrameType | None = None
-    #: What an observer calls it.
+    #: An observer's name for the call.
     key: str = ""
 
 
-def spell_layer(
+def layer_call(
     layer: nn.Module, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Spelled:
-    return Spelled("call_module", path, path, layer, args, kwargs)
+) -> TorchCall:
+    return TorchCall("call_module", path, path, layer, args, kwargs)
 
 
-def spell_kernel(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:
-    return Spelled("call_function", name, name.rpartition(".")[2], None, args, kwargs, written=[])
+def kernel_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> TorchCall:
+    return TorchCall("call_function", name, name.rpartition(".")[2], None, args, kwargs, written=[])
 
 
-def spell_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:
+def function_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> TorchCall:
     name = getattr(function, "__name__", "")
     if name == "__get__":  # a property, such as x.T
         return _function(getattr, (args[0], attribute_of(function)), {})
     if name == "__set__":  # x.data = y
-        return Spelled("call_method", "set_", "set_", "set_", args)
+        return TorchCall("call_method", "set_", "set_", "set_", args)
     if function is torch.Tensor.__pow__:  # a wrapper that calls itself "pow"
-        return Spelled("call_method", "pow", "pow", "pow", args, kwargs)
+        return TorchCall("call_method", "pow", "pow", "pow", args, kwargs)
     if name in _REFLECTED and len(args) == 2:
         return _function(_REFLECTED[name], args[::-1], kwargs)
     if name in _OTHER_NAMES:
         name = _OTHER_NAMES[name]
-        return Spelled("call_method", name, name, name, args[:1])
+        return TorchCall("call_method", name, name, name, args[:1])
     if name.startswith("__") and (plain := _BUILTINS.get(name) or getattr(operator, name, None)):
         return _function(plain, args, kwargs)
     if _is_method(function):
-        return Spelled("call_method", name, name, name, args, kwargs)
+        return TorchCall("call_method", name, name, name, args, kwargs)
     return _function(function, args, kwargs)
 
 
@@ -87,8 +87,8 @@ def attribute_of(accessor: Any) -> str:
     return str(getattr(getattr(descriptor, "fget", descriptor), "__name__", "attribute"))
 
 
-def _function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Spelled:
-    return Spelled("call_function", *_names(function), function, args, kwargs)
+def _function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> TorchCall:
+    return TorchCall("call_function", *_names(function), function, args, kwargs)
 
 
 @functools.lru_cache(2048)

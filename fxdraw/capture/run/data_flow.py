@@ -41,10 +41,8 @@ class Assignment:
 
 
 def function_around(node: ast.AST) -> FunctionFlow:
-    definition = next(
-        each for each in _ancestors(node) if isinstance(each, (*_FUNCTIONS, ast.Module))
-    )
-    return _function(definition)
+    kinds = (*_FUNCTIONS, ast.Module)
+    return _function(next(each for each in _ancestors(node) if isinstance(each, kinds)))
 
 
 def operands_of(node: ast.AST) -> list[ast.AST]:
@@ -69,9 +67,9 @@ class FunctionFlow:
     """
 
     def __init__(self, definition: ast.AST) -> None:
-        self.results: list[ast.AST] = (
-            [definition.body] if isinstance(definition, ast.Lambda) else []
-        )
+        self.results: list[ast.AST] = []
+        if isinstance(definition, ast.Lambda):
+            self.results.append(definition.body)
         self.outer_names: set[str] = set()
         self.assignments: list[Assignment] = []
         given = ast.walk(definition.args) if isinstance(definition, _FUNCTIONS) else ()
@@ -91,7 +89,7 @@ class FunctionFlow:
     def sources(
         self, starts: Iterable[tuple[ast.AST, Route]], carries: Callable[[ast.AST], bool]
     ) -> dict[ast.AST, Route]:
-        """Find all the expressions whose values may flow into some.
+        """Find all the expressions whose values may flow into `starts`.
 
         Args:
             carries: False for an expression that is known to hold no data, which ends the search.
@@ -139,7 +137,7 @@ class FunctionFlow:
             yield each.value, onward.unsure() if is_in_doubt else onward
 
     def _assignments_reaching(self, name: ast.Name) -> tuple[list[Assignment], bool]:
-        """Also tell whether the variable may have been assigned by none of them."""
+        """List the assignments that may reach a variable, and say whether none may have."""
         if name not in self._reaching:
             every, around = self.by_variable.get(name.id, []), set(_ancestors(name))
             before = [each for each in every if _precedes(each, name, around)]
@@ -147,9 +145,8 @@ class FunctionFlow:
             since = before[before.index(certain[-1]) :] if certain else before
             # A later assignment counts in a loop, unless each turn starts afresh.
             loops = {each for each in around if isinstance(each, _LOOPS)}
-            loops -= (
-                {certain[-1].statement, *_ancestors(certain[-1].statement)} if certain else set()
-            )
+            if certain:
+                loops -= {certain[-1].statement, *_ancestors(certain[-1].statement)}
             later = [
                 each
                 for each in every
@@ -219,16 +216,15 @@ def _container_of(target: ast.expr) -> ast.expr:
 
 
 def _precedes(assignment: Assignment, name: ast.Name, around: set[ast.AST]) -> bool:
-    if isinstance(assignment.statement, ast.comprehension):  # it is written after its users
-        return _parent(assignment.statement) in around and assignment.value not in {name, *around}
-    is_own_statement = assignment.statement in around and not isinstance(
-        assignment.statement, ast.For
-    )
+    statement = assignment.statement
+    if isinstance(statement, ast.comprehension):  # it is written after its users
+        return _parent(statement) in around and assignment.value not in {name, *around}
+    is_own_statement = statement in around and not isinstance(statement, ast.For)
     return not is_own_statement and _end(assignment.value) <= _start(name)
 
 
 def _always_runs(assignment: Assignment, around: set[ast.AST]) -> bool:
-    """Return whether an earlier assignment lies on every way to what these nodes enclose."""
+    """Return whether an earlier assignment lies on every path to the use within `around`."""
     statement = assignment.statement
     if isinstance(statement, ast.For):
         return statement in around

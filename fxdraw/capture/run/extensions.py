@@ -1,4 +1,4 @@
-"""The calls of compiled kernels, which reach no mode: C++ and CUDA extensions, and Triton."""
+"""Intercepting compiled kernels, which no torch mode sees: C++, CUDA and Triton."""
 
 from __future__ import annotations
 
@@ -82,19 +82,17 @@ def _visible_to_dlpack(sandbox: Sandbox) -> Callable[..., Any]:
 def _is_kernel(value: object) -> bool:
     if type(value) is not types.BuiltinFunctionType or not value.__module__:
         return False
-    return not is_torch_or_python(value.__module__) and bool(
-        _TAKES_TENSORS.search(value.__doc__ or "")
-    )
+    is_extension = not is_torch_or_python(value.__module__)
+    return is_extension and bool(_TAKES_TENSORS.search(value.__doc__ or ""))
 
 
 @functools.lru_cache(1)
 def _imported_kernels(module_count: int) -> list[tuple[types.ModuleType, str]]:
-    """Search all modules, but again only once their number has changed."""
+    """List the kernels of all modules. `module_count` is only the cache's key."""
     return _kernels_in(list(sys.modules.values()))
 
 
 def _kernels_in(objects: list[Any]) -> list[tuple[types.ModuleType, str]]:
-    """List the kernels of the extension modules among some objects, by module and name."""
     found = []
     for module in (each for each in objects if type(each) is types.ModuleType):
         members = vars(module)
@@ -105,6 +103,6 @@ def _kernels_in(objects: list[Any]) -> list[tuple[types.ModuleType, str]]:
 
 
 def _name_of_triton_kernel(kernel: Any) -> str:
-    while hasattr(kernel, "fn"):  # an autotuner holds the kernel, and that its Python function
+    while hasattr(kernel, "fn"):  # an autotuner wraps the kernel, which wraps a function
         kernel = kernel.fn
     return f"{getattr(kernel, '__module__', 'triton')}.{getattr(kernel, '__name__', 'kernel')}"

@@ -31,14 +31,14 @@ class SavedTensors:
 
     @contextlib.contextmanager
     def limited(self) -> Iterator[None]:
-        """Take what autograd saves in this thread."""
+        """Collect what autograd saves in this thread."""
         if self._keeps_all or not autograd_engine._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
             yield
             return
         disable = autograd_engine._saved_tensors_hooks_disable
 
         def give_way(*args: Any) -> None:
-            hooks.close()  # torch.func.grad refuses to run under any
+            hooks.close()  # torch.func.grad refuses to run under such hooks
             disable(*args)
 
         with (
@@ -53,7 +53,7 @@ class SavedTensors:
         self._tensors.clear()
 
     def _pack(self, tensor: torch.Tensor) -> int:
-        """Return a number, since a result that held itself could never be freed."""
+        """Keep a tensor and return its number. A result that held itself could never be freed."""
         if self._room < 0:
             return 0
         storage = storage_of(tensor)
@@ -103,7 +103,7 @@ def need_gradients_as(originals: Iterable[torch.Tensor], copies: Iterable[torch.
 
 
 class _NewHistory(torch.autograd.Function):
-    """Makes a tensor a result, which the model may change in place as it may not a leaf."""
+    """Makes a tensor a non-leaf, since the model may not change a leaf in place."""
 
     @staticmethod
     def forward(ctx: Any, tensor: torch.Tensor, _: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ import torch
 
 from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.run.builder import GraphBuilder, new_view, results_of
-from fxdraw.capture.run.calls import Spelled, spell_function
+from fxdraw.capture.run.calls import TorchCall, function_call
 from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.run.tape import Tape
 from fxdraw.capture.torch_private import OperatorBase
@@ -19,9 +19,9 @@ from fxdraw.graph.values import Ref
 
 #: Switches the recording modes on, which torch switches off within such an op.
 Watching = Callable[[], contextlib.AbstractContextManager[Any]]
-#: A profile measures each call within the functions of these. Any other op is one call to it.
+#: A profile measures each call within these ops, and any other op as a whole.
 STEPPED_INTO = ("cond", "while_loop", "scan", "map_impl", "invoke_subgraph")
-_AS_EXPORT_NAMES_THEM = {
+_EXPORT_GRAPH_NAMES = {
     ("cond", "if true"): "true_graph",
     ("cond", "if false"): "false_graph",
     ("while_loop", "condition"): "while_loop_cond_graph",
@@ -46,13 +46,13 @@ def record_higher_order(
         return functions[-1]
 
     given = wrapped(args)
-    call = spell_function(op, given, dict(kwargs))
+    call = function_call(op, given, dict(kwargs))
 
     def run() -> Any:
         result = _OWN_LOOPS.get(op.name(), op)(*given, **kwargs)
         for function in functions:
             function.record_if_unused(functions)
-        _hand_over(call, row, functions, recorder)
+        _finish_graphs(call, row, functions, recorder)
         return result
 
     return recorder.record(call, run)
@@ -68,7 +68,7 @@ def _while_loop(goes_on: Any, body: Any, carried: Any, fixed: Any = ()) -> Any:
     return tuple(carried)
 
 
-#: torch's own would ask a meta tensor for its value where nothing can stand in for that.
+#: torch's versions would read a meta tensor's value where no stand-in can be given.
 _OWN_LOOPS: dict[str, Callable[..., Any]] = {"cond": _cond, "while_loop": _while_loop}
 
 
@@ -111,14 +111,14 @@ class _RecordedFunction:
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, GraphBuilder]:
         recorder, outer = self._recorder, self._recorder.tape
         args = tuple(new_view(arg) if isinstance(arg, torch.Tensor) else arg for arg in args)
-        builder = GraphBuilder("", recorder.members, recorder.position, outer.builder)
+        builder = GraphBuilder("", recorder.paths, recorder.call_stack, outer.builder)
         for index, arg in enumerate(args):
             inputs = tensors_in(arg) or [arg]
             for each in inputs:
                 name = builder.add_input(f"arg{index}", results_of(each))
                 if isinstance(each, torch.Tensor):
                     builder.bind(each, name)
-        recorder.tape = Tape(builder, recorder.members, recorder.position, self._observer)
+        recorder.tape = Tape(builder, recorder.paths, recorder.call_stack, self._observer)
         try:
             with self._watching():
                 result = self._function(*args, **kwargs)
@@ -139,10 +139,10 @@ class _RecordedFunction:
                 self(*known[0])
 
 
-def _hand_over(
-    call: Spelled, row: Op, functions: list[_RecordedFunction], recorder: Recorder
+def _finish_graphs(
+    call: TorchCall, row: Op, functions: list[_RecordedFunction], recorder: Recorder
 ) -> None:
-    """Finish the graphs. The outer tensors that they use become operands of the op."""
+    """Finish the nested graphs. The outer tensors that they use become operands of the op."""
     args = list(call.args)
     for name in row.arguments[len(args) :]:  # the table knows them by position
         args += [call.kwargs.pop(key) for key in list(call.kwargs) if key.startswith(name)]
@@ -164,7 +164,7 @@ def _hand_over(
 
     for index, builder in enumerate(filter(None, builders)):
         title = row.graphs[index].title if index < len(row.graphs) else row.name or "graph"
-        stem = f"{recorder.name}_{_AS_EXPORT_NAMES_THEM.get((row.name, title), title)}"
+        stem = f"{recorder.name}_{_EXPORT_GRAPH_NAMES.get((row.name, title), title)}"
         builder.name = f"{stem}_{recorder.graph_counts[stem]}"
         recorder.graph_counts[stem] += 1
         recorder.finished.append(builder.graph())
@@ -173,7 +173,7 @@ def _hand_over(
 
 
 def _position_of_extras(row: Op, index: int, count: int) -> int | None:
-    """Of the argument that has a graph's last inputs. None if that is not known."""
+    """Return the index of the argument that has a graph's last inputs, if it is known."""
     if index >= len(row.graphs):
         return None
     position = row.arguments.index(row.graphs[index].inputs[-1].argument)
@@ -181,5 +181,5 @@ def _position_of_extras(row: Op, index: int, count: int) -> int | None:
 
 
 def _without_functions(value: Any) -> Any:
-    """Their frames show them, so the op's box need not."""
+    """Drop a function from an op's arguments, since its nested graph shows it."""
     return None if isinstance(value, _RecordedFunction) else value

@@ -25,10 +25,6 @@ class CopiedCall:
 
     A tensor that is given twice becomes two objects on one memory, so that each input has its own
     edges. Where the model's code could tell the two apart, it stays one.
-
-    Attributes:
-        owner: The module that has the weights.
-        inputs: The tensors, each under its label.
     """
 
     def __init__(self, call: Call, sandbox: Sandbox) -> None:
@@ -37,7 +33,7 @@ class CopiedCall:
         has_repeats = len(set(map(id, given))) < len(given)
         keeps_identity = (
             not has_repeats
-            or _compares_arguments(getattr(model, "forward", model), is_models=True)
+            or _compares_arguments(getattr(model, "forward", model), is_forward=True)
             or any(map(_compares_arguments, sandbox.shared.watched()))
         )
         args, kwargs = sandbox.copy_inputs((call.args, call.kwargs), keeps_identity=keeps_identity)
@@ -50,7 +46,7 @@ class CopiedCall:
         return self._function(*self._call.args, **self._call.kwargs)
 
     def add_inputs(self, builder: GraphBuilder, values: KnownValues) -> dict[str, torch.Tensor]:
-        """Give each input its node, and return them by the names of those."""
+        """Give each input a node, and return the tensors by node name."""
         labels: dict[int, list[str]] = defaultdict(list)
         for label, tensor in self.inputs:
             labels[id(tensor)].append(label)
@@ -73,15 +69,14 @@ class CopiedCall:
                 builder.make_view_of(first, other)
 
 
-def _compares_arguments(function: object, *, is_models: bool = False) -> bool:
+def _compares_arguments(function: object, *, is_forward: bool = False) -> bool:
     function = function.__func__ if type(function) is types.MethodType else function
-    if type(function) is not types.FunctionType or function.__code__.co_filename.startswith(
-        "<frozen"
-    ):
+    if type(function) is not types.FunctionType:
         return False
-    return _has_test_of_identity(
-        getattr(inspect.unwrap(function), "__code__", function.__code__), is_models
-    )
+    if function.__code__.co_filename.startswith("<frozen"):
+        return False
+    code = getattr(inspect.unwrap(function), "__code__", function.__code__)
+    return _has_test_of_identity(code, is_forward)
 
 
 @functools.lru_cache(64)
@@ -90,21 +85,20 @@ def _definitions(source: executing.Source) -> dict[int, list[ast.AST]]:
     found: dict[int, list[ast.AST]] = defaultdict(list)
     for node in ast.walk(source.tree) if source.tree else ():
         if isinstance(node, ast.FunctionDef | ast.Lambda):
-            found[min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])].append(
-                node
-            )
+            first_line = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+            found[first_line].append(node)
     return found
 
 
 @functools.lru_cache(4096)
-def _has_test_of_identity(code: types.CodeType, is_models: bool) -> bool:
-    """Return whether it has `a is b` for two of its own variables, or uses one as a key.
+def _has_test_of_identity(code: types.CodeType, is_forward: bool) -> bool:
+    """Return whether code has `a is b` for two of its variables, or uses one as a key.
 
     Assume so for a model that was typed in, whose source is gone.
     """
     definitions = _definitions(executing.Source.for_filename(code.co_filename))
     if code.co_firstlineno not in definitions:
-        return is_models or code.co_name == "forward"
+        return is_forward or code.co_name == "forward"
 
     def is_own(node: ast.expr) -> bool:
         while isinstance(node, ast.Subscript):
@@ -114,7 +108,7 @@ def _has_test_of_identity(code: types.CodeType, is_models: bool) -> bool:
     def tests_identity(node: ast.AST) -> bool:
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
             return is_own(node.left) and is_own(node.comparators[0])
-        if isinstance(node, ast.Dict | ast.Set) and is_models:
+        if isinstance(node, ast.Dict | ast.Set) and is_forward:
             keys = node.keys if isinstance(node, ast.Dict) else node.elts
             return any(key and is_own(key) for key in keys)
         is_id = isinstance(node, ast.Call) and ast.unparse(node.func) == "id"

@@ -1,4 +1,4 @@
-"""The places at which a running model is watched: modules, functions, ops and kernels."""
+"""Intercepting a running model's calls of modules, functions, ops and kernels."""
 
 from __future__ import annotations
 
@@ -23,13 +23,7 @@ from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off
 from fxdraw.capture.read.signatures import positional_names
-from fxdraw.capture.run.calls import (
-    Spelled,
-    attribute_of,
-    spell_function,
-    spell_kernel,
-    spell_layer,
-)
+from fxdraw.capture.run.calls import TorchCall, attribute_of, function_call, kernel_call, layer_call
 from fxdraw.capture.run.extensions import kernels_intercepted
 from fxdraw.capture.run.gradients import SavedTensors, UsersGradients
 from fxdraw.capture.run.higher_order import record_higher_order
@@ -48,7 +42,7 @@ from fxdraw.capture.torch_private import (
 )
 
 #: These only ask about a tensor, or show it.
-_QUESTIONS = frozenset(
+_QUERIES = frozenset(
     "size dim ndimension numel nelement stride is_contiguous is_floating_point is_complex "
     "element_size get_device storage_offset __len__ __hash__ _set_grad_enabled "
     "data_ptr untyped_storage __repr__ __format__ __reduce_ex__".split()
@@ -57,12 +51,8 @@ _SHARE_MEMORY = ("numpy", "__array__", "__dlpack__")
 _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
 
 
-class Watcher:
-    """Reports all that a model does to a recorder, within `with watcher.watching():`.
-
-    Attributes:
-        guard: Takes the place of the sandbox's own.
-    """
+class Interceptor:
+    """Reports all that a model does to a recorder. Its `guard` replaces the sandbox's own."""
 
     def __init__(self, recorder: Recorder, sandbox: Sandbox, saved: SavedTensors) -> None:
         self._recorder, self._sandbox, self._saved = recorder, sandbox, saved
@@ -84,7 +74,7 @@ class Watcher:
             make_autocast(context, "cpu" if device_type == "meta" else device_type, *args, **kwargs)
 
         def backward(*args: Any, **kwargs: Any) -> Any:
-            self._gradients.set_aside(self._recorder.members.weights())
+            self._gradients.set_aside(self._recorder.paths.weights())
             return run_backward(*args, **kwargs)
 
         run_backward = vars(torch.autograd)["_engine_run_backward"]
@@ -134,7 +124,7 @@ class Watcher:
         recorder, threads, self._has_workers = self._recorder, self._sandbox.threads, True
         is_within_a_call = threads.is_inside and not recorder.is_recording
         with recorder.lock:
-            go_on = recorder.position.branch()
+            go_on = recorder.call_stack.branch()
 
         @contextlib.contextmanager
         def working() -> Iterator[None]:
@@ -158,12 +148,9 @@ class Watcher:
                 expose(value, sandbox.storages, sandbox.threads)
             return value
 
-        is_alone = threading.active_count() == 1
-        return (
-            contextlib.nullcontext()
-            if is_alone
-            else patched(nn.Module, "__getattr__", fetch_safely)
-        )
+        if threading.active_count() == 1:
+            return contextlib.nullcontext()
+        return patched(nn.Module, "__getattr__", fetch_safely)
 
     def _launch(self, name: str, kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         sandbox = self._sandbox
@@ -176,12 +163,12 @@ class Watcher:
         run = functools.partial(kernel, *args, **kwargs)
         if not self._recorder.is_recording:
             return run()
-        result = self._recorder.record_kernel(spell_kernel(name, args, kwargs), run)
+        result = self._recorder.record_kernel(kernel_call(name, args, kwargs), run)
         self._return_copies(copies)
         return result
 
     def _return_copies(self, since: int) -> None:
-        if not self._has_workers:  # whose kernels may still be running
+        if not self._has_workers:  # their kernels may still be running
             self._sandbox.storages.return_to_loans(since)
 
     def _call_module(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -215,22 +202,22 @@ class Watcher:
         if not recorder.is_recording:
             return run(*args, **kwargs)
         with recorder.lock, DisableTorchFunction():
-            others = (each for each in held_tensors(layer) if not recorder.members.is_weight(each))
+            others = (each for each in held_tensors(layer) if not recorder.paths.is_weight(each))
             has_computed_weights = any(map(recorder.tape.builder.is_computed, others))
-            path = recorder.members.path_of(layer, recorder.position.modules)
+            path = recorder.paths.path_of(layer, recorder.call_stack.modules)
         if has_computed_weights:
             return self._call_scope(layer, run, *args, **kwargs)  # as under weight_norm
-        call = spell_layer(layer, path, args, kwargs)
+        call = layer_call(layer, path, args, kwargs)
         call.frame = sys._getframe(2)
         return recorder.record(call, lambda: run(*args, **kwargs))
 
     def _call_scope(self, module: nn.Module, run: Any, /, *args: Any, **kwargs: Any) -> Any:
-        recorder, position = self._recorder, self._recorder.position
+        recorder, call_stack = self._recorder, self._recorder.call_stack
         with recorder.lock, DisableTorchFunction():
-            path = recorder.members.path_of(module, position.modules)
-            is_a_function = recorder.members.is_a_function(module)
+            path = recorder.paths.path_of(module, call_stack.modules)
+            is_a_function = recorder.paths.is_a_function(module)
             if not is_a_function:
-                level = position.enter(module, path, sys._getframe(), (args, kwargs))
+                level = call_stack.enter(module, path, sys._getframe(), (args, kwargs))
                 named = [*zip(positional_names(module), args), *kwargs.items()]
                 recorder.tape.builder.note_call(level.scopes[-1], named)
         if is_a_function:
@@ -245,34 +232,34 @@ class Watcher:
             failure_behind(recorder, error)
             raise
         finally:
-            position.leave()
+            call_stack.leave()
         self._return_copies(copies)
         if not may_carry_data(result):
-            recorder.tape.outside.note_tensor_result()
+            recorder.tape.edges.note_tensor_result()
         return result
 
 
 def whole_ops(model: object) -> contextlib.AbstractContextManager[Any]:
-    """TorchScript runs no Python. Below autograd, its `linear` is not yet `t` and `addmm`."""
+    """Run TorchScript below autograd, where its `linear` is not yet `t` and `addmm`."""
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         return AutoDispatchBelowAutograd()
     return contextlib.nullcontext()
 
 
 def failure_behind(recorder: Recorder, error: Exception) -> Failure:
-    """Find the call that raised. Unless one did, blame the running module, with its inputs."""
+    """Find the call that raised. If none did, blame the running module, with its inputs."""
     with recorder.lock, patched(recorder.thread, "is_busy", True):
         for failure in reversed(recorder.failures):
             if _caused(failure.error, error):
                 return failure
-        inputs = tuple(tensors_in(recorder.position.levels[-1].inputs))
-        node = recorder.tape.node_of(Spelled("call_function", "raise", "raise", None, inputs))
+        inputs = tuple(tensors_in(recorder.call_stack.levels[-1].inputs))
+        node = recorder.tape.node_of(TorchCall("call_function", "raise", "raise", None, inputs))
         recorder.failures.append(Failure(error, node))
         return recorder.failures[-1]
 
 
 def _caused(cause: Exception, error: BaseException) -> bool:
-    """TorchScript raises an error of its own in place of an op's."""
+    """Return whether `cause` led to `error`. TorchScript replaces an op's error by its own."""
     return cause in (error, error.__cause__) or "TorchScript interpreter" in str(error)
 
 
@@ -289,7 +276,7 @@ class _FunctionMode(TorchFunctionMode):
         if thread.is_busy or recorder.is_over:
             return function(*args, **kwargs)
         name = getattr(function, "__name__", "")
-        if _is_question(function, name):
+        if _is_query(function, name):
             if name == "data_ptr" and not only_compares_addresses(sys._getframe()):
                 recorder.add_unseen_writes(lambda memory: memory.note_pointer(args[0]))
             thread.is_busy = True
@@ -301,7 +288,7 @@ class _FunctionMode(TorchFunctionMode):
                 thread.is_busy = False
         if isinstance(function, HigherOrderOperator):
             return record_higher_order(recorder, self._modes, function, tuple(args), kwargs)
-        call = spell_function(function, tuple(args), kwargs)
+        call = function_call(function, tuple(args), kwargs)
         call.frame = sys._getframe(1)
 
         def run() -> Any:
@@ -312,10 +299,10 @@ class _FunctionMode(TorchFunctionMode):
         return recorder.record(call, run, is_exit=name in EXITS)
 
 
-def _is_question(function: Any, name: str) -> bool:
+def _is_query(function: Any, name: str) -> bool:
     if name == "__get__":
         return attribute_of(function) not in _TENSOR_ATTRIBUTES
-    return attribute_of(function) != "data" if name == "__set__" else name in _QUESTIONS
+    return attribute_of(function) != "data" if name == "__set__" else name in _QUERIES
 
 
 class _UnannouncedOps(OpGuard):
@@ -327,7 +314,7 @@ class _UnannouncedOps(OpGuard):
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # it is switched off anyway, and skipping it takes time
+        return False  # Dynamo is off anyway, and skipping it takes time
 
     def __torch_dispatch__(
         self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -348,7 +335,7 @@ class _UnannouncedOps(OpGuard):
         return self.run_op(op, (), args, kwargs)
 
     def _record(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call, builder = spell_function(op, args, kwargs), self._recorder.tape.builder
+        call, builder = function_call(op, args, kwargs), self._recorder.tape.builder
         if op is torch.ops.aten.lift_fresh.default and not builder.origin(args[0]):
-            call = spell_function(torch.from_numpy, (), {})  # or torch.Tensor(list)
+            call = function_call(torch.from_numpy, (), {})  # or torch.Tensor(list)
         return self._recorder.record(call, lambda: op(*args, **kwargs), is_exit=call.name in EXITS)

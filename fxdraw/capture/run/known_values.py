@@ -26,7 +26,7 @@ class _KnownStorage:
 
 
 class KnownValues:
-    """By storage, so that views need no care.
+    """Keeps the values by storage, so that views need no care.
 
     Args:
         stand_in: What every element of an unknown tensor is taken to be.
@@ -44,7 +44,7 @@ class KnownValues:
         return content.is_assumed if content else tensor.is_meta
 
     def real(self, tensor: torch.Tensor) -> torch.Tensor:
-        """A write to it changes what is known. A stand-in has one element, whatever its shape."""
+        """Return a meta tensor's known values, which a write changes, or an expanded stand-in."""
         if not tensor.is_meta:
             return tensor
         if content := self._content(tensor):
@@ -52,7 +52,6 @@ class KnownValues:
         return torch.full((), self._stand_in, dtype=tensor.dtype, device="cpu").expand(tensor.shape)
 
     def learn(self, tensor: torch.Tensor, value: torch.Tensor, *, is_assumed: bool) -> None:
-        """For a new meta tensor."""
         storage = tensor.untyped_storage()
         is_whole = storage.nbytes() == tensor.numel() * tensor.element_size()
         if is_whole and tensor.numel() <= MAX_ELEMENTS and value.shape == tensor.shape:
@@ -82,5 +81,5 @@ class KnownValues:
 
 
 def is_discrete(tensor: torch.Tensor) -> bool:
-    """Such as an index or a mask. An empty one is a kernel's scratch space."""
+    """Return whether a tensor may be an index or a mask. An empty one is scratch space."""
     return not (tensor.is_floating_point() or tensor.is_complex()) and tensor.numel() > 0

@@ -7,7 +7,7 @@ from torch import nn
 
 from fxdraw.capture.offloading import has_device_hook
 
-_HOMES_OF_LAYERS = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
+_LAYER_PACKAGES = ("torch.nn", "torch.ao.nn", "torch.ao.quantization", "torchao.quantization.pt2e")
 _CONTAINERS = (nn.Sequential, nn.DataParallel)
 #: These are architectures rather than layers, and a reader wants to see what is in them.
 _TRANSFORMERS = (
@@ -20,13 +20,13 @@ _TRANSFORMERS = (
 
 
 def is_layer(module: nn.Module) -> bool:
-    """Return whether it is one of torch's own, with nothing of the user's inside."""
-    if not type(module).__module__.startswith(_HOMES_OF_LAYERS):
+    """Return whether a module is torch's own, with nothing of the user's inside."""
+    if not type(module).__module__.startswith(_LAYER_PACKAGES):
         return False
     if isinstance(module, _CONTAINERS) and not type(module).__module__.startswith("torch.ao."):
         return False
     return not isinstance(module, _TRANSFORMERS) and all(
-        type(each).__module__.startswith(_HOMES_OF_LAYERS)
+        type(each).__module__.startswith(_LAYER_PACKAGES)
         and ("forward" not in vars(each) or has_device_hook(each))
         and (each is module or not (each._forward_hooks or each._forward_pre_hooks))
         for each in (module.modules() if module._modules else [module])
@@ -39,7 +39,7 @@ def has_hooks(module: nn.Module) -> bool:
 
 
 def held_tensors(layer: nn.Module) -> list[torch.Tensor]:
-    """List its weights, and the tensors that stand in their place as plain attributes."""
+    """List a layer's weights, and the plain attributes that stand in their place."""
     return [
         value
         for each in (layer.modules() if layer._modules else [layer])

@@ -13,17 +13,8 @@ from fxdraw.capture.containers import replace_tensors, tensors_in
 from fxdraw.capture.isolation import collectives
 from fxdraw.capture.isolation.op_guard import written_by
 from fxdraw.capture.isolation.storages import Storages, unobserved
-from fxdraw.capture.run.known_values import (
-    MAX_ELEMENTS,
-    KnownValues,
-    is_discrete,
-)
-from fxdraw.capture.run.shape_cache import (
-    NEED_VALUES,
-    ResultShape,
-    ShapeCache,
-    is_composite,
-)
+from fxdraw.capture.run.known_values import MAX_ELEMENTS, KnownValues, is_discrete
+from fxdraw.capture.run.shape_cache import NEED_VALUES, ResultShape, ShapeCache, is_composite
 from fxdraw.capture.torch_private import DisableTorchDispatch, DisableTorchFunction, OpOverload
 
 aten = torch.ops.aten
@@ -51,7 +42,7 @@ class MetaDevice:
         self._shapes, self._storages = ShapeCache(), storages
 
     def call_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Call one of torch's Python functions. A few do not leave the meta device to their ops."""
+        """Call a torch function, helping those that move data to or from Python without an op."""
         name = getattr(function, "__name__", "")
         is_formatted = name == "__format__" and args[0].dim() == 0  # as in f"expert_{index}"
         if (is_formatted or name in ("numpy", "__array__", "tolist")) and args[0].is_meta:
@@ -75,9 +66,9 @@ class MetaDevice:
             return False
         if args and isinstance(args[0], torch.Tensor) and args[0].is_meta:
             return True
-        return kwargs.get("device") == _META or any(
-            t.is_meta for t in tensors_in(*args, *kwargs.values())
-        )
+        if kwargs.get("device") == _META:
+            return True
+        return any(t.is_meta for t in tensors_in(*args, *kwargs.values()))
 
     def run(
         self, op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any], guarded: Guarded
@@ -114,7 +105,7 @@ class MetaDevice:
         guarded: Guarded,
         error: Exception,
     ) -> Any:
-        """For an op whose meta kernel raised, where the real one might not."""
+        """Run an op whose meta kernel raised, where the real one might not."""
         operands = tensors_in(*args, *kwargs.values())
         needs_values = not NEED_VALUES.isdisjoint(op.tags)
         if not needs_values and not all(tensor.is_meta for tensor in operands):
@@ -147,7 +138,7 @@ class MetaDevice:
         written: list[torch.Tensor],
         result: Any,
     ) -> None:
-        """Compute its values too, if they are known, or are indices or conditions."""
+        """Compute an op's values too, if they are known, or are indices or conditions."""
         values, outputs = self.values, written or tensors_in(result)
         operands = [] if _reads_only_shapes(op) else tensors_in(*args, *kwargs.values())
         are_known = all(map(values.has, (*operands, *written)))
@@ -203,6 +194,6 @@ def _on_cpu(kwargs: dict[str, Any]) -> dict[str, Any]:
 
 
 def _grouped_mm(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Its meta kernel takes only bfloat16, although the real ones take any float."""
+    """Run the op in bfloat16, since only its real kernels take other floats."""
     halved = (tensor.bfloat16() for tensor in args[:2])
     return op(*halved, *args[2:], **kwargs).to(args[0].dtype)

@@ -16,8 +16,8 @@ from fxdraw.graph.model import Module, Weight, WeightKind
 _TABLES_OF_MODULE = ("_modules", "_parameters", "_buffers")
 
 
-class Members:
-    """Names the parts of one model's copy. It holds each, so that no other object gets its id."""
+class ModelPaths:
+    """Names a model's modules and tensors. It holds each, so that no other object gets its id."""
 
     def __init__(self, root: nn.Module) -> None:
         self._root = root
@@ -33,7 +33,7 @@ class Members:
         self._register(root, "")
 
     def path_of(self, module: nn.Module, running: Sequence[nn.Module]) -> str:
-        """`running` are the modules whose calls are under way, outermost first."""
+        """Return a module's path. `running` has the modules being called, outermost first."""
         if id(module) not in self._paths:
             path = self._search(module, running)
             is_hidden = not path or "._" in f".{path}"
@@ -43,23 +43,21 @@ class Members:
         return self._paths[id(module)][1]
 
     def is_a_function(self, module: nn.Module) -> bool:
-        """After `path_of`: whether it has no weights and no public name, as a wrapped helper."""
+        """Return whether `path_of` found no weights and no public name, as of a wrapped helper."""
         return id(module) in self._functions
 
     def layer(self, module: nn.Module, path: str) -> tuple[Module, tuple[Weight, ...]]:
-        """What the node of a layer says of it."""
         if id(module) not in self._layers:
             weights = self._reader.of_module(module, path)
             self._layers[id(module)] = self._described(module), weights
         return self._layers[id(module)]
 
-    def outline_of(self, layer: nn.Module, path: str) -> Hashable:
-        """Return what is equal for layers with the same settings and the same kinds of weights."""
+    def layer_key(self, layer: nn.Module, path: str) -> Hashable:
+        """Return a key that is equal for layers with the same settings and kinds of weights."""
         module, weights = self.layer(layer, path)
         return id(module), *[id(weight.tensor) for weight in weights]  # this keeps them alive
 
     def forget(self) -> None:
-        """Let go of the copy and its weights."""
         self._root = nn.Module()
         self._paths.clear()
         self._tensors.clear()
@@ -71,7 +69,6 @@ class Members:
         return id(tensor) in self._tensors
 
     def holds(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> bool:
-        """As a weight, or as a plain attribute."""
         return self.is_weight(tensor) or bool(self._search(tensor, running))
 
     def weight(self, tensor: torch.Tensor, running: Sequence[nn.Module]) -> Weight:
@@ -93,7 +90,7 @@ class Members:
         return self._reader.weight(name, path, kind, tensor, id(tensor))
 
     def _described(self, layer: nn.Module) -> Module:
-        """Most layers are like many others, and reading their settings is slow."""
+        """Read a layer's settings. That is slow, so layers that are alike share the result."""
         if layer._modules or "min_val" in layer._buffers:
             return read_layer(layer)
         plain = [(name, value) for name, value in vars(layer).items() if name[0] != "_"]
@@ -118,7 +115,7 @@ class Members:
                         self._registered[_joined(path, name)] = id(tensor), kind
 
     def _search(self, wanted: object, running: Sequence[nn.Module]) -> str:
-        """Its path among the plain attributes of the running modules, or else nothing."""
+        """Return an object's path among the attributes of the running modules, or ""."""
         for module in (*reversed(running), self._root):
             for name, value in _attributes(module):
                 if value is wanted:
@@ -126,7 +123,7 @@ class Members:
         return ""
 
     def _made_up(self, module: nn.Module, running: Sequence[nn.Module]) -> str:
-        """For a global module, or one that `forward` makes."""
+        """Invent a path for a global module, or one that `forward` makes."""
         path = _joined(self._paths[id(running[-1])][1] if running else "", type(module).__name__)
         taken = {known for _, known in self._paths.values()}
         numbered = (f"{path}_{number}" for number in range(1, len(taken) + 2))
@@ -134,7 +131,7 @@ class Members:
 
 
 def _attributes(module: nn.Module) -> Iterator[tuple[str, Any]]:
-    """Through lists and dicts. `steps[0]` is called "steps.0", as it would be in a ModuleList."""
+    """Yield attributes and their items. `steps[0]` is called "steps.0", as in a ModuleList."""
     for name, value in vars(module).items():
         if name in _TABLES_OF_MODULE:  # `forward` may have added to them
             yield from value.items()

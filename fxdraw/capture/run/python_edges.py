@@ -1,8 +1,8 @@
 """Data that leaves torch, as through `.item()` or NumPy, and the calls by which it comes back.
 
 Nothing watches Python's own arithmetic. A float, list or array is known by its identity. Any other
-number is followed back through the syntax trees of the running functions, to the exits that it can
-have come from. Where that leaves doubt, the edge is unsure.
+number is followed back through the syntax trees of the running functions, to the exits (calls such
+as `.item()`) that it can have come from. Where that leaves doubt, the edge is unsure.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from typing import Any
 
 from fxdraw.capture.run import data_flow
 from fxdraw.capture.run.builder import GraphBuilder, array_text, is_array
-from fxdraw.capture.run.call_stack import ActiveCall, Position
+from fxdraw.capture.run.call_stack import ActiveCall, CallStack
 from fxdraw.capture.run.data_flow import Route, function_around
 from fxdraw.capture.run.python_values import UNKNOWN, may_carry_data, python_data, value_of
 from fxdraw.capture.user_code import is_users, running_expression
@@ -43,7 +43,7 @@ _ReturnPath = tuple[ast.AST | CodeType, ...]
 class Exits:
     """The nodes of the exits at one place in the code. A use joins several into one."""
 
-    #: Since the last use, and ever.
+    #: The exits since the last use.
     latest: list[str] = field(default_factory=list)
     every: list[str] = field(default_factory=list)
     is_used: bool = False
@@ -79,18 +79,18 @@ class _Wanted:
     is_argument: bool = True
 
 
-class Outside:
+class PythonEdges:
     """Tracks the values that leave torch and come back, within one graph.
 
     Attributes:
         arrays: The exits that gave an array, or DLPack's capsule.
     """
 
-    def __init__(self, builder: GraphBuilder, position: Position) -> None:
-        self._builder, self._position = builder, position
+    def __init__(self, builder: GraphBuilder, call_stack: CallStack) -> None:
+        self._builder, self._call_stack = builder, call_stack
         self.arrays = Exits()
         self._exits: dict[ActiveCall, dict[ast.AST | CodeType, dict[_ReturnPath, Exits]]] = {}
-        #: By the path on which they left the model's own function.
+        #: The exits whose values the model may return.
         self._returned: dict[_ReturnPath, Exits] = defaultdict(Exits)
         #: What other functions see too: attributes, objects, and variables of an outer function.
         self._stored: dict[Hashable, Exits] = defaultdict(Exits)
@@ -98,12 +98,11 @@ class Outside:
         self._gave_tensors: set[ast.AST] = set()
         #: A float or list is one object wherever it goes.
         self._objects: dict[int, str] = {}
-        #: The objects whose ids are keys, so that those ids stay their own.
+        #: The objects whose ids are keys, kept so that no id is reused.
         self._kept: list[object] = []
 
     @property
     def is_idle(self) -> bool:
-        """Whether no value has left torch yet."""
         return not self._exits and not self._objects
 
     def note_exit(self, name: str, value: Any, *, is_test: bool) -> list[Exits]:
@@ -137,7 +136,7 @@ class Outside:
 
     def note_tensor_result(self) -> None:
         """Note that the running expression gives tensors, so that no number passes through it."""
-        if self._position.levels[-1] in self._exits:
+        if self._call_stack.levels[-1] in self._exits:
             frame = next(self._frames(), None)
             if frame and isinstance(frame.node, ast.AST):
                 self._gave_tensors.add(frame.node)
@@ -176,20 +175,19 @@ class Outside:
         found = self._sources_on_paths(self._returned, Route(is_summed=True), is_whole=is_alone)
         if list(found.values()) == [True]:
             return Ref(next(iter(found)))
-        return Ref(self._builder.add_outside("python", (), keywords_of(found))) if found else None
+        return Ref(self._builder.add_python_node((), keywords_of(found))) if found else None
 
     def merge_into_one_node(self, exits: Exits, *, is_summed: bool) -> str:
-        """Make one node of several, which keeps the edges of a long loop as few as its turns."""
+        """Join several exits in one node, so that a loop has no more edges than turns."""
         names = exits.every if is_summed else exits.latest
         if len(names) > 1:
-            names[:] = [self._builder.add_outside("python", tuple(map(Ref, names)))]
+            names[:] = [self._builder.add_python_node(tuple(map(Ref, names)))]
         exits.is_used = True
         return names[0]
 
     def _frames(self) -> Iterator[_RunningFunction]:
-        """Yield the user's running functions, innermost first."""
         inner: _RunningFunction | None = None
-        for level, frame in self._position.frames():
+        for level, frame in self._call_stack.frames():
             code = frame.f_code
             if not is_users(code.co_filename) and code.co_filename != "<string>":
                 continue
@@ -201,24 +199,22 @@ class Outside:
                 yield inner
             inner = _RunningFunction(level, node, own)
             if not code.co_name.endswith(("comp>", "<genexpr>")):
-                yield _RunningFunction(
-                    level, node, ChainMap(own, frame.f_globals, frame.f_builtins)
-                )
+                variables = ChainMap(own, frame.f_globals, frame.f_builtins)
+                yield _RunningFunction(level, node, variables)
                 inner = None
 
     def _keys_of_stores(self, frame: _RunningFunction, node: ast.AST) -> Iterator[Hashable]:
         """Yield the keys in `_stored` of whatever the running function may put a value into."""
+        function = function_around(node)
         for assignment in _assignments_of(node):
             target = assignment.target
-            if isinstance(target, ast.Name) and target.id in function_around(node).outer_names:
+            if isinstance(target, ast.Name) and target.id in function.outer_names:
                 yield target.id
             elif isinstance(target, ast.Attribute):
                 self._kept.append(owner := value_of(target.value, frame.variables))
                 yield id(owner), target.attr
             changed = UNKNOWN if assignment.replaces else value_of(target, frame.variables)
-            is_local = isinstance(target, ast.Name) and not function_around(
-                node
-            ).comes_from_outside(target)
+            is_local = isinstance(target, ast.Name) and not function.comes_from_outside(target)
             if (isinstance(changed, list | dict | set) or is_array(changed)) and not is_local:
                 self._kept.append(changed)
                 yield id(changed)
@@ -226,7 +222,7 @@ class Outside:
     def _traced(self, data: list[Any]) -> Sources:
         """Follow the running call's data back. Empty data stands for all of its arguments."""
         found: Sources = {}
-        if not self._stored and not any(level in self._exits for level in self._position.levels):
+        if not self._stored and not any(level in self._exits for level in self._call_stack.levels):
             return found
         wanted = [_Wanted("", data, Route())]
         for depth, frame in enumerate(self._frames()):
@@ -254,11 +250,8 @@ class Outside:
         for node, route in function.sources(starts, self._carrier_test(frame)).items():
             new = self._sources_on_paths(exits.get(node, {}), route)
             for key in self._keys_read(node, frame):
-                new[
-                    self.merge_into_one_node(
-                        self._stored[key], is_summed=not isinstance(key, tuple)
-                    )
-                ] = False
+                is_attribute = isinstance(key, tuple)
+                new[self.merge_into_one_node(self._stored[key], is_summed=not is_attribute)] = False
             for name, is_sure in new.items():
                 found[name] = found.get(name, False) or is_sure
             if isinstance(node, ast.Name) and function.comes_from_outside(node):
@@ -270,7 +263,7 @@ class Outside:
     def _search_without_source(
         self, frame: _RunningFunction, code: CodeType, wanted: list[_Wanted], found: Sources
     ) -> list[_Wanted]:
-        """Take any number but a constant of the code to come from any exit of the module's call."""
+        """Assume that any number but a constant comes from any exit of the module's call."""
         constants = set(map(id, python_data(code.co_consts)))
         if all(each.data and constants.issuperset(map(id, each.data)) for each in wanted):
             return []
@@ -294,11 +287,10 @@ class Outside:
     def _keys_read(self, node: ast.AST, frame: _RunningFunction) -> list[Hashable]:
         if not self._stored or not isinstance(node, ast.Name | ast.Attribute):
             return []
-        own: Hashable = (
-            node.id
-            if isinstance(node, ast.Name)
-            else (id(value_of(node.value, frame.variables)), node.attr)
-        )
+        if isinstance(node, ast.Name):
+            own: Hashable = node.id
+        else:
+            own = id(value_of(node.value, frame.variables)), node.attr
         return [key for key in (own, id(value_of(node, frame.variables))) if key in self._stored]
 
     def _sources_on_paths(
@@ -390,7 +382,7 @@ def _expressions_for(
 
 
 def _operands_with(data: list[Any], call: ast.AST, variables: Mapping[str, Any]) -> list[ast.AST]:
-    """List a call's operands that hold some data or, unless those hold it all, can compute it."""
+    """List a call's operands that hold `data` and, if some is left, those that may compute it."""
     unexplained = Counter(map(id, data))
     holding, others = [], []
     for operand in data_flow.operands_of(call):

@@ -20,13 +20,12 @@ UNKNOWN: Any = object()
 
 
 def python_data(*values: Any) -> list[Any]:
-    """List the numbers and arrays among some values."""
     items = flattened(*values)
     return [each for each in items if isinstance(each, numbers.Number) or is_array(each)]
 
 
 def may_carry_data(value: object) -> bool:
-    """Return whether it can hold a number or an array. What a tensor carries has edges already."""
+    """Return whether a value can hold a number or an array. Tensors have edges already."""
     if value is None or isinstance(value, torch.Tensor | ModuleType) or callable(value):
         return False
     try:

@@ -19,12 +19,12 @@ from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.run import torchscript
 from fxdraw.capture.run.builder import TooManyNodes, items_of
-from fxdraw.capture.run.call_stack import Position
+from fxdraw.capture.run.call_stack import CallStack
 from fxdraw.capture.run.gradients import SavedTensors, cut_history
 from fxdraw.capture.run.inputs import CopiedCall
-from fxdraw.capture.run.interception import Watcher, failure_behind, whole_ops
+from fxdraw.capture.run.interception import Interceptor, failure_behind, whole_ops
 from fxdraw.capture.run.meta_device import MetaDevice
-from fxdraw.capture.run.model_paths import Members
+from fxdraw.capture.run.model_paths import ModelPaths
 from fxdraw.capture.run.python_values import python_data
 from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.run.tape import Observer
@@ -42,18 +42,14 @@ _WITHOUT_GRADIENTS = "It ran under no_grad, since it fails with gradients on."
 
 @dataclass(frozen=True)
 class RunOptions:
-    #: True also keeps all activations, as a gradient within the model may need. None is as outside.
+    #: True also keeps all activations, for a gradient within the model. None keeps the grad mode.
     has_gradients: bool | None = None
     #: What each element of a meta tensor is taken to be, if the model asks.
     assumed_value: int = 1
 
 
 def by_running(call: Call, name: str) -> Program:
-    """Record what the model does on these inputs. It is called again only if it raised.
-
-    Raises:
-        ModelFailed: The model raised.
-    """
+    """Record what the model does on these inputs. Raise ModelFailed if the model raises."""
     with Progress() as progress:
         try:
             return run_once(call, name, progress=progress)
@@ -70,7 +66,7 @@ def by_running(call: Call, name: str) -> Program:
 
 
 def second_try(failed: ModelFailed) -> RunOptions | None:
-    """Return the options with which the run may work, if there are any."""
+    """Return the options with which a failed run may work, if there are any."""
     if failed.missed_activations:
         return RunOptions(has_gradients=True)
     # It takes a gradient under no_grad, or was written for inference and works only there.
@@ -125,17 +121,21 @@ def _record(
     with isolated(guarded=False) as sandbox:
         sandbox.is_real_run = not call.is_on_meta
         copy = CopiedCall(call, sandbox)
-        position = Position(sys._getframe(), [tensor for _, tensor in copy.inputs])
+        call_stack = CallStack(sys._getframe(), [tensor for _, tensor in copy.inputs])
         meta = MetaDevice(sandbox.storages, options.assumed_value)
-        recorder = Recorder(name, Members(copy.owner), position, meta, observer, note_result)
+        recorder = Recorder(name, ModelPaths(copy.owner), call_stack, meta, observer, note_result)
         saved = SavedTensors(sandbox.storages, keeps_all=bool(options.has_gradients))
-        watcher, builder = Watcher(recorder, sandbox, saved), recorder.tape.builder
-        sandbox.guard = watcher.guard
+        interceptor, builder = Interceptor(recorder, sandbox, saved), recorder.tape.builder
+        sandbox.guard = interceptor.guard
         inputs = copy.add_inputs(builder, meta.values)
         if observer:
-            observer.begin(sandbox, position, inputs)
+            observer.begin(sandbox, call_stack, inputs)
         try:
-            with torch.set_grad_enabled(has_gradients), watcher.watching(), whole_ops(call.model):
+            with (
+                torch.set_grad_enabled(has_gradients),
+                interceptor.watching(),
+                whole_ops(call.model),
+            ):
                 result = copy.run()
         except TooManyNodes:
             raise _too_many_nodes(name) from None
@@ -150,8 +150,8 @@ def _record(
         copy.join_written_inputs(builder, sandbox.guard.written)
         program = _program(recorder, copy, sandbox)
         # Written weights are copies, and must not wait for the collector of cycles.
-        recorder.members.forget()
-        position.end()
+        recorder.paths.forget()
+        call_stack.end()
     notes = (_WITHOUT_GRADIENTS,) if options.has_gradients is False else ()
     return dataclasses.replace(program, notes=(*program.notes, *notes))
 
@@ -165,20 +165,19 @@ def _too_many_nodes(name: str) -> InputError:
 
 def _add_output(recorder: Recorder, result: Any) -> str:
     with recorder.lock:
-        outputs = labelled_outputs(result) + list(_outputs_outside_torch(recorder, result))
-        return recorder.add_output(
-            tuple(t for _, t in outputs), tuple(label for label, _ in outputs)
-        )
+        outputs = labelled_outputs(result) + list(_python_outputs(recorder, result))
+        labels = tuple(label for label, _ in outputs)
+        return recorder.add_output(tuple(value for _, value in outputs), labels)
 
 
-def _outputs_outside_torch(recorder: Recorder, result: Any) -> Iterator[tuple[str, Ref]]:
-    """Yield the numbers, arrays, texts and lists of those that the model returns."""
+def _python_outputs(recorder: Recorder, result: Any) -> Iterator[tuple[str, Ref]]:
+    """Yield a label and a node for each number, array, text or list that the model returns."""
     parts = [("", result)]
     if isinstance(result, dict | tuple):
         parts = [(f"[{key}]", item) for key, item in items_of(result)]
     data = [(path, value) for path, value in parts if _is_python_data(value)]
     for path, value in data:
-        if source := recorder.tape.outside.source_of_output(value, is_alone=len(data) == 1):
+        if source := recorder.tape.edges.source_of_output(value, is_alone=len(data) == 1):
             yield output_label(path), source
 
 
@@ -232,9 +231,8 @@ def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox) -> Program:
 def _in_order_of_use(root: Graph, nested: list[Graph]) -> tuple[Graph, ...]:
     """Put each graph after the one that calls it. After a failure, some may have no caller."""
     graphs = {graph.name: graph for graph in (root, *nested)}
-    return tuple(
-        graphs[name] for name in dict.fromkeys([*reached_from(root.name, graphs), *graphs])
-    )
+    names = dict.fromkeys([*reached_from(root.name, graphs), *graphs])
+    return tuple(graphs[name] for name in names)
 
 
 def _assumptions(graphs: tuple[Graph, ...]) -> Iterator[str]:

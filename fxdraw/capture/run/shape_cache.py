@@ -57,25 +57,23 @@ class ShapeCache:
 
 @functools.cache
 def _is_cacheable(op: OpOverload) -> bool:
-    """If it makes new tensors, or only changes the values of its first argument."""
+    """Return whether an op makes new tensors, or only changes its first argument's values."""
     schema = op._schema
     aliased = [argument.alias_info is not None for argument in schema.arguments]
     if not schema.is_mutable:
-        may_be_a_view = is_composite(op)
-        return (
-            not any(aliased) and not may_be_a_view and op is not torch.ops.aten._unsafe_view.default
-        )
+        may_be_a_view = is_composite(op) or op is torch.ops.aten._unsafe_view.default
+        return not any(aliased) and not may_be_a_view
     is_plain_write = aliased[0] and not any(aliased[1:]) and len(schema.returns) == 1
     return is_plain_write and torch.Tag.inplace_view not in op.tags
 
 
 def is_composite(op: OpOverload) -> bool:
-    """Its schema does not tell whether it returns a view, since it only calls other ops."""
+    """Return whether an op only calls other ops. Then its schema may hide that it is a view."""
     return op.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd)
 
 
 def _key_of(value: Any) -> Hashable:
-    """Equal for arguments that differ only in the values of their tensors."""
+    """Return a key that is equal for arguments that differ only in their tensors' values."""
     if isinstance(value, torch.Tensor):
         if value.layout != torch.strided or not (value.is_meta or value.dim() == 0):
             raise _Uncacheable  # the values of a real tensor may decide the shape

@@ -15,8 +15,8 @@ from torch import UntypedStorage
 
 from fxdraw.capture.isolation.storages import bytes_of, storage_of, unobserved
 from fxdraw.capture.run.builder import GraphBuilder
-from fxdraw.capture.run.call_stack import Position
-from fxdraw.capture.run.python_edges import Exits, Outside, Sources
+from fxdraw.capture.run.call_stack import CallStack
+from fxdraw.capture.run.python_edges import Exits, PythonEdges, Sources
 from fxdraw.graph.model import Stack
 from fxdraw.graph.scopes import Scopes
 
@@ -26,7 +26,7 @@ _MAKE_EMPTY, _MAKE_ZEROS = ("empty", "new_empty"), ("zeros", "new_zeros")
 
 @dataclass
 class UnseenWrite:
-    """A step outside torch that has changed tensors."""
+    """A change that a kernel or NumPy has made to tensors."""
 
     #: "kernel" or "write".
     name: str
@@ -41,7 +41,7 @@ class _Array:
     """Memory that both a tensor and an array have."""
 
     checksum: int
-    #: Those through which the array left torch.
+    #: The exits through which the array left torch.
     exits: list[Exits]
 
 
@@ -65,10 +65,8 @@ class _PendingKernel:
 
 
 class SharedMemory:
-    """Finds the unseen writes of one graph."""
-
-    def __init__(self, builder: GraphBuilder, position: Position, outside: Outside) -> None:
-        self._builder, self._position, self._outside = builder, position, outside
+    def __init__(self, builder: GraphBuilder, call_stack: CallStack, edges: PythonEdges) -> None:
+        self._builder, self._call_stack, self._edges = builder, call_stack, edges
         self._arrays: weakref.WeakKeyDictionary[UntypedStorage, _Array] = (
             weakref.WeakKeyDictionary()
         )
@@ -88,15 +86,13 @@ class SharedMemory:
         """Note that a tensor's address was taken, and yield the kernel that ran before, if any."""
         if _memory_of(tensor) is None:
             return
-        place = self._position.here()
-        has_moved, is_again = (
-            place[1] is not self._launch.place[1],
-            id(tensor) in self._launch.pointers,
-        )
+        place = self._call_stack.here()
+        has_moved = place[1] is not self._launch.place[1]
+        is_again = id(tensor) in self._launch.pointers
         if has_moved or is_again:
             has_run = has_moved and is_again and self._is_blank(tensor, [])
             yield from self._finished_kernel(self._builder.is_computed, has_run=has_run)
-        depth = len(self._position.levels)
+        depth = len(self._call_stack.levels)
         self._launch.pointers[id(tensor)] = _Pointer(tensor, checksum_of(tensor), depth)
         self._launch.place = place
 
@@ -118,13 +114,11 @@ class SharedMemory:
         for storage, tensor in storages.items():
             array = self._arrays.get(storage)
             if array and array.checksum != (checksum := checksum_of(tensor)):
-                array.checksum, arrays = checksum, self._outside.arrays
-                sources = (
-                    {self._outside.merge_into_one_node(arrays, is_summed=True): False}
-                    if arrays.every
-                    else {}
-                )
-                yield UnseenWrite("write", [tensor], [], sources, self._position.here())
+                array.checksum, arrays = checksum, self._edges.arrays
+                sources: Sources = {}
+                if arrays.every:
+                    sources[self._edges.merge_into_one_node(arrays, is_summed=True)] = False
+                yield UnseenWrite("write", [tensor], [], sources, self._call_stack.here())
 
     def after_writing(self, tensors: list[torch.Tensor], writer: str) -> None:
         """Note a node that may have changed tensors, and with them their arrays."""
@@ -142,7 +136,7 @@ class SharedMemory:
 
     def at_end_of_call(self) -> Iterator[UnseenWrite]:
         """Yield the last kernel of the module that is about to return, and forget its pointers."""
-        depth, pointers = len(self._position.levels), self._launch.pointers
+        depth, pointers = len(self._call_stack.levels), self._launch.pointers
         if any(each.depth >= depth for each in pointers.values()):
             yield from self._finished_kernel(lambda _: True, has_run=True)
             for key in [key for key, each in pointers.items() if each.depth >= depth]:
@@ -151,7 +145,7 @@ class SharedMemory:
     def written_by_kernel(
         self, tensors: list[torch.Tensor], before: list[int]
     ) -> list[torch.Tensor]:
-        """List the tensors that changed. If none did, a kernel still wrote to the blank ones."""
+        """List the tensors that a kernel changed, and the blank ones, which it must have filled."""
         changed = [t for t, checksum in zip(tensors, before) if checksum_of(t) != checksum]
         written = [
             t for t in tensors if any(t is each for each in changed) or self._is_blank(t, changed)
@@ -160,6 +154,7 @@ class SharedMemory:
         return written
 
     def _is_blank(self, tensor: torch.Tensor, changed: list[torch.Tensor]) -> bool:
+        """Return whether a tensor is fresh from `empty` or `zeros`, and waits to be filled."""
         name = self._builder.origin(tensor)
         maker = self._builder.nodes[name].target.rpartition(".")[2] if name else ""
         kinds = _MAKE_EMPTY if changed else _MAKE_EMPTY + _MAKE_ZEROS  # zeros may also be read
@@ -181,7 +176,7 @@ class SharedMemory:
 
 
 def checksum_of(tensor: torch.Tensor) -> int:
-    """Sum up all the memory that a tensor lies in. It is 0 for one without plain memory."""
+    """Return a checksum of a tensor's whole storage, or 0 if it has no plain memory."""
     storage = _memory_of(tensor)
     if storage is None:
         return 0

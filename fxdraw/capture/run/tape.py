@@ -12,11 +12,11 @@ from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.read.effects import Observation, effects_to_store
 from fxdraw.capture.read.signatures import parameters_of
 from fxdraw.capture.run.builder import GraphBuilder, items_of, new_view, results_of
-from fxdraw.capture.run.call_stack import Position
-from fxdraw.capture.run.calls import Spelled, spell_kernel
-from fxdraw.capture.run.model_paths import Members
-from fxdraw.capture.run.python_edges import Outside, Sources, keywords_of, results_of_exit
-from fxdraw.capture.run.repeated_calls import Form
+from fxdraw.capture.run.call_stack import CallStack
+from fxdraw.capture.run.calls import TorchCall, kernel_call
+from fxdraw.capture.run.model_paths import ModelPaths
+from fxdraw.capture.run.python_edges import PythonEdges, Sources, keywords_of, results_of_exit
+from fxdraw.capture.run.repeated_calls import CallPattern
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite
 from fxdraw.capture.torch_private import OperatorBase, OpOverloadPacket
 from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result, Stack
@@ -25,18 +25,20 @@ from fxdraw.graph.values import Ref
 
 
 class Observer:
-    """Sees a recorded run, to measure it."""
+    """The hooks through which a profile measures a recorded run."""
 
-    def begin(self, sandbox: Sandbox, position: Position, inputs: dict[str, torch.Tensor]) -> None:
+    def begin(
+        self, sandbox: Sandbox, call_stack: CallStack, inputs: dict[str, torch.Tensor]
+    ) -> None:
         """Note the inputs, by the names of their nodes."""
 
-    def around(self, call: Spelled, run: Callable[[], Any]) -> Any:
+    def around(self, call: TorchCall, run: Callable[[], Any]) -> Any:
         return run()
 
-    def afterwards(self, call: Spelled) -> None:
-        """Note a step outside torch that has run already."""
+    def afterwards(self, call: TorchCall) -> None:
+        """Note a write by a kernel or NumPy, which is found only after it happened."""
 
-    def named(self, call: Spelled, graph: GraphBuilder, name: str) -> None:
+    def named(self, call: TorchCall, graph: GraphBuilder, name: str) -> None:
         """Note the node that a call got. Not every call gets one."""
 
     def end(self, result: Any, name: str) -> None:
@@ -44,25 +46,25 @@ class Observer:
 
 
 class Tape:
-    """One graph in the making, with the values and the memory that have left torch in it.
-
-    Attributes:
-        observer: Sees its calls, if anything does.
-    """
+    """One graph being recorded, with the values and the memory that have left torch in it."""
 
     def __init__(
-        self, builder: GraphBuilder, members: Members, position: Position, observer: Observer | None
+        self,
+        builder: GraphBuilder,
+        paths: ModelPaths,
+        call_stack: CallStack,
+        observer: Observer | None,
     ) -> None:
         self.builder, self.observer = builder, observer
-        self._members, self._position = members, position
-        self.outside = Outside(builder, position)
-        self.memory = SharedMemory(builder, position, self.outside)
+        self._paths, self._call_stack = paths, call_stack
+        self.edges = PythonEdges(builder, call_stack)
+        self.memory = SharedMemory(builder, call_stack, self.edges)
         self._last_backward: Sources = {}
-        builder.from_outside = self._stray_tensor
+        builder.adopt_stray = self._stray_tensor
 
     def node_of(
         self,
-        call: Spelled,
+        call: TorchCall,
         results: tuple[Result, ...] = (),
         flags: tuple[str, ...] = (),
         *,
@@ -73,7 +75,7 @@ class Tape:
 
         Args:
             place: Where the call ran, if that was earlier.
-            like: The node of an earlier call of the same form, which saves reading this one.
+            like: The node of an earlier call of the same pattern, which saves reading this one.
         """
         builder, kwargs = self.builder, call.kwargs
         if like:
@@ -85,8 +87,8 @@ class Tape:
             args = tuple(map(builder.value, call.args))
         keywords = tuple([(key, builder.value(value)) for key, value in kwargs.items()])
         is_layer = call.op == "call_module"
-        module, weights = self._members.layer(call.callee, call.target) if is_layer else (None, ())
-        scopes, stack = place or self._position.here(call.frame)
+        module, weights = self._paths.layer(call.callee, call.target) if is_layer else (None, ())
+        scopes, stack = place or self._call_stack.here(call.frame)
         return Node(
             builder.free_name(call.name),
             call.op,
@@ -107,12 +109,12 @@ class Tape:
             flags=flags,
         )
 
-    def repeats(self, first: Node, call: Spelled, result: Any) -> bool:
-        """Return whether a call's node would differ from the first of its form only in operands."""
+    def repeats(self, first: Node, call: TorchCall, result: Any) -> bool:
+        """Return whether a call's node would differ from `first` only in its operands."""
         return results_of(result) is first.results and not self._sources_in_python(call)
 
     def add_repeat(
-        self, first: Node, call: Spelled, tensors: list[torch.Tensor], result: Any
+        self, first: Node, call: TorchCall, tensors: list[torch.Tensor], result: Any
     ) -> Any:
         """Add the node of a call that `repeats`, and return the result to give the model."""
         node = self.node_of(call, first.results, like=first)
@@ -120,8 +122,8 @@ class Tape:
 
     def add_new_call(
         self,
-        call: Spelled,
-        form: Form | None,
+        call: TorchCall,
+        pattern: CallPattern | None,
         tensors: list[torch.Tensor],
         result: Any,
         seen: Observation,
@@ -139,52 +141,51 @@ class Tape:
             if effects := effects_to_store(node, operands, call.callee, seen):
                 node = dataclasses.replace(node, effects=effects)
         is_in_place = has_written or call.name.endswith("_")
-        if form and not is_in_place and len(node.kwargs) == len(call.kwargs):
-            form.node = node
+        if pattern and not is_in_place and len(node.kwargs) == len(call.kwargs):
+            pattern.node = node
         return self._add_call(call, node, tensors, result, is_in_place=is_in_place)
 
     def add_exit(
-        self, call: Spelled, tensor: torch.Tensor, value: Any, flags: tuple[str, ...]
+        self, call: TorchCall, tensor: torch.Tensor, value: Any, flags: tuple[str, ...]
     ) -> None:
         """Add the node of a call that gave Python a tensor's values."""
         name = self._add(call, self.node_of(call, results_of_exit(value), (OUTSIDE, *flags)))
-        exits = self.outside.note_exit(name, value, is_test=call.callee is bool)
-        if any(each is self.outside.arrays for each in exits):
+        exits = self.edges.note_exit(name, value, is_test=call.callee is bool)
+        if any(each is self.edges.arrays for each in exits):
             self.memory.note_array(tensor, exits)
 
     def add_writes(self, writes: Iterable[UnseenWrite]) -> None:
         for write in writes:
-            call = spell_kernel(
-                write.name, (*write.read, *write.written), keywords_of(write.sources)
-            )
+            operands = [*write.read, *write.written]
+            call = kernel_call(write.name, tuple(operands), keywords_of(write.sources))
             call.written = write.written
             if self.observer:
                 self.observer.afterwards(call)
             node = self.node_of(call, flags=(OUTSIDE,), place=write.place)
-            self._add(call, _with_writes(node, call, [*write.read, *write.written]))
+            self._add(call, _with_writes(node, call, operands))
 
     def _stray_tensor(self, results: tuple[Result, ...]) -> str | None:
         """Add a node for a tensor that no watched call made, as `frombuffer` gives one."""
-        sources = self.outside.sources((), is_array_data=True) if self.outside.arrays.every else {}
+        sources = self.edges.sources((), is_array_data=True) if self.edges.arrays.every else {}
         if not sources:
             return None
-        return self.builder.add_outside("python", (), keywords_of(sources), results)
+        return self.builder.add_python_node((), keywords_of(sources), results)
 
-    def _sources_in_python(self, call: Spelled) -> Sources:
+    def _sources_in_python(self, call: TorchCall) -> Sources:
         if call.callee is getattr:
             return self._last_backward if call.args[1] == "grad" else {}
-        if self.outside.is_idle:
+        if self.edges.is_idle:
             return {}
         if call.op == "call_module":  # one that `forward` made from a value
             settings = [value for value in vars(call.callee).values() if type(value) is float]
-            if found := self.outside.sources_by_identity(settings):
+            if found := self.edges.sources_by_identity(settings):
                 return found
         is_array_data = call.callee is torch.from_numpy
-        return self.outside.sources((call.args, call.kwargs), is_array_data=is_array_data)
+        return self.edges.sources((call.args, call.kwargs), is_array_data=is_array_data)
 
     def _add_call(
         self,
-        call: Spelled,
+        call: TorchCall,
         node: Node,
         tensors: list[torch.Tensor],
         result: Any,
@@ -192,7 +193,7 @@ class Tape:
         is_in_place: bool,
     ) -> Any:
         self._add(call, node)
-        self.outside.note_tensor_result()
+        self.edges.note_tensor_result()
         if not self.memory.is_idle:
             self.memory.after_writing(tensors, node.name)
         if call.name == "backward":
@@ -207,7 +208,7 @@ class Tape:
             self.memory.note_array(result, [])
         return result
 
-    def _add(self, call: Spelled, node: Node) -> str:
+    def _add(self, call: TorchCall, node: Node) -> str:
         if self.observer:
             self.observer.named(call, self.builder, node.name)
         return self.builder.add(node)
@@ -216,7 +217,7 @@ class Tape:
         """Give each item of a tuple a node, as FX does. A weight keeps its own, even if written."""
         builder = self.builder
         if isinstance(value, torch.Tensor):
-            if not self._members.is_weight(value):
+            if not self._paths.is_weight(value):
                 builder.bind(value, node.name)
             return
         for key, item in items_of(value):
@@ -236,8 +237,8 @@ class Tape:
                     self._bind(item, getitem, unchanged)
 
 
-def _with_writes(node: Node, call: Spelled, operands: list[torch.Tensor]) -> Node:
-    """Say what a step outside torch wrote to. If it returned nothing, that is its result."""
+def _with_writes(node: Node, call: TorchCall, operands: list[torch.Tensor]) -> Node:
+    """Add a kernel's writes to its node. If it returned nothing, what it wrote is its result."""
     written = call.written or []
     writes = tuple(at for at, t in enumerate(operands) if any(t is each for each in written))
     if node.results or len(written) > 1:
@@ -246,7 +247,7 @@ def _with_writes(node: Node, call: Spelled, operands: list[torch.Tensor]) -> Nod
     return dataclasses.replace(node, effects=effects, results=results_of(written[0]))
 
 
-def _acts_without_result(call: Spelled, result: Any) -> bool:
+def _acts_without_result(call: TorchCall, result: Any) -> bool:
     """Return whether a call may have an effect that is not seen, as under inference mode."""
     is_op = isinstance(call.callee, OperatorBase | OpOverloadPacket)
     is_profiling = call.target.startswith("torch.ops.profiler.")

@@ -21,7 +21,7 @@ def has_torchscript(model: object) -> bool:
 
 
 def with_inner_scopes(graph: Graph, root: nn.Module) -> Graph:
-    """An op without weights lies in what the nearest ops with weights, on both sides, share."""
+    """Put each op in the module of its weights, or else in the one that its neighbours share."""
     classes = {
         path: str(module.original_name)
         for path, module in root.named_modules()
@@ -48,7 +48,7 @@ def with_inner_scopes(graph: Graph, root: nn.Module) -> Graph:
 
 
 def _inner_scopes(node: Node, owner: str, classes: Mapping[str, str]) -> Scopes:
-    """From below the scripted module that the node is known to be in, down to `owner`."""
+    """Return the scopes from below the node's known scripted module down to `owner`."""
     known = node.scopes[-1].path if node.scopes else ""
     if known not in classes or not owner.startswith(f"{known}." if known else ""):
         return ()

@@ -1,1 +1,1 @@
-"""The tracers, which run only where the user names one or gives no inputs. Each has a module."""
+"""The tracers `symbolic`, `exported`, `make_fx` and `dynamo`, used where a plain run is not."""

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import fx, nn
 
-from fxdraw.capture.call import Call, Flat, labelled_outputs
+from fxdraw.capture.call import Call, FlatModel, labelled_outputs
 from fxdraw.capture.containers import leaves
 from fxdraw.capture.failures import MADE_UP_VALUES
 from fxdraw.capture.isolation.free_variables import with_variables
@@ -32,8 +32,6 @@ from fxdraw.readers.scopes import read_scopes
 
 @dataclass
 class _CompiledRun:
-    """One run of a compiled graph."""
-
     module: fx.GraphModule
     #: The paths of the modules in its frame's variables.
     roots: dict[str, str]
@@ -41,18 +39,18 @@ class _CompiledRun:
     scopes: Scopes
     inputs: Sequence[Any]
     outputs: Sequence[Any]
-    #: For its first outputs, if those are the model's own.
+    #: The labels of its first outputs, if the model returns them.
     output_labels: Sequence[str] = ()
 
     @property
     def has_tensors(self) -> bool:
-        """False for a graph that Dynamo made just to log a call."""
+        """Whether the graph does anything. Dynamo makes some just to log a call."""
         return bool(self.inputs or self.outputs)
 
 
 def by_dynamo(call: Call, name: str) -> Program:
     with isolated() as sandbox, contextlib.ExitStack() as cleanup:
-        flat = Flat(call, sandbox)
+        flat = FlatModel(call, sandbox)
         paths = {id(module): path for path, module in flat.owner.named_modules()}
         runs: list[_CompiledRun] = []
         cleanup.callback(runs.clear)  # Dynamo keeps the backend, and must not keep these tensors
@@ -99,7 +97,7 @@ def by_dynamo(call: Call, name: str) -> Program:
 
 
 def _is_in_pieces(runs: list[_CompiledRun]) -> bool:
-    """Several graphs, or one of an inner module, around which Dynamo skipped the model's code."""
+    """Return whether there are several graphs, or Dynamo skipped the code around the only one."""
     graphs = [run for run in runs if run.has_tensors]
     return len(graphs) > 1 or any(run.scopes for run in graphs)
 
@@ -130,7 +128,7 @@ def _invoke(target: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _detach_from_cache(module: nn.Module) -> None:
-    """Where the user has compiled this forward, their cache must neither serve nor grow."""
+    """Give a `forward` that the user has compiled new code, to keep out of their cache."""
     forward = getattr(module.forward, "__func__", None)
     if isinstance(forward, types.FunctionType) and dynamo_hooks.has_cache(forward.__code__):
         fresh = with_variables(forward, forward.__globals__, forward.__closure__)
@@ -180,7 +178,7 @@ def _program(
 def _metadata(
     run: _CompiledRun, weights: Mapping[int, Weight], labels: dict[int, str]
 ) -> CaptureMetadata:
-    """`labels` gets the graph's results, so that a later graph's inputs have the same names."""
+    """Describe a run. Add its results to `labels`, so that later graphs' inputs share names."""
     nodes = list(run.module.graph.nodes)
     given = list(zip((node.name for node in nodes if node.op == "placeholder"), run.inputs))
     returned = [(n, v) for n, v in zip(nodes[-1].args[0], run.outputs) if isinstance(n, fx.Node)]
@@ -198,7 +196,7 @@ def _metadata(
 
 
 def _label(placeholder: str, value: object) -> str:
-    """Dynamo names an object, such as a device mesh, by the whole way to it."""
+    """Label an input. An object, such as a device mesh, gets its class for Dynamo's long name."""
     return variable_name(placeholder) if describe(value) else type(value).__name__
 
 

@@ -29,7 +29,7 @@ def has_cache(code: types.CodeType) -> bool:
 
 @contextlib.contextmanager
 def private_compile(backend: Callable[..., Any]) -> Iterator[Callable[[Any], Any]]:
-    """Gives a torch.compile whose cache entries are gone afterwards, while the user's stay."""
+    """Yield a torch.compile whose cache entries are gone afterwards, while the user's stay."""
     users = {id(code) for code in _compiled_codes() if has_cache(code)}
     options: dict[str, Any] = {"backend": backend, "dynamic": False}
     if CAN_ISOLATE_RECOMPILES:
@@ -50,24 +50,24 @@ def _compiled_codes() -> list[types.CodeType]:
 
 
 def compiled_functions() -> list[str]:
-    """The user's, and "a module" for the wrapper through which torch's own layers are compiled."""
+    """Name the user's compiled functions, with "a module" for each of torch's own layers."""
     cached = [code for code in _compiled_codes() if has_cache(code)]
     wrapped = ["a module" for code in cached if code.co_name == "inner"]
     return wrapped + [code.co_name for code in cached if is_users(code.co_filename)]
 
 
 def frame_name() -> str:
-    """While a backend runs: the name of the function that is being compiled."""
+    """Return the name of the function being compiled. Call this within a backend."""
     return str(InstructionTranslator.current_tx().f_code.co_name)
 
 
 def frame_locals() -> dict[str, Any]:
-    """While a backend runs: the variables of the frame that is being compiled."""
+    """Return the variables of the function being compiled. Call this within a backend."""
     return dict(InstructionTranslator.current_tx().f_locals)
 
 
 def running_modules(known: Container[int]) -> list[nn.Module]:
-    """The modules, of those with a known id, whose calls are under way; outermost first."""
+    """List the modules being called whose ids are in `known`, outermost first."""
     found = []
     frame: types.FrameType | None = sys._getframe(1)
     while frame:
@@ -82,7 +82,7 @@ def break_of(graph: fx.GraphModule) -> tuple[str, Source | None] | None:
 
 
 def described_break(why: Any) -> tuple[str, Source | None] | None:
-    """Why and where a graph ends, unless its function simply returned."""
+    """Return why and where a graph ends, or None if its function simply returned."""
     if why is None or not why.graph_break:
         return None
     text = str(why.reason).strip().splitlines()[0]

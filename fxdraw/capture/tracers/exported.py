@@ -14,7 +14,7 @@ from torch.export import Dim, ExportedProgram
 from torch.fx.experimental.proxy_tensor import PythonKeyTracer
 from torch.fx.proxy import TracerBase
 
-from fxdraw.capture.call import Call, Flat
+from fxdraw.capture.call import Call, FlatModel
 from fxdraw.capture.containers import leaves
 from fxdraw.capture.failures import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.isolation.sandbox import isolated
@@ -38,7 +38,7 @@ def by_export(
     call: Call, name: str, dynamic: Dynamic | None = None, run: Run | None = None
 ) -> Program:
     with isolated() as sandbox:
-        flat = Flat(call, sandbox)
+        flat = FlatModel(call, sandbox)
         dynamic = dynamic or [{} for _ in flat.inputs]
         # Export's own named dimensions refuse any model that limits them; a picture need not.
         shapes = tuple(dict.fromkeys(dims, Dim.AUTO) or None for dims in dynamic)
@@ -50,12 +50,8 @@ def by_export(
         metadata = _metadata(program, flat.input_labels, flat.output_labels)
         metadata.symbols, bounds, fixed = _read_dimensions(program, dynamic, flat.input_labels)
         if run:
-            run(
-                program.graph_module,
-                program._graph_module_flat_inputs(inputs, {}),
-                metadata,
-                sandbox,
-            )
+            flat_inputs = program._graph_module_flat_inputs(inputs, {})
+            run(program.graph_module, flat_inputs, metadata, sandbox)
         graphs = read_graphs(program.graph_module, name, metadata)
     notes = ("Captured with torch.export: only the path that these inputs took.", *fixed)
     captured = Program(name, tuple(graphs), (name,), "export", notes, bounds=bounds)
@@ -66,7 +62,7 @@ def by_export(
 def _read_dimensions(
     program: ExportedProgram, dynamic: Dynamic, labels: list[str]
 ) -> tuple[dict[str, str], tuple[Bound, ...], list[str]]:
-    """The user's name for each symbol, their bounds, and a note on each that the model fixes."""
+    """Return the user's name for each symbol, the bounds, and a note on each fixed dimension."""
     names: dict[str, str] = {}
     bounds: dict[str, Bound] = {}
     notes = []
@@ -84,7 +80,7 @@ def _read_dimensions(
 
 
 def _whole_stacks() -> contextlib.AbstractContextManager[None]:
-    """Export would keep only the frames that are called `forward`."""
+    """Give nodes their whole stack. Export would keep only the frames called `forward`."""
     create_proxy = TracerBase.create_proxy
 
     def with_stack(tracer: TracerBase, kind: str, *args: Any, **kwargs: Any) -> Any:
@@ -100,7 +96,7 @@ def _whole_stacks() -> contextlib.AbstractContextManager[None]:
 
 
 def _unfixed(tensor: torch.Tensor, dims: Mapping[int, object]) -> torch.Tensor:
-    """Export takes a size of 1 for a constant."""
+    """Double each dynamic dimension of size 1, which export would take for a constant."""
     ones = [axis for axis in dims if tensor.shape[axis] == 1]
     if not ones:
         return tensor
@@ -108,7 +104,7 @@ def _unfixed(tensor: torch.Tensor, dims: Mapping[int, object]) -> torch.Tensor:
 
 
 def dynamic_dimensions(call: Call, dynamic_shapes: Any) -> Dynamic:
-    """Reads torch.export's form of `dynamic_shapes`, in which a dimension may also be a string."""
+    """Read torch.export's form of `dynamic_shapes`, in which a dimension may also be a string."""
     if not isinstance(dynamic_shapes, Mapping):
         dynamic_shapes = dict(zip((name for name, _ in call.named()), dynamic_shapes))
     tensors = {_dotless(path): (i, tensor) for i, (path, tensor) in enumerate(call.tensors())}
@@ -159,7 +155,7 @@ def read_exported(
 
 
 def metadata_of_module(module: torch.fx.GraphModule) -> CaptureMetadata:
-    """Of a graph that the user made. That of `program.module()` has flat inputs and outputs."""
+    """Find the labels of a user's graph. `program.module()` has flat inputs and outputs."""
     metadata = CaptureMetadata(edited=True)
     outputs = [node for node in module.graph.nodes if node.op == "output" and node.args]
     returned = list(leaves(outputs[0].args[0])) if outputs else []
@@ -181,7 +177,7 @@ def metadata_of_module(module: torch.fx.GraphModule) -> CaptureMetadata:
 
 
 def bounds_of(program: Any, names: Mapping[str, str]) -> tuple[Bound, ...]:
-    """Of an ExportedProgram or its module. `names` has the user's name for each symbol."""
+    """Return the bounds of an ExportedProgram or its module, with symbols renamed by `names`."""
     ranges = getattr(program, "range_constraints", None)
     return tuple(
         _bound(names.get(str(symbol), str(symbol)), limits.lower, limits.upper)
@@ -191,7 +187,7 @@ def bounds_of(program: Any, names: Mapping[str, str]) -> tuple[Bound, ...]:
 
 
 def _bound(symbol: str, low: Any, high: Any) -> Bound:
-    """torch has several ways to write infinity, and none of them is all digits."""
+    """Make a bound. Whatever is not all digits is one of torch's ways to write infinity."""
     has_high = str(high).isdecimal() and int(high) < sys.maxsize - 1
     return Bound(symbol, int(low) if str(low).isdecimal() else 0, int(high) if has_high else None)
 
@@ -223,7 +219,7 @@ def _metadata(program: ExportedProgram, inputs: list[str], outputs: list[str]) -
 
 
 def _symbol_names(program: ExportedProgram) -> dict[str, str]:
-    """The names of the user's Dims, which only the shape environment remembers."""
+    """Return the names of the user's Dims, which only the shape environment remembers."""
     names = {}
     for node in _user_inputs(program):
         for size in getattr(node.meta.get("val"), "shape", ()):

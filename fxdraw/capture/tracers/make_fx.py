@@ -12,7 +12,7 @@ import torch
 from torch import fx, nn
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 
-from fxdraw.capture.call import Call, Flat, has_lazy_weights
+from fxdraw.capture.call import Call, FlatModel, has_lazy_weights
 from fxdraw.capture.failures import MADE_UP_VALUES
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.read.constants import class_name
@@ -33,7 +33,6 @@ from fxdraw.readers.stacks import stack_text
 
 
 def by_make_fx(call: Call, name: str, run: Run | None = None) -> Program:
-    """Whatever the model does, since it really runs. Its branches and loops leave no mark."""
     return _trace(call, name, "real", backward=False, run=run)
 
 
@@ -48,7 +47,7 @@ def _trace(
     call: Call, name: str, mode: Literal["fake", "real"], *, backward: bool, run: Run | None = None
 ) -> Program:
     with isolated() as sandbox, torch.inference_mode(False), torch.set_grad_enabled(backward):
-        flat = Flat(call, sandbox)
+        flat = FlatModel(call, sandbox)
         if has_lazy_weights(flat.owner):
             flat.run(*sandbox.copy_inputs(flat.inputs))  # lazy layers get their shapes
         stored = dict(flat.owner.named_parameters()) | dict(flat.owner.named_buffers())
@@ -99,19 +98,14 @@ def _trace(
         )
         metadata.forward_sources = log.forward_sources
         if run:
-            run(
-                module,
-                [[*stored.values(), *(tensor for _, tensor in call.tensors())]],
-                metadata,
-                sandbox,
-            )
-        return Program(
-            name, tuple(read_graphs(module, name, metadata)), (name,), "make_fx", (*notes,)
-        )
+            given = [tensor for _, tensor in call.tensors()]
+            run(module, [[*stored.values(), *given]], metadata, sandbox)
+        graphs = tuple(read_graphs(module, name, metadata))
+        return Program(name, graphs, (name,), "make_fx", tuple(notes))
 
 
 def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch.Tensor]) -> None:
-    """make_fx sees only the inner tensors of a tensor subclass, and takes them for constants."""
+    """Link a tensor subclass's inner tensors, which make_fx takes for constants, to it."""
     owners = {
         id(inner): (node, name)
         for node, weight in zip(module.graph.find_nodes(op="placeholder"), weights)
@@ -127,7 +121,7 @@ def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch
 
 
 def _losses(labels: list[str], outputs: Iterable[torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Where the backward pass starts: "loss", or the first output beside "logits", or else all."""
+    """Choose the losses: "loss", or the first output if there are "logits", or else all."""
     losses = {label: each for label, each in zip(labels, outputs) if each.requires_grad}
     if "loss" in losses:
         return {"loss": losses["loss"]}
@@ -137,11 +131,6 @@ def _losses(labels: list[str], outputs: Iterable[torch.Tensor]) -> dict[str, tor
 def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:
     kind: WeightKind = "parameter" if isinstance(tensor, nn.Parameter) else "buffer"
     return reader.weight(path.rpartition(".")[2], path, kind, tensor, path)
-
-
-def _sequence_number() -> int:
-    """That of the next node that autograd makes."""
-    return int(sequence_number())
 
 
 class _ScopeLog:
@@ -154,7 +143,7 @@ class _ScopeLog:
         self.backward = False
         #: The line of the forward pass that made each of autograd's nodes, by its sequence number.
         self._sources: dict[int, Source] = {}
-        self._next_number = _sequence_number()
+        self._next_number = sequence_number()
         self._stack: Scopes = ()
         self._calls: collections.Counter[str] = collections.Counter()
         # From each autograd sequence number on, the stack that held.
@@ -179,7 +168,7 @@ class _ScopeLog:
         tracer.create_node = create_node
 
     def _note_source(self, node: fx.Node, stack: Stack) -> None:
-        """Autograd makes its node for an op just before that op is traced."""
+        """Link a backward node to its forward line. Autograd's node is made just before an op."""
         if self.backward:
             step = current_autograd_node()
             if step and (source := self._sources.get(step._sequence_nr())):
@@ -187,7 +176,7 @@ class _ScopeLog:
         elif stack:
             # A custom Function's node is made for its `apply`, which calls `forward(ctx, ...)`.
             callers = [site for site in stack if site.parameters[:1] != ("ctx",)] or stack
-            numbers = range(self._next_number, _sequence_number())
+            numbers = range(self._next_number, sequence_number())
             self._sources |= dict.fromkeys(numbers, callers[-1].source)
             self._next_number = numbers.stop
 
@@ -197,7 +186,7 @@ class _ScopeLog:
 
     def _switch(self, stack: Scopes) -> None:
         self._stack = stack
-        self._numbers.append(_sequence_number())
+        self._numbers.append(sequence_number())
         self._stacks.append(stack)
 
     def _current(self) -> Scopes:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 from torch import fx
 
-from fxdraw.capture.call import Call, Flat, weights_of
+from fxdraw.capture.call import Call, FlatModel, weights_of
 from fxdraw.capture.containers import leaves
 from fxdraw.capture.failures import ASSIGNED_DATA, with_gaps
 from fxdraw.capture.isolation.op_guard import OpGuard
@@ -36,7 +36,7 @@ _TESTS_OF_IDENTITY = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
 
 def by_symbolic_tracing(call: Call, name: str, run: Run | None = None) -> Program:
     with isolated() as sandbox:
-        flat, tracer = Flat(call, sandbox), _Tracer()
+        flat, tracer = FlatModel(call, sandbox), _Tracer()
         graph = tracer.trace(flat.module)
         if tracer.refusal:  # the model caught it, and went down a path that it never takes
             raise tracer.refusal
@@ -126,7 +126,7 @@ class _Tracer(fx.Tracer):
         self.missed: dict[str, None] = {}
         self.augmented: dict[fx.Node, Any] = {}
         self.may_lose_an_op = False
-        #: The nodes for tensors that were no proxies, each with its tensor and that one's version.
+        #: The nodes for tensors that were no proxies, each with its tensor and version.
         self._baked: dict[fx.Node, tuple[torch.Tensor, int]] = {}
         self._autocast = is_autocast_on()
 

@@ -13,14 +13,14 @@ from fxdraw.graph.steps import steps_of
 
 
 def _aliasing(module: fx.GraphModule) -> Aliasing:
-    """There are no shapes yet, so whatever may be a view counts as one."""
+    """Work out which nodes share memory. Without shapes, whatever may be a view counts as one."""
     return Aliasing(steps_of(read_graphs(module, "traced", CaptureMetadata())[0], {}))
 
 
 def restore_augmented_assignments(
     module: fx.GraphModule, in_place_ops: Mapping[fx.Node, Callable[..., Any]]
 ) -> None:
-    """FX reads `y += z` as `y = y + z`. Make it a write again wherever that can be noticed."""
+    """Make `y += z` a write again wherever that can be noticed. FX reads it as `y = y + z`."""
     plain_ops = {node: node.target for node in in_place_ops}
     for node, op in in_place_ops.items():
         node.target = op
@@ -36,7 +36,7 @@ def restore_augmented_assignments(
 
 
 def writes_to_baked_tensor(module: fx.GraphModule, baked: Collection[fx.Node]) -> bool:
-    """Whether the graph changes a tensor on which other ops may have run unrecorded.
+    """Return whether the graph changes a tensor on which other ops may have run unrecorded.
 
     Args:
         baked: The nodes that fetch a tensor that was no proxy during the trace.

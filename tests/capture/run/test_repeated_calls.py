@@ -32,7 +32,7 @@ def test_the_graphs_are_equal(make, device, monkeypatch):
     with torch.device(device):
         model, x = make()
     quick = fxdraw.draw(model.train(device == "cpu"), x).graphs
-    monkeypatch.setattr(RepeatedCalls, "form_of", lambda *_: None)
+    monkeypatch.setattr(RepeatedCalls, "pattern_of", lambda *_: None)
     assert dict(quick) == dict(fxdraw.draw(model, x).graphs)
 
 
