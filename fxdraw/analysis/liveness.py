@@ -14,17 +14,16 @@ _Memory = dict[str, list[Allocation]]
 
 
 def timeline_of(graph: Graph, owned_inputs: Container[str] = ()) -> tuple[Timeline, bool]:
-    """As if it ran op by op, and freed each result after its last use.
+    """Simulate a run that frees each result after its last use.
 
-    Returns:
-        The timeline, and whether all sizes were known.
+    Return the timeline, and whether all sizes were known.
     """
     timeline, is_whole, _ = _follow(graph, owned_inputs)
     return timeline, is_whole
 
 
 def bytes_behind(graph: Graph, names: Iterable[str]) -> int:
-    """Of the memory that these nodes keep alive, and that is no input's. Views count once."""
+    """Count the bytes that these nodes keep alive, without inputs. Views count once."""
     memory = _follow(graph, ())[2]
     sizes = {
         id(each): each.size for name in names for found in memory[name].values() for each in found
@@ -60,7 +59,7 @@ def _follow(
 
 
 def _shared(node: Node, nodes: dict[str, Node], memory: dict[str, _Memory]) -> _Memory:
-    """The memory of its operands that its results lie in. That of an input is an empty list."""
+    """Return the operands' memory that a node's results lie in. An input's is an empty list."""
     operands = node.operands
     if node.target == "operator.getitem" and len(operands) == 1 and len(node.args) == 2:
         whole = memory[operands[0]]

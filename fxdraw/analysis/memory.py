@@ -17,7 +17,6 @@ _MAX_SKIPPED = 200
 class Event:
     """One call that gave a tensor. A layer's node may have several."""
 
-    #: Of its node.
     key: str
     #: Equal for the same call in another run.
     outline: Hashable
@@ -37,7 +36,7 @@ class Timeline:
     allocations: list[Allocation] = field(default_factory=list)
 
     def rekeyed(self, keys: Mapping[str, str]) -> Timeline:
-        """Put the events under new keys. One that gets none goes with the event before it."""
+        """Put the events under new keys. An event without one joins the event before it."""
         key = next((keys[event.key] for event in self.events if event.key in keys), "")
         events = []
         for event in self.events:
@@ -55,7 +54,7 @@ class Peak:
 
 
 def bytes_by_node(timeline: Timeline) -> dict[str, float]:
-    """The most that is alive during any event of each node."""
+    """Return the most bytes that are alive during any event of each node."""
     found: dict[str, float] = {}
     for event, level in zip(timeline.events, _levels(timeline)):
         found[event.key] = max(found.get(event.key, 0), level)
@@ -75,7 +74,6 @@ def peak_of(timeline: Timeline) -> Peak | None:
 
 
 def _levels(timeline: Timeline) -> list[int]:
-    """The bytes that are alive at each event."""
     steps = [0] * (len(timeline.events) + 1)
     for each in timeline.allocations:
         steps[each.born] += each.size
@@ -84,7 +82,7 @@ def _levels(timeline: Timeline) -> list[int]:
 
 
 def in_terms_of(graph_run: Timeline, model_run: Timeline) -> Timeline:
-    """The timeline of the model's own run, with the keys of its graph's.
+    """Return the timeline of the model's own run, under the keys of its graph's run.
 
     A graph frees a tensor after its last use, and Python only when its variable goes, which makes
     a transformer's peak a third higher. An event that only one run has goes with its neighbour.
@@ -113,12 +111,12 @@ def in_terms_of(graph_run: Timeline, model_run: Timeline) -> Timeline:
 
 
 def _moved(freed: int | None, positions: list[int]) -> int | None:
-    """When a storage is freed in the other run: right after the last event that it saw."""
+    # In the other run, a storage is freed right after the last event that it saw.
     return None if freed is None else positions[freed - 1] + 1
 
 
 def _matches(ours: Sequence[Event], theirs: Sequence[Event]) -> list[tuple[int, int]]:
-    """The positions of events that are the same call, in a time that is linear."""
+    """Pair the positions of events that are the same call, in linear time."""
     first, second = [each.outline for each in ours], [each.outline for each in theirs]
     matches = []
     a = b = 0
@@ -135,7 +133,7 @@ def _matches(ours: Sequence[Event], theirs: Sequence[Event]) -> list[tuple[int, 
 def _skips_to_agreement(
     first: list[Hashable], second: list[Hashable], a: int, b: int
 ) -> tuple[int, int]:
-    """The fewest events to pass over in each. Without any agreement in reach, it gives up many."""
+    """Return the fewest events to skip in each run until they agree, or many if they never do."""
     starts: dict[Hashable, int] = {}
     for skip in reversed(range(_MAX_SKIPPED)):
         starts[tuple(second[b + skip : b + skip + _IN_STEP])] = skip

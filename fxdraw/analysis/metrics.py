@@ -63,13 +63,12 @@ _COMBINATIONS: dict[str, tuple[Callable[[Iterable[float]], float], str]] = {
 
 
 def measured(name: str, values: Mapping[str, float], partial: Iterable[str] = ()) -> Annotation:
-    """The annotation for one of METRICS."""
     metric = METRICS[name]
     return Annotation(name, dict(values), metric.combine, metric.unit, tuple(partial))
 
 
 def metric_of(program: Program, name: str) -> Metric:
-    """The user's own annotations have no unit, even one that is called "time"."""
+    # The user's own annotations have no unit, even one that is called "time".
     annotations = {annotation.name: annotation for annotation in program.annotations}
     if name not in annotations:
         return PLAIN

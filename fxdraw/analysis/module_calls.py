@@ -95,7 +95,7 @@ def without_call_numbers(path: str) -> str:
 def _add_outputs(
     stacks: Mapping[Step, _CallStack], calls: Mapping[_CallStack, CallSummary]
 ) -> None:
-    """A graph does not record what a module returns, so this takes what is read outside it."""
+    # A graph does not record what a module returns, so take what is read outside it.
     readers: dict[Step, list[Step]] = defaultdict(list)
     for step in stacks:
         for operand in step.operands:
@@ -114,9 +114,9 @@ def _add_outputs(
 
 
 def _before_no_ops(step: Step) -> Step:
-    """After a cast that changes nothing, export has all later readers read the cast.
+    """Return the step before any casts that change nothing.
 
-    A norm that casts its input would then seem to return that input too.
+    Export has all later readers read such a cast, so a norm would seem to return its input too.
     """
     while (
         has_trait(step.node, Trait.MAYBE_NO_OP)
@@ -128,7 +128,6 @@ def _before_no_ops(step: Step) -> Step:
 
 
 def _tensors_read(step: Step, readers: Sequence[Step]) -> list[Result]:
-    """Of a tuple of results, only the items that the readers take."""
     parts = tuple(unpacked_part(reader) or "" for reader in readers)
     return [result for result in _tensors(step) if result.path.startswith(parts)]
 
@@ -138,7 +137,7 @@ def _tensors(step: Step) -> list[Result]:
 
 
 def _returned(steps: Sequence[Step]) -> Iterator[Result]:
-    """What the outermost graph returns, without gradients."""
+    """Yield what the outermost graph returns, without gradients."""
     output = steps[-1].use.output if steps else None
     for operand in output.operands if output else ():
         if operand.node.scopes[:1] != (BACKWARD,):

@@ -43,17 +43,16 @@ class ModuleNode:
         return bool(self.children) and not self.calls
 
     def walk(self) -> Iterator[ModuleNode]:
-        """Itself and all within it, parents first."""
         yield self
         for child in self.children.values():
             yield from child.walk()
 
     def parameters(self) -> list[Weight]:
-        """Its own and those within it. A tied one is here under each of its paths."""
+        """List the parameters here and below. A tied one appears under each of its paths."""
         return [weight for module in self.walk() for weight in module.own_parameters]
 
     def descendant(self, path: str) -> ModuleNode:
-        """The module at a path from this one. It is made if it is missing."""
+        """Return the module at a relative path, and make it if it is missing."""
         module = self
         for name in path.split(".") if path else ():
             if name not in module.children:
@@ -70,7 +69,7 @@ class ModuleTree:
 
     Attributes:
         root: The model itself.
-        parameters: Those that can be counted. A diff, which holds two models, has none.
+        parameters: The countable ones. A diff, which holds two models, has none.
         homes: The innermost module around each node, by its key.
         keys_in_use: The keys of the parameters that some op reads, under any of their paths.
     """
@@ -111,7 +110,7 @@ class ModuleTree:
         return layers
 
     def _add_nodes(self, program: Program, places: Mapping[Step, Place]) -> None:
-        """Count each node for its modules. One that calls a stranger counts that work too."""
+        """Count each node for the modules that were running, and for their parents."""
         lineages: dict[tuple[str, ...], list[ModuleNode]] = {}
         for step, place in places.items():
             modules = [each for each in place if each.kind == "module"]

@@ -1,4 +1,4 @@
-"""In which modules and nested graphs each step lies."""
+"""Finds the enclosures (modules, regions and nested graphs) around each step."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Enclosure(NamedTuple):
 
 BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
 
-#: Outermost first.
+#: The enclosures around a node, outermost first.
 Place = tuple[Enclosure, ...]
 
 
@@ -109,7 +109,7 @@ class Places:
         return Enclosure("graph", use.graph.name, title, node.name)
 
     def _enclosures(self, use: Use, scopes: tuple[Scope, ...]) -> Place:
-        """A nested graph's scopes may begin with those of its caller, which are left out."""
+        # A nested graph's scopes may begin with those of its caller, which are left out.
         outer = {each.path for each in self.of_use(use) if each.kind == "module"}
         home, found = self._home(use), []
         for scope in scopes:
@@ -145,7 +145,7 @@ class Places:
 
 
 def _without_call(path: str) -> str:
-    """torch.export.unflatten names the second call of `block` "block@1"."""
+    # torch.export.unflatten names the second call of `block` "block@1".
     return path.partition("@")[0]
 
 
@@ -154,7 +154,7 @@ def _innermost_module(place: Place) -> str:
 
 
 def _recorded_path(use: Use, path: str) -> str:
-    """The scope that all of a module's ops have for the module itself, if they have one.
+    """Return the path under which all of a module's ops record the module itself, or "".
 
     They do in a pipeline stage or an unflattened program, and not in a module traced by itself.
     """

@@ -15,7 +15,7 @@ from typing import Any
 
 _IMPORT = re.compile(r'^import [^;]* from "([^"]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ", re.MULTILINE)
-#: Only one that has its lines to itself.
+#: Matches only a comment that has its lines to itself.
 _DOC_COMMENT = re.compile(r"^ */\*\*([^*]|\*(?!/))*\*/\n", re.MULTILINE)
 _INDENTATION = re.compile(r"^\s+", re.MULTILINE)
 
@@ -23,7 +23,7 @@ _INDENTATION = re.compile(r"^\s+", re.MULTILINE)
 def bundled_page(
     template: str, *, script: str, styles: Sequence[str], title: str, blocks: Mapping[str, Any]
 ) -> str:
-    """A page whose policy lets it run its own script, and make no request.
+    """Return a page whose policy lets it run its own script, and make no request.
 
     Args:
         template: The path of its HTML within fxdraw. `script` and `styles` are such paths too.
@@ -47,7 +47,7 @@ def bundled_page(
 
 @functools.cache
 def joined_scripts(entry: str) -> str:
-    """A module and all that it imports as one script, in which top-level names must differ."""
+    """Join a module and its imports into one script. Their top-level names must differ."""
     sources: dict[str, str] = {}
     visited = set()
 
@@ -75,7 +75,7 @@ def _read(path: str) -> str:
 
 
 def _inert(value: Any) -> str:
-    """JSON without a <, so that no text in it can end its element."""
+    """Return JSON without a <, so that no text in it can end its element."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 

@@ -21,7 +21,7 @@ def mime_bundle(
     include: Collection[str] | None = None,
     exclude: Collection[str] | None = None,
 ) -> dict[str, str]:
-    """Titled SVG pictures that pan and zoom, and `summary` for front ends without HTML."""
+    """Show titled SVG pictures that pan and zoom, and `summary` where there is no HTML."""
     shown = ""
     for title, svg in pictures:
         if len(pictures) > 1:
@@ -39,7 +39,7 @@ def viewer_bundle(
     include: Collection[str] | None,
     exclude: Collection[str] | None,
 ) -> dict[str, str]:
-    """The viewer, and the static picture for where that cannot run."""
+    """Show the viewer, and the static picture where the viewer cannot run."""
     shown = _frame(summary, page.decode()) + _image(summary, svg)
     bundle = {"text/plain": summary, "text/html": shown, "image/svg+xml": svg.decode()}
     return _selected(bundle, include, exclude)
@@ -48,7 +48,6 @@ def viewer_bundle(
 def picture_bundle(
     summary: str, svg: bytes, include: Collection[str] | None, exclude: Collection[str] | None
 ) -> dict[str, str]:
-    """A picture that is meant to be seen whole."""
     return _selected({"text/plain": summary, "image/svg+xml": svg.decode()}, include, exclude)
 
 
@@ -79,7 +78,7 @@ def _zoomable(title: str, svg: bytes) -> str:
 
 
 def _frame(title: str, page: str) -> str:
-    """A page in a sandbox. It hides the image after it, unless a sanitizer removes them both."""
+    """Sandbox a page. The frame hides the image after it, unless a sanitizer removes the frame."""
     return (
         "<style>iframe.fxdraw + div { display: none }</style>"
         '<iframe class="fxdraw" sandbox="allow-scripts allow-downloads" '
@@ -89,7 +88,7 @@ def _frame(title: str, page: str) -> str:
 
 
 def _image(title: str, svg: bytes) -> str:
-    """No wider than the column, since the corner of a wide picture is mostly empty."""
+    # No wider than the column, since the corner of a wide picture is mostly empty.
     # An <img> keeps the picture's ids out of the page, and survives notebook sanitizers.
     source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
     return (

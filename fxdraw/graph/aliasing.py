@@ -37,7 +37,7 @@ class SeenWrite:
 
 @dataclass(frozen=True)
 class _Memory:
-    """Where one tensor lies."""
+    """The place of one tensor in memory."""
 
     storage: Hashable
     region: regions.Region | None
@@ -59,7 +59,7 @@ _Parts = list[tuple[str, _Memory]]
 
 
 def find_writes(steps: Sequence[Step], inert: Container[Step] = ()) -> dict[Step, list[SeenWrite]]:
-    """For each step, the last writes that it sees and that do not reach it through an operand.
+    """Map each step to the last writes that it sees, other than through an operand.
 
     Args:
         steps: From `steps_of`.
@@ -70,7 +70,7 @@ def find_writes(steps: Sequence[Step], inert: Container[Step] = ()) -> dict[Step
 
 
 class Aliasing:
-    """Where each result lies and what is written there. It takes the arguments of `find_writes`."""
+    """Tracks where each result lies and what is written there. See `find_writes`."""
 
     def __init__(self, steps: Sequence[Step], inert: Container[Step] = ()) -> None:
         self.steps = steps
@@ -95,7 +95,7 @@ class Aliasing:
                 yield SeenWrite(position, write.step, write.memory.tensor == memory.tensor)
 
     def storages_written(self, step: Step) -> list[Hashable]:
-        """The storage of a weight is the weight's key."""
+        # The storage of a weight is the weight's key.
         return (
             [memory.storage for memory in self._written_by(step)] if step in self._effects else []
         )
@@ -127,7 +127,6 @@ class Aliasing:
         return [write for index, write in seen.items() if index not in implied]
 
     def _locate(self, step: Step) -> _Parts:
-        """Where the tensors in a step's result lie."""
         node = step.node
         if node.holds:
             return [("", self._memory_of_weight(step, node.holds))]
@@ -146,7 +145,7 @@ class Aliasing:
         return self._locate_results(step)
 
     def _memory_of_weight(self, step: Step, weight: Weight) -> _Memory:
-        """Where weights share memory, it is not known where in it each one lies."""
+        # Where weights share memory, it is not known where in it each one lies.
         storage = weight.storage or weight.key
         region = None if storage in self._shared else regions.region_of(weight.tensor)
         return _Memory(step.use.prefix + storage, region, step.use.prefix + weight.key)
@@ -175,7 +174,7 @@ class Aliasing:
         return parts
 
     def _item(self, step: Step, item: str) -> _Parts:
-        """The tensors in one item of a step's result. A tensor without a path may be in any."""
+        """Return the tensors in one item of a step's result. One without a path may be in any."""
         if step not in self._parts_by_item:
             by_item = self._parts_by_item[step] = collections.defaultdict(list)
             for path, memory in self._parts[step]:
@@ -184,7 +183,7 @@ class Aliasing:
         return self._parts_by_item[step][item] + self._parts_by_item[step][""]
 
     def _operand_memory(self, step: Step, position: int) -> list[_Memory]:
-        """An operand's memory or, for `operand[index] = value`, the part that is assigned."""
+        """Return an operand's memory or, for `operand[index] = value`, the assigned part."""
         memories = [memory for _, memory in self._parts[step.operands[position]]]
         if position == 0 and Trait.INDEX in op_of(step.node).traits and len(step.node.args) > 1:
             index = step.node.args[1]
@@ -199,7 +198,7 @@ class Aliasing:
             yield _Memory(step.use.prefix + key, None, step)
 
     def _reads(self, step: Step) -> Iterator[tuple[int, _Memory, int]]:
-        """Each memory, with the operand that brings it and the time from which on writes count."""
+        """Yield each operand's position, its memory, and the time from which writes count."""
         caller = step.use.caller
         for given in (
             (caller.operands[position] for position in step.caller_positions) if caller else ()
@@ -216,11 +215,11 @@ class Aliasing:
                 yield OWN_WEIGHTS, _Memory(storage, None, None), -1
 
     def _made_at(self, operand: Step) -> int:
-        """A weight was there from the start, whenever a node fetches it."""
+        # A weight was there from the start, whenever a node fetches it.
         return -1 if operand.node.holds else self._times[operand]
 
     def _memory_read(self, step: Step, position: int) -> list[_Memory]:
-        """A view reads only the elements that it shows."""
+        # A view reads only the elements that it shows.
         if unpacked_part(step) is not None:
             return [memory for _, memory in self._parts[step]]
         effects, whole = self._effects[step], self._operand_memory(step, position)
@@ -272,7 +271,7 @@ def _aliased_operands(step: Step) -> list[Step]:
 
 
 def _sliced_items(step: Step) -> range | None:
-    """The items that a step such as `pieces[:2]` takes from a tuple."""
+    """Return the items that a step such as `pieces[:2]` takes from a tuple."""
     node = step.node
     if node.target != "operator.getitem" or len(step.operands) != 1:
         return None

@@ -16,12 +16,12 @@ _STATISTICS = ("running_mean", "running_var")
 
 
 def effects_of(node: Node, operands: Sequence[Node]) -> Effects:
-    """What capture saw, or else what the table says. `operands` are the nodes that it reads."""
+    """Return the effects that capture saw, or else those in the table of ops."""
     return effects_by_table(node, operands, op_of(node)) if node.effects is None else node.effects
 
 
 def effects_by_table(node: Node, operands: Sequence[Node], op: Op) -> Effects:
-    """Where the graph does not tell whether a result is a view, it counts as one."""
+    """Look up a node's effects. A result that may be a view counts as one."""
     if not operands:
         return NO_EFFECTS
     outs, in_place = _out_operands(node, op), _is_in_place(node)
@@ -38,7 +38,7 @@ def effects_by_table(node: Node, operands: Sequence[Node], op: Op) -> Effects:
 
 
 def writes_anything(node: Node) -> bool:
-    """Quicker than `effects_of`, for the many graphs in which nothing does."""
+    # Quicker than `effects_of`, for the many graphs without writes.
     if written_weights(node):
         return True
     if node.effects is not None:
@@ -48,7 +48,7 @@ def writes_anything(node: Node) -> bool:
 
 
 def _written_operands(node: Node, op: Op, in_place: bool) -> list[int]:
-    """Less those that it puts its results in."""
+    """List the operands that a node changes, other than its `out` arguments."""
     written = [each for each in op.writes if each.position is not None]
     if in_place or Trait.WRITES_FIRST in op.traits:
         written.append(_FIRST)
@@ -58,14 +58,13 @@ def _written_operands(node: Node, op: Op, in_place: bool) -> list[int]:
 
 
 def written_weights(node: Node) -> list[str]:
-    """The keys of the buffers that a call of one of torch's layers updates."""
+    """List the keys of the buffers that a call of one of torch's layers updates."""
     if node.layer and node.layer.training and Trait.STATISTICS in op_of(node).traits:
         return [weight.key for weight in node.weights if weight.name in _STATISTICS]
     return []
 
 
 def only_tensor(node: Node) -> Tensor | None:
-    """The node's result, if that is a single tensor."""
     if len(node.results) == 1 and not node.results[0].path:
         value = node.results[0].value
         return value if isinstance(value, Tensor) else None
@@ -73,7 +72,7 @@ def only_tensor(node: Node) -> Tensor | None:
 
 
 def is_tuple(node: Node) -> bool:
-    """Whether its result is known to be a container, and not a tensor."""
+    """Say whether a node's result is known to be a container."""
     return bool(node.results and node.results[0].path) or (not node.results and bool(node.graphs))
 
 
@@ -103,7 +102,7 @@ def _aliased(node: Node, operands: Sequence[Node], op: Op, in_place: bool) -> Se
 
 
 def is_basic_index(node: Node, operands: Sequence[Node]) -> bool:
-    """Numbers and slices give a view. Lists, masks and tensors of indices give a copy."""
+    """Say whether an index gives a view, as numbers and slices do, but no list or mask."""
     index = node.args[1] if len(node.args) > 1 else "..."
     items = index.items if isinstance(index, Group) and index.kind == "tuple" else (index,)
     tensors = {operand.name: only_tensor(operand) for operand in operands}
@@ -117,7 +116,6 @@ def is_basic_index(node: Node, operands: Sequence[Node]) -> bool:
 
 
 def _is_contiguous(tensor: Tensor | None) -> bool | None:
-    """None if that is not known."""
     if tensor is None or tensor.shape is None or tensor.stride is None:
         return None
     expected = 1
@@ -131,7 +129,7 @@ def _is_contiguous(tensor: Tensor | None) -> bool | None:
 
 
 def _sizes_and_strides(tensor: Tensor) -> list[tuple[int | str, int | str]]:
-    """Sizes and strides, less the dimensions of one element, whose strides mean nothing."""
+    # The stride of a dimension with one element means nothing.
     return [step for step in zip(tensor.shape or (), tensor.stride or ()) if step[0] != 1]
 
 
@@ -147,7 +145,7 @@ def _may_be_the_same(before: Tensor | None, after: Tensor | None) -> bool:
 
 
 def is_inactive(node: Node) -> bool:
-    """Whether a dropout is known to drop nothing."""
+    """Say whether a dropout surely drops nothing."""
     if node.layer:
         is_evaluating = node.layer.training is False
         return is_evaluating or dict(node.layer.constants).get("p") in ("0", "0.0")
@@ -163,7 +161,7 @@ def _is_torchs(node: Node) -> bool:
 
 
 def _is_in_place(node: Node) -> bool:
-    """torch's layers and functions that can work in place all take `inplace`."""
+    # torch's layers and functions that can work in place all take `inplace`.
     if node.layer:
         is_torchs = node.layer.class_name.startswith("torch.")
         return is_torchs and ("inplace", "True") in (*node.layer.options, *node.layer.constants)
@@ -172,7 +170,7 @@ def _is_in_place(node: Node) -> bool:
 
 
 def _out_operands(node: Node, op: Op) -> list[int]:
-    """The tensors that it puts its results in. In Python, their keyword is always `out`."""
+    """List the operands that receive the results. In Python their keyword is always `out`."""
     if not node.kwargs:
         return []
     keywords = {each.name for each in op.writes if each.position is None}
@@ -188,7 +186,7 @@ def _named(node: Node, name: str) -> Argument:
 
 
 def _operands_in(node: Node, wanted: Argument) -> Iterator[int]:
-    """The positions, among all the node's operands, of those that are in one argument."""
+    """Yield the positions, among a node's operands, of those in one argument."""
     names = _FIRST_ARGUMENT if wanted.name == "self" else (wanted.name,)
     position = 0
     for key, value in (*enumerate(node.args), *node.kwargs):

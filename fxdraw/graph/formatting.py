@@ -14,7 +14,7 @@ _DTYPE = re.compile(r"^(q?)(b?f)loat|^(q?)(u)int|^(q?)(i)nt|^()(c)omplex")
 
 @functools.lru_cache(256)
 def dtype_text(dtype: str) -> str:
-    """float32 is f32, and quint8 is u8."""
+    """Shorten float32 to f32, and quint8 to u8."""
     return _DTYPE.sub(lambda match: "".join(filter(None, match.groups()[1::2])), dtype)
 
 
@@ -31,7 +31,7 @@ def quantization_text(scale: object, zero_point: object) -> str:
 
 @functools.lru_cache(4096)
 def tensor_text(tensor: Tensor) -> str:
-    """Such as "f32 8×16", "i4 8×16 group 32" or "f32 8×16 Shard(0)"."""
+    """Describe a tensor as "f32 8×16", "i4 8×16 group 32" or "f32 8×16 Shard(0)"."""
     properties = dict(tensor.subclass_properties)
     parts = [dtype_text(tensor.stored_dtype or tensor.dtype or ""), shape_text(tensor)]
     parts += [tensor.layout or "", properties.get("placement", "")]
@@ -51,7 +51,7 @@ def tensor_text(tensor: Tensor) -> str:
 
 
 def result_lines(results: Iterable[Result], limit: int = 3) -> list[str]:
-    """Equal neighbours share a line, as in "24 × f32 8×16"."""
+    """Give each result a line. Equal neighbours share one, as in "24 × f32 8×16"."""
     texts = [tensor_text(r.value) if isinstance(r.value, Tensor) else r.value for r in results]
     runs = [(text, len(list(same))) for text, same in itertools.groupby(texts)]
     lines = [text if count == 1 else f"{count} × {text}" for text, count in runs[:limit]]
@@ -65,7 +65,7 @@ def clipped(text: str, width: int) -> str:
 
 
 def amount(number: float) -> str:
-    """1234567 is 1.23M."""
+    """Shorten 1234567 to "1.23M"."""
     for limit, suffix in (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if limit * 0.9995 <= abs(number) < 1e15:
             return f"{number / limit:.3g}{suffix}"
@@ -73,13 +73,12 @@ def amount(number: float) -> str:
 
 
 def bytes_text(size: float) -> str:
-    """In powers of 1,000, such as "3.21 MB"."""
+    """Write a size in powers of 1,000, as "3.21 MB"."""
     text = amount(size)
     return f"{text[:-1]} {text[-1]}B" if text[-1] in "kMGT" else f"{text} B"
 
 
 def seconds_text(seconds: float) -> str:
-    """Such as "54 µs"."""
     for factor, unit in (1e9, "ns"), (1e6, "µs"), (1e3, "ms"):
         if 0 < abs(seconds) * factor < 999.5:
             return f"{seconds * factor:.3g} {unit}"
@@ -87,7 +86,7 @@ def seconds_text(seconds: float) -> str:
 
 
 def parameters_text(count: int) -> str:
-    """Such as "6.74B parameters": the field counts them in billions."""
+    # The field counts parameters in billions: "6.74B".
     return f"{amount(count).replace('G', 'B')} parameter{'' if count == 1 else 's'}"
 
 

@@ -12,8 +12,6 @@ FAILED_GUARD = " again, because this no longer held: "
 
 @dataclass(frozen=True, slots=True)
 class PassStep:
-    """A graph before and after a pass."""
-
     name: str
     before: Program
     after: Program
@@ -25,9 +23,9 @@ class PassStep:
 class History:
     #: Each under a name of its own, in order.
     programs: tuple[Program, ...] = ()
-    #: The names of those that the overview shows: Dynamo's, as a rule.
+    #: The programs that the overview shows: Dynamo's, as a rule.
     compiled: tuple[str, ...] = ()
-    #: What stands between them. One break may stand after several graphs.
+    #: The breaks between those programs. One may stand after several graphs.
     cards: tuple[Break, ...] = ()
     #: The name of a function, and the guard that failed.
     recompilations: tuple[tuple[str, str], ...] = ()

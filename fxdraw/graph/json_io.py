@@ -29,7 +29,7 @@ class Saved:
 
     @property
     def own_annotations(self) -> tuple[Annotation, ...]:
-        """Those that the user gave a recording's overview, and that none of its graphs has."""
+        """The annotations that the user gave a recording's overview, and none of its graphs."""
         programs = self.history.programs if self.history else ()
         known = {annotation.name for program in programs for annotation in program.annotations}
         return tuple(each for each in self.program.annotations if each.name not in known)
@@ -73,7 +73,7 @@ def loads_document(data: bytes) -> Saved:
 
 
 def _stacks(document: dict[str, Any]) -> list[Stack]:
-    """Many nodes have one stack, and many stacks one site, so the file has each just once."""
+    # Many nodes have one stack, and many stacks one site, so the file has each just once.
     sites = _decode(tuple[CallSite, ...], document.get("sites", []), "sites", 0, ())
     stacks = _decode(tuple[tuple[int, ...], ...], document.get("stacks", []), "stacks", 0, ())
     return [tuple(_item(sites, index, "stacks") for index in stack) for stack in stacks]
@@ -86,7 +86,7 @@ def _item(table: Sequence[Any], index: Any, key: str) -> Any:
 
 
 def parse_json(data: bytes) -> Any:
-    """Takes UTF-8, UTF-16 and UTF-32, with or without a BOM."""
+    """Parse UTF-8, UTF-16 or UTF-32, with or without a BOM."""
     if not data.strip():
         raise InputError("It is empty.")
     try:
@@ -100,7 +100,7 @@ def parse_json(data: bytes) -> Any:
 
 
 def _encode(value: Any, stacks: dict[Stack, int]) -> Any:
-    """`stacks` gets each stack that is met, with the number that stands for it."""
+    """Turn a value into plain JSON, and number each call stack in `stacks`."""
     if isinstance(value, tuple):
         return [_encode(item, stacks) for item in value]
     if isinstance(value, dict):
@@ -151,7 +151,6 @@ def _is_scalar(kind: Any, value: Any) -> bool:
 
 @functools.cache
 def _keys(kind: type) -> tuple[frozenset[str], frozenset[str]]:
-    """The keys that an object must have, and those that it may have."""
     required = (field.key for field in SCHEMA[kind] if field.default is REQUIRED)
     return frozenset(required), frozenset(field.key for field in SCHEMA[kind])
 

@@ -1,4 +1,4 @@
-"""Paths through a graph."""
+"""The longest path through a graph."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 
 def longest_path(inputs: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """For each node on the longest path, the one before it. `inputs` lists producers first."""
+    """Map each node on the longest path to the one before it. `inputs` lists producers first."""
     depth: dict[str, int] = {}
     before: dict[str, str] = {}
     for name, sources in inputs.items():

@@ -125,7 +125,7 @@ _PACKAGES_OF_TORCH = ("torch.", "torchvision.")
 
 
 def op_of(node: Node) -> Op:
-    """The row for what a node calls. An op without one has no traits."""
+    """Return the row for what a node calls. An op without a row has no traits."""
     if node.layer:
         return op_of_class(node.layer.class_name)
     if node.op == "call_method":
@@ -156,7 +156,6 @@ def has_trait(node: Node, trait: Trait) -> bool:
 
 
 def argument(node: Node, name: str) -> Value | None:
-    """The argument of a node that has this name, if it was given."""
     for keyword, value in node.kwargs:
         if keyword == name:
             return value
@@ -167,7 +166,7 @@ def argument(node: Node, name: str) -> Value | None:
 
 
 def op_name(node: Node) -> str:
-    """What a picture calls it: `Conv2d` for a module, `add` for torch.ops.aten.add.Tensor."""
+    """Return a short name: `Conv2d` for a module, `add` for torch.ops.aten.add.Tensor."""
     return short_class(node.layer.class_name) if node.layer else _short_target(node.target)
 
 
@@ -195,7 +194,7 @@ def table() -> dict[str, Op]:
 
 
 def split_row(line: str) -> list[str]:
-    """All seven cells. A row leaves out the empty ones at its end."""
+    """Return all seven cells, although a row leaves out the empty ones at its end."""
     cells = [cell.strip() for cell in line.split("|")]
     return cells + [""] * (7 - len(cells))
 

@@ -27,7 +27,6 @@ def element_count(tensor: Tensor) -> int:
 
 
 def byte_count(tensor: Tensor) -> int | None:
-    """None if its dtype or one of its sizes is not known."""
     bits = re.search(r"[0-9]{1,3}", tensor.dtype or "")
     if tensor.shape is None or not tensor.dtype or any(isinstance(s, str) for s in tensor.shape):
         return None
@@ -44,7 +43,7 @@ def count_parameters(weights: Iterable[Weight]) -> int:
 
 
 def parameters_of(program: Program) -> Parameters:
-    """The model's own list, unless the graphs know it to be wrong, as for flattened shards."""
+    """Return the model's own list, unless the graphs show it wrong, as for flattened shards."""
     held = {weight.path: weight for weight in _held(program) if is_learned(weight)}
     if program.parameters is not None:
         packed = (weight for weight in held.values() if weight.kind == "packed")
@@ -58,7 +57,7 @@ def parameters_of(program: Program) -> Parameters:
 
 
 def in_module(weight: Weight, prefix: str) -> Weight:
-    """A nested module's graph names its weights from that module, whose path `prefix` is."""
+    """Prefix a weight of a nested module's graph with that module's path."""
     if not prefix:
         return weight
     return dataclasses.replace(weight, path=prefix + weight.path, key=prefix + weight.key)

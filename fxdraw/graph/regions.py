@@ -15,7 +15,7 @@ from fxdraw.graph.values import Group, Value
 
 @dataclass(frozen=True)
 class Region:
-    """Counted in elements, from the start of the tensor that first had the storage."""
+    """A view's elements, counted from the start of the tensor that first had the storage."""
 
     offset: int
     shape: tuple[int, ...]
@@ -26,7 +26,7 @@ class Region:
 
 
 def region_of(tensor: object, offset: int = 0) -> Region | None:
-    """None if its sizes or strides are unknown or symbolic."""
+    """Return a tensor's region, or None if its sizes or strides are unknown or symbolic."""
     if not isinstance(tensor, Tensor) or tensor.shape is None or tensor.stride is None:
         return None
     shape = tuple(size for size in tensor.shape if isinstance(size, int))
@@ -36,7 +36,7 @@ def region_of(tensor: object, offset: int = 0) -> Region | None:
 
 
 def may_overlap(a: Region | None, b: Region | None) -> bool:
-    """False only if it is sure that they have no element in common.
+    """Say whether two regions may share an element. In doubt, they may.
 
     Two column blocks of a matrix interleave in memory. But their positions within a row do not,
     and those are the addresses modulo the row's stride. So each stride is tried as a modulus.
@@ -53,7 +53,7 @@ def may_overlap(a: Region | None, b: Region | None) -> bool:
 
 
 def _span(region: Region, modulus: int) -> range | None:
-    """Its addresses modulo a number, or as they are for 0. None if they wrap around."""
+    """Return a region's addresses modulo a number (0 for none), or None if they wrap around."""
     steps = zip(region.shape, region.stride)
     length = sum((size - 1) * step for size, step in steps if not modulus or step % modulus)
     start = region.offset % modulus if modulus else region.offset
@@ -61,7 +61,7 @@ def _span(region: Region, modulus: int) -> range | None:
 
 
 def regions_of_views(node: Node, base: Region | None) -> list[Region | None]:
-    """For each result of a node that is a view of `base`."""
+    """Return the region of each result of a node that is a view of `base`."""
     op = op_of(node)
     if base is None or op.name == "as_strided":  # it can reach beyond its base
         return [None] * len(node.results)
@@ -79,7 +79,6 @@ def regions_of_views(node: Node, base: Region | None) -> list[Region | None]:
 
 @functools.lru_cache(1024)
 def indexed(base: Region | None, index: Value) -> Region | None:
-    """The region of `tensor[index]`."""
     if base is None:
         return None
     unknown = replace(base, is_exact=False)
@@ -102,7 +101,7 @@ def indexed(base: Region | None, index: Value) -> Region | None:
 
 
 def picked(item: Value, size: int) -> range | None:
-    """The indices that a number or a slice takes. None if they are not known."""
+    """Return the indices that a number or a slice takes, or None if unknown."""
     if (number := _number(item)) is not None:
         start = number + size if number < 0 else number
         return range(start, start + 1)

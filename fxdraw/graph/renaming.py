@@ -8,7 +8,7 @@ from fxdraw.graph.model import Node, Program
 
 
 def renamed(program: Program, name: str) -> Program:
-    """For a program with one root. The names of its nested graphs begin with the root's."""
+    """Rename a program with one root, and its nested graphs, whose names begin with the root's."""
     old = program.graphs[0].name
     if name == old == program.name:
         return program

@@ -45,7 +45,7 @@ def fill_scopes(graph: Graph, unscoped: set[str]) -> Graph:
 def _scopes_nearby(
     order: Iterable[Node], neighbours: Mapping[str, list[str]], unscoped: set[str]
 ) -> dict[str, set[Scopes]]:
-    """The scopes on one side of each node, looking through other unscoped ones."""
+    """Find the scopes on one side of each node, looking through unscoped nodes."""
     found: dict[str, set[Scopes]] = {}
     for node in order:
         if node.holds or node.op == "get_attr":
@@ -59,7 +59,7 @@ def _scopes_nearby(
 
 
 def _own_path(node: Node, nodes: Mapping[str, Node]) -> str:
-    """That of the module that it calls, or of its first weight. Empty if it has neither."""
+    """Return the path of the module that a node calls, or of its first weight, or ""."""
     if node.op == "call_module":
         return node.target
     if node.graphs:  # a region may hold any number of modules

@@ -46,12 +46,12 @@ class Step:
     passed_to_nested: set[int] = field(default_factory=set)
 
     def __repr__(self) -> str:
-        """The dataclass's own would spell out every path to the inputs."""
+        # The dataclass's own would spell out every path to the inputs.
         return f"<Step {self.node.name}>"
 
     @property
     def caller_operand(self) -> Step | None:
-        """For an input of a nested graph that is one of the caller's operands, that operand."""
+        """The caller's operand that this input of a nested graph receives unchanged, if any."""
         if self.use.caller and len(self.caller_positions) == 1 and not self.label:
             return self.use.caller.operands[self.caller_positions[0]]
         return None
@@ -62,7 +62,7 @@ _Inputs = list[tuple[str, tuple[int, ...]]]
 
 
 def steps_of(graph: Graph, nested: Mapping[str, Graph]) -> list[Step]:
-    """Only the graphs in `nested` are entered."""
+    """List a graph's steps in running order, entering only the graphs in `nested`."""
     return list(_walk(Use(graph), nested, []))
 
 
@@ -97,7 +97,7 @@ def _enter(caller: Step, nested: Mapping[str, Graph]) -> Iterator[Step]:
 
 
 def _arguments(node: Node) -> dict[int | str, list[tuple[int, ...]]]:
-    """By position or keyword: for each item of the argument, the positions of its operands."""
+    """Map each position or keyword to the operand positions in each item of that argument."""
     counter = itertools.count()
     found: dict[int | str, list[tuple[int, ...]]] = {}
     given: list[tuple[int | str, Value]] = [*enumerate(node.args), *node.kwargs]
@@ -120,7 +120,7 @@ def _inputs_by_slot(node: Node, slot: GraphSlot) -> _Inputs:
 
 
 def _inputs_of_module(node: Node, placeholders: list[Node]) -> _Inputs:
-    """As Python binds them. An input that is not given keeps its default."""
+    """Bind a call's arguments as Python does. An input that is not given keeps its default."""
     arguments = _arguments(node)
     inputs: _Inputs = []
     for position, placeholder in enumerate(placeholders):
@@ -130,13 +130,12 @@ def _inputs_of_module(node: Node, placeholders: list[Node]) -> _Inputs:
 
 
 def _inputs_in_order(caller: Step) -> _Inputs:
-    """All operands but the graphs themselves."""
     nodes = (operand.node for operand in caller.operands)
     return [("", (at,)) for at, n in enumerate(nodes) if not (n.op == "get_attr" and n.graphs)]
 
 
 def returned_parts(output: Node) -> list[str]:
-    """For each operand of an output node, its path in the result, such as "[1]"."""
+    """List the path in the result, such as "[1]", of each operand of an output node."""
     return list(_paths(output.args[0], "")) if output.args else []
 
 
@@ -152,7 +151,7 @@ def _paths(value: Value, path: str) -> Iterator[str]:
 
 
 def unpacked_part(step: Step) -> str | None:
-    """Such as "[1]", if the step takes one item out of a tuple or dict of results."""
+    """Return a path such as "[1]", if the step takes one item of a tuple or dict of results."""
     node = step.node
     if node.target != "operator.getitem" or len(node.args) != 2 or len(step.operands) != 1:
         return None

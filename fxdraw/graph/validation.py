@@ -16,7 +16,7 @@ _OP_CODES = get_args(OpCode)
 
 
 def check_program(program: Program) -> int:
-    """Returns the number of nodes, with a nested graph counted once for each use."""
+    """Check a program, and count its nodes. A nested graph counts once for each use."""
     names = [graph.name for graph in program.graphs]
     if not program.roots or len(set(names)) < len(names) or not set(program.roots) <= set(names):
         raise InputError("Its graphs are missing, or two have one name.")

@@ -20,7 +20,6 @@ from fxdraw.views.picture import Box
 def add_colorings(
     program: Program, scenes: Sequence[Entries], strings: Numbering, paints: Numbering
 ) -> list[dict[str, Any]]:
-    """Give each entry its paints and its values, and return the colourings."""
     colorings = [_add_paints(program, name, scenes, paints) for name in COLORINGS]
     for number, annotation in enumerate(program.annotations):
         metric = metric_of(program, annotation.name)
@@ -38,8 +37,7 @@ def add_colorings(
 def _add_paints(
     program: Program, name: str, scenes: Sequence[Entries], paints: Numbering
 ) -> dict[str, Any]:
-    """Numbers get no paint here: their scale depends on which boxes show, so heat.js finds it."""
-
+    # Numbers get no paint here: their scale depends on which boxes show, so heat.js finds it.
     def label_of(box: Box) -> float | str | None:
         value = value_of(program, name, box.counted)
         return None if _is_a_number(value) else value
@@ -58,7 +56,7 @@ def _add_paints(
 
 
 def _value(program: Program, name: str, box: Box, strings: Numbering) -> list[Any]:
-    """The line for its box and, for a number, that number and its text. Empty if it has none."""
+    """Return a box's line and, for a number, the number and its text. Empty without a value."""
     line = value_line(program, name, box.counted)
     if not line:
         return []

@@ -35,7 +35,7 @@ class Page:
 
 
 def to_document(page: Page, listings: Listings, settings: Settings | None) -> dict[str, Any]:
-    """Blocks of JSON, by name. `listings` gets its code. With `settings`, it has a figure too."""
+    """Return blocks of JSON by name, and add the code to `listings`. `settings` adds a figure."""
     tree, program = page.tree, page.tree.program
     graphs = [graph for graph in program.graphs if page.only in (None, graph.name)]
     keys = [program.key(graph.name, node.name) for graph in graphs for node in graph.nodes]
@@ -74,7 +74,6 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
 
 
 def _opening_state(tree: BoxTree) -> dict[str, Any]:
-    """The heading, and the options of the view that the page opens with."""
     view, notes = tree.view, tree.program.notes
     return {
         "name": tree.name,
@@ -93,7 +92,7 @@ def _add_stacks_of_breaks(scene: Entries, stacks: Numbering) -> None:
 
 
 def _tree_of_all_nodes(page: Page) -> list[BoxTree]:
-    """A second tree, if the first tucks some FX nodes away or leaves them out."""
+    """Return a second tree, if the first hides or merges some FX nodes."""
     tree = page.tree
     if not tree.hidden and all(len(node.fx_nodes) <= 1 for node in tree.nodes):
         return []
@@ -113,7 +112,7 @@ def _marked_nodes(program: Program, numbers: Mapping[str, int]) -> list[dict[str
 
 
 def _cards(scene: Entries) -> list[dict[str, Any]]:
-    """Without those that only say that Python goes on."""
+    """List the graph breaks, less the cards that only say that Python goes on."""
     return [
         {"kind": entry["title"], "box": entry["id"], "text": entry["notes"][0]}
         for entry in scene.entries

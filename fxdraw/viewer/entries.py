@@ -55,7 +55,7 @@ class Entries:
         self.break_sources: dict[int, Source] = {}
         self._indices: dict[Child, int] = {}
         self._ids = Ids()
-        #: They are claimed first, so that they are the same as in the static picture.
+        #: Claimed first, so that these ids are the same as in the static picture.
         self._shown_ids = {child: self._ids.claim(child) for child in _shown(tree, tree.root)}
         self._near_repeats = _near_repeats(tree.root)
         self.entries[0]["numbered"] = not tree.view.compact
@@ -69,7 +69,7 @@ class Entries:
                 ]
 
     def group_of(self, keys: Sequence[str]) -> int | None:
-        """The largest group that holds the first of these FX nodes, and none but these."""
+        """Find the largest group that holds the first of these FX nodes, and none but these."""
         wanted = set(keys)
         found = None
         for index in self._groups_around.get(keys[0], ()):
@@ -80,7 +80,7 @@ class Entries:
 
     @functools.cached_property
     def _groups_around(self) -> Mapping[str, list[int]]:
-        """For each FX node, innermost first."""
+        """Each FX node's groups, innermost first."""
         groups = defaultdict(list)
         for index in reversed(range(len(self.entries))):
             if "children" in self.entries[index]:
@@ -91,7 +91,7 @@ class Entries:
         return groups
 
     def _source(self, arrow: Arrow) -> list[Any]:
-        """labels.js has the type. Most arrows say nothing, and take no room."""
+        # labels.js has the type. Most arrows say nothing, and take no room.
         fields = {
             "dashed": arrow.dashed,
             "argument": arrow.argument,
@@ -119,7 +119,7 @@ class Entries:
         return indices
 
     def _add(self, child: Child, within: str) -> int:
-        """A repeat's first copy is reached twice, and gets its entries once."""
+        # A repeat's first copy is reached twice, and gets its entries once.
         if child not in self._indices:
             box = self._tree.box_without_value(child, within, for_all_copies=False)
             box = dataclasses.replace(box, id=self._shown_ids.get(child) or self._ids.claim(child))
@@ -151,7 +151,7 @@ class Entries:
         return [self._intern(style[0] + text) for style, text in lines]
 
     def _sum_of_all_copies(self, child: Child, within: str, own: Box) -> Entry:
-        """In a folded repeat a box stands for every copy, and says what holds for them all."""
+        # In a folded repeat a box stands for every copy, and says what holds for them all.
         box = self._tree.box_without_value(child, within, for_all_copies=True)
         has_other_values = self._tree.program.annotations and len(box.members) != len(own.members)
         if box.lines == own.lines and not has_other_values:
@@ -194,7 +194,7 @@ class Entries:
 
 
 def _shown(tree: BoxTree, block: Block) -> Iterator[Child]:
-    """The boxes and frames of the static picture, in its order."""
+    """Yield the boxes and frames of the static picture, in its order."""
     for child in tree.children(block.children):
         yield child
         if isinstance(child, Block) and tree.is_open(child):
@@ -202,7 +202,7 @@ def _shown(tree: BoxTree, block: Block) -> Iterator[Child]:
 
 
 def _near_repeats(root: Block) -> set[Child]:
-    """What may say more while the repeats are folded. Later copies, the bulk, never do."""
+    """Find the children that may say more while repeats are folded. Later copies never do."""
     blocks = list(blocks_in(root))
     repeats = [block for block in blocks if block.copies]
     return {*blocks, *nodes_in(repeats)} if repeats else set()

@@ -1,4 +1,4 @@
-"""The figure as a way to look: Graphviz's picture of it, and where each of its boxes leads."""
+"""The viewer's figure: Graphviz's picture of it, and where each of its boxes leads."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _MAX_NODES = 20_000
 def figure_block(
     tree: BoxTree, scene: Entries, node_numbers: Mapping[str, int], settings: Settings
 ) -> dict[str, Any] | None:
-    """None if the drawing is not a figure itself, and none can be made. data.js has the type."""
+    """Return the `Figure` of data.js, or None if none was asked for and none can be made."""
     if tree.view.detail == "figure":
         return _block(tree, scene, node_numbers, settings)
     if not _suits_a_figure(tree.program):

@@ -1,4 +1,4 @@
-"""The viewer's file."""
+"""Bundles drawings with the page's script into the viewer's HTML file."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from fxdraw.viewer.listings import Listings
 
 @collector_paused()
 def to_html(pages: Sequence[Page], settings: Settings) -> bytes:
-    """With several, the file lists them and shows one at a time. One alone also gets its figure."""
+    """Return a file that shows one page at a time. A single page also gets its figure."""
     listings = Listings()
     contents = [
         {"name": page.tree.name, "compilations": sorted(set(page.compilations.values()))}

@@ -19,7 +19,7 @@ class Modules:
 
     Args:
         only: The name of the page's one graph, if it does not show all.
-        keys: Those of the page's nodes.
+        keys: The keys of the page's nodes.
 
     Attributes:
         numbers: The number of each module, by its path.
@@ -36,7 +36,7 @@ class Modules:
         self.homes = {key: self.numbers[path] for key, path in homes if path}
 
     def rows(self) -> list[dict[str, Any]]:
-        """List what the outline says of each. data.js has the type."""
+        """List each module as the `Module` of data.js."""
         program, rows = self._program, []
         for module in self._modules:
             row: dict[str, Any] = {"path": module.path, "kind": short_class(module.class_name)}

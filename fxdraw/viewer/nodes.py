@@ -22,7 +22,7 @@ def fx_nodes(
     strings: Numbering,
     stacks: Numbering,
 ) -> list[dict[str, Any]]:
-    """Those of `graphs`, which `numbers` counts by their keys. data.js has their type."""
+    """List the nodes of `graphs` as the `FxNode` of data.js."""
     kernels = defaultdict(list)
     for kernel in program.kernels:
         for key in kernel.nodes:
@@ -65,7 +65,7 @@ def _described(
 
 
 def _inputs_from_other_graphs(program: Program) -> dict[str, list[str]]:
-    """A nested graph's inputs read its caller's operands, and the caller reads its output."""
+    # A nested graph's inputs read its caller's operands, and the caller reads its output.
     graphs = {graph.name: graph for graph in program.graphs}
     found: dict[str, list[str]] = defaultdict(list)
     for root in program.roots:

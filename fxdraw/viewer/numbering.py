@@ -7,8 +7,6 @@ from typing import Any
 
 
 class Numbering:
-    """Gives equal values one number."""
-
     def __init__(self) -> None:
         self._numbers: dict[Any, int] = {}
 
@@ -16,5 +14,4 @@ class Numbering:
         return self._numbers.setdefault(value, len(self._numbers))
 
     def values(self) -> list[Any]:
-        """In the order of their numbers."""
         return list(self._numbers)

@@ -19,7 +19,7 @@ _MAX_ITEMS, _MAX_CONSTANT = 1000, 10_000
 def node_properties(
     key: str, node: Node, weights: Sequence[Weight], program: Program
 ) -> Iterator[tuple[str, str, str]]:
-    """Section, label and text. ranking.js says which sections a search reads."""
+    """Yield a section, a label and a text for each property. ranking.js picks those to search."""
     yield from (("node", label, text) for label, text in _identity(node))
     for result in node.results[:_MAX_ITEMS]:
         label, value = result.path or "value", result.value
@@ -43,7 +43,7 @@ def node_properties(
 
 
 def _value_text(program: Program, name: str, key: str) -> str:
-    """The user's own numbers stand as they were given."""
+    # The user's own numbers stand as they were given.
     if metric_of(program, name).unit:
         return value_text(program, name, Counted([key]))
     return str(value_of(program, name, Counted([key])))

@@ -1,1 +1,5 @@
-"""What torch.compile did: from the graphs of its stages to a history, live or from a log."""
+"""Turns what torch.compile did, live or from a log, into a History.
+
+`collector` gathers the graphs, `stages` and `kernels` annotate them, `history` names them, and
+`overview` joins them into one program. A stage is the forward or the backward graph.
+"""

@@ -1,4 +1,4 @@
-"""What is collected of a run of torch.compile, in the order in which it happens."""
+"""Collects the events of a run of torch.compile, in order."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Compilation:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A graph that is no compilation's."""
+    """A graph that belongs to no compilation."""
 
     name: str
     program: Program

@@ -1,4 +1,4 @@
-"""From what was collected to a History: names for the graphs, and the breaks between them."""
+"""Builds a History from a Collector: names the graphs, and puts the breaks between them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _STAGE = re.compile(r"(\.bucket_\d+)?\.(forward|backward)$")
 
 
 def history_of(collector: Collector, earlier: History) -> History:
-    """`earlier` is what a recording held when it was loaded, and comes first."""
+    """Return `earlier`, the History of a loaded recording, with the collected entries added."""
     processes = {each.process for each in collector.entries if not isinstance(each, Pass)}
     writer = _HistoryWriter(earlier, names_processes=len(processes) > 1)
     for entry in collector.entries:
@@ -33,7 +33,7 @@ def history_of(collector: Collector, earlier: History) -> History:
 
 
 def compilations_of(history: History) -> dict[str, str]:
-    """For each graph, the name of the one of Dynamo's that it is, lies in or is a stage of."""
+    """Map each graph's name to the name of the Dynamo graph that it belongs to."""
     return {
         graph.name: _STAGE.sub("", program.name)
         for program in history.programs
@@ -118,14 +118,14 @@ class _HistoryWriter:
             )
 
     def _with_its_line(self, found: Break) -> Break:
-        """A log leaves out the code of a line at which it has reported a break before."""
+        # A log leaves out the code of a line at which it has reported a break before.
         if found.source is None:
             return found
         source = self._lines.setdefault((found.source.file, found.source.line), found.source)
         return replace(found, source=source)
 
     def _add_graphs(self, each: Compilation, function: str) -> str:
-        """Returns the name of the one that stands for it in the overview, if there is one."""
+        """Add a compilation's graphs, and return the name of the one for the overview, or ""."""
         count = self._counts[function, each.process]
         self._counts[function, each.process] += 1
         name = _unused(f"{function}_{count}{self._suffix(each.process)}", self._programs)

@@ -1,4 +1,4 @@
-"""Which nodes went into which kernel, where a log has the code but not Inductor's own account.
+"""Infers which nodes went into which kernel, for a log without Inductor's provenance.
 
 An extern call does one op, and is known by that op's name. Any other op lies in a generated kernel
 that runs after the extern calls which it depends on, and before those that depend on it.
@@ -19,7 +19,7 @@ _REACH = 64
 
 
 def inferred_kernels(graph: Graph, launches: list[Launch]) -> dict[int, list[str]]:
-    """The names of the nodes of each launch, by its position."""
+    """Map each launch's position to the names of its nodes."""
     nodes = {node.name: node for node in graph.nodes}
     views = {name for name, node in nodes.items() if _is_a_view(node, nodes)}
     known = _extern_calls(nodes, launches, views)
@@ -52,7 +52,7 @@ def inferred_kernels(graph: Graph, launches: list[Launch]) -> dict[int, list[str
 def _latest_extern_calls(
     nodes: dict[str, Node], known: dict[str, int], launches: list[Launch]
 ) -> dict[str, int]:
-    """For each node, the position of the last one that it is or depends on."""
+    """Map each node to the position of the last extern call that it is or depends on."""
     after: dict[str, int] = {}
     for name, node in nodes.items():
         latest = max((after[operand] for operand in node.operands), default=-1)
@@ -61,7 +61,7 @@ def _latest_extern_calls(
 
 
 def _likeliest(node: Node, positions: list[int], launches: list[Launch], needed: int) -> int | None:
-    """Inductor computes a value where it is first needed, and names a kernel after its ops."""
+    # Inductor computes a value where it is first needed, and names a kernel after its ops.
     if op_of(node).family in ("linear", "attention"):
         positions = [at for at in positions[:_REACH] if f"_{op_name(node)}" in launches[at].name]
     if needed in positions[-1:]:
@@ -79,7 +79,7 @@ def _is_a_view(node: Node, nodes: dict[str, Node]) -> bool:
 def _extern_calls(
     nodes: dict[str, Node], launches: list[Launch], views: set[str]
 ) -> dict[str, int]:
-    """Each takes the first free node of its op that reads the same inputs of the graph."""
+    """Match each extern call to the first free node with its op and its graph inputs."""
     bases: dict[str, str] = {}
     waiting: dict[str, list[Node]] = defaultdict(list)
     for name, node in nodes.items():

@@ -18,9 +18,8 @@ _INFERRED = "Which op went into which kernel is inferred from the order of the c
 
 
 def with_kernels(program: Program, generated: Generated) -> Program:
-    """With its kernels, and the annotation "kernel"."""
     launches, post_grad = launches_in(generated.code), generated.post_grad or program
-    members = _told(generated.provenance, launches)
+    members = _listed_nodes(generated.provenance, launches)
     notes = []
     if not members and launches:
         members, notes = inferred_kernels(post_grad.graphs[0], launches), [_INFERRED]
@@ -43,8 +42,8 @@ def with_kernels(program: Program, generated: Generated) -> Program:
     )
 
 
-def _told(provenance: str, launches: list[Launch]) -> dict[int, list[str]]:
-    """The nodes of each launch, by its position. Inductor names one by its kernel and a handle."""
+def _listed_nodes(provenance: str, launches: list[Launch]) -> dict[int, list[str]]:
+    """Map each launch's position to its nodes, as Inductor's provenance lists them."""
     try:
         mapping = json.loads(provenance)["cppCodeToPost"]
         entries = {str(key): [str(name) for name in names] for key, names in mapping.items()}
@@ -58,13 +57,13 @@ def _told(provenance: str, launches: list[Launch]) -> dict[int, list[str]]:
 
 
 def _origins(program: Program, post_grad: Program) -> dict[str, list[str]]:
-    """For each node after Inductor's passes, the keys of those that it was or has replaced."""
+    """Map each node after Inductor's passes to the keys of the nodes that it was or replaced."""
     origins: dict[str, list[str]] = defaultdict(list)
     bare = replace(program, graphs=(_without_weights(program), *program.graphs[1:]))
     diff = compare(
         bare, replace(post_grad, graphs=(_without_weights(post_grad), *post_grad.graphs[1:]))
     )[0]
-    for old, new in diff.partner.items():
+    for old, new in diff.matches.items():
         origins[new].append(old)
     for rewrite in rewrites_of(diff):
         for new in rewrite.added:
@@ -76,7 +75,7 @@ def _origins(program: Program, post_grad: Program) -> dict[str, list[str]]:
 
 
 def _without_weights(program: Program) -> Graph:
-    """Only one of the two knows which of its inputs are weights."""
+    # Only one of the two programs knows which of its inputs are weights.
     root = program.graphs[0]
     nodes = (
         replace(n, holds=None, labels=()) if n.op in ("placeholder", "output") else n

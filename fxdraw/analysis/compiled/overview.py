@@ -1,4 +1,4 @@
-"""Several programs as one, with the breaks between them."""
+"""Joins a recording's programs into one, with the breaks between them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from fxdraw.graph.history import History
 from fxdraw.graph.model import Annotation, Graph, Kernel, MethodName, Program
 
 NAME = "recording"
-#: Only forward and backward graphs have these, so an overview under one of them shows those.
+#: Only forward and backward graphs have these annotations, so such an overview shows stages.
 OF_STAGES = ("kernel", "saved", "recomputed")
 _MAX_LISTED = 12
 #: In nodes. A longer run's overview has its first graphs.
@@ -18,7 +18,7 @@ _MAX_SIZE = 50_000
 
 
 def overview_of(history: History, color: str) -> Program:
-    """Dynamo's graphs with the breaks between them or, without any, the last graph."""
+    """Return Dynamo's graphs with their breaks or, if there are none, the last graph."""
     by_name = {program.name: program for program in history.programs}
     staged = [p for p in history.programs if color in OF_STAGES and _has_annotation(p, color)]
     programs = _first_that_fit(staged or [by_name[name] for name in history.compiled])
@@ -54,7 +54,6 @@ def _what_does_not_show(history: History, shown: set[str]) -> list[str]:
 
 
 def joined(programs: Sequence[Program]) -> Program:
-    """Each is a root. Their annotations, kernels and functions come along."""
     graphs = tuple(graph for program in programs for graph in program.graphs) or (Graph("", ()),)
     whole = Program(NAME, graphs, tuple(program.name for program in programs) or ("",))
     annotations: dict[str, Annotation] = {}

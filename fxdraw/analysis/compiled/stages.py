@@ -1,4 +1,4 @@
-"""What the forward and the backward graph say of each other: real names, and what is saved."""
+"""Annotates forward and backward graphs with real names, and with what is saved."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from fxdraw.graph.values import Group, Ref
 
 
 def explained_stages(part: CompiledPart, source: Program | None) -> dict[str, Program]:
-    """The part's graphs by their stage. `source` is the graph that they were made of."""
+    """Return the part's graphs by stage. `source` is the graph that they were made from."""
     forward, stages = part.graphs.get("forward"), dict(part.graphs)
     if forward:
         named = _with_nodes(forward, _named_inputs(forward, source))
@@ -42,7 +42,7 @@ def explained_stages(part: CompiledPart, source: Program | None) -> dict[str, Pr
 
 
 def with_memory(program: Program, owned_inputs: Container[str] = ()) -> Program:
-    """`owned_inputs` are those that it frees, as a backward graph does with what was saved."""
+    """Annotate "memory". The graph frees `owned_inputs`, as a backward one does saved tensors."""
     timeline, is_whole = timeline_of(program.graphs[0], owned_inputs)
     sizes = bytes_by_node(timeline) if timeline.allocations else {}
     partial = () if is_whole else [event.key for event in timeline.events]
@@ -62,7 +62,6 @@ def _output(program: Program) -> Node | None:
 
 
 def _with_nodes(program: Program, new: Iterable[Node]) -> Program:
-    """In place of those with their names, in the outermost graph."""
     by_name = {node.name: node for node in new}
     root = program.graphs[0]
     nodes = tuple(by_name.get(node.name, node) for node in root.nodes)
@@ -70,7 +69,7 @@ def _with_nodes(program: Program, new: Iterable[Node]) -> Program:
 
 
 def _named_inputs(forward: Program, source: Program | None) -> list[Node]:
-    """The backend numbers the inputs of Dynamo's graph. Tensor subclasses change their count."""
+    # The backend numbers the inputs of Dynamo's graph. Tensor subclasses change their count.
     ours, theirs = _inputs(forward), _inputs(source) if source else []
     tensors = [(only_tensor(a), only_tensor(b)) for a, b in zip(ours, theirs)]
     are_alike = all(
@@ -88,7 +87,7 @@ def _real_name(node: Node) -> str:
 
 
 def _both_passes(forward: Program, backward: Program) -> tuple[Program, Program]:
-    """The backward graph takes what was saved under the names that it has in the forward one."""
+    # The backward graph takes what was saved under its names in the forward graph.
     nodes, output = {node.name: node for node in forward.graphs[0].nodes}, _output(forward)
     returned = set(output.operands if output else nodes)
     saved = [nodes[node.name] for node in _inputs(backward) if node.name in returned]
@@ -118,7 +117,7 @@ def _recomputed(names: Iterable[str]) -> Annotation:
 
 
 def _gradients(forward: Program, backward: Program) -> list[Node]:
-    """The backward graph's output, which has an item for each input of the forward one."""
+    """Label the backward graph's output, which has an item for each forward input."""
     output, inputs = _output(backward), _inputs(forward)
     items = (
         output.args[0].items if output and output.args and isinstance(output.args[0], Group) else ()
@@ -131,7 +130,7 @@ def _gradients(forward: Program, backward: Program) -> list[Node]:
 
 
 def _labelled_results(forward: Program, saved: list[Node]) -> list[Node]:
-    """The forward graph's output, which ends with what it saves."""
+    """Label the forward graph's output, which ends with what it saves."""
     if (output := _output(forward)) is None:
         return []
     waiting, operands = {node.name for node in saved}, output.operands
@@ -156,7 +155,7 @@ def _saved_sentence(forward: Graph, saved: list[str], sizes: dict[str, int]) -> 
 
 
 def _with_scopes(program: Program) -> Program:
-    """A log names no modules, but an op that reads a weight lies in the weight's."""
+    # A log names no modules, but an op that reads a weight lies in the weight's module.
     root: Graph = program.graphs[0]
     if any(node.scopes for node in root.nodes):
         return program

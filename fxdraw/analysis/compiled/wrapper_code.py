@@ -1,4 +1,4 @@
-"""The kernels that Inductor's output code defines and calls. It is searched, and never run."""
+"""Finds the kernels that Inductor's output code defines and calls, without running it."""
 
 from __future__ import annotations
 
@@ -23,8 +23,6 @@ _MAX_CODE = 200_000
 
 @dataclass(frozen=True)
 class Launch:
-    """One call of a kernel."""
-
     name: str
     #: The kernel's source or, for an extern one, the line that calls it.
     code: str
@@ -38,7 +36,7 @@ class Launch:
 
 
 def launches_in(code: str) -> list[Launch]:
-    """In the order in which they run."""
+    """List the kernel calls in running order."""
     lines = code.splitlines()
     defined = {name: (source, nodes) for name, source, nodes in _definitions(lines)}
     launches: list[Launch] = []
@@ -68,7 +66,7 @@ def launches_in(code: str) -> list[Launch]:
 
 
 def _definitions(lines: list[str]) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """Each kernel's name, source and nodes. The source stands between two lines with `'''`."""
+    """Yield each kernel's name, source and nodes. The source lies between lines with `'''`."""
     name = ""
     source: list[str] = []
     nodes: list[str] = []

@@ -1,8 +1,8 @@
 """What changed between two programs. The steps, in order:
 
 1. `flatten` dissolves partitions and other plain calls into the graph around them.
-2. `equivalents` spells alike what two tracers only spell differently.
-3. `matching` pairs the nodes.
+2. `normalization` spells alike what two tracers only spell differently.
+3. `matching` gives each node its match: the same node on the other side.
 4. `compare` lists what differs, with `fields`, `sizes` and `order`.
 5. `rewrites` groups the nodes that came and went in one place.
 6. `summary` and `expressions` say it in text, and `merge` makes one program to draw.

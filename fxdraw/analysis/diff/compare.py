@@ -21,12 +21,12 @@ from fxdraw.graph.values import refs, spell
 
 @dataclass
 class GraphDiff:
-    """All names are those of the flat graphs. A side that has no such graph has an empty one."""
+    """The differences between two flat graphs. A side without such a graph has an empty one."""
 
     before: FlatGraph
     after: FlatGraph
     #: From the names of `before` to those of `after`.
-    partner: dict[str, str]
+    matches: dict[str, str]
     removed: list[str]
     added: list[str]
     #: By the name in `after`, as `moved` is.
@@ -36,26 +36,26 @@ class GraphDiff:
 
     @property
     def size(self) -> int:
-        """Without the moves, which a wrong pairing may just as well have fewer of."""
+        """The number of differences. Moves do not count, since a wrong pairing may have fewer."""
         return len(self.removed) + len(self.added) + len(self.changed)
 
     @functools.cached_property
     def sources(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
-        """For each node of each side, the nearest paired ones at or above it, by new names."""
-        olds = frontiers(self.before, self.partner)
-        renamed = {name: {self.partner[each] for each in found} for name, found in olds.items()}
-        return renamed, frontiers(self.after, set(self.partner.values()))
+        """The nearest matched nodes at or above each node of each side, by their new names."""
+        olds = frontiers(self.before, self.matches)
+        renamed = {name: {self.matches[each] for each in found} for name, found in olds.items()}
+        return renamed, frontiers(self.after, set(self.matches.values()))
 
     def exchanges(self) -> Iterator[tuple[str, str]]:
-        """An old node and a new one that are no partners, where a paired node reads them alike."""
-        for old, new in self.partner.items():
+        """Yield each old operand with the different node that its reader now has in its place."""
+        for old, new in self.matches.items():
             for _, a, b in operand_pairs(self.before.nodes[old], self.after.nodes[new]):
-                if self.partner.get(a) != b:
+                if self.matches.get(a) != b:
                     yield a, b
 
 
 def compare(before: Program, after: Program) -> list[GraphDiff]:
-    """Outer graphs first. Nested graphs pair up as the nodes that run them do."""
+    """Compare graph by graph, outer first. Nested graphs pair up as their callers do."""
     olds, news = ([flatten(side, root) for root in side.roots] for side in (before, after))
     queue = list(itertools.zip_longest(olds, news))
     diffs = []
@@ -64,28 +64,28 @@ def compare(before: Program, after: Program) -> list[GraphDiff]:
         diffs.append(diff)
         unclaimed = dict(diff.after.nested)
         for name, graphs in diff.before.nested.items():
-            queue += itertools.zip_longest(graphs, unclaimed.pop(diff.partner.get(name, ""), []))
+            queue += itertools.zip_longest(graphs, unclaimed.pop(diff.matches.get(name, ""), []))
         queue += [(None, graph) for graphs in unclaimed.values() for graph in graphs]
     return diffs
 
 
 def _compare_graphs(before: FlatGraph, after: FlatGraph) -> GraphDiff:
-    """A hint decides only where it explains the graphs with no more differences."""
+    # A hint decides only where it gives no more differences.
     spell_alike(before, after)
     best = _differences(before, after, match_nodes(before, after, Hint.NONE))
-    if not (best.removed or best.added) and all(a == b for a, b in best.partner.items()):
+    if not (best.removed or best.added) and all(a == b for a, b in best.matches.items()):
         return best
     for hint in Hint.ORDER, Hint.NAMES:
-        if best.size and (partner := match_nodes(before, after, hint)) != best.partner:
-            best = min(_differences(before, after, partner), best, key=lambda diff: diff.size)
+        if best.size and (matches := match_nodes(before, after, hint)) != best.matches:
+            best = min(_differences(before, after, matches), best, key=lambda diff: diff.size)
     return best
 
 
-def _differences(before: FlatGraph, after: FlatGraph, partner: dict[str, str]) -> GraphDiff:
-    originals = {new: old for old, new in partner.items()}
-    removed = [name for name in before.nodes if name not in partner]
+def _differences(before: FlatGraph, after: FlatGraph, matches: dict[str, str]) -> GraphDiff:
+    originals = {new: old for old, new in matches.items()}
+    removed = [name for name in before.nodes if name not in matches]
     added = [name for name in after.nodes if name not in originals]
-    diff = GraphDiff(before, after, partner, removed, added)
+    diff = GraphDiff(before, after, matches, removed, added)
     pairs = [(originals[name], name) for name in after.nodes if name in originals]
 
     changes: dict[str, list[Change]] = defaultdict(list)
@@ -94,7 +94,7 @@ def _differences(before: FlatGraph, after: FlatGraph, partner: dict[str, str]) -
         changes[new] += changed_fields(before.nodes[old], after.nodes[new], symbols)
     others = (
         *_rewirings(diff, pairs),
-        *changes_of_order(before, after, partner),
+        *changes_of_order(before, after, matches),
         *_changed_ties(diff, pairs),
         *_changed_bounds(diff, symbols),
     )
@@ -110,7 +110,7 @@ def _differences(before: FlatGraph, after: FlatGraph, partner: dict[str, str]) -
 
 
 def _place(flat: FlatGraph, name: str) -> str:
-    """Such as "submod_0", or "wrap_with_set_grad_enabled(False)". Empty for the graph itself."""
+    """Name the dissolved calls around a node, such as "submod_0". Empty if there are none."""
     titles = []
     for caller in flat.callers(name):
         node = caller.node
@@ -121,16 +121,16 @@ def _place(flat: FlatGraph, name: str) -> str:
 
 
 def _rewirings(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:
-    """An op that is put into an edge, or taken out of one, does not change the edge's user."""
-    before, after, partner = diff.before, diff.after, diff.partner
+    # An op that is put into an edge, or taken out of one, does not change the edge's user.
+    before, after, matches = diff.before, diff.after, diff.matches
     originals, keys = {new: old for old, new in pairs}, (tie_keys(before), tie_keys(after))
 
     def is_one_weight(old: str, new: str) -> bool:
         was_one = _are_tied(before, old, originals.get(new, ""), keys[0])
-        return was_one and _are_tied(after, partner.get(old, ""), new, keys[1])
+        return was_one and _are_tied(after, matches.get(old, ""), new, keys[1])
 
     for old, new in pairs:
-        expected = [partner.get(name) for name in before.nodes[old].operands]
+        expected = [matches.get(name) for name in before.nodes[old].operands]
         if expected == after.nodes[new].operands and not after.nodes[new].kwargs:
             continue
         for place, a, b in operand_pairs(before.nodes[old], after.nodes[new]):
@@ -138,12 +138,11 @@ def _rewirings(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[
             is_unrelated = old_sources and new_sources and old_sources.isdisjoint(new_sources)
             if is_unrelated and not is_one_weight(a, b):
                 # In the names of `after`, or one name could mean two nodes.
-                was = after.key(partner[a]) if a in partner else f"removed {before.key(a)}"
+                was = after.key(matches[a]) if a in matches else f"removed {before.key(a)}"
                 yield new, Change(place, was, after.key(b), "wiring")
 
 
 def _are_tied(flat: FlatGraph, first: str, second: str, keys: dict[str, str]) -> bool:
-    """Whether two nodes are one weight under two paths."""
     weights = [
         (flat.nodes[name].holds, flat.steps[name]) for name in (first, second) if name in flat.nodes
     ]
@@ -154,7 +153,6 @@ def _are_tied(flat: FlatGraph, first: str, second: str, keys: dict[str, str]) ->
 
 
 def _changed_ties(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, Change]]:
-    """Among the weights that both sides use, each is named with the first that it is tied to."""
     olds = _used_weights(diff.before, [old for old, _ in pairs])
     news = _used_weights(diff.after, [new for _, new in pairs])
     firsts: tuple[dict[str, str], dict[str, str]] = {}, {}
@@ -167,7 +165,7 @@ def _changed_ties(diff: GraphDiff, pairs: list[tuple[str, str]]) -> Iterator[tup
 
 
 def _used_weights(flat: FlatGraph, names: list[str]) -> dict[str, tuple[str, str, str]]:
-    """By path: the node, the weight's name in it with a space after that, and its tie key."""
+    """Map each weight's path to its node, its name there with a space, and its tie key."""
     keys, users = tie_keys(flat), flat.users()
     found: dict[str, tuple[str, str, str]] = {}
     for name in names:
@@ -181,7 +179,7 @@ def _used_weights(flat: FlatGraph, names: list[str]) -> dict[str, tuple[str, str
 
 
 def _changed_bounds(diff: GraphDiff, symbols: Symbols) -> Iterator[tuple[str, Change]]:
-    """Of each dynamic dimension, at the first input that has it."""
+    """Yield each dynamic dimension's changed bounds, at the first input that has it."""
     olds, news = ({b.symbol: b for b in side.program.bounds} for side in (diff.before, diff.after))
     bounds = {b: (olds[a], news[b]) for a, b in symbols.pairs.items() if a in olds and b in news}
     for node in inputs_of(diff.after) if bounds and not diff.after.use.caller else ():
@@ -194,12 +192,11 @@ def _changed_bounds(diff: GraphDiff, symbols: Symbols) -> Iterator[tuple[str, Ch
 
 
 def _bound_text(bound: Bound) -> str:
-    """Export takes every dynamic size to be 2 or more, and checks no lower bound below that."""
+    # Export takes every dynamic size to be 2 or more, and checks no lower bound below that.
     return f"{max(bound.low, 2)} … {'any' if bound.high is None else bound.high}"
 
 
 def keys_of(diffs: list[GraphDiff]) -> Mapping[str, list[str]]:
-    """The keys of the nodes that were "added", "removed", "changed" and "moved"."""
     found: dict[str, dict[str, None]] = {"added": {}, "removed": {}, "changed": {}, "moved": {}}
     for diff in diffs:
         found["added"] |= dict.fromkeys(map(diff.after.key, diff.added))

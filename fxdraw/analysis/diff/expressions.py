@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from fxdraw.analysis.diff.compare import GraphDiff
 from fxdraw.analysis.diff.flatten import FlatGraph
+from fxdraw.analysis.diff.normalization import label_of
 from fxdraw.analysis.diff.rewrites import Rewrite, scopes_around
 from fxdraw.graph.model import Node
 from fxdraw.graph.ops import Trait, has_trait, op_name
@@ -24,7 +25,7 @@ _INPUT_NAMES, _RESULT_NAMES = "xyzuvw", "tsrqp"
 
 
 def module_of(diff: GraphDiff, rewrite: Rewrite) -> str:
-    """The path of the module that it happened in; empty for the model itself."""
+    """Return the path of the module in which a rewrite happened; empty for the model."""
     flat, names = (diff.before, rewrite.removed) if rewrite.removed else (diff.after, rewrite.added)
     nodes = [flat.nodes[name] for name in names]
     scopes = scopes_around(nodes)
@@ -38,7 +39,7 @@ def lines_of(diff: GraphDiff, rewrite: Rewrite) -> list[str]:
     names = _Names(diff, module_of(diff, rewrite))
     # That the readers of a removed node get what it was made from goes without saying.
     exchanges = [
-        (a, b) for a, b in rewrite.exchanges if a in diff.partner or {b} != diff.sources[0][a]
+        (a, b) for a, b in rewrite.exchanges if a in diff.matches or {b} != diff.sources[0][a]
     ]
     olds, news = ([pair[side] for pair in exchanges] for side in (0, 1))
     old = _Speller(diff.before, rewrite.removed, olds, names)
@@ -62,7 +63,7 @@ class _Names:
         self._results = 0
 
     def of_input(self, flat: FlatGraph, name: str) -> str:
-        """An old and a new node that follow from the same paired ones get one letter."""
+        # An old and a new node that follow from the same matched nodes get one letter.
         side = 0 if flat is self._diff.before else 1
         sources = frozenset(self._diff.sources[side][name])
         alike = self._alike.setdefault((side, sources), {})
@@ -74,7 +75,7 @@ class _Names:
         return _nth(_RESULT_NAMES, self._results - 1)
 
     def of_weight(self, path: str, *, is_member: bool) -> str:
-        """From the module on. A pass numbers the weights that it makes, which says nothing."""
+        """Return a path from the module on, with * for the arbitrary numbers that a pass gives."""
         module = self._module
         while module and not path.startswith(f"{module}."):
             if is_member:
@@ -90,10 +91,10 @@ def _nth(letters: str, number: int) -> str:
 
 
 class _Speller:
-    """One side of a rewrite.
+    """Spells one side of a rewrite as code.
 
     Attributes:
-        lines: Those of the members that are shared or long, and of those that nothing reads.
+        lines: A line for each member that is shared, long or never read.
     """
 
     def __init__(
@@ -129,7 +130,7 @@ class _Speller:
                 return f"{node.holds.number:g}"
             return self._names.of_weight(node.holds.path, is_member=True)
         if node.op == "placeholder":
-            return node.labels[0] if node.labels else node.name
+            return label_of(node)
         if node.target == "operator.getitem" and len(node.args) == 2:
             return f"{self._value(node.args[0])}[{self._value(node.args[1])}]"
         title = op_name(node)
@@ -138,9 +139,7 @@ class _Speller:
         return f"{title}({', '.join(self._arguments(node))})"
 
     def _arguments(self, node: Node) -> Iterator[str]:
-        defaults = [parameter.is_default for parameter in node.parameters] or [False] * len(
-            node.args
-        )
+        defaults = [each.is_default for each in node.parameters] or [False] * len(node.args)
         count = len(node.args)
         while count and defaults[count - 1]:
             count -= 1

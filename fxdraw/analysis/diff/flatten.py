@@ -24,10 +24,10 @@ _MAX_FRONTIER = 16
 
 @dataclass(eq=False)
 class FlatGraph:
-    """The nodes of a dissolved graph are named after their caller, as in "fused_0/relu"."""
+    """A graph whose dissolved calls' nodes are named after their caller, as in "fused_0/relu"."""
 
     program: Program
-    #: That of the outermost graph.
+    #: The use of the outermost graph.
     use: Use
     #: In the order in which they run.
     nodes: dict[str, Node] = field(default_factory=dict)
@@ -44,7 +44,6 @@ class FlatGraph:
 
     @classmethod
     def empty(cls, program: Program) -> FlatGraph:
-        """For the side that has no such graph."""
         return cls(program, Use(Graph("", ())))
 
     def key(self, name: str) -> str:
@@ -52,7 +51,7 @@ class FlatGraph:
         return self.program.key(step.use.graph.name, step.node.name)
 
     def callers(self, name: str) -> list[Step]:
-        """The dissolved calls that a node lay in, outermost first."""
+        """List the dissolved calls that a node lay in, outermost first."""
         callers: list[Step] = []
         use = self.steps[name].use
         while use is not self.use and use.caller:
@@ -68,7 +67,7 @@ class FlatGraph:
         return users
 
     def dissolve(self, instead: Mapping[str, Value]) -> None:
-        """Remove nodes. Whatever read one reads its value here, which must itself stay."""
+        """Remove nodes, and give their readers the values in `instead`, whose nodes must stay."""
         if not instead:
             return
 
@@ -97,7 +96,7 @@ def flatten(program: Program, root: str) -> FlatGraph:
 
 
 def frontiers(flat: FlatGraph, paired: Container[str]) -> dict[str, set[str]]:
-    """For each node, the nearest paired ones at or above it."""
+    """Map each node to the nearest paired nodes at or above it."""
     found: dict[str, set[str]] = {}
     for name, node in flat.nodes.items():
         if name in paired:
@@ -121,7 +120,7 @@ class _Flattening:
         return flat
 
     def note_write(self, writer: Step, reader: Step) -> None:
-        """In the innermost graph that holds both."""
+        """Record a write in the innermost graph that holds both steps."""
         readers = self._stand_ins(reader)
         for flat, name in self._stand_ins(writer).items():
             if flat in readers:
@@ -129,7 +128,7 @@ class _Flattening:
                 return
 
     def _stand_ins(self, step: Step | None) -> dict[FlatGraph, str]:
-        """Its own node, and those of the conds and loops around it."""
+        """Return the step's own node, and the nodes of the conds and loops around it."""
         found: dict[FlatGraph, str] = {}
         while step:
             if step in self._homes:
@@ -138,7 +137,6 @@ class _Flattening:
         return found
 
     def _add(self, flat: FlatGraph, step: Step, prefix: str) -> Value:
-        """Returns what the step stands for."""
         node = step.node
         if node.op == "get_attr" and node.graphs:
             return _A_GRAPH
@@ -168,7 +166,7 @@ class _Flattening:
 
 
 def _inputs_of_plain_call(flat: FlatGraph, step: Step, node: Node) -> list[Value] | None:
-    """None if it is no plain call, or if it is not known what each input gets."""
+    """Return what each input of a plain call gets; None if unknown, or for any other node."""
     if len(step.nested) != 1 or not step.nested[0].is_wired:
         return None
     inputs = [each for each in step.nested[0].steps.values() if each.node.op == "placeholder"]
@@ -179,7 +177,6 @@ def _inputs_of_plain_call(flat: FlatGraph, step: Step, node: Node) -> list[Value
 
 
 def _bound_arguments(call: Node, inputs: list[Node]) -> list[Value] | None:
-    """By position, then by keyword, then the input's own default."""
     keywords, values = dict(call.kwargs), list(call.args)
     for each in inputs[len(values) :]:
         if each.target in keywords:
@@ -191,7 +188,7 @@ def _bound_arguments(call: Node, inputs: list[Node]) -> list[Value] | None:
 
 
 def _reads_a_call(flat: FlatGraph, step: Step) -> bool:
-    """Whether its container is the result of a node, and not written out in its arguments."""
+    """Say whether a getitem's container is a node's result, and not a literal."""
     return isinstance(step.node.args[0], Ref) and isinstance(flat.values[step.operands[0]], Group)
 
 

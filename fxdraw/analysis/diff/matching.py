@@ -13,7 +13,7 @@ from fxdraw.analysis.diff.normalization import inputs_of, label_of
 from fxdraw.graph.model import Node
 from fxdraw.graph.values import unwired
 
-#: How many nodes a search for a partner may look at, on either side.
+#: How many nodes a search for a match may look at, on either side.
 _REACH = 48
 #: Tracers number the constants that they find, so such a name says nothing.
 _TRACED_CONSTANT = re.compile(r"(_tensor_constant|lifted_tensor_)\d+$")
@@ -34,7 +34,7 @@ class Hint(enum.Enum):
 
 
 def match_nodes(before: FlatGraph, after: FlatGraph, hint: Hint) -> dict[str, str]:
-    """For each node of `before` that lives on, its name in `after`."""
+    """Map each node of `before` that lives on to its name in `after`."""
     numbers: dict[Hashable, int] = {}
     old, new = _Side(before, numbers), _Side(after, numbers)
     _pair_inputs(old, new)
@@ -56,11 +56,11 @@ def match_nodes(before: FlatGraph, after: FlatGraph, hint: Hint) -> dict[str, st
             _pair_neighbours(old, new, kind, downwards)
     _pair_by(old, new, _Side.identity, unique=False)
     _unpair_fused(old, new)
-    return old.partner
+    return old.matches
 
 
 def path_in_argument(node: Node) -> str:
-    """For the input `batch['x']`, this is `['x']`."""
+    """Return `['x']` for the input `batch['x']`."""
     return _ARGUMENT.sub("", label_of(node), count=1)
 
 
@@ -71,13 +71,13 @@ class _Side:
         above: Equal for nodes whose ancestors are all alike.
         below: Likewise for descendants.
         outline: Equal where both are alike, but for their constants.
-        input_numbers: For each input, a number that its partner shares.
+        input_numbers: For each input, a number that its match shares.
     """
 
     def __init__(self, flat: FlatGraph, numbers: dict[Hashable, int]) -> None:
         self.flat, self.nodes, self.users = flat, flat.nodes, flat.users()
         self.inputs = {name: node.operands for name, node in self.nodes.items()}
-        self.partner: dict[str, str] = {}
+        self.matches: dict[str, str] = {}
         self.above: dict[str, int] = {}
         self.below: dict[str, int] = {}
         self.outline: dict[str, tuple[int, int]] = {}
@@ -89,7 +89,7 @@ class _Side:
         return self.flat.steps[name].node.name
 
     def kind(self, name: str) -> Hashable:
-        """Only nodes of one kind can be partners."""
+        """Return a key that two nodes must share to match."""
         node = self.nodes[name]
         if node.holds:
             return "weight", "" if _is_traced_constant(node) else self.flat.paths[name]
@@ -100,7 +100,7 @@ class _Side:
         return node.op, "" if node.op == "output" else self.flat.paths.get(name, node.target)
 
     def exact(self, name: str) -> Hashable:
-        """Its kind and its constants."""
+        """Return a key for the node's kind and its constants."""
         if name not in self._exact:
             node = self.nodes[name]
             values = (*node.args, *(value for _, value in node.kwargs))
@@ -109,7 +109,7 @@ class _Side:
         return self._exact[name]
 
     def identity(self, name: str) -> Hashable:
-        """What it is whatever its place: the output, a weight, or a call of one module."""
+        """Return the kind of an output, a weight or a module call, which match anywhere."""
         node = self.nodes[name]
         is_named = node.op in ("output", "call_module") or node.holds
         return self.kind(name) if is_named and not _is_traced_constant(node) else None
@@ -120,7 +120,7 @@ class _Side:
         self.outline = {name: (above[name], below[name]) for name in self.nodes}
 
     def unpaired(self) -> list[str]:
-        return [name for name in self.nodes if name not in self.partner]
+        return [name for name in self.nodes if name not in self.matches]
 
     def _fingerprints(self, own: Callable[[str], Hashable]) -> tuple[dict[str, int], ...]:
         above: dict[str, int] = {}
@@ -143,11 +143,11 @@ def _is_traced_constant(node: Node) -> bool:
 
 
 def _pair(old: _Side, new: _Side, a: str, b: str) -> None:
-    old.partner[a], new.partner[b] = b, a
+    old.matches[a], new.matches[b] = b, a
 
 
 def _pair_inputs(old: _Side, new: _Side) -> None:
-    """By the argument's position and the path within it. If one came or went, by label first."""
+    """Pair inputs by position and path or, if one came or went, by label first."""
     sides = old, new
     inputs = [inputs_of(side.flat) for side in sides]
     labels = [{label_of(node): node.name for node in nodes} for nodes in inputs]
@@ -160,15 +160,15 @@ def _pair_inputs(old: _Side, new: _Side) -> None:
     for key, name in olds.items():
         if key in news:
             _pair(old, new, name, news[key])
-    rest = ([n.name for n in nodes if n.name not in s.partner] for nodes, s in zip(inputs, sides))
+    rest = ([n.name for n in nodes if n.name not in s.matches] for nodes, s in zip(inputs, sides))
     for a, b in zip(*rest):
         _pair(old, new, a, b)
-    for number, (a, b) in enumerate(old.partner.items()):
+    for number, (a, b) in enumerate(old.matches.items()):
         old.input_numbers[a] = new.input_numbers[b] = number
 
 
 def _by_position(inputs: list[Node]) -> dict[str, str]:
-    """The names of inputs by labels such as "0['x']", which have a position for the argument."""
+    """Key the inputs' names by labels with a position for the argument, such as "0['x']"."""
     positions: dict[str, int] = {}
     found = {}
     for node in inputs:
@@ -179,7 +179,7 @@ def _by_position(inputs: list[Node]) -> dict[str, str]:
 
 
 def _pair_by(old: _Side, new: _Side, key: Key, *, unique: bool) -> None:
-    """Nodes with one key pair up in their order or, with `unique`, only if each side has one."""
+    """Pair nodes of equal keys in order or, with `unique`, only if each side has one."""
     groups: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for index, side in enumerate((old, new)):
         for name in side.unpaired():
@@ -192,19 +192,19 @@ def _pair_by(old: _Side, new: _Side, key: Key, *, unique: bool) -> None:
 
 
 def _pair_ends(old: _Side, new: _Side) -> None:
-    """From the first call on and from the last call back, for as long as their kinds are alike."""
+    """Pair calls from the start and from the end, for as long as their kinds are equal."""
     calls = [
         [n for n, node in side.nodes.items() if node.op.startswith("call_")] for side in (old, new)
     ]
     for step in 1, -1:
         for a, b in zip(calls[0][::step], calls[1][::step]):
-            if a in old.partner or b in new.partner or old.kind(a) != new.kind(b):
+            if a in old.matches or b in new.matches or old.kind(a) != new.kind(b):
                 break
             _pair(old, new, a, b)
 
 
 def _pair_neighbours(old: _Side, new: _Side, kind: Key, downwards: bool) -> None:
-    """Look from each unpaired node to the nearest paired ones, and from their partners back."""
+    """Look from each unpaired node to the nearest paired ones, and from their matches back."""
     towards, back = (new.inputs, old.users) if downwards else (new.users, old.inputs)
     left = Counter(kind(old, name) for name in old.unpaired())
     candidates = _Candidates(old, back, kind, downwards)
@@ -213,9 +213,9 @@ def _pair_neighbours(old: _Side, new: _Side, kind: Key, downwards: bool) -> None
         if not left[wanted]:
             continue
         scores: dict[str, float] = defaultdict(float)
-        for anchor, out in _distances(name, towards, new.partner).items():
-            if anchor in new.partner:
-                for other, far in candidates.near(new.partner[anchor], wanted).items():
+        for anchor, out in _distances(name, towards, new.matches).items():
+            if anchor in new.matches:
+                for other, far in candidates.near(new.matches[anchor], wanted).items():
                     if out + far == 0 or not _strangers(old.nodes[other], node):
                         scores[other] += 1 / (1 + out + far)
         if scores:
@@ -225,22 +225,22 @@ def _pair_neighbours(old: _Side, new: _Side, kind: Key, downwards: bool) -> None
 
 
 def _unpair_fused(old: _Side, new: _Side) -> None:
-    """One linear that does the work of three is a new node, and not the first of them."""
+    # One linear that does the work of three is a new node, and not the first of them.
     exchanges = [
         (a, b)
-        for name, partner in old.partner.items()
-        for a, b in zip(old.inputs[name], new.inputs[partner])
-        if a not in old.partner and b not in new.partner
+        for name, other in old.matches.items()
+        for a, b in zip(old.inputs[name], new.inputs[other])
+        if a not in old.matches and b not in new.matches
     ]
     if not exchanges:
         return
-    old_sources, new_sources = frontiers(old.flat, old.partner), frontiers(new.flat, new.partner)
+    old_sources, new_sources = frontiers(old.flat, old.matches), frontiers(new.flat, new.matches)
     for a, b in exchanges:
-        for source in new_sources[b] & new.partner.keys():
-            is_new_source = new.partner[source] not in old_sources[a]
+        for source in new_sources[b] & new.matches.keys():
+            is_new_source = new.matches[source] not in old_sources[a]
             is_function = new.nodes[source].op in ("call_function", "call_method")
             if is_new_source and is_function and new.kind(source) == old.kind(a):
-                del old.partner[new.partner.pop(source)]
+                del old.matches[new.matches.pop(source)]
 
 
 class _Candidates:
@@ -256,8 +256,8 @@ class _Candidates:
         if len(self._links[anchor]) > _REACH:
             found = dict.fromkeys(self._next_in_line(anchor, wanted), 0)
         else:
-            found = _distances(anchor, self._links, side.partner)
-        unpaired = (name for name in found if name not in side.partner)
+            found = _distances(anchor, self._links, side.matches)
+        unpaired = (name for name in found if name not in side.matches)
         return {name: found[name] for name in unpaired if self._kind(side, name) == wanted}
 
     def _next_in_line(self, anchor: str, wanted: Hashable) -> list[str]:
@@ -267,13 +267,13 @@ class _Candidates:
             for name in reversed(links) if self._downwards else links:
                 self._waiting[anchor][self._kind(self._side, name)].append(name)
         waiting = self._waiting[anchor][wanted]
-        while waiting and waiting[-1] in self._side.partner:
+        while waiting and waiting[-1] in self._side.matches:
             waiting.pop()
         return waiting[:-_REACH:-1]
 
 
 def _distances(start: str, links: Links, paired: Mapping[str, str]) -> dict[str, int]:
-    """How many unpaired nodes lie between `start` and each node near it."""
+    """Count the unpaired nodes between `start` and each node near it."""
     far = {start: -1}
     queue = [start]
     for name in queue:

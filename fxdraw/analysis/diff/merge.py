@@ -37,8 +37,6 @@ def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -
 
 
 class _MergedProgram:
-    """The merged program in the making."""
-
     def __init__(self, before: Program, after: Program) -> None:
         self._old_graphs = {graph.name: graph for graph in before.graphs}
         self.nodes = {g.name: {node.name: node for node in g.nodes} for g in after.graphs}
@@ -58,7 +56,6 @@ class _MergedProgram:
         )
 
     def insert(self, graph: str, node: Node, behind: int, lost: tuple[str, ...] = ()) -> _Address:
-        """Add a removed node, under a name that is free."""
         name = _free(node.name, self.nodes[graph])
         graphs = tuple(map(self.restore_graph, node.graphs))
         self.nodes[graph][name] = replace(node, name=name, graphs=graphs)
@@ -67,7 +64,6 @@ class _MergedProgram:
         return graph, name
 
     def restore_graph(self, old_name: str) -> str:
-        """Add a graph that was removed whole. Returns its name here."""
         if old_name not in self._restored_graphs:
             name = self._restored_graphs[old_name] = _free(old_name, self.nodes)
             self.nodes[name] = {}
@@ -79,7 +75,7 @@ class _MergedProgram:
 
 
 def _reference(source: _Address, graph: str) -> str:
-    """As `Mark.lost_inputs` names a node, for a user in `graph`."""
+    """Name a node as `Mark.lost_inputs` does, for a user in `graph`."""
     return source[1] if source[0] == graph else "/".join(source)
 
 
@@ -101,7 +97,7 @@ class _Merging:
             if isinstance(value, Ref):
                 self._carriers.setdefault((step.use, value.node), step.node.name)
         #: The use that each node of `before` is drawn in.
-        self._uses = {old: self._after.steps[new].use for old, new in diff.partner.items()}
+        self._uses = {old: self._after.steps[new].use for old, new in diff.matches.items()}
 
     def run(self) -> None:
         self._borrow_scopes()
@@ -111,7 +107,7 @@ class _Merging:
                 self._restore(name)
         for name in self._diff.added:
             self._draft.marks[self._address_of_new(name)] = Mark("added")
-        for old, new in self._diff.partner.items():
+        for old, new in self._diff.matches.items():
             self._mark_pair(old, new)
 
     def _address_of_new(self, name: str) -> _Address:
@@ -119,13 +115,13 @@ class _Merging:
         return step.use.graph.name, step.node.name
 
     def _address_of_old(self, name: str) -> _Address:
-        if name in self._diff.partner:
-            return self._address_of_new(self._diff.partner[name])
+        if name in self._diff.matches:
+            return self._address_of_new(self._diff.matches[name])
         return self._draft.restored[self._before.key(name)]
 
     def _borrow_scopes(self) -> None:
-        """A pass that traces again, as `fuse` does, loses the modules around its nodes."""
-        for old, new in self._diff.partner.items():
+        # A pass that traces again, as `fuse` does, loses the modules around its nodes.
+        for old, new in self._diff.matches.items():
             self._deepen(new, self._before.nodes[old].scopes)
         for rewrite in rewrites_of(self._diff):
             neighbours = rewrite.removed or [old for old, _ in rewrite.exchanges]
@@ -143,7 +139,7 @@ class _Merging:
             self._draft.nodes[graph][own_name] = replace(node, scopes=scopes)
 
     def _find_uses_of_removed(self) -> None:
-        """A removed node goes into a partition only if all around it went there too."""
+        # A removed node goes into a partition only if all around it went there too.
         users = self._before.users()
         for name in reversed(self._diff.removed):
             self._uses[name] = self._common_use([self._uses[user] for user in users[name]])
@@ -165,7 +161,7 @@ class _Merging:
         return [*self._uses_down_to(use.caller.use), use]
 
     def _restore(self, name: str) -> None:
-        """Right after its last operand, so before its old users wherever that can be."""
+        """Insert a removed node right after its last operand, so before its old users."""
         draft, use, node = self._draft, self._uses[name], self._before.nodes[name]
         graph = use.graph.name
         lost: dict[str, None] = {}
@@ -173,7 +169,7 @@ class _Merging:
 
         def operand_here(ref: Ref) -> Value:
             source = self._address_of_old(ref.node)
-            own = self._carriers.get((use, self._diff.partner.get(ref.node, "")))
+            own = self._carriers.get((use, self._diff.matches.get(ref.node, "")))
             if own or source[0] == graph:
                 places.append(draft.places[graph, own or source[1]])
                 return Ref(own or source[1])
@@ -200,7 +196,7 @@ class _Merging:
         lost = [
             _reference(self._address_of_old(name), address[0])
             for name in dict.fromkeys(self._before.nodes[old].operands)
-            if name not in diff.partner or (is_rewired and diff.partner[name] not in operands)
+            if name not in diff.matches or (is_rewired and diff.matches[name] not in operands)
         ]
         if changes or (lost and address not in self._draft.marks):
             kind: MarkKind = "changed" if changes else ""

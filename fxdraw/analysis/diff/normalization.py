@@ -37,7 +37,7 @@ def label_of(node: Node) -> str:
 
 
 def tie_key(weight: Weight, step: Step, keys: dict[str, str]) -> str:
-    """Equal for weights that are one tensor. `keys` has those of the model's own list, by path."""
+    """Return a key that weights share if they are one tensor. `keys` is from `tie_keys`."""
     prefix = step.use.prefix
     return keys.get(prefix + weight.path) or prefix + (weight.storage or weight.key)
 
@@ -47,7 +47,7 @@ def tie_keys(flat: FlatGraph) -> dict[str, str]:
 
 
 def _drop_input_checks(flat: FlatGraph, other: FlatGraph) -> None:
-    """`program.module()` has a node for what the program checks outside its graph."""
+    # `program.module()` has a node for what the program checks outside its graph.
     calls = (node for node in flat.nodes.values() if node.op == "call_module")
     # In a text, only its name says what it is.
     checks = [n for n in calls if has_trait(n, Trait.ASSERTION) or n.target == "_guards_fn"]
@@ -55,7 +55,7 @@ def _drop_input_checks(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _take_weights_as_inputs(flat: FlatGraph, other: FlatGraph) -> None:
-    """A program's graph alone, without its signature, does not say which inputs are weights."""
+    # A program's graph alone, without its signature, does not say which inputs are weights.
     theirs = {node.name for node in inputs_of(other)}
     for name, node in flat.nodes.items():
         if node.op == "placeholder" and node.holds and name in theirs:
@@ -63,7 +63,7 @@ def _take_weights_as_inputs(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _find_paths(flat: FlatGraph, other: FlatGraph) -> None:
-    """A partition takes `layer1.conv` along as `submod_0.layer1.conv` or `submod_0.layer1_conv`."""
+    # A partition takes `layer1.conv` along as `submod_0.layer1.conv` or `submod_0.layer1_conv`.
     may_be_joined = any(step.use.prefix for side in (flat, other) for step in side.steps.values())
     mine, theirs = (_meanings(side, may_be_joined) for side in (flat, other))
     for name in flat.nodes:
@@ -75,7 +75,7 @@ def _find_paths(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _meanings(flat: FlatGraph, may_be_joined: bool) -> dict[str, set[tuple[str, ...]]]:
-    """For each spelling of a path, the weights that it stands for: one tuple, if it is clear."""
+    """Map each spelling of a path to the weights that it can stand for."""
     keys = tie_keys(flat)
     meanings: dict[str, set[tuple[str, ...]]] = {}
     for name, node in flat.nodes.items():
@@ -87,7 +87,7 @@ def _meanings(flat: FlatGraph, may_be_joined: bool) -> dict[str, set[tuple[str, 
 
 
 def _spellings(flat: FlatGraph, name: str, may_be_joined: bool) -> list[str]:
-    """Of the path of a weight or a layer, the most exact first. No other node has any."""
+    """List the spellings of a weight's or a layer's path, the most exact first."""
     node = flat.nodes[name]
     if not (node.holds or node.op == "call_module"):
         return []
@@ -102,7 +102,7 @@ def _spellings(flat: FlatGraph, name: str, may_be_joined: bool) -> list[str]:
 
 
 def _fetch_weights_once(flat: FlatGraph, other: FlatGraph) -> None:
-    """One tracer fetches a buffer for each use, and another once."""
+    # One tracer fetches a buffer for each use, and another once.
     keys = tie_keys(flat)
     firsts: dict[tuple[str, str], str] = {}
     again: dict[str, Value] = {}
@@ -115,7 +115,7 @@ def _fetch_weights_once(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _unpack_inputs(flat: FlatGraph, other: FlatGraph) -> None:
-    """One graph takes `batch` and indexes it, where the other takes `batch['x']` and its like."""
+    # One graph takes `batch` and indexes it, where the other takes `batch['x']`.
     labels = set(map(label_of, inputs_of(other)))
     containers = {
         label[:at] for label in labels for at, letter in enumerate(label) if letter == "["
@@ -140,14 +140,13 @@ def _unpack_inputs(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _drop_unused_parts(flat: FlatGraph, prefixes: tuple[str, ...]) -> None:
-    """Of the containers whose labels these begin, and the containers themselves."""
     users = flat.users()
     parts = (node for node in inputs_of(flat) if f"{label_of(node)}[".startswith(prefixes))
     flat.dissolve({node.name: "None" for node in parts if not users[node.name]})
 
 
 def _drop_unused_options(flat: FlatGraph, other: FlatGraph) -> None:
-    """An unused input that has a default, or is no tensor, is in one tracer's graph alone."""
+    # An unused input that has a default, or is no tensor, is in one tracer's graph alone.
     labels, users = set(map(label_of, inputs_of(other))), flat.users()
     options = [
         node.name
@@ -160,7 +159,7 @@ def _drop_unused_options(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _spell_operators_as_methods(flat: FlatGraph, other: FlatGraph) -> None:
-    """A run sees `2 * x` as `x.mul(2)`, where symbolic tracing has an operator."""
+    # A run sees `2 * x` as `x.mul(2)`, where symbolic tracing has an operator.
     if other.program.method != "run" or flat.program.method == "run":
         return
     for name, node in flat.nodes.items():
@@ -173,7 +172,7 @@ def _spell_operators_as_methods(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _drop_unnoticed_writes(flat: FlatGraph, other: FlatGraph) -> None:
-    """Symbolic tracing reads `x += y` as `x = x + y`, the same unless `x` is read again."""
+    # Symbolic tracing reads `x += y` as `x = x + y`, the same unless `x` is read again.
     if flat.program.method != "run" or other.program.method == "run":
         return
     noticed, theirs = (
@@ -190,7 +189,7 @@ def _drop_unnoticed_writes(flat: FlatGraph, other: FlatGraph) -> None:
 
 
 def _name_outputs(flat: FlatGraph, other: FlatGraph) -> None:
-    """The results become keywords, so that `{"a": x}` is the same whether or not it is flat."""
+    """Turn results into keywords, so that `{"a": x}` is the same whether flattened or not."""
     mine, theirs = flat.use.output, other.use.output
     if not (mine and theirs and _is_labelled(mine) and _is_labelled(theirs)):
         return
@@ -228,7 +227,7 @@ def _leaves(value: Value, path: str) -> Iterator[tuple[str, Value]]:
 
 
 def _return_updates(flat: FlatGraph, other: FlatGraph) -> None:
-    """A functional program returns a buffer's new value, which its `.module()` copies back."""
+    # A functional program returns a buffer's new value, which its `.module()` copies back.
     mine, theirs = flat.use.output, other.use.output
     if not (mine and theirs) or flat.nodes[mine.node.name].args:
         return

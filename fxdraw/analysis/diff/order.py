@@ -1,4 +1,4 @@
-"""Where the order of two nodes matters although neither reads the other."""
+"""Finds changes of order between two nodes, where order matters but neither reads the other."""
 
 from __future__ import annotations
 
@@ -12,15 +12,15 @@ from fxdraw.graph.ops import Trait, has_trait, op_of
 
 
 def changes_of_order(
-    before: FlatGraph, after: FlatGraph, partner: Mapping[str, str]
+    before: FlatGraph, after: FlatGraph, matches: Mapping[str, str]
 ) -> Iterator[tuple[str, Change]]:
-    """Each with the name, in `after`, of the node that it is said of."""
-    old_places = {partner[name]: at for at, name in enumerate(before.nodes) if name in partner}
+    """Yield each change with the name of its node in `after`."""
+    old_places = {matches[name]: at for at, name in enumerate(before.nodes) if name in matches}
     new_places = {name: at for at, name in enumerate(after.nodes) if name in old_places}
     if list(old_places) == list(new_places):
         return
     for field, find_pairs in _DEPENDENCIES.items():
-        pairs = [(partner.get(a, ""), partner.get(b, "")) for a, b in find_pairs(before)]
+        pairs = [(matches.get(a, ""), matches.get(b, "")) for a, b in find_pairs(before)]
         seen = set()
         for a, b in [*pairs, *find_pairs(after)]:
             if a in old_places and b in old_places and frozenset((a, b)) not in seen:
@@ -36,17 +36,17 @@ def _writes(flat: FlatGraph) -> Iterator[tuple[str, str]]:
 
 
 def _draws(flat: FlatGraph) -> Iterator[tuple[str, str]]:
-    """From one seed, each gets the numbers that the one before it left."""
+    # From one seed, each op gets the numbers that the one before it left.
     return _neighbours(flat, _is_random)
 
 
 def _collectives(flat: FlatGraph) -> Iterator[tuple[str, str]]:
-    """All ranks must start theirs in one order."""
+    # All ranks must start their collectives in one order.
     return _neighbours(flat, lambda node: op_of(node).family == "collective")
 
 
 def _modes(flat: FlatGraph) -> Iterator[tuple[str, str]]:
-    """Each op, with the last switch of a mode such as autocast before it."""
+    """Yield each op with the last switch of a mode, such as autocast, before it."""
     switch = ""
     for name, node in flat.nodes.items():
         if switch and node.op.startswith("call_"):

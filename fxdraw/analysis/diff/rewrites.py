@@ -1,4 +1,4 @@
-"""Grouping the nodes that came and went in one place."""
+"""Groups the nodes that came and went in one place into a rewrite."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def rewrites_of(diff: GraphDiff) -> list[Rewrite]:
 
 
 def scopes_around(nodes: list[Node]) -> tuple[Scope, ...]:
-    """Those that all the calls among these nodes lie in."""
+    """Return the scopes that all the calls among these nodes share."""
     shared = []
     for level in zip(*(node.scopes for node in nodes if node.op.startswith("call_"))):
         if len({(scope.path, scope.call) for scope in level}) > 1:
@@ -62,7 +62,7 @@ def scopes_around(nodes: list[Node]) -> tuple[Scope, ...]:
 
 
 def _links(nodes: dict[str, Node], *, is_new_among_lines: bool) -> Iterator[tuple[str, str]]:
-    """Users and operands that belong together: from one line of one module, or from one pass."""
+    """Yield users and operands that come from one line of one module, or from one pass."""
     for node in nodes.values():
         for source in (nodes[name] for name in node.operands if name in nodes):
             is_same_line = (source.scopes, source.source) == (node.scopes, node.source)
@@ -72,7 +72,7 @@ def _links(nodes: dict[str, Node], *, is_new_among_lines: bool) -> Iterator[tupl
 
 
 def _join_by_line(groups: _Groups, sides: tuple[dict[str, Node], ...]) -> None:
-    """All that is new on one line of one module replaces the one thing that went from there."""
+    """Join what is new on a module's line to the one group that went from that line."""
     lines: dict[object, tuple[set[_Member], set[_Member]]] = defaultdict(lambda: (set(), set()))
     for side, nodes in enumerate(sides):
         for node in nodes.values():
@@ -86,7 +86,7 @@ def _join_by_line(groups: _Groups, sides: tuple[dict[str, Node], ...]) -> None:
 
 
 def _join_swallowed(groups: _Groups, sides: tuple[dict[str, Node], ...]) -> None:
-    """What led up to a replaced node in its module, and got nothing in return, went with it."""
+    """Join removed nodes with no replacement to the replaced node that they fed in their module."""
     with_added = {groups.leader((1, name)) for name in sides[1]}
     for node in reversed(sides[0].values()):
         for source in (sides[0][name] for name in node.operands if name in sides[0]):
@@ -109,5 +109,5 @@ class _Groups:
         return member
 
     def join(self, a: _Member, b: _Member) -> None:
-        """The leader of `b` stays one."""
+        # The leader of `b` leads both.
         self._parents[self.leader(a)] = self.leader(b)

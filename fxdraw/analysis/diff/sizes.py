@@ -58,10 +58,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 class Symbols:
-    """Which symbol of one side is which of the other. It learns that as it compares."""
+    """Compares sizes, and learns which symbol of one side is which of the other."""
 
     def __init__(self) -> None:
-        #: For each side, a name for each symbol, which its partner shares.
+        #: For each side, a name for each symbol, which its match shares.
         self._names: tuple[dict[str, str], dict[str, str]] = {}, {}
         self.pairs: dict[str, str] = {}
 
@@ -84,7 +84,7 @@ class Symbols:
 
 @functools.lru_cache(1024)
 def _values(size: str) -> object:
-    """At each point. An expression that cannot be worked out stands for itself."""
+    """Evaluate a size at each point, or return its text if that fails."""
     if len(size) > _MAX_LENGTH:
         return size
     try:

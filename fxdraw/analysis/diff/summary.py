@@ -50,7 +50,6 @@ def caveat(diffs: Sequence[GraphDiff]) -> str:
 
 
 def _are_of_two_levels(diff: GraphDiff) -> bool:
-    """Whether one side calls layers, and the other has ATen's ops in their place."""
     sides = [side.nodes.values() for side in (diff.before, diff.after)]
     has_aten = [any(node.target.startswith("torch.ops.aten.") for node in side) for side in sides]
     has_layers = [any(node.layer for node in side) for side in sides]
@@ -78,7 +77,7 @@ def summary(diffs: list[GraphDiff]) -> str:
 
 
 def _both_ends(items: list[_Item], limit: int) -> list[_Item]:
-    """Of items from the most to the least common. A bug is more often among the rare."""
+    """Keep the most and the least common items, since a bug is often among the rare."""
     return items if len(items) <= limit else items[: limit // 2] + items[-(limit // 2) :]
 
 
@@ -87,7 +86,7 @@ def _times(count: int) -> str:
 
 
 def _where(places: list[str]) -> str:
-    """Nothing for many, which the picture shows better."""
+    # The picture shows many places better than a list does.
     return f", at {', '.join(places)}" if len(places) <= _MAX_PLACES else ""
 
 
@@ -100,7 +99,6 @@ def _title(node: Node) -> str:
 
 
 def _changes(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
-    """An entry for each field of each op."""
     fields: dict[tuple[str, bool], dict[str, dict[str, None]]] = defaultdict(dict)
     for diff in diffs:
         for name, changes in diff.changed.items():
@@ -124,7 +122,7 @@ def _changes(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
 
 
 def _change_texts(change: Change) -> tuple[str, str]:
-    """What changed, and how. The shape of a new weight follows from its layer."""
+    """Return what changed, and how. A new weight's shape follows from its layer."""
     if change.kind == "weight" and ABSENT in (change.old, change.new):
         return f"{'gains' if change.old == ABSENT else 'loses'} {change.field}", ""
     return change.field, f": {change.old} -> {change.new}"
@@ -146,7 +144,7 @@ def _moves(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
 
 
 def _rewrites(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
-    """An entry for each list of ops that went and came, with the code of each way it was done."""
+    """Yield an entry for each list of ops that went and came, with the code of each variant."""
     kinds: dict[str, dict[_Code, dict[str, str]]] = defaultdict(dict)
     for diff in diffs:
         for rewrite in rewrites_of(diff):
@@ -168,14 +166,14 @@ def _rewrites(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
 
 
 def _source_of(flat: FlatGraph, names: list[str]) -> str:
-    """The key of the first node outside these that they read, if it is no weight."""
+    """Return the key of the first node that these read from outside, other than a weight."""
     inside = set(names)
     operands = (each for name in names for each in flat.nodes[name].operands if each not in inside)
     return next((flat.key(each) for each in operands if not flat.nodes[each].holds), "")
 
 
 def _ranked(variants: dict[_Code, dict[str, str]]) -> list[tuple[_Code, list[str]]]:
-    """The commonest first, each with its places.
+    """List the variants with their places, the commonest first.
 
     Where the numbers differ from place to place, as a quantization's scales do, all that counts is
     which of them are equal. So a dequantize that does not match its quantize stands out.
@@ -193,7 +191,7 @@ def _ranked(variants: dict[_Code, dict[str, str]]) -> list[tuple[_Code, list[str
 
 
 def _pattern(code: _Code) -> _Code:
-    """With a letter for each fraction, and none for whole numbers, which may be equal by chance."""
+    """Number the distinct fractions, and blank whole numbers, which may be equal by chance."""
     seen: dict[str, int] = {}
 
     def letter(number: re.Match[str]) -> str:
@@ -203,7 +201,7 @@ def _pattern(code: _Code) -> _Code:
 
 
 def _variant_lines(ranked: list[tuple[_Code, list[str]]]) -> Iterator[str]:
-    """The commonest in full, and of the others the lines that differ from it."""
+    """Yield the commonest variant in full, and only the differing lines of the others."""
     usual = ranked[0][0]
     if len(ranked) == 1:
         yield from (f"    {line}" for line in _shortened(usual))

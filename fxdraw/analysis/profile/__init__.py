@@ -1,1 +1,5 @@
-"""From what the runs of a model measured to what its profile says."""
+"""Turns what the runs of a model measured into its profile.
+
+`measurements` holds the data. `counterparts` finds the reference's node that each node should
+equal, `divergence` and `faults` the node to blame, and `report` and `table` the words.
+"""

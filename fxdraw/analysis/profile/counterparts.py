@@ -37,8 +37,6 @@ class Counterpart:
 
 
 class Sites:
-    """The sites of one program's flat graphs."""
-
     def __init__(self, graphs: list[FlatGraph]) -> None:
         self.use_counts: Counter[str] = Counter()
         self._sites: dict[tuple[FlatGraph, str], Site] = {}
@@ -59,12 +57,12 @@ class Sites:
 
 
 def counterparts_of(diff: GraphDiff) -> list[Counterpart]:
-    """`diff` is from the reference to the model."""
+    """List the counterparts, given the diff from the reference to the model."""
     return list(_Pairing(diff).counterparts())
 
 
 def readers_of(flat: FlatGraph) -> dict[str, list[str]]:
-    """The users that read a node's values, and not only its shape."""
+    """Map each node to the users that read its values, and not only its shape."""
     readers = {}
     for name, users in flat.users().items():
         nodes = (flat.nodes[user] for user in users)
@@ -80,7 +78,7 @@ def readers_of(flat: FlatGraph) -> dict[str, list[str]]:
 class _Pairing:
     def __init__(self, diff: GraphDiff) -> None:
         self._diff, self._before, self._after = diff, diff.before, diff.after
-        self._originals = {new: old for old, new in diff.partner.items()}
+        self._originals = {new: old for old, new in diff.matches.items()}
         self._old_readers, self._new_readers = readers_of(diff.before), readers_of(diff.after)
         #: For each new node, the old ones that its readers read before.
         self._replaced: dict[str, list[str]] = defaultdict(list)
@@ -104,17 +102,17 @@ class _Pairing:
 
     def _of_pair(self, old: str, new: str) -> Counterpart:
         end = self._end_of_quantization(new)
-        removed = [name for name in self._replaced.get(end, ()) if name not in self._diff.partner]
+        removed = [name for name in self._replaced.get(end, ()) if name not in self._diff.matches]
         followers = self._removed_followers(old)
-        is_absorbed = all(name not in self._diff.partner for name in self._old_readers[old])
+        is_absorbed = all(name not in self._diff.matches for name in self._old_readers[old])
         if removed and is_absorbed:  # its readers get it in place of the end of what it took over
             return Counterpart(new, end, tuple(removed))
         operands = operand_pairs(self._before.nodes[old], self._after.nodes[new])
-        is_sure = not followers and all(self._diff.partner.get(a) == b for _, a, b in operands)
+        is_sure = not followers and all(self._diff.matches.get(a) == b for _, a, b in operands)
         return Counterpart(new, end, (old, *followers), is_sure)
 
     def _is_within_a_rewrite(self, name: str) -> bool:
-        """With only new nodes around it, it may share no more than its op with its partner."""
+        # With only new nodes around it, a node may share just its op with its match.
         operands, readers = self._after.nodes[name].operands, self._new_readers[name]
         others = [self._after.nodes[each] for each in (*operands, *readers)]
         is_layer = bool(self._after.nodes[name].layer)
@@ -122,7 +120,7 @@ class _Pairing:
         return bool(operands and readers) and not is_layer and all(is_new)
 
     def _end_of_quantization(self, name: str) -> str:
-        """A layer's own quantize and dequantize are part of it. Any other op's are not."""
+        # A layer's own quantize and dequantize are part of it. Any other op's are not.
         end, node = name, self._after.nodes[name]
         is_layer = node.layer or op_of(node).family == "linear"
         while is_layer and len(self._new_readers[name]) == 1:
@@ -137,13 +135,13 @@ class _Pairing:
         followers: list[str] = []
         while len(self._old_readers[name]) == 1 and len(followers) < _MAX_FUSED:
             (name,) = self._old_readers[name]
-            if name in self._diff.partner:
+            if name in self._diff.matches:
                 break
             followers.append(name)
         return followers
 
     def _replaced_by_weights(self) -> dict[str, list[str]]:
-        """Where one replacement feeds the next, each ends at the last use of the same weights."""
+        # Where one replacement feeds the next, each ends at the last use of the same weights.
         old_sources, new_sources = self._diff.sources
         ends = {frozenset(old_sources[name]): name for name in self._diff.removed}
         found = {frozenset(new_sources[name]): name for name in self._diff.added}

@@ -1,4 +1,4 @@
-"""From the differences between a model and its reference to the node that is to blame."""
+"""Finds the node to blame for the differences between a model and its reference."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def divergence_of(diffs: Sequence[GraphDiff], comparisons: Comparisons) -> Diver
         for name, each in own.items():
             key = flat.key(name)
             differences[key] = worse(each.difference, differences.get(key))
-            if diff.partner.get(each.reference) != name:
+            if diff.matches.get(each.reference) != name:
                 module = diff.before.nodes[each.reference].module
                 references[key] = diff.before.key(each.reference), module
             if not each.difference.agrees:
@@ -63,10 +63,8 @@ def divergence_of(diffs: Sequence[GraphDiff], comparisons: Comparisons) -> Diver
     losses = {key: after - before for key, (before, after) in noises.items()}
     leaps = [k for k, (a, b) in noises.items() if b > _LEAP * a and not differences[k].agrees]
     leaps.sort(key=lambda key: -losses[key])
-    is_less_precise = _formats(diffs[0].after.program) - _formats(diffs[0].before.program)
-    return Divergence(
-        differences, first, references, losses, leaps[:_MAX_LEAPS], bool(is_less_precise)
-    )
+    gained = _narrow_formats(diffs[0].after.program) - _narrow_formats(diffs[0].before.program)
+    return Divergence(differences, first, references, losses, leaps[:_MAX_LEAPS], bool(gained))
 
 
 def worse(one: Difference, other: Difference | None) -> Difference:
@@ -79,7 +77,7 @@ def worse(one: Difference, other: Difference | None) -> Difference:
 
 
 def _blamed(diff: GraphDiff, name: str) -> str:
-    """The node itself, or a new one that had nothing to be compared with and came just before.
+    """Return this node, or a new one just before it that had nothing to be compared with.
 
     That is a write which the node sees, or the op whose tuple it takes an item of, unless that op
     only cuts its operand into pieces.
@@ -96,9 +94,9 @@ def _blamed(diff: GraphDiff, name: str) -> str:
 
 
 def _made_up_for(diff: GraphDiff, own: Mapping[str, Comparison]) -> set[str]:
-    """The nodes that lead only to other edits which agree again, as when a scale was moved.
+    """Find the nodes that lead only to edits which agree again, as when a scale was moved.
 
-    Those are steps of a rewrite that is right, and no longer mean what their partners do.
+    They are steps of a rewrite that is right, and no longer mean what their matches do.
     """
     readers, edited = readers_of(diff.after), set(_edited(diff))
     leading: set[str] = set()
@@ -116,16 +114,16 @@ def _made_up_for(diff: GraphDiff, own: Mapping[str, Comparison]) -> set[str]:
 def _edited(diff: GraphDiff) -> Iterator[str]:
     yield from diff.added
     removed, readers = set(diff.removed), readers_of(diff.before)
-    for old, new in diff.partner.items():
+    for old, new in diff.matches.items():
         pairs = operand_pairs(diff.before.nodes[old], diff.after.nodes[new])
-        has_other_operands = any(diff.partner.get(a) != b for _, a, b in pairs)
+        has_other_operands = any(diff.matches.get(a) != b for _, a, b in pairs)
         has_changed = any(change.kind != "result" for change in diff.changed.get(new, ()))
         if has_changed or has_other_operands or not removed.isdisjoint(readers[old]):
             yield new
 
 
 def _noises(flat: FlatGraph, own: Mapping[str, Comparison]) -> dict[str, tuple[float, float]]:
-    """By key, as shares of the signal: the worst noise that reaches a node, and its own."""
+    """Map each key to the worst noise that reaches its node and the node's own, per signal."""
     levels: dict[str, float] = {}
     found = {}
     for name, node in flat.nodes.items():
@@ -141,8 +139,7 @@ def _noises(flat: FlatGraph, own: Mapping[str, Comparison]) -> dict[str, tuple[f
     return found
 
 
-def _formats(program: Program) -> set[str | None]:
-    """The ways in which its tensors keep real numbers."""
+def _narrow_formats(program: Program) -> set[str | None]:
     formats: set[str | None] = set()
     for node in (node for graph in program.graphs for node in graph.nodes):
         weights = (node.holds,) if node.holds else node.weights

@@ -32,7 +32,7 @@ def bad_inputs(program: Program, ranges: Mapping[str, Range]) -> dict[str, Range
 
 
 def faults_of(program: Program, measured: Measurements) -> list[NonFinite]:
-    """The first node that made a NaN or an unwanted infinity, and then the first NaN."""
+    """Find the first node that made a NaN or an unwanted infinity, and then the first NaN."""
     nodes = nodes_by_key(program)
     has_nan_input = any(each.has_nan for each in bad_inputs(program, measured.ranges).values())
     reaching = _reaching_an_output(nodes, {each.key for each in measured.nonfinite})
@@ -53,7 +53,7 @@ def faults_of(program: Program, measured: Measurements) -> list[NonFinite]:
 
 
 def _is_unwanted_infinity(call: NonFinite, node: Node) -> bool:
-    """It is wanted if the call was given one, or a mask from which it can have come."""
+    # An infinity is wanted if the call was given one, or a mask that can have made it.
     result, given = call.result, call.given
     if node.op == "output" or given.high == math.inf:
         return False
@@ -64,7 +64,6 @@ def _is_unwanted_infinity(call: NonFinite, node: Node) -> bool:
 
 
 def _reaching_an_output(nodes: Nodes, nonfinite: set[str]) -> set[str]:
-    """Those from which NaNs or infinities lead all the way to an output."""
     outputs = [key for key in nonfinite if nodes[key][0].op == "output"]
     reaching, queue = set(outputs), list(outputs)
     for key in queue:
@@ -78,7 +77,7 @@ def _reaching_an_output(nodes: Nodes, nonfinite: set[str]) -> set[str]:
 def fault_marks(
     program: Program, key: str, what: Sequence[str], ranges: Mapping[str, Range]
 ) -> dict[str, Mark]:
-    """The fault with its source line and what went into it, and its ancestors with their ranges."""
+    """Mark a fault with its source line and its operands, and its ancestors with their ranges."""
     nodes = nodes_by_key(program)
     node, operands = nodes[key]
     marks: dict[str, Mark] = {}

@@ -15,7 +15,7 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class Range:
-    """Of some floating-point numbers. `low` and `high` ignore NaN."""
+    """The range of some floating-point numbers. `low` and `high` ignore NaN."""
 
     low: float = math.inf
     high: float = -math.inf
@@ -42,17 +42,15 @@ class Range:
 
 @dataclass(frozen=True)
 class NonFinite:
-    """A call that gave a NaN or an infinity."""
-
     key: str
     result: Range
-    #: Of all that it was given, but for parameters: a bad one is the fault of its first user.
+    #: The range of its operands, less parameters: a bad one is the fault of its first user.
     given: Range
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Between a result and the reference's, over all their elements."""
+    """The difference between a result and the reference's, over all elements."""
 
     #: Within the tolerance of `torch.testing.assert_close`.
     agrees: bool
@@ -63,12 +61,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Divergence:
-    """What a comparison with the reference showed."""
-
     differences: dict[str, Difference]
     #: The first node that does not agree, or None.
     first: str | None
-    #: The key and module of the node that each was compared with, where that is not its partner.
+    #: The key and module of the node that each was compared with, where that is not its match.
     references: dict[str, tuple[str, str]]
     #: The noise that each node adds to the worst that reaches it, as a share of the signal.
     losses: dict[str, float]
@@ -86,7 +82,7 @@ class Measurements:
     time: dict[str, float] = field(default_factory=dict)
     bytes: dict[str, float] = field(default_factory=dict)
     memory: Timeline = field(default_factory=Timeline)
-    #: Whether that is the model's own run, in which Python's variables keep tensors alive.
+    #: Whether `memory` is of the model's own run, in which Python's variables keep tensors alive.
     is_memory_of_model: bool = False
     ranges: dict[str, Range] = field(default_factory=dict)
     #: In the order in which they ran.
@@ -100,8 +96,6 @@ class Measurements:
     divergence: Divergence | None = None
 
     def rekeyed(self, keys: Mapping[str, str]) -> Measurements:
-        """Put all under new keys, of which several may be one. What gets none is left out."""
-
         def moved(
             table: dict[str, _Value], combine: Callable[[_Value, _Value], _Value]
         ) -> dict[str, _Value]:

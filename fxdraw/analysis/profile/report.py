@@ -34,7 +34,7 @@ class Report:
     centre: str | None = None
     #: Sentences on what went wrong, and on what the numbers leave out.
     findings: list[str] = field(default_factory=list)
-    #: What it prints: those, the peak of memory and the table.
+    #: What it prints: the findings, the peak of memory and the table.
     lines: list[str] = field(default_factory=list)
 
 
@@ -82,7 +82,7 @@ def _values(program: Program, found: Measurements) -> dict[str, dict[str, float]
 
 
 def _parameter_counts(program: Program) -> dict[str, float]:
-    """A weight counts once, for the first node that calls its module, or holds it and is read."""
+    # A weight counts once, for the first node that calls its module, or holds it and is read.
     graphs = {graph.name: graph for graph in program.graphs}
     keys = {weight.path: weight.key for weight in program.parameters or ()}
     counts: dict[str, float] = {}

@@ -17,7 +17,7 @@ Values = Mapping[str, Mapping[str, float]]
 
 
 def table(program: Program, values: Values, losses: Mapping[str, float]) -> list[str]:
-    """The nodes that cost most or, given any `losses`, those at which most precision is lost."""
+    """Tabulate the nodes that cost most or, given `losses`, that lose most precision."""
     nodes = nodes_by_key(program)
     partial = {annotation.name: annotation.partial for annotation in program.annotations}
     columns = [name for name, found in values.items() if found or partial.get(name)]
@@ -33,7 +33,7 @@ def table(program: Program, values: Values, losses: Mapping[str, float]) -> list
 
 
 def _shortened(key: str) -> str:
-    """A nested graph's name gives way before the node's own."""
+    # Cut from the left, to keep the node's own name.
     return key if len(key) <= _MAX_KEY else f"…{key[1 - _MAX_KEY :]}"
 
 
