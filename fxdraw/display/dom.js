@@ -35,12 +35,12 @@ export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** @param {string} id That of a block of JSON in the page. */
+/** @param {string} id */
 export function readBlock(id) {
   return JSON.parse(document.getElementById(id)?.textContent ?? "null");
 }
 
-/** A picture that Graphviz made, at one unit for each of its points. @param {string} text */
+/** Parse Graphviz's SVG, at one unit for each point. @param {string} text */
 export function graphvizPicture(text) {
   const parsed = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   const [, , width, height] = (parsed.getAttribute("viewBox") ?? "").split(" ").map(Number);

@@ -30,7 +30,7 @@ export function transformOf(camera, canvas) {
   return `scale(${camera.scale}) translate(${-x} ${-y})`;
 }
 
-/** The point of the picture under a pixel. @param {Camera} camera @param {Size} canvas @param {number[]} pixel */
+/** @param {Camera} camera @param {Size} canvas @param {number[]} pixel */
 export function pointAt(camera, canvas, pixel) {
   const seen = areaSeen(camera, canvas);
   return [seen.x + pixel[0] / camera.scale, seen.y + pixel[1] / camera.scale];
@@ -43,7 +43,7 @@ export function pixelAt(camera, canvas, point) {
 }
 
 /**
- * The camera that shows a point of the picture at a pixel of the canvas.
+ * Return the camera that shows a point of the picture at a pixel of the canvas.
  * @param {number[]} point @param {number[]} pixel @param {number} scale @param {Size} canvas
  * @returns {Camera}
  */
@@ -55,19 +55,19 @@ export function pinned(point, pixel, scale, canvas) {
   };
 }
 
-/** The picture moves by so many pixels. @param {Camera} camera @param {number} dx @param {number} dy */
+/** @param {Camera} camera @param {number} dx @param {number} dy */
 export function panned({ x, y, scale }, dx, dy) {
   return { x: x - dx / scale, y: y - dy / scale, scale };
 }
 
-/** @param {Camera} camera @param {Size} canvas @param {number} factor @param {number[]} pixel It stays. */
+/** @param {Camera} camera @param {Size} canvas @param {number} factor @param {number[]} pixel */
 export function zoomed(camera, canvas, factor, pixel = [canvas.width / 2, canvas.height / 2]) {
   const scale = Math.max(LEAST_SCALE, Math.min(GREATEST_SCALE, camera.scale * factor));
   return pinned(pointAt(camera, canvas, pixel), pixel, scale, canvas);
 }
 
 /**
- * All of an area or, where that would be smaller than `least`, its top left corner.
+ * Frame a whole area or, where the scale would fall below `least`, its top left corner.
  * @param {Area} area @param {Size} canvas
  */
 export function fitted(area, canvas, least = LEAST_SCALE) {
@@ -80,7 +80,7 @@ export function fitted(area, canvas, least = LEAST_SCALE) {
 }
 
 /**
- * The whole picture if it is readable so, and else its first box.
+ * Frame the whole picture if it stays readable, and else its first box.
  * @param {Area} whole @param {Area} first @param {Size} canvas @param {boolean} sideways
  * @returns {Camera}
  */
@@ -105,7 +105,7 @@ export function atBeginning(whole, first, canvas, sideways) {
 }
 
 /**
- * The least move that brings an area into view. Of one that is too large, its top left corner.
+ * Move as little as needed to show an area or, if it is too large, its top left corner.
  * @param {Camera} camera @param {Area} area @param {Size} canvas @returns {Camera}
  */
 export function including(camera, area, canvas) {
@@ -121,11 +121,9 @@ export function including(camera, area, canvas) {
   };
 }
 
-/**
- * So that the picture cannot be pushed off the canvas.
- * @param {Camera} camera @param {Area} whole @param {Size} canvas @returns {Camera}
- */
+/** @param {Camera} camera @param {Area} whole @param {Size} canvas @returns {Camera} */
 export function confined(camera, whole, canvas) {
+  // The picture must not be pushed off the canvas.
   const seen = areaSeen(camera, canvas);
   /** @type {(middle: number, start: number, length: number, room: number) => number} */
   const within = (middle, start, length, room) => {

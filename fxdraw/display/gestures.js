@@ -26,17 +26,16 @@ export const MOTIONS = {
 
 let wasDragged = false;
 
-/** Whether the last press became a drag, and so is no click. */
+/** Say whether the last press became a drag, and so is no click. */
 export function endedADrag() {
   return wasDragged;
 }
 
-/** Its place and size in the window. */
 export function canvasBounds() {
   return byId("canvas").getBoundingClientRect();
 }
 
-/** @param {MouseEvent} event Its place on the canvas. */
+/** @param {MouseEvent} event */
 export function pixelOf(event) {
   const { left, top } = canvasBounds();
   return [event.clientX - left, event.clientY - top];
@@ -84,7 +83,7 @@ function distance(a, b) {
 }
 
 /**
- * In a notebook the wheel scrolls the notebook, but from a click here until the pointer leaves.
+ * Pan and zoom by the wheel. In a notebook it pans only from a click until the pointer leaves.
  * @param {HTMLElement} canvas @param {(motion: Motion) => void} move
  */
 function listenForWheel(canvas, move) {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { withGuests } from "../../fxdraw/viewer/page/revealing.js";
+import { withRevealed } from "../../fxdraw/viewer/page/revealing.js";
 import { heatLegend, shadesFor } from "../../fxdraw/viewer/page/heat.js";
 import { ancestorsOf, descendantsOf } from "../../fxdraw/viewer/page/lineage.js";
 import { isOpen, showing, withOpen } from "../../fxdraw/viewer/page/opening.js";
@@ -93,7 +93,7 @@ test("only a later copy unfolds its repeat", () => {
   assert.ok(!isOpen(withOpen(opening, tree.entries[4], false), tree.entries[4]));
 });
 
-// add(x, cast(clone(x)), weight), with the cast and the clone tucked away.
+// add(x, cast(clone(x)), weight), with the cast and the clone hidden.
 const NODES = [[], [0], [1], [], [0, 2, 3]].map((inputs, at) => ({ key: `n${at}`, inputs }));
 const COMPACT = new Tree([
   { id: "", children: [1, 2] },
@@ -101,12 +101,12 @@ const COMPACT = new Tree([
   { id: "add", members: [4, 3], sources: [[1]] },
 ]);
 
-test("a revealed node has dashed edges past other tucked ones, and true edges stay", () => {
+test("a revealed node has dashed edges past other hidden ones, and true edges stay", () => {
   const whole = new Tree([
     { id: "", children: [1] },
     { id: "clone", members: [1] },
   ]);
-  const { entries } = withGuests(COMPACT, whole, NODES, [1]);
+  const { entries } = withRevealed(COMPACT, whole, NODES, [1]);
   assert.deepEqual(entries[3].sources, [[1, { dashed: false }]]);
   assert.deepEqual(entries[2].sources, [[1], [3, { dashed: true }]]);
 });

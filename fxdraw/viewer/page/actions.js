@@ -33,7 +33,7 @@ function withSelected(from, entry, node) {
   return { ...from, ...UNSELECTED, node: dataOf(from.page).nodes[node].key, box };
 }
 
-/** Selected, and with all around it open. @param {State} from @param {number} entry @param {number} [node] @returns {State} */
+/** @param {State} from @param {number} entry @param {number} [node] @returns {State} */
 function atEntry(from, entry, node) {
   const look = dataOf(from.page).isFigure ? "graph" : "";
   return withSelected(
@@ -43,14 +43,17 @@ function atEntry(from, entry, node) {
   );
 }
 
-/** A tucked node is revealed, and nothing else with it. @param {State} from @param {number} node @returns {State} */
+/**
+ * Select a node, revealing it if hidden.
+ * @param {State} from @param {number} node @returns {State}
+ */
 function atNode(from, node) {
   const { key } = dataOf(from.page).nodes[node];
   const owner = treeOf(from).owner.get(node);
   if (owner !== undefined) return atEntry(from, owner, node);
   const revealing = { ...from, revealed: withListed(from.revealed, key, true) };
-  const guest = treeOf(revealing).owner.get(node);
-  if (guest !== undefined) return atEntry(revealing, guest, node);
+  const box = treeOf(revealing).owner.get(node);
+  if (box !== undefined) return atEntry(revealing, box, node);
   return { ...from, ...UNSELECTED, node: key }; // an unused weight has properties, but no box
 }
 
@@ -64,7 +67,10 @@ function atModule(from, module) {
   return isOutsideTheFocus ? atModule(inTree(from, true), module) : atNode(from, nodes[0]);
 }
 
-/** The largest entry that holds the first of some nodes, and no op but these. @param {State} from @param {number[]} nodes */
+/**
+ * Find the largest entry that holds the first of some nodes, and no op but these.
+ * @param {State} from @param {number[]} nodes
+ */
 function commonEntry(from, nodes) {
   const tree = treeOf(from);
   const boxes = new Set(nodes.flatMap((node) => tree.owner.get(node) ?? []));
@@ -82,14 +88,14 @@ export function atTarget(from, { node, box = "", module }) {
   return entry === undefined ? from : atEntry(from, entry);
 }
 
-/** With all nodes or without, and the same modules open. @param {State} from @param {boolean} whole @returns {State} */
+/** @param {State} from @param {boolean} whole @returns {State} */
 function inTree(from, whole) {
   if (whole === from.whole) return from;
   const next = { ...from, ...UNSELECTED, whole, revealed: [] };
   return { ...next, ...carriedOver(from, treeOf(from), treeOf(next)) };
 }
 
-/** The theme and the panes stay, and the colouring if the page has it. @param {number} page @returns {State} */
+/** Turn the page, keeping theme, panes and colouring. @param {number} page @returns {State} */
 function atPage(page) {
   if (page === state.page) return state;
   const { theme, side, code } = state;
@@ -107,7 +113,7 @@ export function turnTo(page) {
   if (page !== state.page) jump(atPage(page), () => null);
 }
 
-/** Select what is on the screen already, or nothing. @param {number | undefined} entry */
+/** @param {number | undefined} entry */
 export function select(entry) {
   change(entry ? withSelected(state, entry) : UNSELECTED, keepingStill);
 }
@@ -135,7 +141,7 @@ export function toggleFold(index) {
 }
 
 /**
- * A selection moves to the group, since it might else end up hidden or far off the screen.
+ * Open or close a group. A selection moves to it, or it might end up hidden or far away.
  * @param {number} index @param {import("./opening.js").Opening} opening
  */
 function rearrange(index, { opened, closed, unfolded }) {
@@ -151,7 +157,7 @@ export function enterGraph(graph) {
   jump(atEntry({ ...state, ...opening }, graph), atSelection);
 }
 
-export function tuckAway() {
+export function hideAgain() {
   change({ ...UNSELECTED, revealed: withListed(state.revealed, state.node, false) }, keepingStill);
 }
 
@@ -163,7 +169,7 @@ export function toggleAllNodes() {
   else jump(next, keepingStill);
 }
 
-/** The graph keeps its selection and its camera meanwhile. */
+/** Switch between figure and graph. The graph keeps its selection and its camera. */
 export function toggleFigure() {
   const isAsSaved = view.isFigure !== data.isFigure;
   const look = isAsSaved ? "" : view.isFigure ? "graph" : "figure";
@@ -172,7 +178,7 @@ export function toggleFigure() {
   else jump({ look, graphCamera: cameraNow() }, () => null);
 }
 
-/** @param {string} id That of a box of the figure. */
+/** @param {string} id */
 export function goFromFigure(id) {
   const { targets } = figureOf(state.page);
   if (!Object.hasOwn(targets, id)) return;
@@ -202,7 +208,7 @@ export function lightLine(line) {
   }
 }
 
-/** The place of the selection among the findings, or -1. */
+/** Return the index of the selection among the findings, or -1. */
 export function currentFinding() {
   const node = nodeNamed(state.page, state.node);
   /** @param {Finding} finding */

@@ -9,7 +9,7 @@ let timer = 0;
 /** @type {(address: string) => void} */
 let arrive = () => {};
 
-/** Calls `listener` now, and whenever the user goes to another address. @param {typeof arrive} listener */
+/** Call `listener` now, and at each new address. @param {typeof arrive} listener */
 export function followAddress(listener) {
   arrive = listener;
   addEventListener("popstate", () => {
@@ -27,13 +27,13 @@ export function replaceAddress(address) {
   }
 }
 
-/** For what changes many times in a row. @param {string} address */
+/** @param {string} address */
 export function replaceAddressSoon(address) {
   clearTimeout(timer);
   timer = setTimeout(() => replaceAddress(address), PAUSE);
 }
 
-/** So that Back returns to the first address. @param {string} from @param {string} to */
+/** Let Back return to `from`. @param {string} from @param {string} to */
 export function rememberJump(from, to) {
   replaceAddress(from);
   if (hasAddress) history.pushState({ isAJump: true }, "", `#${to}`);

@@ -22,14 +22,14 @@ import { titleOf } from "./text.js";
 
 /** @typedef {{view: View, canvas: DOMRect}} Moment The canvas moves and shrinks as panes open. */
 /** @typedef {Moment & {camera: Camera, isUnmoved: boolean}} Before */
-/** @typedef {(now: Moment, before: Before) => Camera | null} Aim */
+/** @typedef {(now: Moment, before: Before) => Camera | null} CameraTarget */
 
 /** @param {View} view @returns {Area} */
 export function wholeArea(view) {
   return view.isFigure ? figureArea(view) : view.scene.root;
 }
 
-/** The selection if there is one, and else where the picture begins. @param {View} view @param {Size} canvas */
+/** Frame the selection, or else the start. @param {View} view @param {Size} canvas */
 export function beginningOf(view, canvas) {
   if (view.isFigure) return fitted(wholeArea(view), canvas);
   return view.selected ? onShape(view.selected, canvas) : startOf(view, canvas);
@@ -51,14 +51,14 @@ function onShape(shape, canvas) {
   return including(fitted(shape, canvas, Math.max(least, 0.1)), headOf(shape), canvas);
 }
 
-/** A box, or the title of a frame. @param {Shape} shape @returns {Area} */
+/** Return a box's area, or a frame's title's. @param {Shape} shape @returns {Area} */
 function headOf(shape) {
   if (!shape.children || !shape.parent) return shape;
-  const { width, height } = titleOf(shape.face);
+  const { width, height } = titleOf(shape.content);
   return { x: shape.x + shape.indent, y: shape.y, width, height: height + 8 };
 }
 
-/** @type {Aim} A user who has zoomed out, but can still read, is not zoomed in again. */
+/** @type {CameraTarget} It keeps a smaller scale that the user chose, if that is readable. */
 export const atSelection = ({ view, canvas }, before) => {
   const camera = beginningOf(view, canvas);
   const { scale } = before.camera;
@@ -66,27 +66,24 @@ export const atSelection = ({ view, canvas }, before) => {
   return keepsScale && scale < camera.scale ? { ...camera, scale } : camera;
 };
 
-/** @type {Aim} For a pane or a colouring. A picture that was never moved stays at its beginning. */
+/** @type {CameraTarget} A picture that was never moved stays at its beginning. */
 export const keepingMiddle = (now, before) => {
   if (before.isUnmoved) return null;
   if (now.view.scene !== before.view.scene) return keepingStill(now, before);
   return withSelection(now, before, before.camera);
 };
 
-/** @type {Aim} Nothing moves on the screen, unless a pane would cover the selection. */
+/** @type {CameraTarget} Nothing moves on the screen, unless a pane would cover the selection. */
 export const keepingStill = (now, before) => {
   if (now.view.scene === before.view.scene || now.view.isFigure) {
     const point = pointAt(before.camera, before.canvas, [0, 0]);
     return withSelection(now, before, pinnedInWindow(point, [0, 0], now, before));
   }
   const old = steadyShape(before);
-  return holding(old.face.id)(now, before);
+  return holding(old.content.id)(now, before);
 };
 
-/**
- * The selection if it is in view, and else the box nearest to the middle.
- * @param {Before} moment
- */
+/** Pick the selection if in view, or else the most central box. @param {Before} moment */
 function steadyShape({ view, camera, canvas }) {
   if (view.selected && overlaps(areaSeen(camera, canvas), headOf(view.selected)))
     return view.selected;
@@ -96,10 +93,7 @@ function steadyShape({ view, camera, canvas }) {
   return view.scene.shapes.reduce((a, b) => (away(b) < away(a) ? b : a));
 }
 
-/**
- * The title of a shape stays where it is, or comes into view if it was not.
- * @param {string} id @returns {Aim}
- */
+/** Keep a shape's title still, or bring it into view. @param {string} id @returns {CameraTarget} */
 export function holding(id) {
   return (now, before) => {
     const [old, shape] = [before, now].map(
@@ -129,7 +123,7 @@ function pinnedInWindow(point, pixel, now, before) {
 }
 
 /**
- * A selection that is new, or was in view, is in view afterwards. Of a frame any part will do.
+ * Keep a new or visible selection in view. Of a frame, any part will do.
  * @param {Moment} now @param {Before} before @param {Camera} camera
  */
 function withSelection({ view, canvas }, before, camera) {

@@ -23,7 +23,7 @@ export const TURN_RADIUS = 12;
 const OVERHANG = 50;
 
 /**
- * Edges are cut to the area, and each begins where it leaves the trunk of the one before.
+ * List the shapes and strokes in an area. A stroke begins where it leaves the previous route.
  * @param {Scene} scene @param {Area} area @param {Look} look
  */
 export function contentsOf(scene, area, look) {
@@ -64,7 +64,7 @@ function stepMeets(area, from, to) {
   return meets(area, from[0], from[1], to[0], to[1]);
 }
 
-/** @param {Area} area @param {Point[]} points The point at which that step begins, or -1. */
+/** @param {Area} area @param {Point[]} points */
 function firstStepIn(area, points) {
   for (let at = 0; at + 1 < points.length; at++) {
     if (stepMeets(area, points[at], points[at + 1])) return at;
@@ -73,7 +73,7 @@ function firstStepIn(area, points) {
 }
 
 /**
- * Routes part on a straight stretch. Where one turns a corner, they part before the rounding.
+ * Drop the start that a route shares with another. They part before a corner's rounding.
  * @param {Point[]} points @param {Point[]} other @returns {Point[]}
  */
 function pastSharedWay(points, other) {
@@ -110,7 +110,7 @@ function cutTo(area, points) {
 }
 
 /**
- * The end of a straight line, near the area: a browser is slow to dash a very long one.
+ * Move a straight line's end near the area, since a browser is slow to dash a very long line.
  * @param {Area} area @param {Point} end @param {Point} next @returns {Point}
  */
 function pulledIn({ x, y, width, height }, end, next) {

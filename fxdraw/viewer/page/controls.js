@@ -64,12 +64,13 @@ export function listenForCommands() {
   });
 }
 
-/** Some keyboards need AltGr, which counts as Ctrl and Alt, for a plain sign. @param {KeyboardEvent} event */
+/** @param {KeyboardEvent} event */
 function isTheBrowsers(event) {
+  // Some keyboards need AltGr, which counts as Ctrl and Alt, for a plain sign.
   return (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
 }
 
-/** Typing, Enter on a button, and scrolling a pane. @param {KeyboardEvent} event */
+/** Say whether the focused element needs the key. @param {KeyboardEvent} event */
 function isForItsTarget({ key, target }) {
   const element = /** @type {Element} */ (target);
   if (element.matches("input, select")) return true;

@@ -14,7 +14,7 @@ function spelled(...numbers) {
   return numbers.map((number) => Math.round(number * 10) / 10).join(" ");
 }
 
-/** @param {Point[]} points Right angles are rounded, and slanted steps become an S. */
+/** Round right angles, and draw slanted steps as an S. @param {Point[]} points */
 export function pathOf(points) {
   let path = `M${spelled(...points[0])}`;
   for (let at = 1; at < points.length; at++) {
@@ -44,7 +44,7 @@ function curveTo([x0, y0], [x1, y1]) {
 
 /** @param {Point} from @param {Point} corner @param {Point} to */
 function turnAt(from, corner, to) {
-  /** @param {Point} other Where the turn meets the line to it. */
+  /** @param {Point} other */
   const towards = ([x, y]) => {
     const [dx, dy] = [x - corner[0], y - corner[1]];
     const share = Math.min(1 / 2, TURN_RADIUS / Math.hypot(dx, dy));

@@ -19,7 +19,7 @@ import { readBlock } from "../../display/dom.js";
  * @property {string} coloring
  * @property {boolean} hasFigure
  * @property {boolean} isPartial Whether `focus` or `around` leaves a part of the graph out.
- * @property {boolean} isFigure Whether it opens as that.
+ * @property {boolean} isFigure Whether it opens as a figure.
  * @property {Record<string, Theme>} themes
  * @property {Coloring[]} colorings
  * @property {Record<string, Paint>[]} paints Each by the name of a theme.
@@ -92,7 +92,7 @@ import { readBlock } from "../../display/dom.js";
  * @property {Source[]} [sources]
  * @property {number[]} [opens] The nested graphs that it calls.
  * @property {string[]} [notes] All that a graph break has to say.
- * @property {number} [stack] That of a graph break.
+ * @property {number} [stack] A graph break's call stack.
  * @property {boolean} [joined] Whether it is a run of several ops.
  * @property {boolean} [emphasized]
  * @property {boolean} [fault]
@@ -106,7 +106,7 @@ import { readBlock } from "../../display/dom.js";
  * @property {boolean} [holdsLoop] Whether, closed, it hides the turns that "at first" speaks of.
  * @property {boolean} [dashed]
  * @property {boolean} [open] Whether it is open at first.
- * @property {number} [home] Of a tucked node that was revealed: the group that it shows in.
+ * @property {number} [home] Of a hidden node that was revealed: the group that it shows in.
  */
 
 /** @type {{name: string, compilations: string[]}[]} The drawings in this file. */
@@ -114,7 +114,7 @@ export const pages = readBlock("pages");
 /** @type {Map<string, any>} */
 const parsedBlocks = new Map();
 
-/** Each block is parsed when it is first needed. @param {string} id */
+/** Parse a block of JSON when it is first needed. @param {string} id */
 function blockOf(id) {
   if (!parsedBlocks.has(id)) parsedBlocks.set(id, readBlock(id));
   return parsedBlocks.get(id);
@@ -135,12 +135,12 @@ export function figureOf(page) {
   return blockOf(`${page}-figure`);
 }
 
-/** @returns {Listing[]} Of all pages. */
+/** @returns {Listing[]} */
 export function allListings() {
   return blockOf("all-listings");
 }
 
-/** @type {Data} That of the page which shows. */
+/** @type {Data} The data of the page that shows. */
 export let data;
 export let pageShown = 0;
 

@@ -59,7 +59,7 @@ function drawColorings() {
 /** @type {Record<string, string>} The other kinds of finding are adjectives. */
 const PLURALS = { fault: "faults", "graph break": "graph breaks" };
 
-/** Such as "20 removed, 20 changed", in the words of the caption. */
+/** Write a count such as "20 removed, 20 changed". */
 function drawFindingsCount() {
   /** @type {Map<string, number>} */
   const counts = new Map();
@@ -74,25 +74,24 @@ function drawFindingsCount() {
   byId("change").textContent = place || phrases.join(", ");
 }
 
-/** What the picture hides, and how it was made. */
 export function captionLines() {
   if (view.isFigure) return ["Click a box to see it in the graph."];
-  const guests = view.tree.guests.filter((guest) => view.scene.shapeOf[guest]?.entry === guest);
+  const shown = view.tree.revealed.filter((box) => view.scene.shapeOf[box]?.entry === box);
   return [
     ...data.notes,
     data.captions[Number(state.whole)],
-    guests.length ? `Of those, ${guests.length} revealed here.` : "",
+    shown.length ? `Of those, ${shown.length} revealed here.` : "",
   ].filter(Boolean);
 }
 
-/** The way to the selection or, without one, to the middle of the screen. */
+/** Draw the path to the selection or, without one, to the middle of the screen. */
 export function drawCrumbs() {
   const path = view.isFigure
     ? [view.scene.root]
     : view.selected
       ? pathTo(view.selected)
       : pathToMiddle();
-  remembered("crumbs", [state.page, path.map(({ face }) => face.id)], () => {
+  remembered("crumbs", [state.page, path.map(({ content }) => content.id)], () => {
     byId("crumbs").replaceChildren(...path.map(crumbOf));
     byId("crumbs").scrollLeft = byId("crumbs").scrollWidth;
   });
@@ -117,14 +116,14 @@ function pathToMiddle() {
 }
 
 /** @param {Shape} shape */
-function crumbOf({ face, parent }) {
+function crumbOf({ content, parent }) {
   const showAll = () =>
     jump({ node: "", box: "", row: "" }, (now) =>
       now.view.isFigure ? null : fitted(now.view.scene.root, now.canvas),
     );
-  const text = face.crumb || face.frame?.[0] || face.name || face.title;
-  const action = parent ? () => goTo({ box: face.id }) : showAll;
-  return button(text, action, { class: "link", "data-key": face.id });
+  const text = content.crumb || content.frame?.[0] || content.name || content.title;
+  const action = parent ? () => goTo({ box: content.id }) : showAll;
+  return button(text, action, { class: "link", "data-key": content.id });
 }
 
 /** @param {string[]} unknown The parts of an address that fit nothing. */

@@ -3,7 +3,7 @@
 /** @import { Coloring } from "./data.js" */
 
 /**
- * Gives each number its shade, from 0. The scale runs over these numbers, unless it is fixed.
+ * Map numbers to shades from 0, on a scale over these numbers unless it is fixed.
  * @param {number[]} numbers @param {Coloring["scale"]} scale @param {number} count
  * @returns {(number: number) => number}
  */
@@ -23,14 +23,14 @@ function rangeOf(numbers) {
   return [least, numbers.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
-/** The nearest of `count` even steps. @param {number} number @param {number[]} range @param {number} count */
+/** @param {number} number @param {number[]} range @param {number} count */
 function nearestStep(number, [low, high], count) {
   const share = high > low ? (number - low) / (high - low) : 0;
   return Math.max(0, Math.min(count - 1, Math.ceil(share * (count - 1) - 0.5)));
 }
 
 /**
- * Each shade in use, with the least and the greatest value that it stands for.
+ * List each shade in use, with its range of values.
  * @param {{number: number, text: string}[]} values @param {(number: number) => number} shadeOf
  * @returns {[string, number][]}
  */

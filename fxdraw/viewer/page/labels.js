@@ -15,10 +15,7 @@
 const MAX_WORDS = 4;
 const MAX_LABEL = 32;
 
-/**
- * The words for all the arrows between two boxes.
- * @param {Arrow[]} arrows @param {boolean} fromClosed @param {boolean} toClosed
- */
+/** @param {Arrow[]} arrows @param {boolean} fromClosed @param {boolean} toClosed */
 export function labelOf(arrows, fromClosed, toClosed) {
   const collected = arrows.filter((arrow) => arrow.collects);
   const text = collected.length
@@ -27,7 +24,7 @@ export function labelOf(arrows, fromClosed, toClosed) {
   return text.length > MAX_LABEL ? `${text.slice(0, MAX_LABEL - 1)}…` : text;
 }
 
-/** @param {Arrow[]} collected @param {boolean} fromClosed Such as "all 30 of [0] reversed". */
+/** Write, say, "all 30 of [0]". @param {Arrow[]} collected @param {boolean} fromClosed */
 function wordsForCopies(collected, fromClosed) {
   const parts = new Set(collected.map(({ part }) => part).filter((part) => part && !fromClosed));
   const taken = [...parts].join(", ");
@@ -48,16 +45,12 @@ function wordsForOperands(arrows, fromClosed, toClosed) {
 }
 
 /**
- * The label where every FX node shows. There a argument is always a position.
+ * Label an edge where every FX node shows. There an argument is always a position.
  * @param {Arrow[]} arrows @param {boolean} toClosed
  */
 export function operandNumbers(arrows, toClosed) {
-  return toClosed
-    ? ""
-    : listed(
-        arrows.map(({ argument = "" }) => argument),
-        ",",
-      );
+  const positions = arrows.map(({ argument = "" }) => argument);
+  return toClosed ? "" : listed(positions, ",");
 }
 
 /** @param {Arrow} arrow */

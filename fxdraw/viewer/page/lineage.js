@@ -6,8 +6,8 @@ import { usersOf } from "./nodes.js";
 /** @import { Tree } from "./tree.js" */
 
 /**
- * The boxes of the selection and of its ancestors, in every copy. Edges between boxes are followed,
- * and not those between FX nodes, since only they know of writes.
+ * Find the boxes of the selection and its ancestors, in every copy. This follows the edges between
+ * boxes, since those between FX nodes know of no writes.
  * @param {Tree} tree @param {FxNode[]} nodes @param {number} entry @param {number | undefined} node
  */
 export function ancestorsOf(tree, nodes, entry, node) {
@@ -34,7 +34,7 @@ export function descendantsOf(tree, nodes, entry, node) {
 }
 
 /**
- * True for a weight, and for what is made of weights alone within the box of their user.
+ * Say whether a node is a weight, or is made of weights alone within its user's box.
  * @param {Tree} tree @param {FxNode[]} nodes @param {number} entry @param {number} node
  */
 function isFedWithinItsBox(tree, nodes, entry, node) {

@@ -38,8 +38,7 @@ painters.afterMotion = () => {
 };
 
 /**
- * A short address, such as "#node=mul", leaves it to the page to open what is around the node.
- * Without any, a drawing with a fault opens on that.
+ * Open what is around the node of a short address ("#node=mul"). Without an address, go to a fault.
  * @param {State} given @param {string} address
  */
 function completed(given, address) {

@@ -36,13 +36,13 @@ export function stackOf(data, node) {
   return data.stacks[data.nodes[node].stack ?? -1] ?? [];
 }
 
-/** Those that were made while the line ran. @param {Data} data @param {string} line As "3:120". */
+/** @param {Data} data @param {string} line As "3:120". */
 export function nodesOfLine(data, line) {
   const hasLine = data.stacks.map((stack) => stack.some((site) => site.join(":") === line));
   return nodesWhere(data, ({ stack }) => hasLine[stack ?? -1]);
 }
 
-/** With those of the modules within it. @param {Data} data @param {number} module */
+/** List a module's nodes, nested too. @param {Data} data @param {number} module */
 export function nodesOfModule(data, module) {
   const prefix = `${data.modules[module].path}.`;
   const isWithin = data.modules.map(({ path }) => `${path}.`.startsWith(prefix));

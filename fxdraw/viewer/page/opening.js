@@ -4,7 +4,7 @@
 /** @import { Tree } from "./tree.js" */
 
 /**
- * How it differs from the saved picture, by the ids of entries.
+ * The ids of the entries that differ from the saved picture.
  * @typedef {{opened: string[], closed: string[], unfolded: string[]}} Opening
  */
 
@@ -40,7 +40,7 @@ export function withUnfolded(opening, entry, unfold) {
 }
 
 /**
- * With the groups around an entry open, and unfolded where it is in a later copy.
+ * Open the groups around an entry, and unfold them where it is in a later copy.
  * @param {Opening} opening @param {Tree} tree @param {number} index @returns {Opening}
  */
 export function showing({ opened, closed, unfolded }, tree, index) {
@@ -57,7 +57,7 @@ export function showing({ opened, closed, unfolded }, tree, index) {
 }
 
 /**
- * For the other tree of the same drawing, with the same modules open.
+ * Open the same modules in the other tree.
  * @param {Opening} opening @param {Tree} from @param {Tree} to @returns {Opening}
  */
 export function carriedOver(opening, from, to) {

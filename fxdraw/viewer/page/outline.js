@@ -6,7 +6,9 @@ import { goTo, select } from "./actions.js";
 import { state, view } from "./store.js";
 import { remembered } from "./view.js";
 
-/** The selected module is open, with those around it. So is the model's only child. */
+/**
+ * List the rows. The selected module and those around it are open, as is the model's only child.
+ */
 export function outlineRows() {
   if (!data.modules.length) return [html("p", {}, ["This graph names no modules."])];
   const children = remembered("outline", [state.page], childrenByPath);
@@ -76,7 +78,7 @@ function moduleRow(module, depth, mark, isSelected) {
   return button(cells, run, attributes);
 }
 
-/** A row is open while the selection is in it, so that moves to its parent. @param {string} path */
+/** Select the parent, since a row is open while it holds the selection. @param {string} path */
 function closeRow(path) {
   const module = data.modules.findIndex((each) => each.path === parentOf(path));
   if (module < 0) select(undefined);

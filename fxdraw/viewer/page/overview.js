@@ -36,7 +36,7 @@ export function paintOverview(shapes, strokes, look, pixel) {
 }
 
 /**
- * Tells whether a point is the first in its square of a grid.
+ * Make a test of whether a point is the first in its square of a grid.
  * @param {number} side @returns {(x: number, y: number) => boolean}
  */
 function squareClaimer(side) {

@@ -50,7 +50,7 @@ function pen(stroke, width, dashed) {
 
 /** @param {Shape} shape @param {Look} look */
 function paintBox(shape, look) {
-  const { face: entry, width, height } = shape;
+  const { content: entry, width, height } = shape;
   const paint = paintOf(shape, look);
   const chosen = shape === look.selected;
   const thickness = chosen || entry.emphasized ? 2.5 : 1;
@@ -68,7 +68,7 @@ function paintBox(shape, look) {
 
 /** @param {Shape} shape @param {Look} look @param {boolean} hasToggle */
 function boxWords(shape, look, hasToggle) {
-  const { face: entry, width } = shape;
+  const { content: entry, width } = shape;
   const { text: strong, faint_text: faint } = paintOf(shape, look);
   const inset = entry.children ? 3 : 0;
   const [x, y] = [PAD + inset, 15 + inset];
@@ -86,7 +86,7 @@ function boxWords(shape, look, hasToggle) {
 
 /** @param {Shape} shape @param {Look} look */
 function paintFrame(shape, look) {
-  const { face: entry, width, height, indent } = shape;
+  const { content: entry, width, height, indent } = shape;
   const theme = data.themes[look.theme];
   const isStrong = entry.dashed || (entry.copies && !entry.unfolded);
   const own = pen(isStrong ? theme.line : theme.frame_line, isStrong ? 1.5 : 1, entry.dashed);
@@ -115,7 +115,7 @@ function paintShape(shape, look) {
     "aria-current": shape === look.selected,
     opacity: dimmed ? 0.2 : 1,
     "data-entry": shape.entry,
-    "data-id": printable(shape.face.id),
+    "data-id": printable(shape.content.id),
     transform: `translate(${shape.x} ${shape.y})`,
   };
   return svg("g", attributes, (shape.children ? paintFrame : paintBox)(shape, look));
@@ -126,7 +126,9 @@ function paintStroke({ edge, points, emphasis }, look) {
   const theme = data.themes[look.theme];
   const color = emphasis === CHOSEN ? SELECTED : theme.line;
   const line = pen(color, emphasis === CHOSEN ? 2 : 1, edge.dashed);
-  const ends = svg("title", {}, [printable(`${edge.source.face.id} → ${edge.target.face.id}`)]);
+  const ends = svg("title", {}, [
+    printable(`${edge.source.content.id} → ${edge.target.content.id}`),
+  ]);
   const parts = [
     svg("path", { class: "edge", d: pathOf(points), fill: "none", ...line }, [ends]),
     svg("path", { class: "arrowhead", d: arrowheadOf(edge), fill: color }),

@@ -2,7 +2,7 @@
 
 import { button, byId, html } from "../../display/dom.js";
 import { data, dataOf, pages } from "./data.js";
-import { enterGraph, goTo, select, toggle, toggleFold, tuckAway } from "./actions.js";
+import { enterGraph, goTo, select, toggle, toggleFold, hideAgain } from "./actions.js";
 import { propertiesOf, usersOf } from "./nodes.js";
 import { isOpen, isUnfolded } from "./opening.js";
 import { counterpartsOf } from "./stages.js";
@@ -39,7 +39,7 @@ export function drawPanel() {
   remembered("panel's scroll", [state.page, title], () => (panel.scrollTop = 0));
 }
 
-/** What would be lit too, if it showed. */
+/** Say what else would be lit, if it showed. */
 function unlitNotes() {
   const notes = [];
   if (view.litInCopies)
@@ -73,7 +73,7 @@ function actionsFor(index) {
     actions.push(
       action(isUnfolded(state, entry) ? "Fold" : "Unfold", "fold", () => toggleFold(index)),
     );
-  if (entry.home !== undefined) actions.push(action("Tuck away", "tuck", tuckAway));
+  if (entry.home !== undefined) actions.push(action("Tuck away", "tuck", hideAgain));
   for (const graph of entry.opens ?? []) {
     actions.push(
       action(`Open ${view.tree.entries[graph].frame?.[0]}`, "enter", () => enterGraph(graph)),
@@ -82,14 +82,12 @@ function actionsFor(index) {
   return actions;
 }
 
-/** Of a group or a graph break. @param {Entry} entry @returns {string[][]} */
+/** @param {Entry} entry @returns {string[][]} */
 function summaryOf(entry) {
   if (entry.notes) return entry.notes.map((note) => ["why", "", note]);
-  const face = view.selected?.entry === view.entry ? view.selected?.face : undefined;
-  const own =
-    view.tree.entries[
-      face?.summed && view.selected?.standsForAll ? face.summed : (view.entry ?? 0)
-    ];
+  const { selected, entry: index = 0 } = view;
+  const summed = selected?.entry === index && selected.standsForAll && selected.content.summed;
+  const own = view.tree.entries[summed || index];
   const lines = [...own.lines, ...(own.values ?? []).flatMap(([line]) => line ?? [])];
   return [
     ["summary", "", [entry.title, ...lines.map((line) => data.strings[line].slice(1))].join("\n")],
@@ -120,7 +118,7 @@ function contentsLinks(index) {
   });
 }
 
-/** A section for each other stage of a recording that has the same op. @param {number} node */
+/** @param {number} node */
 function stageSections(node) {
   return counterpartsOf(pages, dataOf, state.page, node).flatMap(({ page, nodes, isSameOp }) => {
     const other = dataOf(page);
@@ -162,7 +160,7 @@ function propertySections(properties) {
   });
 }
 
-/** A node's file is a link to the code pane. @param {string} section @param {string} name @param {string} text */
+/** @param {string} section @param {string} name @param {string} text */
 function propertyContent(section, name, text) {
   if (section !== "source" || name !== "file") return text;
   return button(text, () => change({ code: true }), {

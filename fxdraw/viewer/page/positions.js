@@ -40,7 +40,7 @@ export function layOut(scene, sideways) {
 }
 
 /**
- * The layout thinks top to bottom, so a sideways picture swaps the two axes on the way in and out.
+ * Swap the axes for a sideways picture, since the layout works from top to bottom.
  * @param {Point} pair @param {boolean} sideways @returns {Point}
  */
 function turned(pair, sideways) {
@@ -57,10 +57,10 @@ function onPage(across, along, sideways) {
  * @returns {Problem}
  */
 function problemOf(boxes, frames, edges, sideways) {
-  /** @type {Map<Shape | null, number>} Of a box as a node, and of a frame as a cluster. */
+  /** @type {Map<Shape | null, number>} A box's number as a node, a frame's as a cluster. */
   const numbers = new Map([[null, ROOT]]);
   for (const shapes of [boxes, frames]) shapes.forEach((shape, at) => numbers.set(shape, at));
-  const sizes = boxes.map((box) => turned(boxSize(box.face), sideways));
+  const sizes = boxes.map((box) => turned(boxSize(box.content), sideways));
   const labels = edges.map((edge) => turned(labelSize(edge.label), sideways));
   return {
     home: boxes.map((box) => valueAt(numbers, box.parent)),
@@ -75,11 +75,11 @@ function problemOf(boxes, frames, edges, sideways) {
     height: sizes.map((size) => size[1]),
     outline: boxes.map(() => "box"),
     nodeGap: NODE_GAP,
-    rowGap: frames[ROOT].face.numbered ? FULL_ROW_GAP : COMPACT_ROW_GAP,
+    rowGap: frames[ROOT].content.numbered ? FULL_ROW_GAP : COMPACT_ROW_GAP,
   };
 }
 
-/** @param {Edge} edge Only edges of one style share a trunk. */
+/** Number an edge's style. Only edges of one style share a trunk. @param {Edge} edge */
 export function styleOf({ dashed, upward }) {
   return Number(dashed) + 2 * Number(upward);
 }
@@ -99,7 +99,7 @@ function clusterOf(frame, parent, sideways) {
     corner: 0,
   };
   if (!frame.parent) return cluster;
-  const { width, height } = titleOf(frame.face);
+  const { width, height } = titleOf(frame.content);
   if (sideways) {
     cluster.minHeight = width;
     cluster.left += height + TITLE_GAP;
@@ -112,7 +112,7 @@ function clusterOf(frame, parent, sideways) {
 }
 
 /**
- * Closed boxes may feed each other. An edge closes a cycle if a search leaves its tail first.
+ * Reverse the edges that close cycles, which arise where closed boxes feed each other.
  * @param {Problem} problem @param {Edge[]} edges
  */
 function turnCyclesRound(problem, edges) {
@@ -152,7 +152,7 @@ function placeFrames(frames, layout, sideways) {
     const size = turned([right - left + 2 * margin, bottom - top + 2 * margin], sideways);
     [frame.x, frame.y] = onPage(left - margin, top - margin, sideways);
     [frame.width, frame.height] = size;
-    if (layout.titleAtRight[cluster]) frame.indent = frame.width - titleOf(frame.face).width;
+    if (layout.titleAtRight[cluster]) frame.indent = frame.width - titleOf(frame.content).width;
   });
 }
 
@@ -171,7 +171,7 @@ function placeEdges(edges, layout, sideways) {
 }
 
 /**
- * So that of all the edges before it, each shares the most of its way with the one just before.
+ * Order edges so that each shares the most of its route with the one just before it.
  * @param {Edge} a @param {Edge} b
  */
 function byRoute(a, b) {

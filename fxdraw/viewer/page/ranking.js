@@ -16,7 +16,7 @@ import { propertiesOf } from "./nodes.js";
 
 const SEARCHED_SECTIONS = ["node", "result", "weights", "annotations", "found"];
 
-/** @param {string} text So that 1x8x64, 1×8×64 and (1, 8, 64) are one. */
+/** Spell 1x8x64, 1×8×64 and (1, 8, 64) alike. @param {string} text */
 function plainShapes(text) {
   return text.replace(/(?<=\w)(×|, ?)(?=[\w(])/g, "x");
 }
@@ -29,7 +29,7 @@ function hitOf(target, name, about, properties) {
 }
 
 /**
- * All that can be found: modules, graph breaks and helpers, ops, and last inputs and weights.
+ * List all possible hits: modules, graph breaks and helpers, ops, and last inputs and weights.
  * @param {Data} data @param {Entry[]} entries
  */
 export function searchable(data, entries) {
@@ -52,7 +52,7 @@ export function searchable(data, entries) {
   return [...modules, ...entries.flatMap(boxHits), ...rest];
 }
 
-/** For a graph break, a helper function or a graph. @param {Entry} entry @returns {Hit[]} */
+/** @param {Entry} entry @returns {Hit[]} */
 function boxHits({ id, kind, title, notes = [], frame, module }) {
   if (kind === "break") return [hitOf({ box: id }, title, notes.slice(0, 2), notes)];
   if (!frame || module !== undefined || frame[2]) return [];
@@ -72,13 +72,14 @@ function nodeHit(data, node) {
   return hitOf({ node }, data.nodes[node].key, texts, properties.map(searchedText));
 }
 
-/** Of a weight only its paths count, or a search for a shape would find its readers. @param {string[]} property */
+/** @param {string[]} property */
 function searchedText([section, , text]) {
+  // Only a weight's paths count, or a search for a shape would find its readers.
   return section === "weights" ? (text.match(/^.*(\ntied to .*)?/)?.[0] ?? "") : text;
 }
 
 /**
- * An exact name comes first, and then whole words, so that "conv2" leads to conv2 before any Conv2d.
+ * Rank an exact name first, and then whole words, so that "conv2" finds conv2 before any Conv2d.
  * @param {Hit[]} all @param {string} query @param {boolean} isRegex
  * @throws {SyntaxError} The regular expression is not one.
  */

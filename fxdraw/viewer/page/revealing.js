@@ -1,4 +1,5 @@
-// Putting tucked nodes back into the compact tree, one at a time, each with its true edges.
+// Putting hidden nodes back into the compact tree, one at a time, each with its true edges.
+// An edge that passes through other hidden nodes is dashed.
 
 import { usersOf } from "./nodes.js";
 import { Tree } from "./tree.js";
@@ -6,26 +7,26 @@ import { Tree } from "./tree.js";
 /** @import { Entry, FxNode, Source } from "./data.js" */
 
 /**
- * @param {Tree} compact @param {Tree} whole It has a box for each of them.
+ * @param {Tree} compact @param {Tree} whole The tree with a box for every node.
  * @param {FxNode[]} nodes @param {number[]} revealed
  */
-export function withGuests(compact, whole, nodes, revealed) {
+export function withRevealed(compact, whole, nodes, revealed) {
   const entries = [...compact.entries];
   const owner = new Map(compact.owner);
-  const guests = revealed.filter((node) => !owner.has(node) && whole.owner.has(node));
-  for (const node of guests) {
+  const added = revealed.filter((node) => !owner.has(node) && whole.owner.has(node));
+  for (const node of added) {
     const box = /** @type {number} */ (whole.owner.get(node));
     const { kind, title, name, lines, paints, values, module } = whole.entries[box];
-    const face = { kind, title, name, lines, paints, values, module };
+    const content = { kind, title, name, lines, paints, values, module };
     const home = homeOf(box, whole, compact);
     owner.set(node, entries.length);
-    entries.push({ ...face, id: `revealed ${nodes[node].key}`, members: [node], home });
+    entries.push({ ...content, id: `revealed ${nodes[node].key}`, members: [node], home });
   }
   const inputs = (/** @type {number} */ node) => nodes[node].inputs;
-  for (const node of guests) {
-    const guest = /** @type {number} */ (owner.get(node));
+  for (const node of added) {
+    const own = /** @type {number} */ (owner.get(node));
     const sources = nearestBoxes([node], inputs, owner);
-    entries[guest].sources = [...sources].map(([box, isDirect]) => sourceOf(box, isDirect));
+    entries[own].sources = [...sources].map(([box, isDirect]) => sourceOf(box, isDirect));
     const users = nearestBoxes([node], (each) => usersOf(nodes, each), owner);
     for (const [user, isDirect] of users) {
       if (entries[user].home !== undefined) continue; // it finds its own sources
@@ -33,19 +34,19 @@ export function withGuests(compact, whole, nodes, revealed) {
       const kept = (entries[user].sources ?? []).filter(
         ([box]) => !sources.has(box) || stillRead.has(box),
       );
-      entries[user] = { ...entries[user], sources: [...kept, sourceOf(guest, isDirect)] };
+      entries[user] = { ...entries[user], sources: [...kept, sourceOf(own, isDirect)] };
     }
   }
   return new Tree(entries);
 }
 
-/** An edge that passes through other tucked nodes is dashed. @param {number} box @param {boolean} isDirect @returns {Source} */
+/** @param {number} box @param {boolean} isDirect @returns {Source} */
 function sourceOf(box, isDirect) {
   return [box, { dashed: !isDirect }];
 }
 
 /**
- * The first boxes on each way from some nodes, and whether no tucked node lies between.
+ * Find the first box on each path from some nodes, and whether no hidden node lies between.
  * @param {number[]} starts @param {(node: number) => number[]} next @param {Map<number, number>} owner
  */
 function nearestBoxes(starts, next, owner) {
@@ -63,7 +64,7 @@ function nearestBoxes(starts, next, owner) {
 }
 
 /**
- * The innermost module or nested graph around a box of the whole tree that the compact one has too.
+ * Find the innermost module or graph around a box of the whole tree that the compact tree has too.
  * @param {number} box @param {Tree} whole @param {Tree} compact
  */
 function homeOf(box, whole, compact) {

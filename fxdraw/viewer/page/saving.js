@@ -25,7 +25,7 @@ function savedPicture() {
   const { scene, lit, theme } = view;
   const look = { theme, selected: undefined, lit, controls: false };
   const { shapes, strokes } = contentsOf(scene, scene.root, look);
-  const rows = rowsBelow(shapes.some((shape) => !shape.children && shape.face.children));
+  const rows = rowsBelow(shapes.some((shape) => !shape.children && shape.content.children));
   const widths = rows.map(
     ({ text }) => textWidth(text, SMALL, true) + 2 * SAVED_MARGIN + 2 * SWATCH,
   );

@@ -12,14 +12,14 @@ import { isOpen, isUnfolded } from "./opening.js";
 
 /**
  * An entry as it shows now. `value` is that under the present colouring.
- * @typedef {Entry & {unfolded?: boolean, value?: Value}} Face
+ * @typedef {Entry & {unfolded?: boolean, value?: Value}} Content
  */
 
 /**
  * A box, or an open group.
  * @typedef {object} Shape
  * @property {number} entry
- * @property {Face} face What it says.
+ * @property {Content} content
  * @property {number} paint
  * @property {Shape | null} parent
  * @property {number} depth
@@ -44,7 +44,7 @@ import { isOpen, isUnfolded } from "./opening.js";
  */
 
 export class Scene {
-  /** By entry: itself or, for a node in a later copy of a folded repeat, its like in the first. */
+  /** By entry: itself or, for a node in a later copy of a folded repeat, its twin in the first. */
   #drawnFor;
 
   #opening;
@@ -70,7 +70,7 @@ export class Scene {
     this.edges = this.shapes.flatMap((shape) => (shape.children ? [] : this.#edgesInto(shape)));
   }
 
-  /** Whether a box is drawn only as its like in the first copy. @param {number} index */
+  /** Say whether a box is drawn only as its twin in the first copy. @param {number} index */
   isInFoldedCopy(index) {
     const shape = this.shapeOf[index];
     return (
@@ -98,11 +98,11 @@ export class Scene {
   #add(index, parent) {
     const { tree } = this;
     const entry = tree.entries[index];
-    const standsForAll = !parent || (parent.standsForAll && !parent.face.unfolded);
+    const standsForAll = !parent || (parent.standsForAll && !parent.content.unfolded);
     /** @type {Shape} */
     const shape = {
       entry: index,
-      face: this.#faceOf(entry, standsForAll),
+      content: this.#contentOf(entry, standsForAll),
       paint: 0,
       parent,
       depth: parent ? parent.depth + 1 : 0,
@@ -117,17 +117,17 @@ export class Scene {
     this.shapes.push(shape);
     this.shapeOf[index] = shape;
     if (entry.children && isOpen(this.#opening, entry)) {
-      const children = shape.face.unfolded ? tree.allChildren(index) : entry.children;
-      shape.children = [...children, ...this.#guestsIn(shape)].map((at) => this.#add(at, shape));
+      const children = shape.content.unfolded ? tree.allChildren(index) : entry.children;
+      shape.children = [...children, ...this.#revealedIn(shape)].map((at) => this.#add(at, shape));
     } else if (entry.children) {
-      const guests = tree.guests.filter((guest) => tree.ancestors(guest).includes(index));
-      for (const leaf of [...tree.leaves([index]), ...guests]) this.shapeOf[leaf] = shape;
+      const revealed = tree.revealed.filter((box) => tree.ancestors(box).includes(index));
+      for (const leaf of [...tree.leaves([index]), ...revealed]) this.shapeOf[leaf] = shape;
     }
     return shape;
   }
 
-  /** @param {Entry} entry @param {boolean} standsForAll @returns {Face} */
-  #faceOf(entry, standsForAll) {
+  /** @param {Entry} entry @param {boolean} standsForAll @returns {Content} */
+  #contentOf(entry, standsForAll) {
     const summed = standsForAll && entry.summed ? this.tree.entries[entry.summed] : entry;
     const value = summed.values?.[this.#annotation ?? -1];
     if (summed === entry && !value && !entry.copies) return entry;
@@ -138,24 +138,25 @@ export class Scene {
   }
 
   /** @param {Shape} frame */
-  #guestsIn({ entry, face }) {
+  #revealedIn({ entry, content }) {
     const { tree } = this;
-    return tree.guests.filter((guest) => {
-      const home = tree.parent[guest];
+    return tree.revealed.filter((box) => {
+      const home = tree.parent[box];
       return (
-        home === entry || (tree.isFirstCopy(home) && tree.parent[home] === entry && !face.unfolded)
+        home === entry ||
+        (tree.isFirstCopy(home) && tree.parent[home] === entry && !content.unfolded)
       );
     });
   }
 
   /**
-   * Only the first copy's edges: those from copy to copy are what the repeat's mark says.
+   * List the first copy's edges. The repeat's mark stands for those from copy to copy.
    * @param {Shape} target
    */
   #edgesInto(target) {
     /** @type {Map<Shape, Arrow[]>} */
     const between = new Map();
-    const closedIn = this.tree.guests.filter(
+    const closedIn = this.tree.revealed.filter(
       (at) => at !== target.entry && this.shapeOf[at] === target,
     );
     for (const leaf of [...this.tree.leaves([target.entry]), ...closedIn]) {
@@ -171,7 +172,7 @@ export class Scene {
   }
 
   /**
-   * The arrows into one node, without what they say of repeats that are now unfolded.
+   * List the arrows into a node, without what they say of repeats that are now unfolded.
    * @param {Source[]} sources @param {Shape} target @returns {Arrow[]}
    */
   #arrowsAsFolded(sources, target) {
@@ -186,7 +187,7 @@ export class Scene {
     }
     return sources.map(([from, arrow = {}]) => {
       if (!target.standsForAll) arrow = { ...arrow, lastPart: "", atFirst: false };
-      if (target.face.holdsLoop) arrow = { ...arrow, atFirst: false };
+      if (target.content.holdsLoop) arrow = { ...arrow, atFirst: false };
       if (!arrow.collects) return arrow;
       const count = copies.get(keyOf(from, arrow))?.size ?? 0;
       return { ...arrow, collects: count > 1 ? count : 0 };
@@ -195,9 +196,9 @@ export class Scene {
 
   /** @param {Shape} source @param {Shape} target @param {Arrow[]} arrows @returns {Edge} */
   #edge(source, target, arrows) {
-    const fromClosed = Boolean(source.face.children);
-    const toClosed = Boolean(target.face.children);
-    const label = this.root.face.numbered
+    const fromClosed = Boolean(source.content.children);
+    const toClosed = Boolean(target.content.children);
+    const label = this.root.content.numbered
       ? operandNumbers(arrows, toClosed)
       : labelOf(arrows, fromClosed, toClosed);
     const dashed = arrows.every((arrow) => arrow.dashed);

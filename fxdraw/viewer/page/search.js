@@ -58,13 +58,14 @@ function hitRow({ name, about }, at) {
   return row;
 }
 
-/** Hits that were passed on the way leave nothing open, and one Back undoes them all. @param {number} at */
+/** @param {number} at */
 function showHit(at) {
   currentHit = (at + hits.length) % hits.length;
   hitList.querySelectorAll("[role=option]").forEach((row, place) => {
     row.setAttribute("aria-selected", String(place === currentHit));
     if (place === currentHit) row.scrollIntoView({ block: "nearest" });
   });
+  // Hits that were passed on the way leave nothing open, and one Back undoes them all.
   const go = stateBeforeHits ? change : jump;
   stateBeforeHits ??= state;
   go(atTarget(stateBeforeHits, hits[currentHit].target), atSelection);

@@ -8,7 +8,7 @@ import { change, state } from "./store.js";
 
 /** @import { State } from "./state.js" */
 
-/** Around the present one. The buttons in the header step through them all. */
+/** How many are listed at once. The header's buttons step through them all. */
 const MAX_FINDINGS = 500;
 
 /** @type {Record<string, {title: string, isOffered: () => boolean, rows: () => HTMLElement[]}>} */
@@ -18,7 +18,7 @@ const SIDES = {
   findings: { title: "Findings", isOffered: () => data.findings.length > 0, rows: findingRows },
 };
 
-/** The list that shows, or "none". @param {State} state */
+/** Name the list that shows, or "none". @param {State} state */
 export function sideOf({ side }) {
   if (side === "none" || SIDES[side]?.isOffered()) return side;
   return pages.length > 1 ? "pages" : "none";

@@ -5,7 +5,7 @@ import { propertiesOf, nodesWhere, stackOf } from "./nodes.js";
 /** @import { Data } from "./data.js" */
 
 /**
- * A log does not say which op a node came from. There, those from the same line of code are found.
+ * Find the same op in the other stages or, as a log has no origins, the ops of the same line.
  * @param {{compilations: string[]}[]} pages @param {(page: number) => Data} dataOf
  * @param {number} page @param {number} node
  * @returns {{page: number, nodes: number[], isSameOp: boolean}[]}
@@ -25,6 +25,7 @@ export function counterpartsOf(pages, dataOf, page, node) {
     const alike = isSameOp
       ? nodesWhere(other, (each) => each.origin === origin)
       : nodesWhere(other, (_, at) => lineOf(other, at) === line);
+    // A backward graph's input has the origin of what was saved.
     const nodes = alike.filter((at) => !isAnInput(other, at));
     const path = own.modules[module ?? -1]?.path;
     const inSameModule = nodes.filter(
@@ -45,12 +46,12 @@ function compilationOf({ graphs }, node) {
   return "";
 }
 
-/** The innermost. @param {Data} data @param {number} node */
+/** @param {Data} data @param {number} node */
 function lineOf(data, node) {
   return stackOf(data, node).at(-1)?.join(":");
 }
 
-/** One of a backward graph has the origin of what was saved. @param {Data} data @param {number} node */
+/** @param {Data} data @param {number} node */
 function isAnInput(data, node) {
   return propertiesOf(data, node).some(
     ([, label, text]) => label === "op code" && text === "placeholder",

@@ -8,10 +8,10 @@
  * @property {number} page
  * @property {string} look "graph" or "figure".
  * @property {boolean} whole Whether all nodes show.
- * @property {string[]} opened See opening.js.
+ * @property {string[]} opened The ids of entries, as in opening.js.
  * @property {string[]} closed
  * @property {string[]} unfolded
- * @property {string[]} revealed The keys of tucked nodes that show.
+ * @property {string[]} revealed The keys of hidden nodes that show.
  * @property {string} node The key of the selected FX node.
  * @property {string} box The id of the selected entry, unless that is just the node's own.
  * @property {string} row The path of the module that was chosen in the outline.
@@ -49,7 +49,7 @@ export const FIRST_STATE = {
   graphCamera: null,
 };
 
-/** Such as "node=mul&opened=layers.0&camera=120,400,1.4". @param {State} state */
+/** Write a state as "node=mul&opened=layers.0&camera=120,400,1.4". @param {State} state */
 export function toAddress({ camera, graphCamera, ...rest }) {
   const parts = [];
   for (const name of /** @type {(keyof typeof rest)[]} */ (Object.keys(FIRST_STATE))) {

@@ -9,7 +9,7 @@ import { FIRST_STATE, toAddress } from "./state.js";
 import { viewOf } from "./view.js";
 
 /** @import { Motion } from "../../display/gestures.js" */
-/** @import { Aim } from "./camera_targets.js" */
+/** @import { CameraTarget } from "./camera_targets.js" */
 /** @import { State } from "./state.js" */
 /** @import { View } from "./view.js" */
 
@@ -26,7 +26,7 @@ export const painters = {
 };
 let isWaitingForFrame = false;
 
-/** Where the camera is. Until the user moves it, it follows the size of the canvas. */
+/** Return the camera. Until the user moves it, it follows the size of the canvas. */
 export function cameraNow() {
   return state.camera ?? beginningOf(view, canvasBounds());
 }
@@ -36,16 +36,16 @@ export function restore(stored) {
   redraw(stored, () => stored.camera);
 }
 
-/** @param {Partial<State>} changes @param {Aim} aim Where to look afterwards. */
-export function change(changes, aim = keepingMiddle) {
+/** @param {Partial<State>} changes @param {CameraTarget} cameraTarget */
+export function change(changes, cameraTarget = keepingMiddle) {
   const before = { view, camera: cameraNow(), canvas: canvasBounds(), isUnmoved: !state.camera };
-  redraw({ ...state, ...changes }, () => aim({ view, canvas: canvasBounds() }, before));
+  redraw({ ...state, ...changes }, () => cameraTarget({ view, canvas: canvasBounds() }, before));
 }
 
-/** A change that Back undoes. @param {Partial<State>} changes @param {Aim} aim */
-export function jump(changes, aim) {
+/** Make a change that Back undoes. @param {Partial<State>} changes @param {CameraTarget} cameraTarget */
+export function jump(changes, cameraTarget) {
   const before = toAddress(state);
-  change(changes, aim);
+  change(changes, cameraTarget);
   const after = toAddress(state);
   if (after === before) return;
   rememberJump(before, after);
@@ -65,10 +65,7 @@ function redraw(next, findCamera) {
   replaceAddress(toAddress(state));
 }
 
-/**
- * The control that had the focus is gone, so the one that took its place gets it.
- * @param {Element} region @param {Element} old
- */
+/** Focus the control that replaced `old`. @param {Element} region @param {Element} old */
 function refocus(region, old) {
   const key = old.getAttribute("data-key");
   const controls = [...region.querySelectorAll("[data-key]")];

@@ -3,7 +3,7 @@
 import { data } from "./data.js";
 
 /** @import { Point } from "./layout/problem.js" */
-/** @import { Face } from "./scene.js" */
+/** @import { Content } from "./scene.js" */
 
 /**
  * A piece of a frame's title. Its place counts from the title's corner.
@@ -36,7 +36,7 @@ export function textWidth(text, size, bold = false) {
   return (measured.get(key) ?? 0) * size;
 }
 
-/** @param {string} text Short, and without what XML or a font cannot take. */
+/** Shorten a text, and escape what XML or a font cannot take. @param {string} text */
 export function printable(text) {
   const clipped = text.length > 100 ? `${text.slice(0, 99)}…` : text;
   return clipped.replace(
@@ -45,7 +45,7 @@ export function printable(text) {
   );
 }
 
-/** @param {Face} entry */
+/** @param {Content} entry */
 export function linesOf(entry) {
   return entry.lines.map((index) => {
     const line = data.strings[index];
@@ -53,7 +53,7 @@ export function linesOf(entry) {
   });
 }
 
-/** @param {Face} entry @returns {Point} */
+/** @param {Content} entry @returns {Point} */
 export function boxSize(entry) {
   const lines = linesOf(entry);
   const name = entry.name ? 12 + textWidth(printable(entry.name), SMALL) : 0;
@@ -70,9 +70,8 @@ export function labelSize(text) {
 }
 
 /**
- * An open frame's title, with its margins. On two lines, so that it does not make the frame wide,
- * and under them its value.
- * @param {Face} entry
+ * Lay out a frame's title on two lines, to keep the frame narrow, with its value under them.
+ * @param {Content} entry
  */
 export function titleOf(entry) {
   const [name, kind, repeat] = (entry.frame ?? ["", "", ""]).map(printable);

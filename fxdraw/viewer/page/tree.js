@@ -12,8 +12,8 @@ export class Tree {
     this.owner = new Map();
     /** @type {Map<string, number>} */
     this.byId = new Map();
-    /** @type {number[]} The tucked nodes that were revealed. They are no group's children. */
-    this.guests = [];
+    /** @type {number[]} The entries of revealed nodes. They are no group's children. */
+    this.revealed = [];
     entries.forEach((entry, index) => {
       for (const child of this.allChildren(index)) this.parent[child] = index;
       for (const node of entry.members ?? []) {
@@ -22,7 +22,7 @@ export class Tree {
       if (entry.id) this.byId.set(entry.id, index);
       if (entry.home !== undefined) {
         this.parent[index] = entry.home;
-        this.guests.push(index);
+        this.revealed.push(index);
       }
     });
   }
@@ -33,7 +33,7 @@ export class Tree {
     return entry.copies?.flat() ?? entry.children ?? [];
   }
 
-  /** @param {number[]} indices @param {number[]} found The boxes in them, of every copy. */
+  /** List the boxes within, in every copy. @param {number[]} indices @param {number[]} found */
   leaves(indices, found = []) {
     for (const index of indices) {
       if (this.entries[index].children) this.leaves(this.allChildren(index), found);
@@ -42,7 +42,7 @@ export class Tree {
     return found;
   }
 
-  /** @param {number} index Its ancestors, the root first. */
+  /** List an entry's ancestors, the root first. @param {number} index */
   ancestors(index) {
     const found = [];
     for (let at = this.parent[index]; at >= 0; at = this.parent[at]) found.unshift(at);
@@ -50,8 +50,7 @@ export class Tree {
   }
 
   /**
-   * Whether it is the first copy of a repeated block. While that is folded, the repeat's own frame
-   * stands in its place.
+   * Say whether an entry is a repeated block's first copy, which a folded repeat's frame replaces.
    * @param {number} index
    */
   isFirstCopy(index) {
@@ -59,7 +58,7 @@ export class Tree {
     return repeat?.copies?.[0][0] === index && !repeat.children?.includes(index);
   }
 
-  /** The innermost entry for a module around one of these nodes. @param {number} module @param {number[]} nodes */
+  /** @param {number} module @param {number[]} nodes */
   entryOfModule(module, nodes) {
     for (const node of nodes) {
       const owner = this.owner.get(node);

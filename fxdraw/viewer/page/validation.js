@@ -1,4 +1,4 @@
-// An address may be mistyped, or be for another file. This keeps what fits the drawing.
+// Keeps the parts of an address that fit the drawing: it may be mistyped, or for another file.
 
 import { dataOf, pages } from "./data.js";
 import { nodesOfLine } from "./nodes.js";
@@ -40,7 +40,7 @@ export function checkedState(address) {
     unknown.push(...given.filter((v) => !kept.includes(v)).map((value) => `${name}=${value}`));
     Object.assign(state, { [name]: Array.isArray(state[name]) ? kept : FIRST_STATE[name] });
   }
-  // The place that it names is one in another picture.
+  // The camera's place belongs to another picture.
   if (unknown.length) state.camera = null;
   return { state, unknown };
 }

@@ -1,8 +1,8 @@
-// All that follows from a state: the scene with its places and paints, the selection, and what is lit.
+// All that follows from a state: the laid-out scene, the selection, and what is lit.
 
 import { layOut } from "./positions.js";
 import { data, dataOf, entriesOf, usePage } from "./data.js";
-import { withGuests } from "./revealing.js";
+import { withRevealed } from "./revealing.js";
 import { heatLegend, shadesFor } from "./heat.js";
 import { ancestorsOf, descendantsOf } from "./lineage.js";
 import { nodesOfLine } from "./nodes.js";
@@ -32,7 +32,7 @@ import { Tree } from "./tree.js";
 const latestResults = new Map();
 
 /**
- * The last result of this kind, if it was for the same inputs.
+ * Return the last result of this kind if its inputs were the same, and else make a new one.
  * @template T @param {string} kind @param {unknown[]} inputs @param {() => T} make @returns {T}
  */
 export function remembered(kind, inputs, make) {
@@ -52,9 +52,9 @@ export function nodeNamed(page, key) {
 export function treeOf({ page, whole, revealed }) {
   const tree = remembered(`tree ${whole}`, [page], () => new Tree(entriesOf(page, whole)));
   if (whole || !revealed.length || dataOf(page).captions.length < 2) return tree;
-  return remembered("guests", [page, revealed], () => {
-    const guests = revealed.flatMap((key) => nodeNamed(page, key) ?? []);
-    return withGuests(tree, treeOf({ page, whole: true, revealed }), dataOf(page).nodes, guests);
+  return remembered("revealed", [page, revealed], () => {
+    const nodes = revealed.flatMap((key) => nodeNamed(page, key) ?? []);
+    return withRevealed(tree, treeOf({ page, whole: true, revealed }), dataOf(page).nodes, nodes);
   });
 }
 
@@ -82,16 +82,18 @@ export function viewOf(state) {
 }
 
 /**
- * Numbers are shaded on a scale over the boxes that show. Returns the legend.
- * @param {Scene} scene @param {Coloring} coloring @param {number} color Its place among them.
+ * Paint the boxes, on a scale over those that show, and return the legend.
+ * @param {Scene} scene @param {Coloring} coloring @param {number} color The colouring's index.
  * @returns {[string, number][]}
  */
 function givePaints(scene, { scale, shades = [], legend }, color) {
   const boxes = scene.shapes.filter((shape) => !shape.children);
-  for (const box of boxes) box.paint = box.face.paints[color];
+  for (const box of boxes) box.paint = box.content.paints[color];
   const values = boxes.flatMap((box) => {
-    const [, number, text = 0] = box.face.value ?? [];
-    return number === undefined || box.face.fault ? [] : { box, number, text: data.strings[text] };
+    const [, number, text = 0] = box.content.value ?? [];
+    return number === undefined || box.content.fault
+      ? []
+      : { box, number, text: data.strings[text] };
   });
   const numbers = values.map(({ number }) => number);
   const shadeOf = shadesFor(numbers, scale, shades.length);

@@ -5,7 +5,7 @@ import { copiesOf, lastOf, range } from "./lists.js";
 /** @typedef {number[][]} Neighbours */
 /** @typedef {number[][]} Edges Each is a tail and a head. */
 
-/** @param {number} count @param {Edges} edges For each node, those before it and those after it. */
+/** @param {number} count @param {Edges} edges */
 export function neighbours(count, edges) {
   /** @type {Neighbours} */
   const before = range(0, count).map(() => []);
@@ -19,7 +19,7 @@ export function neighbours(count, edges) {
 }
 
 /**
- * Producers first. Nodes on a cycle, and past one, are left out.
+ * Sort producers first, leaving out the nodes on a cycle or past one.
  * @param {Neighbours} before @param {Neighbours} after
  */
 export function topological(before, after) {
@@ -34,7 +34,7 @@ export function topological(before, after) {
   return order;
 }
 
-/** @param {Neighbours} after The nodes in the order in which a depth-first search leaves them. */
+/** List nodes in depth-first postorder. @param {Neighbours} after */
 export function finishingOrder(after) {
   const finished = [];
   const seen = copiesOf(after.length, false);
@@ -58,7 +58,7 @@ export function finishingOrder(after) {
 }
 
 /**
- * The members of strongly connected components of two or more nodes (Kosaraju's method).
+ * Find the nodes in strongly connected components of two or more (Kosaraju's method).
  * @param {Neighbours} before @param {Neighbours} after
  */
 export function onCycles(before, after) {

@@ -91,7 +91,7 @@ function rowSizes(problem, rows) {
 }
 
 /**
- * By row, and one more: the straight room above it.
+ * Return the straight room above each row, and below the last.
  * @param {Problem} problem @param {Rows} rows @param {Levels} levels @param {Ports} ports
  */
 function leadsOf(problem, rows, levels, ports) {
@@ -106,7 +106,7 @@ function leadsOf(problem, rows, levels, ports) {
 }
 
 /**
- * By row: the channel below it, if no edge moves sideways there.
+ * Return the channel below each row, were no edge to move sideways there.
  * @param {Problem} problem @param {Rows} rows @param {number[]} leads
  */
 function plainChannels(problem, rows, leads) {
@@ -119,7 +119,7 @@ function plainChannels(problem, rows, leads) {
   });
 }
 
-/** @param {EdgePiece} link @param {Ports} ports How far it moves sideways. */
+/** Measure a link's sideways step. @param {EdgePiece} link @param {Ports} ports */
 function stepOf(link, ports) {
   return Math.abs(valueAt(ports.end, link) - valueAt(ports.start, link));
 }
@@ -144,7 +144,7 @@ function makeRoomForSteps(ports, channels) {
 }
 
 /**
- * From 1, so that no run lies on another, but for those from one trunk.
+ * Number the tracks from 1, so that only runs from one trunk lie on each other.
  *
  * Runs out to trunks come first, the longest on top. Of runs back, the shortest is on top. That
  * way trunks nest without crossing.

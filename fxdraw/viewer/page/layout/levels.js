@@ -111,7 +111,7 @@ export class Levels {
     for (const edge of edges) this.#route(edge);
   }
 
-  /** @param {Item} item A frame stands among its siblings where its first node does. */
+  /** Add a node, and each frame whose first node it is. @param {Item} item */
   #addNode(item) {
     let { cluster } = item;
     this.levels[cluster].items.push(item);
@@ -123,7 +123,10 @@ export class Levels {
     }
   }
 
-  /** @param {number} edge Where a path leaves a cluster and comes back, it uses the sides. */
+  /**
+   * Route an edge. One that leaves a cluster and comes back uses the sides.
+   * @param {number} edge
+   */
   #route(edge) {
     const { title, foot } = this.#rows;
     const tail = this.nodes[this.#problem.tail[edge]];
@@ -170,7 +173,7 @@ export class Levels {
   }
 
   /**
-   * Through a trunk, if there are rows between the two. Returns `end`.
+   * Link two items, through a trunk if there are rows between them, and return `end`.
    * @param {number} edge @param {Item} start @param {Item} end
    */
   #connect(edge, start, end) {
@@ -186,7 +189,7 @@ export class Levels {
   }
 
   /**
-   * Each edge has its own arrow into a node. All other links are shared.
+   * Add a link. Each edge has its own arrow into a node, and all other links are shared.
    * @param {number} edge @param {number} cluster @param {Item} start @param {Item} end
    */
   #link(edge, cluster, start, end) {
@@ -204,16 +207,13 @@ export class Levels {
     this.paths[edge].push(link);
   }
 
-  /** @param {Item} item It is returned itself if it lies in the cluster. @param {number} cluster */
+  /** @param {Item} item @param {number} cluster */
   #frameAround(item, cluster) {
     while (item.cluster !== cluster) item = this.frames[item.cluster];
     return item;
   }
 
-  /**
-   * How far an item lies to the right of the centre of a frame that is laid out.
-   * @param {Item} frame @param {Item} item
-   */
+  /** Measure from a laid-out frame's centre to an item. @param {Item} frame @param {Item} item */
   offsetIn(frame, item) {
     let offset = 0;
     while (item !== frame) {

@@ -1,4 +1,4 @@
-// What Python has built in. This folder is a port of fxdraw/layout/, file for file: see its
+// Stand-ins for Python's built-ins. This folder ports fxdraw/layout/, file for file: see its
 // __init__.py for the steps. Change both; tests/layout/test_viewer_parity.py compares them.
 
 /** @param {number} start @param {number} end */
@@ -37,7 +37,7 @@ export function total(numbers) {
   return numbers.reduce((sum, number) => sum + number, 0);
 }
 
-/** @param {number[]} numbers 0, and then the sum after each of them. */
+/** List 0, and then the sum after each number. @param {number[]} numbers */
 export function runningTotals(numbers) {
   const sums = [0];
   for (const number of numbers) sums.push(lastOf(sums) + number);
@@ -61,7 +61,7 @@ export function valueAt(map, key) {
   return /** @type {V} */ (map.get(key));
 }
 
-/** @param {number[]} sorted @param {number} value How many of them are less. */
+/** @param {number[]} sorted @param {number} value */
 export function bisectLeft(sorted, value) {
   let low = 0;
   let high = sorted.length;
@@ -73,7 +73,7 @@ export function bisectLeft(sorted, value) {
   return low;
 }
 
-/** @param {number[]} sorted @param {number} value How many of them are less or equal. */
+/** @param {number[]} sorted @param {number} value */
 export function bisectRight(sorted, value) {
   let place = bisectLeft(sorted, value);
   while (place < sorted.length && sorted[place] === value) place++;

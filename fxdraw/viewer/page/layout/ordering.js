@@ -16,7 +16,7 @@ import { sift } from "./sifting.js";
 const MAX_DEPTH = 6;
 
 /**
- * Each item's `strand` ends as its place from the left.
+ * Order the strands, and set each item's `strand` to its place from the left.
  * @param {Level} level @param {Strand[]} strands Longest first.
  */
 export function orderStrands(level, strands) {
@@ -48,7 +48,7 @@ function numberStrands(strands) {
 }
 
 /**
- * Each from the inside out, short and busy ones first. A lane goes to the side of its ends.
+ * Put each lane on the side of its ends, with short and busy lanes innermost.
  * @param {Item[]} lanes @param {number} main
  */
 function sidesOfLanes(lanes, main) {
@@ -67,7 +67,7 @@ function sidesOfLanes(lanes, main) {
 }
 
 /**
- * The first strand, as a branch of its own, among the branches that the others form.
+ * Put the first strand, as a branch of its own, among the branches that the others form.
  * @param {Strand[]} strands @param {number} depth @returns {Branch[]}
  */
 function arrange(strands, depth) {
@@ -91,7 +91,7 @@ function arrange(strands, depth) {
 }
 
 /**
- * Tells, for one branch after another, whether it goes to the left of the main strand.
+ * Make a test of whether each next branch goes to the left of the main strand.
  * @param {Strand} main @returns {(items: Item[], first: Item) => boolean}
  */
 function sideChooser(main) {
@@ -114,7 +114,7 @@ function sideChooser(main) {
 }
 
 /**
- * The connected parts, each longest first. A trunk that feeds several of them joins none.
+ * Find the connected parts, each longest first. A trunk that feeds several joins none.
  * @param {Strand[]} strands
  */
 function branchesOf(strands) {
@@ -155,7 +155,7 @@ function linkedStrands(strand) {
 }
 
 /**
- * Nodes and frames first, and of those the highest that is no mere weight or input.
+ * Sort nodes and frames first, and of those the highest that is no mere weight or input.
  * @param {Item} a @param {Item} b
  */
 function sourceOrder(a, b) {
@@ -173,16 +173,13 @@ function spanOf(items) {
   return greatest(items.map((item) => item.last)) - least(items.map((item) => item.first));
 }
 
-/**
- * One node that only feeds another, as a weight does. Those go to both sides in turn.
- * @param {Item[]} items
- */
+/** Say whether a branch is one node without inputs, like a weight. @param {Item[]} items */
 function isLeaf(items) {
   return items.length === 1 && items[0].kind === "node" && !items[0].ups.length;
 }
 
 /**
- * Masks and the like go left, so that they do not cross the residuals on the right.
+ * Say whether a branch is a mask or the like. Those go left, clear of the residuals on the right.
  * @param {Item[]} items @param {number} main
  */
 function isSideInput(items, main) {

@@ -18,7 +18,7 @@ const LINE_ROOM = 4;
 const WORTH_MOVING = 40;
 
 /**
- * Packs the strands outwards from the main one, each near to those that it is linked to.
+ * Pack the strands outwards from the main one, each near to those that it is linked to.
  * @param {Level} level @param {Strand[]} strands @param {number} main @param {number} nodeGap
  */
 export function placeStrands(level, strands, main, nodeGap) {
@@ -40,7 +40,7 @@ export function placeStrands(level, strands, main, nodeGap) {
   });
 }
 
-/** @param {Level} level @param {Strand[]} strands The distances that would make links vertical. */
+/** Find the distances that make links vertical. @param {Level} level @param {Strand[]} strands */
 function pullsOf(level, strands) {
   /** @type {Distances} */
   const pulls = strands.map(() => []);
@@ -53,7 +53,7 @@ function pullsOf(level, strands) {
   return pulls;
 }
 
-/** @param {number[]} wishes 0 if there are none. */
+/** @param {number[]} wishes */
 function median(wishes) {
   if (!wishes.length) return 0;
   const sorted = wishes.toSorted((a, b) => a - b);
@@ -69,7 +69,7 @@ function known(x, distances) {
   return places;
 }
 
-/** @param {Strand} strand From its first item, so that the links between its items are vertical. */
+/** Place a strand's items so that its links are vertical. @param {Strand} strand */
 function lineUp(strand) {
   for (const item of strand) {
     for (const link of item.downs) {
@@ -79,7 +79,7 @@ function lineUp(strand) {
 }
 
 /**
- * For each strand, how far it must stay from those next to it on the left, and on the right.
+ * Find how far each strand must stay from its neighbours on the left and on the right.
  * @param {Strand[]} strands @param {number} nodeGap
  */
 function clearances(strands, nodeGap) {
@@ -111,7 +111,7 @@ function clearances(strands, nodeGap) {
 }
 
 /**
- * Makes each x count from the left border.
+ * Make each x count from the left border.
  * @param {Item[]} items @param {Cluster} cluster
  * @returns The cluster's width, and whether its title goes in the right corner.
  */

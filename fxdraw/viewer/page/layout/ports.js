@@ -19,12 +19,12 @@ const CORNER = 12;
 const [PORT_GAP, MIN_PORT_GAP] = [16, 7];
 /** From an edge to its label. */
 export const LABEL_GAP = 4;
-/** That, with the room from there to the next edge. */
+/** LABEL_GAP, with the room from the label to the next edge. */
 const LABEL_ROOM = 13;
 const MAX_WIDENED = 600;
 const STRAIGHT_WEIGHT = 1000;
 
-/** @param {Problem} problem A box grows until the edges into it fit, with their labels. */
+/** Widen each box until its incoming edges and labels fit. @param {Problem} problem */
 export function nodeWidths(problem) {
   const needs = copiesOf(problem.home.length, 0);
   const widest = copiesOf(problem.home.length, 0);
@@ -41,7 +41,7 @@ export function nodeWidths(problem) {
 }
 
 /**
- * The width that each node keeps clear: the label of an edge into its middle may stick out.
+ * Return the width that each node keeps clear, since an edge's label may stick out.
  * @param {Problem} problem @param {number[]} widths
  */
 export function nodeRooms(problem, widths) {
@@ -54,7 +54,7 @@ export function nodeRooms(problem, widths) {
 }
 
 /**
- * Ports lean towards the other end, in its order, so that edges do not cross at a node.
+ * Lean ports towards their other ends, in order, so that edges do not cross at a node.
  * @param {Problem} problem @param {Levels} levels @param {number[]} widths
  */
 export function choosePorts(problem, levels, widths) {
@@ -119,10 +119,7 @@ function chooseEnds(ports, node, reach, links, labels) {
   });
 }
 
-/**
- * Two nodes meet halfway. To a line, the node goes all the way.
- * @param {Item} node @param {Item} other
- */
+/** @param {Item} node @param {Item} other */
 function halfway(node, other) {
   return other.kind === "node" ? (node.x + other.x) / 2 : other.x;
 }
@@ -134,7 +131,7 @@ function reachOf(outline, width) {
 }
 
 /**
- * Places near the wishes, each with room for its label on its right; and whether that fails.
+ * Find places near the wishes, each with room for its label, and say whether that fails.
  * @param {Item} node @param {number} reach @param {EdgePiece[]} links @param {number[]} wishes
  * @param {number[]} labels The width of each link's, or 0.
  */
@@ -159,7 +156,7 @@ function fit(node, reach, links, wishes, labels) {
 }
 
 /**
- * Ports move closer together, if that lets a straight link stay in the middle.
+ * Narrow the gaps between ports, if that lets a straight link stay in the middle.
  * @param {number[]} gaps @param {EdgePiece[]} links @param {number} reach
  */
 function narrowed(gaps, links, reach) {

@@ -21,8 +21,8 @@ const NEARBY = 24;
 const HUB = 4;
 
 /**
- * The row of each node, so that every edge points down. Null if there is a cycle.
- * A cluster lies wholly below what feeds it, where that can be.
+ * Give each node a row so that every edge points down, or return null for a cycle. A cluster lies
+ * wholly below what feeds it, where possible.
  * @param {Problem} problem
  */
 export function assignRows(problem) {
@@ -48,7 +48,7 @@ export function assignRows(problem) {
 }
 
 /**
- * Inserts a row above each cluster and one below it. Clusters side by side share theirs.
+ * Insert a row above each cluster and one below it. Clusters side by side share theirs.
  * @param {Problem} problem @param {number[]} row @returns {Rows}
  */
 export function addClusterRows(problem, row) {
@@ -78,7 +78,7 @@ export function addClusterRows(problem, row) {
 }
 
 /**
- * By cluster: how many clusters, one in another and itself among them, share its `border`.
+ * Count the nested clusters that share each cluster's `border`, itself included.
  * @param {Problem} problem @param {number[]} border
  */
 function nesting(problem, border) {
@@ -92,10 +92,7 @@ function nesting(problem, border) {
   return depths;
 }
 
-/**
- * By cluster, the greatest of `row` among all the nodes inside it.
- * @param {Problem} problem @param {number[]} row
- */
+/** @param {Problem} problem @param {number[]} row */
 function lastRows(problem, row) {
   const last = copiesOf(problem.clusters.length, row.length ? least(row) : 0);
   problem.home.forEach((home, node) => {
@@ -135,10 +132,7 @@ function rankInside(problem, cluster, nodes, edges, fed, row) {
   return greatest(tops.map((top, unit) => top + heights[unit]));
 }
 
-/**
- * The units of a cluster, as a graph without a cycle.
- * @param {Problem} problem @param {number} cluster @param {number[]} nodes @param {Edges} edges
- */
+/** @param {Problem} problem @param {number} cluster @param {number[]} nodes @param {Edges} edges */
 function orderedUnits(problem, cluster, nodes, edges) {
   const opened = new Set([cluster]);
   for (;;) {
@@ -160,7 +154,7 @@ function orderedUnits(problem, cluster, nodes, edges) {
 }
 
 /**
- * The nodes of each unit. The key is a node, or ~cluster for an outermost closed cluster.
+ * Group nodes into units, keyed by a node, or by ~cluster for an outermost closed cluster.
  * @param {Problem} problem @param {number[]} nodes @param {Set<number>} opened
  */
 function unitsOf(problem, nodes, opened) {
@@ -179,7 +173,7 @@ function unitsOf(problem, nodes, opened) {
 }
 
 /**
- * Top rows: all as late as can be, but what continues its producer's work stays beside it.
+ * Choose top rows: as late as possible, but what continues its producer's work stays beside it.
  * @param {Neighbours} before @param {Neighbours} after @param {number[]} order
  * @param {number[]} heights @param {Set<number>} fed
  */
@@ -219,7 +213,7 @@ function isNearby(source, node) {
 }
 
 /**
- * Branches that begin at one input begin in one row, however long each is.
+ * Say whether a node begins a branch at an input. Such branches all begin in one row.
  * @param {number} node @param {number[]} sources @param {Neighbours} after @param {boolean[]} loose
  */
 function onlyReadsNearbyForks(node, sources, after, loose) {
@@ -230,7 +224,7 @@ function onlyReadsNearbyForks(node, sources, after, loose) {
 }
 
 /**
- * The first row that each unit could take, and whether it is loose.
+ * Find the first row that each unit could take, and whether it is loose.
  * A loose unit is fed only by sources and by chains of its own, which can follow it anywhere.
  * @param {Neighbours} before @param {Neighbours} after @param {number[]} order
  * @param {number[]} heights @param {Set<number>} fed

@@ -36,7 +36,7 @@ const MAX_ITEMS = 1000;
 const ROUNDS = 4;
 
 /**
- * The groups in a better order. One moves only if that is strictly better.
+ * Reorder the groups. A group moves only if that is strictly better.
  * @param {Level} level @param {Group[]} groups
  */
 export function sift(level, groups) {
@@ -82,10 +82,7 @@ function endsOf(groups) {
   return ends;
 }
 
-/**
- * The lines of each channel in which something could cross. Lanes are left out.
- * @param {Level} level @param {Ends} ends
- */
+/** @param {Level} level @param {Ends} ends */
 function channelsOf(level, ends) {
   /** @type {Map<number, Line[]>} */
   const lines = new Map();
@@ -112,10 +109,7 @@ function channelsOf(level, ends) {
   return [...lines.values()].filter(({ length }) => 1 < length && length <= MAX_LINES);
 }
 
-/**
- * 1 if the upper end of `a` is right of that of `b`, -1 if it is left, and 0 if they are one place.
- * @param {Line} a @param {Line} b @param {number[]} keys
- */
+/** @param {Line} a @param {Line} b @param {number[]} keys */
 function upperSide(a, b, keys) {
   return Math.sign(keys[a.upper] - keys[b.upper] || a.upperPlace - b.upperPlace);
 }
@@ -154,7 +148,7 @@ function channelsByGroup(channels) {
 }
 
 /**
- * For each group, those that begin beside it from the same fork, and the cost of passing.
+ * List for each group those that begin beside it at one fork, with the cost of passing.
  * @param {Level} level @param {Ends} ends
  */
 function siblingsOf(level, ends) {
@@ -184,7 +178,7 @@ function addStep(steps, key, change) {
 }
 
 /**
- * How the crossings in one channel depend on the group's key.
+ * Add how the crossings in one channel depend on the group's key.
  * @param {Steps} steps @param {number} group @param {Line[]} lines @param {number[]} keys
  */
 function addSteps(steps, group, lines, keys) {
@@ -210,7 +204,7 @@ function addSteps(steps, group, lines, keys) {
 }
 
 /**
- * Those for pairs of the group's own lines, such as a link and the frame that it passes.
+ * Add the steps for pairs of the group's own lines, such as a link and a frame that it passes.
  * @param {Steps} steps @param {number} group @param {Line[]} own @param {number[]} keys
  */
 function addStepsWithin(steps, group, own, keys) {
@@ -226,10 +220,7 @@ function addStepsWithin(steps, group, own, keys) {
   }
 }
 
-/**
- * The nearest key of the least cost; `key` itself if that has it.
- * @param {number} key @param {Steps} steps
- */
+/** Find the nearest key of the least cost. @param {number} key @param {Steps} steps */
 function bestKey(key, steps) {
   const borders = [...steps.keys()].sort((a, b) => a - b);
   const costs = runningTotals(borders.map((at) => valueAt(steps, at)));

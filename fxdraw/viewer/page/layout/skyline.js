@@ -35,7 +35,7 @@ export class Skyline {
 }
 
 /**
- * Places from `low` to `high`, at least `gaps` apart, nearest to `wishes` by least squares.
+ * Find places from `low` to `high`, at least `gaps` apart, nearest to `wishes` by least squares.
  * @param {number[]} wishes @param {number[]} gaps @param {number[]} weights
  * @param {number} low @param {number} high
  */

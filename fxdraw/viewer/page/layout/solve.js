@@ -42,7 +42,7 @@ export function solve(problem, row) {
 }
 
 /**
- * Sets every x, from the left of the page. Returns where each cluster's title goes.
+ * Set every x, from the left of the page, and return where each cluster's title goes.
  * @param {Problem} problem @param {Levels} levels
  */
 function placeAcross(problem, levels) {
@@ -70,7 +70,7 @@ function placeAcross(problem, levels) {
 }
 
 /**
- * A source sits low in its row, near its user.
+ * Return the nodes' centres. A source sits low in its row, near its user.
  * @param {Problem} problem @param {Rows} rows @param {Levels} levels @param {Heights} heights
  * @returns {Point[]}
  */
@@ -91,10 +91,7 @@ function onBorder(problem, centers, node, x, side) {
   return [x, centers[node][1] + side * halfHeight(problem, node, x - centers[node][0])];
 }
 
-/**
- * From a node's centre line to its border, at `offset` to the side of its centre.
- * @param {Problem} problem @param {number} node @param {number} offset
- */
+/** @param {Problem} problem @param {number} node @param {number} offset */
 function halfHeight(problem, node, offset) {
   if (problem.outline[node] !== "ellipse") return problem.height[node] / 2;
   const across = (2 * offset) / problem.width[node];

@@ -17,7 +17,7 @@ const TIE = 1 / 2;
 const TRUNK_ROWS = 2000;
 const SHORT_TRUNK = 12;
 
-/** @param {Level} level Longest first, so the first is the main path. Sets each item's `strand`. */
+/** List the strands, the main path first, and set each `strand`. @param {Level} level */
 export function findStrands(level) {
   markLanes(level);
   const items = level.items.toSorted((a, b) => a.first - b.first);
@@ -34,7 +34,7 @@ export function findStrands(level) {
 }
 
 /**
- * In a wide part of the graph the nearest lane is far away, so longer trunks count as short.
+ * Mark long trunks as lanes. In a wide part the nearest lane is far, so the limit is higher.
  * @param {Level} level
  */
 function markLanes(level) {
@@ -49,7 +49,7 @@ function markLanes(level) {
   }
 }
 
-/** @param {EdgePiece} link Whether it leads from the bottom of one item to the top of the next. */
+/** @param {EdgePiece} link */
 function continues({ upper, lower }) {
   return upper.last + 1 === lower.first && !(upper.isLane || lower.isLane);
 }
@@ -60,7 +60,7 @@ function ownLength(item) {
 }
 
 /**
- * What a path gains, or loses by passing through a frame off that frame's main path.
+ * Return what a link adds to a path, less any detour from a frame's main path.
  * @param {EdgePiece} link
  */
 function gain({ weight, start, end, upper, lower }) {
@@ -70,7 +70,7 @@ function gain({ weight, start, end, upper, lower }) {
   return gained;
 }
 
-/** @param {Item[]} items From the top down. Sets `before` and `length`. */
+/** Set `before` and `length` of items sorted from the top. @param {Item[]} items */
 function measurePaths(items) {
   const step = (/** @type {EdgePiece} */ link) => ownLength(link.upper) + gain(link);
   for (const item of items) {
@@ -88,7 +88,7 @@ function measurePaths(items) {
 }
 
 /**
- * Down the longest way that is still free. Of equal ones, it takes the middle.
+ * Follow the longest free path down. Of equal ones, take the middle.
  * @param {Item} item @param {number} number
  */
 function follow(item, number) {
