@@ -15,9 +15,9 @@ _STAND_IN_CLASS = "torch.export.unflatten.InterpreterModule"
 
 
 #: A "region" is such as backward or autocast. A "prelude" holds a module's masks and indices.
-#: A "function" is one call of a helper. It is "plumbing" if it holds no layer or weight.
+#: A "function" is one call of a helper. It is a "utility" if it holds no layer or weight.
 EnclosureKind = Literal[
-    "module", "function", "plumbing", "graph", "region", "prelude", "repeat", "unchanged"
+    "module", "function", "utility", "graph", "region", "prelude", "repeat", "unchanged"
 ]
 
 
@@ -35,7 +35,7 @@ class Enclosure(NamedTuple):
     @property
     def is_call(self) -> bool:
         """Whether it is a call of a module or a function, which globs can name."""
-        return self.kind in ("module", "function", "plumbing")
+        return self.kind in ("module", "function", "utility")
 
 
 BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)

@@ -1,4 +1,4 @@
-"""The figure: the overview, and as many panels as fit a page, the most important first."""
+"""Assembles the figure from the overview and as many panels as fit, most important first."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import replace
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures import page
-from fxdraw.figures.hierarchy import Outline
+from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.omissions import Omission
 from fxdraw.figures.overflow import split
 from fxdraw.figures.panel_picture import PanelPictures
@@ -24,7 +24,7 @@ from fxdraw.views.size_estimate import Size
 #: A panel with less of the model than this is shown only if the figure stays on the small page.
 _IMPORTANT = 0.04
 _CAPTION_WIDTH = 110
-#: What the compact view has put away already, in the caption's few words.
+#: What the compact view has hidden already, in the caption's few words.
 _HIDDEN = {
     Hidden.NO_OP: Omission.RESHAPE.value,
     Hidden.EMPTY_JOIN: Omission.RESHAPE.value,
@@ -44,13 +44,13 @@ def compose_figure(tree: BoxTree) -> Picture:
 class _Figure:
     def __init__(self, tree: BoxTree) -> None:
         self._tree, self._view = tree, tree.view
-        self._outline = Outline(tree, tree.collapsed | tree.expanded | tree.focused)
-        self._pictures = PanelPictures(tree, self._outline)
+        self._hierarchy = Hierarchy(tree, tree.collapsed | tree.expanded | tree.focused)
+        self._pictures = PanelPictures(tree, self._hierarchy)
         focused = [block for block in blocks_in(tree.root) if block.enclosure.path in tree.focused]
-        roots = [self._outline.panel_of(block) for block in focused]
+        roots = [self._hierarchy.panel_of(block) for block in focused]
         self._has_overview = not roots
-        #: With how many panels lie on the way to each.
-        self._levels = dict.fromkeys(roots or share_panels([self._outline.overview()]), 0)
+        #: The chosen panels, each with its depth below a root.
+        self._levels = dict.fromkeys(roots or share_panels([self._hierarchy.overview()]), 0)
         self._roots = list(self._levels)
         self._sizes: dict[Panel, list[Size]] = {}
         self._is_continued = False
@@ -62,7 +62,7 @@ class _Figure:
         if not self._has_overview:
             return False
         (size,) = self._sizes_of(self._roots[0])
-        return size.height > self._turned(page.TALLEST).height
+        return size.height > self._oriented(page.TALLEST).height
 
     def choose_panels(self) -> None:
         refused: set[Panel] = set()
@@ -82,10 +82,10 @@ class _Figure:
         return [instance.sketch.block for instance in panel.instances]
 
     def _share(self, panel: Panel) -> float:
-        return sum(map(self._outline.importance.of_block, self._blocks(panel)))
+        return sum(map(self._hierarchy.importance.of_block, self._blocks(panel)))
 
     def _is_asked_for(self, panel: Panel) -> bool:
-        """To show a module that `expand` names, those around it need panels too."""
+        """Say whether the panel is, or holds, a module that `expand` names."""
         if not self._tree.expanded:
             return False
         nodes = (node for block in self._blocks(panel) for node in nodes_in(block.children))
@@ -102,13 +102,13 @@ class _Figure:
         panels = self._reading_order([*self._levels, panel])
         sizes = [size for each in panels for size in self._sizes_of(each)]
         paper = page.LARGE_PAGE if self._share(panel) >= _IMPORTANT else page.SMALL_PAGE
-        return page.columns_on(self._turned(paper), sizes) is not None
+        return page.columns_on(self._oriented(paper), sizes) is not None
 
-    def _turned(self, paper: Size) -> Size:
+    def _oriented(self, paper: Size) -> Size:
         return Size(paper.height, paper.width) if self._view.direction == "LR" else paper
 
     def _sizes_of(self, panel: Panel) -> list[Size]:
-        """With a letter in each block, whether or not it gets one."""
+        """Measure a panel as if every block in it got a letter."""
         if panel not in self._sizes:
             letters = dict.fromkeys(_panels_in(panel), "A")
             if not (self._has_overview and panel is self._roots[0]):
@@ -123,7 +123,7 @@ class _Figure:
         return split(picture) if self._is_continued and panel is self._roots[0] else [picture]
 
     def _reading_order(self, panels: list[Panel]) -> list[Panel]:
-        """Each panel follows the one that first refers to it."""
+        """Order the panels so that each follows the one that first refers to it."""
         order: dict[Panel, None] = {}
         waiting = self._roots[::-1]
         while waiting:
@@ -139,7 +139,7 @@ class _Figure:
         letters = {panel: _letter(number) for number, panel in enumerate(lettered)}
         sizes = [size for panel in panels for size in self._sizes_of(panel)]
         pictures = [picture for panel in panels for picture in self._pictures_of(panel, letters)]
-        papers = (self._turned(paper) for paper in (page.SMALL_PAGE, page.LARGE_PAGE))
+        papers = (self._oriented(paper) for paper in (page.SMALL_PAGE, page.LARGE_PAGE))
         columns = next(filter(None, (page.columns_on(paper, sizes) for paper in papers)), None)
         tree = self._tree
         metric = metric_of(tree.program, tree.view.color)
@@ -157,7 +157,7 @@ class _Figure:
         return whole
 
     def _caption(self) -> list[str]:
-        omissions = self._outline.omissions
+        omissions = self._hierarchy.omissions
         found = {reason.value for reason in omissions.reasons.values()}
         found |= {_HIDDEN[reason] for _, reason in self._tree.hidden if reason in _HIDDEN}
         known = dict.fromkeys([*(reason.value for reason in Omission), *_HIDDEN.values()])
@@ -180,6 +180,5 @@ def _around(block: Block) -> tuple[Enclosure, ...]:
 
 
 def _letter(number: int) -> str:
-    """A to Z, then AA."""
     first, last = divmod(number, len(string.ascii_uppercase))
     return (_letter(first - 1) if first else "") + string.ascii_uppercase[last]

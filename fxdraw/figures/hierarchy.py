@@ -1,4 +1,4 @@
-"""The whole model as a figure sees it: the overview's sketch, and the panel of each block."""
+"""Decides which blocks get a box of their own, and which give their parts to their parent."""
 
 from __future__ import annotations
 
@@ -23,14 +23,15 @@ from fxdraw.views.view_graph import ViewNode
 #: row of layers, if its parent has no other like it.
 _TRIVIAL, _SMALL = 2, 3
 _SHORT_FUNCTION = 5
-#: With this share of the model, a block is a body even if its class is used elsewhere too.
+#: With this share of the model, the overview opens a block even if its class is used twice.
 _MAIN = 0.2
 #: The overview takes in the model's body while it stays within these.
 _OVERVIEW_ROWS, _OVERVIEW_PARTS = 20, 40
 
 
-class Outline:
-    """
+class Hierarchy:
+    """The overview's sketch, and the panel of each block.
+
     Args:
         kept: The paths of the modules that the user named. They stay blocks, whatever their size.
     """
@@ -43,7 +44,7 @@ class Outline:
         self._sketches: dict[Block, Sketch] = {}
         self._panels: dict[Block, Panel] = {}
         self._classes: dict[str, list[Block]] = defaultdict(list)
-        #: How many modules each block stands for, with the repeats around it. Turns count once.
+        #: How many modules each block stands for, with the repeats around it. Loops count once.
         self.copies: dict[Block, int] = {}
         self._parents: dict[Block, Block] = {}
         self._register(tree.root, 1)
@@ -58,34 +59,34 @@ class Outline:
                 self._register(child, self.copies[child])
 
     def overview(self) -> Sketch:
-        """With the parts of the model's bodies, such as an encoder, as far as they fit."""
+        """Sketch the model with its bodies, such as an encoder, opened as far as they fit."""
         bodies: set[Block] = set()
         refused: set[Block] = set()
         sketch = self._sketch(self._tree.root, bodies)
         while candidates := [b for b in self._bodies(sketch) if b not in refused]:
             block = max(candidates, key=self.importance.of_block)
-            likes = set(self._classes[block.enclosure.title])
-            larger = self._sketch(self._tree.root, bodies | likes)
+            peers = set(self._classes[block.enclosure.title])
+            larger = self._sketch(self._tree.root, bodies | peers)
             is_alone = sum(part.kind != "other" for part in sketch.parts) == 1
             if is_alone or (
-                _rows(larger) <= _OVERVIEW_ROWS and len(larger.parts) <= _OVERVIEW_PARTS
+                _longest_path(larger) <= _OVERVIEW_ROWS and len(larger.parts) <= _OVERVIEW_PARTS
             ):
-                bodies |= likes
+                bodies |= peers
                 sketch = larger
             else:
-                refused |= likes
+                refused |= peers
         return sketch
 
     def panel_of(self, block: Block) -> Panel:
         if block not in self._panels:
             nesting = _nesting(block)  # where a class holds itself, inner blocks go first
-            likes = [
-                like
-                for like in self._classes[block.enclosure.title]
-                if like not in self._panels and not self._is_under_way(like)
-                if like is block or (self._gets_a_box(like) and _nesting(like) == nesting)
+            peers = [
+                peer
+                for peer in self._classes[block.enclosure.title]
+                if peer not in self._panels and not self._is_under_way(peer)
+                if peer is block or (self._gets_a_box(peer) and _nesting(peer) == nesting)
             ]
-            sketches = [self.sketch(like) for like in likes]
+            sketches = [self.sketch(peer) for peer in peers]
             for panel in share_panels(s for s in sketches if s.block not in self._panels):
                 self._panels |= {instance.sketch.block: panel for instance in panel.instances}
         return self._panels[block]
@@ -139,7 +140,7 @@ class Outline:
         return enclosure is not None and enclosure.is_call and enclosure.path in self._kept
 
     def _is_one_layer(self, block: Block) -> bool:
-        """Such as a norm, or a weightless module that is written out in ops."""
+        """Say whether the block is drawn as one layer, like a norm that is written out in ops."""
         if self._is_kept(block) or any(map(self._is_kept, blocks_in(block))):
             return False
         nodes = list(nodes_in(block.children))
@@ -154,7 +155,7 @@ class Outline:
         return not _has_weights(nodes) or len(self.sketch(block).inner_parts) <= _TRIVIAL
 
     def _gets_a_box(self, block: Block) -> bool:
-        """A box of kind "block", which may have a panel. If not, its parts join its parent's."""
+        """Say whether the block gets a box that may have a panel. If not, its parts are inlined."""
         if self._is_kept(block):
             return True
         if not block.enclosure.is_call or is_container(block):
@@ -162,39 +163,39 @@ class Outline:
         if block.enclosure.kind != "module":
             return len(self.sketch(block).inner_parts) > _SHORT_FUNCTION
         # All of a class are blocks or none is, so that a panel's count is the model's.
-        likes = self._classes[block.enclosure.title]
-        return any(self._has_substance(like) for like in likes if not self._is_under_way(like))
+        peers = self._classes[block.enclosure.title]
+        return any(self._has_substance(peer) for peer in peers if not self._is_under_way(peer))
 
     def _is_under_way(self, block: Block) -> bool:
-        """Whether its sketch needs one that is being made, as where a class holds itself."""
+        """Say whether the block's sketch needs an unfinished one, as in a recursive class."""
         return block in self._unfinished or not self._unfinished.isdisjoint(blocks_in(block))
 
     def _has_substance(self, block: Block) -> bool:
         sketch = self.sketch(block)
         size = len(sketch.inner_parts)
         siblings = self._parents[block].children
-        has_likes = bool(block.copies) or sum(_title(c) == _title(block) for c in siblings) > 1
+        has_peers = bool(block.copies) or sum(_title(c) == _title(block) for c in siblings) > 1
         if size == _SMALL and _is_a_row_of_layers(sketch):
-            return has_likes
+            return has_peers
         if is_leaf(block):  # its class says more than its few ops, as a router's does
             return True
         is_a_pair_of_blocks = [part.kind for part in sketch.inner_parts] == ["block", "block"]
-        return size > _TRIVIAL or (is_a_pair_of_blocks and has_likes)
+        return size > _TRIVIAL or (is_a_pair_of_blocks and has_peers)
 
     def _bodies(self, sketch: Sketch) -> Iterator[Block]:
-        """The blocks in it that are used once, and that hold its stacks or are nearly all of it."""
+        """Yield the sketch's blocks that are used once, and hold its stacks or most of it."""
         is_bare = sum(part.kind != "other" for part in sketch.inner_parts) <= _SMALL
         for part in sketch.parts:
             block = part.children[0] if part.kind == "block" and part.count == 1 else None
             if isinstance(block, Block) and not self._is_kept(block) and self.copies[block] == 1:
-                likes = self._classes[block.enclosure.title]
-                shares = list(map(self.importance.of_block, likes))
+                peers = self._classes[block.enclosure.title]
+                shares = list(map(self.importance.of_block, peers))
                 # An encoder and a decoder may be of one class. Both open, or neither.
-                are_apart = all(len(self.panel_of(like).instances) == 1 for like in likes)
-                is_main = len(likes) == 1 or (are_apart and min(shares) > _MAIN)
+                are_apart = all(len(self.panel_of(peer).instances) == 1 for peer in peers)
+                is_main = len(peers) == 1 or (are_apart and min(shares) > _MAIN)
                 is_most = is_bare and shares[0] > 0.5 and not is_leaf(block)
                 if is_main and (
-                    (is_most and len(likes) == 1) or all(map(self._holds_a_stack, likes))
+                    (is_most and len(peers) == 1) or all(map(self._holds_a_stack, peers))
                 ):
                     yield block
 
@@ -211,12 +212,12 @@ def _has_weights(nodes: list[ViewNode]) -> bool:
 
 
 def _goes_beyond_a_layer(node: ViewNode) -> bool:
-    """A bias, a scale or a reshape is a part of a layer. A softmax or a top-k is not."""
+    """Say whether the op is more than a layer's bias, scale or reshape, as a softmax is."""
     return node.kind == "op" and op_of(node.fx_nodes[0]).family in ("activation", "reduce")
 
 
 def _nesting(block: Block, title: str | None = None) -> int:
-    """How many blocks of its class lie one in another within it, with itself."""
+    """Return how deeply blocks of this block's class are nested in it, counting itself."""
     title = title or block.enclosure.title
     inner = (_nesting(child, title) for child in block.children if isinstance(child, Block))
     deepest = max(inner, default=0)
@@ -233,8 +234,7 @@ def _is_a_row_of_layers(sketch: Sketch) -> bool:
     return max(forks.values(), default=0) <= 1 and all(p.kind != "block" for p in sketch.parts)
 
 
-def _rows(sketch: Sketch) -> int:
-    """The parts on its longest path."""
+def _longest_path(sketch: Sketch) -> int:
     order = {part: at for at, part in enumerate(sketch.parts)}
     rows: Counter[Part] = Counter()
     for tail, head in sorted(sketch.wires, key=lambda wire: order[wire[0]]):

@@ -1,4 +1,4 @@
-"""What each box and edge of a figure says."""
+"""Writes the text of each box and edge of a figure."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fxdraw.figures.hierarchy import Outline
+from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.layers import Layer
 from fxdraw.figures.sketches import Part, Sketch, copy_count
 from fxdraw.figures.wires import tensors_of
@@ -25,29 +25,29 @@ _MAX_NAME = 30
 
 
 class Labels:
-    def __init__(self, tree: BoxTree, outline: Outline) -> None:
-        self._tree, self._outline = tree, outline
+    def __init__(self, tree: BoxTree, hierarchy: Hierarchy) -> None:
+        self._tree, self._hierarchy = tree, hierarchy
         parameters = parameters_of(tree.program)
-        #: Under the path of each module around them. Empty if only the graph's weights are known.
+        #: The weights within each module, by its path. Empty if only the graph's weights are known.
         self._weights: dict[str, list[Weight]] = defaultdict(list)
         for weight in parameters.weights if parameters.is_complete else ():
             path = weight.path
             while path := path.rpartition(".")[0]:
                 self._weights[path].append(weight)
 
-    def box(self, part: Part, likes: Sequence[Part], sketch: Sketch, letter: str) -> Box:
-        """
+    def box(self, part: Part, peers: Sequence[Part], sketch: Sketch, letter: str) -> Box:
+        """Return the box of a part of a panel's sketch.
+
         Args:
-            likes: The same part in each block of the panel.
-            sketch: The panel's.
-            letter: That of the part's own panel, if it has one.
+            peers: The same part in each block of the panel.
+            letter: The letter of the part's own panel, if it has one.
         """
         if part.kind == "in":
             return Box("port", part.name, "", (), "io")
         if part.kind == "out":
             return Box(
                 "port",
-                _shapes(self._outline.wiring.results_of(sketch.block, part.children)) or "output",
+                _shapes(self._hierarchy.wiring.results_of(sketch.block, part.children)) or "output",
                 "",
                 (),
                 "io",
@@ -56,7 +56,7 @@ class Labels:
             return Box("sign", str(part.token), "", (), "arithmetic")
         if part.kind == "block":
             return self._block(part, sketch.block.enclosure.path, letter)
-        return self._layers(part, likes, sketch) if part.kind == "layers" else self._other(part)
+        return self._layers(part, peers, sketch) if part.kind == "layers" else self._other(part)
 
     def _other(self, part: Part) -> Box:
         node = next(nodes_in(part.children))
@@ -65,11 +65,11 @@ class Labels:
         shapes = _shapes(tensors_of(node)) if node.kind != "start" else ""
         return replace(box, name="", lines=(*_details(shapes), *lines), node=None)
 
-    def _layers(self, part: Part, likes: Sequence[Part], sketch: Sketch) -> Box:
-        describe = self._outline.describe
+    def _layers(self, part: Part, peers: Sequence[Part], sketch: Sketch) -> Box:
+        describe = self._hierarchy.describe
         chain = [describe(child) for child in part.children[: part.chain_length]]
         titles = (
-            "/".join(dict.fromkeys(describe(like.children[at]).title for like in (part, *likes)))
+            "/".join(dict.fromkeys(describe(peer.children[at]).title for peer in (part, *peers)))
             for at in range(part.chain_length)
         )
         first, last = chain[0], describe(part.children[-part.chain_length])
@@ -79,7 +79,7 @@ class Labels:
             first.shape,
             _features(first, last),
         ]
-        others = dict.fromkeys(_settings(describe(like.children[0])) for like in likes)
+        others = dict.fromkeys(_settings(describe(peer.children[0])) for peer in peers)
         lines = _details(
             ", ".join(filter(None, properties)),
             _elsewhere([text for text in others if text != _settings(first)]),
@@ -92,7 +92,7 @@ class Labels:
         first, last = part.children[0], part.children[-1]
         assert isinstance(first, Block) and isinstance(last, Block)
         name = _name(part, within) if first.enclosure.kind == "module" else ""
-        wiring = self._outline.wiring
+        wiring = self._hierarchy.wiring
         is_a_stage = not within and part.count > 1
         shapes = _shapes(wiring.results_of(last, wiring.leaving(last)[-1:])) if is_a_stage else ""
         properties = ", ".join(filter(None, [name, self._parameters(part)]))
@@ -101,7 +101,7 @@ class Labels:
         return Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
 
     def _parameters(self, part: Part) -> str:
-        """Such as "202M each". What the blocks share counts once."""
+        """Count the part's parameters, as in "202M each". Shared ones count once."""
         blocks = [block for child in part.children for block in _copies_of(child)]
         weights = list(map(self._weights_of, blocks))
         counts = set(map(count_parameters, weights))
@@ -121,7 +121,7 @@ class Labels:
         return [row.weight for node in nodes_in_all_copies(block.children) for row in node.weights]
 
     def edge_labels(self, sketch: Sketch) -> dict[tuple[Part, Part], str]:
-        """Operands' names, and each shape that is new and that no box states."""
+        """Label wires with operands' names, and with each new shape that no box states."""
         labels = {}
         incoming: dict[Part, list[Tensor]] = defaultdict(list)
         for (_, head), wire in sketch.wires.items():
@@ -136,20 +136,22 @@ class Labels:
             if (
                 not label
                 and may_have_shape
-                and self._is_news(tail, wire.tensors, incoming[tail], sketch)
+                and self._has_new_shape(tail, wire.tensors, incoming[tail], sketch)
             ):
                 label = shape_text(wire.tensors[0])
                 stated.add(tail)
             labels[tail, head] = f"{label} at first".strip() if wire.at_first else label
         return labels
 
-    def _is_news(self, tail: Part, out: list[Tensor], before: list[Tensor], sketch: Sketch) -> bool:
+    def _has_new_shape(
+        self, tail: Part, out: list[Tensor], before: list[Tensor], sketch: Sketch
+    ) -> bool:
         shapes = {tensor.shape for tensor in out}
         if len(shapes) != 1 or None in shapes or tail.kind in ("in", "other"):
             return False
         is_stated = sketch.block is self._tree.root and tail.kind == "block" and tail.count > 1
         shape = out[0].shape or ()
-        has_features = tail.kind == "layers" and self._outline.describe(tail.children[0]).features
+        has_features = tail.kind == "layers" and self._hierarchy.describe(tail.children[0]).features
         for old in (tensor.shape or () for tensor in before):
             changes = sum(a != b for a, b in zip(old, shape))
             if len(old) == len(shape) and changes <= (1 if has_features else 0):
@@ -185,14 +187,13 @@ def _settings(layer: Layer) -> str:
 
 
 def _elsewhere(settings: list[str]) -> str:
-    """What the other blocks of a panel have in place of a layer's settings."""
     if not settings:
         return ""
     return f"elsewhere {settings[0] or 'plain'}{' and more' if len(settings) > 1 else ''}"
 
 
 def _features(first: Layer, last: Layer) -> str:
-    """For a run whose first layer changes the width, both steps."""
+    """Format the widths in and out, with both steps if a run's first layer changes them."""
     if not (first.features and last.features):
         return ""
     sizes = (
@@ -223,7 +224,7 @@ def _path(child: Child) -> str:
 
 
 def _name(part: Part, within: str) -> str:
-    """A block's own name or, for several blocks, that of their container."""
+    """Return a block's name or, for several blocks, their container's."""
     paths = {_path(block) for child in part.children for block in _copies_of(child)}
     path = _path(part.children[0])
     if len(paths) > 1 or any(not repeat.is_loop for repeat in part.repeats):
@@ -232,13 +233,12 @@ def _name(part: Part, within: str) -> str:
 
 
 def short_path(path: str, most: int = _MAX_NAME) -> str:
-    """A long one keeps its first step and its last name."""
     found = re.fullmatch(r"([^.]+(?:\.\d+)?)\..+\.([^.\d][^.]*(?:\.\d+)*)", path)
     return f"{found[1]}…{found[2]}" if found and len(path) > most else path
 
 
 def _container_name(part: Part, sketch: Sketch) -> str:
-    """Such as "downsample", for a chain that is a Sequential of its own."""
+    """Return a name such as "downsample", if the chain is a Sequential of its own."""
     container = _path(part.children[0]).rpartition(".")[0]
     others = (_path(c) for other in sketch.inner_parts if other is not part for c in other.children)
     is_whole = part.chain_length > 1 and not any(

@@ -1,4 +1,4 @@
-"""What a figure says of one layer or op: a few words, and the sizes that matter."""
+"""Describes one layer or op for a figure, in a few words and the sizes that matter."""
 
 from __future__ import annotations
 
@@ -33,26 +33,25 @@ class Layer:
     window: str = ""
     #: The features or channels that go in and come out.
     features: tuple[Size, Size] | None = None
-    #: What else tells it from its likes, whatever its sizes: "pointwise", "depthwise" or its name.
+    #: What else tells it from others, whatever its sizes: "pointwise", "depthwise" or its name.
     variant: str = ""
     note: str = ""
-    #: That of its result or its weight, where `features` cannot say it.
+    #: The shape of its result or its weight, where `features` cannot say it.
     shape: str = ""
     #: The layer whose weight it shares.
     tied_to: str = ""
-    #: Its family, too, is that of the norms.
+    #: Needed because dropouts are in the family "norm".
     is_dropout: bool = False
 
     @property
     def category(self) -> str:
-        """Layers of one category can stand for each other in a panel, as two activations can."""
+        """A key shared by layers that can stand for each other in a panel, like activations."""
         if self.is_dropout:
             return "dropout"
         return self.family if self.family in ("norm", "activation") else self.title
 
 
 def describe(child: Child) -> Layer:
-    """A block counts as one layer here, as a norm that is written out in ops does."""
     nodes = [node for node in nodes_in([child]) if node.kind == "op"]
     main = next((node for node in nodes if node.is_heavy), nodes[0])
     enclosure = enclosure_of(child)
@@ -74,7 +73,7 @@ def describe(child: Child) -> Layer:
 
 
 def _family(child: Child, nodes: list[ViewNode], main: ViewNode) -> str:
-    """Empty for a block that is no layer, and whose class tells nothing."""
+    """Return the family, or "" for a block that is no layer and whose class tells nothing."""
     has_weights = any(is_learned(row.weight) for node in nodes for row in node.weights)
     if not isinstance(child, Block) or (main.is_heavy and has_weights):
         return family_of(main.fx_nodes[0])
@@ -89,13 +88,13 @@ def _title(enclosure: Enclosure | None, main: ViewNode) -> str:
 
 
 def _weights_of(node: ViewNode) -> list[Weight]:
-    """With those that are only reshaped on their way to it."""
+    """Return the node's learned weights, with any that are only reshaped on their way to it."""
     holders = [node, *filter(reshapes_a_weight, node.sources)]
     return [row.weight for each in holders for row in each.weights if is_learned(row.weight)]
 
 
 def sign_of(child: Child) -> str:
-    """Such as "+", for a plain sum or product of two results."""
+    """Return "+" or "×" for a plain sum or product of two results, and otherwise ""."""
     if (
         isinstance(child, Block)
         or child.kind != "op"
@@ -115,7 +114,7 @@ def _rank(tensor: Tensor) -> int:
 
 
 def _own_name(enclosure: Enclosure | None, weight: Weight) -> str:
-    """Empty for a bare index. An adapter's "lora_A.default" is "lora_A"."""
+    """Return the layer's last name, or "" for an index. "lora_A.default" gives "lora_A"."""
     path = enclosure.path if enclosure else weight.path.removesuffix(".weight")
     name = path.removesuffix(".default").rpartition(".")[2]
     return "" if name.isdecimal() else name
@@ -148,7 +147,6 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
 
 
 def _attention(title: str, node: ViewNode) -> Layer:
-    """The shape of its result tells the heads."""
     causal = "causal" if argument(node.fx_nodes[0], "is_causal") == "True" else ""
     shape = "".join(shape_text(tensor) for tensor in tensors_of(node)[:1] if tensor.shape)
     return Layer(title, "attention", variant=causal, note=causal, shape=shape)
@@ -162,7 +160,7 @@ def _features(before: list[Tensor], after: list[Tensor], axis: int) -> tuple[Siz
 
 
 def _window(op: Node, kernel: tuple[Size, ...] | None) -> str:
-    """Such as "3×3, stride 2", for a convolution or a pooling."""
+    """Describe the window of a convolution or a pooling, as in "3×3, stride 2"."""
     sizes = list(map(str, kernel)) if kernel else _setting(op, "kernel_size")
     if len(sizes) == 1 and not kernel and (found := _DIMENSIONS.search(op_name(op))):
         sizes *= int(found[1])
@@ -187,7 +185,7 @@ def _setting(op: Node, name: str) -> list[str]:
 
 
 def _note(node: ViewNode, weights: list[Weight]) -> str:
-    """What else goes into an op: a weight or a constant operand."""
+    """Name what else goes into an op: a weight or a constant operand."""
     op = node.fx_nodes[0]
     if names := [weight.name for weight in weights or (row.weight for row in node.weights)]:
         return ", ".join(dict.fromkeys(names[:2]))

@@ -1,4 +1,4 @@
-"""Making one part of several: a chain of layers, a run of like blocks, a repeat of one thing."""
+"""Joins parts into one: a chain of layers, a run of equal blocks, or a repeat of one part."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NUMBERING = re.compile(r"\d+[a-z]?$")
 
 
 def join_chains(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part]:
-    """Convolution, norm and activation are one part, where nothing enters or leaves between."""
+    """Join a layer with its norm and activation, where nothing enters or leaves between."""
     outs = Counter(tail for tail, _ in sketch.wires)
     ins = Counter(head for _, head in sketch.wires)
     follows = {head: tail for tail, head in sketch.wires if outs[tail] == 1 and ins[head] == 1}
@@ -47,7 +47,7 @@ def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> b
 
 
 def join_runs(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part]:
-    """Like parts that follow each other in one container, and give the same shapes, are one."""
+    """Join equal parts that follow each other in one container and give the same shapes."""
     runs: list[list[Part]] = []
     for part in sketch.inner_parts:
         last = runs[-1][-1] if runs else None
@@ -82,7 +82,7 @@ def _label(layer: Layer) -> tuple[str, ...]:
 
 
 def _family_name(part: Part) -> str:
-    """Its path without its own number. An encoder and a decoder are no run."""
+    """Return the part's path without its number, so that an encoder and a decoder differ."""
     enclosure = enclosure_of(part.children[0])
     if enclosure is None or enclosure.kind != "module":
         return "?"
@@ -96,7 +96,7 @@ def _shapes(part: Part) -> list[object]:
 
 
 def count_lone_repeats(parts: list[Part]) -> list[Part]:
-    """A frame around just one part becomes that part's count."""
+    """Replace each frame around just one part by a count on that part."""
     population = Counter(frame for part in parts for frame in part.frames)
     counted = []
     for part in parts:

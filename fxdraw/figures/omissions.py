@@ -1,4 +1,4 @@
-"""What a figure leaves out. Edges pass through all of it, so no dependency is lost.
+"""Decides which ops a figure leaves out. Edges pass through them, so no dependency is lost.
 
 The passes of the compact view have run already, and took away idle dropouts and the like.
 """
@@ -22,7 +22,7 @@ _REARRANGING = frozenset(
 
 
 class Omission(enum.Enum):
-    """Each value is what the caption calls it."""
+    """A reason to leave an op out. Its value is what the caption calls such ops."""
 
     RESHAPE = "reshapes, slices and casts"
     MASK = "masks, indices and constants"
@@ -33,9 +33,10 @@ class Omission(enum.Enum):
 
 
 class Omissions:
-    """
+    """The nodes that one figure leaves out.
+
     Attributes:
-        reasons: For each drawn node that is left out, unless it lies in a block that is not.
+        reasons: Why each drawn node is left out. It still counts if its block gets a box.
         users: For each drawn node, its real users and those of the copies that it stands for.
         live: The drawn nodes that depend on an input or on a weight.
     """
@@ -50,7 +51,7 @@ class Omissions:
         drawn = [node for node in tree.nodes if tree.drawn_for(node) is node]
         #: What a loop begins with may be a constant, but what it carries in its place is not.
         self._starts = {
-            tree.drawn_for(node.inputs[slot].source) for node, slot in tree.first_turn_inputs
+            tree.drawn_for(node.inputs[slot].source) for node, slot in tree.initial_inputs
         }
         self.live: set[ViewNode] = set(self._starts)
         for node in drawn:
@@ -67,7 +68,7 @@ class Omissions:
                 self.reasons[node] = reason
 
     def covers(self, child: Child) -> bool:
-        """Whether it gets no box. A module always has one, unless it only serves a side output."""
+        """Say whether the child is left out. A module is, only if it just feeds a side output."""
         if isinstance(child, ViewNode):
             return child in self.reasons
         return all(self._is_omitted_in(node, child) for node in nodes_in(child.children))
@@ -102,7 +103,7 @@ class Omissions:
             return Omission.MASK
         if self._is_a_reshape(node):
             return Omission.RESHAPE
-        return None if is_notable else self._trifle(node)
+        return None if is_notable else self._idle_or_mask(node)
 
     def _all_omitted_as(self, reason: Omission, nodes: list[ViewNode]) -> bool:
         return all(self.reasons.get(node) is reason for node in nodes)
@@ -117,7 +118,7 @@ class Omissions:
         live = {s for s in value_sources(node) if self._tree.drawn_for(s) in self.live}
         return _only_rearranges(node) and (len(live) <= 1 or not _has_floats(node))
 
-    def _trifle(self, node: ViewNode) -> Omission | None:
+    def _idle_or_mask(self, node: ViewNode) -> Omission | None:
         if _multiplies_by_one(node):
             return Omission.IDLE
         # A threshold, an argmax or a sampling is no mask: it makes integers of what was computed.
@@ -127,7 +128,7 @@ class Omissions:
 
 
 def reads_only_shape(node: ViewNode, edge: Edge) -> bool:
-    """As `x.new_zeros(3)` reads `x`. No value comes that way."""
+    """Say whether the node reads only the shape of an input, as `x.new_zeros(3)` does."""
     if edge.operand not in (0, 1):
         return False
     return node.has(Trait.SHAPE_OF_SECOND if edge.operand else Trait.SHAPE_OF_FIRST)
@@ -144,13 +145,13 @@ def _is_a_source(node: ViewNode) -> bool:
 
 
 def reshapes_a_weight(node: ViewNode) -> bool:
-    """Then its user names that weight."""
+    """Say whether the op only reshapes a weight, which its user's box then names."""
     is_plain_op = node.kind == "op" and not node.module and not node.inputs
     return is_plain_op and op_of(node.fx_nodes[0]).family == "shape" and bool(node.weights)
 
 
 def _only_rearranges(node: ViewNode) -> bool:
-    """A view, copy or cast of one tensor. Padding and upsampling are not, whatever their colour."""
+    """Say whether the op is a view, copy or cast of one tensor. Padding is not."""
     op = op_of(node.fx_nodes[0])
     if node.quantized or op.family != "shape" or Trait.WRITES_FIRST in op.traits:
         return False
@@ -168,7 +169,7 @@ def _multiplies_by_one(node: ViewNode) -> bool:
 
 
 def _has_floats(node: ViewNode) -> bool:
-    """Unknown results count, and so do quantized ones."""
+    """Say whether a result is floating, complex, quantized or unknown."""
     dtypes = [r.value.dtype or "float" for r in node.results if isinstance(r.value, Tensor)]
     return not node.results or any(
         d.startswith(("float", "bfloat", "complex", "q")) for d in dtypes

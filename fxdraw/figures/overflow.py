@@ -8,8 +8,8 @@ from fxdraw.views.picture import Box, Link, Picture
 
 
 def split(panel: Picture) -> list[Picture]:
-    """Near its middle, where the fewest values pass. Whole if it has no place to cut."""
-    own, boxes = panel.frames[0], _sources_last(panel)
+    """Cut a panel near its middle where the fewest values pass, if it can be cut."""
+    own, boxes = panel.frames[0], _with_inputs_at_first_use(panel)
     position = {box.id: at for at, box in enumerate(boxes)}
 
     def passing(cut: int) -> list[str]:
@@ -41,8 +41,7 @@ def _cuts_a_frame(boxes: list[Box], cut: int, own_id: str) -> bool:
     return is_between_frames or not before.isdisjoint(after)
 
 
-def _sources_last(panel: Picture) -> list[Box]:
-    """In their order, but with each input of the model just before its first user."""
+def _with_inputs_at_first_use(panel: Picture) -> list[Box]:
     inputs = {box.id: box for box in panel.boxes if box.kind == "input"}
     boxes = []
     for box in panel.boxes:

@@ -1,4 +1,4 @@
-"""How large each panel is, and how panels stand in columns on a page."""
+"""Measures panels, and arranges them in columns on a page."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SMALL_AREA = SMALL_PAGE.width * SMALL_PAGE.height
 
 
 def size_of(panel: Picture, *, sideways: bool) -> Size:
-    """Across and along the flow. The picture's first frame is the panel."""
+    """Return a panel's size across and along the flow. Its first frame is the panel itself."""
     numbers = {box.id: number for number, box in enumerate(panel.boxes)}
     if len(numbers) > _MAX_BOXES:
         return Size(LARGE_PAGE.width * 2, LARGE_PAGE.height * 2)
@@ -76,13 +76,13 @@ class _Arrangement(NamedTuple):
 
     @property
     def cost(self) -> float:
-        """Its area, and more if it is far from a page's proportions."""
+        """The area, with a penalty for being far from a page's proportions."""
         distortion = abs(math.log(self.width / self.height / _BEST_RATIO))
         return self.width * self.height * (1 + _PER_DISTORTION * distortion)
 
 
 def columns_on(page: Size, sizes: Sequence[Size]) -> list[int] | None:
-    """The column of each panel, in the tightest arrangement that fits the page, if one does."""
+    """Return each panel's column in the tightest arrangement that fits, or None."""
     # On the large page, an overview that is taller must not keep all other panels out.
     is_large = page.width * page.height > _SMALL_AREA
     most = max(page.height, sizes[0].height) if is_large else page.height
@@ -103,7 +103,7 @@ def _arrangements(sizes: Sequence[Size]) -> Iterator[_Arrangement]:
 
 
 def _fill_columns(sizes: Sequence[Size], height: float, *, in_order: bool) -> _Arrangement:
-    """Each panel goes into the last column or else, of those with room, the one it widens least."""
+    """Put each panel into the last column or, out of order, the one that it widens least."""
     columns: list[int] = []
     filled: list[Size] = []
     for size in sizes:

@@ -1,11 +1,11 @@
-"""One panel as a Picture, whose first frame is the panel itself."""
+"""Turns one panel into a Picture, whose first frame is the panel itself."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 
-from fxdraw.figures.hierarchy import Outline
+from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.labels import Labels, short_path
 from fxdraw.figures.panels import Instance, Panel
 from fxdraw.figures.sketches import Part, copy_count
@@ -22,13 +22,13 @@ _MAX_PATH = 44
 
 
 class PanelPictures:
-    def __init__(self, tree: BoxTree, outline: Outline) -> None:
-        self._tree, self._outline, self._labels = tree, outline, Labels(tree, outline)
-        #: By a part and its letter. Each panel is made twice, and first to be measured.
+    def __init__(self, tree: BoxTree, hierarchy: Hierarchy) -> None:
+        self._tree, self._hierarchy, self._labels = tree, hierarchy, Labels(tree, hierarchy)
+        #: A cache by part and letter, since each panel is made once more to be measured.
         self._boxes: dict[tuple[Part, str], Box] = {}
 
     def picture(self, panel: Panel, letters: Mapping[Panel, str]) -> Picture:
-        """The overview is the panel that has no letter."""
+        """Return the panel's picture. A panel without a letter is the overview."""
         letter = letters.get(panel, "")
         own_id, sketch = letter or "overview", panel.sketch
         frames = {sketch.block: self._own_frame(panel, own_id, letter)}
@@ -55,11 +55,11 @@ class PanelPictures:
         return Picture(own_id, boxes, list(frames.values()), links, {}, [])
 
     def _count(self, instances: list[Instance]) -> int:
-        """A module that is called twice is one."""
+        """Count the modules. One that is called twice counts once."""
         copies: dict[str, int] = {}
         for block in (instance.sketch.block for instance in instances):
             path = block.enclosure.path
-            copies[path] = max(copies.get(path, 0), self._outline.copies.get(block, 1))
+            copies[path] = max(copies.get(path, 0), self._hierarchy.copies.get(block, 1))
         return sum(copies.values())
 
     def _share(self, panel: Panel, having: list[Instance]) -> str:
@@ -69,7 +69,7 @@ class PanelPictures:
         return f"in {some} of {all_}" if some < all_ else "in some calls"
 
     def _share_of_wire(self, panel: Panel, tail: Part, head: Part) -> str:
-        """A sign has no room for its own share, so its longest wire states that."""
+        """Return "in 2 of 3" or similar for a wire. It may speak for a sign, which has no room."""
         having = [instance for instance in panel.instances if instance.has_wire(tail, head)]
         with_ends = [each for each in panel.instances if tail in each.parts and head in each.parts]
         tails = [part for part in panel.sketch.parts if (part, head) in panel.sketch.wires]
@@ -91,20 +91,20 @@ class PanelPictures:
 
     def _box(self, panel: Panel, part: Part, letter: str) -> Box:
         having = [instance for instance in panel.instances if part in instance.parts]
-        likes = [instance.parts[part] for instance in having]
-        box = self._labels.box(part, likes, panel.sketch, letter)
+        peers = [instance.parts[part] for instance in having]
+        box = self._labels.box(part, peers, panel.sketch, letter)
         notes = [self._share(panel, having)]
         if part.kind not in ("in", "out"):
-            box = self._with_members(box, part, likes)
+            box = self._with_members(box, part, peers)
             notes += self._notes(box, part)
         lines = (*box.lines, *(("note", note) for note in notes if note and part.kind != "sign"))
         return replace(box, lines=lines, dashed=box.dashed or bool(notes[0]))
 
-    def _with_members(self, box: Box, part: Part, likes: list[Part]) -> Box:
-        """With what colours it, from all the blocks that the panel stands for."""
-        nodes = [node for like in likes for node in nodes_in(like.children)]
+    def _with_members(self, box: Box, part: Part, peers: list[Part]) -> Box:
+        """Add the box's members and colour values, from all blocks that the panel stands for."""
+        nodes = [node for peer in peers for node in nodes_in(peer.children)]
         members = tuple(key for node in nodes for key in self._tree.members_of(node))
-        inner = [self._tree.counted_in(child) for like in likes for child in like.children]
+        inner = [self._tree.counted_in(child) for peer in peers for child in peer.children]
         hidden = tuple(key for each in inner for key in each.keys)
         modules = tuple(path for each in inner for path in each.modules)
         counted = Counted(members + hidden, modules, is_group=len(nodes) > 1)
@@ -140,7 +140,6 @@ def _repeat_frame(repeat: Block, own_id: str, parent: str) -> Frame:
 
 
 def _sizes(block: Block) -> frozenset[object]:
-    """The shapes of its weights, and of its layers' results."""
     layers = [node for node in nodes_in(block.children) if node.weights and node.is_heavy]
     shapes = (row.weight.tensor.shape for node in layers for row in node.weights)
     return frozenset((*shapes, *(t.shape for node in layers for t in tensors_of(node))))

@@ -1,4 +1,4 @@
-"""Which blocks of a class share a panel: those that are its fullest block, less a few parts."""
+"""Groups the blocks of a class into panels. Each block may lack a few of its panel's parts."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _MAY_LACK = 2
 @dataclass
 class Instance:
     sketch: Sketch
-    #: For each part of the panel that it has, its own.
+    #: Maps the panel's parts to this block's own.
     parts: dict[Part, Part]
 
     def has_wire(self, tail: Part, head: Part) -> bool:
@@ -25,7 +25,7 @@ class Instance:
 
 @dataclass(eq=False)
 class Panel:
-    #: That of the block whose parts and sizes it shows, with the inputs of the others too.
+    #: The sketch of its fullest block, with the inputs of the others too.
     sketch: Sketch
     instances: list[Instance] = field(default_factory=list)
 
@@ -47,8 +47,8 @@ def share_panels(sketches: Iterable[Sketch]) -> list[Panel]:
 
 
 def _add_inputs(full: Sketch, other: Sketch, parts: dict[Part, Part]) -> None:
-    """The first block of a stack may make what the others get as an input, such as a bias."""
-    in_full = {own: like for like, own in parts.items()}
+    """Add inputs that only `other` has, such as a bias that a stack's first block makes."""
+    in_full = {own: peer for peer, own in parts.items()}
     for port in other.parts:
         if port not in in_full:
             full.parts.insert(sum(part.kind == "in" for part in full.parts), port)
@@ -64,20 +64,20 @@ def _signature(part: Part) -> Hashable:
 
 
 def _match(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
-    """For each part of `full` that the other has, the other's. None if they differ more."""
+    """Map the parts of `full` to those of `other`, or return None if they differ too much."""
     size = len(full.inner_parts)
     if size - len(other.inner_parts) > max(_MAY_LACK, size // 3):
         return None
-    # Names tell like parts apart, but those of a Sequential shift where one is missing.
+    # Names tell equal parts apart, but those of a Sequential shift where one is missing.
     for by_name in True, False:
         in_full = _match_inner_parts(full, other, by_name=by_name)
         if in_full is not None and _match_ports_and_wires(full, other, in_full):
-            return {like: part for part, like in in_full.items()}
+            return {peer: part for part, peer in in_full.items()}
     return None
 
 
 def _match_ports_and_wires(full: Sketch, other: Sketch, in_full: dict[Part, Part]) -> bool:
-    """Adds the ports to `in_full`, and tells whether `full` then has all of the other's wires."""
+    """Add the ports to `in_full`, and say whether `full` then has all wires of `other`."""
     ports = {part.token: part for part in full.parts if part.kind == "in"}
     inputs = [part for part in other.parts if part.kind == "in"]
     in_full |= {part: ports[part.token] for part in inputs if part.token in ports}
@@ -97,7 +97,7 @@ def _match_ports_and_wires(full: Sketch, other: Sketch, in_full: dict[Part, Part
 def _match_outputs(
     full: Sketch, other: Sketch, in_full: dict[Part, Part], successors: dict[Part, set[Part]]
 ) -> None:
-    """Adds them to `in_full`. One without a like stands for itself, and so matches no wire."""
+    """Add the outputs to `in_full`. An unmatched one maps to itself, and so fits no wire."""
     for part in other.parts:
         if part.kind == "out":
             tails = [
@@ -110,7 +110,7 @@ def _match_outputs(
 
 
 def _match_inner_parts(full: Sketch, other: Sketch, *, by_name: bool) -> dict[Part, Part] | None:
-    """For each of the other's parts, the first like it in `full` after that of the one before."""
+    """Map each part of `other` to the next equal one in `full`, or return None."""
 
     def key(part: Part, sketch: Sketch) -> Hashable:
         enclosure = enclosure_of(part.children[0]) if by_name else None
@@ -122,15 +122,15 @@ def _match_inner_parts(full: Sketch, other: Sketch, *, by_name: bool) -> dict[Pa
     in_full = {}
     for part in other.inner_parts:
         wanted = key(part, other)
-        like = next((each for each in candidates if key(each, full) == wanted), None)
-        if like is None:
+        peer = next((each for each in candidates if key(each, full) == wanted), None)
+        if peer is None:
             return None
-        in_full[part] = like
+        in_full[part] = peer
     return in_full
 
 
 def _successors(sketch: Sketch, absent: set[Part]) -> dict[Part, set[Part]]:
-    """For each part, those that it leads to directly, or through absent parts alone."""
+    """Map each part to those that it leads to directly, or through absent parts alone."""
     heads = defaultdict(list)
     for tail, head in sketch.wires:
         heads[tail].append(head)

@@ -1,4 +1,4 @@
-"""What the source calls the values that enter a block."""
+"""Names the values that enter a block as the model's source does."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?!\w*\s*=[^=])")
 
 
 class PortNames:
-    """A recorded run knows them. Otherwise they are read from the line that first uses each."""
+    """Takes names from a recorded run, or guesses them from the line that first uses each."""
 
     def __init__(self, tree: BoxTree) -> None:
         self._tree = tree
@@ -39,7 +39,7 @@ class PortNames:
         return guesses[edge.source]
 
     def _recorded(self, block: Block, edge: Edge, reader: ViewNode) -> str:
-        """Back from the op's own operand, through what the view bypassed, to what was passed."""
+        """Return the recorded name, going back from the op's operand through bypassed nodes."""
         if reader.step is None or edge.operand is None or edge.operand >= len(reader.step.operands):
             return ""
         enclosure, step = block.enclosure, reader.step.operands[edge.operand]
@@ -49,7 +49,7 @@ class PortNames:
         return passed.get(step.node.name, "")
 
     def _guess(self, block: Block, source: ViewNode, reader: ViewNode) -> str:
-        """A parameter that the reading line names and that is still free, or else its maker."""
+        """Return the one unused parameter on the reading line, or else name the value's maker."""
         taken = set(self._guesses[block].values())
         site = _own_site(block, reader)
         parameters = [name for name in site.parameters if name != "self"] if site else []
@@ -67,7 +67,7 @@ class PortNames:
 
 
 def _own_site(block: Block, node: ViewNode) -> CallSite | None:
-    """The node's line in the block's own function: the last that all of the block's nodes run."""
+    """Return the node's stack frame in the block's own function."""
     stacks = [stack for each in nodes_in(block.children) if (stack := stack_of(each))]
     function = block.enclosure.title if block.enclosure.kind != "module" else "forward"
     depth = None
@@ -81,7 +81,7 @@ def _own_site(block: Block, node: ViewNode) -> CallSite | None:
 
 
 def _maker(source: ViewNode, reader: ViewNode) -> str:
-    """The outermost module or helper that holds the source and not the reader."""
+    """Name the outermost module or helper that holds the source and not the reader."""
     apart = [each for each in source.place if each not in reader.place]
     if maker := next(iter(apart), source.module):
         return FROM + (_LAST_NAME.search(maker.path) or [maker.title])[0]

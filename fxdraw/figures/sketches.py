@@ -16,7 +16,7 @@ PartKind = Literal["block", "layers", "sign", "other", "in", "out"]
 
 @dataclass(eq=False)
 class Part:
-    """One box."""
+    """One box of a sketch."""
 
     kind: PartKind
     #: What it stands for, in order. Of a folded repeat, that is the first copy.
@@ -30,8 +30,7 @@ class Part:
     #: Equal for parts that differ only in their sizes. For a block it is the Panel, and for a
     #: sign its symbol.
     token: Hashable = None
-    #: Of a port.
-    name: str = ""
+    name: str = ""  # of a port
     is_dense: bool = False
 
     @property
@@ -51,7 +50,7 @@ class Wire:
     arguments: list[str] = field(default_factory=list)
     #: What the head reads through it.
     tensors: list[Tensor] = field(default_factory=list)
-    #: Whether only the first turn of a loop reads it.
+    #: Whether only the first iteration of a loop reads it.
     at_first: bool = True
     #: Whether it rests only on values that may or may not have come through Python.
     is_unsure: bool = True

@@ -1,4 +1,4 @@
-"""The wires between the parts of a block, through whatever is left out, and the block's ports."""
+"""Finds a block's ports, and the wires between its parts through whatever is left out."""
 
 from __future__ import annotations
 
@@ -27,11 +27,10 @@ class Wiring:
         self._leaving: dict[Block, list[ViewNode]] = {}
 
     def sketch(self, block: Block, parts: list[Part]) -> Sketch:
-        """With ports added to the parts."""
-        return _Connection(self, block, parts).run()
+        return _SketchBuilder(self, block, parts).run()
 
     def entering(self, child: Child) -> list[tuple[ViewNode, int]]:
-        """Each node in it, with the number of an input that comes from outside."""
+        """Return each node in the child, with the index of an input that comes from outside."""
         if child not in self._entering:
             inside = dict.fromkeys(nodes_in([child]))
             self._entering[child] = [
@@ -45,7 +44,7 @@ class Wiring:
         return self._entering[child]
 
     def leaving(self, block: Block) -> list[ViewNode]:
-        """The nodes in it whose results are read outside."""
+        """Return the block's nodes whose results are read outside."""
         if block not in self._leaving:
             inside, omissions = set(nodes_in_all_copies(block.children)), self.omissions
             self._leaving[block] = [
@@ -61,7 +60,7 @@ class Wiring:
         return self._leaving[block]
 
     def results_of(self, block: Block, nodes: Sequence[Child]) -> list[Tensor]:
-        """What is read outside the block of some of its nodes. That may be a part of a tuple."""
+        """Return the tensors of these nodes that are read outside the block."""
         inside, found = set(nodes_in_all_copies(block.children)), []
         for node in nodes_in(nodes):
             edges = (
@@ -76,7 +75,7 @@ class Wiring:
         return found
 
 
-class _Connection:
+class _SketchBuilder:
     def __init__(self, wiring: Wiring, block: Block, parts: list[Part]) -> None:
         self._wiring, self._tree, self._block, self._parts = wiring, wiring.tree, block, parts
         self._inside = set(nodes_in(block.children))
@@ -103,7 +102,7 @@ class _Connection:
         return Sketch(self._block, [*inputs, *self._parts, *outputs], self._wires)
 
     def _with_unnamed_as_one(self, ports: list[Part]) -> list[Part]:
-        """Those that lead to the same parts, as a list of tensors does. They match by number."""
+        """Merge unnamed ports that lead to the same parts, as a list of tensors does."""
         heads: dict[Part, list[Part]] = defaultdict(list)
         for tail, head in self._wires:
             heads[tail].append(head)
@@ -158,7 +157,7 @@ class _Connection:
             wire.at_first = wire.at_first and arrow.at_first and _enters_a_loop(tail, head)
 
     def _outputs(self) -> Iterator[Part]:
-        """One for each result that leaves, but only one for the results of one part."""
+        """Yield a port for each result that leaves, but only one for the results of one part."""
         seen = set()
         for node in self._wiring.leaving(self._block):
             tails = tuple(self._parts_behind(Edge(node), node))

@@ -1,4 +1,4 @@
-"""How compact boxes state the arguments of an op."""
+"""Formats the arguments of an op for its compact box."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _INNER_OPTIONS = {
 #: Options of a module that the shapes of its weights already tell.
 _TOLD_BY_WEIGHTS = re.compile(r"(in|out|num)_(features|channels|embeddings)|embedding_dim|.*_shape")
 #: Arguments that change nothing in what is computed.
-_PLUMBING = frozenset(
+_IRRELEVANT = frozenset(
     {"cudnn_enabled", "cudnn_enable", "pin_memory", "_stacklevel", "device", "kernel_options"}
 )
 #: As in `x.view(-1, 8)`, whose sizes have no names.
@@ -38,7 +38,7 @@ _UNSET = ("None", _TO_THE_END, Group("tuple", ()))
 
 
 def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
-    """The constants that differ from their defaults. `sizes` has the values of size operands."""
+    """Format the constants that differ from their defaults. `sizes` has the size operands."""
     name, values = op_name(node).rstrip("_"), [*node.args, *(value for _, value in node.kwargs)]
     sources = sum(key in (THROUGH_PYTHON, MAYBE_THROUGH_PYTHON) for key, _ in node.kwargs)
     own = values[: len(values) - sources]
@@ -49,7 +49,7 @@ def argument_texts(node: Node, sizes: Mapping[str, str]) -> list[str]:
     texts = _option_texts(node.layer, has_weights=bool(node.weights)) if node.layer else []
     for value, parameter in zip(values, _parameters(node)):
         is_unset = parameter.is_default or (parameter.name and value in _UNSET)
-        if not (is_unset or parameter.name in _PLUMBING or _wired(value, sizes)):
+        if not (is_unset or parameter.name in _IRRELEVANT or _is_all_edges(value, sizes)):
             texts.append(f"{parameter.name}={_constant(value, sizes)}".removeprefix("="))
     return texts
 
@@ -59,7 +59,7 @@ def _are_numbers(values: list[Value]) -> bool:
 
 
 def steps_evenly(texts: Sequence[str]) -> bool:
-    """Whether each number in them goes up or down by the same amount from one to the next.
+    """Say whether each number changes by the same amount from one text to the next.
 
     An outer repeat runs through the same texts again, which does not count.
     """
@@ -69,14 +69,14 @@ def steps_evenly(texts: Sequence[str]) -> bool:
 
 
 def differing_texts(first: Sequence[str], last: Sequence[str]) -> list[str]:
-    """Such as "index=0 … 29" or "[:, 0] … [:, 29]", for an index that differs between turns."""
+    """Format a range, such as "index=0 … 29", for each text that differs."""
     if len(first) != len(last):  # an index of 0 may be the default, and so be left out
         return [f"{'  '.join(first)} … {'  '.join(last)}".strip()]
     return [a if a == b else f"{a} … {b.rpartition('=')[2]}" for a, b in zip(first, last)]
 
 
 def _parameters(node: Node) -> list[Parameter]:
-    """The table of ops names the arguments of higher-order ops, which have no signature."""
+    """Return the op's parameters. Those of higher-order ops come from the table of ops."""
     found = list(node.parameters) or [Parameter("")] * len(node.args) + [
         Parameter(key) for key, _ in node.kwargs
     ]
@@ -86,7 +86,7 @@ def _parameters(node: Node) -> list[Parameter]:
 
 
 def _operator_texts(name: str, values: list[Value], sizes: Mapping[str, str]) -> list[str]:
-    """Such as "1 - x" or "[:, 0]". Nothing if the edges say it all."""
+    """Format an operator as "1 - x" or "[:, 0]", unless the edges say it all."""
     left, right = (_constant(value, sizes) for value in values)
     if name == "getitem":
         is_tuple = isinstance(values[1], Group) and values[1].kind == "tuple"
@@ -107,21 +107,19 @@ def _option_texts(module: Module, *, has_weights: bool) -> list[str]:
 
 
 def _constant(value: Value, sizes: Mapping[str, str]) -> str:
-    """An operand reads as `x`, or as its value if it is a size."""
+    """Format a value. An operand reads as `x`, or as its value if it is a size."""
     text = spell(value, lambda ref: sizes.get(ref.node, "x"))
     text = text.replace("torch.", "").replace(_TO_THE_END, "end")
     return re.sub(r"(?<![\w'])\d+\.\d{6,}(e-?\d+)?", lambda m: f"{float(m[0]):.4g}", text)
 
 
-def _wired(value: Value, sizes: Mapping[str, str]) -> bool:
-    """Whether edges alone tell all of it."""
+def _is_all_edges(value: Value, sizes: Mapping[str, str]) -> bool:
     if isinstance(value, Group):
-        return any(refs(value)) and all(_wired(item, sizes) for item in value.items)
+        return any(refs(value)) and all(_is_all_edges(item, sizes) for item in value.items)
     return isinstance(value, Ref) and value.node not in sizes
 
 
 def packed(texts: Sequence[str], width: int = 40, limit: int = 4) -> list[str]:
-    """Short texts joined into a few lines."""
     lines: list[str] = []
     for index, text in enumerate(texts):
         text = clipped(text, width + 12)

@@ -18,7 +18,7 @@ _UNINFORMATIVE_NAMES = frozenset(
     "self input other tensor tensors tensor1 tensor2 mat1 mat2 batch1 batch2 vec a b x y x1 x2 "
     "input1 input2 args operands exponent".split()
 ) | {""}
-#: Into one box. Of more edges than this, only some are numbered.
+#: If more edges than this enter a box, only some are numbered.
 _MAX_NUMBERED = 24
 _MAX_WORDS = 4
 UNSURE = "maybe via Python"
@@ -42,7 +42,7 @@ class Arrow:
     collects: int = 0
     #: Such as "reversed", if it does not read them once each and in their order.
     order: str = ""
-    #: Whether only the first turn of a loop reads it.
+    #: Whether only the first iteration of a loop reads it.
     at_first: bool = False
 
 
@@ -54,7 +54,7 @@ def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arro
     for edge in node.inputs:
         read[folding.drawn_for(edge.source), edge.part].append(edge.source)
     counts = {key: len(set(sources)) for key, sources in read.items()}
-    orders = {key: _order(read[key], folding.likes(key[0])) for key in read if counts[key] > 1}
+    orders = {key: _order(read[key], folding.copies_of(key[0])) for key in read if counts[key] > 1}
     arrows = []
     for slot, edge in enumerate(node.inputs):
         key = folding.drawn_for(edge.source), edge.part
@@ -64,25 +64,25 @@ def arrows_into(node: ViewNode, folding: Folding, *, compact: bool) -> list[Arro
             _is_dashed(edge, node),
             argument=UNSURE if edge.is_unsure else arguments.get(edge.operand, ""),
             part=_part(edge),
-            last_part=_last_part(folding.likes(node), slot) if edge.part else "",
+            last_part=_last_part(folding.copies_of(node), slot) if edge.part else "",
             collects=counts[key] if key in orders else 0,
             order=orders.get(key, "") if arguments and node.kind == "op" else "",
-            at_first=(node, slot) in folding.first_turn_inputs,
+            at_first=(node, slot) in folding.initial_inputs,
         )
         arrows.append(arrow)
     return arrows
 
 
-def _order(sources: list[ViewNode], likes: list[ViewNode]) -> str:
+def _order(sources: list[ViewNode], copies: list[ViewNode]) -> str:
     wanted = set(sources)
-    in_order = [like for like in likes if like in wanted]
+    in_order = [copy for copy in copies if copy in wanted]
     if sources == in_order:
         return ""
     return "reversed" if sources == in_order[::-1] else "in another order"
 
 
-def _last_part(likes: list[ViewNode], slot: int) -> str:
-    edges = [like.inputs[slot] for like in likes]
+def _last_part(copies: list[ViewNode], slot: int) -> str:
+    edges = [copy.inputs[slot] for copy in copies]
     parts = [_part(edge) for edge in edges if edge.source is edges[0].source]
     if len(set(parts)) == 1:
         return ""
@@ -90,7 +90,7 @@ def _last_part(likes: list[ViewNode], slot: int) -> str:
 
 
 def label_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> str:
-    """One label for all the arrows between two boxes. The viewer's labels.js does the same."""
+    """Return one label for all arrows between two boxes, as the viewer's labels.js does."""
     if collected := [arrow for arrow in arrows if arrow.collects]:
         return _label_of_collected(collected, from_closed=from_closed)
     texts = _texts_of(arrows, from_closed=from_closed, to_closed=to_closed)
@@ -100,14 +100,12 @@ def label_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> 
 
 
 def _label_of_collected(arrows: Sequence[Arrow], *, from_closed: bool) -> str:
-    """Such as "all 4 of [0]", for what one op takes from every copy of a repeat."""
     taken = ", ".join(dict.fromkeys(a.part for a in arrows if a.part and not from_closed))
     pieces = ["all", str(arrows[0].collects), taken and f"of {taken}", arrows[0].order]
     return " ".join(filter(None, pieces))
 
 
 def _texts_of(arrows: Sequence[Arrow], *, from_closed: bool, to_closed: bool) -> list[str]:
-    """Which part each takes and which argument it fills. Of a closed box, neither is told."""
     arguments = ["" if to_closed else arrow.argument for arrow in arrows]
     parts = [f"{a.part} … {a.last_part}" if a.last_part else a.part for a in arrows]
     stems = {argument.partition("[")[0] for argument in arguments}
@@ -128,7 +126,7 @@ def _part(edge: Edge) -> str:
 
 
 def _raw_arrow(edge: Edge, user: ViewNode) -> Arrow:
-    """In the full picture, whatever is no edge of the FX graph is dashed."""
+    """Return an arrow of the full picture, dashed unless it is an edge of the FX graph."""
     is_numbered = user.step is not None and len(user.step.operands) > 1
     operand = edge.operand if edge.kind != "write" else None
     is_in_fx = operand is not None or edge.source.kind == "weight"
@@ -150,7 +148,6 @@ def _order_matters(node: ViewNode) -> bool:
 
 
 def _argument_labels(node: ViewNode) -> dict[int | None, str]:
-    """By the position of each operand that has an edge."""
     positions = sorted({edge.operand for edge in node.inputs if edge.operand is not None})
     names = _operand_names(node.later_call or node.fx_nodes[0])
     wired = {at: names[at] if at < len(names) else "" for at in positions}
@@ -162,7 +159,7 @@ def _argument_labels(node: ViewNode) -> dict[int | None, str]:
 
 
 def _operand_names(node: Node) -> list[str]:
-    """Such as "query", or "hx[0]" for an item of an argument."""
+    """Name each operand, such as "query", or "hx[0]" for an item of an argument."""
     known = op_of(node).arguments
     read = [parameter.name for parameter in node.parameters]
     names = []

@@ -1,4 +1,4 @@
-"""View nodes in a tree, by the enclosures that they lie in."""
+"""Groups view nodes into a tree of blocks, by their enclosures."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ class Block:
     """An enclosure with what is in it. Closed it is a box, and open a frame."""
 
     enclosure: Enclosure
-    #: For a folded repeat, those of its first copy.
+    #: For a folded repeat, the children of its first copy.
     children: tuple[Child, ...]
     #: For a folded repeat, each further copy.
     copies: tuple[tuple[Child, ...], ...] = ()
     #: Whether the copies read the same inputs, instead of each other.
     parallel: bool = False
-    #: Whether the copies are turns of a loop, which all run the same lines and modules.
+    #: Whether the copies are iterations of a loop, which all run the same lines and modules.
     is_loop: bool = False
 
 
@@ -28,7 +28,7 @@ Child = ViewNode | Block
 
 
 def build_blocks(nodes: Iterable[ViewNode]) -> Block:
-    """The root. A block stands among its siblings where its first node does."""
+    """Return the root block. A block stands among its siblings where its first node does."""
     contents: dict[Place, list[ViewNode | Place]] = {(): []}
 
     def add(child: ViewNode | Place, place: Place) -> None:
@@ -48,7 +48,7 @@ def build_blocks(nodes: Iterable[ViewNode]) -> Block:
 
 
 def nodes_in(children: Iterable[Child]) -> Iterator[ViewNode]:
-    """Of a folded repeat, only the first copy's."""
+    """Yield the nodes at any depth, but only the first copy of a folded repeat."""
     for child in children:
         if isinstance(child, ViewNode):
             yield child
@@ -66,7 +66,7 @@ def nodes_in_all_copies(children: Iterable[Child]) -> Iterator[ViewNode]:
 
 
 def blocks_in(block: Block) -> Iterator[Block]:
-    """Parents first, and without `block` itself."""
+    """Yield the blocks within `block`, parents first."""
     for child in block.children:
         if isinstance(child, Block):
             yield child
@@ -74,12 +74,12 @@ def blocks_in(block: Block) -> Iterator[Block]:
 
 
 def enclosure_of(child: Child) -> Enclosure | None:
-    """A block's enclosure, or the module that a node is."""
+    """Return a block's enclosure, or the module that a node is."""
     return child.enclosure if isinstance(child, Block) else child.module
 
 
 def is_leaf(block: Block) -> bool:
-    """A module without submodules, such as a norm that is written out in ops."""
+    """Say whether the block has no submodules, like a norm that is written out in ops."""
     return all(
         not child.module
         if isinstance(child, ViewNode)
@@ -89,5 +89,4 @@ def is_leaf(block: Block) -> bool:
 
 
 def holds_a_loop(child: Child) -> bool:
-    """Whether it is a loop, or has one within."""
     return isinstance(child, Block) and (child.is_loop or any(map(holds_a_loop, child.children)))

@@ -10,7 +10,7 @@ from fxdraw.views.view_graph import ViewNode, WeightRow
 
 
 def dtype_of(node: ViewNode) -> str:
-    """The type that its weight is stored in or that it will really run in, else its result's."""
+    """Return the dtype that the node's weight is stored in, or it runs in, or it returns."""
     results = [tensor.stored_dtype or tensor.dtype or "" for tensor in _tensors([node])]
     return (
         stored_dtype(node.weights)
@@ -20,7 +20,7 @@ def dtype_of(node: ViewNode) -> str:
 
 
 def stored_dtype(rows: Iterable[WeightRow]) -> str:
-    """Of the weights that are tensor subclasses, such as torchao's."""
+    """Return the storage dtype of weights that are tensor subclasses, such as torchao's."""
     return one_of(dtype_text(row.weight.tensor.stored_dtype or "") for row in rows)
 
 
@@ -29,7 +29,7 @@ def device_of(nodes: Iterable[ViewNode]) -> str:
 
 
 def one_of(labels: Iterable[str]) -> str:
-    """The one label that is not empty, or "mixed"."""
+    """Return the one label that is not empty, or "mixed"."""
     found = set(labels) - {""}
     return "mixed" if len(found) > 1 else "".join(found)
 
@@ -39,7 +39,7 @@ def _tensors(nodes: Iterable[ViewNode]) -> list[Tensor]:
 
 
 def _quantized_dtype(node: ViewNode) -> str:
-    """In a graph of quantize and dequantize pairs, an op runs quantized if all its inputs are."""
+    """Return the dtype of an op whose inputs all come through quantize and dequantize pairs."""
     if node.kind != "op":
         return ""
     if not node.is_quantize_pair:
@@ -50,7 +50,7 @@ def _quantized_dtype(node: ViewNode) -> str:
 
 
 def _input_quantization(node: ViewNode) -> str:
-    """That of a quantized layer, whose result may reach its activation unquantized."""
+    """Return how a quantized layer's input is quantized, since its own result may not be."""
     is_quantized_layer = any(map(_is_matrix, node.weights)) and not _has_float_matrix(node)
     return node.sources[0].quantized if is_quantized_layer and node.inputs else ""
 

@@ -1,4 +1,4 @@
-"""What the box of a view node, or of a closed block, says.
+"""Writes the text in the box of a view node or of a closed block.
 
 `within` is always the path of the module in whose frame the box stands.
 """
@@ -39,10 +39,10 @@ class _Head:
     details: Sequence[str] = ()
 
 
-def node_box(node: ViewNode, within: str, likes: Sequence[ViewNode] = ()) -> Box:
-    """`likes` are all the nodes that it stands for in folded repeats, with itself first."""
+def node_box(node: ViewNode, within: str, copies: Sequence[ViewNode] = ()) -> Box:
+    """Return a node's box. `copies` are all that it stands for in repeats, itself first."""
     head = _HEADS[node.kind](node, within)
-    if ends := index_range(likes):
+    if ends := index_range(copies):
         head = replace(head, details=[*arguments.packed(ends), *_weight_rows(node.weights)])
     results = result_lines(node.results) if node.kind != "start" else []
     if node.quantized:
@@ -63,16 +63,16 @@ def node_box(node: ViewNode, within: str, likes: Sequence[ViewNode] = ()) -> Box
     )
 
 
-def index_range(likes: Sequence[ViewNode]) -> list[str]:
-    """The arguments of an op whose index differs between its copies. Empty if none does."""
-    if len(likes) < 2 or not (likes[0].has(Trait.INDEX) or likes[0].has(Trait.PICKS)):
+def index_range(copies: Sequence[ViewNode]) -> list[str]:
+    """Format the arguments of an op if its index differs between its copies."""
+    if len(copies) < 2 or not (copies[0].has(Trait.INDEX) or copies[0].has(Trait.PICKS)):
         return []
-    first, *others = (like.fx_nodes[0] for like in likes)
-    if not any(like.sizes for like in likes) and all(
+    first, *others = (copy.fx_nodes[0] for copy in copies)
+    if not any(copy.sizes for copy in copies) and all(
         _has_same_constants(first, each) for each in others
     ):
         return []
-    texts = list(map(arguments_of, likes))
+    texts = list(map(arguments_of, copies))
     if all(each == texts[0] for each in texts):
         return []
     is_even = arguments.steps_evenly([" ".join(each) for each in texts])
@@ -156,7 +156,7 @@ def arguments_of(node: ViewNode) -> list[str]:
 
 
 def _unstated_weights(node: ViewNode) -> list[WeightRow]:
-    """A quantized result states its scale and zero point itself."""
+    """Return the node's weights, less the scale and zero point that its result states."""
     if any(isinstance(r.value, Tensor) and r.value.quantization for r in node.results):
         return [row for row in node.weights if row.weight.number is None]
     return node.weights
@@ -184,7 +184,6 @@ def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode
 
 
 def _contents(block: Block) -> list[str]:
-    """Its ops, weights and collectives, in all copies of the repeats within it too."""
     nodes = list(nodes_in_all_copies(block.children))
     ops = [op for node in nodes if node.kind == "op" for op in node.fx_nodes]
     rows = {row.weight.key: replace(row, part="") for node in nodes for row in node.weights}
@@ -203,7 +202,7 @@ def _contents(block: Block) -> list[str]:
 
 
 def model_summary(program: Program) -> str:
-    """Such as "25.6M parameters". Nothing for a diff, which holds two models."""
+    """Return "25.6M parameters" or similar, but nothing for a diff, which holds two models."""
     parameters = parameters_of(program)
     count = count_parameters(parameters.weights)
     kinds = {mark.kind for mark in (program.marks or {}).values()}
@@ -213,7 +212,7 @@ def model_summary(program: Program) -> str:
 
 
 def block_heading(block: Block, within: str) -> tuple[str, str, str]:
-    """Its name, what it is, and how often it repeats."""
+    """Return a block's name, its class or function, and its count of copies."""
     name, title = block.enclosure.path, block.enclosure.title
     if block.enclosure.kind == "module":
         name, title = relative(name, within), short_class(title)
@@ -223,7 +222,7 @@ def block_heading(block: Block, within: str) -> tuple[str, str, str]:
         return name, title, ""
     first = name or _name_of(block.children[0], within)
     last = _name_of(block.copies[-1][-1], within)
-    if block.is_loop or block.enclosure.kind in ("function", "plumbing"):
+    if block.is_loop or block.enclosure.kind in ("function", "utility"):
         first = last = name
     if first != last:
         first += f" … {last.removeprefix(first.rpartition('.')[0] + '.')}"
@@ -239,7 +238,7 @@ def _name_of(child: Child, within: str) -> str:
 
 
 def relative(path: str, within: str) -> str:
-    """The path from the enclosing module. A bare index keeps the name of its list."""
+    """Return the path from the enclosing module. A bare index keeps the name of its list."""
     if not within or not path.startswith(within + "."):
         return path
     rest = path[len(within) + 1 :]
@@ -259,7 +258,6 @@ def _lines(
 
 
 def _weight_rows(rows: Iterable[WeightRow]) -> list[str]:
-    """Two weights of one shape share a line."""
     names: dict[str, list[str]] = defaultdict(list)
     for row in dict.fromkeys(rows):
         names[_weight_text(row)].append(_TRACED_CONSTANT.sub("constant", row.weight.name))

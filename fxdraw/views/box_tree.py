@@ -20,7 +20,7 @@ from fxdraw.views.blocks import (
     nodes_in,
     nodes_in_all_copies,
 )
-from fxdraw.views.equivalence import Likeness
+from fxdraw.views.equivalence import Equivalence
 from fxdraw.views.folding import Folding
 from fxdraw.views.globs import matching_paths
 from fxdraw.views.hidden import Hidden
@@ -43,7 +43,7 @@ class BoxTree:
 
     Args:
         only: The name of one graph, to leave out all others.
-        more_passes: They run after those of the view's detail.
+        more_passes: Passes to run after the view's own.
 
     Attributes:
         collapsed, expanded, focused: The paths that those options match.
@@ -75,7 +75,7 @@ class BoxTree:
         self._centre, self._users = graph.centre, graph.users()
 
         self._fold: Callable[[Block], Block] = functools.partial(
-            repeats.fold, likeness=Likeness(self._distinction), readers=readers_of(self.nodes)
+            repeats.fold, equivalence=Equivalence(self._distinction), readers=readers_of(self.nodes)
         )
         root = build_blocks(self.nodes)
         root = self._fold(root) if view.fold else root
@@ -88,14 +88,14 @@ class BoxTree:
         self._open = functools.partial(open_blocks, self.root, view.depth, forced, estimate)
 
     def _distinction(self, child: Child) -> Hashable:
-        """What the user has singled out does not fold with its likes."""
+        """Return how the options single out a child, so that it does not fold with others."""
         enclosure = enclosure_of(child)
         path = enclosure.path if enclosure else None
         is_centre = child is self._centre
         return path in self.collapsed, path in self.expanded, path in self.focused, is_centre
 
     def _opened_at_marks(self, root: Block) -> tuple[Block, dict[Block, bool]]:
-        """The root, with a diff's unchanged parts gathered, and which blocks the marks open."""
+        """Group a diff's unchanged parts. Return the new root, and which blocks marks open."""
         view = self.view
         if not self.program.marks or view.depth != "auto" or view.detail == "figure":
             return root, {}
@@ -105,24 +105,21 @@ class BoxTree:
 
     @functools.cached_property
     def _opened(self) -> frozenset[Block]:
-        """A figure never asks."""
+        """The open blocks. They are chosen lazily, since a figure does not need them."""
         return self._open()
 
     def members_of(self, node: ViewNode) -> list[str]:
-        """The keys of the FX nodes that a drawn node stands for, in all copies."""
+        """Return the keys of the FX nodes that a drawn node stands for, in all copies."""
         return self._members[node]
 
     def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
-        """Sources first."""
         return sorted(nodes, key=self._positions.__getitem__)
 
     @property
-    def first_turn_inputs(self) -> set[tuple[ViewNode, int]]:
-        """Each node of a loop, with the number of an input that only the first turn reads."""
-        return self._folding.first_turn_inputs
+    def initial_inputs(self) -> set[tuple[ViewNode, int]]:
+        return self._folding.initial_inputs
 
     def is_carried(self, node: ViewNode) -> bool:
-        """Whether the next turn of its loop reads it."""
         return node in self._folding.carried
 
     @functools.cached_property
@@ -133,11 +130,10 @@ class BoxTree:
         return child in self._opened
 
     def drawn_for(self, node: ViewNode) -> ViewNode:
-        """The node itself or, if it is in a folded copy, its like in the first copy."""
         return self._folding.drawn_for(node)
 
     def children(self, children: Iterable[Child]) -> Iterator[Child]:
-        """Where the view has no frames, an open module's children take its place."""
+        """Yield the children, with each open block that has no frame replaced by its own."""
         for child in children:
             if isinstance(child, Block) and self.is_open(child) and not self._has_frame(child):
                 yield from self.children(child.children)
@@ -145,7 +141,7 @@ class BoxTree:
                 yield child
 
     def copies(self, repeat: Block) -> list[tuple[Child, ...]]:
-        """All copies of a repeat, each as it is drawn when they are unfolded."""
+        """Return all copies of a repeat, each as it is drawn when they are unfolded."""
         is_one_block = repeat.enclosure.kind != "repeat"
         first = (Block(repeat.enclosure, repeat.children),) if is_one_block else repeat.children
         others = (
@@ -155,7 +151,7 @@ class BoxTree:
         return [first, *others]
 
     def box(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
-        """The box, with its value under the view's colouring."""
+        """Return the box, with its value under the view's colouring."""
         box = self.box_without_value(child, within, for_all_copies=for_all_copies)
         if not self.program.annotations:
             return box
@@ -165,14 +161,14 @@ class BoxTree:
         return replace(box, lines=(*box.lines, ("note", line))) if has_line else box
 
     def box_without_value(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
-        """A node's box or a block's closed one.
+        """Return a node's box or a block's closed one.
 
         Args:
             within: The path of the module in whose frame it stands.
-            for_all_copies: Whether it also stands for its likes in the repeats around it.
+            for_all_copies: Whether it also stands for its copies in the repeats around it.
         """
         if for_all_copies:
-            nodes = [like for node in nodes_in([child]) for like in self._folding.likes(node)]
+            nodes = [copy for node in nodes_in([child]) for copy in self._folding.copies_of(node)]
             box = self._box_of_all_copies(child, within)
         else:
             nodes, box = list(nodes_in_all_copies([child])), self._plain_box(child, within)
@@ -184,8 +180,10 @@ class BoxTree:
 
     def counted_in(self, child: Child) -> Counted:
         """Return the hidden nodes and the modules that count for a box, in all copies."""
-        likes = [like for node in nodes_in([child]) for like in self._folding.likes(node)]
-        return Counted(tuple(self._hidden_costs.within(child, likes)), modules_within(child, likes))
+        copies = [copy for node in nodes_in([child]) for copy in self._folding.copies_of(node)]
+        return Counted(
+            tuple(self._hidden_costs.within(child, copies)), modules_within(child, copies)
+        )
 
     @functools.cached_property
     def _hidden_costs(self) -> HiddenCosts:
@@ -211,15 +209,14 @@ class BoxTree:
         return replace(box, emphasized=True) if child is self._centre else box
 
     def _box_of_all_copies(self, child: Child, within: str) -> Box:
-        """With the indices that differ between the copies, and what a loop carries."""
         notes = []
         if isinstance(child, Block):
             box = self._plain_box(child, within)
-            likes = map(self._folding.likes, _outside_inner_repeats(child))
-            if any(map(box_text.index_range, likes)):
+            copies = map(self._folding.copies_of, _outside_inner_repeats(child))
+            if any(map(box_text.index_range, copies)):
                 notes.append("an index differs between turns")
         else:
-            box = box_text.node_box(child, within, self._folding.likes(child))
+            box = box_text.node_box(child, within, self._folding.copies_of(child))
             box = replace(box, emphasized=box.emphasized or child is self._centre)
         if not holds_a_loop(child) and any(map(self.is_carried, nodes_in([child]))):
             notes.append("carried to the next turn")
@@ -233,7 +230,7 @@ class BoxTree:
 
 
 def states_its_value(child: Child) -> bool:
-    """A change or a fault has more to say than a number."""
+    """Say whether the box shows its annotation. A change or a fault says more than that."""
     return isinstance(child, Block) or child.mark in ("", "noted")
 
 
@@ -246,7 +243,7 @@ def _outside_inner_repeats(block: Block) -> Iterator[ViewNode]:
 
 
 class Ids:
-    """Unique ids that mean something, since they show when hovering over an edge."""
+    """Hands out unique ids. They are readable, since they show when hovering over an edge."""
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
@@ -266,8 +263,8 @@ class Ids:
 
 
 def _run_passes(graph: ViewGraph, view: View, more_passes: Sequence[Pass]) -> list[set[str]]:
-    """Edit the graph. Returns the paths that `collapse`, `expand` and `focus` match."""
-    # A glob may name a module that a pass tucks away, or a helper that a pass finds.
+    """Edit the graph, and return the paths that `collapse`, `expand` and `focus` match."""
+    # A glob may name a module that a pass hides, or a helper that a pass finds.
     before = [replace(node) for node in graph.nodes] if view.names_modules else []
     for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
         run_pass(graph, view)
@@ -277,7 +274,6 @@ def _run_passes(graph: ViewGraph, view: View, more_passes: Sequence[Pass]) -> li
 
 
 def _select(graph: ViewGraph, view: View, focused: set[str]) -> None:
-    """Leave only the part of the graph that the view asks for."""
     # A figure shows the panels of the blocks in its focus, and needs their surroundings.
     paths = (enclosure.path for node in graph.nodes for enclosure in node.place)
     if view.detail == "figure" and not focused.isdisjoint(paths):

@@ -1,4 +1,4 @@
-"""The static picture of a tree of boxes: what its open blocks show."""
+"""Turns a BoxTree into the static Picture of its open blocks."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ _CAPTION_WIDTH = 88
 def compose(tree: BoxTree) -> Picture:
     boxes: list[Box] = []
     frames: list[Frame] = []
-    #: For the nodes of first copies.
     box_of: dict[ViewNode, Box] = {}
     ids = Ids()
     hiding_loops: set[str] = set()
@@ -54,7 +53,7 @@ def compose(tree: BoxTree) -> Picture:
 
 
 def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box], hiding_loops: set[str]) -> list[Link]:
-    """Only the first copy's edges: those from copy to copy are what the repeat's mark says."""
+    """Return the links of first copies. The repeat's count implies those from copy to copy."""
     between: dict[tuple[str, str], list[Arrow]] = defaultdict(list)
     for node, head in box_of.items():
         if any(box_of[tree.drawn_for(source)] is not head for source in node.sources):
@@ -73,7 +72,7 @@ def _links(tree: BoxTree, box_of: Mapping[ViewNode, Box], hiding_loops: set[str]
 
 
 def _all_that_is_hidden(tree: BoxTree, box_of: Mapping[ViewNode, Box]) -> Iterator[Hidden]:
-    """A reason for each FX node, and each weight of a module, that the picture does not show."""
+    """Yield a reason for each FX node and weight that the picture does not show."""
     yield from (reason for _, reason in tree.hidden)
     weights: dict[str, Hidden] = {}
     for node in tree.nodes:

@@ -1,4 +1,4 @@
-"""In the picture of a diff or a fault, putting away what has no mark."""
+"""Groups and closes the unmarked blocks in the picture of a diff or a fault."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def gather_unchanged(
     """Make a block of each run of children that neither have a mark nor touch one.
 
     Args:
-        users: Those of every node, with sources first.
+        users: The users of every node, in topological order.
     """
     positions = {node: position for position, node in enumerate(users)}
     nodes = list(nodes_in(root.children))
@@ -55,7 +55,7 @@ def gather_unchanged(
 def _stretches(
     children: Iterable[Child], positions: Mapping[ViewNode, int], users: _Users
 ) -> Iterator[list[Child]]:
-    """Runs whose other readers all come after their last node, so that no edge can lead back."""
+    """Yield runs whose outside readers all come after them, so that no edge leads back."""
     run: list[Child] = []
     inside: set[ViewNode] = set()
     #: A heap of the positions of the run's readers, some of which have joined it since.
@@ -80,7 +80,7 @@ def _stretches(
 
 
 def open_where_marked(root: Block) -> dict[Block, bool]:
-    """The others stay closed, unless all marks are mere remarks."""
+    """Open the blocks with marks. Close the others, unless all marks are mere notes."""
     marked = {block: _has_mark(block) for block in blocks_in(root)}
     if {node.mark for node in nodes_in(root.children)} == {"", "noted"}:
         return {block: True for block, has_mark in marked.items() if has_mark}

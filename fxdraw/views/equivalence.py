@@ -1,4 +1,4 @@
-"""When two nodes or blocks are alike: equal in all but their wiring and their numbering."""
+"""Decides which nodes and blocks are equivalent: equal but for their wiring and numbering."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from fxdraw.views.view_graph import ViewNode
 _INDICES = ("index", "start", "end")
 
 
-class Likeness:
-    """Gives children that are alike the same number.
+class Equivalence:
+    """Gives equivalent children the same number.
 
     Args:
         distinction: Tells apart the children that the view treats differently.
@@ -27,7 +27,7 @@ class Likeness:
         self._distinction = distinction
         self._numbers: dict[Hashable, int] = {}
         self._of_children: dict[Child, int] = {}
-        self._of_turns: dict[Child, int] = {}
+        self._in_loops: dict[Child, int] = {}
         self._of_parts: dict[ViewNode, dict[str, int]] = {}
         #: By the id of what a node holds, since equal ones are mostly one object. Each is kept too.
         self._of_shared: dict[tuple[int, object], tuple[object, int]] = {}
@@ -44,22 +44,22 @@ class Likeness:
             self._of_children[child] = self._number((properties, name, self._distinction(child)))
         return self._of_children[child]
 
-    def as_turn(self, child: Child) -> int:
-        """As a part of a loop's body, where an index on one line may differ from turn to turn.
+    def in_loop(self, child: Child) -> int:
+        """Number a child of a loop's body, where an index may differ between iterations.
 
         Within a module it may not: modules that differ in an index are different modules.
         """
-        if child not in self._of_turns:
+        if child not in self._in_loops:
             number = self(child)
             if isinstance(child, Block) and child.enclosure.kind != "module":
-                inner = tuple((self.as_turn(each), _own_name(each)) for each in child.children)
+                inner = tuple((self.in_loop(each), _own_name(each)) for each in child.children)
                 enclosure, distinction = child.enclosure, self._distinction(child)
                 number = self._number((enclosure.kind, enclosure.title, inner, distinction))
             elif isinstance(child, ViewNode) and (unindexed := _without_index(child)):
                 properties = self._node(child, [unindexed]), unindexed.source
                 number = self._number((properties, self._distinction(child)))
-            self._of_turns[child] = number
-        return self._of_turns[child]
+            self._in_loops[child] = number
+        return self._in_loops[child]
 
     def _number(self, properties: Hashable) -> int:
         return self._numbers.setdefault(properties, len(self._numbers))
@@ -77,7 +77,12 @@ class Likeness:
             tuple([(edge.operand, self._results(edge.source, edge.part)) for edge in node.inputs]),
             tuple(
                 [
-                    (_name(r.weight), self._shared(r.weight.tensor, _shown), r.quantized, r.part)
+                    (
+                        _name(r.weight),
+                        self._shared(r.weight.tensor, _shown_properties),
+                        r.quantized,
+                        r.part,
+                    )
                     for r in node.weights
                 ]
             ),
@@ -100,7 +105,7 @@ class Likeness:
         return self._of_shared[key][1]
 
     def _results(self, node: ViewNode, part: str) -> int:
-        """Return a number, since a node with many results may have as many users."""
+        """Number the sizes of a node's results, since one with many may have as many users."""
         if not part:
             return self._shared(node.results, _sizes)
         if node not in self._of_parts:
@@ -109,7 +114,7 @@ class Likeness:
 
 
 def _without_index(node: ViewNode) -> Node | None:
-    """Its op with the numbers of its index blanked, if it is one op that takes an index."""
+    """Return the node's op with its index blanked, or None if it takes no index."""
     if len(node.fx_nodes) != 1 or node.module or not node.fx_nodes[0].source:
         return None
     op = node.fx_nodes[0]
@@ -148,15 +153,16 @@ def _sizes(results: tuple[Result, ...]) -> Hashable:
 
 
 def _shown_results(results: tuple[Result, ...]) -> Hashable:
-    return tuple(_shown(r.value) if isinstance(r.value, Tensor) else r.value for r in results)
+    return tuple(
+        _shown_properties(r.value) if isinstance(r.value, Tensor) else r.value for r in results
+    )
 
 
-def _shown(tensor: Tensor) -> Hashable:
-    """Without what no compact box shows, such as whether it needs a gradient."""
+def _shown_properties(tensor: Tensor) -> Hashable:
     subclass = tensor.subclass, tensor.stored_dtype, tensor.subclass_properties
     return tensor.dtype, tensor.shape, tensor.device, tensor.layout, tensor.quantization, subclass
 
 
 def _name(weight: Weight) -> Hashable:
-    """Tracers number the constants that they find, so those go by their values alone."""
+    """Identify a weight. Constants go by value alone, since tracers number their names."""
     return weight.name if weight.kind != "constant" else "", str(weight.number), weight.checksum

@@ -1,4 +1,4 @@
-"""The family that gives a box its colour. Only here may a name stand in for knowledge."""
+"""Finds the family that gives a box its colour. Only this file may guess from a name."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What folding did to a tree: which node is drawn for which, and what loops carry."""
+"""Records what folding did to a tree."""
 
 from __future__ import annotations
 
@@ -7,28 +7,29 @@ from fxdraw.views.view_graph import ViewNode
 
 
 class Folding:
-    """
+    """Knows which node is drawn for which, and what loops carry.
+
     Attributes:
-        carried: The drawn nodes whose result the next turn of their loop reads.
-        first_turn_inputs: Each drawn node, with the number of an input, that only reads this in the
-            first turn. In later turns it reads what is carried.
+        carried: The drawn nodes whose result the next iteration of their loop reads.
+        initial_inputs: Each drawn node, with the index of an input that only the first iteration
+            reads. Later ones read what is carried.
     """
 
     def __init__(self, root: Block) -> None:
         self.carried: set[ViewNode] = set()
-        self.first_turn_inputs: set[tuple[ViewNode, int]] = set()
+        self.initial_inputs: set[tuple[ViewNode, int]] = set()
         self._drawn_for = self._stand_ins(root)
-        self._likes: dict[ViewNode, list[ViewNode]] = {}
+        self._copies: dict[ViewNode, list[ViewNode]] = {}
         for node, drawn in self._drawn_for.items():
-            self._likes.setdefault(drawn, [drawn]).append(node)
+            self._copies.setdefault(drawn, [drawn]).append(node)
 
     def drawn_for(self, node: ViewNode) -> ViewNode:
-        """The node itself or, if it is in a folded copy, its like in the first copy."""
+        """Return the node's counterpart in the first copy of its repeat, or else the node."""
         return self._drawn_for.get(node, node)
 
-    def likes(self, node: ViewNode) -> list[ViewNode]:
-        """The node itself, and those that it is drawn for."""
-        return self._likes.get(node) or [node]
+    def copies_of(self, node: ViewNode) -> list[ViewNode]:
+        """Return the node, and then the nodes that it is drawn for."""
+        return self._copies.get(node) or [node]
 
     def _stand_ins(self, block: Block) -> dict[ViewNode, ViewNode]:
         found: dict[ViewNode, ViewNode] = {}
@@ -45,8 +46,8 @@ class Folding:
         return found
 
     def _find_carries(self, first: dict[ViewNode, ViewNode], second: tuple[Child, ...]) -> None:
-        for node, like in zip(first, nodes_in(second)):
-            for slot, edge in enumerate(like.inputs):
+        for node, copy in zip(first, nodes_in(second)):
+            for slot, edge in enumerate(copy.inputs):
                 if edge.source in first:
                     self.carried.add(first[edge.source])
-                    self.first_turn_inputs.add((node, slot))
+                    self.initial_inputs.add((node, slot))

@@ -1,4 +1,4 @@
-"""Finding the modules and helper functions that `collapse`, `expand` and `focus` name."""
+"""Finds the modules and helper functions that `collapse`, `expand` and `focus` name."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ _NO_MODULES = 'The graph has no modules. If the model has some, try capture="run
 
 
 def modules_of(node: ViewNode) -> list[Enclosure]:
-    """Those around it, outermost first, and the one that it is. Helper functions count too."""
+    """Return the modules and helpers around a node, outermost first, then its own module."""
     around = [enclosure for enclosure in node.place if enclosure.is_call]
     return [*around, node.module] if node.module else around
 
 
 def matching_paths(option: str, globs: Sequence[str], nodes: Iterable[ViewNode]) -> set[str]:
-    """A ModuleList is never called, so a glob that names one stands for the modules in it.
+    """Return the paths of the calls that the globs match.
 
-    A function's name alone stands for all its calls.
+    A ModuleList is never called, so it stands for its modules. A function's bare name stands for
+    all its calls.
 
     Raises:
         UnknownNameError: A glob matches nothing.
@@ -34,12 +35,12 @@ def matching_paths(option: str, globs: Sequence[str], nodes: Iterable[ViewNode])
         hits = {path for path in called if any(_match(p, glob) for p in _names(path, called))}
         hits |= {each.path for each in calls if each.kind != "module" and each.title == glob}
         if not hits:
-            raise UnknownNameError(f"{option}={glob!r} matches no module. {_cure(glob, calls)}")
+            raise UnknownNameError(f"{option}={glob!r} matches no module. {_hint(glob, calls)}")
         found |= hits
     return found
 
 
-def _cure(glob: str, calls: set[Enclosure]) -> str:
+def _hint(glob: str, calls: set[Enclosure]) -> str:
     if not calls:
         return _NO_MODULES
     if of_class := [each.path for each in calls if short_class(each.title) == glob]:
@@ -50,7 +51,6 @@ def _cure(glob: str, calls: set[Enclosure]) -> str:
 
 
 def _names(path: str, called: set[str]) -> list[str]:
-    """A module's path, and those of the containers that it is in."""
     names = [path]
     while (parent := names[-1].rpartition(".")[0]) and parent not in called:
         names.append(parent)

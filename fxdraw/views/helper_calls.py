@@ -1,4 +1,4 @@
-"""Which calls of helper functions each op was made in, as its call stack tells.
+"""Finds the calls of helper functions that each op was made in, from its call stack.
 
 A stack does not say which of its frames belong to which module, nor where one call of a function
 ends and the next begins. Both are worked out here, from the ops in the order in which they ran.
@@ -28,8 +28,6 @@ _Op = tuple[ViewNode, Stack]
 
 @dataclass
 class HelperCall:
-    """One call of a helper function."""
-
     function: str
     #: What it lies in, apart from other functions.
     place: Place
@@ -38,7 +36,7 @@ class HelperCall:
 
 
 def stack_of(node: ViewNode) -> Stack:
-    """In a nested graph, that of the op that runs the graph: its own may begin anywhere."""
+    """Return the node's stack or, in a nested graph, the stack of the op that runs the graph."""
     step = node.step
     while step and step.use.caller:
         step = step.use.caller
@@ -46,12 +44,12 @@ def stack_of(node: ViewNode) -> Stack:
 
 
 def helper_calls(ops: Sequence[ViewNode]) -> list[HelperCall]:
-    """Outer calls come before those within them. The first frame is the model itself."""
+    """Return the calls, outer ones first. Frame 0 is the model itself, and is skipped."""
     return list(_calls_at([(node, stack_of(node)) for node in ops], 1))
 
 
 def _calls_at(ops: list[_Op], frame: int) -> Iterator[HelperCall]:
-    """For ops whose stacks have the same functions before `frame`."""
+    """Yield the calls from `frame` on, for ops whose stacks have the same functions before it."""
 
     def called(op: _Op) -> tuple[CallSite, str] | None:
         _, stack = op
@@ -73,7 +71,7 @@ def _calls_at(ops: list[_Op], frame: int) -> Iterator[HelperCall]:
 
 
 def _by_module(run: list[_Op], frame: int) -> Iterator[list[_Op]]:
-    """Modules of one class, called in a loop, each call their helper from the same stack."""
+    """Split a run by module, since modules of one class in a loop have the same stack."""
     depth = len(shared_place([node.place for node, _ in run]))
     is_in_modules = all(len(node.place) > depth for node, _ in run)
     if is_in_modules and not all(_is_in_a_callee(op, frame, depth) for op in run):
@@ -86,14 +84,14 @@ def _by_module(run: list[_Op], frame: int) -> Iterator[list[_Op]]:
 
 
 def _is_in_a_callee(op: _Op, frame: int, depth: int) -> bool:
-    """Whether it is in a module that the helper calls, whose code may be torch's."""
+    """Say whether the op is in a module that the helper calls, whose code may be torch's."""
     node, stack = op
     is_torchs = node.place[depth].title.startswith("torch.")
     return is_torchs or any(site.function == "forward" for site in stack[frame:])
 
 
 def _by_call(run: list[_Op], caller: CallSite, frame: int) -> Iterator[list[_Op]]:
-    """Calls from one line stay together, unless something shows that they are several.
+    """Split a run from one line where something shows that it is several calls.
 
     `f(q) + f(k)` runs the same ops twice, and its line names `f` twice. In `for …: x = f(x)`, an op
     on `f`'s line with `return` is followed by one on an earlier line. A loop within `f` does
@@ -116,7 +114,6 @@ def _by_call(run: list[_Op], caller: CallSite, frame: int) -> Iterator[list[_Op]
 
 
 def _period(items: list[tuple[Stack, str]]) -> int:
-    """The length of the shortest piece that, repeated, gives them all."""
     for length in range(1, len(items) // 2 + 1):
         if len(items) % length == 0 and items[length:] == items[:-length]:
             return length

@@ -1,4 +1,4 @@
-"""Why a picture leaves something out, and how its caption says so."""
+"""The reasons for which a picture hides a node, and the caption that counts them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 
 class Hidden(str, enum.Enum):
-    """Each value is what the caption calls one such thing, and `plural` what it calls several."""
+    """A reason. Its value and `plural` are what the caption calls one or several such things."""
 
     plural: str
 
@@ -42,7 +42,7 @@ class Hidden(str, enum.Enum):
 
 
 def hidden_sentence(reasons: Iterable[Hidden]) -> str:
-    """Such as "Not shown: 3 weights, 1 output.", from a reason for each thing. Empty for none."""
+    """Count the reasons, as in "Not shown: 3 weights, 1 output.". Return "" for none."""
     counts = sorted(Counter(reasons).items(), key=lambda pair: (-pair[1], _ORDER[pair[0]]))
     parts = [f"{count:,} {why.plural if count > 1 else why.value}" for why, count in counts]
     return f"Not shown: {', '.join(parts)}." if parts else ""

@@ -1,4 +1,4 @@
-"""Which boxes count the nodes that a view tucks away, so that a module's sum is whole."""
+"""Assigns hidden nodes to boxes, so that a module's sum of values includes them."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from fxdraw.views.blocks import Child
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.view_graph import ViewNode
 
-#: These are not tucked into anything: the user asked to see another part.
+#: No box counts these, since the user asked to see another part.
 _LEFT_OUT = (Hidden.OUTSIDE_FOCUS, Hidden.FAR_AWAY)
 
 
 class HiddenCosts:
-    """Each tucked node goes with the first view node of its innermost module that has any.
+    """Attaches each hidden node to the first view node of its innermost module that has any.
 
     Args:
         lowered: The place of each FX node before any pass ran, by its key.
-        first_operands: By the same keys. An item of a tuple goes with the op that made it.
+        first_operands: The first operand of each. An item of a tuple goes with the op that made it.
     """
 
     def __init__(
@@ -30,28 +30,27 @@ class HiddenCosts:
         lowered: Mapping[str, Place],
         first_operands: Mapping[str, str],
     ) -> None:
-        hosts: dict[Enclosure, tuple[ViewNode, int]] = {}
+        owners: dict[Enclosure, tuple[ViewNode, int]] = {}
         for node in nodes:
             for depth, enclosure in enumerate(node.place):
-                hosts.setdefault(enclosure, (node, depth))
+                owners.setdefault(enclosure, (node, depth))
             if node.module:
-                hosts.setdefault(node.module, (node, len(node.place)))
+                owners.setdefault(node.module, (node, len(node.place)))
         makers = {key: node for node in nodes for key in node.members}
         #: The keys that go with each node, and how deep the module lies that they are part of.
-        self._guests: dict[ViewNode, list[tuple[str, int]]] = defaultdict(list)
+        self._attached: dict[ViewNode, list[tuple[str, int]]] = defaultdict(list)
         for key, reason in hidden:
-            homes = [each for each in lowered.get(key, ()) if each in hosts]
+            around = [each for each in lowered.get(key, ()) if each in owners]
             if reason is Hidden.UNPACKING and (maker := makers.get(first_operands.get(key, ""))):
-                self._guests[maker].append((key, len(maker.place)))
-            elif homes and reason not in _LEFT_OUT:
-                host, depth = hosts[homes[-1]]
-                self._guests[host].append((key, depth))
+                self._attached[maker].append((key, len(maker.place)))
+            elif around and reason not in _LEFT_OUT:
+                owner, depth = owners[around[-1]]
+                self._attached[owner].append((key, depth))
 
     def within(self, child: Child, nodes: Iterable[ViewNode]) -> Iterator[str]:
-        """Those in a box. `nodes` are all that it stands for."""
         outermost = _depth(child)
         for node in nodes:
-            yield from (key for key, depth in self._guests.get(node, ()) if depth >= outermost)
+            yield from (key for key, depth in self._attached.get(node, ()) if depth >= outermost)
 
 
 def modules_within(child: Child, nodes: Iterable[ViewNode]) -> tuple[str, ...]:
@@ -63,7 +62,7 @@ def modules_within(child: Child, nodes: Iterable[ViewNode]) -> tuple[str, ...]:
 
 
 def _depth(child: Child) -> int:
-    """How many enclosures lie around its box."""
+    """Count the enclosures around the child's box."""
     if isinstance(child, ViewNode):
         return len(child.place)
     is_made_up = child.enclosure.kind in ("repeat", "unchanged")

@@ -1,4 +1,4 @@
-"""How much of a model lies in each block, and in all blocks of its kind."""
+"""Measures how much of a model lies in each block, and in all blocks of its kind."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _Amounts = tuple[float, float, float]
 
 
 class Importance:
-    """Shares from 0 to 1. All copies of a repeat count, and all turns of a loop."""
+    """Each block's share of the model, from 0 to 1, counting all copies of repeats."""
 
     def __init__(self, root: Block) -> None:
         self._amounts: dict[Block, _Amounts] = {}
@@ -40,7 +40,7 @@ class Importance:
         return self._of_block[block]
 
     def kind(self, block: Block) -> Hashable:
-        """Its class or function. For a container, the kinds of what it holds."""
+        """Return the block's class or function or, for a container, the kinds of its children."""
         if block not in self._kinds:
             name = self._parts(block) if is_container(block) else block.enclosure.title
             # A module's backward pass is another thing than its forward pass.
@@ -49,7 +49,7 @@ class Importance:
         return self._kinds[block]
 
     def unseen(self, block: Block, opened: Set[Hashable], on_show: Set[Hashable]) -> float:
-        """The share of the model that opening it would show for the first time.
+        """Return the share of the model that opening the block would show for the first time.
 
         Args:
             opened: The kinds of which a block is open. Their own ops have been seen.
@@ -67,7 +67,7 @@ class Importance:
         )
 
     def richness(self, block: Block) -> tuple[int, int, float]:
-        """Of one kind, the best to open has the most different things, in the fewest boxes."""
+        """Rank blocks of one kind: the best has the most different things in the fewest boxes."""
         return len(self._variety(block)), -len(block.children), self._of_block[block]
 
     def _variety(self, block: Block) -> frozenset[Hashable]:
@@ -101,7 +101,7 @@ class Importance:
 
 
 def _owner(block: Block, place: Place) -> str:
-    """For a function, the class of the module that calls it: many have a `_forward`."""
+    """Return the class of the module that calls a function, since many have a `_forward`."""
     if block.enclosure.kind != "function" or block.enclosure not in place:
         return ""
     around = place[: place.index(block.enclosure)]
@@ -109,14 +109,14 @@ def _owner(block: Block, place: Place) -> str:
 
 
 def is_container(block: Block) -> bool:
-    """Whether its class says nothing of what it holds."""
+    """Say whether the block's class tells nothing of its contents, as with Sequential."""
     title = block.enclosure.title
     return not title or title.endswith(".Sequential") or block.enclosure.kind == "repeat"
 
 
 def is_detail(block: Block) -> bool:
-    """Closed, these say more than the ops that they are written out in."""
-    if block.enclosure.kind in ("prelude", "plumbing"):
+    """Say whether the block says more closed than its ops would, as a norm does."""
+    if block.enclosure.kind in ("prelude", "utility"):
         return True
     if block.enclosure.kind != "module" or not is_leaf(block):
         return False
@@ -134,7 +134,7 @@ def _kind_of_node(node: ViewNode) -> str:
 
 
 def _amounts_of(node: ViewNode) -> _Amounts:
-    """Each element of a layer's result takes about one row of its weight in multiplications."""
+    """Count parameters, multiplications (a row of the weight per result element) and layers."""
     tensors = [row.weight.tensor for row in node.weights if is_learned(row.weight)]
     sizes = list(map(element_count, tensors))
     layers = 1 if node.module or (sizes and node.is_heavy) else 0

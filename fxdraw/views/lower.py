@@ -1,4 +1,4 @@
-"""From a Program to a view graph: one view node for each FX node, and nothing hidden yet."""
+"""Turns a Program into a view graph, with one view node for each FX node."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _frame_title(node: Node) -> str:
 
 
 def _lower_roots(program: Program) -> list[ViewNode]:
-    """The outermost graphs in turn, with a card for each break before, between and after them."""
+    """Lower the outermost graphs in order, with a node for each graph break around them."""
     graphs = {graph.name: graph for graph in program.graphs}
     breaks: dict[str, list[Break]] = defaultdict(list)
     for each in program.breaks:
@@ -79,19 +79,17 @@ def _lower_roots(program: Program) -> list[ViewNode]:
     return nodes
 
 
-def _place_after(card: ViewNode, graph: list[ViewNode]) -> None:
+def _place_after(graph_break: ViewNode, graph: list[ViewNode]) -> None:
     for node in graph:
         if node.kind == "input" and not node.inputs:
-            node.inputs = (Edge(card, kind="order"),)
+            node.inputs = (Edge(graph_break, kind="order"),)
 
 
 def _first_operand(program: Program, step: Step) -> str:
-    """Its key, or "" if the step reads no node."""
     return program.key(step.use.graph.name, step.operands[0].node.name) if step.operands else ""
 
 
 def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) -> list[ViewNode]:
-    """A card for each, one after the other."""
     sources = [n for n in before if n.kind == "output" and n.step and not n.step.use.caller]
     nodes: list[ViewNode] = []
     for each in breaks:
@@ -109,7 +107,7 @@ def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) ->
 
 
 class _Lowering:
-    """Of one outermost graph."""
+    """Lowers one outermost graph."""
 
     def __init__(self, program: Program, steps: list[Step], places: Places) -> None:
         self._program, self._steps, self._places = program, steps, places
@@ -201,7 +199,7 @@ class _Lowering:
         part: str = "",
         fills: str = "",
     ) -> Iterator[Edge]:
-        """The edge from an operand, and one from each write to it that the reader sees."""
+        """Yield the edge from an operand, and one from each write to it that the reader sees."""
         is_replaced = any(write.replaces_operand for write in writes) and not operand.node.holds
         kind: EdgeKind = "implied" if is_replaced else "value"
         yield Edge(self._lowered[operand], position, kind, part, fills)
@@ -210,5 +208,5 @@ class _Lowering:
 
 
 def _qualified(weight: Weight, prefix: str) -> Weight:
-    """Each nested module's graph may have a `weight` of its own."""
+    """Prefix the weight's key, since each nested module's graph may have its own `weight`."""
     return replace(weight, key=prefix + weight.key) if prefix else weight

@@ -1,4 +1,4 @@
-"""Which blocks are open: by depth, by the user's globs, or the most important that fit a page."""
+"""Chooses the open blocks: by depth, by the user's globs, or the most important that fit."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ _HALF_A_PAGE, _MAJOR = 2400, 0.25
 _ROUNDS = 3
 #: A helper around an attention op opens with its module, if it adds no more boxes than this.
 _SHORT_FUNCTION = 5
-_ONLY_ON_REQUEST = ("prelude", "plumbing")
+_ONLY_ON_REQUEST = ("prelude", "utility")
 
 
 def forced_by_globs(root: Block, expand: set[str], collapse: set[str]) -> dict[Block, bool]:
-    """To open a module, all the blocks around it must open too."""
+    """Return the blocks that globs open or close. Opening one opens all blocks around it."""
     if not expand and not collapse:
         return {}
     forced = {}
@@ -44,7 +44,7 @@ def forced_by_globs(root: Block, expand: set[str], collapse: set[str]) -> dict[B
 def open_blocks(
     root: Block, depth: str | int | None, forced: Mapping[Block, bool], estimate: SizeEstimate
 ) -> frozenset[Block]:
-    """The open blocks, with the root. `forced` overrules `depth`."""
+    """Return the open blocks, with the root. `forced` overrules `depth`."""
     opening = _Opening(root, forced, estimate)
     if depth == "auto":
         opening.fill_the_page()
@@ -60,21 +60,20 @@ class _Opening:
         self._kept_closed = {block for block, is_open in forced.items() if not is_open}
 
     def open_within(self, block: Block, levels: float) -> None:
-        """To a depth. Only modules count as levels."""
+        """Open blocks to a depth. Only modules count as levels."""
         for child in block.children:
             if isinstance(child, Block) and self._forced.get(child, _opens_at(child, levels)):
                 self.opened.add(child)
                 self.open_within(child, levels - 1 if child.enclosure.kind == "module" else levels)
 
     def _open(self, block: Block) -> None:
-        """With what opens along with it: regions, loops, short functions, and what is forced."""
         self.opened.add(block)
         for child in block.children:
             if isinstance(child, Block) and self._forced.get(child, _opens_with_its_parent(child)):
                 self._open(child)
 
     def fill_the_page(self) -> None:
-        """The most important block first, and each kind of block once."""
+        """Open the most important blocks first, and each kind of block once."""
         self._open(self._root)
         self._close_what_overflows()
         if self._box_count() > MAX_BOXES:  # nothing fits, and to try each block is quadratic
@@ -93,26 +92,26 @@ class _Opening:
             self._open_if_it_fits(block, height=_PAGE_HEIGHT if is_major else _HALF_A_PAGE)
 
     def _open_the_important(self, importance: Importance) -> list[Block]:
-        """Returns the blocks that stay closed."""
+        """Open what is important and fits. Return the blocks that stay closed."""
         passed_over: list[Block] = []
         while closed := self._candidates():
-            news = self._news(closed, importance)
-            if not any(news.values()) and self._box_count() >= _FEW_BOXES:
+            gains = self._gains(closed, importance)
+            if not any(gains.values()) and self._box_count() >= _FEW_BOXES:
                 return passed_over + closed
-            block = _best(news, importance)
+            block = _best(gains, importance)
             if self._box_count() < _FEW_BOXES and not is_detail(block):
                 self._open(block)
-            elif news[block] >= _IMPORTANT:
+            elif gains[block] >= _IMPORTANT:
                 self._open_if_it_fits(block)
-            elif news[block]:
+            elif gains[block]:
                 self._open_if_it_fits(block, most_boxes=_SMALL_PICTURE)
             if block not in self.opened:
                 self._kept_closed.add(block)
                 passed_over.append(block)
         return passed_over
 
-    def _news(self, closed: list[Block], importance: Importance) -> dict[Block, float]:
-        """For each block, how much of the model lies in what opening it would show anew."""
+    def _gains(self, closed: list[Block], importance: Importance) -> dict[Block, float]:
+        """Return, for each block, the share of the model that opening it would newly show."""
         kinds = {importance.kind(block) for block in self.opened}
         on_show = kinds | {
             importance.kind(b) for b in self._boxes(self._root) if isinstance(b, Block)
@@ -123,7 +122,7 @@ class _Opening:
         }
 
     def _close_what_overflows(self) -> None:
-        """Loops begin open, and may be too much by themselves."""
+        """Close loops, which begin open, if they alone make the picture too tall."""
         for block in blocks_in(self._root):
             is_free = (
                 block.enclosure.kind == "repeat"
@@ -162,11 +161,11 @@ class _Opening:
         self.opened = before
 
 
-def _best(news: Mapping[Block, float], importance: Importance) -> Block:
-    """Of the kind that tells most for the boxes that it adds, the richest."""
-    best = max(news, key=lambda block: news[block] / len(block.children) ** (1 / 3))
-    kind, least = importance.kind(best), news[best] / 2
-    alike = (block for block in news if importance.kind(block) == kind and news[block] >= least)
+def _best(gains: Mapping[Block, float], importance: Importance) -> Block:
+    """Return the richest block of the kind that shows most for the boxes that it adds."""
+    best = max(gains, key=lambda block: gains[block] / len(block.children) ** (1 / 3))
+    kind, least = importance.kind(best), gains[best] / 2
+    alike = (block for block in gains if importance.kind(block) == kind and gains[block] >= least)
     return max(alike, key=importance.richness)
 
 
@@ -185,6 +184,6 @@ def _opens_with_its_parent(block: Block) -> bool:
 
 
 def _is_stack(block: Block) -> bool:
-    """Open, it tells how many blocks it has."""
+    """Say whether the block holds a repeat, whose count shows only if the block is open."""
     has_repeat = any(isinstance(child, Block) and child.copies for child in block.children)
     return has_repeat and not block.copies and not is_detail(block)

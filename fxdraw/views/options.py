@@ -97,7 +97,7 @@ class View:
 
     @property
     def compact(self) -> bool:
-        """Whether ops are tucked away, as they are in a figure too."""
+        """Whether minor ops are hidden, as they are in a figure too."""
         return self.detail != "full"
 
     @property
@@ -131,7 +131,6 @@ class View:
 
 
 def _with_implied(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options, with those that follow from `detail`, `around` and `scopes`."""
     given = {**(_FULL if options.get("detail") == "full" else {}), **options}
     if given.get("detail") == "figure":  # it has its own way with frames and weights
         given |= {"scopes": True, "weights": "inline"}

@@ -1,4 +1,4 @@
-"""A view's result: all that a picture says, without a word of DOT.
+"""The result of a view: all that a picture says, independent of DOT.
 
 Release 1's pickles of profiles name these four classes, so they stay here, and without slots.
 """
@@ -15,7 +15,7 @@ from fxdraw.views.annotations import Counted
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.view_graph import NodeKind
 
-#: A line of a box, after its style.
+#: The style and the text of a line in a box.
 Line = tuple[Literal["detail", "note", "result"], str]
 
 
@@ -81,8 +81,7 @@ class Link:
     head: str
     #: The positions of the operands that it brings, where their order matters.
     operands: tuple[int, ...] = ()
-    #: True where it is no edge of the FX graph, and the picture is not the compact one; and where
-    #: it shows order, or what a pass removed.
+    #: For order, for what a pass removed and, in the full picture, for what is no FX edge.
     dashed: bool = False
     #: What stands beside its arrowhead: the operands' names or numbers, and parts of tuples.
     label: str = ""
@@ -92,13 +91,12 @@ class Link:
 class Picture:
     name: str
     boxes: list[Box]
-    #: Parents first.
-    frames: list[Frame]
+    frames: list[Frame]  # parents first
     links: list[Link]
     #: Why each FX node that is in no box is hidden, by its key.
     hidden: dict[str, Hidden]
     caption: list[str]
-    #: That of the annotation which colours it.
+    #: How to combine and format the annotation that colours it.
     metric: Metric = PLAIN
     #: Beside the name, such as "25.6M parameters".
     summary: str = ""

@@ -1,4 +1,4 @@
-"""Folding: blocks that are alike, and wired alike, are drawn once."""
+"""Folds repeats: blocks that are equivalent, and wired alike, are drawn once."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from fxdraw.analysis.nesting import Enclosure
 from fxdraw.graph.model import Source
 from fxdraw.views import wiring
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
-from fxdraw.views.equivalence import Likeness
+from fxdraw.views.equivalence import Equivalence
 from fxdraw.views.view_graph import ViewNode
 
 _MAX_PERIOD = 400
-#: From each child, so many of its likes are tried as the start of a second copy.
+#: From each child, so many equivalent ones are tried as the start of a second copy.
 _MAX_TRIES = 32
 _MIN_SAVED = 4
 #: Bare ops repeat by chance, so it takes more of them to call it a block.
@@ -35,9 +35,9 @@ class _Stretch:
         return self.period * self.count
 
 
-def fold(block: Block, likeness: Likeness, readers: wiring.Readers) -> Block:
-    """The block with the repeats in it folded, in the first copy of each repeat too."""
-    siblings = _Siblings(block.children, likeness, readers)
+def fold(block: Block, equivalence: Equivalence, readers: wiring.Readers) -> Block:
+    """Return the block with its repeats folded, within the first copy of each too."""
+    siblings = _Siblings(block.children, equivalence, readers)
     children: list[Child] = []
     start = 0
     while start < len(block.children):
@@ -45,19 +45,22 @@ def fold(block: Block, likeness: Likeness, readers: wiring.Readers) -> Block:
         if run.count > 1:
             starts = range(start, start + run.length, run.period)
             copies = [block.children[at : at + run.period] for at in starts]
-            child = _repeat(copies, run.parallel, likeness, readers)
+            child = _repeat(copies, run.parallel, equivalence, readers)
         elif isinstance(child, Block):
-            child = fold(child, likeness, readers)
+            child = fold(child, equivalence, readers)
         children.append(child)
         start += run.length
     return replace(block, children=tuple(children))
 
 
 def _repeat(
-    copies: list[tuple[Child, ...]], parallel: bool, likeness: Likeness, readers: wiring.Readers
+    copies: list[tuple[Child, ...]],
+    parallel: bool,
+    equivalence: Equivalence,
+    readers: wiring.Readers,
 ) -> Block:
     first, *others = copies
-    is_loop = all(_is_next_turn(first, other) for other in others)
+    is_loop = all(_is_next_iteration(first, other) for other in others)
     if len(first) == 1 and isinstance(first[0], Block):
         block = replace(first[0], copies=tuple(others), parallel=parallel, is_loop=is_loop)
     else:
@@ -69,17 +72,17 @@ def _repeat(
     for each in wiring.exits_of(_numbered(others[-1]), readers):
         node = nodes[each.number]
         more_readers.setdefault(node, list(readers.get(node, ()))).append((each.user, each.part))
-    return fold(block, likeness, collections.ChainMap(more_readers, readers))  # type: ignore[arg-type]
+    return fold(block, equivalence, collections.ChainMap(more_readers, readers))  # type: ignore[arg-type]
 
 
-def _is_next_turn(first: Sequence[Child], other: Sequence[Child]) -> bool:
-    """Whether two copies call the very same modules, and run their other ops on the same lines."""
+def _is_next_iteration(first: Sequence[Child], other: Sequence[Child]) -> bool:
+    """Say whether two copies call the same modules, and run other ops on the same lines."""
     for one, another in zip(first, other):
         own, others = enclosure_of(one), enclosure_of(another)
         if own and others and own.kind == "module":
             is_same = own.path == others.path
         elif isinstance(one, Block) and isinstance(another, Block):
-            is_same = _is_next_turn(one.children, another.children)
+            is_same = _is_next_iteration(one.children, another.children)
         else:
             is_same = _line_of(one) is not None and _line_of(one) == _line_of(another)
         if not is_same and not (isinstance(one, ViewNode) and one.kind == "weight"):
@@ -88,8 +91,8 @@ def _is_next_turn(first: Sequence[Child], other: Sequence[Child]) -> bool:
 
 
 def _is_body(first: Sequence[Child], second: Sequence[Child]) -> bool:
-    """Ops on one line may be written out twice. Ops that go back to an earlier line are a loop."""
-    return _is_next_turn(first, second) and len(set(map(_line_of, first))) > 1
+    """Say whether two copies are a loop's iterations, and not one line's ops written twice."""
+    return _is_next_iteration(first, second) and len(set(map(_line_of, first))) > 1
 
 
 def _line_of(child: Child) -> Source | None:
@@ -100,10 +103,10 @@ class _Siblings:
     """Finds the runs among the children of one block."""
 
     def __init__(
-        self, children: Sequence[Child], likeness: Likeness, readers: wiring.Readers
+        self, children: Sequence[Child], equivalence: Equivalence, readers: wiring.Readers
     ) -> None:
         self._children, self._readers = children, readers
-        self._kinds = [likeness.as_turn(child) for child in children]
+        self._kinds = [equivalence.in_loop(child) for child in children]
         self._positions: dict[int, list[int]] = collections.defaultdict(list)
         for position, kind in enumerate(self._kinds):
             self._positions[kind].append(position)
@@ -113,9 +116,9 @@ class _Siblings:
 
     def longest_run(self, start: int) -> _Stretch:
         best = _Stretch()
-        likes = self._positions[self._kinds[start]]
-        first = bisect.bisect_right(likes, start)
-        for period in (like - start for like in likes[first : first + _MAX_TRIES]):
+        equals = self._positions[self._kinds[start]]
+        first = bisect.bisect_right(equals, start)
+        for period in (at - start for at in equals[first : first + _MAX_TRIES]):
             if period > min(_MAX_PERIOD, (len(self._children) - start) // 2):
                 break
             if best.count > 1 and period % best.period == 0 and period <= best.length:
@@ -151,7 +154,7 @@ class _Siblings:
         return _Stretch(period) if carries else _Stretch(period, len(copies), parallel=True)
 
     def _copies(self, start: int, period: int) -> tuple[list[wiring.Copy], set[wiring.Carry]]:
-        """As many as are wired alike, and what each takes from the one before."""
+        """Return as many copies as are wired alike, and what each takes from the one before."""
         kinds = self._kinds[start : start + period]
         copies = [_numbered(self._children[start : start + period])]
         pattern: tuple[set[wiring.Carry], set[wiring.Exit]] | None = None

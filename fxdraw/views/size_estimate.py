@@ -1,4 +1,4 @@
-"""About how large a picture will be, in points: its real layout, with the sizes of text guessed."""
+"""Estimates a picture's size in points, by running the real layout with guessed text sizes."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class SizeEstimate:
         return Size(*solve(problem, row).boxes[ROOT][2:])
 
     def _add_edges(self, problem: Problem, boxes: list[Child]) -> None:
-        contents = list(map(self._ends, boxes))
+        contents = list(map(self._nodes_and_sources, boxes))
         read = set().union(*(sources for _, sources in contents))
         owners = {node: at for at, (nodes, _) in enumerate(contents) for node in nodes & read}
         for head, (_, sources) in enumerate(contents):
@@ -68,8 +68,7 @@ class SizeEstimate:
         problem.weight, problem.style = [1] * count, [0] * count
         problem.label_width, problem.label_height = [0] * count, [0] * count
 
-    def _ends(self, child: Child) -> tuple[set[ViewNode], set[ViewNode]]:
-        """The nodes in it, and those outside that they read."""
+    def _nodes_and_sources(self, child: Child) -> tuple[set[ViewNode], set[ViewNode]]:
         if child not in self._contents:
             nodes = set(nodes_in([child]))
             sources = {self._drawn_for(edge.source) for node in nodes for edge in node.inputs}

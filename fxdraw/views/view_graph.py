@@ -83,15 +83,15 @@ class ViewNode:
     quantize_nodes: int = 0
     #: Whether it is a quantize and a dequantize alone, with no op that they could join.
     is_quantize_pair: bool = False
-    #: For a call that gets None where the next turn of its loop gets a state: that next call.
+    #: For a call that gets None where its loop's next iteration gets a state: that next call.
     later_call: Node | None = None
     #: "added", "removed", "changed" or "fault".
     mark: str = ""
-    #: A diff or a profile has something to say of it, so no pass may tuck it away.
+    #: A diff or a profile has something to say of it, so no pass may hide it.
     is_marked: bool = False
 
     def __repr__(self) -> str:
-        """The dataclass's own would spell out every path to the inputs."""
+        """Give only the name, since the dataclass's repr would spell out every input path."""
         return f"<ViewNode {self.name}>"
 
     @property
@@ -99,7 +99,6 @@ class ViewNode:
         return [edge.source for edge in self.inputs]
 
     def has(self, trait: Trait) -> bool:
-        """Whether the table of ops gives its first op this trait."""
         return self.kind == "op" and trait in op_of(self.fx_nodes[0]).traits
 
     @property
@@ -110,7 +109,7 @@ class ViewNode:
 
 @dataclass
 class ViewGraph:
-    """Each operation takes many nodes at once, and costs one sweep over the graph."""
+    """The view nodes. Each operation takes many at once, and costs one sweep over the graph."""
 
     #: Sources come before their users.
     nodes: list[ViewNode] = field(default_factory=list)
@@ -124,7 +123,7 @@ class ViewGraph:
     is_given: bool = False
 
     def users(self) -> dict[ViewNode, list[ViewNode]]:
-        """As of now: it does not follow later edits."""
+        """Map each node to its users. The result does not follow later edits."""
         users: dict[ViewNode, list[ViewNode]] = {node: [] for node in self.nodes}
         for node in self.nodes:
             for edge in node.inputs:
@@ -230,7 +229,7 @@ class ViewGraph:
         self.nodes = ordered
 
     def move_weights_to_users(self) -> None:
-        """A weight's box goes into the innermost frame that holds all its users."""
+        """Move each weight's box into the innermost frame that holds all its users."""
         if any(node.kind == "weight" for node in self.nodes):
             for node, users in self.users().items():
                 if node.kind == "weight" and users:
@@ -243,7 +242,7 @@ class ViewGraph:
     def _remove(
         self, gone: Collection[ViewNode], instead: Callable[[ViewNode, Edge], Iterable[Edge]]
     ) -> None:
-        """Sources first, so that a removed node's own inputs are final when users take them."""
+        """Remove nodes, sources first, so that their inputs are final when users take them."""
         if not gone:
             return
         users = [node for node in self.nodes for edge in node.inputs if edge.source in gone]
@@ -277,7 +276,6 @@ class _Routes:
             self._by_item[_first_item(edge.fills)].append(edge)
 
     def instead_of(self, leaving: Edge) -> Iterator[Edge]:
-        """The edges that bring a user what its edge `leaving` took from the node."""
         item = _first_item(leaving.part)
         for edge in self._by_item[item] + self._by_item[""] if item else self._edges:
             kind = edge.kind if leaving.kind == "value" else leaving.kind
@@ -295,7 +293,6 @@ def _first_item(path: str) -> str:
 
 
 def shared_place(places: Sequence[Place]) -> Place:
-    """The enclosures that all the places begin with."""
     shared = []
     for level in zip(*set(places)):
         if level.count(level[0]) < len(level):
@@ -304,8 +301,8 @@ def shared_place(places: Sequence[Place]) -> Place:
     return tuple(shared)
 
 
-def population(nodes: Iterable[ViewNode]) -> Counter[Place]:
-    """How many of the nodes lie in each place, at any depth."""
+def count_by_place(nodes: Iterable[ViewNode]) -> Counter[Place]:
+    """Count the nodes in each place, at any depth."""
     counts: Counter[Place] = Counter()
     for place, count in Counter(node.place for node in nodes).items():
         for end in range(len(place) + 1):

@@ -1,4 +1,4 @@
-"""Whether consecutive copies of a block are wired so that the first one's edges tell the truth."""
+"""Checks that the copies of a repeat are wired so that the first one's edges are true of all."""
 
 from __future__ import annotations
 
@@ -45,7 +45,6 @@ def readers_of(nodes: Iterable[ViewNode]) -> Readers:
 
 
 def exits_of(copy: Copy, readers: Readers, following: Container[ViewNode] = ()) -> set[Exit]:
-    """Less the edges into `following`."""
     return {
         Exit(number, part, user)
         for node, number in copy.items()
@@ -55,7 +54,7 @@ def exits_of(copy: Copy, readers: Readers, following: Container[ViewNode] = ()) 
 
 
 def carries_into(copy: Copy, previous: Copy, first: Copy) -> set[Carry] | None:
-    """What `copy` takes from `previous`. None if it is otherwise not wired as `first` is."""
+    """Return what `copy` takes from `previous`, or None if it is not wired like `first`."""
     carries = set()
     replacements: dict[ViewNode, ViewNode] = {}
     for model, node in zip(first, copy):
@@ -85,7 +84,7 @@ def _runs_a_graph(node: ViewNode) -> bool:
 
 
 def keeps_streams_apart(first: Copy, carries: set[Carry], exits: set[Exit]) -> bool:
-    """Whether each user of the last copy depends on the same inputs as it would on the first's.
+    """Say whether each user of the last copy depends on the inputs that the first shows.
 
     With `a, b = block(b), a` in a loop, the final `a` comes from `a` or `b` by the number of
     copies. The first copy's edges alone would always say `b`.
@@ -108,7 +107,7 @@ def keeps_streams_apart(first: Copy, carries: set[Carry], exits: set[Exit]) -> b
 
 
 def _inputs_behind(copy: Copy) -> dict[int, frozenset[ViewNode]]:
-    """For each node, the nodes outside the copy that it depends on."""
+    """Map each node's number to the nodes outside the copy that it depends on."""
     behind: dict[int, frozenset[ViewNode]] = {}
     # The order of a copy is that of its blocks, in which a node may precede its source.
     sources = {node: [source for source in node.sources if source in copy] for node in copy}

@@ -36,4 +36,4 @@ def test_the_edges_are_those_of_a_real_run(method):
         kinds |= {frame.kind for frame in drawing._picture.frames}
         kinds |= {"folded" for frame in drawing._picture.frames if frame.repeat}
     assert checked > len(SEEDS) / 2
-    assert {"folded", "plumbing", "repeat"} <= kinds
+    assert {"folded", "utility", "repeat"} <= kinds

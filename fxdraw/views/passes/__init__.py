@@ -37,7 +37,7 @@ Pass = Callable[[ViewGraph, View], None]
 #: For each value of the option `detail`. A figure begins as the compact view does.
 PASSES: dict[str, tuple[Pass, ...]] = {
     "compact": (
-        # First those that remove nodes, since the later ones count what is left.
+        # First the passes that remove nodes, since the later ones count what is left.
         drop_implied_edges,
         inline_nested_graphs,
         hide_assertions,

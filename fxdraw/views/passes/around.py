@@ -8,10 +8,7 @@ from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.graph.formatting import counted
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 _Links = Mapping[ViewNode, Iterable[ViewNode]]
 
@@ -35,7 +32,7 @@ def keep_around(graph: ViewGraph, view: View) -> None:
 
 
 def _box_of(graph: ViewGraph, key: str) -> ViewNode:
-    """A node that is tucked away stands with its first operand."""
+    """Return the view node that holds `key` or, if that is hidden, its first operand."""
     if key not in graph.first_operands:
         names = nearest(key, graph.first_operands)
         raise UnknownNameError(f"around={key!r} matches no node. Nearest: {names}.")

@@ -6,10 +6,7 @@ from fxdraw.graph.model import Tensor
 from fxdraw.graph.ops import Trait
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 
 def hide_assertions(graph: ViewGraph, view: View) -> None:

@@ -28,7 +28,7 @@ def _is_empty_constant(node: ViewNode) -> bool:
 
 
 def _adds_nothing(node: ViewNode, empties: set[ViewNode]) -> bool:
-    """An empty operand of another dtype would still make it a cast."""
+    """Say whether a `cat` equals its one full operand. An empty one may still promote it."""
     if not node.has(Trait.JOINS) or node.is_marked or node.step is None:
         return False
     positions = {edge.operand for edge in node.inputs if edge.source not in empties}

@@ -6,9 +6,7 @@ from fxdraw.errors import UnknownNameError
 from fxdraw.views.globs import matching_paths, modules_of
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-)
+from fxdraw.views.view_graph import ViewGraph
 
 
 def keep_focus(graph: ViewGraph, view: View) -> None:

@@ -1,4 +1,7 @@
-"""A call of one of the user's helper functions is a scope, as a call of a module is."""
+"""Each call of a user's helper function becomes an enclosure, as a module's call is.
+
+A helper without layers, weights or matrix products is a "utility", and opens only on request.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from fxdraw.graph.ops import Trait
 from fxdraw.graph.parameters import is_learned
 from fxdraw.views.helper_calls import HelperCall, helper_calls
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import ViewGraph, ViewNode, population
+from fxdraw.views.view_graph import ViewGraph, ViewNode, count_by_place
 
 #: So many ops from one line are taken for a helper that the stack does not show.
 _LONG_LINE = 8
@@ -25,7 +28,7 @@ def enclose_helpers(graph: ViewGraph, view: View) -> None:
     calls = helper_calls(ops)
     if graph.is_given and not calls:
         calls = _long_lines(ops)
-    sizes = population(ops) if calls else {}
+    sizes = count_by_place(ops) if calls else {}
     around: dict[ViewNode, list[tuple[int, Enclosure]]] = defaultdict(list)
     for number, (call, following) in enumerate(itertools.zip_longest(calls, calls[1:])):
         only_passes_on = following is not None and following.nodes == call.nodes
@@ -41,11 +44,11 @@ def enclose_helpers(graph: ViewGraph, view: View) -> None:
 
 
 def _scope(call: HelperCall, number: int) -> Enclosure | None:
-    """None if it would hold just one thing, such as attention and a reshape of its result."""
+    """Return the call's enclosure, or None if it would hold just one thing besides reshapes."""
     path = f"{_module_path(call.place)}.{call.function}".removeprefix(".")
     depth = len(call.place)
-    if all(_is_plumbing(node, depth) for node in call.nodes):
-        return Enclosure("plumbing", path, call.function, number) if len(call.nodes) > 1 else None
+    if all(_is_utility_op(node, depth) for node in call.nodes):
+        return Enclosure("utility", path, call.function, number) if len(call.nodes) > 1 else None
     things = {
         node.place[depth] if len(node.place) > depth else node
         for node in call.nodes
@@ -55,7 +58,7 @@ def _scope(call: HelperCall, number: int) -> Enclosure | None:
 
 
 def _is_the_body(call: HelperCall, scope: Enclosure, ops_in_its_place: int) -> bool:
-    """Such as a `_forward` to which `forward` adds only a `cat`. The module's frame is enough."""
+    """Say whether the call is nearly all of its module, whose frame is then enough."""
     has_layers = scope.kind == "function" and bool(call.place)
     return len(call.nodes) >= ops_in_its_place * (_NEARLY_ALL if has_layers else 1)
 
@@ -64,18 +67,18 @@ def _module_path(place: Place) -> str:
     return next((each.path for each in reversed(place) if each.kind == "module"), "")
 
 
-def _is_plumbing(node: ViewNode, depth: int) -> bool:
+def _is_utility_op(node: ViewNode, depth: int) -> bool:
     rows = node.weights + [row for s in node.sources if s.kind == "weight" for row in s.weights]
     is_in_a_layer = node.module or any(each.kind == "module" for each in node.place[depth:])
     return not (is_in_a_layer or node.is_heavy or any(is_learned(row.weight) for row in rows))
 
 
 def _long_lines(ops: list[ViewNode]) -> list[HelperCall]:
-    """torch.export keeps only the frames called `forward`, so a helper's ops share one line."""
+    """Guess calls from many ops on one line, since torch.export keeps only `forward` frames."""
 
     def line(node: ViewNode) -> tuple[Place, str]:
         source = _line_of(node.fx_nodes[0])
-        is_wanted = source is not None and _is_plumbing(node, len(node.place))
+        is_wanted = source is not None and _is_utility_op(node, len(node.place))
         return node.place, (source.code or source.position) if source and is_wanted else ""
 
     runs = ((key, list(run)) for key, run in itertools.groupby(ops, line))
@@ -89,6 +92,6 @@ def _long_lines(ops: list[ViewNode]) -> list[HelperCall]:
 
 
 def _line_of(op: Node) -> Source | None:
-    """The innermost that does more than hand its arguments on."""
+    """Return the op's innermost line that does more than hand its arguments on."""
     lines = [site.source for site in op.stack if "*args" not in site.source.code]
     return lines[-1] if lines else op.source

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-)
+from fxdraw.views.view_graph import ViewGraph
 
 
 def drop_implied_edges(graph: ViewGraph, view: View) -> None:

@@ -1,7 +1,7 @@
-"""What only the first turn of a loop does to begin its state goes before the loop.
+"""What only a loop's first iteration does to begin its state goes before the loop.
 
-That turn is then like the others, and folds with them. It either makes the state from nothing, as
-with `zeros`, or hands a layer None in its place.
+That iteration then folds with the others. It makes the state from nothing, as with `zeros`, or
+hands a layer None in its place.
 """
 
 from __future__ import annotations
@@ -15,27 +15,27 @@ from fxdraw.graph.values import Value, refs, unwired
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import Edge, ViewGraph, ViewNode, shared_place
 
-_MIN_TURNS = 3
+_MIN_ITERATIONS = 3
 
 
 def hoist_loop_starts(graph: ViewGraph, view: View) -> None:
-    turns: dict[Hashable, list[ViewNode]] = defaultdict(list)
+    by_site: dict[Hashable, list[ViewNode]] = defaultdict(list)
     for node in graph.nodes:
         if node.kind == "op" and node.fx_nodes[0].stack and not node.is_marked:
-            turns[_site(node)].append(node)
+            by_site[_site(node)].append(node)
     starts: dict[ViewNode, Place] = {}
-    for calls in turns.values():
-        if len(calls) < _MIN_TURNS:
+    for calls in by_site.values():
+        if len(calls) < _MIN_ITERATIONS:
             continue
         first, second = calls[:2]
-        made = [s for s in first.sources if _is_made_once(s, turns) and s not in second.sources]
+        made = [s for s in first.sources if _is_made_once(s, by_site) and s not in second.sources]
         place = shared_place([call.place for call in calls])
         starts |= {node: place for node in made + _nones(first, second) if node not in starts}
     graph.move_to_front({n: place for n, place in starts.items() if n.place[: len(place)] == place})
 
 
 def _site(node: ViewNode) -> Hashable:
-    """Equal for what one op in a loop's body does in each turn."""
+    """Return a key that is equal for all iterations of one op in a loop's body."""
     op = node.fx_nodes[0]
     return (
         op.target,
@@ -44,13 +44,13 @@ def _site(node: ViewNode) -> Hashable:
     )
 
 
-def _is_made_once(node: ViewNode, turns: dict[Hashable, list[ViewNode]]) -> bool:
+def _is_made_once(node: ViewNode, by_site: dict[Hashable, list[ViewNode]]) -> bool:
     is_from_nothing = node.kind == "op" and not node.inputs and not node.module
-    return is_from_nothing and 0 < len(turns.get(_site(node), ())) < _MIN_TURNS
+    return is_from_nothing and 0 < len(by_site.get(_site(node), ())) < _MIN_ITERATIONS
 
 
 def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
-    """A new node for the None that the first call of a layer gets in place of tensors, if any."""
+    """Return a node for the None that a layer's first call gets in place of tensors, if any."""
     early, late = first.fx_nodes[0], second.fx_nodes[0]
     missing = _missing_operands(early, late) if early.layer and first.step else []
     if not missing or second.step is None:
@@ -63,7 +63,7 @@ def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
         e._replace(operand=None if e.operand is None else given[e.operand]) for e in first.inputs
     ]
     none = ViewNode("start", f"{first.name}.None", first.place, title="None")
-    # It stands for what later turns get, so that the first is like them.
+    # It stands for what later iterations get, so that the first is like them.
     for edge in later:
         taken = [result for result in edge.source.results if result.path == edge.part]
         none.results += tuple(Result(f"[{edge.operand}]", result.value) for result in taken)
@@ -74,7 +74,7 @@ def _nones(first: ViewNode, second: ViewNode) -> list[ViewNode]:
 
 
 def _missing_operands(early: Node, late: Node) -> list[int]:
-    """The positions among the later call's operands of those for which the earlier has None."""
+    """Return the positions of the later call's operands for which the earlier has None."""
     before: dict[int | str, Value] = {**dict(enumerate(early.args)), **dict(early.kwargs)}
     after: list[tuple[int | str, Value]] = [*enumerate(late.args), *late.kwargs]
     missing: list[int] = []

@@ -8,9 +8,7 @@ from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Ref
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-)
+from fxdraw.views.view_graph import ViewGraph
 
 
 def bypass_no_ops(graph: ViewGraph, view: View) -> None:

@@ -10,11 +10,7 @@ from fxdraw.graph.model import BACKWARD, Node
 from fxdraw.graph.steps import Step
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    Edge,
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import Edge, ViewGraph, ViewNode
 
 #: Past this many, outputs without a name share a box. Named ones do from three on.
 _MAX_SEPARATE_OUTPUTS = 8

@@ -15,13 +15,13 @@ _PRELUDE = Enclosure("prelude", title="masks and indices")
 
 
 def group_preludes(graph: ViewGraph, view: View) -> None:
-    depths = {node: _depth_without_plumbing(node.place) for node in graph.nodes}
+    depths = {node: _depth_without_utilities(node.place) for node in graph.nodes}
     places = {node: node.place[:depth] for node, depth in depths.items()}
     with_layers = {place[:end] for place in set(places.values()) for end in range(len(place))}
     with_layers |= {places[node] for node in graph.nodes if node.module}
 
     def unit(node: ViewNode) -> ViewNode | Place:
-        """A helper joins as a whole, or not at all."""
+        """Return what joins as a whole or not at all: the node, or the helper around it."""
         return node if places[node] == node.place else node.place[: depths[node] + 1]
 
     preludes: dict[Place, list[list[ViewNode]]] = defaultdict(list)
@@ -38,12 +38,12 @@ def group_preludes(graph: ViewGraph, view: View) -> None:
                 node.place = (*place, _PRELUDE, *node.place[len(place) :])
 
 
-def _depth_without_plumbing(place: Place) -> int:
-    return next((at for at, each in enumerate(place) if each.kind == "plumbing"), len(place))
+def _depth_without_utilities(place: Place) -> int:
+    return next((at for at, each in enumerate(place) if each.kind == "utility"), len(place))
 
 
 def _all_may_join(nodes: list[ViewNode], members: set[ViewNode]) -> bool:
-    """If so, they are added to `members`."""
+    """Say whether all the nodes may join a prelude, and if so add them to `members`."""
     for node in nodes:
         if not _may_join(node, members):
             members.difference_update(nodes)
@@ -61,6 +61,6 @@ def _may_join(node: ViewNode, members: set[ViewNode]) -> bool:
 
 
 def _holds_integers(node: ViewNode) -> bool:
-    """Booleans count too."""
+    """Say whether all of the node's tensors are integers or booleans."""
     dtypes = [r.value.dtype or "float" for r in node.results if isinstance(r.value, Tensor)]
     return bool(dtypes) and not any("float" in dtype for dtype in dtypes)

@@ -10,10 +10,7 @@ from fxdraw.graph.ops import Trait, op_of
 from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Ref, Value
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 
 def fold_quantization(graph: ViewGraph, view: View) -> None:
@@ -31,7 +28,7 @@ def fold_quantization(graph: ViewGraph, view: View) -> None:
 def _fold_into_sources(
     notes: Mapping[ViewNode, str], users: Mapping[ViewNode, list[ViewNode]]
 ) -> dict[ViewNode, ViewNode]:
-    """Give the notes to the nodes that stay. Returns, for each node that goes, the one it joins."""
+    """Give the notes to the nodes that stay, and map each other node to the one it joins."""
     into: dict[ViewNode, ViewNode] = {}
     for node in notes:
         source = _operand(node)
@@ -52,7 +49,6 @@ def _fold_into_sources(
 def _parameters_only_of(
     folded: set[ViewNode], graph: ViewGraph, users: Mapping[ViewNode, list[ViewNode]]
 ) -> list[ViewNode]:
-    """The scales and zero points that nothing but the folded nodes reads."""
     edges = (edge for node in graph.nodes if node in folded for edge in node.inputs)
     parameters = dict.fromkeys(edge.source for edge in edges if edge.operand)
     return [node for node in parameters if not node.is_marked and folded.issuperset(users[node])]
@@ -74,20 +70,19 @@ def _can_join(
     notes: Mapping[ViewNode, str],
     users: Mapping[ViewNode, list[ViewNode]],
 ) -> bool:
-    """Whether the line would be true for all users of `source`."""
+    """Say whether the node's note would be true for all users of `source`."""
     if _is_weight(source):
         return all(notes.get(user) == notes[node] for user in users[source])
     return len(users[source]) == 1 and _reads_directly(node, source)
 
 
 def _operand(node: ViewNode) -> ViewNode | None:
-    """What it quantizes, if that comes by one edge."""
     sources = [edge.source for edge in node.inputs if edge.operand == 0]
     return sources[0] if len(sources) == 1 else None
 
 
 def _reads_directly(node: ViewNode, source: ViewNode) -> bool:
-    """Not one item of the source's results, and not a pair's result that is quantized again."""
+    """Say whether the node reads all of `source`, and that is not itself a dequantize."""
     is_next = node.step is not None and node.step.operands[0] is source.step
     return is_next and not source.has(Trait.DEQUANTIZES)
 
@@ -100,7 +95,7 @@ def _is_only_dequantized(node: ViewNode, users: Mapping[ViewNode, list[ViewNode]
 
 
 def _note(step: Step) -> str | None:
-    """Such as "u8 s=0.0231 zp=127", for a quantize or dequantize with fixed parameters."""
+    """Describe a quantize or dequantize with fixed parameters, as "u8 s=0.0231 zp=127"."""
     node, traits = step.node, op_of(step.node).traits
     if not traits & {Trait.QUANTIZES, Trait.DEQUANTIZES}:
         return None

@@ -7,10 +7,7 @@ from fxdraw.graph.model import Node
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.values import Group
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 
 def join_reshapes(graph: ViewGraph, view: View) -> None:
@@ -43,7 +40,6 @@ def _only_reshapes(node: ViewNode) -> bool:
 
 
 def _only_adds_dimensions(node: Node) -> bool:
-    """As `x[:, None]` does."""
     if not has_trait(node, Trait.INDEX) or len(node.args) != 2:
         return False
     index = node.args[1]

@@ -5,10 +5,7 @@ from __future__ import annotations
 from fxdraw.graph.ops import Trait
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 
 def hide_sizes(graph: ViewGraph, view: View) -> None:

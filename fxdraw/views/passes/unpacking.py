@@ -5,9 +5,7 @@ from __future__ import annotations
 from fxdraw.graph.steps import Step, unpacked_part
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-)
+from fxdraw.views.view_graph import ViewGraph
 
 
 def bypass_unpacking(graph: ViewGraph, view: View) -> None:
@@ -16,6 +14,6 @@ def bypass_unpacking(graph: ViewGraph, view: View) -> None:
 
 
 def _unpacks(step: Step) -> bool:
-    """A dict's key, and an item of one of the model's inputs, are worth their box."""
+    """Say whether the step unpacks a tuple. Items of dicts and of inputs keep their box."""
     part = unpacked_part(step)
     return part is not None and part[1:-1].isdecimal() and step.operands[0].node.op != "placeholder"

@@ -7,10 +7,7 @@ from fxdraw.graph.model import Node
 from fxdraw.graph.ops import Trait
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 
 def bypass_weight_parts(graph: ViewGraph, view: View) -> None:
@@ -26,6 +23,6 @@ def bypass_weight_parts(graph: ViewGraph, view: View) -> None:
 
 
 def _is_inner_tensor(node: Node, attribute: str) -> bool:
-    """An attribute may also be an op, such as T, or a number."""
+    """Say whether an attribute is a stored tensor, and not a number or an op such as T."""
     is_number = any(isinstance(result.value, str) for result in node.results)
     return attribute not in VIEW_ATTRIBUTES and not is_number

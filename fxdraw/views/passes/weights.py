@@ -8,10 +8,7 @@ from fxdraw.graph.model import Result
 from fxdraw.graph.steps import Use
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
-from fxdraw.views.view_graph import (
-    ViewGraph,
-    ViewNode,
-)
+from fxdraw.views.view_graph import ViewGraph, ViewNode
 
 _BATCH_COUNTER = "num_batches_tracked"
 
@@ -51,7 +48,7 @@ def _make_rows(graph: ViewGraph, weights: list[ViewNode]) -> None:
 
 
 def _make_boxes(graph: ViewGraph) -> None:
-    """For the weights of called modules, which have no FX node. Tied ones share a box."""
+    """Add boxes for called modules' weights, which have no FX node. Tied ones share a box."""
     boxes: dict[tuple[Use | None, str], ViewNode] = {}
     sources: dict[ViewNode, list[ViewNode]] = defaultdict(list)
     for user in graph.nodes:

@@ -40,7 +40,7 @@ def frames(drawing):
 
 
 @every_method
-def test_plumbing_is_closed_and_opens_on_request(capture):
+def test_a_utility_is_closed_and_opens_on_request(capture):
     drawing = fxdraw.draw(lambda x: twist(x.sin()).cos(), X, capture=capture)
     assert titles(drawing) == ["x", "sin", "twist", "cos", "output"]
     assert frames(drawing.view(expand="twist")) == ["twist"]
