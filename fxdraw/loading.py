@@ -20,13 +20,13 @@ from fxdraw.readers.decoding import lines_of
 from fxdraw.readers.pt2.archive import read_archive
 from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.log import read_lines
-from fxdraw.readers.text.log_events import Assembly, graph_name
+from fxdraw.readers.text.log_events import ParsedLog, graph_name
 from fxdraw.results.drawing import Drawing
 from fxdraw.results.recording import Recording
 from fxdraw.support.files import nearest_files
 from fxdraw.views.options import ViewOptions
 
-_MAX_COMPLAINTS = 5
+_MAX_WARNINGS = 5
 _NOTHING_FOUND = (
     "It holds no graph. fxdraw reads its own .json, a .pt2, and what torch prints: gm.graph, "
     "gm.code, print_readable(), an ExportedProgram, TORCH_TRACE, and TORCH_LOGS with graph_code."
@@ -91,7 +91,7 @@ def loads(text: str | bytes, **view: Unpack[ViewOptions]) -> Drawing:
 
 
 def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
-    """By its content. `name` is for a graph that has none of its own."""
+    """Read a stream by its content. `name` is for a graph that has none."""
     source: Any = io.BufferedReader(stream)
     start = source.peek(64)[:64]
     if start.startswith(b"PK\x03\x04"):
@@ -101,12 +101,12 @@ def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
         )
     if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"format"' in start:
         return _from_json(source.read(json_io.MAX_BYTES + 1))
-    return _from_text(lambda assembly: read_lines(lines_of(source), assembly), name)
+    return _from_text(lambda log: read_lines(lines_of(source), log), name)
 
 
 def _read_path(file: Path) -> Drawing:
     if file.is_dir():
-        return _from_text(lambda assembly: read_folder(file, assembly), "")
+        return _from_text(lambda log: read_folder(file, log), "")
     kind = file.suffix.lower()
     with file.open("rb") as stream:
         start = stream.peek(2)[:2]
@@ -139,16 +139,16 @@ def _from_json(data: bytes) -> Drawing:
     return Recording._of(saved.history, saved.view, saved.own_annotations)
 
 
-def _from_text(read: Callable[[Assembly], None], name: str) -> Drawing:
-    assembly = Assembly()
-    read(assembly)
-    history = history_of(assembly.collector, History())
+def _from_text(read: Callable[[ParsedLog], None], name: str) -> Drawing:
+    log = ParsedLog()
+    read(log)
+    history = history_of(log.collector, History())
     if not (history.programs or history.cards or history.recompilations):
         raise InputError(_NOTHING_FOUND)
-    if assembly.complaints:
-        warn(" ".join(assembly.complaints[:_MAX_COMPLAINTS]))
-    if assembly.is_a_log or len(history.programs) > 1:
+    if log.warnings:
+        warn(" ".join(log.warnings[:_MAX_WARNINGS]))
+    if log.is_a_log or len(history.programs) > 1:
         return Recording._of(history, {})
     (program,) = history.programs
-    own = graph_name(assembly.plain[0])
+    own = graph_name(log.untitled[0])
     return Drawing(renamed(program, name if name and own in ("graph", "Repro") else own), {})

@@ -1,1 +1,1 @@
-"""From files to graph data, without torch and without running anything in them."""
+"""Reading .pt2 archives, logs and DOT files, without torch and without running their code."""

@@ -1,4 +1,4 @@
-"""Other people's DOT files, as the texts that Graphviz takes."""
+"""Reading a user's DOT file as the texts that Graphviz takes."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from fxdraw.readers.decoding import open_text
 _COMMENT = rb"/\*.*?\*/|//[^\n]*|(?m:^#[^\n]*)"
 #: All that may hold a brace which opens or closes nothing, and the braces themselves.
 _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|' + _COMMENT + rb"|[{}<]", re.DOTALL)
-#: With the end-of-file mark of DOS.
+#: \x1a ends a DOS file.
 _BLANK = re.compile(_COMMENT + rb"|[\s;\x1a]+", re.DOTALL)
 _ANGLE = re.compile(rb"[<>]")
 
 
 def read_dot(path: Path) -> list[bytes]:
-    """A text for each graph in the file, however an editor or a shell saved it.
+    """Return a text for each graph in the file, however it was encoded.
 
     Each text begins with as many empty lines as came before it, so that Graphviz's messages have
     the file's line numbers.
@@ -35,7 +35,7 @@ def read_dot(path: Path) -> list[bytes]:
 
 
 def _as_utf8(path: Path) -> bytes:
-    """Return the file's text. Other bytes pass only where it tells Graphviz its `charset`."""
+    """Read a file as UTF-8. Other bytes pass only if it gives a `charset`."""
     with path.open("rb") as stream, open_text(stream, "surrogateescape") as file:
         text = file.read()
     if (other := re.search("[\udc80-\udcff]", text)) and not re.search(r"\bcharset\s*=", text):
@@ -45,7 +45,6 @@ def _as_utf8(path: Path) -> bytes:
 
 
 def _ends_of_graphs(text: bytes) -> list[int]:
-    """The offset after each outermost closing brace."""
     ends, depth, offset = [], 0, 0
     while token := _TOKEN.search(text, offset):
         offset = token.end()

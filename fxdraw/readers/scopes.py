@@ -1,4 +1,4 @@
-"""The modules within which each node was made."""
+"""Reading the module calls within which each node was made."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _DYNAMO_GETATTR = re.compile(r"getattr\(([^(),]*), '([^']*)'\)")
 
 
 def read_scopes(stack: Mapping[str, Any] | None, roots: Mapping[str, str]) -> Scopes:
-    """From meta["nn_module_stack"]. `roots` has the paths of a Dynamo frame's variables."""
+    """Read meta["nn_module_stack"]. `roots` has the paths of a Dynamo frame's variables."""
     scopes = []
     for key, (path, kind) in (stack or {}).items():
         path = dotted_path(path, roots)
@@ -38,7 +38,7 @@ def dotted_path(path: str, roots: Mapping[str, str]) -> str:
 
 
 def without_own_call(node: Node, scopes: Scopes) -> Scopes:
-    """A module call is listed in its own stack, with whatever was traced inside it before."""
+    """Cut a call_module node's scopes before its own module, which torch lists too."""
     if node.op != "call_module":
         return scopes
     end = next((at for at, scope in enumerate(scopes) if scope.path == node.target), len(scopes))

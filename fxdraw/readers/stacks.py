@@ -26,7 +26,6 @@ def _sites(stack_trace: str | None) -> Iterator[CallSite]:
 
 @functools.lru_cache(4096)
 def innermost_frame(stack_trace: str | None) -> Source | None:
-    """Whoever's code that is."""
     sites = list(_sites(stack_trace))
     return sites[-1].source if sites else None
 
@@ -42,7 +41,7 @@ def read_stack(stack_trace: str | None, is_users: Callable[[str], bool] = _is_no
 
 
 def _within_the_tracer(sites: list[CallSite]) -> list[CallSite]:
-    """torch 2.6 also notes the code that called FX's tracer, which is no part of the model."""
+    """Drop the callers of FX's tracer, which torch 2.6 notes too."""
     for at in reversed(range(len(sites))):
         if sites[at].function == "trace" and sites[at].source.file.endswith("_symbolic_trace.py"):
             return sites[at + 1 :]
@@ -50,7 +49,7 @@ def _within_the_tracer(sites: list[CallSite]) -> list[CallSite]:
 
 
 def is_wrapper(site: CallSite) -> bool:
-    """Whether the line only hands on the arguments of its function, as a decorator's does."""
+    """Say whether a line only passes its function's arguments on, as a decorator does."""
     return site.function != "forward" and bool(_PASSES_ALL_ON.search(site.source.code))
 
 

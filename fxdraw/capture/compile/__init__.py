@@ -1,1 +1,1 @@
-"""Watching torch.compile."""
+"""Watching torch.compile: `hooks` wraps it, and `listener` keeps a `snapshot` of each graph."""

@@ -1,4 +1,4 @@
-"""What a recording notes at each hook. Whatever goes wrong here must not reach the compiler."""
+"""What a recording notes at each hook. No error here may reach the compiler."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _STAGES = {"fw_compiler": "forward", "inference_compiler": "forward", "bw_compil
 
 
 class _Current(threading.local):
-    """What this thread is compiling."""
+    """The compilation under way in this thread."""
 
     compilation: Compilation | None = None
     bucket: Program | None = None
@@ -34,7 +34,7 @@ class _Current(threading.local):
 
 
 class Listener:
-    """Each hook gets the function that it wraps, and that function's arguments.
+    """Has a method for each hook, which gets the wrapped function and its arguments.
 
     Attributes:
         failures: What could not be recorded. A warning at once might stop the compiler.
@@ -75,7 +75,7 @@ class Listener:
         return result
 
     def event(self, original: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-        """torch reports each break here, in the words of its log, whether or not it keeps one."""
+        """Note graph breaks, which torch reports here even if it keeps no log."""
         if name == "artifact" and self._current.compilation and "payload_fn" in kwargs:
             with self.guarded():
                 if kwargs.get("metadata_fn", dict)().get("name") == "dynamo_graph_break_reason":
@@ -124,7 +124,7 @@ class Listener:
         return result
 
     def provenance(self, original: Any) -> Any:
-        """What torch returns here is empty for a backward graph, although it knows the nodes."""
+        """Note each kernel's nodes, which torch's own result omits for a backward graph."""
         with self.guarded():
             nodes = kernel_provenance()
             self._current.provenance = json.dumps({"cppCodeToPost": nodes})
@@ -145,11 +145,11 @@ class Listener:
         return original(observer, *args)
 
     def _compilation(self, function: str) -> Compilation:
-        """A backend may be called without Dynamo, and export has ways of its own."""
+        """Return the current compilation, or begin one: a backend may run without Dynamo."""
         return self._current.compilation or self.collector.begin(function_name(function))
 
     def _partition(self, original: Any, part: CompiledPart, *args: Any, **kwargs: Any) -> Any:
-        """The backward graph says what is saved, even if it is never compiled."""
+        """Note the backward graph, which says what is saved even if it is never compiled."""
         graphs = original(*args, **kwargs)
         with self.guarded():
             part.planned_backward = snapshot(graphs[1], "graph")
@@ -193,7 +193,7 @@ class Listener:
 
 
 def _note_failure(compilation: Compilation, error: Exception, *, is_fullgraph: bool) -> None:
-    """Dynamo catches these, and leaves the function to Python, unless it must make one graph."""
+    """Note an error. Dynamo then leaves the function to Python, except under fullgraph."""
     compilation.is_skipped, compilation.has_failed = True, is_fullgraph
     said = f"{type(error).__name__} {error}".lower().replace("_", "").replace(" ", "")
     compilation.hit_limit = any(

@@ -19,7 +19,7 @@ _WEIGHT_TABLES: dict[str, WeightKind] = {"._parameters": "parameter", "._buffers
 
 
 def snapshot(module: fx.GraphModule, name: str, whole: Program | None = None) -> Program:
-    """`whole` is the graph that it is a piece of, whose inputs it has under the same names."""
+    """Read a graph. If it is a piece of `whole`, its inputs are looked up there by name."""
     inputs = module.graph.find_nodes(op="placeholder")
     known = {node.name: node.holds for node in whole.graphs[0].nodes} if whole else {}
     metadata = CaptureMetadata(
@@ -34,7 +34,7 @@ def snapshot(module: fx.GraphModule, name: str, whole: Program | None = None) ->
 
 
 def _lifted(node: fx.Node) -> Weight | None:
-    """Dynamo hands a module's weights to its graph as inputs."""
+    """Return the weight that Dynamo hands to its graph as this input, if any."""
     source = getattr(getattr(node.meta.get("grapharg"), "source", None), "name", "")
     source = str(source() if callable(source) else source)
     tensors = [r.value for r in read_results(node.meta) if isinstance(r.value, Tensor)]
@@ -46,7 +46,7 @@ def _lifted(node: fx.Node) -> Weight | None:
 
 
 def _in_order(graph: Graph) -> Graph:
-    """Inductor's passes may leave a node before its inputs, for a later pass to sort."""
+    """Sort the nodes, since an Inductor pass may leave a node before its inputs."""
     numbers = {node.name: index for index, node in enumerate(graph.nodes)}
     waiting = [{numbers[name] for name in node.operands} for node in graph.nodes]
     users: list[list[int]] = [[] for _ in waiting]

@@ -1,4 +1,4 @@
-"""Copies of NumPy arrays that take no second copy's memory, however large they are."""
+"""Copying NumPy arrays. The copy of a large one lies in a file, to save memory."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ def copy_array(array: Any, storages: Storages) -> Any:
     if (mapped := _mapped_again(array)) is not None:
         return mapped
     order: Any = "F" if array.flags.f_contiguous else "C"
-    content = storages.scratch.copy_of(array.ravel(order).view(np.uint8).data)
+    content = storages.spill.copy_of(array.ravel(order).view(np.uint8).data)
     return np.ndarray(array.shape, array.dtype, content, order=order)
 
 
 def _mapped_again(array: Any) -> Any:
-    """Map an array's file once more, so that writes stay in memory. None if it has no file."""
+    """Map an array's file again, copy-on-write. Return None if it has no file."""
     import numpy as np
 
     whole: Any = array.base if isinstance(array.base, np.memmap) else array

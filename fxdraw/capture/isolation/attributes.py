@@ -19,7 +19,7 @@ _PLAIN_STATE_OF_TORCH = ("nn", "optim", "ao", "amp", "distributions", "utils.hoo
 
 
 def _cached(function: Callable[[type], _Result]) -> Callable[[type], _Result]:
-    """Remembers the answer for each class, without keeping the class alive."""
+    """Cache a function of a class, without keeping the class alive."""
     known: weakref.WeakKeyDictionary[type, _Result] = weakref.WeakKeyDictionary()
 
     @functools.wraps(function)
@@ -38,7 +38,7 @@ def is_torch_or_python(module_name: str | None) -> bool:
 
 @_cached
 def is_plain_state(kind: type) -> bool:
-    """Whether instances of a class are no more than the values that they hold."""
+    """Say whether a class's instances are no more than the values they hold."""
     homes = (*_PLAIN_STATE, *(f"torch.{name}" for name in _PLAIN_STATE_OF_TORCH))
     prefixes = tuple(f"{home}." for home in homes)
     return not issubclass(kind, type | types.ModuleType) and all(
@@ -67,7 +67,7 @@ def slots_of(kind: type) -> dict[str, types.MemberDescriptorType]:
 
 
 def attributes_of(instance: object) -> dict[str, Any]:
-    """A new dict of all that is in its __dict__ and its slots."""
+    """Return a new dict of an object's __dict__ and slots."""
     found = dict(instance_dict(instance) or {})
     for name, slot in slots_of(type(instance)).items():
         with contextlib.suppress(AttributeError):  # never set

@@ -1,4 +1,4 @@
-"""Results for collectives that never start: a rank that draws alone would wait for ever.
+"""Simulating collectives, since a rank that draws alone would wait for ever.
 
 A result has the right shape, and is filled with this rank's own data.
 """
@@ -43,12 +43,12 @@ def simulate(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
 
 
 def received_into(op: OpOverload, args: tuple[Any, ...]) -> list[torch.Tensor]:
-    """The tensors that one of c10d's ops writes to, which its schema does not say."""
+    """List the tensors that a c10d op writes to, which its schema does not say."""
     return tensors_in(args[0]) if op.namespace == "c10d" and op._opname.endswith("_") else []
 
 
 def _simulate_in_place(op: OpOverload, args: tuple[Any, ...], _: dict[str, Any]) -> Any:
-    """c10d's ops take their outputs first and then their inputs, unless those are the same."""
+    """Simulate a c10d op. It takes outputs first, then inputs unless those are the same."""
     outputs, inputs = received_into(op, args), tensors_in(args[1])
     for output in outputs:
         torch.autograd.graph.increment_version(output)  # so that capture sees the write

@@ -1,4 +1,4 @@
-"""What kind of thing a value is, as far as copying it goes."""
+"""Which values can be copied, and how to copy the ones whose state lives in C."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ def maker_of(kind: type) -> Callable[[Any], Any]:
 
 
 def can_be_rebuilt(value: object) -> bool:
-    """Whether an empty instance with the same attributes would be as good as `value`."""
+    """Say whether a new instance with the same attributes can replace `value`."""
     kind = type(value)
-    # The end of a copy would close what the original still uses.
+    # A copy's __del__ would close what the original still uses.
     if not attributes.is_plain_state(kind) or hasattr(kind, "__del__"):
         return False
     if attributes.instance_dict(value) is None and not attributes.slots_of(kind):
@@ -39,8 +39,7 @@ def can_be_rebuilt(value: object) -> bool:
     return bool(attributes.attributes_of(value)) or not _is_sentinel(value)
 
 
-def is_setting(value: object) -> bool:
-    """An object that holds only constants."""
+def holds_only_constants(value: object) -> bool:
     return all(map(_is_constant, attributes.attributes_of(value).values()))
 
 
@@ -50,21 +49,20 @@ def _is_constant(value: object) -> bool:
     return type(value) in IMMUTABLE or isinstance(value, enum.Enum | torch.dtype | torch.device)
 
 
-def is_data(value: object) -> bool:
-    """A plain tensor or a number, or a tuple of those."""
+def is_plain_data(value: object) -> bool:
     if isinstance(value, tuple):
-        return all(map(is_data, value))
+        return all(map(is_plain_data, value))
     return type(value) is torch.Tensor or type(value) in IMMUTABLE
 
 
 def _is_sentinel(value: object) -> bool:
-    """An object that its module keeps in a global, for code to compare with `is`."""
+    """Say whether an object is a global of its module, which code may compare with `is`."""
     home = attributes.instance_dict(sys.modules.get(type(value).__module__)) or {}
     return any(other is value for other in list(home.values()))
 
 
 def copy_script_module(module: torch.jit.ScriptModule) -> torch.jit.ScriptModule:
-    """Its state lives in C++, so all of it is copied, weights too."""
+    """Copy a TorchScript module with its weights, since its state lives in C++."""
     with torch.no_grad():  # else the copied weights would have a history
         made = copy.deepcopy(module)
     for original, weight in zip(module.parameters(), made.parameters()):

@@ -14,7 +14,7 @@ from fxdraw.capture.isolation.attributes import is_torch_or_python
 
 @functools.lru_cache(4096)
 def names_in(code: types.CodeType) -> tuple[str, ...]:
-    """The globals and attributes that the code names, in its inner functions too."""
+    """List the globals and attributes that the code or its inner functions name."""
     names = list(code.co_names)
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
@@ -23,13 +23,12 @@ def names_in(code: types.CodeType) -> tuple[str, ...]:
 
 
 def strings_in(code: types.CodeType) -> list[str]:
-    """Its constant strings, among which are the keys that it uses."""
     return [constant for constant in code.co_consts if isinstance(constant, str)]
 
 
 @functools.lru_cache(4096)
 def assigned_outside(code: types.CodeType) -> frozenset[str]:
-    """The variables that it declares `global` or `nonlocal`, and assigns to."""
+    """Return the `global` and `nonlocal` variables that the code assigns to."""
     names = set()
     for step in dis.get_instructions(code):
         is_nonlocal = step.opname == "STORE_DEREF" and step.argval in code.co_freevars
@@ -60,7 +59,7 @@ def defaults_of(function: types.FunctionType) -> list[Any]:
 
 
 def methods_of_forward(kind: type) -> list[types.FunctionType]:
-    """`forward` and `__call__`, and the class's methods that these name, directly or not."""
+    """List `forward`, `__call__` and the methods that they name, directly or not."""
     own = [vars(base) for base in kind.__mro__ if not is_torch_or_python(base.__module__)]
     names, methods = ["forward", "__call__"], []
     for name in names:
@@ -73,7 +72,7 @@ def methods_of_forward(kind: type) -> list[types.FunctionType]:
 
 
 def is_library_code(function: types.FunctionType) -> bool:
-    """Whether it belongs to an installed package, whose globals are that package's business."""
+    """Say whether a function is an installed package's, whose globals are left alone."""
     in_package = "-packages" in function.__code__.co_filename
     return in_package or is_torch_or_python(function.__globals__.get("__name__"))
 
@@ -83,7 +82,7 @@ def with_variables(
     scope: dict[str, Any],
     closure: tuple[types.CellType, ...] | None,
 ) -> types.FunctionType:
-    """The same function over other variables. No compiler has left a cache on its code."""
+    """Copy a function onto other variables, without any compiler's cache on its code."""
     code = function.__code__.replace()
     made = types.FunctionType(code, scope, function.__name__, function.__defaults__, closure)
     made.__kwdefaults__ = function.__kwdefaults__

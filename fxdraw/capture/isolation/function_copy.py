@@ -1,4 +1,4 @@
-"""Copies of functions, such as hooks, that see copies of the variables that they use."""
+"""Copying functions, such as hooks, together with the variables that they use."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class FunctionCopier:
     may fill a dict that `forward` then reads.
 
     Args:
-        shared: Knows which variables those are.
+        shared: Knows the shared variables.
         start: Gives the copy of any value, maybe still empty.
         later: Takes a step to do before the copies are used.
         is_state: Tells whether a value is of a kind that gets copied.
@@ -41,7 +41,7 @@ class FunctionCopier:
         self._scopes: dict[int, dict[str, Any]] = {}
 
     def start(self, function: types.FunctionType, *, always: bool = False) -> types.FunctionType:
-        """A function without state is its own copy, since code may compare it with `is`."""
+        """Start a function's copy. One without state is kept, since code may use `is` on it."""
         if not always and (self._assigns_shared(function) or not self._has_state(function, set())):
             self._shared.watch(function)
             return function

@@ -81,7 +81,7 @@ def _restore(saved: list[tuple[Setting, Any]]) -> None:
 
 
 class RandomState:
-    """A second state for all the random generators. It starts as theirs is now."""
+    """A spare state for all the random generators, which starts as their current one."""
 
     def __init__(self) -> None:
         self._saved = read_all([*_of_torch(), *(setting for _, setting in _of_libraries())])
@@ -107,7 +107,7 @@ def _of_torch() -> Iterator[Setting]:
 
 
 def _generator(read: Callable[[], Any], write: Callable[[Any], object]) -> Setting:
-    """A generator's state is an array, which is as quick to write as to compare."""
+    """Make a setting that is always written, since comparing arrays is no quicker."""
     return Setting(read, write, equal=lambda *_: False)
 
 

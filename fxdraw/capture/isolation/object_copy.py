@@ -39,7 +39,7 @@ _NEVER_WRAPPERS = _TABLES | {list, torch.Tensor, nn.Parameter}
 
 
 class ObjectCopier:
-    """Copies each object once. What it cannot copy, it hands to `shared` to watch."""
+    """Copies each object once, and has `shared` watch the objects that it cannot copy."""
 
     def __init__(self, storages: Storages, shared: SharedState) -> None:
         self._storages, self._shared = storages, shared
@@ -48,10 +48,9 @@ class ObjectCopier:
         #: By id. The original is kept too, so that its id stays its own.
         self._copies: dict[int, tuple[Any, Any]] = {}
         self._unfilled: collections.deque[Callable[[], None]] = collections.deque()
-        self._surveyed: set[int] = set()
+        self._scanned: set[int] = set()
         self._maybe_by_id: list[dict[Any, Any]] = []
         self._plain_objects = 0
-        #: The ids of the modules that it made.
         self.copied_modules: set[int] = set()
         #: How to start a copy. The first class in a value's MRO that has a row decides.
         self._rules: dict[Any, Callable[[Any], Any]] = {
@@ -84,7 +83,7 @@ class ObjectCopier:
         return self._sharded.has_made_up_values
 
     def copy(self, value: Any) -> Any:
-        """A whole copy. A function always gets a new one, which no compiler has a cache for."""
+        """Copy a value in full. A function always gets a new copy, free of compilers' caches."""
         if type(value) is types.FunctionType:
             made = self._functions.start(wrappers.unwrap(value), always=True)
         else:
@@ -98,22 +97,21 @@ class ObjectCopier:
         return made
 
     def forget(self) -> None:
-        """Let go of the copies, so that they are freed without waiting for the cycle collector."""
+        """Drop the copies, which frees them without waiting for the cycle collector."""
         self._copies.clear()
 
     def keep(self, value: Any) -> None:
-        """Take `value` for a copy already, so that it is not copied again."""
+        """Treat `value` as a copy already, so that it is not copied again."""
         self._copies[id(value)] = value, value
 
     def register_copy(self, original: Any, made: Any) -> None:
-        """Take `made` for the copy of `original`."""
         self._copies[id(original)] = original, made
 
     def has_copied(self, original: Any) -> bool:
         return id(original) in self._copies
 
     def _start(self, value: Any) -> Any:
-        """The copy of a value, which may still be empty."""
+        """Return the copy of a value, which may still be empty."""
         kind = type(value)
         if kind in copy_rules.IMMUTABLE:
             return value
@@ -126,7 +124,7 @@ class ObjectCopier:
         elif kind in _NEVER_WRAPPERS:
             made = self._rule_for(value)(value)
         else:
-            self._survey(value)
+            self._scan(value)
             plain = wrappers.plain_model(value)
             made = self._rule_for(value)(value) if plain is value else self._start(plain)
         self._copies[id(value)] = value, made
@@ -142,18 +140,18 @@ class ObjectCopier:
         return self._object
 
     def _is_state(self, value: Any) -> bool:
-        """Whether a value is of a kind that gets copied."""
+        """Say whether a value is of a kind that gets copied."""
         if type(value) is types.BuiltinMethodType:
             return self._is_state(value.__self__)
         if type(value) is tuple:
             return any(map(self._is_state, value))
         return self._rule_for(value) != self._object or copy_rules.can_be_rebuilt(value)
 
-    def _survey(self, value: Any) -> None:
-        """Before a module's hooks are copied, learn what all its classes and shards are."""
-        if issubclass(type(value), nn.Module) and id(value) not in self._surveyed:
+    def _scan(self, value: Any) -> None:
+        """Note a model's classes and shards, before any of its hooks is copied."""
+        if issubclass(type(value), nn.Module) and id(value) not in self._scanned:
             modules = list(nn.Module.modules(value)) if "_modules" in vars(value) else [value]
-            self._surveyed.update(map(id, modules))
+            self._scanned.update(map(id, modules))
             self._shared.watch(*map(wrappers.plain_class, dict.fromkeys(map(type, modules))))
             for module in modules:
                 self._sharded.look_at(module)
@@ -173,13 +171,11 @@ class ObjectCopier:
     def _object(self, value: Any) -> Any:
         self._plain_objects += 1
         if self._plain_objects > _MAX_OBJECTS or not copy_rules.can_be_rebuilt(value):
-            self._shared.watch(value, is_models=True)
+            self._shared.watch(value, of_model=True)
             return value
         self._shared.watch(type(value))
-        if self._shared.is_watched(value) and copy_rules.is_setting(value):
-            self._shared.restore_attributes_later(
-                value
-            )  # `forward` names it too, as in `self.mode is FAST`
+        if self._shared.is_watched(value) and copy_rules.holds_only_constants(value):
+            self._shared.restore_later(value)  # `forward` names it too, as in `self.mode is FAST`
             return value
         return self._with_attributes(value, copy_rules.maker_of(type(value))(type(value)))
 
@@ -206,14 +202,14 @@ class ObjectCopier:
         return made
 
     def _key(self, key: Any) -> Any:
-        """Other keys hash their content, which a copy does not have yet."""
+        """Copy a key that hashes by identity. A copy has no content to hash yet."""
         return self._start(key) if type(key).__hash__ in _HASHES_OF_IDENTITY else key
 
     def _items(self, items: list[Any]) -> list[Any]:
         if len(items) > _MAX_ITEMS:
             return items
         if len(items) > _MAX_TENSORS:
-            return [item if copy_rules.is_data(item) else self._start(item) for item in items]
+            return [item if copy_rules.is_plain_data(item) else self._start(item) for item in items]
         return [self._start(item) for item in items]
 
     def _dict(self, value: dict[Any, Any]) -> Any:
@@ -265,7 +261,6 @@ class ObjectCopier:
         return types.MethodType(function, self._start(owner))
 
     def _builtin_method(self, method: types.BuiltinMethodType) -> Any:
-        """Such as `log.append`."""
         if not self._is_state(method):
             return method
         return getattr(self._start(method.__self__), method.__name__)
@@ -277,7 +272,6 @@ class ObjectCopier:
         return self._with_attributes(value, made)
 
     def _weak_reference(self, reference: weakref.ref[Any]) -> Any:
-        """Such as a module's link to its parent, or a handle's to the hook that it removes."""
         target = reference()
         if target is None or self._start(target) is target:
             return reference

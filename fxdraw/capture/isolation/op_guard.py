@@ -1,4 +1,4 @@
-"""The dispatch mode that sees each op before it runs, to keep it from doing harm."""
+"""The dispatch mode that sees each op before it runs, and keeps it from doing harm."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class OpGuard(TorchDispatchMode):
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
-        """Without this, Dynamo would leave the whole model to Python."""
+        """Let Dynamo compile under this mode, and not leave the whole model to Python."""
         return True
 
     # The base class also sets process-wide flags, which switch off Dynamo in other threads.
@@ -75,9 +75,7 @@ class OpGuard(TorchDispatchMode):
         return self
 
     def __exit__(self, *_: object) -> None:
-        while (
-            pop_dispatch_mode() is not self
-        ):  # a trace that gave up may have left modes of its own
+        while pop_dispatch_mode() is not self:  # a failed trace may have left its modes
             pass
 
     def __torch_dispatch__(
@@ -118,7 +116,7 @@ class OpGuard(TorchDispatchMode):
         return result
 
     def run_unguarded(self, run: Callable[[], Any], operands: list[torch.Tensor]) -> Any:
-        """Make a call that is known to be harmless, without seeing its ops, which is quicker."""
+        """Make a call that is known to be harmless without this mode, which is quicker."""
         storages, depth = self._storages, dispatch_mode_count()
         if not depth or dispatch_mode_at(depth - 1) is not self:
             return run()
@@ -174,7 +172,6 @@ def _real_tensors(values: Iterable[Any]) -> list[torch.Tensor]:
 
 
 def written_by(op: OpOverload, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-    """List the arguments that an op may change."""
     if op is torch.ops.aten.native_batch_norm.default and not args[5]:  # it is not training
         return []
     return [
@@ -194,7 +191,7 @@ def _written_parameters(op: OpOverload) -> list[tuple[int, str]]:
 
 
 def _teach_old_higher_order_ops() -> None:
-    """In older versions of torch, each of these ops must be told of each mode."""
+    """Register OpGuard with each higher-order op, as older versions of torch need."""
     if MODES_TAKE_HIGHER_ORDER_OPS:
         return
     for op in list(higher_order_ops.values()):

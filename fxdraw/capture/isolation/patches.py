@@ -46,7 +46,7 @@ class _Patch:
             setattr(self.owner, self.name, self.original)
 
 
-#: Those that all threads see, oldest first.
+#: Oldest first.
 _shared_patches: list[_Patch] = []
 
 

@@ -1,4 +1,4 @@
-"""The modes, flags and environment variables that a forward pass may leave changed.
+"""Restoring the modes, flags and environment variables that a forward pass leaves changed.
 
 A model that sets one and resets it later never gets to the reset when its trace gives up.
 """
@@ -88,11 +88,8 @@ def process_state_restored(threads: ModelThreads) -> Iterator[None]:
 
 
 def thread_settings() -> Callable[[], None]:
-    """A function that gives another thread this one's autocast, function modes and device."""
-    settings = [
-        *_autocast(),
-        Setting(function_modes, _write_function_modes),
-    ]
+    """Return a function that gives another thread this one's autocast, modes and stream."""
+    settings = [*_autocast(), Setting(function_modes, _write_function_modes)]
     if torch.cuda.is_initialized():
         settings.append(Setting(torch.cuda.current_stream, torch.cuda.set_stream))
     saved = read_all(settings)
@@ -169,7 +166,7 @@ def _is_importing() -> bool:
 
 
 def _write_validation(is_on: bool) -> None:
-    """Dynamo switches it off at its first use, and must do so again at the user's own."""
+    """Set argument validation, and let Dynamo switch it off again at its next use."""
     torch.distributions.Distribution.set_default_validate_args(is_on)
     if eval_frame := sys.modules.get("torch._dynamo.eval_frame"):
         eval_frame.TorchPatcher.patch.cache_clear()
@@ -205,7 +202,7 @@ def _read_autocast_nesting() -> int:
 
 
 def _write_autocast_nesting(depth: int) -> None:
-    """Left above zero, autocast would go on using its casts of old weights."""
+    """Set the depth. Left above zero, autocast would keep its casts of old weights."""
     while _read_autocast_nesting() > depth:
         torch.autocast_decrement_nesting()
     while _read_autocast_nesting() < depth:

@@ -1,4 +1,4 @@
-"""Keeping the user's memory from code that could write to it without an op.
+"""Protecting the user's memory from code that could write to it without an op.
 
 Such code gets an array, a DLPack capsule or a pointer. The methods that give those are replaced
 in all threads, and within custom ops too, where no mode is on.
@@ -35,14 +35,14 @@ _PASS_THE_CALL_ON = (
 
 
 @contextlib.contextmanager
-def exposed_memory_copied(storages: Storages, threads: ModelThreads) -> Iterator[None]:
+def raw_memory_protected(storages: Storages, threads: ModelThreads) -> Iterator[None]:
     def protecting(name: str) -> Callable[..., Any]:
         method = getattr(torch.Tensor, name)
 
         @functools.wraps(method)
         def protected(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
             if name != "data_ptr" or not only_compares_addresses(sys._getframe(1)):
-                expose(tensor, storages, threads)
+                protect_memory(tensor, storages, threads)
             storages.follow_copy(tensor)
             return method(tensor, *args, **kwargs)
 
@@ -57,7 +57,7 @@ def exposed_memory_copied(storages: Storages, threads: ModelThreads) -> Iterator
         ):
             with unobserved():
                 tensor = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
-                expose(tensor, storages, threads)
+                protect_memory(tensor, storages, threads)
                 return address_of(tensor.untyped_storage())
         return outer_address(storage)
 
@@ -69,8 +69,8 @@ def exposed_memory_copied(storages: Storages, threads: ModelThreads) -> Iterator
         yield
 
 
-def expose(tensor: torch.Tensor, storages: Storages, threads: ModelThreads) -> None:
-    """Make any later write to a tensor's memory harmless. Other threads keep their own tensors."""
+def protect_memory(tensor: torch.Tensor, storages: Storages, threads: ModelThreads) -> None:
+    """Make later writes to a tensor's memory harmless, unless it is another thread's."""
     storage = storage_of(tensor) if type(tensor).__torch_dispatch__ is _NO_DISPATCH else None
     if storage is not None and (threads.is_inside or storages.is_borrowed(storage)):
         storages.prepare_write(tensor, leaves_torch=True)

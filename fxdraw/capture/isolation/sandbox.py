@@ -1,4 +1,4 @@
-"""The one way in which fxdraw runs the user's code."""
+"""`isolated()`, the block within which fxdraw runs all of the user's code."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from fxdraw.capture.isolation.object_copy import ObjectCopier
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.patches import dynamo_imported_plainly, patched
 from fxdraw.capture.isolation.process_state import process_state_restored
-from fxdraw.capture.isolation.raw_memory import exposed_memory_copied
+from fxdraw.capture.isolation.raw_memory import raw_memory_protected
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.silence import silenced
 from fxdraw.capture.isolation.storages import Storages, unobserved
@@ -37,7 +37,7 @@ class Sandbox:
     Attributes:
         storages: The memory behind the copied tensors.
         shared: What the copies share with their originals.
-        threads: Those in which the copies run.
+        threads: Where the copies run.
         guard: Sees every op. The copy of a large tensor shares its memory with the original,
             and only the guard keeps writes out of that. Fake tensors do not: even under them,
             `real.add_(1)` really runs.
@@ -106,7 +106,7 @@ class Sandbox:
 
 @contextlib.contextmanager
 def isolated(*, will_write: Set[int] = frozenset(), guarded: bool = True) -> Iterator[Sandbox]:
-    """A block that prints nothing, and after which the model and the process are as before.
+    """Open a block that prints nothing, and leaves the model and the process as they were.
 
         with isolated() as sandbox:
             sandbox.copy(model)(*sandbox.copy_inputs(args))
@@ -125,7 +125,7 @@ def isolated(*, will_write: Set[int] = frozenset(), guarded: bool = True) -> Ite
 def isolated_within(
     *, will_write: Set[int] = frozenset(), guarded: bool = True
 ) -> Iterator[Sandbox]:
-    """The same for a second thread, which takes turns with one that stays in `isolated()`."""
+    """Open `isolated()` without its lock, for a thread that takes turns with the holder."""
     sandbox = Sandbox(will_write)
     threads = sandbox.threads
     with contextlib.ExitStack() as stack:
@@ -138,7 +138,7 @@ def isolated_within(
         if isinstance(current_dispatch_mode(), OpGuard):  # that of a sandbox around this one
             stack.enter_context(pop_dispatch_mode_temporarily())
         stack.enter_context(global_hooks_copied(sandbox.copy, threads))
-        stack.enter_context(exposed_memory_copied(sandbox.storages, threads))
+        stack.enter_context(raw_memory_protected(sandbox.storages, threads))
         stack.enter_context(patched(threads, "is_inside", True))
         if guarded:
             stack.enter_context(sandbox.guard)

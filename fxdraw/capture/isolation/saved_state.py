@@ -1,4 +1,4 @@
-"""Places that hold values, which can be read now and put back later."""
+"""Saving what a variable or container holds, so that a trace's values can be taken out again."""
 
 from __future__ import annotations
 
@@ -18,21 +18,21 @@ SEQUENCES = (list, set, collections.deque)
 IsTraced = Callable[[Any], bool]
 
 
-class Place(abc.ABC):
+class SavedState(abc.ABC):
     #: What it held when it was first looked at.
     before: list[Any]
 
     @abc.abstractmethod
     def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
-        """`names_in_use` has the names and keys that the model's code mentions."""
+        """Take out the traced values. `names_in_use` has what the model's code names."""
 
     @abc.abstractmethod
     def has_other_changes(self, is_traced: IsTraced, names_in_use: Container[Any]) -> bool:
-        """Return whether it would still differ from before, after `remove_traced`."""
+        """Say whether a change would remain after `remove_traced`."""
 
 
-class KeyedValues(Place):
-    """Values by key: a dict's items, or an object's attributes, or some globals."""
+class KeyedValues(SavedState):
+    """The saved items of a dict, attributes of an object, or globals."""
 
     def __init__(
         self,
@@ -45,9 +45,8 @@ class KeyedValues(Place):
         self.before = list(self._entries.values())
 
     def remove_traced(self, is_traced: IsTraced, names_in_use: Container[Any]) -> None:
-        """What the model's code changed beside a traced value goes back with it, since a cache
-        and its recorded size must agree. Other entries may be another thread's work.
-        """
+        # What the model's code changed beside a traced value goes back with it, since a cache
+        # and its recorded size must agree. Other entries may be another thread's work.
         now = self._read()
         self._put_back(self._removable(now, is_traced, names_in_use), now)
 
@@ -63,7 +62,6 @@ class KeyedValues(Place):
         return traced and traced | {key for key in changed if key in names_in_use}
 
     def holding(self, ids: Container[int]) -> list[tuple[Any, Any]]:
-        """List the keys and values of the entries whose value had one of these ids."""
         return [(key, value) for key, value in self._entries.items() if id(value) in ids]
 
     def restore(self) -> None:
@@ -82,8 +80,8 @@ class KeyedValues(Place):
                 self._delete(key)
 
 
-class Items(Place):
-    """A list, set or deque."""
+class Items(SavedState):
+    """The saved items of a list, set or deque."""
 
     def __init__(self, container: Any) -> None:
         self._container = container
@@ -109,8 +107,8 @@ class Items(Place):
         return len(now) != len(self.before)
 
 
-class LruCache(Place):
-    """A functools.lru_cache, which shows what it holds only to the garbage collector."""
+class LruCache(SavedState):
+    """The saved content of an lru_cache, which only the garbage collector can list."""
 
     def __init__(self, cache: Any) -> None:
         self._cache = cache

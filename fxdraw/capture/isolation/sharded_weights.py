@@ -18,7 +18,7 @@ from fxdraw.capture.isolation.wrappers import is_fsdp1
 
 @dataclass(eq=False)
 class ShardedWeight:
-    """A parameter as the forward pass sees it, once FSDP has gathered it."""
+    """A parameter as it is once FSDP has gathered it."""
 
     #: Each module that has it, and under which name.
     owners: list[tuple[nn.Module, str]]
@@ -48,12 +48,11 @@ class ShardedWeights:
         self._add(_of_fsdp2())
 
     def look_at(self, module: nn.Module) -> None:
-        """Call this for a wrapper before `stand_ins` is asked about the modules in it."""
+        """Note an FSDP wrapper's shards. Call it before `stand_ins` for the modules inside."""
         if is_fsdp1(module):
             self._add(_of_fsdp1(module))
 
     def stand_ins(self, module: nn.Module) -> dict[str, torch.Tensor]:
-        """By name, for the module's own parameters."""
         weights = self._by_module.get(id(module), {})
         for weight in weights.values():
             if weight not in self._stand_ins:
@@ -85,7 +84,7 @@ class ShardedWeights:
         return nn.Parameter(data, weight.requires_grad)
 
     def _zero_bytes(self, device: torch.device, size: int) -> torch.UntypedStorage:
-        """All stand-ins borrow the same zeros, since a sharded model need not fit one device."""
+        """Return the zeros that all stand-ins borrow. A sharded model may not fit one device."""
         if device not in self._zeros or self._zeros[device].nbytes() < size:
             zeros = torch.zeros(size, dtype=torch.uint8, device=device)
             self._zeros[device] = zeros.untyped_storage()
@@ -98,7 +97,7 @@ def _whole(shard: torch.Tensor, shape: torch.Size, device: torch.device) -> torc
 
 
 def _of_fsdp2() -> Iterator[ShardedWeight]:
-    """Of all modules in the process, since the one to draw may be part of a sharded parent."""
+    """Yield all shards in the process, since the model may be part of a sharded parent."""
     registry = sys.modules.get("torch.distributed._composable_state")
     references = list(registry._module_state_mapping.values()) if registry else []
     for state in {reference() for reference in references}:
@@ -119,7 +118,7 @@ def _from_fsdp_param(param: Any) -> ShardedWeight:
 
 
 def _of_fsdp1(wrapper: Any) -> Iterator[ShardedWeight]:
-    """FullyShardedDataParallel keeps all its weights in one flat parameter."""
+    """Yield the weights that FullyShardedDataParallel keeps in one flat parameter."""
     if wrapper._handle is None:
         return
     flat, device = wrapper._handle.flat_param, wrapper.compute_device

@@ -35,13 +35,11 @@ _NEVER_CHANGES = (type(None), bool, int, float, str, bytes)
 
 
 class SharedState:
-    """Watches objects that were not copied."""
-
     def __init__(self, storages: Storages) -> None:
         self._storages = storages
-        self._places: list[saved_state.Place] = []
-        #: Those of the places that the model or its inputs hold, such as a queue.
-        self._models_places: set[saved_state.Place] = set()
+        self._saved: list[saved_state.SavedState] = []
+        #: The part of `_saved` that the model or its inputs hold, such as a queue.
+        self._of_model: set[saved_state.SavedState] = set()
         self._shared_objects: list[saved_state.KeyedValues] = []
         self._seen: dict[int, object] = {}
         self._globals: set[tuple[int, str]] = set()
@@ -51,31 +49,31 @@ class SharedState:
         self._imported = len(sys.modules)
 
     def is_watched(self, value: object) -> bool:
-        """Whether code that was not copied can reach this object, or this cell of a closure."""
+        """Say whether code that was not copied can reach an object or a closure's cell."""
         return id(value) in self._seen
 
     def has_global(self, scope: dict[str, Any], name: str) -> bool:
-        """Whether code that was not copied uses this global."""
+        """Say whether code that was not copied uses a global."""
         return (id(scope), name) in self._globals
 
-    def watch(self, *roots: object, is_models: bool = False) -> None:
+    def watch(self, *roots: object, of_model: bool = False) -> None:
         """Watch classes, functions or any other objects, and what they lead to.
 
         Args:
-            is_models: They are the model's own state, and so is what they hold.
+            of_model: They are the model's own state, and so is what they hold.
         """
-        pending = collections.deque((root, 0, is_models) for root in roots)
+        pending = collections.deque((root, 0, of_model) for root in roots)
         while pending:
             value, steps, is_held = pending.popleft()
             if type(value) in _NEVER_CHANGES or id(value) in self._seen:
                 continue
             if steps > _MAX_STEPS or len(self._seen) >= _MAX_WATCHED:
                 continue
-            self._seen[id(value)], known = value, len(self._places)
+            self._seen[id(value)], known = value, len(self._saved)
             is_held = is_held and not issubclass(type(value), _CODE)
             pending.extend((inner, steps + 1, is_held) for inner in self._watch_one(value))
             if is_held:
-                self._models_places.update(self._places[known:])
+                self._of_model.update(self._saved[known:])
             elif _is_tensor(value):
                 self._tensors_outside.append(value)
 
@@ -84,21 +82,21 @@ class SharedState:
 
     @contextlib.contextmanager
     def replaced(self, replacements: Mapping[int, object]) -> Iterator[None]:
-        """Within the block, watched variables that hold an object of these ids hold another."""
+        """Swap the objects with these ids for others in all watched variables, for a block."""
         with contextlib.ExitStack() as stack:
-            for place in self._places:
-                if isinstance(place, saved_state.KeyedValues):
-                    for key, value in place.holding(replacements):
-                        place.write(key, replacements[id(value)])
-                        stack.callback(place.write, key, value)
+            for saved in self._saved:
+                if isinstance(saved, saved_state.KeyedValues):
+                    for key, value in saved.holding(replacements):
+                        saved.write(key, replacements[id(value)])
+                        stack.callback(saved.write, key, value)
             yield
 
     def watch_imports(self, function: types.FunctionType) -> None:
-        """For a function that was copied: it still shares the Python modules that it uses."""
+        """Watch the Python modules that a copied function still shares with its original."""
         self.watch(*self._watch_imported(function))
 
-    def restore_attributes_later(self, instance: object) -> None:
-        """Note an object of the model's that stays shared. All its attributes will be put back."""
+    def restore_later(self, instance: object) -> None:
+        """Have `restore` put back all attributes of an object that stays shared."""
         self._shared_objects.append(saved_state.attributes_of_instance(instance))
 
     def restore(self, *, was_real_run: bool, copied_modules: Container[int]) -> None:
@@ -119,9 +117,9 @@ class SharedState:
             )
 
         leaves_results = was_real_run and self._has_other_changes()
-        for place in self._places:
-            may_stay = leaves_results and place not in self._models_places
-            place.remove_traced(is_of_copy if may_stay else self._is_traced, self._names_in_use)
+        for saved in self._saved:
+            may_stay = leaves_results and saved not in self._of_model
+            saved.remove_traced(is_of_copy if may_stay else self._is_traced, self._names_in_use)
         if leaves_results:
             self._storages.keep_writes(self._tensors_outside)
         for tensor in self._tensors_without_history:
@@ -129,16 +127,16 @@ class SharedState:
                 tensor.detach_()  # a write from the copy's weights gave it their history
 
     def _has_other_changes(self) -> bool:
-        """Return whether something outside the model, such as a flag, may rely on a result."""
+        """Say whether something outside the model, such as a flag, may rely on a result."""
         imported = list(sys.modules)[self._imported :]  # a module's code runs only once
         return not all(map(attributes.is_torch_or_python, imported)) or any(
-            place.has_other_changes(self._is_traced, self._names_in_use)
-            for place in self._places
-            if place not in self._models_places
+            saved.has_other_changes(self._is_traced, self._names_in_use)
+            for saved in self._saved
+            if saved not in self._of_model
         )
 
     def _watch_one(self, value: Any) -> Iterable[Any]:
-        """Returns the objects that `value` leads to."""
+        """Watch one value, and return the objects that it leads to."""
         kind = type(value)
         if kind is types.FunctionType:
             return self._watch_function(value)
@@ -156,9 +154,9 @@ class SharedState:
             return []
         return [*self._watch_items(value), *self._watch_attributes(value), *_wrapped_by(value)]
 
-    def _add(self, place: saved_state.Place) -> list[Any]:
-        self._places.append(place)
-        return place.before
+    def _add(self, saved: saved_state.SavedState) -> list[Any]:
+        self._saved.append(saved)
+        return saved.before
 
     def _watch_class(self, kind: type) -> list[Any]:
         if attributes.is_torch_or_python(kind.__module__):
@@ -181,7 +179,7 @@ class SharedState:
         return found + self._watch_imported(function)
 
     def _watch_imported(self, function: types.FunctionType) -> list[Any]:
-        """The globals of other files that a function names, as in `utils.state.CACHE`."""
+        """Watch the other files' globals that a function names, as in `utils.state.CACHE`."""
         names = free_variables.names_in(function.__code__)
         self._names_in_use.update(names, free_variables.strings_in(function.__code__))
         values = [
@@ -238,7 +236,7 @@ def _is_tensor(value: object) -> TypeGuard[torch.Tensor]:
 
 
 def _contents(root: object) -> Iterator[Any]:
-    """A value, and all that it holds in containers and attributes."""
+    """Yield a value, and all that it holds in containers and attributes."""
     seen: set[int] = set()
     pending: collections.deque[Any] = collections.deque([root])
     while pending and len(seen) < _MAX_WATCHED:

@@ -26,7 +26,7 @@ def silenced() -> Iterator[None]:
 
 
 def _warnings_of_this_thread() -> Any:
-    """A category for a filter, of which every warning is a subclass in this thread alone."""
+    """Make a category that matches every warning of this thread, and no other."""
     thread = threading.get_ident()
 
     class MatchesInOneThread(type):

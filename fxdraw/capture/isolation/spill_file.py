@@ -1,4 +1,4 @@
-"""Copies of large data that lie in a temporary file, and so take no memory while unused."""
+"""Copies of large data in a temporary file, where they take no memory while unused."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from fxdraw.errors import InputError
 _FILE_BYTES = 2**30
 
 
-class Scratch:
-    """Hands out writable copies of bytes. A file goes when its last copy does."""
+class SpillFile:
+    """Hands out writable copies of bytes. A file goes with its last copy."""
 
     def __init__(self) -> None:
         self._mappings: list[mmap.mmap] = []

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import UntypedStorage
 
-from fxdraw.capture.isolation.spill_file import Scratch
+from fxdraw.capture.isolation.spill_file import SpillFile
 from fxdraw.capture.torch_private import (
     DisableTorchFunction,
     StorageBase,
@@ -38,7 +38,7 @@ _WITH_FILES = ("cpu",)
 
 
 def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
-    """None for tensors without one block of memory, such as sparse ones."""
+    """Return a tensor's storage, or None if it has none, as a sparse one does not."""
     if not has_storage(tensor):
         return None
     with DisableTorchFunction():
@@ -46,12 +46,12 @@ def storage_of(tensor: torch.Tensor) -> UntypedStorage | None:
 
 
 def storage_id(tensor: torch.Tensor) -> int | None:
-    """Equal for tensors that are views of each other."""
+    """Return an id that a tensor shares with its views."""
     return int(storage_address(tensor)) if has_storage(tensor) else None
 
 
 def address_of(storage: UntypedStorage) -> int:
-    """Return where a storage lies, without making it a copy as `exposure.py` does."""
+    """Return a storage's address, without the copy that `raw_memory.py` would make."""
     return int(StorageBase.data_ptr(storage))  # type: ignore[attr-defined]
 
 
@@ -85,24 +85,24 @@ def _has_modes() -> bool:
 
 
 def tensor_on(storage: UntypedStorage, like: torch.Tensor, offset: int) -> torch.Tensor:
-    """A plain tensor with the dtype, shape and strides of `like`."""
     tensor = torch.empty(0, dtype=like.dtype, device=storage.device)
     return tensor.set_(storage, offset, like.shape, like.stride())
 
 
+def _byte_tensor(storage: UntypedStorage) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+
+
 def _are_equal(first: UntypedStorage, second: UntypedStorage) -> bool:
-    left, right = (
-        torch.empty(0, dtype=torch.uint8, device=s.device).set_(s) for s in (first, second)
-    )
-    return left.equal(right)
+    return _byte_tensor(first).equal(_byte_tensor(second))
 
 
 @dataclass
 class _Loan:
     borrowed: UntypedStorage
-    #: The id of the storage that it was borrowed from.
+    #: The id of the user's storage.
     source: int
-    #: What took its place at the first write.
+    #: Replaces `borrowed` from the first write on.
     copy: UntypedStorage | None = None
     #: The copied tensors on it. Their views are not listed.
     tensors: list[torch.Tensor] = field(default_factory=list)
@@ -117,16 +117,16 @@ class _Backup:
 
 
 class Storages:
-    """Knows of every storage whether it is the sandbox's own, borrowed, or the user's.
+    """Tracks whether each storage is the sandbox's own, a loan, or the user's.
 
     Attributes:
         written: The ids of the storages that were borrowed and then had to be copied.
-        scratch: Holds the large copies that no op asked for.
+        spill: Holds the large copies that no op asked for.
     """
 
     def __init__(self, will_write: Set[int] = frozenset()) -> None:
         self.written: set[int] = set()
-        self.scratch = Scratch()
+        self.spill = SpillFile()
         self._will_write = will_write
         self._budget = _COPY_BUDGET
         self._by_original: dict[int, tuple[UntypedStorage, UntypedStorage]] = {}
@@ -160,12 +160,9 @@ class Storages:
         if storage.device.type == "meta" or size == 0:
             return self._adopt(UntypedStorage(size, device=storage.device))
         if first_byte_to_lend(storage, start) != start:
-            whole = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
-            return self._adopt(whole[start:end].clone().untyped_storage())
+            return self._adopt(_byte_tensor(storage)[start:end].clone().untyped_storage())
         borrowed: UntypedStorage = storage[start:end]
-        if storage._cdata in self._will_write:
-            return self._adopt(borrowed.clone())
-        if self.affords_copy(size, is_parameter=is_parameter):
+        if storage._cdata in self._will_write or self.affords_copy(size, is_parameter=is_parameter):
             return self._adopt(borrowed.clone())
         self._loans[borrowed._cdata] = _Loan(borrowed, storage._cdata)
         return borrowed
@@ -182,7 +179,7 @@ class Storages:
         return storage
 
     def register(self, tensor: torch.Tensor) -> None:
-        """Note a tensor that was made within the sandbox."""
+        """Note a tensor that the sandbox made."""
         key = storage_id(tensor)
         if key in self._loans:
             self._loans[key].tensors.append(tensor)
@@ -219,7 +216,6 @@ class Storages:
         return True
 
     def _copy_loan(self, borrowed: UntypedStorage, *, leaves_torch: bool) -> None:
-        """Give a borrowed storage the copy that takes its place, unless it has one."""
         loan = self._loans[borrowed._cdata]
         with self._lock, unobserved():
             if loan.copy is None:
@@ -230,15 +226,15 @@ class Storages:
                     self._returnable.append(loan)
 
     def _copy(self, storage: UntypedStorage, leaves_torch: bool) -> UntypedStorage:
-        """A model may hand every weight to a kernel, and must not take twice its memory then."""
+        """Copy a storage, maybe into a file: a model may hand every weight to a kernel."""
         may_lie_in_a_file = leaves_torch and storage.device.type in _WITH_FILES
         if not may_lie_in_a_file or self.affords_copy(storage.nbytes()):
             return storage.clone()  # type: ignore[no-any-return]
-        copy = self.scratch.copy_of(bytes_of(storage))
+        copy = self.spill.copy_of(bytes_of(storage))
         return torch.frombuffer(copy, dtype=torch.uint8).untyped_storage()
 
     def follow_copy(self, tensor: torch.Tensor) -> None:
-        """Move a tensor off a loan that was copied. Each op asks this of its operands."""
+        """Move a tensor from a loan to the loan's copy, if it has one."""
         loan = self._loans.get(storage_id(tensor) or 0) if self.written else None
         if loan is not None and loan.copy is not None:
             with unobserved():
@@ -258,7 +254,7 @@ class Storages:
                 _return_if_unchanged(self._returnable.pop())
 
     def keep_writes(self, tensors: Iterable[torch.Tensor]) -> None:
-        """Let the writes to these tensors of the user's stand, unless they are the model's."""
+        """Keep the writes to these tensors of the user's, unless they are the model's."""
         for key in map(storage_id, tensors):
             if key not in self._by_original:
                 self._backups.pop(key or 0, None)
@@ -286,7 +282,7 @@ class Storages:
             self._returnable.clear()
         self._backups.clear()
         self._by_original.clear()
-        self.scratch.close()
+        self.spill.close()
 
 
 def _move(tensors: list[torch.Tensor], storage: UntypedStorage) -> None:

@@ -1,4 +1,4 @@
-"""Copies of single tensors, of any class and layout, that cost no second copy of large data."""
+"""Copying single tensors of any class and layout. Large data is borrowed, not copied."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def copy_tensor(tensor: torch.Tensor, storages: Storages, copy: Copy) -> torch.T
 
 
 def _copy_gradient(original: torch.Tensor, made: torch.Tensor, storages: Storages) -> None:
-    """A model may read a gradient that an earlier step left, as an adversarial attack does."""
+    """Copy `.grad`, which a model may read, as an adversarial attack does."""
     gradient = original.grad if original.is_leaf else None
     if type(gradient) is torch.Tensor and (gradient.shape, gradient.dtype) == (
         made.shape,
@@ -127,7 +127,7 @@ def _bytes_used(tensor: torch.Tensor) -> range:
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:
-    """Whether its storage, dtype, shape and strides say all about it."""
+    """Say whether a storage, dtype, shape and strides describe a tensor fully."""
     is_special = tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg()
     return tensor.layout == torch.strided and not is_special and has_storage(tensor)
 
@@ -158,7 +158,7 @@ def _rebuild_wrapper(tensor: Any, copy: Copy) -> torch.Tensor:
 
 
 def _empty_wrapper(tensor: torch.Tensor, needs_grad: bool) -> torch.Tensor:
-    """For a subclass that runs its own ops, but does not say which tensors it holds."""
+    """Copy a subclass that runs its own ops, but does not say which tensors it holds."""
     storage = storage_of(tensor)
     with contextlib.suppress(RuntimeError):  # a mere wrapper has no memory to point at
         if storage is not None and address_of(storage):

@@ -23,7 +23,7 @@ _GLOBAL_HOOKS = (
 
 
 class ModelThreads(threading.local):
-    """Says of the current thread whether it runs the model's copy."""
+    """Says whether the current thread runs the model's copy."""
 
     is_inside = False
 
@@ -57,7 +57,7 @@ def patched_for_this_thread(
 
 @contextlib.contextmanager
 def tracing_kept_to_this_thread() -> Iterator[None]:
-    """Symbolic tracing, export and make_fx all replace nn.Module's __call__ and __getattr__."""
+    """Hide from other threads the tracers' patches of nn.Module's __call__ and __getattr__."""
     patch_method = Patcher.patch_method
 
     def patch_for_this_thread(
@@ -76,7 +76,7 @@ def tracing_kept_to_this_thread() -> Iterator[None]:
 
 @contextlib.contextmanager
 def global_hooks_copied(copy: Callable[[Any], Any], threads: ModelThreads) -> Iterator[None]:
-    """In the model's threads, copies stand in for the hooks that are registered for all modules."""
+    """Replace the global module hooks by copies, in the model's threads."""
     tables = [getattr(torch.nn.modules.module, name) for name in _GLOBAL_HOOKS]
     hooks = [(table, key, hook) for table in tables for key, hook in list(table.items())]
     for table, key, hook in hooks:
@@ -90,7 +90,7 @@ def global_hooks_copied(copy: Callable[[Any], Any], threads: ModelThreads) -> It
 
 
 class _TrueInThisThread(int):
-    """An int, since Dynamo writes its settings out as JSON."""
+    """A flag that is true in one thread. It is an int, since Dynamo saves it as JSON."""
 
     def __init__(self) -> None:
         self._thread = threading.get_ident()
@@ -101,7 +101,7 @@ class _TrueInThisThread(int):
 
 @contextlib.contextmanager
 def compiling_switched_off(threads: ModelThreads) -> Iterator[None]:
-    """In the model's threads, compiled functions run as written, and nothing is compiled."""
+    """Run compiled functions as written in the model's threads, and compile nothing."""
 
     def switch_off() -> None:
         eval_frame: Any = sys.modules["torch._dynamo.eval_frame"]
@@ -112,7 +112,7 @@ def compiling_switched_off(threads: ModelThreads) -> Iterator[None]:
 
 
 class _Eager:
-    """Stands in for the setting of torch.compiler.set_stance, which is the whole process's."""
+    """Stands in for torch.compiler.set_stance's process-wide setting."""
 
     def __init__(self, others: object, threads: ModelThreads) -> None:
         self._others, self._threads = others, threads

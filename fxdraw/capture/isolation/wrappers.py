@@ -15,7 +15,7 @@ _HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks")
 
 
 def unwrap(model: Any) -> Any:
-    """What torch.compile and the data-parallel wrappers hold."""
+    """Return the model inside torch.compile and the data-parallel wrappers."""
     while True:
         kind = type(model)
         if issubclass(kind, _DATA_PARALLEL):
@@ -29,10 +29,7 @@ def unwrap(model: Any) -> Any:
 
 
 def plain_model(model: Any) -> Any:
-    """Like `unwrap`, and through FullyShardedDataParallel too.
-
-    What is inside that cannot run without it, since the wrapper has the weights.
-    """
+    """Unwrap FullyShardedDataParallel too. Its model then lacks the weights to run."""
     model = unwrap(model)
     while is_fsdp1(model):
         model = unwrap(model.module)
@@ -45,7 +42,7 @@ def is_fsdp1(model: object) -> bool:
 
 
 def plain_class(kind: type[Any]) -> type[Any]:
-    """fully_shard and replicate give a module a new class, whose last base is its own."""
+    """Return a module's own class, from the one that fully_shard or replicate gave it."""
     while len(kind.__bases__) == 2 and kind.__module__.startswith("torch.distributed."):
         if issubclass(kind.__bases__[0], nn.Module):
             break
@@ -54,7 +51,7 @@ def plain_class(kind: type[Any]) -> type[Any]:
 
 
 def plain_attributes(module: nn.Module) -> dict[str, Any]:
-    """A module's __dict__, less what compiling or sharding it in place has added."""
+    """Return a module's __dict__, less what compiling or sharding in place added."""
     found = dict(vars(module))
     found.pop("_compiled_call_impl", None)
     if plain_class(type(module)) is type(module):

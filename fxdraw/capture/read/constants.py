@@ -1,4 +1,4 @@
-"""Python objects as text that is the same on every run."""
+"""Spelling Python objects as text that is the same on every run."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _PLAIN = (str, bytes, bool, int, float, complex, type(None))
 
 
 def read_value(value: object, _open: tuple[int, ...] = ()) -> Value:
-    """An argument or constant; `_open` holds the containers around it, to stop at a cycle."""
+    """Read an argument or constant. `_open` has the containers around it, to stop cycles."""
     if isinstance(value, fx.Node):
         return Ref(value.name)
     if isinstance(value, _PLAIN) or not isinstance(value, _CONTAINERS):
@@ -71,7 +71,7 @@ def class_name(instance: object) -> str:
 
 
 def target_name(target: object) -> str:
-    """What a node calls: the name that FX prints wherever FX has a sound one."""
+    """Name what a node calls, as FX does wherever FX's name is sound."""
     if isinstance(target, str):
         return target
     if isinstance(target, functools.partial):

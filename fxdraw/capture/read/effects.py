@@ -1,4 +1,4 @@
-"""What capture can see of aliases and writes, beyond what the table of ops says."""
+"""Observing a node's aliases and writes, beyond what the table of ops says."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _COMPARABLE = (torch.Tensor, torch.nn.Parameter, FakeTensor)
 
 @dataclasses.dataclass(frozen=True)
 class Observation:
-    """What one run of a node showed."""
+    """The aliases and writes that one run of a node showed."""
 
     #: The operands whose memory changed. Those that share memory change together.
     changed: tuple[frozenset[int], ...] = ()
@@ -32,14 +32,14 @@ class Observation:
 
 
 def operands_of(node: fx.Node) -> list[fx.Node]:
-    """In the order of `Node.operands`."""
+    """List a node's operands, in the order of `Node.operands`."""
     found: list[fx.Node] = []
     fx.node.map_arg((node.args, node.kwargs), lambda operand: found.append(operand))
     return found
 
 
 class Watch:
-    """Make one from a node's operands just before it runs, and call `result` after."""
+    """Observes one call: make it from the operands just before, and call `result` after."""
 
     def __init__(self, operands: Sequence[Any]) -> None:
         self._tensors = [(at, v) for at, v in enumerate(operands) if type(v) in _COMPARABLE]
@@ -69,12 +69,11 @@ class Watch:
 
 
 def version_of(tensor: torch.Tensor) -> int:
-    """Counts the writes to a tensor and its views."""
     return 0 if tensor.is_inference() else tensor._version
 
 
 def observe_examples(node: fx.Node) -> Observation:
-    """From the fake tensors that a tracer left, which share storage as the real ones would."""
+    """Find aliases among a tracer's fake tensors, which share storage as real ones would."""
 
     def example(each: fx.Node) -> Any:
         return each.meta.get("val", each.meta.get("example_value"))
@@ -86,7 +85,7 @@ def observe_examples(node: fx.Node) -> Observation:
 def effects_to_store(
     node: Node, operands: Sequence[Node], target: object, seen: Observation | None
 ) -> Effects | None:
-    """None where the table of ops gives the right answer, which is nearly everywhere."""
+    """Return a node's effects, or None where the table of ops has them right."""
     op = op_of(node)
     by_table = found = effects_by_table(node, operands, op)
     if not op.name and (own := _from_schemas(target)):
@@ -102,7 +101,7 @@ def effects_to_store(
 
 
 def _from_schemas(target: object) -> Op | None:
-    """For a custom op, or one that is newer than the table."""
+    """Describe a custom op, or one that is newer than the table, from its schemas."""
     if isinstance(target, OpOverload):
         schemas = [target._schema]
     elif isinstance(target, OpOverloadPacket):

@@ -83,7 +83,7 @@ class Interpreter(fx.Interpreter):
         return target(*given, **kwargs)
 
     def _steps_into(self, module: object) -> bool:
-        """The modules of an unflattened program have their shapes already."""
+        """Say whether to enter a module. Unflattened ones have their shapes already."""
         return isinstance(module, fx.GraphModule) or (has_graph(module) and not self._for_shapes)
 
     def _follows(self, target: Any) -> bool:
@@ -137,7 +137,7 @@ def _stacked(turns: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
 
 
 def _region(graph: Any, identifier: Any, *operands: Any) -> Any:
-    """Older versions of torch pass the operands as one tuple."""
+    """Run invoke_subgraph. Older versions of torch pass its operands as one tuple."""
     is_packed = len(operands) == 1 and isinstance(operands[0], tuple | list)
     return graph(*(operands[0] if is_packed else operands))
 
@@ -158,7 +158,7 @@ _PLAIN_FORMS: dict[str, Callable[..., Any]] = {
 
 
 def positional(module: fx.GraphModule, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-    """A call's arguments as an Interpreter takes them."""
+    """List a call's arguments as an Interpreter takes them."""
     bound = signature(module).bind(*args, **kwargs)
     bound.apply_defaults()
     return [*bound.args, *bound.kwargs.values()]

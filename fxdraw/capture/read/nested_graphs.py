@@ -11,8 +11,8 @@ MISSING = object()
 
 
 @dataclass
-class Nest:
-    """A graph module and all that it leads to, outermost first."""
+class NestedGraphs:
+    """A graph module and the ones nested in it, outermost first."""
 
     modules: dict[str, fx.GraphModule] = field(default_factory=dict)
     #: The name of each module's graph, by the module's id.
@@ -22,20 +22,20 @@ class Nest:
 
 
 def has_graph(value: object) -> TypeGuard[fx.GraphModule]:
-    """True for GraphModules, and for the modules of torch.export.unflatten, which act as such."""
+    """Say whether a value is a GraphModule, or a module from torch.export.unflatten."""
     return isinstance(value, nn.Module) and isinstance(getattr(value, "graph", None), fx.Graph)
 
 
 def fetch(root: object, path: str) -> Any:
-    """The attribute at a dotted path, or MISSING: a pass may have left a node dangling."""
+    """Return the attribute at a dotted path, or MISSING if a pass left it dangling."""
     for step in filter(None, path.split(".")):
         root = getattr(root, step, MISSING)
     return root
 
 
-def find_graphs(root: fx.GraphModule, name: str) -> Nest:
-    """Breadth first, so that where names would collide the outer graph keeps the plain one."""
-    nest = Nest({name: root}, {id(root): name})
+def find_graphs(root: fx.GraphModule, name: str) -> NestedGraphs:
+    """Name the nested graphs, breadth first, so that an outer one wins a plain name."""
+    nest = NestedGraphs({name: root}, {id(root): name})
     queue = [(root, "")]
     for parent, prefix in queue:
         for node in parent.graph.nodes:

@@ -1,4 +1,4 @@
-"""Reading a graph module, with all that it leads to, in the detail that views need."""
+"""Reading a graph module and its nested graphs, in the detail that views need."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _SYMBOL = re.compile(r"\b[su]\d+\b")
 
 @dataclass
 class CaptureMetadata:
-    """What a way of capture knows beyond the FX graph, whose metadata is never written to."""
+    """What a method of capture knows beyond the FX graph, whose own metadata stays as is."""
 
     lifted: Mapping[str, Weight] = field(default_factory=dict)
     results: dict[fx.Node, tuple[Result, ...]] = field(default_factory=dict)
@@ -74,7 +74,6 @@ def read_graphs(root: fx.GraphModule, name: str, metadata: CaptureMetadata) -> l
 
 
 def _module_stack(node: fx.Node) -> Any:
-    """An op of a backward graph has that of its forward op."""
     return node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")
 
 
@@ -104,7 +103,7 @@ def _detailed(
 
 
 def _origin(node: fx.Node) -> str:
-    """Within an op such as `cond`, that op's name comes first."""
+    """Name the op that a node came from, after any op around it such as `cond`."""
     stack = node.meta.get("source_fn_stack") or node.meta.get("fwd_source_fn_stack") or ()
     return "/".join(str(name) for name, _ in stack)
 

@@ -18,19 +18,12 @@ from fxdraw.capture.read.nested_graphs import fetch, has_graph
 from fxdraw.capture.read.subclasses import inner_tensors
 from fxdraw.capture.read.tensors import describe_tensor, read_results
 from fxdraw.capture.read.weights import WeightReader
-from fxdraw.graph.model import Buffer, Graph, Node, OpCode, Result, Tensor, Weight, WeightKind
+from fxdraw.graph.model import Buffer, Graph, Node, OpCode, Result, Tensor, Weight
+from fxdraw.readers.labels import LIFTED_KINDS
 from fxdraw.readers.stacks import innermost_frame
-
-_LIFTED_KINDS: dict[str, WeightKind] = {
-    "PARAMETER": "parameter",
-    "BUFFER": "buffer",
-    "CONSTANT_TENSOR": "constant",
-}
 
 
 class GraphReader:
-    """Reads the nodes of one graph module."""
-
     def __init__(
         self,
         module: fx.GraphModule,
@@ -106,15 +99,15 @@ class GraphReader:
 
 
 def lifted_weights(program: ExportedProgram) -> dict[str, Weight]:
-    """The weights that export turned into inputs, by the name of their placeholder."""
+    """Return the weights that export turned into inputs, by placeholder name."""
     placeholders = {n.name: n for n in program.graph.nodes if n.op == "placeholder"}
     reader, weights = WeightReader(), {}
     for spec in program.graph_signature.input_specs:
         node = placeholders.get(spec.arg.name)
-        if node is None or spec.target is None or spec.kind.name not in _LIFTED_KINDS:
+        if node is None or spec.target is None or spec.kind.name not in LIFTED_KINDS:
             continue
         stored = program.state_dict.get(spec.target, program.constants.get(spec.target))
-        name, kind = spec.target.rpartition(".")[2], _LIFTED_KINDS[spec.kind.name]
+        name, kind = spec.target.rpartition(".")[2], LIFTED_KINDS[spec.kind.name]
         weight = Weight(name, spec.target, spec.target, kind, Tensor())
         if isinstance(stored, torch.Tensor):
             weight = reader.weight(name, spec.target, kind, stored, id(stored))

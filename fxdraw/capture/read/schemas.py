@@ -9,7 +9,6 @@ from fxdraw.graph.ops import Argument
 
 
 def written_arguments(schemas: Iterable[Any]) -> tuple[Argument, ...]:
-    """Of all the overloads of an op."""
     found = (
         Argument(argument.name, None if argument.kwarg_only else position)
         for schema in schemas
@@ -20,7 +19,7 @@ def written_arguments(schemas: Iterable[Any]) -> tuple[Argument, ...]:
 
 
 def aliased_arguments(schemas: Iterable[Any]) -> tuple[Argument, ...]:
-    """Less the keywords that it writes its results to, since every op returns those."""
+    """List the arguments that an op returns, less `out` keywords, which all ops return."""
     found = (
         Argument(argument.name, position)
         for schema in schemas

@@ -33,10 +33,10 @@ def propagate(
     `module` is a copy from `sandbox`. Only one with lazy layers runs itself, to get their shapes.
     """
     if not _needs_values(module):
-        with contextlib.suppress(InputError), isolated() as scratch:
-            copied = scratch.copy(module)
+        with contextlib.suppress(InputError), isolated() as inner:
+            copied = inner.copy(module)
             mode = FakeTensorMode(allow_non_fake_inputs=True)
-            inputs = scratch.copy((args, kwargs))
+            inputs = inner.copy((args, kwargs))
             inputs = replace_tensors(inputs, lambda t: mode.from_tensor(t.detach()))
             with mode:
                 _run(copied, *inputs, metadata=metadata)
@@ -44,12 +44,12 @@ def propagate(
     if has_lazy_weights(module):
         _run(module, *sandbox.copy_inputs((args, kwargs)), metadata=metadata)
         return
-    with isolated() as scratch:
-        _run(scratch.copy(module), *scratch.copy_inputs((args, kwargs)), metadata=metadata)
+    with isolated() as inner:
+        _run(inner.copy(module), *inner.copy_inputs((args, kwargs)), metadata=metadata)
 
 
 def _needs_values(module: fx.GraphModule) -> bool:
-    """Fake tensors know no quantization parameters, and cannot set up lazy modules."""
+    """Say whether a module is quantized or lazy, which fake tensors cannot run."""
     return (
         has_lazy_weights(module)
         or any(".quantized" in type(inner).__module__ for inner in module.modules())

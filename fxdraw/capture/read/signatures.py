@@ -51,7 +51,7 @@ def read_parameters(node: fx.Node, module: object) -> tuple[Parameter, ...]:
 def parameters_of(
     callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any], operand: type = fx.Node
 ) -> tuple[Parameter, ...]:
-    """One for each argument.
+    """Return the parameter that each argument fills.
 
     Args:
         callee: A function, a module or a method's name. None has no signature.
@@ -71,7 +71,7 @@ def parameters_of(
 
 
 def positional_names(module: nn.Module) -> tuple[str, ...]:
-    """Those of its `forward`, without `self`. Empty if that has no signature."""
+    """Name the positional parameters of a module's `forward`, without `self`."""
     kind: Any = type(module)
     return _positional_names(kind)
 
@@ -86,7 +86,7 @@ def _positional_names(kind: Any) -> tuple[str, ...]:
 
 
 def read_options(module: nn.Module) -> tuple[tuple[str, Value], ...]:
-    """A module keeps most arguments of its constructor as attributes of the same name."""
+    """Read a module's constructor arguments from its attributes of the same names."""
     options = []
     kind: Any = type(module)
     for name, default in constructor_defaults(kind).items():
@@ -123,9 +123,8 @@ def _same(value: Any, default: Any) -> bool:
 def _signature(target: Any, kinds: tuple[type, ...], keywords: tuple[str, ...]) -> _Signature:
     if isinstance(target, OpOverload):
         return _from_schema(target._schema)
-    if (
-        inspect.isfunction(target) and "if_true" not in target.__code__.co_freevars
-    ):  # not F.max_pool2d
+    # "if_true" marks a dispatcher such as F.max_pool2d, which takes just *args.
+    if inspect.isfunction(target) and "if_true" not in target.__code__.co_freevars:
         parameters = signature_of(target).parameters.values()
         positional = (p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD)
         return tuple(positional), {p.name: p.default for p in parameters}

@@ -22,7 +22,7 @@ def inner_tensors(tensor: Any) -> dict[str, torch.Tensor]:
 
 
 def stored_dtype(tensor: Any) -> str | None:
-    """Such as "int4". None if it keeps its data in the dtype that it shows."""
+    """Return the dtype of the inner data, such as "int4", if the tensor shows another."""
     inner = inner_tensors(tensor)
     if not inner:
         return None
@@ -35,7 +35,7 @@ def stored_dtype(tensor: Any) -> str | None:
 
 
 def subclass_properties(tensor: Any) -> Iterator[tuple[str, str]]:
-    """The names are those that `Tensor.subclass_properties` lists."""
+    """Yield the names and values for `Tensor.subclass_properties`."""
     if placements := getattr(tensor, "placements", None):
         yield "placement", ", ".join(map(_placement, placements))
         yield from subclass_properties(getattr(tensor, "_local_tensor", None))
@@ -53,7 +53,7 @@ def _placement(placement: Any) -> str:
 
 
 def _group(block: Any, shape: torch.Size) -> str:
-    """How many numbers share a scale."""
+    """Say how many numbers share a scale."""
     if isinstance(block, int):
         return str(block)
     if list(block) == list(shape):
@@ -64,7 +64,7 @@ def _group(block: Any, shape: torch.Size) -> str:
 
 
 def _activations(options: Any) -> str:
-    """Such as "int8 per row", from QuantizeTensorToInt8Kwargs(granularity=PerRow())."""
+    """Spell QuantizeTensorToInt8Kwargs(granularity=PerRow()) as "int8 per row"."""
     dtype = _TYPE_IN_NAME.search(type(options).__name__)
     words = [dtype[1] if dtype else "quantized"]
     if granularity := getattr(options, "granularity", None):

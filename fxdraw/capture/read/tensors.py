@@ -24,7 +24,7 @@ _SCALARS = (torch.SymInt, torch.SymFloat, torch.SymBool, int, float)
 
 
 def read_results(meta: Mapping[str, Any]) -> tuple[Result, ...]:
-    """What a node returns, from the first of its metadata entries that says."""
+    """Read what a node returns, from the first of its metadata entries that says."""
     for key in _SOURCES:
         if key in meta and (results := describe(meta[key])):
             return _with_devices(results, meta) if key == "tensor_meta" else results
@@ -32,7 +32,7 @@ def read_results(meta: Mapping[str, Any]) -> tuple[Result, ...]:
 
 
 def _with_devices(results: tuple[Result, ...], meta: Mapping[str, Any]) -> tuple[Result, ...]:
-    """`tensor_meta` has no device or layout. The example value has, unless it is out of date."""
+    """Add the device and layout, which `tensor_meta` lacks, from an up-to-date example."""
     examples = dict(leaves(meta.get("val", meta.get("example_value"))))
     completed = []
     for result in results:
@@ -46,7 +46,7 @@ def _with_devices(results: tuple[Result, ...], meta: Mapping[str, Any]) -> tuple
 
 
 def describe(value: object) -> tuple[Result, ...]:
-    """The tensors and numbers in a nested value, each with its path."""
+    """Describe the tensors and numbers in a nested value."""
     results = []
     for path, leaf in leaves(value):
         if isinstance(leaf, TensorMetadata):

@@ -46,7 +46,7 @@ class WeightReader:
         )
 
     def of_attribute(self, owner: object, path: str, value: object) -> Weight | None:
-        """The weight that a get_attr node fetches from `owner`, if it fetches one."""
+        """Return the weight that a get_attr node fetches from `owner`, if any."""
         name = path.rpartition(".")[2]
         kind: WeightKind
         if isinstance(value, nn.Parameter):
@@ -73,7 +73,7 @@ class WeightReader:
         return Weight(name, path, key, kind, *properties)
 
     def _shared_storage(self, key: str, tensor: torch.Tensor) -> str | None:
-        """The key of an earlier weight whose memory it overlaps, as a view of a cache does."""
+        """Return the key of an earlier weight whose memory this tensor overlaps."""
         is_plain = type(tensor) in (torch.Tensor, nn.Parameter) and tensor.layout == torch.strided
         if not is_plain or tensor.is_nested or not tensor.numel():
             return None
@@ -87,7 +87,7 @@ class WeightReader:
 
 
 def all_parameters(model: object) -> tuple[Weight, ...] | None:
-    """A tied one is listed under each of its paths. None for a function, or if some are lazy."""
+    """List a model's parameters, tied ones under each path. Return None if any is lazy."""
     if not isinstance(model, nn.Module):
         return None
     keys: dict[int, str] = {}
@@ -108,7 +108,6 @@ def _outline(dtype: str, shape: tuple[int, ...], needs_grad: bool) -> Tensor:
 
 
 def _span(tensor: torch.Tensor) -> range:
-    """From its first element in its storage to its last."""
     start = int(tensor.storage_offset())
     if tensor.is_contiguous():
         return range(start, start + tensor.numel())
@@ -134,7 +133,7 @@ def lone_number(name: str, tensor: object) -> float | None:
 
 
 def _packed(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, torch.Tensor, nn.Module]]:
-    """The weights that quantized layers keep outside their parameters and buffers."""
+    """Yield the weights that quantized layers keep outside parameters and buffers."""
     found = _packed_in(module)
     half = any(vars(inner).get("dtype") is torch.float16 for inner in module.modules() if found)
     for name, tensor in found.items():
@@ -164,7 +163,6 @@ def _packed_in(module: Any) -> dict[str, object]:
 
 
 def _unpack(packed: Any) -> torch.Tensor | None:
-    """The weight in the packed object that a functional quantized op takes."""
     kind = packed._type().name()
     if kind == "LinearPackedParamsBase":
         return torch.ops.quantized.linear_unpack(packed)[0]  # type: ignore[no-any-return]

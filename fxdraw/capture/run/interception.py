@@ -18,7 +18,7 @@ from fxdraw.capture import offloading
 from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.isolation.op_guard import OpGuard
 from fxdraw.capture.isolation.patches import patched
-from fxdraw.capture.isolation.raw_memory import expose, only_compares_addresses
+from fxdraw.capture.isolation.raw_memory import only_compares_addresses, protect_memory
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off
@@ -145,7 +145,7 @@ class Interceptor:
         def fetch_safely(module: nn.Module, name: str) -> Any:
             value = fetch(module, name)
             if not sandbox.threads.is_inside and isinstance(value, torch.Tensor):
-                expose(value, sandbox.storages, sandbox.threads)
+                protect_memory(value, sandbox.storages, sandbox.threads)
             return value
 
         if threading.active_count() == 1:
@@ -159,7 +159,7 @@ class Interceptor:
         self.guard.may_have_drawn, copies = True, sandbox.storages.count_returnable()
         with self._unrecorded():
             for tensor in tensors_in(args, kwargs):
-                expose(tensor, sandbox.storages, sandbox.threads)
+                protect_memory(tensor, sandbox.storages, sandbox.threads)
         run = functools.partial(kernel, *args, **kwargs)
         if not self._recorder.is_recording:
             return run()

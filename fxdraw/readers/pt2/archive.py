@@ -74,7 +74,7 @@ def _weights_list(graph: zipfile.ZipInfo) -> str:
 
 
 def _pickled_weights(data: bytes) -> set[str]:
-    """The graph is whole without this list, which older archives lack."""
+    """Return the paths of the pickled weights. Older archives do not list them."""
     try:
         return {path for path, each in parse_json(data)["config"].items() if each["use_pickle"]}
     except (InputError, LookupError, TypeError, AttributeError):

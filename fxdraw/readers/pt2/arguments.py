@@ -1,4 +1,4 @@
-"""The tensors, sizes, constants and containers of the archive's schema."""
+"""Reading the tensors, sizes, constants and containers of the archive's schema."""
 
 from __future__ import annotations
 
@@ -10,12 +10,8 @@ from typing import Any
 from fxdraw.graph.model import Bound, Size, Tensor
 from fxdraw.graph.values import Group, Ref, Value
 
-_DTYPES = dict(
-    enumerate(
-        ("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"),
-        start=1,
-    )
-)
+_DTYPES = {1: "uint8", 2: "int8", 3: "int16", 4: "int32", 5: "int64"}
+_DTYPES |= {6: "float16", 7: "float32", 8: "float64"}
 _DTYPES |= {9: "complex32", 10: "complex64", 11: "complex128", 12: "bool", 13: "bfloat16"}
 _DTYPES |= {28: "uint16", 29: "float8_e4m3fn", 30: "float8_e5m2", 31: "float8_e4m3fnuz"}
 _DTYPES |= {32: "float8_e5m2fnuz", 33: "float8_e8m0fnu", 34: "uint32", 35: "uint64"}
@@ -36,7 +32,7 @@ def text(value: Any) -> str:
 
 
 def read_argument(argument: dict[str, Any]) -> Value:
-    """A nested graph reads as a reference to the node that fetches it."""
+    """Read an argument. A nested graph becomes a reference to the node that fetches it."""
     ((kind, content),) = argument.items()
     if kind in ("as_tensor", "as_custom_obj", "as_graph"):
         return Ref(text(content["name"]))
@@ -71,7 +67,7 @@ def _constant(kind: str, content: Any) -> Value:
 
 
 def _of_unknown_kind(kind: str, content: dict[str, Any]) -> Value:
-    """From a newer torch. Whatever names a node within it keeps its edge."""
+    """Read an argument from a newer torch, keeping any references to nodes."""
     if isinstance(content.get("name"), str):
         return Ref(content["name"])
     items = (read_argument({key: item}) for key, item in content.items())
@@ -110,7 +106,7 @@ def read_size(size: dict[str, Any]) -> Size:
 
 
 def _expression(node: ast.expr) -> str:
-    """SymPy's constructor calls, such as Mul(Integer(2), Symbol('s0')), as SymPy prints them."""
+    """Print Mul(Integer(2), Symbol('s0')) and the like as SymPy would."""
     if isinstance(node, ast.Constant):
         return str(node.value)
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
@@ -138,7 +134,7 @@ def _is_sum(node: ast.expr) -> bool:
 
 
 def leaf_paths(spec: str, named_tuples: Mapping[str, Any]) -> list[str]:
-    """The path of each leaf of a serialized pytree. `named_tuples` has the fields of each class."""
+    """List the leaves' paths in a serialized pytree. `named_tuples` has each class's fields."""
 
     def walk(tree: dict[str, Any], path: str) -> Iterator[str]:
         if tree["type"] is None:
@@ -150,7 +146,7 @@ def leaf_paths(spec: str, named_tuples: Mapping[str, Any]) -> list[str]:
 
 
 def _steps_to_children(tree: dict[str, Any], named_tuples: Mapping[str, Any]) -> list[str]:
-    """Such as "[0]", "['logits']" or ".loss"."""
+    """List steps such as "[0]", "['logits']" or ".loss"."""
     context, count = tree["context"], len(tree["children_spec"])
     keys = json.loads(context) if isinstance(context, str) and context.startswith("[") else []
     steps = [f"[{key!r}]" for key in keys]

@@ -50,7 +50,7 @@ _CLASS = re.compile(r"[\w<>]+(\.[\w<>]+)+|_empty_nn_module_stack\w*")
 def read_program(
     document: dict[str, Any], name: str, notes: tuple[str, ...], pickled: Container[str]
 ) -> Program:
-    """`pickled` has the paths of the weights that are tensor subclasses."""
+    """Read the archive's JSON. `pickled` has the paths of the tensor subclasses."""
     graphs: dict[str, Graph] = {}
     module = document["graph_module"]
     _JsonGraphReader(module["graph"], name, graphs, 0).read(module)
@@ -90,7 +90,7 @@ class _JsonGraphReader:
         graphs[name] = Graph(name, ())  # its place, before those nested in it
 
     def read(self, module: dict[str, Any] | None = None) -> None:
-        """`module` is given for the outermost graph, which has a signature."""
+        """Read the graph. Only the outermost has a `module`, with the signature."""
         self._add_inputs(module)
         for node in self._graph["nodes"]:
             self._add_call(node)
@@ -251,7 +251,7 @@ def _module_stack(joined: str) -> dict[str, tuple[str, str]]:
 
 
 def _returned(entry: dict[str, Any], *, is_higher_order: bool) -> Value:
-    """What a call returns, as one value. A higher-order op returns a tuple even of one result."""
+    """Return a call's results as one value. A higher-order op gives a tuple even of one."""
     outputs = tuple(map(read_argument, entry["outputs"]))
     if len(outputs) != 1:
         return Group("tuple", outputs)
@@ -261,6 +261,5 @@ def _returned(entry: dict[str, Any], *, is_higher_order: bool) -> Value:
 
 
 def _op_name(target: str) -> str:
-    """Such as "add", for "torch.ops.aten.add.Tensor" and for "operator.add"."""
     steps = target.split(".")
     return steps[3] if target.startswith("torch.ops.") and len(steps) > 3 else steps[-1]

@@ -1,8 +1,7 @@
-"""Graphs and logs as torch prints them. Text is parsed, and never evaluated. The steps, in order:
+"""Reading graphs and logs as torch prints them. Text is parsed, never evaluated. The steps:
 
-1. `lines` decodes a file, and `prefixes` takes off what loggers and launchers put before each line.
-2. `log` sorts the lines by process and message.
-3. `scanner` finds the graphs and messages among the lines of one process.
-4. `code` and `listing` read the two forms of a graph, into a `draft`.
-5. `assembly` hands all that was found to a collector, as a live recording does.
+1. `log` sorts the lines of a file, or of `folders`, by process, and strips their `prefixes`.
+2. `scanner` finds the graphs and `messages` among the lines of one process.
+3. `code` and `listing` read the two forms of a graph into a `graph_builder`.
+4. `log_events` hands all that was found to a collector.
 """

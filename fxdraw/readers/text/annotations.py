@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from fxdraw.graph.model import Bound, CallSite, Result, Size, Source, Tensor, WeightKind
+from fxdraw.readers.labels import LIFTED_KINDS
 
 _DTYPES = {"b8": "bool", "bf16": "bfloat16", "f4e2m1fnx2": "float4_e2m1fn_x2"}
 _FAMILIES = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
@@ -14,11 +15,6 @@ _FAMILIES = {"f": "float", "i": "int", "u": "uint", "c": "complex"}
 _TENSOR = re.compile(r"(\w+)\[([^\[\]]*)\](?:\[([^\[\]]*)\])?([a-z]+(?::\d+)?)?")
 _SUBCLASS = re.compile(r"(\w+)\((\w+\[.*)\)")
 _SOURCE = re.compile(r"File: (.{1,1000}?):(\d{1,9})(?: in (.{1,300}?))?, code: ?(.*)")
-_WEIGHT_KINDS: dict[str, WeightKind] = {
-    "PARAMETER": "parameter",
-    "BUFFER": "buffer",
-    "CONSTANT_TENSOR": "constant",
-}
 #: A line of today's signature, and an entry of the one-line form before torch 2.7.
 _SPECS = (
     re.compile(r"^\s*(?P<name>\w+): (?P<kind>[A-Z_]+) target='(?P<path>[^']*)'"),
@@ -31,7 +27,7 @@ _BOUND = re.compile(r"[{ ]([^\W\d]\w*): VR\[(\d{1,18}), (\w{1,40})\]")
 
 @functools.lru_cache(4096)
 def results_of(annotation: str) -> tuple[Result, ...]:
-    """Nothing for one that is no tensor's and no size's, such as a Python type."""
+    """Read a tensor's or a size's annotation. Any other gives no result."""
     if annotation.startswith("Sym(") and annotation.endswith(")"):
         return (Result("", annotation[4:-1]),)
     subclass = _SUBCLASS.fullmatch(annotation)
@@ -57,7 +53,7 @@ def _sizes(text: str) -> tuple[Size, ...]:
 
 
 def split_items(text: str) -> Iterator[str]:
-    """At each comma and space that is outside all brackets."""
+    """Split at each ", " outside all brackets."""
     depth = start = 0
     for found in re.finditer(r", |[(\[{}\])]", text):
         if found[0] != ", ":
@@ -70,26 +66,24 @@ def split_items(text: str) -> Iterator[str]:
 
 @functools.lru_cache(4096)
 def site_of(comment: str) -> CallSite | None:
-    """From "# File: net.py:12 in forward, code: return x"."""
+    """Read "# File: net.py:12 in forward, code: return x"."""
     start = comment.find("File: ")
     found = _SOURCE.match(comment, start) if start >= 0 else None
-    return (
-        CallSite(Source(found[1], int(found[2]), found[4].strip()), found[3] or "")
-        if found
-        else None
-    )
+    if found is None:
+        return None
+    return CallSite(Source(found[1], int(found[2]), found[4].strip()), found[3] or "")
 
 
 def weights_in(line: str) -> Iterator[tuple[str, WeightKind, str]]:
-    """From a line of a signature: each placeholder that is a weight, its kind and its path."""
+    """Yield the placeholder, kind and path of each weight in a line of a signature."""
     for pattern in _SPECS:
         for found in pattern.finditer(line):
-            if found["kind"] in _WEIGHT_KINDS:
-                yield found["name"], _WEIGHT_KINDS[found["kind"]], found["path"]
+            if found["kind"] in LIFTED_KINDS:
+                yield found["name"], LIFTED_KINDS[found["kind"]], found["path"]
 
 
 def bounds_in(line: str) -> tuple[Bound, ...]:
-    """From "Range constraints: {s0: VR[2, 8]}"."""
+    """Read "Range constraints: {s0: VR[2, 8]}"."""
     return tuple(
         Bound(symbol, int(low), int(high) if re.fullmatch(r"[0-9]{1,18}", high) else None)
         for symbol, low, high in _BOUND.findall(line)

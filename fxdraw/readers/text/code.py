@@ -10,7 +10,7 @@ from fxdraw.graph.model import CallSite, Node, Program, Result
 from fxdraw.graph.values import Ref
 from fxdraw.readers.text.annotations import bounds_in, results_of, site_of, weights_in
 from fxdraw.readers.text.expressions import Expressions, parsed
-from fxdraw.readers.text.graph_builder import UNREADABLE, Draft, DraftGraph
+from fxdraw.readers.text.graph_builder import UNREADABLE, GraphBuilder, ProgramBuilder
 
 #: A logger puts the file of the class before it.
 CLASS = re.compile(r"(?:^|\s)class ([^\s(]{1,200})\(torch\.nn\.Module\):\s*$")
@@ -23,16 +23,18 @@ _MAX_CONTINUED = 500_000
 
 
 class CodeReader:
-    """Takes the lines of one graph and of those nested in it.
+    """Reads the lines of one graph and its nested graphs.
 
     Attributes:
         is_by_fx: Whether any line showed that FX wrote it, and not a person.
     """
 
     def __init__(self, number: int, *, has_beginning: bool = True) -> None:
-        self.draft = Draft(first_line=number, last_line=number, has_beginning=has_beginning)
+        self.builder = ProgramBuilder(
+            first_line=number, last_line=number, has_beginning=has_beginning
+        )
         self.is_by_fx = False
-        self._graph = self.draft.root
+        self._graph = self.builder.root
         self._expressions = Expressions(self._graph.nodes, may_be_unknown=not has_beginning)
         self._is_in_body = not has_beginning
         self._site: CallSite | None = None
@@ -48,7 +50,7 @@ class CodeReader:
         return not self._graph.has_returned
 
     def takes(self, line: str) -> bool:
-        """For a line that begins a class or a function: whether that is a part of this graph."""
+        """Say whether a line that begins a class or a function belongs to this graph."""
         if found := CLASS.search(line):
             return self._owner_of(found[1]) is not None
         return not self._is_in_body and not self._graph.has_returned and not self._graph.nodes
@@ -71,22 +73,22 @@ class CodeReader:
         elif text and text != "pass":
             self._read(number, text)
 
-    def finish(self) -> Draft:
-        draft, graph = self.draft, self._graph
+    def finish(self) -> ProgramBuilder:
+        builder, graph = self.builder, self._graph
         if self._continued:
-            draft.unreadable.append(self._continued_from)
+            builder.unreadable.append(self._continued_from)
         if not graph.has_returned:
             if self._doubtful:
                 del graph.nodes[self._doubtful]
-                draft.unreadable.append(draft.last_line)
+                builder.unreadable.append(builder.last_line)
             # After the line that was cut, the rest is whatever else the text holds.
-            later = [number for number in draft.unreadable if number > draft.last_line]
-            draft.unreadable = sorted(set(draft.unreadable) - set(later[1:]))
-        return draft
+            later = [number for number in builder.unreadable if number > builder.last_line]
+            builder.unreadable = sorted(set(builder.unreadable) - set(later[1:]))
+        return builder
 
-    def _owner_of(self, attribute: str) -> DraftGraph | None:
-        """Nested graphs are printed depth first, each as a class that is named as its attribute."""
-        graph: DraftGraph | None = self._graph
+    def _owner_of(self, attribute: str) -> GraphBuilder | None:
+        """Find the graph that has an attribute. Nested graphs are printed depth first."""
+        graph: GraphBuilder | None = self._graph
         while graph and attribute not in graph.attributes:
             graph = graph.parent
         return graph
@@ -94,21 +96,21 @@ class CodeReader:
     def _begin_class(self, name: str) -> None:
         owner = self._owner_of(name)
         if owner is None:
-            self.draft.class_name = name
+            self.builder.class_name = name
             return
         del owner.attributes[name]
-        self._graph = owner.children[name] = DraftGraph(owner)
+        self._graph = owner.children[name] = GraphBuilder(owner)
         self._expressions, self._is_in_body = Expressions(self._graph.nodes), False
         self._site = self._doubtful = None
 
     def _read_signature(self, text: str) -> None:
-        if self.draft.root.has_returned:
-            self.draft.weights |= {name: (kind, path) for name, kind, path in weights_in(text)}
+        if self.builder.root.has_returned:
+            self.builder.weights |= {name: (kind, path) for name, kind, path in weights_in(text)}
             if text.startswith("Range constraints"):
-                self.draft.bounds = bounds_in(text)
+                self.builder.bounds = bounds_in(text)
 
     def _continue(self, number: int, text: str) -> None:
-        """Only a bracket at the end of a line means that more follows."""
+        """Collect a statement's lines. Only a bracket at a line's end means that more follow."""
         self._continued.append(text)
         is_open = self._continued[0].endswith(("(", "["))
         if is_open and not text.startswith((")", "]")) and len(self._continued) < _MAX_CONTINUED:
@@ -129,13 +131,13 @@ class CodeReader:
         except (ValueError, LookupError):
             self._add_stand_in(number, text)
             return False
-        self.draft.last_line = number
+        self.builder.last_line = number
         self._doubtful = None if ";" in text or text.endswith((")", "]")) else name
         return True
 
     def _add_stand_in(self, number: int, text: str) -> None:
-        """So that what reads its result still hangs together with what it read."""
-        self.draft.unreadable.append(number)
+        """Add a node for an unreadable line, so that the graph stays connected."""
+        self.builder.unreadable.append(number)
         nodes, found = self._graph.nodes, _ASSIGNED.match(text)
         if found and found[1] not in nodes:
             words = dict.fromkeys(re.findall(r"\w+", text[found.end() :].partition(";")[0]))
@@ -146,7 +148,7 @@ class CodeReader:
             self._doubtful = None
 
     def _add_statements(self, statements: list[ast.stmt]) -> str | None:
-        """Returns the name of the node that they make, if they make one."""
+        """Add one line's statements, and return the name of any node they make."""
         first = statements[0]
         if isinstance(first, ast.FunctionDef):
             self._add_inputs(first.args)
@@ -193,7 +195,7 @@ class CodeReader:
                 self._graph.add(Node(rest.arg, "placeholder", stars + rest.arg))
 
     def _unpack_inputs(self, targets: ast.Tuple) -> None:
-        """`x, y, = fx_pytree.tree_flatten_spec(...)` gives the true inputs."""
+        """Take the true inputs from `x, y, = fx_pytree.tree_flatten_spec(...)`."""
         nodes = self._graph.nodes
         names = [each.id for each in targets.elts if isinstance(each, ast.Name)]
         if any(node.op != "placeholder" for node in nodes.values()) or len(set(names)) < len(
@@ -217,7 +219,6 @@ class CodeReader:
 
 
 def read_code(text: str) -> Program:
-    """Of a text that is just one graph."""
     reader = CodeReader(1)
     for number, line in enumerate(text.splitlines(), 1):
         reader.feed(number, line)

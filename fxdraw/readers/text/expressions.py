@@ -1,4 +1,4 @@
-"""From the syntax tree of one line of FX's code to what it calls, and with which arguments."""
+"""Turning the syntax tree of one line of FX's code into a node."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MAX_DEPTH = 30
 
 
 def parsed(text: str) -> list[ast.stmt]:
-    """Raises ValueError if it is no Python."""
+    """Parse Python, or raise ValueError."""
     try:
         if "\\" not in text:
             return ast.parse(text).body
@@ -38,10 +38,10 @@ def parsed(text: str) -> list[ast.stmt]:
 
 
 class Expressions:
-    """Each method raises ValueError for what FX would not have written.
+    """Reads expressions, and raises ValueError for any that FX would not have written.
 
     Args:
-        nodes: Those so far, by name.
+        nodes: The nodes so far, by name.
         may_be_unknown: Whether a name that is not among them is a node too, from a lost line.
     """
 
@@ -51,7 +51,7 @@ class Expressions:
         self.freed: set[str] = set()
 
     def node(self, name: str, tree: ast.expr) -> Node:
-        """The node that `name = tree` stands for."""
+        """Return the node for `name = tree`."""
         if (path := attribute_path(tree)) is not None:
             return Node(name, "get_attr", path)
         if isinstance(tree, ast.Call):
@@ -173,7 +173,7 @@ def _dotted(tree: ast.expr) -> str | None:
 
 
 def attribute_path(tree: ast.expr) -> str | None:
-    """Such as "layers.0.weight", for `getattr(self.layers, "0").weight`."""
+    """Turn `getattr(self.layers, "0").weight` into "layers.0.weight"."""
     steps = []
     while not isinstance(tree, ast.Name):
         if isinstance(tree, ast.Attribute):

@@ -1,4 +1,4 @@
-"""Graphs as they are read line by line, and the Program that they make in the end."""
+"""Building a Program from a printed graph, as its lines are read."""
 
 from __future__ import annotations
 
@@ -36,11 +36,11 @@ _MAX_LISTED = 10
 
 
 @dataclass(eq=False)
-class DraftGraph:
-    parent: DraftGraph | None = None
+class GraphBuilder:
+    parent: GraphBuilder | None = None
     nodes: dict[str, Node] = field(default_factory=dict)
     #: The graphs that were printed within it, by their attribute.
-    children: dict[str, DraftGraph] = field(default_factory=dict)
+    children: dict[str, GraphBuilder] = field(default_factory=dict)
     #: The attributes that it fetches or calls, and that no graph was printed for so far.
     attributes: dict[str, None] = field(default_factory=dict)
     has_returned: bool = False
@@ -87,10 +87,10 @@ class DraftGraph:
 
 
 @dataclass
-class Draft:
-    """One printed graph, with those nested in it."""
+class ProgramBuilder:
+    """Collects one printed graph and its nested graphs."""
 
-    root: DraftGraph = field(default_factory=DraftGraph)
+    root: GraphBuilder = field(default_factory=GraphBuilder)
     #: The name of its class, if that was printed.
     class_name: str = ""
     first_line: int = 0
@@ -104,13 +104,12 @@ class Draft:
 
     def program(self, name: str) -> Program:
         graphs: dict[str, Graph] = {}
-        drafts = list(self._finish(self.root, name, graphs, 0))
-        return Program(
-            name, tuple(graphs.values()), (name,), notes=(*self._notes(drafts),), bounds=self.bounds
-        )
+        builders = list(self._finish(self.root, name, graphs, 0))
+        notes = tuple(self._notes(builders))
+        return Program(name, tuple(graphs.values()), (name,), notes=notes, bounds=self.bounds)
 
-    def complaint(self) -> str:
-        """On the lines that could not be read, or that are missing. Empty if there are none."""
+    def warning(self) -> str:
+        """Describe any unreadable or missing lines."""
         sentences = []
         if self.unreadable:
             lines = "Lines" if len(self.unreadable) > 1 else "Line"
@@ -123,37 +122,37 @@ class Draft:
             sentences.append(f"None of {place} defines {_listed(names)}, drawn here as input.")
         return " ".join(sentences)
 
-    def _notes(self, drafts: list[DraftGraph]) -> Iterator[str]:
+    def _notes(self, builders: list[GraphBuilder]) -> Iterator[str]:
         if not self.has_beginning:
             yield f"It is cut off before line {self.first_line}: what came earlier shows as inputs."
-        if not all(each.has_returned for each in drafts):
+        if not all(each.has_returned for each in builders):
             yield f"It is cut off after line {self.last_line}, and drawn as far as it goes."
-        if complaint := self.complaint():
-            yield complaint
-        if missing := [path for each in drafts for path in _missing_graphs(each).values()]:
+        if warning := self.warning():
+            yield warning
+        if missing := [path for each in builders for path in _missing_graphs(each).values()]:
             yield f"The text does not hold its nested graphs: {_listed(missing)}."
 
     def _finish(
-        self, draft: DraftGraph, name: str, graphs: dict[str, Graph], depth: int
-    ) -> Iterator[DraftGraph]:
-        """Put a graph and those within it into `graphs`. Yields their drafts."""
+        self, graph: GraphBuilder, name: str, graphs: dict[str, Graph], depth: int
+    ) -> Iterator[GraphBuilder]:
+        """Put a graph and its nested graphs into `graphs`, and yield their builders."""
         if depth > MAX_DEPTH:
             raise InputError(TOO_DEEP)
-        yield draft
+        yield graph
         graphs[name], names = Graph(name, ()), {}
-        for attribute, child in draft.children.items():
+        for attribute, child in graph.children.items():
             names[attribute] = f"{name}_{attribute}"
             while names[attribute] in graphs:
                 names[attribute] += "~"
             yield from self._finish(child, names[attribute], graphs, depth + 1)
-        items, missing = _results_of_tuples(draft), _missing_graphs(draft)
+        items, missing = _results_of_tuples(graph), _missing_graphs(graph)
         nodes: dict[str, Node] = {}
-        for node in draft.in_order():
+        for node in graph.in_order():
             node = _with_graphs(node, names, nodes)
             if node.name in items:
                 node = replace(node, results=items[node.name])
             if not node.graphs and node.name not in missing:
-                node = self._with_weight(node, is_outermost=draft is self.root)
+                node = self._with_weight(node, is_outermost=graph is self.root)
             nodes[node.name] = node
         graphs[name] = fill_scopes(Graph(name, tuple(nodes.values())), set(nodes))
 
@@ -188,38 +187,34 @@ def _with_graphs(node: Node, names: dict[str, str], earlier: dict[str, Node]) ->
     return replace(node, graphs=tuple(dict.fromkeys(graphs))) if graphs else node
 
 
-def _missing_graphs(draft: DraftGraph) -> dict[str, str]:
-    """The attributes, by their nodes, that a higher-order op takes and that look like no tensor."""
-    callers = (node for node in draft.nodes.values() if ".higher_order." in node.target)
-    operands = (draft.nodes[name] for node in callers for name in node.operands)
+def _missing_graphs(graph: GraphBuilder) -> dict[str, str]:
+    """Map nodes to the attributes that seem to be graphs, but were not printed."""
+    callers = (node for node in graph.nodes.values() if ".higher_order." in node.target)
+    operands = (graph.nodes[name] for node in callers for name in node.operands)
     return {
         node.name: node.target
         for node in operands
-        if node.op == "get_attr" and node.target in draft.attributes
+        if node.op == "get_attr" and node.target in graph.attributes
         if not node.results and re.search(r"graph|body|submod|cond_|_mod|mask|score", node.target)
     }
 
 
-def _results_of_tuples(draft: DraftGraph) -> dict[str, tuple[Result, ...]]:
-    """A tuple has no annotation, but the items that are taken from it do."""
+def _results_of_tuples(graph: GraphBuilder) -> dict[str, tuple[Result, ...]]:
+    """Describe each tuple by the annotations of the items taken from it."""
     found: dict[str, dict[int, Result]] = defaultdict(dict)
-    for node in draft.nodes.values():
+    for node in graph.nodes.values():
         if node.target == "operator.getitem" and len(node.args) == 2 and len(node.results) == 1:
             whole, index = node.args
             is_item = isinstance(index, str) and re.fullmatch(r"[0-9]{1,9}", index)
-            if isinstance(whole, Ref) and is_item and not draft.nodes[whole.node].results:
+            if isinstance(whole, Ref) and is_item and not graph.nodes[whole.node].results:
                 found[whole.node][int(str(index))] = Result(f"[{index}]", node.results[0].value)
     return {name: tuple(items[at] for at in sorted(items)) for name, items in found.items()}
 
 
 def _labels(value: Value) -> tuple[str, ...]:
-    """Nothing for a flat tuple, which may stand for any structure that a tracer took apart."""
-    is_sequence = isinstance(value, Group) and not value.keys
-    if (
-        isinstance(value, Group)
-        and is_sequence
-        and not any(isinstance(i, Group) for i in value.items)
-    ):
+    """Label the outputs. A flat tuple gets none: a tracer may have flattened anything."""
+    items = value.items if isinstance(value, Group) and not value.keys else None
+    if items is not None and not any(isinstance(item, Group) for item in items):
         return ()
     return tuple(map(output_label, _paths(value, "")))
 
@@ -230,7 +225,5 @@ def _paths(value: Value, path: str) -> Iterator[str]:
     elif isinstance(value, Group):
         for index, item in enumerate(value.items):
             key = value.keys[index] if value.keys else index
-            yield from _paths(
-                item,
-                f"{path}[{key}]" if value.kind == "dict" or not value.keys else f"{path}.{key}",
-            )
+            step = f"[{key}]" if value.kind == "dict" or not value.keys else f".{key}"
+            yield from _paths(item, path + step)

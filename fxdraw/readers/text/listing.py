@@ -1,4 +1,4 @@
-"""Reading a graph as `print(gm.graph)` lists it. Its strings have no quotes, so it is no Python."""
+"""Reading a graph as `print(gm.graph)` lists it, which is not Python: strings lack quotes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from fxdraw.graph.model import Node, OpCode
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.text.annotations import results_of, split_items
 from fxdraw.readers.text.expressions import Expressions, parsed
-from fxdraw.readers.text.graph_builder import UNREADABLE, Draft
+from fxdraw.readers.text.graph_builder import UNREADABLE, ProgramBuilder
 
 HEADER = re.compile(r"\s*graph\([^()]*\):\s*$")
 NODE = re.compile(
@@ -32,17 +32,19 @@ class ListingReader:
     is_by_fx = True
 
     def __init__(self, number: int, *, has_beginning: bool = True) -> None:
-        self.draft = Draft(first_line=number, last_line=number, has_beginning=has_beginning)
+        self.builder = ProgramBuilder(
+            first_line=number, last_line=number, has_beginning=has_beginning
+        )
 
     @property
     def is_reading(self) -> bool:
-        return not self.draft.root.has_returned
+        return not self.builder.root.has_returned
 
     def takes(self, line: str) -> bool:
         return False
 
     def feed(self, number: int, line: str) -> None:
-        graph, text = self.draft.root, line.strip()
+        graph, text = self.builder.root, line.strip()
         if graph.has_returned or not text or HEADER.match(line):
             return
         try:
@@ -50,28 +52,28 @@ class ListingReader:
                 graph.add_output(self._returned(text))
             else:
                 graph.add(_node(text))
-            self.draft.last_line = number
+            self.builder.last_line = number
         except ValueError:
-            self.draft.unreadable.append(number)
+            self.builder.unreadable.append(number)
             name, *operands = re.findall(r"%(\w+)", text) or [""]
             if text.startswith(f"%{name} :") and name not in graph.nodes:
                 known = (Ref(each) for each in operands if each in graph.nodes)
                 graph.add(Node(name, "call_function", UNREADABLE, (*known, f"line {number}")))
 
-    def finish(self) -> Draft:
-        draft = self.draft
-        if not draft.root.has_returned:  # after the line that was cut comes whatever else
-            later = [number for number in draft.unreadable if number > draft.last_line]
-            draft.unreadable = draft.unreadable[: len(draft.unreadable) - len(later[1:])]
-        return draft
+    def finish(self) -> ProgramBuilder:
+        builder = self.builder
+        if not builder.root.has_returned:  # after the line that was cut comes whatever else
+            later = [number for number in builder.unreadable if number > builder.last_line]
+            builder.unreadable = builder.unreadable[: len(builder.unreadable) - len(later[1:])]
+        return builder
 
     def _returned(self, text: str) -> Value:
-        """This line alone is Python."""
-        nodes, statement = self.draft.root.nodes, parsed(text)[0]
+        """Read the `return` line, the only one that is Python."""
+        nodes, statement = self.builder.root.nodes, parsed(text)[0]
         value = getattr(statement, "value", None)
         if value is None or (isinstance(value, ast.Name) and value.id not in nodes):
             raise ValueError("it returns half a name")
-        return Expressions(nodes, may_be_unknown=not self.draft.has_beginning).value(value)
+        return Expressions(nodes, may_be_unknown=not self.builder.has_beginning).value(value)
 
 
 def _node(text: str) -> Node:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fxdraw.errors import InputError
-from fxdraw.readers.text.graph_builder import Draft
-from fxdraw.readers.text.log_events import Assembly
+from fxdraw.readers.text.graph_builder import ProgramBuilder
+from fxdraw.readers.text.log_events import ParsedLog
 from fxdraw.readers.text.messages import break_in, guard_in
 from fxdraw.readers.text.prefixes import LogLine, process_name, split
 from fxdraw.readers.text.scanner import Message, Scanner
@@ -45,21 +45,21 @@ _MAX_PAYLOAD = 256 * 2**20
 class _Stream:
     """The lines of one process, from torch's logger or from elsewhere."""
 
-    def __init__(self, assembly: Assembly, process: str) -> None:
-        self.assembly, self.process = assembly, process
+    def __init__(self, log: ParsedLog, process: str) -> None:
+        self.log, self.process = log, process
         self.scanner = Scanner(self._on_graph, self._on_message)
         self.message = self.compilation = ""
 
-    def _on_graph(self, draft: Draft, title: str) -> None:
-        self.assembly.add_graph(self.process, self.compilation, draft, title)
+    def _on_graph(self, builder: ProgramBuilder, title: str) -> None:
+        self.log.add_graph(self.process, self.compilation, builder, title)
 
     def _on_message(self, message: Message) -> None:
-        self.assembly.add_message(self.process, self.compilation, message)
+        self.log.add_message(self.process, self.compilation, message)
 
 
 @dataclass
 class _TraceEvent:
-    """One of a trace, whose payload is on the lines that follow. Most are skipped."""
+    """An event of a trace, whose payload is on the lines that follow."""
 
     name: str = ""
     stream: _Stream | None = None
@@ -68,10 +68,10 @@ class _TraceEvent:
 
 
 def read_lines(
-    lines: Iterable[str], assembly: Assembly, title: str = "", process: str = "", number: str = ""
+    lines: Iterable[str], log: ParsedLog, title: str = "", process: str = "", number: str = ""
 ) -> None:
-    """Hand on all that they hold. The last three are for a file that is one graph of a folder."""
-    reader = _Reader(assembly)
+    """Add a text to `log`. The last three arguments are for one graph of a folder."""
+    reader = _Reader(log)
     stream = reader.stream(LogLine("", ""))
     stream.process, stream.compilation = process, number
     stream.scanner.begin(title)
@@ -81,8 +81,8 @@ def read_lines(
 
 
 class _Reader:
-    def __init__(self, assembly: Assembly) -> None:
-        self._assembly = assembly
+    def __init__(self, log: ParsedLog) -> None:
+        self._log = log
         self._streams: dict[tuple[str, str, bool], _Stream] = {}
         #: The open event of each launcher's process.
         self._events: dict[str, _TraceEvent] = {}
@@ -118,8 +118,8 @@ class _Reader:
         for stream in self._streams.values():
             stream.scanner.end()
         for stream in self._streams.values():
-            if stream.scanner.doubtful and self._assembly.collector.is_empty:
-                self._assembly.add_graph(stream.process, "", stream.scanner.doubtful, "")
+            if stream.scanner.doubtful and self._log.collector.is_empty:
+                self._log.add_graph(stream.process, "", stream.scanner.doubtful, "")
 
     def stream(self, line: LogLine) -> _Stream:
         key = line.launcher, line.process, bool(line.message)
@@ -129,7 +129,7 @@ class _Reader:
                     f"It has lines of over {_MAX_PROCESSES:,} processes, the limit. "
                     "Keep those of one rank."
                 )
-            self._streams[key] = _Stream(self._assembly, process_name(line.launcher, line.process))
+            self._streams[key] = _Stream(self._log, process_name(line.launcher, line.process))
         return self._streams[key]
 
     def _begin_event(self, name: str, line: LogLine) -> _TraceEvent:
@@ -149,9 +149,9 @@ class _Reader:
             stream.scanner.begin(_GRAPH_EVENTS[name])
         elif name == "dynamo_start":
             names = re.findall(r'"name": "([^"]*)"', line.text)  # its stack ends with the function
-            self._assembly.start(stream.process, stream.compilation, names[-1] if names else "")
+            self._log.start(stream.process, stream.compilation, names[-1] if names else "")
         elif is_limit:
-            self._assembly.compilation(stream.process, stream.compilation).hit_limit = True
+            self._log.compilation(stream.process, stream.compilation).hit_limit = True
         return _TraceEvent(name, stream)
 
     def _add_payload(self, event: _TraceEvent, number: int, text: str) -> None:
@@ -169,17 +169,17 @@ class _Reader:
         event.lines.append(text[1:])
 
     def _end_event(self, event: _TraceEvent) -> None:
-        stream, assembly, text = event.stream, self._assembly, "\n".join(event.lines)
+        stream, log, text = event.stream, self._log, "\n".join(event.lines)
         if stream is None:
             return
         stream.scanner.end()
         stream.scanner.begin("")
         if event.name == "inductor_output_code":
-            assembly.add_code(stream.process, stream.compilation, text)
+            log.add_code(stream.process, stream.compilation, text)
         elif event.name == "inductor_provenance_tracking_node_mappings":
-            assembly.add_provenance(stream.process, text)
+            log.add_provenance(stream.process, text)
         elif event.name in _TEXT_EVENTS:
-            compilation = assembly.compilation(stream.process, stream.compilation)
+            compilation = log.compilation(stream.process, stream.compilation)
             if event.name == "recompile_reasons":
                 compilation.recompiled = guard_in(text)
             else:

@@ -1,4 +1,4 @@
-"""Handing what a log holds to a collector, as a live recording does with what it sees."""
+"""Handing a log's graphs and messages to a collector, as a live recording does."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated
 from fxdraw.errors import InputError
 from fxdraw.graph.model import Program
-from fxdraw.readers.text.graph_builder import Draft
+from fxdraw.readers.text.graph_builder import ProgramBuilder
 from fxdraw.readers.text.messages import break_in, function_name, guard_in
 from fxdraw.readers.text.scanner import Message
 
@@ -22,14 +22,14 @@ _STAGES = {
     "Backward graph": "backward",
     "AFTER POST GRAD": "post_grad",
 }
-#: torch logs these on the way to the others.
+#: The titles of intermediate graphs, which are skipped.
 _PASSING = re.compile(r"Joint graph|BEFORE |AFTER |pre insert|Before |After |tensorify")
 _AOT_ID = re.compile(r"# AOT ID: \['(\d+)_(\w+)'\]")
 
 
 @dataclass
 class _Process:
-    """What is open in one process."""
+    """The compilations of one process."""
 
     compilations: dict[str, Compilation] = field(default_factory=dict)
     started: set[Compilation] = field(default_factory=set)
@@ -40,19 +40,19 @@ class _Process:
     generated: Generated | None = None
 
 
-class Assembly:
-    """`process` and `compilation` are as the log has them, and empty where it does not.
+class ParsedLog:
+    """What was found in a text. `process` and `number` are empty where it gives none.
 
     Attributes:
-        complaints: A sentence for each graph with lines that could not be read.
+        warnings: A sentence for each graph with lines that could not be read.
         is_a_log: Whether anything was found but graphs without titles.
     """
 
     def __init__(self) -> None:
         self.collector = Collector()
-        self.complaints: list[str] = []
+        self.warnings: list[str] = []
         self.is_a_log = False
-        self.plain: list[Draft] = []
+        self.untitled: list[ProgramBuilder] = []
         self._processes: dict[str, _Process] = {}
         self._node_count = 0
 
@@ -66,28 +66,28 @@ class Assembly:
         return known[number]
 
     def start(self, process: str, number: str, function: str) -> None:
-        """Dynamo begins to trace a function. The reason for a recompilation comes before this."""
+        """Note that Dynamo begins a function. A recompilation's reason comes before this."""
         state = self._process(process)
         is_after_a_reset = state.compilations.get(number) in state.started
         compilation = self.compilation(process, number, is_new=is_after_a_reset)
         state.started.add(compilation)
         compilation.function = state.functions[number.rpartition("/")[0]] = function_name(function)
 
-    def add_graph(self, process: str, number: str, draft: Draft, title: str) -> None:
+    def add_graph(self, process: str, number: str, builder: ProgramBuilder, title: str) -> None:
         stage = next((stage for start, stage in _STAGES.items() if title.startswith(start)), "")
         if not stage and _PASSING.match(title):
             return
-        program = draft.program("graph")
+        program = builder.program("graph")
         self._node_count += sum(len(graph.nodes) for graph in program.graphs)
         if self._node_count > MAX_TOTAL_NODES:
             raise InputError(
                 f"Its graphs have over {MAX_TOTAL_NODES:,} nodes, the limit. Read a part of it."
             )
-        if draft.complaint():
-            self.complaints.append(draft.complaint())
+        if builder.warning():
+            self.warnings.append(builder.warning())
         if not stage:
-            self.plain.append(draft)
-            self.collector.add_graph(graph_name(draft), program, process)
+            self.untitled.append(builder)
+            self.collector.add_graph(graph_name(builder), program, process)
         elif stage == "post_grad":
             self.compilation(process, number)
             self._process(process).post_grad = program
@@ -125,7 +125,7 @@ class Assembly:
         state.post_grad = None
 
     def add_provenance(self, process: str, mappings: str) -> None:
-        """Give Inductor's map from kernels to nodes to the code that the process logged last."""
+        """Attach Inductor's map from kernels to nodes to the process's last code."""
         if generated := self._process(process).generated:
             generated.provenance = mappings
 
@@ -156,13 +156,13 @@ class Assembly:
             self._process(process).parts[aot_id[1]] = last
 
 
-def graph_name(draft: Draft) -> str:
-    name = draft.class_name.strip("<>")
+def graph_name(builder: ProgramBuilder) -> str:
+    name = builder.class_name.strip("<>")
     return "graph" if name in ("", "GraphModule") else name
 
 
 def _function_of(program: Program) -> str:
-    """A log does not say which function was compiled. Most of the lines are in it, as a rule."""
+    """Guess the compiled function, which a log omits, from most nodes' source lines."""
     nodes = program.graphs[0].nodes
     names = Counter(
         function_name(node.stack[-1].function) for node in reversed(nodes) if node.stack

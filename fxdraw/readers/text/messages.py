@@ -1,4 +1,4 @@
-"""What Dynamo says of a graph break and of a recompilation, in a log or as it happens."""
+"""Reading Dynamo's messages on graph breaks and recompilations, logged or live."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ _NOT_USERS = re.compile(
 
 
 def function_name(code_name: str) -> str:
-    """What follows a break is compiled as a function with a long, made-up name."""
+    """Strip the name that Dynamo makes up for the code after a break."""
     while found := _RESUMED.match(code_name):
         code_name = found[1]
     return code_name.strip("<>")
 
 
 def break_in(message: str) -> Break:
-    """`after` is left empty. `skipped` is "?" where the message does not name the function."""
+    """Read a break, without `after`. `skipped` is "?" if the function is not named."""
     own = message.partition("\nTraceback (most recent")[0]
     trace = own.rpartition("User code traceback:")[2]
     stack = read_stack(trace, _is_users) or read_stack(trace, bool)
@@ -63,7 +63,7 @@ def _reason(message: str) -> str:
 
 
 def guard_in(text: str) -> str:
-    """The first guard that failed, from a line such as "- 2/0: tensor 'x' size mismatch"."""
+    """Read the first failed guard, as in "- 2/0: tensor 'x' size mismatch"."""
     lines = (line for line in text.splitlines() if line.strip(" []") and not _HEADING.search(line))
     first = next(lines, "unknown").strip(' ",')
     return re.sub(r"^(?:- )?(?:\d+/\d+: )?", "", first).split("  #")[0].strip()

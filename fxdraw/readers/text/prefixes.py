@@ -1,4 +1,4 @@
-"""What launchers, terminals and torch's logger put before a line."""
+"""Stripping what launchers, terminals and torch's logger put before a line."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TIME = (
     r"\[?(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?"
     r"(?: (?:- |\| )?\[?(?:DEBUG|INFO|WARNING)\]?:?(?: [-|])?)?"
 )
-#: The last two are those of a quotation and of an error in pytest.
+#: The last two mark a quotation and an error in pytest.
 _OUTER = re.compile(rf" {{0,8}}(?:(?P<process>{_PROCESS})|{_TIME}|>|E(?= {{3}}|$)) ?")
 _RANK = re.compile(r"\[rank ?(\d+)\]")
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
@@ -64,7 +64,7 @@ def split(line: str) -> LogLine:
 
 
 def _without_outer(line: str) -> tuple[str, str]:
-    """The names of its process, and the rest."""
+    """Split a line into the launchers' names for its process, and the rest."""
     names, position = "", 0
     for _ in range(4):
         found = _OUTER.match(line, position)
@@ -75,7 +75,7 @@ def _without_outer(line: str) -> tuple[str, str]:
 
 
 def process_name(launcher: str, process: str) -> str:
-    """Such as "rank1", or else "pid123". Empty if nothing is known."""
+    """Return a name such as "rank1" or "pid123", or "" if nothing is known."""
     if "pid=" not in launcher and (number := _LAST_NUMBER.search(launcher)):
         return f"rank{number[1]}"
     number = re.search(r"pid=(\d+)", launcher)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from fxdraw.errors import InputError
 from fxdraw.readers.text import code, listing
-from fxdraw.readers.text.graph_builder import UNREADABLE, Draft
+from fxdraw.readers.text.graph_builder import UNREADABLE, ProgramBuilder
 
 MessageKind = Literal["break", "recompilation", "limit", "code"]
 #: How each message that is kept begins.
@@ -42,14 +42,14 @@ class Scanner:
     """Hands on each graph with its title, such as "Forward graph 0", and each message."""
 
     def __init__(
-        self, on_graph: Callable[[Draft, str], None], on_message: Callable[[Message], None]
+        self, on_graph: Callable[[ProgramBuilder, str], None], on_message: Callable[[Message], None]
     ) -> None:
         self._on_graph, self._on_message = on_graph, on_message
         self._reader: code.CodeReader | listing.ListingReader | None = None
         self._message: Message | None = None
         self._title = ""
         #: Code that showed no sign of FX, which counts only if the text holds nothing else.
-        self.doubtful: Draft | None = None
+        self.doubtful: ProgramBuilder | None = None
 
     def feed(self, number: int, line: str) -> None:
         text = line.lstrip()
@@ -72,22 +72,22 @@ class Scanner:
                 self._add_to_message(self._message, line)
 
     def begin(self, title: str) -> None:
-        """Say what the next graph is, where the text itself does not."""
+        """Give the next graph a title, where the text has none."""
         self.end()
         self._title = title
 
     def end(self) -> None:
-        """Whatever is being read ends here."""
+        """Hand on whatever is being read."""
         reader, message, title = self._reader, self._message, self._title
         self._reader = self._message = None
         if message:
             self._on_message(message)
         if reader:
-            draft, self._title = reader.finish(), ""
-            if draft.root.nodes and (reader.is_by_fx or title):
-                self._on_graph(draft, title)
-            elif _may_be_by_fx(draft):
-                self.doubtful = draft
+            builder, self._title = reader.finish(), ""
+            if builder.root.nodes and (reader.is_by_fx or title):
+                self._on_graph(builder, title)
+            elif _may_be_by_fx(builder):
+                self.doubtful = builder
 
     def _begin_graph_if_any(self, number: int, line: str, text: str) -> None:
         reader = self._reader
@@ -121,10 +121,10 @@ class Scanner:
             )
 
 
-def _may_be_by_fx(draft: Draft) -> bool:
-    """A short graph has no sure sign. Each line is then one op, but for a last one that is cut."""
-    is_clean = all(number >= draft.last_line for number in draft.unreadable)
-    ops = (node for node in draft.root.nodes.values() if node.target != UNREADABLE)
+def _may_be_by_fx(builder: ProgramBuilder) -> bool:
+    """Say whether each line is one op, but for a cut last one. Short graphs show no more."""
+    is_clean = all(number >= builder.last_line for number in builder.unreadable)
+    ops = (node for node in builder.root.nodes.values() if node.target != UNREADABLE)
     return is_clean and any(node.operands for node in ops)
 
 

@@ -19,7 +19,7 @@ from tests.support.looking import module
 X = torch.ones(3)
 
 
-@torch.library.custom_op("exposure_test::clear", mutates_args=())
+@torch.library.custom_op("raw_memory_test::clear", mutates_args=())
 def clear_without_saying_so(tensor: torch.Tensor) -> torch.Tensor:
     tensor.numpy()[:] = 0
     return tensor.sum()
