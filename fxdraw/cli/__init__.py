@@ -1,4 +1,8 @@
-"""The `fxdraw` command."""
+"""The `fxdraw` command, with a module for each of `_COMMANDS`.
+
+A *source* is an argument that names a model or a graph. `sources` parses it, `models` loads it,
+`model_flags` captures it, and `batch` sends the pictures to `destinations`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Turning many sources into files: one fails alone, and rendering overlaps with loading."""
+"""Drawing many sources: each fails alone, and rendering overlaps with loading."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from fxdraw.cli.destinations import Destination, Target
-from fxdraw.cli.sources import Origin, find_sources
+from fxdraw.cli.sources import SourceSpec, find_sources
 from fxdraw.cli.terminal import notify
 from fxdraw.errors import FxDrawWarning, one_line
 from fxdraw.render.child import kill_all
@@ -29,8 +29,8 @@ class Output:
 
 
 @dataclass
-class _Troubles:
-    """They go to stderr, a line each, around the progress bar."""
+class _Reporter:
+    """Prints errors and warnings to stderr, a line each, above the progress bar."""
 
     failed: bool = False
     interrupted: bool = False
@@ -67,69 +67,69 @@ class _Troubles:
 
 def run_batch(
     arguments: Sequence[str],
-    pictures_of: Callable[[Origin], Iterable[Output]],
+    pictures_of: Callable[[SourceSpec], Iterable[Output]],
     destination: Destination,
     *,
     jobs: int,
     open_after: bool,
 ) -> int:
     """Write every source's pictures to `destination`, and return the exit status."""
-    troubles = _Troubles()
-    sources = _find_all(arguments, troubles)
+    reporter = _Reporter()
+    sources = _find_all(arguments, reporter)
     firsts: list[Future[Path | None]] = []
     with (
         destination.receiving(sources) as claim,
         tqdm(total=len(sources), unit="source", disable=None, leave=False) as progress,
-        troubles.showing_warnings(),
-        _interruptible_pool(jobs, troubles) as pool,
+        reporter.showing_warnings(),
+        _interruptible_pool(jobs, reporter) as pool,
     ):
         for source in sources:  # in this thread: torch's tracers are not thread-safe
             pictures: list[Output] = []
-            with troubles.about(source):
+            with reporter.about(source):
                 pictures.extend(pictures_of(source))  # those before an error are kept
             tasks: list[tuple[Output, Target]] = []
             for picture in pictures:
-                with troubles.about(source):
+                with reporter.about(source):
                     tasks += [(picture, target) for target in claim(picture.name)]
-            firsts.append(pool.submit(_write_all, source, tasks, troubles))
+            firsts.append(pool.submit(_write_all, source, tasks, reporter))
             firsts[-1].add_done_callback(lambda _: progress.update())
     for first in firsts:
         if (path := first.result()) and open_after:
-            with troubles.about(path):
+            with reporter.about(path):
                 open_in_viewer(path)
-    return int(troubles.failed)
+    return int(reporter.failed)
 
 
-def _find_all(arguments: Sequence[str], troubles: _Troubles) -> list[Origin]:
-    sources: dict[Origin, None] = {}
+def _find_all(arguments: Sequence[str], reporter: _Reporter) -> list[SourceSpec]:
+    sources: dict[SourceSpec, None] = {}
     for given in arguments:
-        with troubles.about(given):
+        with reporter.about(given):
             sources |= dict.fromkeys(find_sources(given))
     return list(sources)
 
 
 def _write_all(
-    source: Origin, tasks: Sequence[tuple[Output, Target]], troubles: _Troubles
+    source: SourceSpec, tasks: Sequence[tuple[Output, Target]], reporter: _Reporter
 ) -> Path | None:
-    """Returns the first file that was written."""
+    """Write the pictures, and return the first file."""
     first = None
     for picture, target in tasks:
-        if troubles.interrupted:
+        if reporter.interrupted:
             return None
-        with troubles.about(source):
+        with reporter.about(source):
             target.write(picture.render(target.format))
             first = first or target.path
     return first
 
 
 @contextlib.contextmanager
-def _interruptible_pool(jobs: int, troubles: _Troubles) -> Iterator[ThreadPoolExecutor]:
+def _interruptible_pool(jobs: int, reporter: _Reporter) -> Iterator[ThreadPoolExecutor]:
     pool = ThreadPoolExecutor(jobs)
     try:
         yield pool
         pool.shutdown()
     except BaseException:
-        troubles.interrupted = True
+        reporter.interrupted = True
         pool.shutdown(wait=False, cancel_futures=True)
         kill_all()
         raise

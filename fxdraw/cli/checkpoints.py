@@ -1,4 +1,4 @@
-"""The model in a file from torch.save, pickle or TorchScript."""
+"""Loading the model in a file from torch.save, pickle or TorchScript."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ NO_GRAPH = (
 
 
 def load_model(path: str, key: str, *, is_trusted: bool) -> Any:
-    """The file's model or, of several, the one under `key`, under "model", or the largest.
+    """Load the model under `key`. Without a key, take "model", or else the largest.
 
     Raises:
         InputError: The key is wrong, or the file would run code and is not trusted.
@@ -65,7 +65,7 @@ def holds_tensors(value: object, depth: int = _MAX_NESTING) -> bool:
 
 
 def _entries(value: object, path: str, depth: int) -> Iterator[tuple[str, Any]]:
-    """The value, and the modules and containers within it, each with its keys joined by dots."""
+    """Yield a value and the modules and containers in it, with their dotted keys."""
     yield path, value
     if depth and isinstance(value, Mapping | list | tuple):
         for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
@@ -119,7 +119,7 @@ def _untrusted(what: str) -> InputError:
 
 
 def _load_torchscript(path: str) -> Any:
-    """Through torch's C++ reader, since torch 2.16 no longer has torch.jit.load."""
+    """Load through torch's C++ reader, since torch 2.16 has no torch.jit.load."""
     from fxdraw.capture.torch_private import CompilationUnit, import_ir_module, wrap_cpp_module
 
     return wrap_cpp_module(

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fxdraw.cli.sources import Origin
+from fxdraw.cli.sources import SourceSpec
 from fxdraw.errors import InputError, nearest, one_line
 
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 def parse_arguments(text: str) -> tuple[list[Any], dict[str, Any]]:
-    """From a text such as "(17, bias=False)". It is parsed, and nothing in it runs."""
+    """Parse a text such as "(17, bias=False)", without running it."""
     try:
         call = ast.parse(f"f{text or '()'}", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -46,7 +46,7 @@ def _literal(expression: ast.expr) -> Any:
 def missing_arguments(
     maker: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]
 ) -> list[str]:
-    """The names of the parameters that still need a value.
+    """Name the parameters that still need a value.
 
     Raises:
         InputError: It does not take these arguments.
@@ -69,8 +69,8 @@ def missing_arguments(
     ]
 
 
-def made_by(maker: Callable[..., Any], source: Origin, *, has_inputs: bool) -> Any:
-    """What it returns. A function that needs arguments, and has inputs, is itself the model."""
+def made_by(maker: Callable[..., Any], source: SourceSpec, *, has_inputs: bool) -> Any:
+    """Call `maker`. A function that needs arguments, and has inputs, is itself the model."""
     args, kwargs = parse_arguments(source.arguments)
     missing = missing_arguments(maker, args, kwargs)
     if not missing:
@@ -78,14 +78,14 @@ def made_by(maker: Callable[..., Any], source: Origin, *, has_inputs: bool) -> A
     may_be_the_model = not isinstance(maker, type) and not source.arguments
     if may_be_the_model and has_inputs:
         return maker
-    message = f"it needs {', '.join(missing)}. Write {with_gaps(source, missing)}."
+    message = f"it needs {', '.join(missing)}. Write {example_call(source, missing)}."
     if may_be_the_model:
         message += " Or, if it is a function of tensors, give --input."
     raise InputError(message)
 
 
-def with_gaps(source: Origin, missing: list[str]) -> str:
-    """The source as the user should write it, as in "net.py:Net(3, bias=...)", with the quotes."""
+def example_call(source: SourceSpec, missing: list[str]) -> str:
+    """Spell the source as the user should write it, as in "net.py:Net(3, bias=...)"."""
     args, kwargs = parse_arguments(source.arguments)
     written = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
     example = ", ".join([*written, *(f"{name}=..." for name in missing)])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TextIO
 
 from fxdraw.analysis.disclosure import SOURCE_MODES
-from fxdraw.cli.sources import Origin
+from fxdraw.cli.sources import SourceSpec
 from fxdraw.cli.stdout import STDOUT, reserved_stdout
 from fxdraw.cli.terminal import notify, say
 from fxdraw.errors import InputError, nearest
@@ -23,8 +23,6 @@ from fxdraw.support.files import check_writable, write_whole
 
 
 class Target(NamedTuple):
-    """Where one picture goes in one format."""
-
     format: str
     write: Callable[[bytes], None]
     #: None for stdout.
@@ -36,8 +34,8 @@ Claim = Callable[[str], list[Target]]
 
 
 class Destination(Protocol):
-    def receiving(self, sources: Sequence[Origin]) -> contextlib.AbstractContextManager[Claim]:
-        """For as long as these sources are drawn.
+    def receiving(self, sources: Sequence[SourceSpec]) -> contextlib.AbstractContextManager[Claim]:
+        """Accept pictures while these sources are drawn.
 
         Raises:
             InputError: It cannot take them.
@@ -84,7 +82,7 @@ class _Folder(NamedTuple):
     formats: Sequence[str]
 
     @contextlib.contextmanager
-    def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
+    def receiving(self, sources: Sequence[SourceSpec]) -> Iterator[Claim]:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Give a folder as -o.")
         folder, stdout = OutputFolder(self.path, _files_of(sources)), sys.stdout
@@ -101,7 +99,7 @@ class _File(NamedTuple):
     format: str
 
     @contextlib.contextmanager
-    def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
+    def receiving(self, sources: Sequence[SourceSpec]) -> Iterator[Claim]:
         if len(sources) > 1:
             raise InputError(
                 f"{self.path} takes one source, not {len(sources)}. Give a folder as -o."
@@ -124,7 +122,7 @@ class _Stdout(NamedTuple):
     format: str
 
     @contextlib.contextmanager
-    def receiving(self, sources: Sequence[Origin]) -> Iterator[Claim]:
+    def receiving(self, sources: Sequence[SourceSpec]) -> Iterator[Claim]:
         if len(sources) > 1:
             raise InputError(f"stdout takes one source, not {len(sources)}. Give a folder as -o.")
         if is_binary(self.format) and sys.stdout.isatty():
@@ -144,9 +142,9 @@ class _Stdout(NamedTuple):
 
 @contextlib.contextmanager
 def saver(
-    options: argparse.Namespace, sources: Sequence[Origin]
+    options: argparse.Namespace, sources: Sequence[SourceSpec]
 ) -> Iterator[Callable[[Saveable], None]]:
-    """Give what saves a picture, for a command whose -o is a file, "-" for text, or left out.
+    """Yield a function that saves a picture, where -o is a file, "-" for text, or left out.
 
     Raises:
         InputError: The file is one of the sources, or its extension is that of no format.
@@ -166,7 +164,7 @@ def saver(
         yield lambda picture: notify(f"wrote {picture.save(output, source=source)}")
 
 
-def _refuse_a_source(path: Path, sources: Sequence[Origin]) -> None:
+def _refuse_a_source(path: Path, sources: Sequence[SourceSpec]) -> None:
     if path.resolve() in _files_of(sources):
         raise InputError(f"{path} is the source. Give another file as -o.")
 
@@ -175,14 +173,14 @@ def _extension(format: str) -> str:
     return "mmd" if format == "mermaid" else format
 
 
-def _files_of(sources: Sequence[Origin]) -> set[Path]:
+def _files_of(sources: Sequence[SourceSpec]) -> set[Path]:
     return {Path(source.place).resolve() for source in sources}
 
 
 def _file_target(
     format: str, path: Path, write: Callable[[Path, bytes], None], stdout: TextIO
 ) -> Target:
-    """`stdout` is taken beforehand, since loading a model redirects `sys.stdout`."""
+    """Make a target. It takes `stdout`, since loading a model redirects `sys.stdout`."""
 
     def write_and_say(data: bytes) -> None:
         write(path, data)

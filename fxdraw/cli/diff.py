@@ -6,7 +6,7 @@ import argparse
 
 from fxdraw.cli.destinations import add_source_flag, saver
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
-from fxdraw.cli.sources import Origin, errors_naming, find_sources
+from fxdraw.cli.sources import SourceSpec, errors_naming, find_sources
 from fxdraw.cli.terminal import say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.diffing import diff
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(changes))
 
 
-def _source(given: str) -> Origin:
+def _source(given: str) -> SourceSpec:
     with errors_naming(given):
         source, *others = find_sources(given)
         if others or source.kind == "dot":
@@ -45,6 +45,6 @@ def _source(given: str) -> Origin:
         return source
 
 
-def _drawing(source: Origin, options: argparse.Namespace) -> Drawing:
+def _drawing(source: SourceSpec, options: argparse.Namespace) -> Drawing:
     with errors_naming(source):
         return drawing_of(source, options, {})

@@ -14,7 +14,7 @@ from typing import Any
 from fxdraw.cli.batch import Output, run_batch
 from fxdraw.cli.destinations import add_source_flag, destination_of
 from fxdraw.cli.model_flags import add_model_flags, drawing_of
-from fxdraw.cli.sources import Origin
+from fxdraw.cli.sources import SourceSpec
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
@@ -73,9 +73,9 @@ def _render_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _pictures(
-    options: argparse.Namespace, view: dict[str, Any], source: Origin
+    options: argparse.Namespace, view: dict[str, Any], source: SourceSpec
 ) -> Iterator[Output]:
-    """A model that fails gives its picture up to the failure, and then the error."""
+    """Yield a source's pictures. A model that fails gives a partial one, and then raises."""
     how = {**_render_options(options), "source": options.source_code}
     if len(options.sources) == 1:  # among several, the flags may be for another
         _warn_of_idle_flags(source, options, view)
@@ -96,7 +96,9 @@ def _pictures(
         yield Output(name, functools.partial(part.render, **how))
 
 
-def _warn_of_idle_flags(source: Origin, options: argparse.Namespace, view: dict[str, Any]) -> None:
+def _warn_of_idle_flags(
+    source: SourceSpec, options: argparse.Namespace, view: dict[str, Any]
+) -> None:
     if source.kind in ("dot", "saved") and (options.input or options.dynamic or options.backward):
         warn("It is a graph already, so --input, --dynamic and --backward have no effect.")
     if source.kind == "dot" and view:

@@ -1,4 +1,4 @@
-"""The shapes that `--input` takes."""
+"""Parsing `--input`, and making its tensors."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def parse_input(text: str) -> InputSpec:
 def make_inputs(
     specs: Sequence[InputSpec], device: torch.device
 ) -> tuple[tuple[torch.Tensor, ...], dict[str, Any]]:
-    """Positional and keyword tensors of zeros, which are valid as indices too."""
+    """Make args and kwargs of zeros, which are valid as indices too."""
     import torch
 
     args = []
@@ -85,7 +85,7 @@ def make_inputs(
 
 
 def input_flags(inputs: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    """The flags that would give tensors of these shapes."""
+    """Yield the flags that would give tensors of these shapes."""
     for name, value in inputs.items():
         if isinstance(value, Mapping):
             yield from input_flags(value, f"{name}.")

@@ -1,4 +1,4 @@
-"""The flags that say how to load and capture a model, and doing so."""
+"""Loading and capturing a model as its flags say."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
-from fxdraw.cli.sources import STDIN, Origin
+from fxdraw.cli.sources import STDIN, SourceSpec
 from fxdraw.cli.terminal import progress
 from fxdraw.drawing import Capture, draw
 from fxdraw.errors import CaptureError, InputError, warn
@@ -74,7 +74,7 @@ class Loaded(NamedTuple):
 
 
 def _import_torch() -> None:
-    """Spare the collector torch's objects, which it would go through many times."""
+    """Import torch and freeze its objects, which the collector would scan many times."""
     if "torch" not in sys.modules:
         with collector_paused():
             importlib.import_module("torch")
@@ -82,7 +82,7 @@ def _import_torch() -> None:
 
 
 @contextlib.contextmanager
-def model_and_inputs(source: Origin, options: argparse.Namespace) -> Iterator[Loaded]:
+def model_and_inputs(source: SourceSpec, options: argparse.Namespace) -> Iterator[Loaded]:
     _import_torch()  # only here: files and --help should not wait for it
     import torch
 
@@ -122,7 +122,7 @@ def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
         raise
 
 
-def drawing_of(source: Origin, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
+def drawing_of(source: SourceSpec, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
     if source.place == STDIN:
         return read_stream(sys.stdin.buffer).view(**view)
     if source.kind == "saved":

@@ -17,16 +17,16 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from fxdraw.cli.checkpoints import NO_GRAPH, holds_tensors, load_model
-from fxdraw.cli.constructors import made_by, missing_arguments, parse_arguments, with_gaps
-from fxdraw.cli.sources import Origin
+from fxdraw.cli.constructors import example_call, made_by, missing_arguments, parse_arguments
+from fxdraw.cli.sources import SourceSpec
 from fxdraw.errors import CaptureError, InputError, nearest
 from fxdraw.hub.models import build
 from fxdraw.support.files import nearest_files
 
 
 @contextlib.contextmanager
-def loaded(source: Origin, options: argparse.Namespace) -> Iterator[Any]:
-    """The model. Its folder stays importable meanwhile, since `forward` may import too."""
+def loaded(source: SourceSpec, options: argparse.Namespace) -> Iterator[Any]:
+    """Load the model, and keep its folder importable, since `forward` may import too."""
     is_file = source.kind == "pickle" or source.place.lower().endswith(".py")
     folder = Path(source.place).expanduser().resolve().parent if is_file else Path.cwd()
     with _importing_from(folder):
@@ -44,13 +44,13 @@ def loaded(source: Origin, options: argparse.Namespace) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _advising_arguments(model: Any, source: Origin) -> Iterator[None]:
-    """A function that is taken for the model, and fails on tensors, may be meant to make one."""
+def _advising_arguments(model: Any, source: SourceSpec) -> Iterator[None]:
+    """Hint that a function which fails on tensors may be meant to make the model."""
     try:
         yield
     except CaptureError as error:
         if not isinstance(model, nn.Module | ExportedProgram):
-            example = with_gaps(source, missing_arguments(model, [], {}))
+            example = example_call(source, missing_arguments(model, [], {}))
             error.args = (f"{error}\n(If the function makes the model, write {example}.)",)
         raise
 
@@ -87,7 +87,6 @@ def _import(place: str, is_file: bool) -> Any:
 
 
 def _nearest_modules(missing: str) -> str:
-    """A sentence, after a space. Empty if none is alike."""
     package, _, name = missing.rpartition(".")
     folders = getattr(sys.modules.get(package), "__path__", []) if package else None
     alike = nearest(name, (each.name for each in pkgutil.iter_modules(folders)), likeness=0.75)
@@ -126,7 +125,7 @@ def _fetch(owner: Any, dotted_name: str) -> Any:
     return owner
 
 
-def _as_model(value: Any, source: Origin, *, has_inputs: bool) -> Any:
+def _as_model(value: Any, source: SourceSpec, *, has_inputs: bool) -> Any:
     if callable(value) and not isinstance(value, nn.Module | ExportedProgram):
         maker, value = value, made_by(value, source, has_inputs=has_inputs)
         if value is maker:

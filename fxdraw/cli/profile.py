@@ -9,7 +9,7 @@ from typing import Any
 import fxdraw
 from fxdraw.cli.destinations import add_source_flag, saver
 from fxdraw.cli.model_flags import add_input_flags, model_and_inputs
-from fxdraw.cli.sources import Origin, errors_naming, find_sources
+from fxdraw.cli.sources import SourceSpec, errors_naming, find_sources
 from fxdraw.cli.terminal import progress, say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import InputError
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace) -> int:
     return int(bool(found.failed or found.first_nonfinite))
 
 
-def _source(given: str) -> Origin:
+def _source(given: str) -> SourceSpec:
     with errors_naming(given):
         source, *others = find_sources(given)
         if others or source.kind in ("dot", "saved"):
@@ -56,7 +56,7 @@ def _source(given: str) -> Origin:
 
 
 def _open(
-    stack: contextlib.ExitStack, source: Origin, options: argparse.Namespace
+    stack: contextlib.ExitStack, source: SourceSpec, options: argparse.Namespace
 ) -> tuple[Any, Any, Any]:
     import torch
 

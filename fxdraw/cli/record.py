@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    """The exit status is the script's own."""
+    """Return the script's own exit status."""
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not command:
         raise InputError("Say what to run, as in: fxdraw record train.py --epochs 1")

@@ -1,4 +1,4 @@
-"""What the command's arguments stand for. Nothing here imports torch or runs the user's code."""
+"""Parsing SOURCE arguments, without torch and without running the user's code."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from typing import Literal
 from fxdraw.errors import InputError, one_line
 from fxdraw.hub.address import Address, parse_address
 from fxdraw.readers.text.code import BY_FX
-from fxdraw.readers.text.folders import is_of_torch
+from fxdraw.readers.text.folders import is_debug_folder
 from fxdraw.support.files import nearest_files
 
-OriginKind = Literal["code", "hub", "saved", "dot", "pickle"]
+SourceKind = Literal["code", "hub", "saved", "dot", "pickle"]
 STDIN = "-"
 
 #: By extension. These are also the files that a folder stands for.
-_KINDS: dict[str, OriginKind] = {
+_KINDS: dict[str, SourceKind] = {
     ".dot": "dot",
     ".gv": "dot",
     ".json": "saved",
@@ -41,10 +41,10 @@ _FORMS = (
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where one source's model or graph comes from."""
+class SourceSpec:
+    """A parsed SOURCE argument."""
 
-    kind: OriginKind
+    kind: SourceKind
     #: A file's path, a module's name, or what the user wrote for a model of the hub.
     place: str
     #: What to call the picture.
@@ -60,12 +60,12 @@ class Origin:
         return f"{self.place}:{self.member}{self.arguments}" if self.member else self.place
 
 
-def find_sources(given: str) -> list[Origin]:
-    """One argument of the command is one source or, if it is a folder, may be several."""
+def find_sources(given: str) -> list[SourceSpec]:
+    """Return the source that an argument names, or each source in a folder."""
     if address := parse_address(given):
-        return [Origin("hub", given, address.name, address=address)]
+        return [SourceSpec("hub", given, address.name, address=address)]
     if given == STDIN:
-        return [Origin("saved", STDIN, "graph")]
+        return [SourceSpec("saved", STDIN, "graph")]
     path = Path(given).expanduser()
     if given and os.path.isdir(path):
         return _in_folder(path)
@@ -75,15 +75,17 @@ def find_sources(given: str) -> list[Origin]:
         return [_file(path)]
     file, _, key = given.rpartition(":")
     if os.path.isfile(checkpoint := Path(file).expanduser()) and _kind(checkpoint) == "pickle":
-        return [Origin("pickle", str(checkpoint), f"{checkpoint.stem}.{key}", key)]
+        return [SourceSpec("pickle", str(checkpoint), f"{checkpoint.stem}.{key}", key)]
     if code := _CODE.fullmatch(given):
-        return [Origin("code", code["place"], code["name"], code["name"], code["arguments"] or "")]
+        return [
+            SourceSpec("code", code["place"], code["name"], code["name"], code["arguments"] or "")
+        ]
     raise InputError(f"no such file or folder.{nearest_files(path) or _how_to_write(given)}")
 
 
 @contextlib.contextmanager
-def errors_naming(source: Origin | str) -> Iterator[None]:
-    """Whatever a source's code raises, `sys.exit` too, becomes an InputError with its name."""
+def errors_naming(source: SourceSpec | str) -> Iterator[None]:
+    """Turn any error, `sys.exit` too, into an InputError that names the source."""
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -97,9 +99,9 @@ def _how_to_write(given: str) -> str:
     return f" A source is {_FORMS}."
 
 
-def _in_folder(folder: Path) -> list[Origin]:
-    if is_of_torch(folder):
-        return [Origin("saved", str(folder), folder.resolve().name)]
+def _in_folder(folder: Path) -> list[SourceSpec]:
+    if is_debug_folder(folder):
+        return [SourceSpec("saved", str(folder), folder.resolve().name)]
     files = sorted(file for file in folder.iterdir() if not file.name.startswith("."))
     found = [_file(file) for file in files if file.is_file() and file.suffix.lower() in _KINDS]
     found = found or [_file(file) for file in files if file.suffix.lower() == ".ckpt"]
@@ -108,12 +110,12 @@ def _in_folder(folder: Path) -> list[Origin]:
     return found
 
 
-def _file(path: Path) -> Origin:
-    return Origin(_kind(path), str(path), Path(path.name.removesuffix(".gz")).stem)
+def _file(path: Path) -> SourceSpec:
+    return SourceSpec(_kind(path), str(path), Path(path.name.removesuffix(".gz")).stem)
 
 
-def _kind(path: Path) -> OriginKind:
-    """torch.save writes an archive, under any name. Any other file may be a text with graphs."""
+def _kind(path: Path) -> SourceKind:
+    """Classify a file. Any archive may be from torch.save, and any text may hold graphs."""
     suffix = path.suffix.lower()
     if suffix in _KINDS:
         return _KINDS[suffix]

@@ -13,7 +13,7 @@ _STDOUT_DESCRIPTOR, _STDERR_DESCRIPTOR = 1, 2
 
 @contextlib.contextmanager
 def reserved_stdout() -> Iterator[Callable[[bytes], None]]:
-    """Gives a function that takes bytes for stdout, which get there at the end.
+    """Yield a function that takes bytes, which reach stdout when the block ends.
 
     All else that is printed meanwhile goes to stderr, even from a library's C code or a child
     process. Bytes bypass the locale's encoding, so text is always UTF-8.

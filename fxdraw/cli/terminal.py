@@ -1,4 +1,4 @@
-"""What the commands print: lines that any stream can take, and a sign of life during slow work."""
+"""Printing lines that any stream can encode, and progress during slow work."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def _encodable(text: str, encoding: str) -> str:
 
 @contextlib.contextmanager
 def warnings_as_lines() -> Iterator[None]:
-    """fxdraw's own warnings each become a line on stderr. Others show as Python shows them."""
+    """Show each of fxdraw's own warnings as one line on stderr."""
     show_as_python = warnings.showwarning
 
     def show(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
@@ -57,7 +57,7 @@ def warnings_as_lines() -> Iterator[None]:
 
 @contextlib.contextmanager
 def progress(activity: str) -> Iterator[None]:
-    """If this takes long, a terminal shows what is going on, and for how long so far."""
+    """Show the activity and its elapsed time on a terminal, if it takes long."""
     line = tqdm(
         desc=visible(activity),
         bar_format="{desc}: {elapsed}",

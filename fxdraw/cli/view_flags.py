@@ -27,7 +27,7 @@ def add_view_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def view_of(options: argparse.Namespace) -> dict[str, Any]:
-    """The options that were given, checked."""
+    """Check and return the options that were given."""
     names = (field.name for field in dataclasses.fields(View))
     given = {name: getattr(options, name) for name in names if hasattr(options, name)}
     View.of(given)

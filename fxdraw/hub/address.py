@@ -1,4 +1,4 @@
-"""Where a Hugging Face model is. Nothing here imports torch or reaches the network."""
+"""Parsing where a Hugging Face model is, without torch or the network."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Address:
 
 
 def parse_address(word: str) -> Address | None:
-    """None if the word is neither hf://…, nor the hub's URL, nor a checkpoint's folder."""
+    """Parse hf://…, the hub's URL or a checkpoint's folder. Return None for other words."""
     if word.lower().startswith("hf://"):
         if match := _SHORT.fullmatch(word):
             return Address(match[1], match[2])

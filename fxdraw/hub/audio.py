@@ -1,4 +1,4 @@
-"""The forms in which transformers' models take sound, the likeliest first."""
+"""Sound inputs for transformers' models, the likeliest first."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _spectrograms(model: Signature, name: str) -> Iterator[Inputs]:
 
 
 def _extracted(model: Signature) -> Inputs:
-    """What the model's own feature extractor makes of a second of silence."""
+    """Run the model's own feature extractor on a second of silence."""
     from transformers.models.auto import feature_extraction_auto
 
     kind: Any = feature_extraction_auto.FEATURE_EXTRACTOR_MAPPING[type(model.config)]

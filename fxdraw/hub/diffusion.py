@@ -55,7 +55,7 @@ def _is_text_mask(name: str) -> bool:
 
 
 def _samples(model: Signature) -> Iterator[tuple[torch.Tensor, Inputs]]:
-    """A picture, a sequence of patches, a video with its frames second or first, or a signal."""
+    """Yield a picture, a sequence of patches, a video in both layouts, and a signal."""
     channels = model.setting("in_channels", 3)
     height, width = sides(model.setting("sample_size", _SIDE))
     if "sample_height" in model.config:

@@ -1,4 +1,4 @@
-"""The forms in which transformers' models take an image or a video, the likeliest first."""
+"""Image and video inputs for transformers' models, the likeliest first."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def _size(model: Signature) -> tuple[int, int]:
 def _pictures(
     model: Signature, name: str, channels: int, size: tuple[int, int]
 ) -> Iterator[Inputs]:
-    """One picture; frames of a video; or a list of pictures for each sample."""
+    """Yield one picture, a video's frames, or several pictures for each sample."""
     frames = model.setting("num_frames frames_per_clip", 2 if "videos" in name else 0, _TOWERS)
     names = [
         name,
@@ -57,7 +57,7 @@ def _pictures(
 
 
 def _patches_with_grid(model: Signature, name: str, grid: str, channels: int) -> Iterator[Inputs]:
-    """Models that take any resolution get the picture cut up, with the shape of the grid."""
+    """Yield patches with their grid's shape, for models that take any resolution."""
     patch = sides(model.setting("patch_size", 14, _TOWERS))[0]
     side = _PATCHES_A_SIDE * model.setting("spatial_merge_size merge_size", 1, _TOWERS)
     frames = model.setting("temporal_patch_size", 1, _TOWERS)
@@ -70,7 +70,7 @@ def _patches_with_grid(model: Signature, name: str, grid: str, channels: int) ->
 
 
 def _patches_with_places(model: Signature, name: str, channels: int) -> Iterator[Inputs]:
-    """Others get a batch of patches, with the size of the picture or the place of each patch."""
+    """Yield a batch of patches, with the picture's size or each patch's position."""
     patch, side = sides(model.setting("patch_size", 16, _TOWERS))[0], 3 * _PATCHES_A_SIDE
     places = torch.cartesian_prod(torch.arange(side), torch.arange(side))[None]
     shape = torch.tensor([[side, side]])
@@ -83,7 +83,7 @@ def _patches_with_places(model: Signature, name: str, channels: int) -> Iterator
 
 
 def _processed(model: Signature) -> Inputs:
-    """What the model's own image processor makes of a blank picture, at the sizes of the model."""
+    """Run the model's own image processor on a blank picture of the model's size."""
     import PIL.Image
     from transformers.models.auto import image_processing_auto
 

@@ -55,7 +55,7 @@ class _Try:
 
 
 def invent_inputs(model: nn.Module) -> Invented:
-    """For all the modalities that can be made to work. If none can, the try that got furthest.
+    """Invent inputs for every modality that works, or else return those that got furthest.
 
     Raises:
         InputError: Nothing is known of what the model takes.
@@ -76,7 +76,7 @@ def invent_inputs(model: nn.Module) -> Invented:
 
 
 def _best(tries: Iterable[_Try]) -> _Try:
-    """The first try that works or, if none does, the one that got furthest."""
+    """Return the first try that works, or else the one that got furthest."""
     best = _Try({})
     for each in tries:
         if each.progress > best.progress or not best.inputs:
@@ -87,7 +87,7 @@ def _best(tries: Iterable[_Try]) -> _Try:
 
 
 def _for_transformers(model: nn.Module, signature: Signature) -> _Try:
-    """Each modality is added to the ones that worked before it."""
+    """Add each modality to the ones that worked before it."""
     best = _Try({})
     for modality, forms in _MODALITIES.items():
         base = best if best.works else _Try({})
@@ -106,7 +106,7 @@ def _for_transformers(model: nn.Module, signature: Signature) -> _Try:
 def _with_placeholders(
     model: nn.Module, signature: Signature, base: _Try, modality: str, form: Inputs
 ) -> Iterator[_Try]:
-    """How many placeholders a tower needs shows only in the shapes of a try with too few."""
+    """Try one placeholder token, then the counts that this try's shapes suggest."""
     has_placeholders = signature.setting(PLACEHOLDERS[modality])
     features = {**base.features, modality: 1} if has_placeholders else base.features
     first = _best(_completed(model, signature, _Try(base.media | form, features)))
@@ -122,7 +122,7 @@ def _with_placeholders(
 
 
 def _last_counts(program: Program, width: int) -> Iterator[int]:
-    """How many vectors of the text's width each result holds, from the last one back."""
+    """Count the vectors of the text's width in each result, last result first."""
     for node in reversed(program.graphs[0].nodes):
         for result in node.results:
             shape = result.value.shape if isinstance(result.value, Tensor) else None
@@ -131,7 +131,7 @@ def _last_counts(program: Program, width: int) -> Iterator[int]:
 
 
 def _completed(model: nn.Module, signature: Signature, start: _Try) -> Iterator[_Try]:
-    """With text, and with whatever else it may need."""
+    """Try the media together with text and any other inputs."""
     given = text_inputs(signature, start.features) | start.media
     decoder = decoder_inputs(signature) if given else {}
     for others in other_inputs(signature, given):
@@ -164,7 +164,7 @@ def _used_weights(program: Program) -> set[str]:
 
 
 def _unreached(model: nn.Module, program: Program) -> Iterator[str]:
-    """Outside its lists, in which an expert may just not have been chosen."""
+    """Yield the large unused modules. Skip those in lists, which may be idle experts."""
     paths, named = _used_weights(program), list(model.named_parameters(remove_duplicate=False))
     used = {id(weight) for path, weight in named if path in paths}
     sizes: collections.Counter[str] = collections.Counter()

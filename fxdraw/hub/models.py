@@ -24,7 +24,7 @@ _NEEDS_CODE = (
 
 
 def build(address: Address) -> nn.Module:
-    """Of a diffusers pipeline, the denoiser."""
+    """Build the model at an address, or a diffusers pipeline's denoiser."""
     try:
         file = _fetch(address, CONFIG)
     except InputError as error:
@@ -43,7 +43,6 @@ def build(address: Address) -> nn.Module:
 
 
 def from_config(config: Any) -> nn.Module:
-    """From one of transformers' configurations."""
     transformers = require_extra("transformers", "hf")
     for part in configs_in(config):
         # These could name a kernel or a backbone to download.
@@ -63,7 +62,7 @@ def from_config(config: Any) -> nn.Module:
 
 
 class _ScalarsOnCpu(TorchFunctionMode):
-    """Some layers keep their strides and paddings in buffers, whose values decide shapes."""
+    """Keeps integer scalars real: some layers keep strides and paddings in buffers."""
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -74,7 +73,7 @@ class _ScalarsOnCpu(TorchFunctionMode):
 
 
 def _all_on_meta(model: nn.Module) -> nn.Module:
-    """But for those scalars. `torch.Tensor(...)` pays no heed to the default device."""
+    """Move all but integer scalars to meta. `torch.Tensor(...)` ignores the default device."""
 
     def moved(tensor: torch.Tensor) -> torch.Tensor:
         is_setting = tensor.dim() == 0 and not tensor.is_floating_point()
@@ -84,7 +83,7 @@ def _all_on_meta(model: nn.Module) -> nn.Module:
 
 
 def configs_in(config: Any) -> Iterator[Any]:
-    """It, and those of its towers and backbones."""
+    """Yield a configuration and all that are nested in it."""
     yield config
     for value in vars(config).values():
         if hasattr(value, "to_dict") and hasattr(value, "model_type"):

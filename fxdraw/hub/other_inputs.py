@@ -28,7 +28,6 @@ def _steps(setting: str) -> Callable[[Signature], torch.Tensor]:
     return lambda model: model.floats(1, _STEPS, model.setting(setting, 1))
 
 
-#: What to give each parameter.
 _BY_NAME: dict[str, Callable[[Signature], torch.Tensor]] = {
     # Documents and regions of an image.
     "bbox": lambda model: integers(1, TOKENS, 4),
@@ -68,7 +67,7 @@ _RARELY_NEEDED = ("hidden_states", "inputs_embeds", "encoder_hidden_states")
 
 
 def other_inputs(model: Signature, given: Inputs) -> Iterator[Inputs]:
-    """First just what is required, and then all that there is a rule for."""
+    """Yield the required inputs alone, and then with optional ones."""
     missing = [name for name in model.parameters if name not in given]
     required = {name: _made(model, name) for name in missing if name in model.required_tensors}
     optional = [name for name in missing if name in _BY_NAME and name not in required]

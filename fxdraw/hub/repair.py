@@ -14,7 +14,7 @@ UNKNOWN_WIDTH = 23
 
 
 def repaired(inputs: Inputs, failed: Program) -> Inputs | None:
-    """None unless the last node is a layer that got an input's size where it wants another."""
+    """Resize the input that the last layer refused. Return None for other failures."""
     mismatch = _mismatch(failed)
     if mismatch is None:
         return None

@@ -20,12 +20,12 @@ _MAX_REAL = 2**22
 
 
 class Signature:
-    """Of one model.
+    """A model's signature and configuration.
 
     Attributes:
-        parameters: The names of those of `forward`.
-        required: Those without a default.
-        required_tensors: Those of them that are not annotated as something else.
+        parameters: The names in the signature of `forward`.
+        required: The names without a default.
+        required_tensors: The required names that are annotated as tensors, or not at all.
     """
 
     def __init__(self, model: nn.Module) -> None:
@@ -48,19 +48,19 @@ class Signature:
         return next((name for name in names if name in self.parameters), None)
 
     def known(self, inputs: Mapping[str, Any]) -> Inputs:
-        """Those that it takes, with floats in its own dtype."""
+        """Keep the inputs that the model takes, with floats in its dtype."""
         taken = {name: value for name, value in inputs.items() if name in self.parameters}
         floats = [k for k, v in taken.items() if torch.is_tensor(v) and v.is_floating_point()]
         return taken | {name: taken[name].to(self.dtype) for name in floats}
 
     def setting(self, names: str, default: Any = None, within: str = "") -> Any:
-        """The first of these attributes that the configuration, or one within it, has.
+        """Return the first of `names` that the configuration, or a nested one, sets.
 
         Args:
-            names: With spaces between.
+            names: Separated by spaces.
             within: The attributes of the configurations to ask first, such as "vision_config".
         """
-        if isinstance(self.config, Mapping):  # that of diffusers
+        if isinstance(self.config, Mapping):  # as in diffusers
             values = [self.config.get(name) for name in names.split()]
             return next((value for value in values if value), default)
         towers = [getattr(self.config, name, None) for name in within.split()]
@@ -81,7 +81,7 @@ def integers(*shape: int, fill: int = 1) -> torch.Tensor:
 
 
 def sides(size: Any) -> tuple[int, int]:
-    """Height and width, however a configuration gives them."""
+    """Return height and width, however a configuration gives them."""
     if isinstance(size, Mapping):
         size = list(size.values())
     return (size, size) if isinstance(size, int) else (size[-2:] * 2)[:2]

@@ -1,4 +1,4 @@
-"""Tokens for transformers' models, with places among them for an image's or a sound's features."""
+"""Token inputs for transformers' models, with placeholders for image and sound features."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ PLACEHOLDERS = {
 
 
 def text_inputs(model: Signature, features: Mapping[str, int]) -> Inputs:
-    """`features` says how many placeholders each modality needs."""
+    """Make tokens, with as many placeholders for each modality as `features` says."""
     word, tokens = _ordinary_token(model), []
     for modality, count in features.items():
         if (placeholder := model.setting(PLACEHOLDERS[modality])) and count:
