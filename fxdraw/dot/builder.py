@@ -1,4 +1,4 @@
-"""Putting boxes, edges and clusters into a dot graph, for the drawer and for pictures alike."""
+"""Adds boxes, edges and clusters to a dot graph, for the drawer and for pictures alike."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _STRAIGHT = "12"
 
 
 class DotBuilder:
-    """Takes plain names, and escapes them. Attributes must be valid DOT already.
+    """Fills a graph. It escapes names, but attributes must be valid DOT already.
 
     Args:
         dot: The graph to fill.
@@ -35,10 +35,7 @@ class DotBuilder:
         self._buffers: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def add_cluster(self, name: str, parent: str, attributes: Mapping[str, Any]) -> None:
-        """Call it after the last box, or the boxes would lose their order to the clusters'.
-
-        `parent` is the name of an earlier cluster, or empty.
-        """
+        """Add a cluster. Call this after the last box, or the boxes would lose their order."""
         cluster = pydot.Subgraph(escape.identifier(f"cluster_{name}"), **attributes)
         self._clusters[parent].add_subgraph(cluster)
         self._clusters[name] = cluster
@@ -53,7 +50,7 @@ class DotBuilder:
         cluster: str = "",
         buffer: Buffer | None = None,
     ) -> None:
-        """Boxes that Inductor fused into one `buffer` get a cluster, from `add_buffer_clusters`."""
+        """Add a box. Boxes that Inductor fused into one `buffer` later get a cluster."""
         self._dot.add_node(pydot.Node(escape.identifier(name), **attributes))
         if buffer and buffer.origins > 1:
             self._buffers[cluster, buffer.name].append(name)
@@ -70,7 +67,7 @@ class DotBuilder:
         straight: bool = False,
         label: str | None = None,
     ) -> None:
-        """`operands` are the positions to write at the edge, unless there is a `label`."""
+        """Add an edge. It shows `label` or, without one, the positions in `operands`."""
         attributes: dict[str, Any] = {"weight": _STRAIGHT} if straight else {}
         if dashed:
             attributes["style"] = "dashed"
@@ -87,7 +84,7 @@ class DotBuilder:
         self._dot.add_edge(pydot.Edge(*ends, **attributes))
 
     def add_buffer_clusters(self, **style: str) -> None:
-        """Call it after the last box. A buffer that spans several clusters gets one in each."""
+        """Add a cluster for each fused buffer in each parent. Call this after the last box."""
         for (parent, buffer), boxes in self._buffers.items():
             name = buffer
             while name in self._clusters:

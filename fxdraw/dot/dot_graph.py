@@ -26,7 +26,7 @@ class DotGraph(pydot.Dot):
 
     @classmethod
     def adopt(cls, dot: pydot.Dot) -> DotGraph:
-        """The same graph as one of ours; edits to either show in both."""
+        """Wrap a pydot graph as a DotGraph. Edits to either show in both."""
         if isinstance(dot, cls):
             return dot
         adopted = cls(obj_dict=dot.obj_dict)
@@ -54,7 +54,7 @@ class DotGraph(pydot.Dot):
         return self
 
     def set_base_style(self, *, node: dict[str, str], edge: dict[str, str]) -> None:
-        """Like pydot's defaults, but not listed by get_node_list(), where callers expect nodes."""
+        """Set defaults that get_node_list() does not list, since callers expect only nodes."""
         self.obj_dict[_DEFAULTS] = {"node": node, "edge": edge}
 
     def to_string(self, indent: Any = "", indent_level: int = 0, inline: bool = False) -> str:
@@ -95,7 +95,7 @@ class DotGraph(pydot.Dot):
         def __getattr__(self, name: str) -> Callable[..., Any]: ...
 
     def get_node(self, name: str) -> list[pydot.Node]:
-        """Also finds, by its plain name, a node whose id had to be quoted."""
+        """Find nodes as pydot does, and also by the plain name of an id that was quoted."""
         return super().get_node(self._stored_id(name))
 
     def get_edge(self, src_or_list: Any, dst: Any = None) -> list[pydot.Edge]:
@@ -122,7 +122,7 @@ class DotGraph(pydot.Dot):
 
 
 def _size(graph: dict[str, Any]) -> dict[str, int]:
-    """Counted without recursion, before pydot recurses into the subgraphs."""
+    """Count nodes, edges and nesting without recursion, before pydot recurses."""
     nodes, edges, nesting, level = set(), 0, -1, [graph]
     while level:
         nesting += 1

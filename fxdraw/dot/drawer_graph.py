@@ -33,7 +33,7 @@ def full_picture(
     show_weights: bool,
     number_operands: bool,
 ) -> DotGraph:
-    """`label_of` gives a node's record label and `style_of` its other DOT attributes."""
+    """Build the graph, with each node's record from `label_of` and style from `style_of`."""
     dot = DotGraph(escape.identifier(graph.name), rankdir="TB", ranksep="0.42", pad="0.15")
     base = {**TEXT, "color": _LINE_COLOR}
     dot.set_base_style(node=base, edge=base)

@@ -20,7 +20,7 @@ _MAX_LABEL_BYTES = 12_000
 
 @functools.lru_cache(2048)
 def identifier(name: str) -> str:
-    """The id of a node or graph. Plain names stay as they are, since callers look them up."""
+    """Return a DOT id. Plain names stay as they are, since callers look them up."""
     if _PLAIN_ID.fullmatch(name) and name.lower() not in _KEYWORDS:
         return name
     # Doubling first keeps a real "\n" apart from a line break. A leading % means anonymous.
@@ -29,18 +29,17 @@ def identifier(name: str) -> str:
 
 
 def text_label(*lines: str) -> str:
-    """Centred lines, for an edge, a cluster or a caption."""
+    """Return a label of centred lines."""
     return _quoted("\\n".join(map(_escaped, lines)))
 
 
 def html_text(text: str) -> str:
-    """Text within an HTML-like label."""
     escaped = _escaped(text).replace("<", "&lt;").replace(">", "&gt;")
     return escaped.replace("[", "&#91;").replace("]", "&#93;")  # Graphviz refuses a lone bracket
 
 
 def record_label(fields: Iterable[Sequence[str]]) -> str:
-    """Stacked fields of left-aligned lines. It is unquoted, so that subclasses can extend it."""
+    """Return stacked fields of left-aligned lines, unquoted so that subclasses can add more."""
     room, dropped, parts = _MAX_LABEL_BYTES, 0, []
     for lines in fields:
         part = ""
@@ -59,7 +58,7 @@ def record_label(fields: Iterable[Sequence[str]]) -> str:
 
 
 def label_for_shape(label: str, shape: str) -> str:
-    """A record label as plain lines, where the node's shape would print the record's syntax."""
+    """Turn a record label into plain lines, if the shape would print the record's syntax."""
     if shape.strip('"') in _RECORD_SHAPES or not (label.startswith("{") and label.endswith("}")):
         return label
 
@@ -77,7 +76,7 @@ def label_for_shape(label: str, shape: str) -> str:
 
 @functools.lru_cache(2048)  # most lines of a graph repeat
 def _record_line(line: str) -> tuple[str, int]:
-    """The escaped line, and the bytes that it takes in DOT."""
+    """Return the escaped line, and the bytes that it takes in DOT."""
     escaped = _LOST_SPACE.sub("\xa0", _RECORD_SPECIAL.sub(r"\\\g<0>", _escaped(line))) + "\\l"
     return escaped, len(escaped.encode()) + escaped.count('"') + 1
 

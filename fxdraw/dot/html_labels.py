@@ -14,7 +14,7 @@ _MAX_NAME = 70
 
 
 def cell(text: str, size: str, color: str, *, bold: bool = False, more: str = "") -> str:
-    """With an empty `size`, the text has that of its node. `more` holds attributes of the cell."""
+    """Return a table cell. An empty `size` means the node's, and `more` holds attributes."""
     inner = f"<b>{escape.html_text(text)}</b>" if bold else escape.html_text(text)
     align = "" if "align" in more else ' align="left"'
     sized = f' point-size="{size}"' if size else ""

@@ -67,7 +67,7 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
 
 
 def record_fields(box: Box) -> list[list[str]] | None:
-    """The drawer's label, for a box that is one node or weight."""
+    """Return the drawer's label, if the box is one node or weight."""
     if box.node:
         fields = node_fields(box.node, name_operands=False, show_source=False)
         return [*fields, [text for style, text in box.lines if style == "note"]]

@@ -1,4 +1,4 @@
-"""What the record labels of the full picture say, as fields of plain lines."""
+"""The text of the full picture's record labels, as fields of plain lines."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _PLAIN_PATH = re.compile(r"[A-Za-z0-9_.]*")
 def node_fields(
     node: Node, *, name_operands: bool, show_source: bool, hidden: Container[str] = ()
 ) -> Fields:
-    """`hidden` holds nodes that are not drawn: an operand without an edge goes by its name."""
+    """Return a node's fields. Operands in `hidden` have no edge, and so go by their names."""
     call = [f"target={node.target}"]
     if node.layer:
         call.insert(0, node.layer.class_name)

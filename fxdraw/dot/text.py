@@ -13,7 +13,7 @@ _ORDINARY = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 
 
 def dot_text(graph: pydot.Dot, defaults: Mapping[str, Mapping[str, str]]) -> str:
-    """`defaults` holds attributes for "node" and "edge", which go before every statement."""
+    """Write the graph, with the `defaults` for "node" and "edge" before every statement."""
     state = graph.obj_dict
     if state.get("simplify") or state.get("suppress_disconnected"):
         return with_defaults(pydot.Dot.to_string(graph), defaults)

@@ -1,1 +1,1 @@
-"""One module for each format that is not a Graphviz picture."""
+"""One module for each format that is not a Graphviz picture. `formats` has their table."""

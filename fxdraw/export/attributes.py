@@ -1,4 +1,4 @@
-"""What the formats of other viewers say of a node, as plain Python values."""
+"""A node's attributes as plain Python values, for ONNX, Netron and TensorBoard."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ Constant = int | float | str | list[int] | list[float]
 
 
 def utf8(text: str) -> str:
-    """Protocol buffers refuse lone surrogates."""
+    """Escape lone surrogates, which protocol buffers refuse."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def constants(node: Node) -> dict[str, Constant]:
-    """The module's settings, and each argument that edges alone do not tell."""
+    """Return the module's settings, and each argument that edges alone do not tell."""
     settings = (*node.layer.options, *node.layer.constants) if node.layer else ()
     found = {name: _constant(value) for name, value in settings}
     for name, value in node.named_arguments() if node.op != "output" else ():
@@ -51,7 +51,6 @@ def _constant(value: Value) -> Constant:
 
 
 def node_metadata(node: Node) -> dict[str, str]:
-    """What a sidebar can show besides."""
     scopes = [scope.path or scope.class_name for scope in node.scopes]
     found = {
         "op_code": node.op,
@@ -67,7 +66,7 @@ def node_metadata(node: Node) -> dict[str, str]:
 
 
 def raw_nodes(program: Program, *, weights: str) -> list[ViewNode]:
-    """Every FX node, with just the edges that FX has, and those into and out of nested graphs."""
+    """Return every FX node, with only FX's edges and those of nested graphs."""
     graph = lower(program)
     graph.drop_edges("write")
     show_weights(graph, View.of({"detail": "full", "weights": weights}))

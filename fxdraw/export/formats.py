@@ -106,7 +106,6 @@ def canonical(format: str) -> str:
 
 
 def is_known(format: str) -> bool:
-    """Whether the table or some build of Graphviz has it."""
     return canonical(format) in (*FORMATS, *_MORE_OF_GRAPHVIZ)
 
 
@@ -115,12 +114,12 @@ def is_binary(format: str) -> bool:
 
 
 def needs_fx_graph(format: str) -> bool:
-    """False for what Graphviz makes from DOT text alone."""
+    """Say whether the format needs more than DOT text."""
     return FORMATS.get(canonical(format)) is not None
 
 
 def write(format: str, content: Content) -> bytes:
-    """The bytes of a file.
+    """Return the drawing's bytes in a format.
 
     Raises:
         UnknownFormatError: Neither the table nor Graphviz has the format.
@@ -134,7 +133,7 @@ def write(format: str, content: Content) -> bytes:
 
 
 def require_format(format: str) -> None:
-    """For use before long work.
+    """Check a format's name before long work.
 
     Raises:
         UnknownFormatError: Neither the table nor Graphviz has the format.
@@ -144,7 +143,7 @@ def require_format(format: str) -> None:
 
 
 def paint(dot: bytes, format: str, settings: Settings) -> bytes:
-    """Graphviz is asked even for a name that is not listed, since a plugin may know it."""
+    """Render with Graphviz, even in an unlisted format, since a plugin may know it."""
     try:
         return render_text(dot, format, settings)
     except RenderError as error:

@@ -47,7 +47,7 @@ _WORD_JOINER = "#8288;"
 
 
 def to_mermaid(picture: Picture, view: View) -> str:
-    """Warns if the chart is larger than Mermaid draws by default."""
+    """Return the chart, and warn if it is larger than Mermaid draws by default."""
     chart = _Chart(picture, view)
     text = "".join(f"{line}\n" for line in chart.lines())
     edges = len(picture.links)
@@ -63,7 +63,7 @@ def to_mermaid(picture: Picture, view: View) -> str:
 
 
 def _escaped(text: str, limit: int = _MAX_LINE) -> str:
-    """The one place where text becomes Mermaid, which reads "#35;" as the character 35."""
+    """Escape text for Mermaid, which reads "#35;" as the character 35."""
     coded = _SPECIAL.sub(lambda match: f"#{ord(match[0])};", visible(clipped(text, limit)))
     return _READ_AFTER_DECODING.sub(_WORD_JOINER, coded)
 
@@ -78,7 +78,7 @@ def _quoted(label: str) -> str:
 
 
 class _Chart:
-    """Ids are numbered, since a name of the user's might be a keyword such as `end`."""
+    """Writes one chart. Ids are numbered, since a user's name might be a keyword like `end`."""
 
     def __init__(self, picture: Picture, view: View) -> None:
         self._picture, self._view, self._theme = picture, view, THEMES[view.theme]
@@ -138,7 +138,7 @@ class _Chart:
         return f"{self._box_ids[link.tail]} {arrow}{label} {self._box_ids[link.head]}"
 
     def _caption(self) -> Iterator[str]:
-        """A box without a border. An invisible edge puts it after the others."""
+        """Yield a box without a border, and an invisible edge that puts it after the others."""
         picture = self._picture
         heading = f"<b>{_escaped(', '.join(filter(None, [picture.name, picture.summary])))}</b>"
         legend = " ".join(
@@ -151,7 +151,7 @@ class _Chart:
             yield f"{self._outermost_id(_lowest_box(picture))} ~~~ caption"
 
     def _outermost_id(self, box: Box) -> str:
-        """Of the box or its outermost frame. An edge out of a panel would stretch the panel."""
+        """Return the id of the box or its outermost frame. An edge out would stretch a panel."""
         parents = {frame.id: frame.parent for frame in self._picture.frames}
         frame_id = box.frame
         while parents.get(frame_id):
@@ -159,21 +159,23 @@ class _Chart:
         return self._frame_ids[frame_id] if frame_id else self._box_ids[box.id]
 
     def _classes(self) -> Iterator[str]:
-        """One for each look, to keep the text short."""
-        wearers: dict[str, list[str]] = defaultdict(list)
+        """Yield one class for each style, to keep the text short."""
+        ids_by_style: dict[str, list[str]] = defaultdict(list)
         for box in self._picture.boxes:
-            wearers[self._box_style(box)].append(self._box_ids[box.id])
+            ids_by_style[self._box_style(box)].append(self._box_ids[box.id])
         depths = {"": 0}
         for frame in self._picture.frames:
             depths[frame.id] = depths[frame.parent] + 1
-            wearers[self._frame_style(frame, depths[frame.id])].append(self._frame_ids[frame.id])
-        wearers[self._bare_style()].append("caption")
-        for number, (style, ids) in enumerate(wearers.items()):
+            ids_by_style[self._frame_style(frame, depths[frame.id])].append(
+                self._frame_ids[frame.id]
+            )
+        ids_by_style[self._bare_style()].append("caption")
+        for number, (style, ids) in enumerate(ids_by_style.items()):
             yield f"classDef c{number} {style}"
             yield f"class {','.join(ids)} c{number}"
 
     def _bare_style(self) -> str:
-        """With a fill all the same, since the page around the chart may be light or dark."""
+        """Return a borderless style. It has a fill, since the page may be light or dark."""
         return f"fill:{self._theme.background},stroke:none,color:{self._theme.text}"
 
     def _box_style(self, box: Box) -> str:
@@ -196,7 +198,6 @@ class _Chart:
 
 
 def _lowest_box(picture: Picture) -> Box:
-    """The box that ends the longest path."""
     inputs: dict[str, list[str]] = {box.id: [] for box in picture.boxes}
     for link in picture.links:
         inputs[link.head].append(link.tail)
@@ -205,7 +206,7 @@ def _lowest_box(picture: Picture) -> Box:
 
 
 def _frame_label(frame: Frame) -> str:
-    """On one line, since Mermaid leaves room for no more."""
+    """Return a label of one line, since Mermaid leaves room for no more."""
     leads_with_name = frame.kind in ("module", "panel")
     first, second = (frame.name, frame.title) if leads_with_name else (frame.title, frame.name)
     return _heading(first, second, frame.repeat) if first else _heading(second, frame.repeat)

@@ -30,7 +30,7 @@ _CATEGORIES = {
 
 
 def to_netron(program: Program) -> bytes:
-    """The format cannot nest, so all graphs go into one."""
+    """Write all graphs as one, since the format cannot nest."""
     items = raw_nodes(program, weights="inline")
     number = {item: index for index, item in enumerate(items)}
     values = [

@@ -52,7 +52,7 @@ _NEWER_ELEMENTS = {"FLOAT8E8M0": 12, "UINT2": 13, "INT2": 13}
 
 
 def to_onnx(program: Program, *, scopes: bool) -> bytes:
-    """With `scopes`, module calls are functions, to as many levels as the checker allows."""
+    """Write the model. With `scopes`, modules are functions, as deep as the checker allows."""
     nodes = (node for graph in program.graphs for node in graph.nodes)
     all_levels = max((len(node.scopes) for node in nodes), default=0) if scopes else 0
     for levels in range(all_levels, -1, -1):
@@ -92,7 +92,7 @@ class _ScopedNode:
 
 
 class _ModelWriter:
-    """`levels` says how many levels of modules become functions."""
+    """Writes one model, in which `levels` levels of modules become functions."""
 
     def __init__(self, program: Program, levels: int) -> None:
         self.graphs = {graph.name: graph for graph in program.graphs}
@@ -116,7 +116,7 @@ class _ModelWriter:
         return max((_NEWER_ELEMENTS.get(name, _IR_VERSION) for name in names), default=_IR_VERSION)
 
     def sequence(self, name: str) -> Any:
-        """Dynamo's graphs in order, each held by a node."""
+        """Return a graph with a node for each of Dynamo's graphs, in order."""
         nodes: list[Any] = []
         for root in map(utf8, self._program.roots):
             node = self._node("Graph", "fxdraw", [n.output[0] for n in nodes[-1:]], [root], root)
@@ -129,7 +129,7 @@ class _ModelWriter:
         return onnx.helper.make_graph(nodes, name, [], [_info(nodes[-1].output[0], None)])
 
     def graph(self, graph: Graph, name: str, prefix: str) -> Any:
-        """`prefix` keeps its values apart from those of the graphs around it."""
+        """Convert a graph. `prefix` keeps its values apart from those of the graphs around it."""
         proto = onnx.GraphProto(name=name or f"sub_graph_{next(self._nameless)}")
         values: dict[str, str] = {}
         stored: set[str] = set()
@@ -216,7 +216,7 @@ class _ModelWriter:
         return onnx.helper.make_node(op, inputs, outputs, utf8(name), domain=domain)
 
     def _nest(self, steps: list[_ScopedNode]) -> list[Any]:
-        """Each unbroken run of steps in one scope becomes a call: one cannot be re-entered."""
+        """Make a call of each unbroken run of steps in one scope, since none can be re-entered."""
         nodes = []
         for outermost, run in itertools.groupby(steps, lambda step: step.scopes[:1]):
             inside = [_ScopedNode(step.proto, step.scopes[1:]) for step in run]
@@ -248,7 +248,7 @@ class _ModelWriter:
 
 
 def _output_titles(graph: Graph) -> dict[str, str]:
-    """An output takes its name from its value, so that value is named as the user knows it."""
+    """Name each returned value as the user knows it, since ONNX names outputs by value."""
     taken = {node.name for node in graph.nodes if node.op != "output"}
     computed = {node.name for node in graph.nodes if node.op.startswith("call_")}
     titles: dict[str, str] = {}
@@ -266,7 +266,7 @@ def _add_attributes(node: Any, attributes: dict[str, Any]) -> None:
 
 
 def _element(tensor: Tensor) -> int:
-    """0 if ONNX, or this version of it, has no such type."""
+    """Return ONNX's element type, or 0 if this version has none."""
     return int(getattr(onnx.TensorProto, _ELEMENTS.get(tensor.dtype or "", ""), 0))
 
 

@@ -56,7 +56,7 @@ def graph_def(program: Program, *, scopes: bool) -> Any:
 
 
 def _unique_names(nodes: list[ViewNode], scopes: bool) -> dict[ViewNode, str]:
-    """TensorBoard nests the nodes by the slashes in their names."""
+    """Name each node with its scopes, since TensorBoard nests nodes by slashes."""
     users = ViewGraph(nodes).users()
     names: dict[ViewNode, str] = {}
     taken: set[str] = set()
@@ -111,5 +111,5 @@ def _scope_steps(node: ViewNode, scopes: bool) -> list[str]:
 
 
 def _step(text: str) -> str:
-    """A slash would open a scope, a colon name an output, and a caret a control edge."""
+    """Replace the signs for a scope (/), an output (:) and a control edge (^)."""
     return re.sub(r"[/:^]", "_", utf8(text)) or "_"

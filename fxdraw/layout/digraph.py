@@ -10,7 +10,7 @@ Neighbours = Sequence[Sequence[int]]
 def neighbours(
     count: int, edges: Iterable[tuple[int, int]]
 ) -> tuple[list[list[int]], list[list[int]]]:
-    """For each node, those before it and those after it."""
+    """Return each node's predecessors and successors."""
     before: list[list[int]] = [[] for _ in range(count)]
     after: list[list[int]] = [[] for _ in range(count)]
     for tail, head in edges:
@@ -20,7 +20,7 @@ def neighbours(
 
 
 def topological(before: Neighbours, after: Neighbours) -> list[int]:
-    """Producers first. Nodes on a cycle, and past one, are left out."""
+    """Order the nodes, producers first. Nodes on or after a cycle are left out."""
     waiting = list(map(len, before))
     order = [node for node, count in enumerate(waiting) if not count]
     for node in order:
@@ -32,7 +32,7 @@ def topological(before: Neighbours, after: Neighbours) -> list[int]:
 
 
 def on_cycles(before: Neighbours, after: Neighbours) -> set[int]:
-    """The members of strongly connected components of two or more nodes (Kosaraju's method)."""
+    """Return the nodes in strongly connected components of two or more (Kosaraju's method)."""
     finished, seen = [], [False] * len(before)
     for start in range(len(before)):
         stack = [] if seen[start] else [(start, iter(after[start]))]

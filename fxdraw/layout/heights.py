@@ -1,4 +1,4 @@
-"""Where everything lies along the flow.
+"""Finds the y of each row.
 
 Below each row is a channel, and below that a straight lead into the next row, for arrowheads and
 labels. Edges move sideways only in channels, so they hit no node, title or label.
@@ -77,7 +77,7 @@ def _row_sizes(problem: Problem, rows: Rows) -> list[float]:
 
 
 def _leads(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> list[float]:
-    """By row, and one more: the straight room above it."""
+    """Return the straight room above each row, and below the last."""
     leads = [0.0] * (rows.count + 1)
     for row in rows.title[ROOT + 1 :]:
         leads[row] = _FRAME_GAP / 2
@@ -90,7 +90,7 @@ def _leads(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> list[f
 
 
 def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[float]:
-    """By row: the channel below it, if no edge moves sideways there."""
+    """Return the height of the channel below each row, if no edge moves sideways there."""
     titles, feet = set(rows.title[ROOT + 1 :]), set(rows.foot[ROOT + 1 :])
     channels: list[float] = []
     for row in range(rows.count):
@@ -104,7 +104,7 @@ def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[fl
 
 
 def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[EdgePiece]]:
-    """Returns, by row, the links that are to run level instead."""
+    """Widen the channels. Return, by row, the links that run level instead."""
     level_runs: dict[int, list[EdgePiece]] = defaultdict(list)
     for link, start in ports.start.items():
         step = abs(ports.end[link] - start)
@@ -117,7 +117,7 @@ def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[
 
 
 def _number_tracks(links: list[EdgePiece], ports: Ports) -> dict[EdgePiece, int]:
-    """From 1, so that no run lies on another, but for those from one trunk.
+    """Number the tracks from 1, so that only runs from one trunk overlap.
 
     Runs out to trunks come first, the longest on top. Of runs back, the shortest is on top. That
     way trunks nest without crossing.

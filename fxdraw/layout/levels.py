@@ -1,4 +1,4 @@
-"""What lies directly in each cluster: a graph of items, linked from one row to the next.
+"""Builds each cluster's level: a graph of items, linked from one row to the next.
 
 Edges are cut at each border that they cross. They enter a cluster through its title row and leave
 it through its foot row. Those from one node share these places and their trunks, so a value enters
@@ -69,14 +69,15 @@ class EdgePiece:
 
 @dataclass
 class Level:
-    """The contents of one cluster: a level of nesting, and no row."""
+    """The contents of one cluster: a level of nesting, not a row."""
 
     items: list[Item] = field(default_factory=list)
     links: list[EdgePiece] = field(default_factory=list)
 
 
 class Levels:
-    """
+    """The levels of all clusters.
+
     Attributes:
         levels: By cluster.
         nodes: The item of each node.
@@ -106,7 +107,7 @@ class Levels:
             self._route(edge)
 
     def _add_node(self, item: Item) -> None:
-        """A frame stands among its siblings where its first node does."""
+        """Add a node, and each frame that it is the first node of."""
         self.levels[item.cluster].items.append(item)
         cluster = item.cluster
         while cluster != ROOT and self.frames[cluster].order < 0:
@@ -115,7 +116,7 @@ class Levels:
             self.levels[cluster].items.append(frame)
 
     def _route(self, edge: int) -> None:
-        """Where a path leaves a cluster and comes back, it has to use the cluster's sides."""
+        """Link an edge's ends. A path that leaves a cluster and comes back uses its sides."""
         problem, rows = self._problem, self._rows
         tail, head = self.nodes[problem.tail[edge]], self.nodes[problem.head[edge]]
         if tail.cluster == head.cluster:
@@ -149,7 +150,7 @@ class Levels:
         return item
 
     def _connect(self, edge: int, start: Item, end: Item) -> Item:
-        """Through a trunk, if there are rows between the two. Returns `end`."""
+        """Link two items, through a trunk if rows lie between them. Return `end`."""
         cluster = start.cluster
         if cluster != end.cluster:
             cluster = self._problem.common_cluster(cluster, end.cluster)
@@ -162,7 +163,7 @@ class Levels:
         return end
 
     def _link(self, edge: int, cluster: int, start: Item, end: Item) -> None:
-        """Each edge has its own arrow into a node. All other links are shared."""
+        """Add a link. Each edge has its own into a node, and all others are shared."""
         link = None if end.kind == "node" else self._links.get((start, end))
         if link is None:
             upper = start if start.cluster == cluster else self._frame_around(start, cluster)
@@ -181,7 +182,7 @@ class Levels:
         return item
 
     def offset_in(self, frame: Item, item: Item) -> float:
-        """How far an item lies to the right of the centre of a frame that is laid out."""
+        """Return how far an item lies to the right of the centre of a frame that is laid out."""
         offset = 0.0
         while item is not frame:
             offset += item.x - self.frames[item.cluster].width / 2

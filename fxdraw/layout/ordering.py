@@ -1,4 +1,4 @@
-"""The order of a level's strands from left to right.
+"""Orders a level's strands from left to right.
 
 The main path stands in the middle. What hangs together beside it is a branch, and short branches
 lie inside long ones. That alone draws most models without crossings, and sifting improves the rest.
@@ -20,7 +20,7 @@ Branch = list[Strand]
 
 
 def order_strands(level: Level, strands: list[Strand]) -> list[Strand]:
-    """`strands` are longest first. Each item's `strand` ends as its place from the left."""
+    """Order the strands, given longest first, and set each item's `strand` to its place."""
     branches = _arrange([strand for strand in strands if not strand[0].is_lane], 0)
     if any(len(branch) > 1 for branch in branches):
         branches = sift(level, branches)
@@ -42,7 +42,7 @@ def _number(strands: list[Strand]) -> None:
 
 
 def _sides_of_lanes(lanes: list[Item], main: int) -> tuple[list[Item], list[Item]]:
-    """Each from the inside out, short and busy ones first. A lane goes to the side of its ends."""
+    """Put each lane on the side of its ends, with short and busy ones innermost."""
     left: list[Item] = []
     right: list[Item] = []
     for lane in sorted(lanes, key=lambda lane: (lane.last - lane.first) / len(lane.downs)):
@@ -54,7 +54,7 @@ def _sides_of_lanes(lanes: list[Item], main: int) -> tuple[list[Item], list[Item
 
 
 def _arrange(strands: list[Strand], depth: int) -> list[Branch]:
-    """The first strand, as a branch of its own, among the branches that the others form."""
+    """Return the first strand as a branch, in order among the branches of the others."""
     main, others = strands[0], strands[1:]
     solids = [item for item in main if item.is_solid]
     last_rows = [item.last for item in solids]
@@ -85,7 +85,7 @@ def _arrange(strands: list[Strand], depth: int) -> list[Branch]:
 
 
 def _branches(strands: list[Strand]) -> list[Branch]:
-    """The connected parts, each longest first. A trunk that feeds several of them joins none."""
+    """Return the connected parts, each longest first. A trunk that forks connects none."""
     branch_of: dict[int, Branch | None] = dict.fromkeys(strand[0].strand for strand in strands)
     by_number = {strand[0].strand: strand for strand in strands}
     branches: list[Branch] = []
@@ -116,7 +116,7 @@ def _neighbours(strand: Strand) -> list[int]:
 
 
 def _source_order(item: Item) -> tuple[bool, bool, int, int]:
-    """Nodes and frames first, and of those the highest that is no mere weight or input."""
+    """Sort nodes and frames first, then items that have inputs, then higher ones."""
     return not item.is_solid, not item.ups, item.first, item.order
 
 
@@ -129,10 +129,10 @@ def _span(items: list[Item]) -> int:
 
 
 def _is_leaf(items: list[Item]) -> bool:
-    """One node that only feeds another, as a weight does. Those go to both sides in turn."""
+    """Say whether the items are one node without inputs, such as a weight."""
     return len(items) == 1 and items[0].kind == "node" and not items[0].ups
 
 
 def _is_side_input(items: list[Item], main: int) -> bool:
-    """Masks and the like go left, so that they do not cross the residuals on the right."""
+    """Say whether the main path feeds no item. Such masks go left, clear of residuals."""
     return all(link.upper.strand != main for item in items for link in item.ups)

@@ -1,4 +1,4 @@
-"""Laying out panels, which are outermost clusters with no edge between them, in columns.
+"""Lays out panels, which are outermost clusters with no edge between them, in columns.
 
 Each is solved alone, so that its rows do not depend on the others'. The viewer has no panels.
 """
@@ -23,7 +23,7 @@ _BY_EDGE = ("weight", "style", "label_width", "label_height")
 
 @dataclass
 class _PanelProblem:
-    """With the numbers that its clusters, nodes and edges have in the whole problem."""
+    """One panel, with the numbers of its clusters, nodes and edges in the whole problem."""
 
     clusters: list[int]
     nodes: list[int]
@@ -39,7 +39,7 @@ class _PanelProblem:
 
 
 def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | None:
-    """`column_of` is by outermost cluster. None if the graph is not made of those panels alone."""
+    """Lay out the clusters in `column_of`. Return None unless they are all of the graph."""
     outermost = list(range(len(problem.clusters)))
     for index, inner in enumerate(problem.clusters):
         outermost[index] = outermost[inner.parent] if inner.depth > 1 else index
@@ -111,7 +111,7 @@ def _spread_rows(column: list[_PanelProblem], height: float) -> None:
 
 
 def _put(panel: _PanelProblem, whole: Layout, box: tuple[float, float, float, float]) -> None:
-    """Its border becomes `box`, and its contents stand at its top, in the middle."""
+    """Copy a panel into `whole`, with `box` as its border and its contents at the top."""
     layout, (width, _) = panel.layout, panel.size
     left, top, _, _ = layout.boxes[ROOT + 1]
     dx = box[0] - left + (box[2] - box[0] - width) / 2

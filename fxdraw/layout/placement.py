@@ -1,4 +1,4 @@
-"""The x of a level's items, and the width of its cluster. A strand moves as one rigid piece."""
+"""Finds the x of a level's items and its cluster's width. A strand moves as one piece."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _Distances = list[list[tuple[int, float]]]
 
 
 def place_strands(level: Level, strands: list[Strand], main: int, node_gap: float) -> None:
-    """Packs the strands outwards from the main one, each near to those that it is linked to."""
+    """Pack the strands outwards from the main one, each near those that it is linked to."""
     for strand in strands:
         _line_up(strand)
     lefts, rights = _neighbours(strands, node_gap)
@@ -52,7 +52,7 @@ def _known(x: list[float | None], distances: list[tuple[int, float]]) -> list[fl
 
 
 def _line_up(strand: Strand) -> None:
-    """From its first item, so that the links between its items are vertical."""
+    """Shift a strand's items so that the links between them are vertical."""
     for item in strand:
         for link in item.downs:
             if link.is_straight:
@@ -60,7 +60,7 @@ def _line_up(strand: Strand) -> None:
 
 
 def _neighbours(strands: list[Strand], node_gap: float) -> tuple[_Distances, _Distances]:
-    """For each strand, how far it must stay from those next to it on the left, and on the right."""
+    """Return how far each strand must stay from its left and its right neighbours."""
     lefts: _Distances = [[] for _ in strands]
     rights: _Distances = [[] for _ in strands]
     # For each stretch of rows, the last strand so far in it and how far right that one reaches.
@@ -80,11 +80,7 @@ def _neighbours(strands: list[Strand], node_gap: float) -> tuple[_Distances, _Di
 
 
 def draw_border(items: list[Item], cluster: Cluster) -> tuple[float, bool]:
-    """Makes each x count from the left border.
-
-    Returns:
-        The cluster's width, and whether its title goes in the right corner.
-    """
+    """Count each x from the left border. Return the width, and whether the title goes right."""
     low = min([item.x - item.width / 2 for item in items]) - cluster.left
     high = max([item.x + item.width / 2 for item in items]) + cluster.right
     entrances = [item.x for item in items if item.kind == "entrance"]

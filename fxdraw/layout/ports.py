@@ -1,4 +1,4 @@
-"""Where edges meet the borders of their nodes, and where their labels stand."""
+"""Finds where edges meet the borders of their nodes, and where their labels stand."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Ports:
 
 
 def node_widths(problem: Problem) -> list[float]:
-    """A box grows until the edges into it fit side by side with their labels."""
+    """Widen each box until the edges into it fit side by side with their labels."""
     needs, widest = [0.0] * len(problem.home), [0.0] * len(problem.home)
     for head, label in zip(problem.head, problem.label_width):
         needs[head] += label + _LABEL_ROOM if label else _PORT_GAP
@@ -41,7 +41,7 @@ def node_widths(problem: Problem) -> list[float]:
 
 
 def node_rooms(problem: Problem, widths: list[float]) -> list[float]:
-    """The width that each node keeps clear: the label of an edge into its middle may stick out."""
+    """Return the width that each node keeps clear, since an edge's label may stick out."""
     rooms = widths[:]
     for head, label in zip(problem.head, problem.label_width):
         if label:
@@ -50,7 +50,7 @@ def node_rooms(problem: Problem, widths: list[float]) -> list[float]:
 
 
 def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports:
-    """Ports lean towards the other end, in its order, so that edges do not cross at a node."""
+    """Lean each port towards its edge's other end, so that edges do not cross at a node."""
     ports = Ports()
     reaches = list(map(_reach, problem.outline, widths))
     leaving: dict[Item, list[EdgePiece]] = {}
@@ -84,7 +84,7 @@ def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports
 
 
 def _halfway(node: Item, other: Item) -> float:
-    """Two nodes meet halfway. To a line, the node goes all the way."""
+    """Return the x to aim for: halfway to a node, but all the way to a line."""
     return (node.x + other.x) / 2 if other.kind == "node" else other.x
 
 
@@ -101,7 +101,7 @@ def _fit(
     wishes: list[float],
     labels: dict[EdgePiece, float],
 ) -> tuple[list[float], bool]:
-    """Places near the wishes, each with room for its label on its right; and whether that fails."""
+    """Return places near the wishes with room for labels, and whether they are crowded."""
     low, high = node.x - reach, node.x + reach
     if labels.get(links[-1]) and reach:  # the last label ends with the node's room
         high = max(node.x, min(high, node.x + node.width / 2 - labels[links[-1]]))
@@ -121,7 +121,7 @@ def _fit(
 
 
 def _narrowed(gaps: list[float], links: list[EdgePiece], reach: float) -> list[float]:
-    """Ports move closer together, if that lets a straight link stay in the middle."""
+    """Narrow the gaps, if that lets a straight link stay in the middle."""
     for place, link in enumerate(links):
         if link.is_straight:
             gap = reach / max(place, len(gaps) - place)

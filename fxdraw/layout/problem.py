@@ -1,4 +1,4 @@
-"""What is to be laid out, and the answer. Nodes, edges and clusters are numbers into lists."""
+"""The layout's input and output. Nodes, edges and clusters are indices into lists."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Cluster:
 
 @dataclass
 class Problem:
-    """Nodes are numbered in the order of the source, which parallel branches keep."""
+    """A graph whose nodes are numbered in source order, which parallel branches keep."""
 
     #: By node: the innermost cluster that holds it.
     home: list[int]

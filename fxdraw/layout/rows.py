@@ -27,7 +27,7 @@ class Rows:
 
 
 def assign_rows(problem: Problem) -> list[int] | None:
-    """The row of each node, so that every edge points down. None if there is a cycle.
+    """Return each node's row, so that every edge points down, or None for a cycle.
 
     A cluster lies wholly below what feeds it, where that can be.
     """
@@ -50,7 +50,7 @@ def assign_rows(problem: Problem) -> list[int] | None:
 
 
 def add_cluster_rows(problem: Problem, row: list[int]) -> Rows:
-    """Inserts a row above each cluster and one below it. Clusters side by side share theirs."""
+    """Insert a row above each cluster and one below it. Clusters side by side share theirs."""
     first = [-value for value in last_rows(problem, [-value for value in row])]
     last = last_rows(problem, row)
     above, below = _nesting(problem, first), _nesting(problem, last)
@@ -69,7 +69,7 @@ def add_cluster_rows(problem: Problem, row: list[int]) -> Rows:
 
 
 def _nesting(problem: Problem, border: list[int]) -> list[int]:
-    """By cluster: how many clusters, one in another and itself among them, share its `border`."""
+    """Count, for each cluster, itself and the nested clusters that share its `border`."""
     depths = [1] * len(problem.clusters)
     for cluster in range(len(depths) - 1, ROOT, -1):
         parent = problem.clusters[cluster].parent
@@ -79,7 +79,7 @@ def _nesting(problem: Problem, border: list[int]) -> list[int]:
 
 
 def last_rows(problem: Problem, row: list[int]) -> list[int]:
-    """By cluster, the greatest of `row` among all the nodes inside it."""
+    """Return the greatest `row` within each cluster."""
     last = [min(row, default=0)] * len(problem.clusters)
     for home, value in zip(problem.home, row):
         if value > last[home]:
@@ -93,7 +93,7 @@ def last_rows(problem: Problem, row: list[int]) -> list[int]:
 def _rank_inside(
     problem: Problem, cluster: int, nodes: list[int], edges: Edges, fed: set[int], row: list[int]
 ) -> int:
-    """Rank `nodes` from 0, with each child cluster as one tall unit. Returns the row count.
+    """Rank `nodes` from 0, with each child cluster as one tall unit. Return the row count.
 
     `fed` holds the nodes that read something from outside the cluster.
     """
@@ -128,7 +128,7 @@ def _rank_inside(
 
 
 def _units(problem: Problem, nodes: list[int], opened: set[int]) -> dict[int, list[int]]:
-    """The nodes of each unit. The key is a node, or ~cluster for an outermost closed cluster."""
+    """Group nodes into units, keyed by the node or by ~cluster for a closed cluster."""
     units: dict[int, list[int]] = defaultdict(list)
     for node in nodes:
         key, cluster = node, problem.home[node]
@@ -141,7 +141,7 @@ def _units(problem: Problem, nodes: list[int], opened: set[int]) -> dict[int, li
 def _stack(
     before: Neighbours, after: Neighbours, order: list[int], heights: list[int], fed: set[int]
 ) -> list[int]:
-    """Top rows: all as late as can be, but what continues its producer's work stays beside it."""
+    """Return each unit's top row: as late as can be, unless it belongs with its sources."""
     earliest, loose = _earliest(before, after, order, heights, fed)
     end = max((top + height for top, height in zip(earliest, heights)), default=0)
     top = _latest(after, order, heights, end)
@@ -161,7 +161,7 @@ def _stack(
 
 
 def _latest(after: Neighbours, order: list[int], heights: list[int], end: int) -> list[int]:
-    """The top rows if each node stands just above its first user, or else at the end."""
+    """Return the top rows if each node stands just above its first user, or else at the end."""
     top = [0] * len(order)
     for node in reversed(order):
         top[node] = min([top[user] for user in after[node]], default=end) - heights[node]
@@ -169,7 +169,7 @@ def _latest(after: Neighbours, order: list[int], heights: list[int], end: int) -
 
 
 def _belongs_to_its_sources(node: int, sources: list[int], after: Neighbours) -> bool:
-    """Whether it has no user, was written just after a source, or has more sources than users."""
+    """Say whether the node has no user, closely follows a source, or has more sources."""
     return (
         not after[node]
         or any(0 < node - source <= _NEARBY for source in sources)
@@ -180,7 +180,7 @@ def _belongs_to_its_sources(node: int, sources: list[int], after: Neighbours) ->
 def _only_reads_nearby_forks(
     node: int, sources: Sequence[int], after: Neighbours, loose: list[bool]
 ) -> bool:
-    """Branches that begin at one input begin in one row, however long each is."""
+    """Say whether the node begins a branch of an input. Such branches begin in one row."""
     return bool(sources) and all(
         loose[source] and len(after[source]) > 1 and 0 < node - source <= _NEARBY
         for source in sources
@@ -190,7 +190,7 @@ def _only_reads_nearby_forks(
 def _earliest(
     before: Neighbours, after: Neighbours, order: list[int], heights: list[int], fed: set[int]
 ) -> tuple[list[int], list[bool]]:
-    """The first row that each unit could take, and whether it is loose.
+    """Return the first row that each unit could take, and whether it is loose.
 
     A loose unit is fed only by sources and by chains of its own, which can follow it anywhere.
     """

@@ -12,7 +12,7 @@ _CLEARANCE = 4
 
 
 def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> None:
-    """Changes the routes into `circles`, where nothing stands in the way."""
+    """Reroute the edges into `circles`, where nothing stands in the way."""
     taken: set[tuple[int, bool]] = set()
     for edge, head in enumerate(problem.head):
         if head not in circles:
@@ -34,7 +34,7 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
 
 
 def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool:
-    """Whether no node, border or other edge lies between the circle and the line beside it."""
+    """Say whether no node, border or other edge lies between the circle and the line beside it."""
     head = problem.head[edge]
     (x, y), top = layout.centers[head], layout.routes[edge][-2][1]
     low, high = min(x, beside) - _CLEARANCE, max(x, beside) + _CLEARANCE

@@ -1,4 +1,4 @@
-"""Fewer crossings, by moving one group of strands at a time to its best place.
+"""Reduces crossings by moving one group of strands at a time to its best place.
 
 A group has one key for all its rows, and the keys give the order. So the cost of a group's key is a
 step function, with a step wherever it passes the end of another line in one of its channels.
@@ -40,7 +40,7 @@ class _Passage(NamedTuple):
 
 
 def sift(level: Level, groups: list[Group]) -> list[Group]:
-    """The groups in a better order. One moves only if that is strictly better."""
+    """Reorder the groups. One moves only if that is strictly better."""
     if len(groups) < 2 or len(level.items) > _MAX_ITEMS:
         return groups
     ends = _positions(groups)
@@ -67,7 +67,7 @@ def sift(level: Level, groups: list[Group]) -> list[Group]:
 
 
 def _positions(groups: list[Group]) -> dict[Item, tuple[int, int]]:
-    """For each item, the number of its group and that of its strand in the group."""
+    """Map each item to its group's number and its strand's place in that group."""
     return {
         item: (number, place)
         for number, group in enumerate(groups)
@@ -79,7 +79,6 @@ def _positions(groups: list[Group]) -> dict[Item, tuple[int, int]]:
 def _move(
     group: int, keys: list[float], channels: list[list[_Passage]], siblings: list[tuple[int, int]]
 ) -> None:
-    """Give the group the key at which it costs least."""
     steps = [(keys[other], cost) for other, cost in siblings]
     for lines in channels:
         steps += _steps(group, lines, keys)
@@ -87,7 +86,7 @@ def _move(
 
 
 def _channels(level: Level, ends: dict[Item, tuple[int, int]]) -> list[list[_Passage]]:
-    """The lines of each channel in which something could cross. Lanes are left out."""
+    """Return the lines of each channel in which something could cross. Lanes are left out."""
     lines: dict[int, list[_Passage]] = defaultdict(list)
     for link in level.links:
         upper, lower = link.upper, link.lower
@@ -122,7 +121,7 @@ def _channels_by_group(channels: list[list[_Passage]]) -> dict[int, list[list[_P
 
 
 def _siblings(level: Level, ends: dict[Item, tuple[int, int]]) -> dict[int, list[tuple[int, int]]]:
-    """For each group, those that begin beside it from the same fork, and the cost of passing."""
+    """Map each group to the others from the same fork, with the cost of passing each."""
     found: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for item in level.items:
         if not 1 < len(item.downs) <= _MAX_SIBLINGS:
@@ -138,7 +137,7 @@ def _siblings(level: Level, ends: dict[Item, tuple[int, int]]) -> dict[int, list
 
 
 def _steps(group: int, lines: list[_Passage], keys: list[float]) -> list[_Step]:
-    """How the crossings in one channel depend on the group's key."""
+    """Return how the crossings in one channel depend on the group's key."""
     steps: list[_Step] = []
     own = [line for line in lines if line.upper == group or line.lower == group]
     for other in lines:
@@ -157,7 +156,7 @@ def _steps(group: int, lines: list[_Passage], keys: list[float]) -> list[_Step]:
 
 
 def _steps_within(group: int, own: list[_Passage], keys: list[float]) -> list[_Step]:
-    """Those for pairs of the group's own lines, such as a link and the frame that it passes."""
+    """Return the steps for crossings among the group's own lines."""
     steps: list[_Step] = []
     for line in own if len(own) > 1 else ():
         if line.upper == line.lower:
@@ -173,12 +172,11 @@ def _steps_within(group: int, own: list[_Passage], keys: list[float]) -> list[_S
 
 
 def _side(a: tuple[float, float], b: tuple[float, float]) -> int:
-    """1 if `a` is right of `b`, -1 if it is left, and 0 if they are one place."""
     return (a > b) - (a < b)
 
 
 def _best_key(key: float, steps: list[_Step]) -> float:
-    """The nearest key of the least cost; `key` itself if that has it."""
+    """Return the nearest key of the least cost."""
     changes: dict[float, int] = defaultdict(int)
     for at, change in steps:
         changes[at] += change

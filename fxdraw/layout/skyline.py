@@ -22,7 +22,7 @@ class Skyline(Generic[T]):
         return self._tops[bisect_right(self._starts, start) - 1 : bisect_left(self._starts, end)]
 
     def cover(self, start: float, end: float, top: T) -> list[T]:
-        """Returns what lay on top there before."""
+        """Put `top` on a stretch, and return what lay there before."""
         covered = self.tops(start, end)
         first, past = bisect_left(self._starts, start), bisect_right(self._starts, end)
         self._tops[first:past] = top, self._tops[past - 1]
@@ -37,7 +37,7 @@ def spread(
     low: float,
     high: float,
 ) -> list[float]:
-    """Places from `low` to `high`, at least `gaps` apart, nearest to `wishes` by least squares."""
+    """Return places in `low` to `high`, `gaps` apart, nearest `wishes` by least squares."""
     offsets = [0.0, *itertools.accumulate(gaps)]
     runs: list[tuple[float, float, int]] = []  # shift, weight, length: neighbours that touch
     for wish, offset, weight in zip(wishes, offsets, weights):

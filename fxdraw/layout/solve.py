@@ -15,7 +15,7 @@ from fxdraw.layout.strands import find_strands
 
 
 def solve(problem: Problem, row: list[int]) -> Layout:
-    """`row` has the row of each node, from `rows.assign_rows`."""
+    """Lay out the problem, given each node's row from `rows.assign_rows`."""
     rows, widths = add_cluster_rows(problem, row), node_widths(problem)
     levels = Levels(problem, rows, node_rooms(problem, widths))
     title_at_right = _place_across(problem, levels)
@@ -42,7 +42,7 @@ def solve(problem: Problem, row: list[int]) -> Layout:
 
 
 def _place_across(problem: Problem, levels: Levels) -> list[bool]:
-    """Sets every x, from the left of the page. Returns where each cluster's title goes."""
+    """Set every x, and return whether each cluster's title goes right."""
     title_at_right = [False] * len(problem.clusters)
     for cluster in reversed(range(len(problem.clusters))):
         level = levels.levels[cluster]
@@ -64,7 +64,7 @@ def _place_across(problem: Problem, levels: Levels) -> list[bool]:
 
 
 def _centers(problem: Problem, rows: Rows, levels: Levels, heights: Heights) -> list[Point]:
-    """A source sits low in its row, near its user."""
+    """Return the nodes' centres. A source sits low in its row, near its user."""
     fed = set(problem.head)
     centers = []
     for node, (item, row) in enumerate(zip(levels.nodes, rows.of_node)):
@@ -75,7 +75,7 @@ def _centers(problem: Problem, rows: Rows, levels: Levels, heights: Heights) -> 
 
 
 def _half_height(problem: Problem, node: int, offset: float) -> float:
-    """From a node's centre line to its border, at `offset` to the side of its centre."""
+    """Return half the node's height at `offset` to the side of its centre."""
     if problem.outline[node] != "ellipse":
         return problem.height[node] / 2
     across = 2 * offset / problem.width[node]

@@ -1,4 +1,4 @@
-"""Covering a level with strands: paths that are drawn as straight vertical lines."""
+"""Covers a level with strands: paths that are drawn as straight vertical lines."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from fxdraw.layout.levels import EdgePiece, Item, Level
 #: Its items from the top down, with no row left out.
 Strand = list[Item]
 
-#: What an item adds to the length of a path. A frame adds its rows. Doors count for more than
-#: nodes, so that the main path runs through the whole frame.
+#: What an item adds to the length of a path. A frame adds its rows. Entrances and exits count
+#: most, so that the main path runs through the whole frame.
 _LENGTHS = {"node": 1, "trunk": 0, "entrance": 3, "exit": 3}
 _PER_WEIGHT, _TIE = 1 / 1024, 1 / 2
 #: A level whose trunks pass more rows than this in all has lanes.
@@ -19,7 +19,7 @@ _SHORT_TRUNK = 12
 
 
 def find_strands(level: Level) -> list[Strand]:
-    """Longest first, so the first is the main path. Sets each item's `strand`."""
+    """Return the strands, with the main path first, and set each item's `strand`."""
     _mark_lanes(level)
     items = sorted(level.items, key=lambda item: item.first)
     _measure_paths(items)
@@ -36,7 +36,7 @@ def find_strands(level: Level) -> list[Strand]:
 
 
 def _mark_lanes(level: Level) -> None:
-    """In a wide part of the graph the nearest lane is far away, so longer trunks count as short."""
+    """Make long trunks lanes. Wide rows raise the limit, since their lanes are far away."""
     trunks = [item for item in level.items if item.kind == "trunk"]
     if sum(trunk.last - trunk.first for trunk in trunks) > _TRUNK_ROWS:
         population = Counter(item.first for item in level.items)
@@ -46,7 +46,7 @@ def _mark_lanes(level: Level) -> None:
 
 
 def _continues(link: EdgePiece) -> bool:
-    """Whether it leads from the bottom of one item to the top of the next."""
+    """Say whether the link leads from the bottom of one item to the top of the next."""
     upper, lower = link.upper, link.lower
     return upper.last + 1 == lower.first and not (upper.is_lane or lower.is_lane)
 
@@ -56,7 +56,7 @@ def _own_length(item: Item) -> float:
 
 
 def _gain(link: EdgePiece) -> float:
-    """What a path gains, or loses by passing through a frame off that frame's main path."""
+    """Return what a link adds to a path, less a penalty for leaving a frame's main path."""
     gain = link.weight * _PER_WEIGHT
     if link.end is not link.lower:
         gain -= link.end.detour + (0 if link.end.is_on_main_path else _TIE)
@@ -66,7 +66,7 @@ def _gain(link: EdgePiece) -> float:
 
 
 def _measure_paths(items: list[Item]) -> None:
-    """Sets `before` and `length`. The items come from the top down."""
+    """Set `before` and `length` of items that are sorted from the top down."""
     steps: dict[Item, list[tuple[Item, float]]] = {}
     for item in items:
         own = _own_length(item)
@@ -82,7 +82,7 @@ def _measure_paths(items: list[Item]) -> None:
 
 
 def _follow(item: Item, number: int) -> Strand:
-    """Down the longest way that is still free. Of equal ones, it takes the middle."""
+    """Follow the longest free way down from an item, and the middle one of equals."""
     item.strand = number
     strand = [item]
     while free := [link for link in item.downs if link.lower.strand < 0 and _continues(link)]:

@@ -1,7 +1,7 @@
-"""Keeping a bitmap within its limits. Only the Graphviz process imports this.
+"""Keeps a bitmap within its limits.
 
-Graphviz cannot be left to it. With cairo it limits only the sides, so that a wide and tall picture
-fills the memory, and on macOS it has no cairo.
+Graphviz limits only the sides, so a wide and tall picture fills the memory. Even that needs cairo,
+which it lacks on macOS.
 """
 
 from __future__ import annotations
@@ -25,14 +25,10 @@ _PADDING = 4
 def laid_out_for_a_bitmap(
     graph: cgraph.Handle, program: str, size: tuple[float, float] | None
 ) -> Iterator[None]:
-    """As `cgraph.laid_out`, at a resolution that keeps the bitmap within the limits.
-
-    Args:
-        size: In points, if it is known before the layout.
-    """
+    """Lay out at a resolution within the limits. `size` is in points, if already known."""
     if size is None or cgraph.get(graph, "size"):
         with cgraph.laid_out(graph, program):
-            size = _measured(graph)
+            size = _size_in_points(graph)
             if _scale_to_fit(graph, size) >= 1:
                 yield
                 return
@@ -48,8 +44,7 @@ def laid_out_for_a_bitmap(
         yield
 
 
-def _measured(graph: cgraph.Handle) -> tuple[float, float]:
-    """Width and height in points."""
+def _size_in_points(graph: cgraph.Handle) -> tuple[float, float]:
     with cgraph.painted(graph, "plain") as plain:
         zoom, width, height = map(float, plain.readline().split()[1:])
     return zoom * width * _POINTS_PER_INCH, zoom * height * _POINTS_PER_INCH

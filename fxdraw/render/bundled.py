@@ -1,4 +1,4 @@
-"""Rendering with the Graphviz in the pygraphviz wheel, in reusable child processes."""
+"""Renders with the Graphviz in the pygraphviz wheel, in reusable child processes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def available() -> bool:
 
 
 def job_for(request: Request, settings: Settings) -> dict[str, Any] | None:
-    """The request as the Graphviz process takes it; None if it needs a real command line."""
+    """Return the request as the worker takes it, or None if it needs a real command line."""
     layout, defaults = request.program, []
     for flag in request.flags:
         if match := _DEFAULT_FLAG.fullmatch(flag):
@@ -92,7 +92,7 @@ def _take_worker() -> Child:
 
 
 def _import_folders() -> list[str]:
-    """Just where the two packages lie: the user's own folders might shadow the standard library."""
+    """Return only the two packages' folders, since others might shadow the standard library."""
     spec = importlib.util.find_spec("pygraphviz")
     assert spec and spec.origin
     return [str(Path(__file__).absolute().parents[2]), str(Path(spec.origin).absolute().parents[1])]

@@ -53,7 +53,7 @@ def laid_out(graph: Handle, program: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def painted(graph: Handle, format: str) -> Iterator[IO[bytes]]:
-    """The picture, in a file: a large one would take its size in memory several times over."""
+    """Render into a file, since a large picture would be held in memory several times."""
     with tempfile.TemporaryFile(buffering=0) as file:
         if gv.gvRender(_context(), graph, format.encode(), file):
             raise GraphvizFailed(f"it could not write {format}")
@@ -134,7 +134,6 @@ def _declared(graph: Handle, kind: int, attribute: str) -> Handle | None:
 
 
 def column(graph: Handle, kind: int, members: Sequence[Handle], attribute: str) -> list[bytes]:
-    """One attribute of many nodes or edges."""
     symbol = _declared(graph, kind, attribute)
     if symbol is None:
         return [b""] * len(members)

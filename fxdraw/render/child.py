@@ -38,11 +38,7 @@ _lock = threading.RLock()
 
 
 class Child:
-    """A process with unbuffered pipes; what it writes to stderr is kept for `complaints`.
-
-    Args:
-        folder: Where it starts. By default the current one.
-    """
+    """A process with unbuffered pipes. Its stderr is kept for `complaints`."""
 
     def __init__(self, command: Sequence[str], folder: str | None = None) -> None:
         with _lock, contextlib.ExitStack() as undo:
@@ -69,7 +65,7 @@ class Child:
         return self._process.wait()
 
     def complaints(self) -> str:
-        """What the process has written to stderr since the last call."""
+        """Return what the process has written to stderr since the last call."""
         self._stderr.seek(0)
         text = self._stderr.read().decode(errors="replace")
         self._stderr.seek(0)
@@ -129,7 +125,7 @@ class Child:
                 file.close()
 
     def _disown(self) -> None:
-        """In a forked process: the child is still its real parent's."""
+        """Forget the child after a fork, since it still belongs to its real parent."""
         self._process.returncode = self._guard.returncode = 0
         self._let_go()
 

@@ -1,4 +1,4 @@
-"""The way into rendering: picks a Graphviz, and warns of pictures that cannot be read."""
+"""Picks a Graphviz, renders with it, and warns of pictures that cannot be read."""
 
 from __future__ import annotations
 
@@ -36,12 +36,12 @@ def render(request: Request, settings: Settings) -> bytes:
 
 
 def render_text(dot: bytes, format: str, settings: Settings) -> bytes:
-    """As `render`, but the formats dot and gv are the text itself, without a layout."""
+    """Render DOT text, but return it as it is for the formats dot and gv."""
     return dot if format in ("dot", "gv") else render(Request(dot, format), settings)
 
 
 def _undated(pdf: bytes) -> bytes:
-    """An installed Graphviz dates its PDFs. Blanks keep the file's offsets right."""
+    """Blank the date that an installed Graphviz writes, keeping the file's offsets."""
     return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), pdf)
 
 

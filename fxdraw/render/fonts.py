@@ -1,4 +1,4 @@
-"""Finding the letters that no installed font has, which a PNG or a PDF would show as boxes.
+"""Finds the letters that no installed font has, which a PNG or a PDF would show as boxes.
 
 Graphviz does not report them. But it makes all such boxes equally wide, so a letter is measured
 beside a code point that Unicode leaves unassigned.
@@ -38,7 +38,7 @@ class Fonts:
 
     @functools.cached_property
     def are_found(self) -> bool:
-        """Whether there are any. Without fonts, narrow and wide letters measure alike."""
+        """Whether any font exists. Without one, narrow and wide letters measure alike."""
         return len(set(self._widths(["i" * 12, "W" * 12]))) != 1
 
     def warn_of_boxes(self, dot: str) -> None:

@@ -1,4 +1,4 @@
-"""Rendering with a Graphviz program that is installed on the machine."""
+"""Renders with a Graphviz program that is installed on the machine."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from fxdraw.render.request import Request, Settings
 
 
 def run(request: Request, settings: Settings, why: str) -> Outcome:
-    """`why` says why the bundled Graphviz is not used, for the error if none is installed."""
+    """Run the program. `why` explains, in an error, why the bundled Graphviz is not used."""
     program = shutil.which(request.program)
     if program is None:
         raise RenderError(

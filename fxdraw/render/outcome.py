@@ -1,4 +1,4 @@
-"""What came of a run of Graphviz, and whether to believe it."""
+"""The result of a run of Graphviz, and whether to trust it."""
 
 from __future__ import annotations
 
@@ -43,11 +43,11 @@ class Outcome:
 
     @property
     def scale(self) -> float:
-        """Below 1 if a bitmap was shrunk to fit."""
+        """The factor by which a bitmap was shrunk to fit, or 1."""
         return math.prod(map(float, _SCALED.findall(self.stderr)))
 
     def picture(self, *, tolerates_warnings: bool = False) -> bytes:
-        """Raises RenderError unless it can be believed."""
+        """Return the data, or raise RenderError if Graphviz failed or found a fault."""
         faults = self.faults
         if tolerates_warnings:
             faults = [fault for fault in faults if not fault.startswith("Warning")]

@@ -27,7 +27,7 @@ def receive(pipe: IO[bytes]) -> Any:
 
 
 def receive_bytes(pipe: IO[bytes]) -> bytes:
-    """Raises EOFError if the other side has gone."""
+    """Read one message, or raise EOFError if the other side has gone."""
     return _read_exactly(pipe, int.from_bytes(_read_exactly(pipe, _HEADER), "big"))
 
 

@@ -31,7 +31,7 @@ class Request:
     def of(
         cls, source: bytes, format: str, prog: Sequence[str] | str, folders: tuple[str, ...] = ()
     ) -> Request:
-        """From pydot's `prog`: a program, or a list of a program and its flags."""
+        """Make a request from pydot's `prog`: a program, or a list of it and its flags."""
         command = list(prog) if isinstance(prog, list | tuple) else [prog]
         are_texts = all(isinstance(word, str | os.PathLike) for word in command)
         if not are_texts or " -" in str(command[0]):
@@ -55,7 +55,7 @@ class Settings:
     def resolve(
         cls, *, engine: str | None = None, timeout: float | None = None, layout: str | None = None
     ) -> Settings:
-        """The given values, else those of the FXDRAW_* environment variables, else the defaults."""
+        """Take the given values, else the FXDRAW_* environment variables, else the defaults."""
         return cls(
             _choice("engine", engine, ENGINES),
             _seconds(timeout),

@@ -1,4 +1,4 @@
-"""Which paint each box gets under a colouring."""
+"""Chooses the paint of each box under a colouring."""
 
 from __future__ import annotations
 
@@ -11,22 +11,13 @@ from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
 from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, tinted
 from fxdraw.views.picture import Box
 
-#: These recede, so that the ops that compute stand out.
+#: Paler, so that the ops that compute stand out.
 _PLAIN_FAMILIES = ("shape", "module")
 _LABEL_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6B000"}
 _LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": GREY}
 _LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000", "moved": "#1F77E0"}
 _LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf"), "#8250DF")
-_SPARE_HUES = (
-    "#1F77E0",
-    "#E6B000",
-    "#009E73",
-    "#CC5FA7",
-    "#E0523C",
-    "#22B8D8",
-    "#8250DF",
-    "#8C8456",
-)
+_SPARE_HUES = "#1F77E0 #E6B000 #009E73 #CC5FA7 #E0523C #22B8D8 #8250DF #8C8456".split()
 _MAX_LEGEND = 24
 #: The X11 colours of the drawer that browsers do not know.
 _WEB_COLORS = {
@@ -120,12 +111,12 @@ class Palette:
 
 
 def heat_shades(metric: Metric) -> tuple[Paint, ...]:
-    """From the least number to the greatest. The darkest is for the worst."""
+    """Return the shades from the least number to the greatest. The darkest is the worst."""
     return HEAT[::-1] if metric.combine == "least" else HEAT
 
 
 def _steps(numbers: list[float], metric: Metric, count: int) -> list[float]:
-    """The number that each shade stands for. Just one, if all are the same."""
+    """Return the number that each shade stands for, or just one if all are equal."""
     positive = [number for number in numbers if number > 0]
     if metric.scale == "log" and positive and min(positive) < max(positive):
         low, high = math.log(min(positive)), math.log(max(positive))

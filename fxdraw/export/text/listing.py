@@ -21,7 +21,7 @@ _ADDRESS = re.compile(r"(?: at |@ ?)0x[0-9a-fA-F]{6,}")
 
 
 def to_listing(program: Program, keys: Container[str] | None = None) -> bytes:
-    """The text for detail="full". With `keys`, it lists only those nodes."""
+    """Return the text for detail="full", of only the nodes in `keys` if that is given."""
     lines = [f"# {note}" for note in program.notes]
     for graph in program.graphs:
         lines += [""] if lines else []
@@ -46,7 +46,6 @@ def _graph_lines(program: Program, graph: Graph, keys: Container[str] | None) ->
 
 
 def _statement(node: Node) -> str:
-    """Such as "%relu = torch.relu(%x) -> f32 2×4"."""
     statement = f"%{node.name} = {_operation(node)}"
     if node.graphs:
         statement += f" <graph {', '.join(node.graphs)}>"
@@ -71,7 +70,7 @@ def _operation(node: Node) -> str:
 
 
 def _whole(value: Value) -> str:
-    """Nothing is cut short, or a change there would not show."""
+    """Spell a value uncut, or a change in its end would not show."""
     return spell(value, items=sys.maxsize, length=sys.maxsize)
 
 
@@ -85,5 +84,4 @@ def _result(result: Result) -> str:
 
 
 def _origin(node: Node) -> list[str]:
-    """Return a node's module and the line that made it, as far as they are known."""
     return [text for text in (node.module, node.source and node.source.position) if text]

@@ -37,7 +37,7 @@ class Row:
     #: Of one copy.
     parameter_count: int = 0
     #: What else must match for two rows to fold.
-    likeness: Hashable = None
+    fold_key: Hashable = None
     children: tuple[Row, ...] = field(default=(), compare=False)
     #: How many rows it stands for.
     copies: int = 1
@@ -71,7 +71,7 @@ class RowMaker:
             )
 
     def outermost(self) -> list[Row]:
-        """The model's row or, with `focus`, that of each module in focus under its whole path."""
+        """Return the model's row or, with `focus`, a row for each module in focus."""
         if not self._focused:
             return [replace(self._row(self._root, level=0), name=self._program.name, title="")]
         paths = {module.path for module in self._focused}
@@ -80,7 +80,7 @@ class RowMaker:
         return list(self._folded(rows))
 
     def _row(self, module: ModuleNode, level: int) -> Row:
-        """`level` is that of the module, from 1 for one that the model itself calls."""
+        """Return a module's row. `level` is 1 for a module that the model itself calls."""
         inner_level = level if module.is_container and level else level + 1
         inner = [self._row(child, inner_level) for child in module.children.values()]
         steps = [step for call in module.calls for step in call.own_steps]
@@ -94,7 +94,7 @@ class RowMaker:
             self._outputs(module),
             (*self._notes(module, parameters), *self._marks(ops)),
             count_parameters(parameters),
-            _likeness(module, children, is_open),
+            _fold_key(module, children, is_open),
             children if is_open else (),
             parameters=parameters,
             node_keys=tuple(module.node_keys),
@@ -111,7 +111,7 @@ class RowMaker:
         return not isinstance(depth, int) or level <= depth or module.is_container
 
     def _parameter_rows(self, module: ModuleNode) -> Iterator[Row]:
-        """Beside a module's children they make the sum add up. A leaf's are shown on request."""
+        """Yield own parameters, so that the sums add up. A leaf's are shown only on request."""
         is_wanted = module.children or not module.path or self._view.weights == "nodes"
         for weight in module.own_parameters if is_wanted and self._view.weights != "none" else ():
             notes = [*_frozen([weight]), *_ties([weight])]
@@ -121,7 +121,7 @@ class RowMaker:
             yield Row(name, title, (), tuple(notes), count, parameters=(weight,))
 
     def _op_rows(self, module: ModuleNode) -> Iterator[Row]:
-        """A model that has no modules would be one line without them."""
+        """Yield the ops of a model without modules, which would otherwise be one line."""
         for step in module.calls[0].own_steps if module is self._root else ():
             key, outputs = self._key(step), result_lines(step.node.results, _MAX_OUTPUTS)
             row = Row(key, op_name(step.node), tuple(outputs), self._marks([key]))
@@ -146,7 +146,7 @@ class RowMaker:
             yield from _ties(parameters)
 
     def _marks(self, keys: Iterable[str]) -> tuple[str, ...]:
-        """What a diff or a profile found among these nodes, such as "2 added"."""
+        """Count what a diff or a profile found among these nodes, as in "2 added"."""
         marks = self._program.marks or {}
         kinds = Counter(marks[key].kind for key in keys if key in marks and marks[key].kind)
         return tuple(kind if kind == "fault" else f"{n} {kind}" for kind, n in kinds.items())
@@ -176,8 +176,7 @@ def _nodes_drawn_for(program: Program) -> dict[str, str]:
     return {key: tree.drawn_for(node).name for node in tree.nodes for key in node.members}
 
 
-def _likeness(module: ModuleNode, children: Sequence[Row], is_open: bool) -> Hashable:
-    """Its ops or its layer's settings, its parameters' shapes, and all rows within it."""
+def _fold_key(module: ModuleNode, children: Sequence[Row], is_open: bool) -> Hashable:
     nodes = (step.node for call in module.calls for step in call.own_steps)
     ops = tuple(node.layer or node.target for node in nodes if not _is_a_size(node))
     shapes = tuple((w.name, w.tensor.dtype, w.tensor.shape) for w in module.own_parameters)
@@ -186,31 +185,31 @@ def _likeness(module: ModuleNode, children: Sequence[Row], is_open: bool) -> Has
 
 
 def _is_a_size(node: Node) -> bool:
-    """Export works out each size once, in the first copy that needs it."""
+    """Say whether the node is a size, which export computes only in the first copy."""
     return bool(node.results) and not any(isinstance(r.value, Tensor) for r in node.results)
 
 
 def _merged(run: Sequence[Row]) -> Row:
-    """Equal rows as one. The rows within it stand for their likes in all copies too."""
+    """Merge equal rows into one, whose inner rows also stand for all copies."""
     parameters = tuple(weight for row in run for weight in row.parameters)
     return replace(_with_all_nodes(run), copies=len(run), parameters=parameters)
 
 
-def _with_all_nodes(likes: Sequence[Row]) -> Row:
-    children = tuple(map(_with_all_nodes, zip(*(row.children for row in likes))))
-    keys = tuple(key for row in likes for key in row.node_keys)
-    modules = tuple(path for row in likes for path in row.modules)
-    return replace(likes[0], children=children, node_keys=keys, modules=modules)
+def _with_all_nodes(copies: Sequence[Row]) -> Row:
+    children = tuple(map(_with_all_nodes, zip(*(row.children for row in copies))))
+    keys = tuple(key for row in copies for key in row.node_keys)
+    modules = tuple(path for row in copies for path in row.modules)
+    return replace(copies[0], children=children, node_keys=keys, modules=modules)
 
 
 def _follows(row: Row, before: Row) -> bool:
-    """As "layer3" follows "layer2". Only then does "first … last" name them all."""
+    """Say whether the names are consecutive, so that "first … last" names them all."""
     this, other = _NUMBERED.fullmatch(row.name), _NUMBERED.fullmatch(before.name)
     return bool(this and other and this[1] == other[1] and int(this[2]) == int(other[2]) + 1)
 
 
 def _output_lines(calls: Sequence[CallSummary]) -> Iterator[str]:
-    """Where the calls differ, each line says which calls it is for."""
+    """Yield the outputs, with the calls that each is for if the calls differ."""
     each_call = (result_lines(call.outputs, _MAX_OUTPUTS) for call in calls)
     runs = [(lines, len(list(same))) for lines, same in itertools.groupby(each_call)]
     if len(runs) == 1:
@@ -237,7 +236,7 @@ def _frozen(parameters: Sequence[Weight]) -> list[str]:
 
 
 def _ties(parameters: Sequence[Weight]) -> list[str]:
-    """A tied parameter names its first path, or just that module if all of it is shared."""
+    """Name each tied parameter's first path, or just its module if all are shared."""
     firsts = [weight.key for weight in parameters if weight.key != weight.path]
     owners = {key.rpartition(".")[0] for key in firsts}
     if len(firsts) == len(parameters) > 1 and len(owners) == 1 and "" not in owners:
@@ -258,7 +257,7 @@ def _matches(root: ModuleNode, globs: Sequence[str]) -> list[ModuleNode]:
 
 
 def _called_matches(root: ModuleNode, globs: Sequence[str]) -> set[ModuleNode]:
-    """A glob that names a ModuleList means the modules in it, as it does in a picture."""
+    """Return the matching modules, with a ModuleList replaced by its modules."""
     found, waiting = set(), _matches(root, globs)
     while waiting:
         module = waiting.pop()

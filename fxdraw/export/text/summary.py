@@ -21,7 +21,7 @@ _NUMBERS = (3, 4)
 
 
 def to_summary(program: Program, view: View) -> bytes:
-    """The text for every `detail` but "full".
+    """Return the text for every `detail` but "full".
 
     Raises:
         UnknownNameError: `focus` matches no module.
@@ -41,7 +41,7 @@ def to_summary(program: Program, view: View) -> bytes:
 
 
 def _annotation(program: Program, view: View) -> str:
-    """One that colours the picture is a column here. A diff's marks are among the rows' notes."""
+    """Return the annotation that gets a column. A diff's marks go in the notes instead."""
     return "" if view.color in COLORINGS or program.is_diff else view.color
 
 
@@ -61,7 +61,7 @@ def _table(program: Program, view: View, outermost: Sequence[Row]) -> list[str]:
 
 
 def _with_guides(row: Row, lead: str, indent: str) -> Iterator[tuple[Row, str, str]]:
-    """Each row, the guide lines before its name, and those that go on beneath it."""
+    """Yield each row, the guide lines before its name, and those that go on beneath it."""
     yield row, lead, f"{indent}│" if row.children else indent
     for position, child in enumerate(row.children, 1):
         fork, stem = ("└─ ", "   ") if position == len(row.children) else ("├─ ", "│  ")
@@ -73,7 +73,7 @@ def _has_a_repeat(row: Row) -> bool:
 
 
 def _count_and_notes(row: Row) -> tuple[str, str]:
-    """A repeat shows the count of all its copies, so that the column adds up."""
+    """Format the row's parameters in all copies, so that the column adds up, and its notes."""
     total = count_parameters(row.parameters)
     each = [f"{row.parameter_count:,} each"] if row.copies > 1 and total else []
     return f"{total:,}" if total else "", "; ".join([*each, *row.notes])
@@ -115,7 +115,6 @@ def _tied(weights: Sequence[Weight]) -> list[Weight]:
 
 
 def _caveats(program: Program, root: ModuleNode, parameters: Parameters) -> Iterator[str]:
-    """What the table cannot tell."""
     if program.is_diff:
         yield "A diff holds two models: no parameters are counted, and both sides' calls are."
     elif not parameters.is_complete and parameters.weights:

@@ -1,1 +1,1 @@
-"""Between Graphviz and the layout: sizes from a parsed graph, and positions back into it."""
+"""Runs our layout on a graph that Graphviz parsed: `bridge` reads, measures and writes it."""

@@ -1,4 +1,4 @@
-"""Laying out a parsed graph: its sizes and directions go into the layout's problem."""
+"""Lays out a parsed graph, with its sizes and direction as the layout's problem."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
 
 
 def _solve_figure(structure: Structure) -> Layout | None:
-    """None unless all of the graph lies in panels, which name their columns."""
+    """Lay out a graph whose panels name their columns. Return None for any other."""
     problem, columns = structure.problem, {}
     for index, handle in enumerate(structure.clusters):
         column = cgraph.get(handle, "fxdraw_column")
@@ -141,7 +141,7 @@ def _size_clusters(structure: Structure, titles: list[Size], direction: str) -> 
 def _insert_label_nodes(
     problem: Problem, labels: dict[int, Size], sideways: bool
 ) -> dict[int, int]:
-    """Cut each labelled edge at a new node that keeps room beside it. Gives the lower halves."""
+    """Cut each labelled edge at a new node that keeps room beside it. Return the lower halves."""
     halves = {}
     for edge, size in labels.items():
         tail, head, node = problem.tail[edge], problem.head[edge], len(problem.home)

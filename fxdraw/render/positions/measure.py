@@ -1,4 +1,4 @@
-"""Having Graphviz measure nodes and labels, each kind only once."""
+"""Has Graphviz measure nodes and labels, each kind only once."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Ruler:
         return dict(zip(labelled, self._texts(labels, [structure.edges[e] for e in labelled])))
 
     def labels_at_heads(self) -> list[Size]:
-        """By edge: the size of its headlabel or else of a short xlabel, or 0 by 0."""
+        """Measure each edge's headlabel or else its short xlabel. Neither gives 0 by 0."""
         graph, edges = self._structure.graph, self._structure.edges
         texts = cgraph.column(graph, EDGE, edges, "headlabel")
         for edge, text in enumerate(cgraph.column(graph, EDGE, edges, "xlabel")):

@@ -1,4 +1,4 @@
-"""Reading the nodes, edges and clusters of a parsed graph."""
+"""Reads the nodes, edges and clusters of a parsed graph."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def require_plain_attributes(structure: Structure) -> None:
 
 
 def to_number(text: bytes, default: float) -> float:
-    """The first number of an attribute such as "0.4 equally" or "8,4"."""
+    """Return the first number of an attribute such as "0.4 equally" or "8,4"."""
     with contextlib.suppress(ValueError, IndexError):
         if abs(number := float(text.replace(b",", b" ").split()[0])) < 1e9:
             return number

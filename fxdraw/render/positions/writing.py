@@ -1,4 +1,4 @@
-"""Writing a layout into a parsed graph, as the attributes from which nop2 paints."""
+"""Writes a layout into a parsed graph, as the attributes from which nop2 paints."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ def write_edges(structure: Structure, layout: Layout, page: Coordinates) -> None
 
 
 def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Coordinates) -> bytes:
-    """Graphviz wants the tips of the arrows first, and a curve that stops short of them."""
+    """Format a route for Graphviz: the arrows' tips, then a curve that stops short of them."""
     (x0, y0), (x1, y1) = route[0], route[-1]
     points = _bezier(route)
     tips: list[Point] = []
@@ -99,7 +99,7 @@ def _template(has_start: bool, has_end: bool, count: int) -> bytes:
 
 
 def _bezier(route: list[Point]) -> list[Point]:
-    """A cubic spline in which a slanted step is an S, and a level one has two rounded turns."""
+    """Return a cubic spline: a slanted step is an S, and a level one has two rounded turns."""
     points = [route[0]]
     for at in range(1, len(route)):
         (x0, y0), (x1, y1) = route[at - 1], route[at]
@@ -115,7 +115,7 @@ def _bezier(route: list[Point]) -> list[Point]:
 
 
 def _add_level_run(points: list[Point], corners: list[Point]) -> None:
-    """From the second corner to the third. If there is no fourth, the edge ends level."""
+    """Add the run from the second corner to the third. Without a fourth, it ends level."""
     (_, before), (x0, y), (x1, _), *following = corners
     radius = min(_TURN_RADIUS, abs(x1 - x0) / 2)
     above, turn = min(radius, y - before), math.copysign(radius, x1 - x0)
