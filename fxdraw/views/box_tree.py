@@ -82,10 +82,16 @@ class BoxTree:
         self._folding = Folding(root)
         self.root, forced = self._opened_at_marks(root)
         if view.depth == "auto":  # only a closed box can show a whole module's number
-            forced |= forced_by_globs(self.root, set(), innermost_with_numbers(program, view.color))
+            numbered = self._drawn_paths(innermost_with_numbers(program, view.color))
+            forced |= forced_by_globs(self.root, set(), numbered)
         forced |= forced_by_globs(self.root, self.expanded | self.focused, self.collapsed)
         estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
         self._open = functools.partial(open_blocks, self.root, view.depth, forced, estimate)
+
+    def _drawn_paths(self, paths: set[str]) -> set[str]:
+        """Return the paths of the modules that are drawn for some, which may be folded copies."""
+        pairs = (zip(node.place, self.drawn_for(node).place) for node in self.nodes if paths)
+        return {drawn.path for pair in pairs for own, drawn in pair if own.path in paths}
 
     def _distinction(self, child: Child) -> Hashable:
         """Return how the options single out a child, so that it does not fold with others."""
