@@ -38,7 +38,8 @@ def draw(
         name: The drawing's name; by default the model's class.
         capture: How to get the graph. "auto" records one run of a copy of the model, as "run"
             does. Without inputs it traces symbolically, and a graph it takes as it stands.
-        dynamic_shapes: As torch.export takes it. A dimension may also be just its name.
+        dynamic_shapes: Names for sizes, such as `{"x": {0: "batch"}}`. The model then runs at other
+            sizes too. With one of torch's `Dim` objects, it is exported instead.
         backward: Also draw the backward pass.
         **view: Any of the `ViewOptions`.
 

@@ -21,6 +21,7 @@ from fxdraw.capture.read.program import read_graphs
 from fxdraw.capture.read.shape_propagation import propagate
 from fxdraw.capture.read.source_code import with_functions
 from fxdraw.capture.read.weights import all_parameters
+from fxdraw.capture.run.named_sizes import with_named_sizes
 from fxdraw.capture.run.torchscript import has_torchscript
 from fxdraw.capture.tracers.exported import (
     bounds_of,
@@ -83,7 +84,7 @@ def _capture(call: Call, name: str, method: Method) -> Program:
     except ModelFailed as failed:
         raise _fault_of_model(call, name, failed) from failed
     except Exception as error:
-        if method is METHODS["run"] and isinstance(error, InputError):
+        if method.title == METHODS["run"].title and isinstance(error, InputError):
             raise
         raise_capture_error(call, name, {method: reason(error)})
 
@@ -157,9 +158,15 @@ def _method(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> Me
             raise InputError("backward=True uses make_fx: leave out capture and dynamic_shapes.")
         return Method("make_fx", with_backward)
     if dynamic_shapes is not None:
-        if capture not in ("auto", "export"):
-            raise InputError(f'dynamic_shapes needs torch.export, not capture="{capture}".')
+        if capture not in ("auto", "run", "export"):
+            raise InputError(f'dynamic_shapes needs a run or export, not capture="{capture}".')
         dynamic = dynamic_dimensions(call, dynamic_shapes)
+        are_names = all(isinstance(dim, str) for dims in dynamic for dim in dims.values())
+        if capture == "run" and not are_names:
+            raise InputError('Give each dimension as a name, or use capture="export" for a Dim.')
+        if are_names and capture != "export":
+            named = functools.partial(with_named_sizes, names=dynamic)
+            return dataclasses.replace(METHODS["run"], capture=named)
         return Method("torch.export", functools.partial(by_export, dynamic=dynamic))
     return METHODS["run" if capture == "auto" else capture]
 

@@ -28,6 +28,7 @@ _BRACKETS = {
     "sign": ("((", "))"),
     "block": ("[", "]"),
     "port": ("[", "]"),
+    "tag": (">", "]"),
 }
 #: What Mermaid's grammar, its Markdown or HTML could take for more than text.
 _SPECIAL = re.compile(
@@ -207,6 +208,6 @@ def _lowest_box(picture: Picture) -> Box:
 
 def _frame_label(frame: Frame) -> str:
     """Return a label of one line, since Mermaid leaves room for no more."""
-    leads_with_name = frame.kind in ("module", "panel")
+    leads_with_name = frame.kind in ("module", "panel", "stage")
     first, second = (frame.name, frame.title) if leads_with_name else (frame.title, frame.name)
     return _heading(first, second, frame.repeat) if first else _heading(second, frame.repeat)

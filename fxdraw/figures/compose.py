@@ -3,36 +3,28 @@
 from __future__ import annotations
 
 import string
-import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fxdraw.analysis.experts import active_parameters, routings
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.analysis.nesting import Enclosure
-from fxdraw.figures import page
+from fxdraw.figures import caption, page
 from fxdraw.figures.hierarchy import Hierarchy
-from fxdraw.figures.omissions import Omission
 from fxdraw.figures.overflow import split
+from fxdraw.figures.overview import overview_of
 from fxdraw.figures.panel_picture import PanelPictures
 from fxdraw.figures.panels import Panel, share_panels
+from fxdraw.figures.scales import Scales
+from fxdraw.graph.formatting import amount
+from fxdraw.views.arrows import UNSURE
 from fxdraw.views.blocks import Block, blocks_in, nodes_in
 from fxdraw.views.box_tree import BoxTree
-from fxdraw.views.hidden import Hidden
 from fxdraw.views.picture import Picture
 from fxdraw.views.size_estimate import Size
 
 #: A panel with less of the model than this is shown only if the figure stays on the small page.
 _IMPORTANT = 0.04
-_CAPTION_WIDTH = 110
-#: What the compact view has hidden already, in the caption's few words.
-_HIDDEN = {
-    Hidden.NO_OP: Omission.RESHAPE.value,
-    Hidden.EMPTY_JOIN: Omission.RESHAPE.value,
-    Hidden.NO_DROPOUT: Omission.IDLE.value,
-    Hidden.ASSERTION: "assertions",
-    Hidden.OUTSIDE_FOCUS: "what is outside the focus",
-    Hidden.FAR_AWAY: "what is further away",
-}
 
 
 def compose_figure(tree: BoxTree) -> Picture:
@@ -45,12 +37,16 @@ class _Figure:
     def __init__(self, tree: BoxTree) -> None:
         self._tree, self._view = tree, tree.view
         self._hierarchy = Hierarchy(tree, tree.collapsed | tree.expanded | tree.focused)
-        self._pictures = PanelPictures(tree, self._hierarchy)
+        scales = Scales(tree.nodes)
+        self._pictures = PanelPictures(tree, self._hierarchy, scales)
         focused = [block for block in blocks_in(tree.root) if block.enclosure.path in tree.focused]
         roots = [self._hierarchy.panel_of(block) for block in focused]
         self._has_overview = not roots
+        if self._has_overview:
+            overview = overview_of(tree.root, self._hierarchy, scales)
+            roots = share_panels([overview], self._hierarchy.copies_of_wires)
         #: The chosen panels, each with its depth below a root.
-        self._levels = dict.fromkeys(roots or share_panels([self._hierarchy.overview()]), 0)
+        self._levels = dict.fromkeys(roots, 0)
         self._roots = list(self._levels)
         self._sizes: dict[Panel, list[Size]] = {}
         self._is_continued = False
@@ -120,7 +116,8 @@ class _Figure:
 
     def _pictures_of(self, panel: Panel, letters: Mapping[Panel, str]) -> list[Picture]:
         picture = self._pictures.picture(panel, letters)
-        return split(picture) if self._is_continued and panel is self._roots[0] else [picture]
+        is_cut = self._is_continued and panel is self._roots[0] and not picture.frames[0].rows
+        return split(picture) if is_cut else [picture]
 
     def _reading_order(self, panels: list[Panel]) -> list[Panel]:
         """Order the panels so that each follows the one that first refers to it."""
@@ -143,31 +140,35 @@ class _Figure:
         columns = next(filter(None, (page.columns_on(paper, sizes) for paper in papers)), None)
         tree = self._tree
         metric = metric_of(tree.program, tree.view.color)
-        whole = Picture(tree.name, [], [], [], {}, self._caption(), metric, tree.summary)
+        tags = tuple(tag for picture in pictures for tag in picture.tags)
+        whole = Picture(tree.name, [], [], [], {}, [], metric, _summary(tree), tags)
         for picture, column in zip(pictures, columns or page.columns_at_any_size(sizes)):
             whole.boxes.extend(picture.boxes)
             whole.frames.extend([replace(picture.frames[0], column=column), *picture.frames[1:]])
             whole.links.extend(picture.links)
+        more = set() if self._has_overview else {caption.OUTSIDE_FOCUS}
         if any(panel not in letters for shown in panels for panel in _panels_in(shown)):
-            whole.caption.insert(
-                0, "A bold box without a letter is a block that has no panel here."
-            )
+            more.add(caption.NO_PANEL)
+        if _shows_variants(whole):
+            more.add(caption.VARIANTS)
+        whole.caption.extend(caption.caption_of(tree, self._hierarchy.omissions, panels, more))
         if len(pictures) == 1 and not letters:  # the overview needs no title
             whole.frames[0] = replace(whole.frames[0], title="")
         return whole
 
-    def _caption(self) -> list[str]:
-        omissions = self._hierarchy.omissions
-        found = {reason.value for reason in omissions.reasons.values()}
-        found |= {_HIDDEN[reason] for _, reason in self._tree.hidden if reason in _HIDDEN}
-        known = dict.fromkeys([*(reason.value for reason in Omission), *_HIDDEN.values()])
-        left_out = [text for text in known if text and text in found]
-        left_out += [f"the output {node.title or node.name}" for node in omissions.side_outputs]
-        if not self._has_overview:
-            left_out.append(_HIDDEN[Hidden.OUTSIDE_FOCUS])
-        sentences = [f"Not shown: {'; '.join(left_out)}."] if left_out else []
-        sentences += self._tree.program.notes
-        return [line for text in sentences for line in textwrap.wrap(text, _CAPTION_WIDTH)]
+
+def _summary(tree: BoxTree) -> str:
+    found = list(routings(tree.program).values()) if tree.summary.endswith("parameters") else []
+    if not any(each.chosen < each.total for each in found):
+        return tree.summary
+    active = amount(active_parameters(tree.program, found)).replace("G", "B")
+    return f"{tree.summary}, {active} active for a token"
+
+
+def _shows_variants(picture: Picture) -> bool:
+    return any(each.has_variants for each in picture.boxes) or any(
+        link.dashed and link.label != UNSURE for link in picture.links
+    )
 
 
 def _panels_in(panel: Panel) -> Iterator[Panel]:

@@ -1,4 +1,4 @@
-"""Writes the text of each box and edge of a figure."""
+"""Writes the text of each box and frame of a figure."""
 
 from __future__ import annotations
 
@@ -7,26 +7,33 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fxdraw.analysis.module_tree import lineage
 from fxdraw.figures.hierarchy import Hierarchy
-from fxdraw.figures.layers import Layer
-from fxdraw.figures.sketches import Part, Sketch, copy_count
-from fxdraw.figures.wires import tensors_of
+from fxdraw.figures.layers import Layer, facts_of
+from fxdraw.figures.sharing import Sharing
+from fxdraw.figures.sketches import Part, Sketch, copy_count, tensors_of
+from fxdraw.figures.stages import WRAPPERS
 from fxdraw.graph.formatting import amount, counted, shape_text
 from fxdraw.graph.model import Tensor, Weight
-from fxdraw.graph.ops import short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
 from fxdraw.views import box_text
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in, nodes_in_all_copies
 from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.families import family_of
+from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Line
 
 _MAX_SHAPES = 2
-_MAX_NAME = 30
+_MAX_NAME, _MAX_LINE, _MAX_OPS = 30, 36, 4
+_NUMBERS = r"(?<!\w)\d[\d.e-]*"
 
 
 class Labels:
     def __init__(self, tree: BoxTree, hierarchy: Hierarchy) -> None:
         self._tree, self._hierarchy = tree, hierarchy
+        self._sharing = Sharing(tree)
+        #: By the id of a sketch, how many of its parts have a layer within each module.
+        self._parts_within: dict[int, Counter[str]] = {}
         parameters = parameters_of(tree.program)
         #: The weights within each module, by its path. Empty if only the graph's weights are known.
         self._weights: dict[str, list[Weight]] = defaultdict(list)
@@ -45,18 +52,34 @@ class Labels:
         if part.kind == "in":
             return Box("port", part.name, "", (), "io")
         if part.kind == "out":
-            return Box(
-                "port",
-                _shapes(self._hierarchy.wiring.results_of(sketch.block, part.children)) or "output",
-                "",
-                (),
-                "io",
-            )
+            return self._out_port(part, sketch)
         if part.kind == "sign":
             return Box("sign", str(part.token), "", (), "arithmetic")
         if part.kind == "block":
-            return self._block(part, sketch.block.enclosure.path, letter)
+            return self._block(part, peers, sketch, letter)
+        if part.kind == "formula":
+            return _formula(part, peers)
         return self._layers(part, peers, sketch) if part.kind == "layers" else self._other(part)
+
+    def stage_note(self, stage: Block) -> str:
+        """Return what follows a stage's name: its class, its parameters, and if they are shared."""
+        kind = "" if is_container(stage) else self._hierarchy.class_names(stage.enclosure.title)
+        name = stage.enclosure.path.rpartition(".")[2].replace("_", "").lower()
+        total = count_parameters(self._weights_of(stage))
+        texts = (
+            kind * (name not in kind.lower() and not kind.endswith("Model")),
+            _amount(total) * (total > 0),
+        )
+        return ", ".join(filter(None, [*texts, self._sharing.of_blocks([stage])]))
+
+    def _out_port(self, part: Part, sketch: Sketch) -> Box:
+        wires = (wire for (_, head), wire in sketch.wires.items() if head is part)
+        variables = (read.flow.variable for wire in wires for read in wire.reads)
+        names = ", ".join(
+            dict.fromkeys(each.name for each in variables if each and each.is_unpacked)
+        )
+        shapes = _shapes(self._hierarchy.wiring.results_of(sketch.block, part.children))
+        return Box("port", names or shapes or "output", "", _details(names and shapes), "io")
 
     def _other(self, part: Part) -> Box:
         node = next(nodes_in(part.children))
@@ -68,36 +91,67 @@ class Labels:
     def _layers(self, part: Part, peers: Sequence[Part], sketch: Sketch) -> Box:
         describe = self._hierarchy.describe
         chain = [describe(child) for child in part.children[: part.chain_length]]
-        titles = (
+        titles = [
             "/".join(dict.fromkeys(describe(peer.children[at]).title for peer in (part, *peers)))
             for at in range(part.chain_length)
-        )
+        ]
         first, last = chain[0], describe(part.children[-part.chain_length])
         properties = [
-            _container_name(part, sketch),
+            self._container_name(part, sketch),
             _settings(first),
             first.shape,
             _features(first, last),
         ]
         others = dict.fromkeys(_settings(describe(peer.children[0])) for peer in peers)
+        facts = dict.fromkeys(describe(peer.children[-1]).facts for peer in (part, *peers))
+        is_told = any(
+            not frame.copies and self._sharing.of_blocks([frame]) for frame in part.frames
+        )
         lines = _details(
             ", ".join(filter(None, properties)),
+            *_wrapped(chain[-1].facts),
+            _elsewhere([_difference(text, chain[-1].facts) for text in list(facts)[1:]]),
             _elsewhere([text for text in others if text != _settings(first)]),
-            first.tied_to and f"tied to {first.tied_to}",
+            *([] if is_told else self._sharing.of_layers(peers)),
             _how_repeated(part),
         )
-        return Box("op", " · ".join(titles), "", lines, first.family, repeat=_count(part))
+        differs = len(others) > 1 or len(facts) > 1 or titles != [layer.title for layer in chain]
+        box = Box("op", " · ".join(titles), "", lines, first.family, repeat=_count(part))
+        return replace(box, has_variants=differs)
 
-    def _block(self, part: Part, within: str, letter: str) -> Box:
+    def _container_name(self, part: Part, sketch: Sketch) -> str:
+        """Return a name such as "downsample", if the part is all of an open module."""
+        container = _path(part.children[0]).rpartition(".")[0]
+        name = container.rpartition(".")[2]
+        around = [sketch.block, *part.frames]
+        is_told = any(container == block.enclosure.path for block in around)
+        if is_told or name in WRAPPERS or not re.fullmatch(r"[A-Za-z_]+", name):
+            return ""
+        if id(sketch) not in self._parts_within:
+            paths = ({p for c in each.children for p in lineage(_path(c))} for each in sketch.parts)
+            self._parts_within[id(sketch)] = Counter(path for each in paths for path in each)
+        return name if self._parts_within[id(sketch)][container] == 1 else ""
+
+    def _block(self, part: Part, peers: Sequence[Part], sketch: Sketch, letter: str) -> Box:
         first, last = part.children[0], part.children[-1]
         assert isinstance(first, Block) and isinstance(last, Block)
+        stages = [frame for frame in part.frames if not frame.copies]
+        within = [sketch.block, *stages][-1].enclosure.path
         name = _name(part, within) if first.enclosure.kind == "module" else ""
         wiring = self._hierarchy.wiring
-        is_a_stage = not within and part.count > 1
-        shapes = _shapes(wiring.results_of(last, wiring.leaving(last)[-1:])) if is_a_stage else ""
-        properties = ", ".join(filter(None, [name, self._parameters(part)]))
-        lines = _details(properties, _how_repeated(part), shapes and f"→ {shapes}")
-        title = short_class(first.enclosure.title)
+        is_a_stack = sketch.block is self._tree.root and part.count > 1
+        leaving = list(wiring.leaving(last)) if is_a_stack else []
+        shapes = _shapes(wiring.results_of(last, leaving))
+        is_told = any(self._sharing.of_blocks([stage]) for stage in stages)
+        shared = self._sharing.of_blocks([child for peer in peers for child in peer.children])
+        lines = _details(
+            ", ".join(filter(None, [name, self._parameters(part)])),
+            *_wrapped("" if letter else facts_of(nodes_in([first]))),
+            "" if is_told else shared,
+            _how_repeated(part),
+            shapes and f"→ {shapes}",
+        )
+        title = self._hierarchy.class_names(first.enclosure.title)
         return Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
 
     def _parameters(self, part: Part) -> str:
@@ -120,43 +174,46 @@ class Labels:
             return self._weights[block.enclosure.path]
         return [row.weight for node in nodes_in_all_copies(block.children) for row in node.weights]
 
-    def edge_labels(self, sketch: Sketch) -> dict[tuple[Part, Part], str]:
-        """Label wires with operands' names, and with each new shape that no box states."""
-        labels = {}
-        incoming: dict[Part, list[Tensor]] = defaultdict(list)
-        for (_, head), wire in sketch.wires.items():
-            incoming[head] += wire.tensors
-        arrivals = Counter(head for _, head in sketch.wires)  # among several there is no room
-        stated: set[Part] = set()
-        for (tail, head), wire in sketch.wires.items():
-            label = ", ".join(dict.fromkeys(wire.arguments))
-            may_have_shape = (
-                head.kind not in ("out", "other") and arrivals[head] == 1 and tail not in stated
-            )
-            if (
-                not label
-                and may_have_shape
-                and self._has_new_shape(tail, wire.tensors, incoming[tail], sketch)
-            ):
-                label = shape_text(wire.tensors[0])
-                stated.add(tail)
-            labels[tail, head] = f"{label} at first".strip() if wire.at_first else label
-        return labels
 
-    def _has_new_shape(
-        self, tail: Part, out: list[Tensor], before: list[Tensor], sketch: Sketch
-    ) -> bool:
-        shapes = {tensor.shape for tensor in out}
-        if len(shapes) != 1 or None in shapes or tail.kind in ("in", "other"):
-            return False
-        is_stated = sketch.block is self._tree.root and tail.kind == "block" and tail.count > 1
-        shape = out[0].shape or ()
-        has_features = tail.kind == "layers" and self._hierarchy.describe(tail.children[0]).features
-        for old in (tensor.shape or () for tensor in before):
-            changes = sum(a != b for a, b in zip(old, shape))
-            if len(old) == len(shape) and changes <= (1 if has_features else 0):
-                return False
-        return not is_stated and bool(before)
+def _formula(part: Part, peers: Sequence[Part]) -> Box:
+    formula, nodes = part.formula, list(nodes_in(part.children))
+    assert formula
+    kinds = list(dict.fromkeys(formula.ops))
+    text = formula.text or ", ".join(kinds[:_MAX_OPS]) + (", …" if kinds[_MAX_OPS:] else "")
+    numbers = re.findall(_NUMBERS, text)
+    others = (peer.formula.text for peer in peers if peer.formula)
+    differing = [other for other in dict.fromkeys(others) if re.findall(_NUMBERS, other) != numbers]
+    title = formula.name if len(nodes) > 1 else ""
+    lines = _details(
+        *_wrapped(text if title else "", " "),
+        _elsewhere(differing if formula.text else []),
+        facts_of(nodes),
+        _how_repeated(part),
+    )
+    family = family_of(nodes[0].fx_nodes[0]) if len(nodes) == 1 else "arithmetic"
+    return Box(
+        "op",
+        title or text,
+        "",
+        lines,
+        family,
+        repeat=_count(part),
+        has_variants=bool(differing and formula.text),
+    )
+
+
+def _wrapped(text: str, separator: str = ", ") -> list[str]:
+    """Cut a long line in two, at the separator that is nearest to its middle."""
+    places = [found.start() for found in re.finditer(separator, text)]
+    if len(text) <= _MAX_LINE or not places:
+        return [text]
+    cut = min(places, key=lambda at: abs(2 * at - len(text)))
+    return [text[:cut], text[cut + len(separator) :]]
+
+
+def _difference(facts: str, usual: str) -> str:
+    new = [fact for fact in facts.split(", ") if fact and fact not in usual.split(", ")]
+    return ", ".join(new) or "no " + usual.rpartition(", ")[2].split(" ")[0]
 
 
 def _copies_of(child: Child) -> Iterator[Block]:
@@ -235,15 +292,3 @@ def _name(part: Part, within: str) -> str:
 def short_path(path: str, most: int = _MAX_NAME) -> str:
     found = re.fullmatch(r"([^.]+(?:\.\d+)?)\..+\.([^.\d][^.]*(?:\.\d+)*)", path)
     return f"{found[1]}…{found[2]}" if found and len(path) > most else path
-
-
-def _container_name(part: Part, sketch: Sketch) -> str:
-    """Return a name such as "downsample", if the chain is a Sequential of its own."""
-    container = _path(part.children[0]).rpartition(".")[0]
-    others = (_path(c) for other in sketch.inner_parts if other is not part for c in other.children)
-    is_whole = part.chain_length > 1 and not any(
-        path.startswith(f"{container}.") for path in others
-    )
-    name = container.rpartition(".")[2]
-    is_named = container != sketch.block.enclosure.path and re.fullmatch(r"[A-Za-z_]+", name)
-    return name if is_whole and is_named and _path(part.children[0]).endswith(".0") else ""

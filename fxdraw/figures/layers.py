@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
+from fxdraw.analysis.attention import attention_facts
+from fxdraw.analysis.experts import top_k
 from fxdraw.analysis.nesting import Enclosure
-from fxdraw.figures.omissions import reshapes_a_weight
-from fxdraw.figures.wires import tensors_of
+from fxdraw.figures.class_names import ClassNames
+from fxdraw.figures.omissions import reshapes_a_weight, stops_gradients
+from fxdraw.figures.sketches import tensors_of
 from fxdraw.graph.formatting import shape_text
 from fxdraw.graph.model import Node, Size, Tensor, Weight
-from fxdraw.graph.ops import Trait, argument, op_name, short_class
+from fxdraw.graph.ops import Trait, argument, op_name
 from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.graph.values import Group, Value
 from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in
@@ -38,8 +42,8 @@ class Layer:
     note: str = ""
     #: The shape of its result or its weight, where `features` cannot say it.
     shape: str = ""
-    #: The layer whose weight it shares.
-    tied_to: str = ""
+    #: What defines it beyond its sizes, such as its heads or "top 2 of 8".
+    facts: str = ""
     #: Needed because dropouts are in the family "norm".
     is_dropout: bool = False
 
@@ -51,25 +55,37 @@ class Layer:
         return self.family if self.family in ("norm", "activation") else self.title
 
 
-def describe(child: Child) -> Layer:
+def describe(child: Child, names: ClassNames) -> Layer:
     nodes = [node for node in nodes_in([child]) if node.kind == "op"]
     main = next((node for node in nodes if node.is_heavy), nodes[0])
     enclosure = enclosure_of(child)
-    family, title = _family(child, nodes, main), _title(enclosure, main)
+    family, title = _family(child, nodes, main), _title(enclosure, main, names)
     weights = [weight for node in nodes for weight in _weights_of(node)]
     largest = max(weights, key=lambda w: (_rank(w.tensor), element_count(w.tensor)), default=None)
     if family == "linear" and largest and _rank(largest.tensor) > 1:
-        layer = _with_weight(title, _own_name(enclosure, largest), main, largest.tensor)
-        is_tied = largest.key != largest.path and largest.key.endswith(".weight")
-        return replace(layer, tied_to=largest.key.split(".")[-2]) if is_tied else layer
+        return _with_weight(title, _own_name(enclosure, largest), main, nodes[-1], largest.tensor)
+    facts = facts_of(nodes)
     if family == "attention" and enclosure is None:
-        return _attention(title, main)
+        return _attention(title, main, facts)
     if enclosure is None and weights and reshapes_a_weight(main):
         return Layer(weights[0].name, "weight", shape=shape_text(weights[0].tensor))
+    if len(nodes) == 1 and stops_gradients(main):
+        return Layer("stop gradient", "control")
     note = _note(main, weights) if enclosure is None else ""
     is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)
     window = _window(main.fx_nodes[0], None)
-    return Layer(title, family or "module", window, note=note, is_dropout=is_dropout)
+    return Layer(title, family or "module", window, note=note, facts=facts, is_dropout=is_dropout)
+
+
+def facts_of(nodes: Iterable[ViewNode]) -> str:
+    """State the heads of the attention among some nodes, or the last choice of a top-k."""
+    facts, choices = dict[str, None](), []
+    for step in (node.step for node in nodes if node.kind == "op" and node.step):
+        facts[attention_facts(step)] = None
+        if step.operands and (choice := top_k(step.node, step.operands[0].node)):
+            choices.append("top {} of {}".format(*choice))
+    facts.pop("", None)
+    return ", ".join([*(facts if len(facts) == 1 else ()), *choices[-1:]])
 
 
 def _family(child: Child, nodes: list[ViewNode], main: ViewNode) -> str:
@@ -82,8 +98,8 @@ def _family(child: Child, nodes: list[ViewNode], main: ViewNode) -> str:
     return family_of_class(child.enclosure.title).replace("other", "")
 
 
-def _title(enclosure: Enclosure | None, main: ViewNode) -> str:
-    title = (enclosure and short_class(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
+def _title(enclosure: Enclosure | None, main: ViewNode, names: ClassNames) -> str:
+    title = (enclosure and names(enclosure.title)) or main.title or op_name(main.fx_nodes[0])
     return _PLAIN_WORDS.get(title) or _NEEDLESS_ENDING.sub("", title) or title
 
 
@@ -120,7 +136,7 @@ def _own_name(enclosure: Enclosure | None, weight: Weight) -> str:
     return "" if name.isdecimal() else name
 
 
-def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer:
+def _with_weight(title: str, name: str, node: ViewNode, last: ViewNode, weight: Tensor) -> Layer:
     op, shape = node.fx_nodes[0], weight.shape or ()
     before = tensors_of(node.inputs[0].source, node.inputs[0].part) if node.inputs else []
     after = tensors_of(node)
@@ -137,7 +153,9 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
         return Layer(heading, "linear", "", (shape[0], shape[1]), name, note=note)
     features = _features(before, after, -1)
     if re.search("lstm|gru|rnn", op_name(op).lower()):
-        return Layer(title, "linear", features=features, variant=name)
+        return Layer(title, "linear", features=features, variant=name, note=_recurrence(op))
+    if "int" in (weight.dtype or "") and (outer := _features(before, tensors_of(last), -1)):
+        return Layer(name or title, "linear", features=outer, variant=name)  # it may be packed
     if len(shape) != 2:
         return Layer(name or title, "linear", variant=name, shape=shape_text(weight))
     # The weight may be stored transposed, or stand on the left of the product.
@@ -146,10 +164,20 @@ def _with_weight(title: str, name: str, node: ViewNode, weight: Tensor) -> Layer
     return Layer(name or title, "linear", features=features, variant=name)
 
 
-def _attention(title: str, node: ViewNode) -> Layer:
+def _recurrence(op: Node) -> str:
+    options = dict(op.layer.options) if op.layer else {}
+    depth, is_two_way = (options.get(k) or argument(op, k) for k in ("num_layers", "bidirectional"))
+    words = [
+        f"{depth} layers" * (depth not in (None, "1")),
+        "bidirectional" * (is_two_way == "True"),
+    ]
+    return ", ".join(filter(None, words))
+
+
+def _attention(title: str, node: ViewNode, facts: str) -> Layer:
     causal = "causal" if argument(node.fx_nodes[0], "is_causal") == "True" else ""
-    shape = "".join(shape_text(tensor) for tensor in tensors_of(node)[:1] if tensor.shape)
-    return Layer(title, "attention", variant=causal, note=causal, shape=shape)
+    shape = "".join(shape_text(t) for t in tensors_of(node)[:1] if t.shape and not facts)
+    return Layer(title, "attention", variant=causal, note=causal, shape=shape, facts=facts)
 
 
 def _features(before: list[Tensor], after: list[Tensor], axis: int) -> tuple[Size, Size] | None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from fxdraw.figures.copies import Copies
 from fxdraw.figures.layers import Layer
-from fxdraw.figures.sketches import Part, Sketch
-from fxdraw.figures.wires import tensors_of
+from fxdraw.figures.sketches import Part, Sketch, tensors_of
 from fxdraw.views.blocks import Child, enclosure_of, nodes_in
 
 #: In a chain, each layer comes later in this order than the one before.
@@ -46,7 +46,7 @@ def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> b
     return is_single and before is not None and after is not None and before < after
 
 
-def join_runs(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part]:
+def join_runs(sketch: Sketch, describe: Callable[[Child], Layer], copies: Copies) -> list[Part]:
     """Join equal parts that follow each other in one container and give the same shapes."""
     runs: list[list[Part]] = []
     for part in sketch.inner_parts:
@@ -55,14 +55,34 @@ def join_runs(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part]:
             runs[-1].append(part)
         else:
             runs.append([part])
+    tails = defaultdict(list)
+    for tail, head in sketch.wires:
+        tails[head].append(tail)
     parts = []
     for run in runs:
-        children = [child for part in run for child in part.children]
-        is_dense = len(run) > 2 and all(
-            pair in sketch.wires for pair in itertools.combinations(run, 2)
-        )
-        parts.append(replace(run[0], children=children, is_dense=is_dense or run[0].is_dense))
+        pairs = itertools.combinations(run, 2)
+        is_dense = len(run) > 2 and all(pair in sketch.wires for pair in pairs)
+        for chain in [run] if is_dense else _plain_chains(run, tails, sketch, copies):
+            children = [child for part in chain for child in part.children]
+            parts.append(
+                replace(chain[0], children=children, is_dense=is_dense or chain[0].is_dense)
+            )
     return parts
+
+
+def _plain_chains(
+    run: list[Part], tails: Mapping[Part, list[Part]], sketch: Sketch, copies: Copies
+) -> list[list[Part]]:
+    """Cut a run where a part reads more of it than the one before, which a count would hide."""
+    chains, members = [run[:1]], {run[0]}
+    for last, part in itertools.pairwise(run):
+        is_plain = not copies.words(last, part, sketch.wires[last, part].reads)
+        if not is_plain or members.intersection(tails[part]) != {last} or last.is_dense:
+            chains.append([])
+            members.clear()
+        chains[-1].append(part)
+        members.add(part)
+    return chains
 
 
 def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> bool:
@@ -100,7 +120,8 @@ def count_lone_repeats(parts: list[Part]) -> list[Part]:
     population = Counter(frame for part in parts for frame in part.frames)
     counted = []
     for part in parts:
-        lone = tuple(frame for frame in part.frames if population[frame] == 1)
+        inner = itertools.takewhile(lambda f: f.copies and population[f] == 1, part.frames[::-1])
+        lone = tuple(inner)[::-1]
         frames = part.frames[: len(part.frames) - len(lone)]
         counted.append(replace(part, frames=frames, repeats=(*lone, *part.repeats)))
     return counted

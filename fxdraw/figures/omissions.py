@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import enum
 from collections import defaultdict
+from collections.abc import Iterator
 
-from fxdraw.graph.model import Tensor
+from fxdraw.figures.sketches import Slot, tensors_of
+from fxdraw.graph.model import OUTSIDE, Tensor
 from fxdraw.graph.ops import Trait, op_name, op_of
-from fxdraw.graph.parameters import is_learned
+from fxdraw.graph.parameters import element_count, is_learned
 from fxdraw.views.blocks import Block, Child, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.view_graph import Edge, ViewNode
@@ -28,6 +30,7 @@ class Omission(enum.Enum):
     MASK = "masks, indices and constants"
     UNUSED = "unused results"
     IDLE = "ops without effect"
+    CHECK = "checks of values"
     #: What every layer returns beside the result, such as a cache, and the ops just for that.
     SIDE_OUTPUT = ""
 
@@ -37,22 +40,24 @@ class Omissions:
 
     Attributes:
         reasons: Why each drawn node is left out. It still counts if its block gets a box.
-        users: For each drawn node, its real users and those of the copies that it stands for.
+        readers: For each drawn node, the inputs that read it, or a copy that it stands for.
         live: The drawn nodes that depend on an input or on a weight.
     """
 
     def __init__(self, tree: BoxTree) -> None:
         self._tree = tree
-        self.users: dict[ViewNode, list[ViewNode]] = defaultdict(list)
+        self.readers: dict[ViewNode, list[Slot]] = defaultdict(list)
         for node in tree.nodes:
             is_drawn = tree.drawn_for(node) is node
-            for edge in node.inputs:
-                self.users[tree.drawn_for(edge.source) if is_drawn else edge.source].append(node)
+            for slot, edge in enumerate(node.inputs):
+                source = tree.drawn_for(edge.source) if is_drawn else edge.source
+                self.readers[source].append((node, slot))
         drawn = [node for node in tree.nodes if tree.drawn_for(node) is node]
-        #: What a loop begins with may be a constant, but what it carries in its place is not.
+        #: What a stack begins with may be a constant, but what it carries in its place is not.
         self._starts = {
-            tree.drawn_for(node.inputs[slot].source) for node, slot in tree.initial_inputs
+            tree.drawn_for(node.inputs[slot].source) for node, slot in tree.folding.replaced_in
         }
+        self._starts.update(_main_inputs(tree, drawn))
         self.live: set[ViewNode] = set(self._starts)
         for node in drawn:
             sources = map(tree.drawn_for, value_sources(node))
@@ -68,7 +73,7 @@ class Omissions:
                 self.reasons[node] = reason
 
     def covers(self, child: Child) -> bool:
-        """Say whether the child is left out. A module is, only if it just feeds a side output."""
+        """Say whether the child is left out. A module is, only if it computes nothing."""
         if isinstance(child, ViewNode):
             return child in self.reasons
         return all(self._is_omitted_in(node, child) for node in nodes_in(child.children))
@@ -77,7 +82,7 @@ class Omissions:
         if block.enclosure.kind == "prelude":
             return not node.is_marked
         if block.enclosure.kind == "module":
-            return self.reasons.get(node) is Omission.SIDE_OUTPUT
+            return self.reasons.get(node) in (Omission.SIDE_OUTPUT, Omission.RESHAPE)
         return node in self.reasons
 
     def _is_constant(self, node: ViewNode) -> bool:
@@ -88,9 +93,11 @@ class Omissions:
         return not output.is_marked and len(set(map(self._tree.drawn_for, sources))) < len(sources)
 
     def _reason(self, node: ViewNode) -> Omission | None:
-        users = [self._tree.drawn_for(user) for user in self.users[node]]
+        users = [self._tree.drawn_for(user) for user, _ in self.readers[node]]
         if node.is_marked or (node in self._starts and self._is_constant(node)):
             return None
+        if self._is_a_check(node, users):
+            return Omission.CHECK
         if self._is_unused(node, users):
             return Omission.UNUSED
         if any(is_learned(row.weight) for row in node.weights):
@@ -108,18 +115,32 @@ class Omissions:
     def _all_omitted_as(self, reason: Omission, nodes: list[ViewNode]) -> bool:
         return all(self.reasons.get(node) is reason for node in nodes)
 
+    def _is_a_check(self, node: ViewNode, users: list[ViewNode]) -> bool:
+        """Say whether the result is only tested for its truth, as by an `assert` or an `if`."""
+        if users:
+            return not (node.module or node.is_heavy) and self._all_omitted_as(
+                Omission.CHECK, users
+            )
+        dtypes = {tensor.dtype for source in node.sources for tensor in tensors_of(source)}
+        return OUTSIDE in node.fx_nodes[0].flags and dtypes == {"bool"}
+
     def _is_unused(self, node: ViewNode, users: list[ViewNode]) -> bool:
         if not self._has_outputs or node.module or node.is_heavy or node.notes:
             return False
-        return self._all_omitted_as(Omission.UNUSED, users)
+        return all(self.reasons.get(user) in (Omission.UNUSED, Omission.CHECK) for user in users)
 
     def _is_a_reshape(self, node: ViewNode) -> bool:
         # To index by what was computed is to pick, and no slice.
         live = {s for s in value_sources(node) if self._tree.drawn_for(s) in self.live}
-        return _only_rearranges(node) and (len(live) <= 1 or not _has_floats(node))
+        if node.has(Trait.JOINS) and len(node.inputs) == len(node.fx_nodes[0].operands) == 1:
+            return True
+        if op_name(node.fx_nodes[0]) in ("copy_", "copy"):  # it overwrites its first operand
+            return all(edge.source not in live for edge in node.inputs if edge.operand == 0)
+        is_plain = _only_rearranges(node) and not stops_gradients(node)
+        return is_plain and (len(live) <= 1 or not _has_floats(node))
 
     def _idle_or_mask(self, node: ViewNode) -> Omission | None:
-        if _multiplies_by_one(node):
+        if _changes_nothing(node):
             return Omission.IDLE
         # A threshold, an argmax or a sampling is no mask: it makes integers of what was computed.
         scores = (s for s in value_sources(node) if self._tree.drawn_for(s) in self.live)
@@ -162,10 +183,42 @@ def _only_rearranges(node: ViewNode) -> bool:
     return len(data) <= 1 and bool(node.inputs)
 
 
-def _multiplies_by_one(node: ViewNode) -> bool:
+def takes_a_slice(node: ViewNode) -> bool:
+    """Say whether an op that is left out hands on only some elements of its operand."""
+    before = [_size(tensors_of(edge.source, edge.part)) for edge in node.inputs[:1]]
+    after = _size(tensors_of(node)[:1])
+    is_an_index = node.has(Trait.INDEX) or node.has(Trait.PICKS)
+    return (is_an_index or len(node.results) > 1) and (not after or [after] != before)
+
+
+def _size(tensors: list[Tensor]) -> int:
+    return sum(map(element_count, tensors))
+
+
+def stops_gradients(node: ViewNode) -> bool:
+    if node.kind != "op" or op_name(node.fx_nodes[0]).rstrip("_") != "detach":
+        return False
+    return any(tensor.requires_grad for s in node.sources for tensor in tensors_of(s))
+
+
+def _main_inputs(tree: BoxTree, drawn: list[ViewNode]) -> Iterator[ViewNode]:
+    """Yield the floats that a module gets as its first argument. They may be all zeros."""
+    firsts = {(g.name, c.inputs[0][0]) for g in tree.program.graphs for c in g.calls if c.inputs}
+    for node in drawn:
+        graph = node.step.use.graph.name if node.step else ""
+        if _has_floats(node) and any((graph, op.name) in firsts for op in node.fx_nodes):
+            yield node
+
+
+def _changes_nothing(node: ViewNode) -> bool:
+    """Say whether the op multiplies by one or adds zero."""
     op = node.fx_nodes[0]
-    is_product = op_name(op) in ("mul", "div", "truediv") and not op.kwargs
-    return is_product and op.args[1:] in (("1",), ("1.0",)) and any(map(_has_floats, node.sources))
+    name = op_name(op).rstrip("_")
+    if op.kwargs or not any(map(_has_floats, node.sources)):
+        return False
+    if name in ("mul", "div", "truediv"):
+        return op.args[1:] in (("1",), ("1.0",))
+    return name in ("add", "sub") and op.args[1:] in (("0",), ("0.0",))
 
 
 def _has_floats(node: ViewNode) -> bool:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from fxdraw.layout.packing import solve_panel
 from fxdraw.layout.problem import ROOT, Cluster, Problem
 from fxdraw.layout.rows import assign_rows
-from fxdraw.layout.solve import solve
 from fxdraw.views.picture import Box, Picture
 from fxdraw.views.size_estimate import BOLD_LETTER, SMALL_LETTER, Size
 
@@ -17,9 +18,14 @@ SMALL_PAGE, LARGE_PAGE = Size(960, 610), Size(1500, 1080)
 #: An overview may take this much before it is continued in a second panel.
 TALLEST = Size(1500, 1130)
 _GAP, _MARGIN, _TITLE_HEIGHT, _ROW_GAP, _SIGN = 14, 12, 30, 18, 17
-_MAX_BOXES = 200
+_MAX_BOXES, _ROW_LABEL = 200, 50
+_LABEL_WIDTH, _LABEL_LINES = 26, 5
 _BEST_RATIO, _PER_DISTORTION = 1.6, 0.35
 _SMALL_AREA = SMALL_PAGE.width * SMALL_PAGE.height
+
+
+def label_lines(label: str) -> list[str]:
+    return textwrap.wrap(label, _LABEL_WIDTH, max_lines=_LABEL_LINES, placeholder="…")
 
 
 def size_of(panel: Picture, *, sideways: bool) -> Size:
@@ -32,7 +38,8 @@ def size_of(panel: Picture, *, sideways: bool) -> Size:
     for frame in panel.frames:
         parent = clusters.get(frame.parent, ROOT)
         title = max(
-            BOLD_LETTER * len(frame.name + frame.title) + 24, SMALL_LETTER * len(frame.repeat)
+            BOLD_LETTER * len(frame.name + frame.title) + SMALL_LETTER * len(frame.note) + 24,
+            SMALL_LETTER * len(frame.repeat),
         )
         cluster = Cluster(parent, problem.clusters[parent].depth + 1, *[_MARGIN] * 4)
         if sideways:
@@ -41,7 +48,9 @@ def size_of(panel: Picture, *, sideways: bool) -> Size:
             cluster.top, cluster.min_width = _TITLE_HEIGHT, title + 2 * _MARGIN
         problem.clusters.append(cluster)
     sizes = list(map(_box_size, panel.boxes))
-    labels = [(SMALL_LETTER * len(link.label), 10 if link.label else 0) for link in panel.links]
+    texts = (label_lines(link.label) for link in panel.links)
+    labels = [(SMALL_LETTER * max(map(len, lines), default=0), 10 * len(lines)) for lines in texts]
+    problem.level = [-1 if box.level is None else box.level for box in panel.boxes]
     problem.width, problem.height = (
         [size[axis] for size in sizes] for axis in (sideways, not sideways)
     )
@@ -54,13 +63,14 @@ def size_of(panel: Picture, *, sideways: bool) -> Size:
     row = assign_rows(problem)
     if row is None:
         return Size(2 * max(problem.width), sum(problem.height) + _ROW_GAP * len(sizes))
-    return Size(*solve(problem, row).boxes[ROOT][2:])
+    _, _, width, height = solve_panel(problem, row).boxes[ROOT]
+    return Size(width + (_ROW_LABEL if panel.frames[0].rows else 0), height)
 
 
 def _box_size(box: Box) -> Size:
     if box.kind == "sign":
         return Size(_SIGN, _SIGN)
-    if box.kind == "port":
+    if box.kind in ("port", "tag"):
         return Size(SMALL_LETTER * len(box.title) + 6, 13)
     widths = [
         BOLD_LETTER * len(box.title + box.repeat),
@@ -86,7 +96,8 @@ def columns_on(page: Size, sizes: Sequence[Size]) -> list[int] | None:
     # On the large page, an overview that is taller must not keep all other panels out.
     is_large = page.width * page.height > _SMALL_AREA
     most = max(page.height, sizes[0].height) if is_large else page.height
-    fitting = [a for a in _arrangements(sizes) if a.width <= page.width and a.height <= most]
+    widest = max(page.width, sizes[0].width) if is_large else page.width
+    fitting = [a for a in _arrangements(sizes) if a.width <= widest and a.height <= most]
     return min(fitting, key=lambda each: each.cost).columns if fitting else None
 
 

@@ -2,57 +2,116 @@
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
+from fxdraw.figures.conditioning import conditions_of
+from fxdraw.figures.copies import EACH
 from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.labels import Labels, short_path
 from fxdraw.figures.panels import Instance, Panel
-from fxdraw.figures.sketches import Part, copy_count
-from fxdraw.figures.wires import tensors_of
-from fxdraw.graph.ops import short_class
+from fxdraw.figures.scales import Rows, Scales
+from fxdraw.figures.sketches import Part, copy_count, tensors_of
+from fxdraw.figures.stages import own_name
+from fxdraw.figures.wire_labels import WireLabels
 from fxdraw.views import box_dtypes
 from fxdraw.views.annotations import Counted, value_line, value_of
 from fxdraw.views.arrows import UNSURE
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Frame, Link, Picture
 
 _MAX_PATH = 44
 
 
 class PanelPictures:
-    def __init__(self, tree: BoxTree, hierarchy: Hierarchy) -> None:
+    def __init__(self, tree: BoxTree, hierarchy: Hierarchy, scales: Scales) -> None:
         self._tree, self._hierarchy, self._labels = tree, hierarchy, Labels(tree, hierarchy)
-        #: A cache by part and letter, since each panel is made once more to be measured.
-        self._boxes: dict[tuple[Part, str], Box] = {}
+        self._scales = scales
+        # Each panel is made once more, to be measured.
+        self._box, self._links = functools.cache(self._new_box), functools.cache(self._new_links)
+        self._rows = functools.cache(self._new_rows)
+
+    def _new_rows(self, panel: Panel) -> Rows | None:
+        sketch = panel.sketch
+        tags = {(tail, head) for tail, heads in conditions_of(sketch).items() for head in heads}
+        lines = {ends: wire for ends, wire in sketch.wires.items() if ends not in tags}
+        return self._scales.rows(replace(sketch, wires=lines))
 
     def picture(self, panel: Panel, letters: Mapping[Panel, str]) -> Picture:
         """Return the panel's picture. A panel without a letter is the overview."""
         letter = letters.get(panel, "")
         own_id, sketch = letter or "overview", panel.sketch
-        frames = {sketch.block: self._own_frame(panel, own_id, letter)}
+        (links, tags), rows = self._links(panel), self._rows(panel)
+        own = self._own_frame(panel, own_id, letter)
+        frames = {sketch.block: replace(own, rows=tuple(rows.labels.items())) if rows else own}
         ids = {part: f"{own_id}.{number}" for number, part in enumerate(sketch.parts)}
-        boxes = []
+        boxes = {}
         for part in sketch.parts:
             parent = own_id
-            for repeat in part.frames:
-                if repeat not in frames:
-                    frames[repeat] = _repeat_frame(repeat, f"{own_id}.repeat{len(frames)}", parent)
-                parent = frames[repeat].id
-            key = part, letters.get(part.token, "") if isinstance(part.token, Panel) else ""
-            if key not in self._boxes:
-                self._boxes[key] = self._box(panel, *key)
-            boxes.append(replace(self._boxes[key], id=ids[part], frame=parent))
-        links = []
-        for (tail, head), label in self._labels.edge_labels(sketch).items():
-            share = self._share_of_wire(panel, tail, head)
-            is_carried = tail.kind == "sign" and self._is_carried(tail)
-            doubt = UNSURE if sketch.wires[tail, head].is_unsure else ""
-            words = [label, doubt, share, "carried" if is_carried else ""]
-            text = ", ".join(dict.fromkeys(filter(None, words)))
-            links.append(Link(ids[tail], ids[head], dashed=bool(share or doubt), label=text))
-        return Picture(own_id, boxes, list(frames.values()), links, {}, [])
+            for block in part.frames:
+                if block not in frames:
+                    frames[block] = self._frame(block, f"{own_id}.frame{len(frames)}", parent)
+                parent = frames[block].id
+            inner = letters.get(part.token, "") if isinstance(part.token, Panel) else ""
+            level = rows.of_part[part] if rows else None
+            boxes[ids[part]] = replace(
+                self._box(panel, part, inner), id=ids[part], frame=parent, level=level
+            )
+
+        def with_ids(found: Mapping[tuple[Part, Part], Link]) -> list[Link]:
+            return [replace(link, tail=ids[t], head=ids[h]) for (t, h), link in found.items()]
+
+        picture = Picture(own_id, [], list(frames.values()), with_ids(links), {}, [])
+        return _with_tags(picture, boxes, with_ids(tags))
+
+    def _new_links(
+        self, panel: Panel
+    ) -> tuple[dict[tuple[Part, Part], Link], dict[tuple[Part, Part], Link]]:
+        """Return the wires that are lines, and those that are tags. Neither has its ids yet."""
+        sketch, links, tags = panel.sketch, {}, {}
+        labels = WireLabels(sketch, self._hierarchy, has_rows=bool(self._rows(panel)))
+        first_tails = {head: tail for tail, head in reversed(sketch.wires)}
+        for tail, heads in conditions_of(sketch).items():
+            name = labels.name_of_value(tail, heads)
+            for head in heads:
+                copies = self._hierarchy.copies_of_wires.words(
+                    tail, head, sketch.wires[tail, head].reads
+                )
+                is_first = not copies and (head.count > 1 or any(f.copies for f in head.frames))
+                words = [word for word in copies if word != EACH] + ["at first"] * is_first
+                share = self._share_of_wire(panel, tail, head, is_first=False)
+                tags[tail, head] = Link(
+                    "", "", label=", ".join(filter(None, [name, *words, share]))
+                )
+        for (tail, head), wire in sketch.wires.items():
+            if (tail, head) not in tags:
+                share = self._share_of_wire(panel, tail, head, is_first=first_tails[head] is tail)
+                is_carried = tail.kind == "sign" and self._is_carried(tail)
+                doubt = UNSURE if wire.is_unsure else ""
+                words = [labels.label(tail, head), doubt, share, "carried" if is_carried else ""]
+                text = ", ".join(dict.fromkeys(filter(None, words)))
+                links[tail, head] = Link("", "", dashed=bool(share or doubt), label=text)
+        return links, tags
+
+    def _frame(self, block: Block, own_id: str, parent: str) -> Frame:
+        if not block.copies:
+            return Frame(
+                own_id,
+                parent,
+                "stage",
+                own_name(block),
+                "",
+                "",
+                note=self._labels.stage_note(block),
+            )
+        count = f"×{copy_count(block)}{' side by side' if block.parallel else ''}"
+        title = "" if is_container(block) else self._hierarchy.class_names(block.enclosure.title)
+        name = own_name(block) if block.is_loop and block.enclosure.kind == "module" else ""
+        return Frame(own_id, parent, "repeat", name, "loop" if block.is_loop else title, count)
 
     def _count(self, instances: list[Instance]) -> int:
         """Count the modules. One that is called twice counts once."""
@@ -68,12 +127,11 @@ class PanelPictures:
         some, all_ = self._count(having), self._count(panel.instances)
         return f"in {some} of {all_}" if some < all_ else "in some calls"
 
-    def _share_of_wire(self, panel: Panel, tail: Part, head: Part) -> str:
+    def _share_of_wire(self, panel: Panel, tail: Part, head: Part, *, is_first: bool) -> str:
         """Return "in 2 of 3" or similar for a wire. It may speak for a sign, which has no room."""
         having = [instance for instance in panel.instances if instance.has_wire(tail, head)]
         with_ends = [each for each in panel.instances if tail in each.parts and head in each.parts]
-        tails = [part for part in panel.sketch.parts if (part, head) in panel.sketch.wires]
-        speaks_for_sign = head.kind == "sign" and tail is tails[0]
+        speaks_for_sign = head.kind == "sign" and is_first
         is_rarer = len(having) < len(with_ends)
         lacks_head = any(head not in instance.parts for instance in panel.instances)
         return self._share(panel, having) if is_rarer or (speaks_for_sign and lacks_head) else ""
@@ -86,10 +144,10 @@ class PanelPictures:
         notes = [f"×{count}"] if count > 1 else []
         if len({_sizes(instance.sketch.block) for instance in panel.instances}) > 1:
             notes.append(f"sizes are those of {short_path(block.enclosure.path, _MAX_PATH)}")
-        title = short_class(block.enclosure.title)
+        title = self._hierarchy.class_names(block.enclosure.title)
         return Frame(own_id, "", "panel", letter, title, "; ".join(notes))
 
-    def _box(self, panel: Panel, part: Part, letter: str) -> Box:
+    def _new_box(self, panel: Panel, part: Part, letter: str) -> Box:
         having = [instance for instance in panel.instances if part in instance.parts]
         peers = [instance.parts[part] for instance in having]
         box = self._labels.box(part, peers, panel.sketch, letter)
@@ -98,7 +156,12 @@ class PanelPictures:
             box = self._with_members(box, part, peers)
             notes += self._notes(box, part)
         lines = (*box.lines, *(("note", note) for note in notes if note and part.kind != "sign"))
-        return replace(box, lines=lines, dashed=box.dashed or bool(notes[0]))
+        return replace(
+            box,
+            lines=lines,
+            dashed=box.dashed or bool(notes[0]),
+            has_variants=box.has_variants or bool(notes[0]),
+        )
 
     def _with_members(self, box: Box, part: Part, peers: list[Part]) -> Box:
         """Add the box's members and colour values, from all blocks that the panel stands for."""
@@ -133,10 +196,23 @@ class PanelPictures:
         return is_in_a_loop and any(map(self._tree.is_carried, nodes_in(part.children)))
 
 
-def _repeat_frame(repeat: Block, own_id: str, parent: str) -> Frame:
-    count = f"×{copy_count(repeat)}{' side by side' if repeat.parallel else ''}"
-    title = "loop" if repeat.is_loop else short_class(repeat.enclosure.title)
-    return Frame(own_id, parent, "repeat", "", title.replace("Sequential", ""), count)
+def _with_tags(picture: Picture, boxes: dict[str, Box], tags: list[Link]) -> Picture:
+    """Add the boxes, with a line for each tag, and the tag itself where its value comes from."""
+    names = {tag.tail: tag.label.partition(", ")[0] for tag in tags}
+    labels = defaultdict(list)
+    for tag in tags:
+        labels[tag.head].append(("tag", f"← {tag.label}"))
+    has_lines = {link.tail for link in picture.links}
+    for box in boxes.values():
+        is_a_tag = box.title == names.get(box.id) and box.id not in has_lines
+        is_a_tag = is_a_tag and box.kind in ("port", "input")
+        kind = "tag" if is_a_tag else box.kind
+        picture.boxes.append(replace(box, kind=kind, lines=(*box.lines, *labels[box.id])))  # type: ignore[arg-type]
+        if box.id in names and not is_a_tag:
+            own = Box("tag", names[box.id], "", (), "io", id=f"{box.id}.tag", frame=box.frame)
+            picture.boxes.append(replace(own, level=box.level))
+            picture.links.append(Link(box.id, own.id))
+    return replace(picture, tags=tuple(tags))
 
 
 def _sizes(block: Block) -> frozenset[object]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
+from fxdraw.figures.copies import Copies
 from fxdraw.figures.sketches import Part, Sketch, copy_count
 from fxdraw.views.blocks import enclosure_of
 
@@ -30,18 +31,18 @@ class Panel:
     instances: list[Instance] = field(default_factory=list)
 
 
-def share_panels(sketches: Iterable[Sketch]) -> list[Panel]:
+def share_panels(sketches: Iterable[Sketch], copies: Copies) -> list[Panel]:
     panels: list[Panel] = []
     for sketch in sorted(
         sketches, key=lambda s: (-len(s.inner_parts), -len(s.parts), -len(s.wires))
     ):
         for panel in panels:
-            if (parts := _match(panel.sketch, sketch)) is not None:
+            if (parts := _match(panel.sketch, sketch, copies)) is not None:
                 _add_inputs(panel.sketch, sketch, parts)
                 panel.instances.append(Instance(sketch, parts))
                 break
         else:
-            own = Sketch(sketch.block, sketch.parts[:], dict(sketch.wires))
+            own = Sketch(sketch.block, sketch.parts[:], dict(sketch.wires), sketch.flows)
             panels.append(Panel(own, [Instance(sketch, {part: part for part in sketch.parts})]))
     return panels
 
@@ -63,7 +64,7 @@ def _signature(part: Part) -> Hashable:
     return part.token, count, tuple(map(copy_count, part.frames))
 
 
-def _match(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
+def _match(full: Sketch, other: Sketch, copies: Copies) -> dict[Part, Part] | None:
     """Map the parts of `full` to those of `other`, or return None if they differ too much."""
     size = len(full.inner_parts)
     if size - len(other.inner_parts) > max(_MAY_LACK, size // 3):
@@ -72,6 +73,8 @@ def _match(full: Sketch, other: Sketch) -> dict[Part, Part] | None:
     for by_name in True, False:
         in_full = _match_inner_parts(full, other, by_name=by_name)
         if in_full is not None and _match_ports_and_wires(full, other, in_full):
+            if not _have_same_roles(full, other, in_full, copies):
+                continue
             return {peer: part for part, peer in in_full.items()}
     return None
 
@@ -92,6 +95,30 @@ def _match_ports_and_wires(full: Sketch, other: Sketch, in_full: dict[Part, Part
     _match_outputs(full, other, in_full, successors)
     wires = ((tail, head) for tail, head in other.wires if tail in in_full)
     return all(in_full[head] in successors[in_full[tail]] for tail, head in wires)
+
+
+def _have_same_roles(
+    full: Sketch, other: Sketch, in_full: dict[Part, Part], copies: Copies
+) -> bool:
+    """Say whether the wires fill the same operands, and leave and enter the same copies."""
+
+    def roles(sketch: Sketch, tail: Part, head: Part) -> set[str]:
+        reads = sketch.wires[tail, head].reads
+        return {read.role for read in reads}.union(copies.words(tail, head, reads))
+
+    absent = set(full.parts) - set(in_full.values())
+    successors = _successors(full, absent) if absent else {}
+    for tail, head in other.wires:
+        if tail in in_full:
+            start, end = in_full[tail], in_full[head]
+            detours = (t for t in absent & successors.get(start, set()) if (t, end) in full.wires)
+            by_detour = set[str]().union(*(roles(full, each, end) for each in detours))
+            direct = roles(full, start, end) if (start, end) in full.wires else set()
+            if not roles(other, tail, head) <= direct | by_detour:
+                return False
+            if not by_detour and roles(other, tail, head) != direct:
+                return False
+    return True
 
 
 def _match_outputs(

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 
-from fxdraw.graph.model import CallSite
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
@@ -28,6 +28,8 @@ class PortNames:
             for graph in tree.program.graphs
             for call in graph.calls
         }
+        self._own_depth = functools.cache(_own_depth)
+        self._input_count = functools.cache(self._count_inputs)
         self._guesses: dict[Block, dict[ViewNode, str]] = defaultdict(dict)
 
     def name(self, block: Block, edge: Edge, reader: ViewNode) -> str:
@@ -37,6 +39,12 @@ class PortNames:
         if edge.source not in guesses:
             guesses[edge.source] = self._guess(block, edge.source, reader)
         return guesses[edge.source]
+
+    def in_order(self, block: Block) -> list[str]:
+        """List the parameters of a block's `forward` that got tensors, if a run recorded them."""
+        step, enclosure = next(nodes_in(block.children)).step, block.enclosure
+        key = step.use.graph.name if step else "", enclosure.path, enclosure.call
+        return list(reversed(self._calls.get(key, {}).values()))
 
     def _recorded(self, block: Block, edge: Edge, reader: ViewNode) -> str:
         """Return the recorded name, going back from the op's operand through bypassed nodes."""
@@ -51,7 +59,8 @@ class PortNames:
     def _guess(self, block: Block, source: ViewNode, reader: ViewNode) -> str:
         """Return the one unused parameter on the reading line, or else name the value's maker."""
         taken = set(self._guesses[block].values())
-        site = _own_site(block, reader)
+        stack, depth = stack_of(reader), self._own_depth(block)
+        site = stack[depth] if depth is not None and depth < len(stack) else None
         parameters = [name for name in site.parameters if name != "self"] if site else []
         words = _WORD.findall(site.source.code.rpartition(" = ")[2]) if site else []
         free = [name for name in parameters if name in words and name not in taken]
@@ -61,13 +70,13 @@ class PortNames:
             return parameters[0] if parameters else "input"
         return _maker(source, reader)
 
-    def _input_count(self, block: Block) -> int:
+    def _count_inputs(self, block: Block) -> int:
         inside = set(nodes_in(block.children))
         return len({self._tree.drawn_for(s) for node in inside for s in node.sources} - inside)
 
 
-def _own_site(block: Block, node: ViewNode) -> CallSite | None:
-    """Return the node's stack frame in the block's own function."""
+def _own_depth(block: Block) -> int | None:
+    """Return where the block's own function stands in its nodes' stacks."""
     stacks = [stack for each in nodes_in(block.children) if (stack := stack_of(each))]
     function = block.enclosure.title if block.enclosure.kind != "module" else "forward"
     depth = None
@@ -76,8 +85,7 @@ def _own_site(block: Block, node: ViewNode) -> CallSite | None:
             depth = at
         if len(set(sites)) > 1:
             break
-    stack = stack_of(node)
-    return stack[depth] if depth is not None and depth < len(stack) else None
+    return depth
 
 
 def _maker(source: ViewNode, reader: ViewNode) -> str:

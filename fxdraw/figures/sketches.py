@@ -2,16 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from fxdraw.graph.model import Tensor
+from fxdraw.analysis.variables import Variable
+from fxdraw.graph.model import Result, Tensor
 from fxdraw.views.blocks import Block, Child
+from fxdraw.views.view_graph import ViewNode
 
 #: "layers" is one layer or op, or a chain such as convolution, norm and activation. "other" is a
 #: node that is no op, such as an input of the model. The last two are the ports of a panel.
-PartKind = Literal["block", "layers", "sign", "other", "in", "out"]
+PartKind = Literal["block", "layers", "formula", "sign", "other", "in", "out"]
+#: A node, and the index of one of its inputs.
+Slot = tuple[ViewNode, int]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A stretch of arithmetic without weights, spelled as one expression."""
+
+    #: The variable that it is assigned to, if that says anything.
+    name: str
+    #: Empty if it would be too long.
+    text: str
+    ops: tuple[str, ...]
+    #: For each input from outside: the number and the name of its symbol.
+    symbols: Mapping[Slot, tuple[int, str]]
 
 
 @dataclass(eq=False)
@@ -21,7 +38,7 @@ class Part:
     kind: PartKind
     #: What it stands for, in order. Of a folded repeat, that is the first copy.
     children: list[Child] = field(default_factory=list)
-    #: The repeats around it that get a frame, outermost first.
+    #: The stages and repeats around it that get a frame, outermost first.
     frames: tuple[Block, ...] = ()
     #: The repeats that hold nothing else, and so are a part of its count.
     repeats: tuple[Block, ...] = ()
@@ -32,28 +49,56 @@ class Part:
     token: Hashable = None
     name: str = ""  # of a port
     is_dense: bool = False
+    formula: Formula | None = None
 
     @property
     def count(self) -> int:
         """How many blocks or chains it is."""
-        own = sum(map(copy_count, self.children)) // self.chain_length
+        own = 1 if self.formula else sum(map(copy_count, self.children)) // self.chain_length
         for repeat in self.repeats:
             own *= copy_count(repeat)
         return own
+
+
+class Flow(NamedTuple):
+    """A value on its way from a part, through whatever is left out."""
+
+    tail: Part
+    #: The node that made it, in whichever copy of a repeat, and which item of its result it is.
+    source: ViewNode
+    item: str
+    variable: Variable | None = None
+    #: Whether only a slice of that variable arrives.
+    is_slice: bool = False
+    #: Whether it may or may not have come through Python.
+    is_unsure: bool = False
+    #: The repeats in which only the first copy reads it. The others read the copy before.
+    replaced_in: frozenset[Block] = frozenset()
+
+
+class Read(NamedTuple):
+    """A flow where it enters a part."""
+
+    flow: Flow
+    slot: Slot
+    #: The operand or the parameter that it fills, where a reader could not tell.
+    role: str
+    #: The position, among the children of each part, of the one that it leaves or enters.
+    tail_child: int
+    head_child: int
 
 
 @dataclass
 class Wire:
     """All the edges from one part to another."""
 
-    #: The names of the operands that it fills.
-    arguments: list[str] = field(default_factory=list)
-    #: What the head reads through it.
+    reads: list[Read] = field(default_factory=list)
+    #: What the head reads through it, where that is one tensor of the tail's.
     tensors: list[Tensor] = field(default_factory=list)
-    #: Whether only the first iteration of a loop reads it.
-    at_first: bool = True
-    #: Whether it rests only on values that may or may not have come through Python.
-    is_unsure: bool = True
+
+    @property
+    def is_unsure(self) -> bool:
+        return all(read.flow.is_unsure for read in self.reads)
 
 
 Wires = dict[tuple[Part, Part], Wire]
@@ -65,6 +110,8 @@ class Sketch:
     #: In the order of the source, between the ports.
     parts: list[Part]
     wires: Wires
+    #: What arrives at each input of the parts' nodes, also from within the same part.
+    flows: Mapping[Slot, list[Flow]]
 
     @property
     def inner_parts(self) -> list[Part]:
@@ -73,3 +120,17 @@ class Sketch:
 
 def copy_count(child: Child) -> int:
     return len(child.copies) + 1 if isinstance(child, Block) else 1
+
+
+def tensors_of(node: ViewNode, item: str = "") -> list[Tensor]:
+    results = node.results
+    if item:
+        index = item[1:-1]  # a search among thousands of items for each would be quadratic
+        guess = results[int(index) : int(index) + 1] if index.isdecimal() else ()
+        found = guess if [r.path for r in guess] == [item] else _starting_with(item, node)
+        results = tuple(found) or results
+    return [result.value for result in results if isinstance(result.value, Tensor)]
+
+
+def _starting_with(item: str, node: ViewNode) -> Iterator[Result]:
+    return (result for result in node.results if result.path.startswith(item))

@@ -93,6 +93,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("path", str),
         Field("call", int),
         Field("inputs", tuple[tuple[str, str], ...]),
+        Field("outputs", _TEXTS, ()),
+        Field("depth", int, 0),
     ),
     model.Node: (
         Field("name", str),

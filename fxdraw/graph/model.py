@@ -292,12 +292,16 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class ModuleCall:
-    """What one call of a module was given. `path` and `call` are those of its Scope."""
+    """What one call of a module got and gave. `path` and `call` are those of its Scope."""
 
     path: str
     call: int
     #: Each node, with the parameter of `forward` that it was passed in.
     inputs: tuple[tuple[str, str], ...]
+    #: If it returned a tuple: the node of each item, or "" for one that is no tensor.
+    outputs: tuple[str, ...] = ()
+    #: With `outputs`: how many sites of its nodes' stacks lie outside it.
+    depth: int = 0
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 
 from fxdraw.layout.problem import ROOT, Cluster, Layout, Point, Problem
 from fxdraw.layout.rows import assign_rows
+from fxdraw.layout.scales import solve_scales
 from fxdraw.layout.solve import solve
 
 _GAP = 14
 #: To end level with the tallest column, rows move apart by up to the first of these. A panel then
 #: grows by up to the second, or not at all.
 _MAX_AIR, _MAX_SPARE = 16, 260
-_BY_NODE = ("width", "height", "outline")
+_BY_NODE = ("width", "height", "outline", "level")
 _BY_EDGE = ("weight", "style", "label_width", "label_height")
 
 
@@ -56,9 +57,14 @@ def solve_panels(problem: Problem, column_of: Mapping[int, int]) -> Layout | Non
         row = assign_rows(part)
         if row is None:
             return None
-        layout = solve(part, row)
+        layout = solve_panel(part, row)
         columns[column_of[cluster]].append(_PanelProblem(clusters, nodes, edges, part, row, layout))
     return _packed(problem, [columns[number] for number in sorted(columns)])
+
+
+def solve_panel(problem: Problem, row: list[int]) -> Layout:
+    has_levels = min(problem.level, default=-1) >= 0
+    return solve_scales(problem) if has_levels else solve(problem, row)
 
 
 def _part(problem: Problem, clusters: list[int], nodes: list[int], edges: list[int]) -> Problem:
@@ -107,7 +113,7 @@ def _spread_rows(column: list[_PanelProblem], height: float) -> None:
     if air > 2:
         for panel in column:
             airy = replace(panel.problem, row_gap=panel.problem.row_gap + air)
-            panel.layout = solve(airy, panel.row)
+            panel.layout = panel.layout if panel.layout.square else solve(airy, panel.row)
 
 
 def _put(panel: _PanelProblem, whole: Layout, box: tuple[float, float, float, float]) -> None:
@@ -120,6 +126,7 @@ def _put(panel: _PanelProblem, whole: Layout, box: tuple[float, float, float, fl
         whole.centers[node], whole.widths[node] = (x + dx, y + dy), given
     for own, edge in enumerate(panel.edges):
         whole.routes[edge] = [(x + dx, y + dy) for x, y in layout.routes[own]]
+        whole.square.update([edge] if own in layout.square else [])
         if own in layout.labels:
             whole.labels[edge] = layout.labels[own][0] + dx, layout.labels[own][1] + dy
     for own, cluster in enumerate(panel.clusters, ROOT + 1):

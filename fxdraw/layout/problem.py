@@ -46,6 +46,8 @@ class Problem:
     height: list[float] = field(default_factory=list)
     #: By node: "box", "ellipse", or "other", which edges meet only in the middle.
     outline: list[str] = field(default_factory=list)
+    #: By node, in a figure: its row in a panel with one for each resolution, or else -1.
+    level: list[int] = field(default_factory=list)
     node_gap: float = 18
     row_gap: float = 36
 
@@ -70,3 +72,5 @@ class Layout:
     boxes: list[tuple[float, float, float, float]]
     #: By cluster: whether its title goes in the right corner, where the left one has no room.
     title_at_right: list[bool]
+    #: The edges whose routes have only square corners, and may run in any direction.
+    square: set[int] = field(default_factory=set)

@@ -15,7 +15,7 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
     """Reroute the edges into `circles`, where nothing stands in the way."""
     taken: set[tuple[int, bool]] = set()
     for edge, head in enumerate(problem.head):
-        if head not in circles:
+        if head not in circles or edge in layout.square:
             continue
         route, (x, y), radius = layout.routes[edge], layout.centers[head], problem.width[head] / 2
         beside = route[-3][0] if len(route) > 3 else x

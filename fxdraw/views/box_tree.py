@@ -49,6 +49,7 @@ class BoxTree:
         collapsed, expanded, focused: The paths that those options match.
         summary: How many parameters the model has.
         nodes: The view nodes of all copies, sources first.
+        folding: Which node is drawn for which, and what goes from copy to copy.
         hidden: The key of each FX node that is in none of them, and why.
 
     Raises:
@@ -79,7 +80,7 @@ class BoxTree:
         )
         root = build_blocks(self.nodes)
         root = self._fold(root) if view.fold else root
-        self._folding = Folding(root)
+        self.folding = Folding(root)
         self.root, forced = self._opened_at_marks(root)
         if view.depth == "auto":  # only a closed box can show a whole module's number
             numbered = self._drawn_paths(innermost_with_numbers(program, view.color))
@@ -121,12 +122,8 @@ class BoxTree:
     def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
         return sorted(nodes, key=self._positions.__getitem__)
 
-    @property
-    def initial_inputs(self) -> set[tuple[ViewNode, int]]:
-        return self._folding.initial_inputs
-
     def is_carried(self, node: ViewNode) -> bool:
-        return node in self._folding.carried
+        return node in self.folding.carried
 
     @functools.cached_property
     def _positions(self) -> Mapping[ViewNode, int]:
@@ -136,7 +133,7 @@ class BoxTree:
         return child in self._opened
 
     def drawn_for(self, node: ViewNode) -> ViewNode:
-        return self._folding.drawn_for(node)
+        return self.folding.drawn_for(node)
 
     def children(self, children: Iterable[Child]) -> Iterator[Child]:
         """Yield the children, with each open block that has no frame replaced by its own."""
@@ -174,7 +171,7 @@ class BoxTree:
             for_all_copies: Whether it also stands for its copies in the repeats around it.
         """
         if for_all_copies:
-            nodes = [copy for node in nodes_in([child]) for copy in self._folding.copies_of(node)]
+            nodes = [copy for node in nodes_in([child]) for copy in self.folding.copies_of(node)]
             box = self._box_of_all_copies(child, within)
         else:
             nodes, box = list(nodes_in_all_copies([child])), self._plain_box(child, within)
@@ -186,7 +183,7 @@ class BoxTree:
 
     def counted_in(self, child: Child) -> Counted:
         """Return the hidden nodes and the modules that count for a box, in all copies."""
-        copies = [copy for node in nodes_in([child]) for copy in self._folding.copies_of(node)]
+        copies = [copy for node in nodes_in([child]) for copy in self.folding.copies_of(node)]
         return Counted(
             tuple(self._hidden_costs.within(child, copies)), modules_within(child, copies)
         )
@@ -196,7 +193,7 @@ class BoxTree:
         return HiddenCosts(self.nodes, self.hidden, self._lowered_places, self._first_operands)
 
     def arrows_into(self, node: ViewNode) -> list[Arrow]:
-        return arrows_into(node, self._folding, compact=self.view.compact)
+        return arrows_into(node, self.folding, compact=self.view.compact)
 
     @functools.cached_property
     def _members(self) -> Mapping[ViewNode, list[str]]:
@@ -218,11 +215,11 @@ class BoxTree:
         notes = []
         if isinstance(child, Block):
             box = self._plain_box(child, within)
-            copies = map(self._folding.copies_of, _outside_inner_repeats(child))
+            copies = map(self.folding.copies_of, _outside_inner_repeats(child))
             if any(map(box_text.index_range, copies)):
                 notes.append("an index differs between turns")
         else:
-            box = box_text.node_box(child, within, self._folding.copies_of(child))
+            box = box_text.node_box(child, within, self.folding.copies_of(child))
             box = replace(box, emphasized=box.emphasized or child is self._centre)
         if not holds_a_loop(child) and any(map(self.is_carried, nodes_in([child]))):
             notes.append("carried to the next turn")

@@ -16,13 +16,13 @@ from fxdraw.views.hidden import Hidden
 from fxdraw.views.view_graph import NodeKind
 
 #: The style and the text of a line in a box.
-Line = tuple[Literal["detail", "note", "result"], str]
+Line = tuple[Literal["detail", "note", "result", "tag"], str]
 
 
 @dataclass(frozen=True)
 class Box:
-    #: "closed" is a closed block, and the last three are a figure's.
-    kind: NodeKind | Literal["closed", "block", "sign", "port"]
+    #: "closed" is a closed block, and the last four are a figure's.
+    kind: NodeKind | Literal["closed", "block", "sign", "port", "tag"]
     #: What it does, and beside that what it is called.
     title: str
     name: str
@@ -51,6 +51,10 @@ class Box:
     hidden_members: tuple[str, ...] = ()
     #: The paths of the modules that lie wholly within it.
     modules: tuple[str, ...] = ()
+    #: Its row, in a figure's panel that has one for each resolution.
+    level: int | None = None
+    #: Whether the blocks of its panel differ in it, by more than their sizes.
+    has_variants: bool = False
 
     @property
     def counted(self) -> Counted:
@@ -65,12 +69,16 @@ class Frame:
     id: str
     #: The id of the frame around it; empty for none.
     parent: str
-    kind: EnclosureKind | Literal["panel"]
+    kind: EnclosureKind | Literal["panel", "stage"]
     name: str
     title: str
     repeat: str
     #: For a panel of a figure: the column that it stands in.
     column: int | None = None
+    #: For a panel with a row for each resolution: the `level` and the label of each.
+    rows: tuple[tuple[int, str], ...] = ()
+    #: For a figure's stage: what follows its name, such as its parameters.
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -100,3 +108,5 @@ class Picture:
     metric: Metric = PLAIN
     #: Beside the name, such as "25.6M parameters".
     summary: str = ""
+    #: The links that a figure draws as a tag on the head, and not as a line.
+    tags: tuple[Link, ...] = ()

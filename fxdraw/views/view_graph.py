@@ -201,6 +201,14 @@ class ViewGraph:
         replaced = {node for node, new in pieces.items() if node not in new}
         self._remove(replaced, lambda _, e: [e._replace(source=new) for new in pieces[e.source]])
 
+    def duplicate(self, node: ViewNode, users: Iterable[ViewNode]) -> ViewNode:
+        """Return a second node without inputs, for some users. `move_to_front` must place it."""
+        second = replace(node, members=[], notes=list(node.notes))
+        for user in users:
+            edges = (e._replace(source=second) if e.source is node else e for e in user.inputs)
+            user.inputs = tuple(edges)
+        return second
+
     def add_sources(self, sources: Mapping[ViewNode, Sequence[ViewNode]]) -> None:
         """Give each key new nodes as its first inputs. They go just before their first user."""
         ordered: dict[ViewNode, None] = {}

@@ -153,6 +153,30 @@ def statement_in(line: str, *, is_lambda: bool = False) -> str:
     return with_short_paths_in_code(code.line_of(spans, 0).strip())
 
 
+def parsed_statement(text: str, line: int) -> tuple[int, ast.stmt | None]:
+    """Return the first line and the tree of the one simple statement around a line of an excerpt.
+
+    An excerpt lacks the headers of blocks, so it does not parse as a whole.
+    """
+    lines, depths = _lines_and_depths(text)
+    first = last = line
+    while first > 0 and depths[first - 1] > 0:
+        first -= 1
+    while last + 1 < len(lines) and depths[last] > 0:
+        last += 1
+    tree = _parsed("\n".join(lines[first : last + 1]).strip())
+    return first, tree.body[0] if tree and len(tree.body) == 1 else None
+
+
+@functools.lru_cache(1024)
+def _lines_and_depths(text: str) -> tuple[list[str], list[int]]:
+    """Return a text's masked lines, and for each how many brackets or backslashes continue it."""
+    lines = _masked(text).split("\n")
+    opened = (sum(map(line.count, "([{")) - sum(map(line.count, ")]}")) for line in lines)
+    depths = itertools.accumulate(opened)
+    return lines, [depth + line.endswith("\\") for depth, line in zip(depths, lines)]
+
+
 def with_short_paths_in_code(text: str) -> str:
     """Shorten the paths in strings and comments. Elsewhere a slash divides."""
     return _STRING_OR_COMMENT.sub(lambda found: with_short_paths(found[0]), text)

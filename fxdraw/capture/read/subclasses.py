@@ -34,6 +34,13 @@ def stored_dtype(tensor: Any) -> str | None:
     return None if dtype == tensor.dtype else str(dtype).removeprefix("torch.")
 
 
+def unpacked_form(tensor: Any) -> tuple[tuple[int, ...], str] | None:
+    """Return the true shape and type of a weight that shows its packed bytes, as 4-bit ones do."""
+    state = getattr(tensor, "quant_state", None)
+    shape, kind = getattr(state, "shape", None), getattr(state, "quant_type", None)
+    return (tuple(shape), kind) if isinstance(shape, tuple) and isinstance(kind, str) else None
+
+
 def subclass_properties(tensor: Any) -> Iterator[tuple[str, str]]:
     """Yield the names and values for `Tensor.subclass_properties`."""
     if placements := getattr(tensor, "placements", None):

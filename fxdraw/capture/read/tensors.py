@@ -13,7 +13,7 @@ from torch.fx.passes.shape_prop import TensorMetadata
 
 from fxdraw.capture.containers import leaves
 from fxdraw.capture.read.constants import read_value
-from fxdraw.capture.read.subclasses import stored_dtype, subclass_properties
+from fxdraw.capture.read.subclasses import stored_dtype, subclass_properties, unpacked_form
 from fxdraw.graph.model import Quantization, Result, Size, Tensor
 from fxdraw.graph.values import spell
 
@@ -80,6 +80,8 @@ def describe_tensor(tensor: torch.Tensor) -> Tensor:
         return described
     described = dataclasses.replace(described, subclass=type(tensor).__name__)
     with contextlib.suppress(Exception):  # anyone's class may have attributes of the same names
+        if form := unpacked_form(tensor):
+            return dataclasses.replace(described, shape=form[0], stride=None, stored_dtype=form[1])
         stored, properties = stored_dtype(tensor), tuple(subclass_properties(tensor))
         return dataclasses.replace(described, stored_dtype=stored, subclass_properties=properties)
     return described

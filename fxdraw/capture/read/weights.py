@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from fxdraw.capture.isolation.storages import storage_id, unobserved
+from fxdraw.capture.read.subclasses import unpacked_form
 from fxdraw.capture.read.tensors import describe_tensor
 from fxdraw.graph.model import Tensor, Weight, WeightKind
 
@@ -96,8 +97,8 @@ def all_parameters(model: object) -> tuple[Weight, ...] | None:
         if nn.parameter.is_lazy(parameter):
             return None
         key, dtype = keys.setdefault(id(parameter), path), str(parameter.dtype)
-        shape, needs_grad = tuple(parameter.shape), parameter.requires_grad
-        tensor = _outline(dtype, shape, needs_grad)
+        shape = form[0] if (form := unpacked_form(parameter)) else tuple(parameter.shape)
+        tensor = _outline(dtype, shape, parameter.requires_grad)
         found.append(Weight(path.rpartition(".")[2], path, key, "parameter", tensor))
     return tuple(found)
 

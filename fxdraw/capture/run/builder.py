@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import re
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -72,12 +72,12 @@ class GraphBuilder:
         #: For each storage, the first and the last node whose result lay in it.
         self._makers: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
         self._numbers: dict[str, int] = {}
-        self._calls: list[ModuleCall] = []
+        self._calls: dict[Scope, ModuleCall] = {}
 
     def graph(self) -> Graph:
         """Return the graph with its inputs first, as FX has them."""
         nodes = sorted(self.nodes.values(), key=lambda node: node.op != "placeholder")
-        return Graph(self.name, tuple(nodes), tuple(self._calls))
+        return Graph(self.name, tuple(nodes), tuple(self._calls.values()))
 
     def free_name(self, wish: str) -> str:
         """Return an unused name in FX's style: relu, relu_1, relu_2."""
@@ -131,7 +131,16 @@ class GraphBuilder:
         """Keep which node each parameter of a module's `forward` got."""
         given = ((tensor, name) for name, value in arguments for tensor in tensors_in(value))
         inputs = tuple((node, name) for tensor, name in given if (node := self.origin(tensor)))
-        self._calls.append(ModuleCall(scope.path, scope.call, inputs))
+        self._calls[scope] = ModuleCall(scope.path, scope.call, inputs)
+
+    def note_tuple(self, scope: Scope, depth: int, result: Sequence[Any]) -> None:
+        """Keep which node each item of a module's result is, so that its caller can name them."""
+        nodes = (isinstance(item, torch.Tensor) and self.origin(item) for item in result)
+        outputs = tuple(node or "" for node in nodes)
+        if sum(map(bool, outputs)) > 1:
+            self._calls[scope] = dataclasses.replace(
+                self._calls[scope], outputs=outputs, depth=depth
+            )
 
     def borrow(self, outer_name: str) -> str:
         """Return the input that stands for a node of the outer graph."""

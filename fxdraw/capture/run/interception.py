@@ -228,6 +228,9 @@ class Interceptor:
                 result = run(*args, **kwargs)
             if not recorder.tape.memory.is_idle:
                 recorder.add_unseen_writes(SharedMemory.at_end_of_call)
+            if isinstance(result, tuple | list):
+                with recorder.lock:
+                    recorder.tape.builder.note_tuple(level.scopes[-1], len(level.stack), result)
         except Exception as error:
             failure_behind(recorder, error)
             raise

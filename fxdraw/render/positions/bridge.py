@@ -93,6 +93,9 @@ def _solve_figure(structure: Structure) -> Layout | None:
     for node, shape in enumerate(shapes):
         if shape in (b"circle", b"plaintext"):  # edges fork from their middle
             problem.outline[node] = "other"
+    levels = cgraph.column(structure.graph, NODE, structure.nodes, "fxdraw_level")
+    problem.level = [int(level) if level.isdigit() else -1 for level in levels]
+    problem.level += [-1] * (len(problem.home) - len(levels))  # for the labels of the user's edges
     layout = solve_panels(problem, columns)
     if layout:
         enter_from_the_side(problem, layout, {n for n, s in enumerate(shapes) if s == b"circle"})

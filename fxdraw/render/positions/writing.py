@@ -14,7 +14,7 @@ from fxdraw.render.positions.structure import Structure, to_number
 
 TITLE_GAP = 4
 _ARROW = 10
-_TURN_RADIUS = 12
+_TURN_RADIUS, _SQUARE_RADIUS = 12, 5
 _SHORT_LABEL = 12
 
 
@@ -54,7 +54,8 @@ def write_edges(structure: Structure, layout: Layout, page: Coordinates) -> None
     column = functools.partial(cgraph.column, graph, EDGE, edges)
     styles = zip(column("dir"), column("arrowtail"), column("arrowhead"), column("arrowsize"))
     splines = [
-        _spline(route, *_arrow_lengths(*style), page) for route, style in zip(layout.routes, styles)
+        (_square_spline if edge in layout.square else _spline)(route, *_arrow_lengths(*style), page)
+        for edge, (route, style) in enumerate(zip(layout.routes, styles))
     ]
     cgraph.put_column(graph, EDGE, edges, "pos", splines)
 
@@ -90,6 +91,30 @@ def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Coor
         points[-1] = points[-2] = short
     template = _template(bool(tail_arrow), bool(head_arrow), len(points))
     return template % tuple(itertools.chain.from_iterable(page.points(tips + points)))
+
+
+def _square_spline(
+    route: list[Point], tail_arrow: float, head_arrow: float, page: Coordinates
+) -> bytes:
+    """Format a route that has only square corners, which are rounded a little."""
+    tips = [tip for tip, arrow in ((route[0], tail_arrow), (route[-1], head_arrow)) if arrow]
+    start, end = (
+        _towards(route[0], route[1], tail_arrow),
+        _towards(route[-1], route[-2], head_arrow),
+    )
+    corners, points = [start, *route[1:-1], end], [start]
+    for before, corner, after in zip(corners, corners[1:], corners[2:]):
+        radius = min(_SQUARE_RADIUS, math.dist(before, corner) / 2, math.dist(corner, after) / 2)
+        entry = _towards(corner, before, radius)
+        points += points[-1], entry, entry, corner, corner, _towards(corner, after, radius)
+    points += points[-1], end, end
+    template = _template(bool(tail_arrow), bool(head_arrow), len(points))
+    return template % tuple(itertools.chain.from_iterable(page.points(tips + points)))
+
+
+def _towards(start: Point, end: Point, distance: float) -> Point:
+    share = min(distance / (math.dist(start, end) or 1), 1)
+    return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share
 
 
 @functools.lru_cache(256)

@@ -1,0 +1,160 @@
+"""Writes the words on a figure's wires: names from the source, roles, copies and new shapes."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from fxdraw.figures.hierarchy import Hierarchy
+from fxdraw.figures.sketches import Part, Read, Sketch, Wire
+from fxdraw.graph.formatting import shape_text
+from fxdraw.graph.model import Tensor
+from fxdraw.views.blocks import Block, enclosure_of, nodes_in
+
+_MAX_NAMES, _MAX_LETTERS = 6, 14
+
+
+class WireLabels:
+    """The labels of one sketch. If it has a row for each resolution, they state no shapes."""
+
+    def __init__(self, sketch: Sketch, hierarchy: Hierarchy, *, has_rows: bool) -> None:
+        self._sketch, self._hierarchy, self._has_rows = sketch, hierarchy, has_rows
+        self._arriving: dict[Part, list[Wire]] = defaultdict(list)
+        for (_, head), wire in sketch.wires.items():
+            self._arriving[head].append(wire)
+        self._order = {part: at for at, part in enumerate(sketch.parts)}
+        self._unpacked: dict[Part, set[str]] = defaultdict(set)
+        for flow in (read.flow for wire in sketch.wires.values() for read in wire.reads):
+            if flow.variable and flow.variable.is_unpacked:
+                self._unpacked[flow.tail].add(flow.variable.name)
+        self._roles: dict[Part, set[str]] = {}
+        self._main_roles: dict[Part, str] = {}
+        self._stated: set[Part] = set()
+
+    def label(self, tail: Part, head: Part) -> str:
+        wire = self._sketch.wires[tail, head]
+        by_words: dict[str, list[Read]] = defaultdict(list)
+        for read in wire.reads:
+            by_words[self._words(tail, head, read)].append(read)
+        by_copies: dict[str, list[str]] = defaultdict(list)
+        for words, reads in by_words.items():
+            by_copies[", ".join(self._hierarchy.copies_of_wires.words(tail, head, reads))].append(
+                words
+            )
+        pieces = (f"{_listed(names)} {copies}".strip() for copies, names in by_copies.items())
+        return "; ".join(filter(None, pieces)) or self._unnamed(tail, head, wire)
+
+    def name_of_value(self, tail: Part, heads: list[Part]) -> str:
+        """Name what a part gives to several others, as their tags do."""
+        if tail.kind == "in":
+            return tail.name
+        first = next(nodes_in(tail.children))
+        if first.kind == "input":
+            return first.title or "".join(first.fx_nodes[0].labels[:1]) or first.name
+        reads = [read for head in heads for read in self._sketch.wires[tail, head].reads]
+        names = Counter(read.role for read in reads if read.role.isidentifier())
+        variables = (read.flow.variable.name for read in reads if read.flow.variable)
+        return next(iter(names), "") or next(variables, first.name)
+
+    def _words(self, tail: Part, head: Part, read: Read) -> str:
+        if head.formula:
+            _, symbol = head.formula.symbols.get(read.slot, (0, ""))
+            return "" if symbol == "x" or _is_called(tail, symbol) else symbol
+        name, role = self._variable(tail, head, read), self._role(tail, head, read)
+        if name and role and not (name in role or role in name):
+            is_needed = read.flow.variable and read.flow.variable.is_unpacked
+            return f"{name} as {role}" if is_needed or role.isdecimal() else role
+        return min(name, role, key=len) if name and role else name or role
+
+    def _role(self, tail: Part, head: Part, read: Read) -> str:
+        """Return the operand or parameter that a read fills, unless a reader can tell it."""
+        if head not in self._roles:
+            self._roles[head] = {each.role for wire in self._arriving[head] for each in wire.reads}
+        is_one_of_two = len(self._roles[head]) == 2
+        if _is_called(tail, read.role) or (is_one_of_two and read.role in ("0", "input")):
+            return ""
+        if head.kind != "block":
+            return read.role
+        if read.role == self._main_role(head):
+            return ""
+        # Of two inputs, the main one comes from the box just before, unless a label says otherwise.
+        latest = max(self._arriving[head], key=lambda wire: self._order[wire.reads[0].flow.tail])
+        is_usual = is_one_of_two and {each.role for each in latest.reads} == {self._main_role(head)}
+        is_a_constant = is_one_of_two and tail.kind == "layers" and not self._arriving[tail]
+        is_long = len(read.role) > _MAX_LETTERS and head.count == 1
+        return "" if (is_usual and is_long) or is_a_constant else read.role
+
+    def _variable(self, tail: Part, head: Part, read: Read) -> str:
+        variable = read.flow.variable
+        if not variable or head.kind == "out" or _is_called(tail, variable.name):
+            return ""
+        if variable.is_unpacked:
+            # What a block hands on as its main result needs no name.
+            is_main = tail.kind == "block" and len(variable.name) > _MAX_LETTERS
+            return "" if is_main and not self._has_rival(tail, read) else variable.name
+        # In a plain chain, a name would only repeat what the box before it says.
+        is_one_of_several = len(self._arriving[head]) > 1 and head.kind != "sign"
+        is_short = len(variable.name) <= _MAX_LETTERS
+        return variable.name if variable.is_telling and is_short and is_one_of_several else ""
+
+    def _has_rival(self, tail: Part, read: Read) -> bool:
+        """Say whether another result of the same part has a name too long to show."""
+        names = self._unpacked[tail] - {read.flow.variable.name if read.flow.variable else ""}
+        return any(len(name) > _MAX_LETTERS for name in names)
+
+    def _main_role(self, head: Part) -> str:
+        """Return a block's first parameter, which needs no label."""
+        if head not in self._main_roles:
+            roles = [read.role for wire in self._arriving[head] for read in wire.reads]
+            block = head.children[0]
+            order = (
+                self._hierarchy.wiring.port_names.in_order(block)
+                if isinstance(block, Block)
+                else []
+            )
+            self._main_roles[head] = next((name for name in order if name in roles), roles[0])
+        return self._main_roles[head]
+
+    def _unnamed(self, tail: Part, head: Part, wire: Wire) -> str:
+        """Count several tensors, or state a new shape that no box states."""
+        values = {(read.flow.source, read.flow.item) for read in wire.reads}
+        if len(values) > 1 and tail.kind != "in" and head.kind not in ("out", "other"):
+            return "" if tail.is_dense else f"{len(values)} tensors"
+        is_alone = len(self._arriving[head]) == 1  # among several there is no room
+        if head.kind in ("out", "other") or not is_alone or tail in self._stated:
+            return ""
+        if self._has_rows or not self._has_new_shape(tail, wire.tensors):
+            return ""
+        self._stated.add(tail)
+        return shape_text(wire.tensors[0])
+
+    def _has_new_shape(self, tail: Part, out: list[Tensor]) -> bool:
+        shapes = {tensor.shape for tensor in out}
+        if len(shapes) != 1 or None in shapes or tail.kind in ("in", "other"):
+            return False
+        is_stated = (
+            not self._sketch.block.enclosure.path and tail.kind == "block" and tail.count > 1
+        )
+        shape = out[0].shape or ()
+        has_features = tail.kind == "layers" and self._hierarchy.describe(tail.children[0]).features
+        before = [tensor.shape or () for wire in self._arriving[tail] for tensor in wire.tensors]
+        for old in before:
+            changes = sum(a != b for a, b in zip(old, shape))
+            if len(old) == len(shape) and changes <= (1 if has_features else 0):
+                return False
+        return not is_stated and bool(before)
+
+
+def _listed(names: list[str]) -> str:
+    said = [name for name in names if name]
+    return ", ".join(said) if len(said) <= _MAX_NAMES else f"{said[0]}, {said[1]} … {said[-1]}"
+
+
+def _is_called(part: Part, name: str) -> bool:
+    """Say whether a part's own box has that name already."""
+    if part.kind == "in" or part.formula:
+        return name == (part.formula.name if part.formula else part.name)
+    node = next(nodes_in(part.children))
+    if node.kind == "input":
+        return name in node.fx_nodes[0].labels
+    enclosure = enclosure_of(part.children[0])
+    return enclosure is not None and enclosure.path.rpartition(".")[2] == name
