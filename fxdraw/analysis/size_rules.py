@@ -48,6 +48,9 @@ def size_rule(samples: Sequence[Sample]) -> Size:
             slopes.append(_slope(term, points) or Fraction())
     if not terms:
         return size if all(value == size for _, value in samples) else VARYING
+    varied = (sum(s[term.name] != example[term.name] for term in terms) for s, _ in samples)
+    if max(varied) < len(terms):  # a sum and a product would both fit
+        return VARYING
     rest = math.prod(term.of(example[term.name]) for term in terms[1:])
     as_sum = [(slope, [term]) for slope, term in zip(slopes, terms)]
     for products in as_sum, *([[(slopes[0] / rest, terms)]] if rest else []):

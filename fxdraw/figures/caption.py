@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from fxdraw.figures.omissions import Omission, Omissions
 from fxdraw.figures.panels import Panel
 from fxdraw.figures.sketches import Part, Wire
+from fxdraw.figures.wire_labels import is_shown
 from fxdraw.graph.ops import Trait
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
@@ -76,5 +77,5 @@ def _left_out_of(panel: Panel) -> Iterator[str]:
 def _unnamed_results(tail: Part, wire: Wire) -> Iterator[object]:
     """Yield the results that a wire takes without a name. Within a stack, none has one."""
     for flow in (read.flow for read in wire.reads):
-        if tail.count > 1 or not (flow.variable and flow.variable.is_unpacked):
+        if tail.count > 1 or not is_shown(flow.variable):
             yield flow.source.fx_nodes[0].stack, flow.source.fx_nodes[0].op, flow.item

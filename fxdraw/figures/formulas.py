@@ -13,6 +13,7 @@ from fxdraw.figures.sketches import Flow, Formula, Part, Sketch, Slot
 from fxdraw.graph.ops import Trait, op_name, op_of
 from fxdraw.graph.parameters import is_learned
 from fxdraw.graph.values import Ref, Value, refs, spell
+from fxdraw.views.blocks import nodes_in
 from fxdraw.views.view_graph import ViewNode
 
 #: Fewer ops, such as a gate and a residual sum, keep a box or a circle each.
@@ -21,7 +22,10 @@ _MAX_TEXT, _MAX_NAME = 72, 20
 _MINUS = "\N{MINUS SIGN}"
 #: Each operator's sign, and how tightly it binds.
 _OPERATORS = {
-    "gt": (">", 0), "ge": ("≥", 0), "lt": ("<", 0), "le": ("≤", 0),
+    "gt": (">", 0),
+    "ge": ("≥", 0),
+    "lt": ("<", 0),
+    "le": ("≤", 0),
     "add": ("+", 1),
     "sub": (_MINUS, 1),
     "mul": ("·", 2),
@@ -42,11 +46,16 @@ def join_formulas(sketch: Sketch, variables: Variables) -> list[Part]:
     """Return the sketch's parts with its stretches joined. Each op must still be a part."""
     parts = []
     groups = _groups(sketch, variables)
+    inputs = {part.name for part in sketch.parts if part.kind == "in"}
+    others = (
+        node for part in sketch.parts if part.kind == "other" for node in nodes_in(part.children)
+    )
+    inputs.update(label for node in others for op in node.fx_nodes for label in op.labels)
     joined = {part for group in groups.values() for part in group}
     for part in sketch.inner_parts:
         if part in groups:
             nodes = [_node(each) for each in groups[part]]
-            formula, structure = _Speller(nodes, sketch, variables).formula()
+            formula, structure = _Speller(nodes, sketch, variables, inputs).formula()
             parts.append(
                 Part("formula", list(nodes), part.frames, token=structure, formula=formula)
             )
@@ -126,7 +135,7 @@ def _has_ordered_operands(part: Part, sketch: Sketch) -> bool:
     node = _node(part)
     name, _ = _operator(node)
     arriving = sum(bool(sketch.flows.get((node, slot))) for slot in range(len(node.inputs)))
-    return name not in ("", "add", "mul") and arriving > 1
+    return name not in ("", "add", "mul") and arriving > 0 and len(node.inputs) > 1
 
 
 def _operator(node: ViewNode) -> tuple[str, bool]:
@@ -145,14 +154,16 @@ def _own_variable(node: ViewNode, variables: Variables) -> Variable | None:
 
 
 class _Speller:
-    def __init__(self, nodes: list[ViewNode], sketch: Sketch, variables: Variables) -> None:
+    def __init__(
+        self, nodes: list[ViewNode], sketch: Sketch, variables: Variables, taken: set[str]
+    ) -> None:
         self._nodes, self._flows, self._variables = nodes, sketch.flows, variables
         #: Each op's text, in which the number of a symbol stands in braces, and how it binds.
         self._texts: dict[ViewNode, tuple[str, int]] = {}
         self._numbers: dict[Hashable, int] = {}
         self._names: list[str] = []
         self._slots: dict[Slot, int] = {}
-        self._is_whole = True
+        self._is_whole, self._taken = True, taken
 
     def formula(self) -> tuple[Formula, Hashable]:
         """Return the formula, and what is equal for those that differ only in names and numbers."""
@@ -174,17 +185,14 @@ class _Speller:
 
     def _symbols(self) -> Iterator[str]:
         """Yield a different name for each input: its own, or else a letter."""
-        letters = "x" if self._names.count("") == 1 and "x" not in self._names else ""
-        supply = itertools.chain(
-            letters, string.ascii_lowercase, (f"x{n}" for n in itertools.count())
-        )
-        taken: set[str] = set()
+        letters = "x" * (self._names.count("") == 1) + string.ascii_lowercase
+        reserved = self._taken.union(self._names)
+        supply = itertools.chain(letters, (f"x{number}" for number in itertools.count()))
+        used: set[str] = set()
         for name in self._names:
-            if not name or name in taken:
-                name = next(
-                    each for each in supply if each not in taken and each not in self._names
-                )
-            taken.add(name)
+            if not name or name in used:
+                name = next(each for each in supply if each not in used and each not in reserved)
+            used.add(name)
             yield name
 
     def _op(self, node: ViewNode) -> tuple[str, int]:
@@ -228,10 +236,7 @@ class _Speller:
             self._is_whole = self._is_whole and len(flows) == 1
             text = self._texts[inner[0].source]
             return (f"{_bound(text, _ATOM)}{cut}", _ATOM) if cut else text
-        unpacked = [
-            flow.variable if flow.variable and flow.variable.is_unpacked else 0 for flow in flows
-        ]
-        key = tuple((f.tail, f.source, f.item, name) for f, name in zip(flows, unpacked))
+        key = tuple((flow.tail, flow.source, flow.item, flow.cut) for flow in flows)
         if key not in self._numbers:
             self._numbers[key] = len(self._names)
             self._names.append(_name_of(flows[0]) if len(flows) == 1 else "")

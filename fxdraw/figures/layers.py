@@ -10,7 +10,7 @@ from fxdraw.analysis.attention import attention_facts
 from fxdraw.analysis.experts import top_k
 from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures.class_names import ClassNames
-from fxdraw.figures.omissions import reshapes_a_weight, stops_gradients
+from fxdraw.figures.omissions import is_a_detach, reshapes_a_weight
 from fxdraw.figures.sketches import tensors_of
 from fxdraw.graph.formatting import shape_text
 from fxdraw.graph.model import Node, Size, Tensor, Weight
@@ -68,8 +68,9 @@ def describe(child: Child, names: ClassNames) -> Layer:
     if family == "attention" and enclosure is None:
         return _attention(title, main, facts)
     if enclosure is None and weights and reshapes_a_weight(main):
-        return Layer(weights[0].name, "weight", shape=shape_text(weights[0].tensor))
-    if len(nodes) == 1 and stops_gradients(main):
+        name = weights[0].path.removesuffix(".weight").rpartition(".")[2]
+        return Layer(name, "weight", shape=shape_text(weights[0].tensor))
+    if len(nodes) == 1 and is_a_detach(main):
         return Layer("stop gradient", "control")
     note = _note(main, weights) if enclosure is None else ""
     is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)

@@ -45,7 +45,7 @@ class Omissions:
     """
 
     def __init__(self, tree: BoxTree) -> None:
-        self._tree = tree
+        self._tree, self._stops = tree, _gradient_stops(tree)
         self.readers: dict[ViewNode, list[Slot]] = defaultdict(list)
         for node in tree.nodes:
             is_drawn = tree.drawn_for(node) is node
@@ -53,11 +53,12 @@ class Omissions:
                 source = tree.drawn_for(edge.source) if is_drawn else edge.source
                 self.readers[source].append((node, slot))
         drawn = [node for node in tree.nodes if tree.drawn_for(node) is node]
-        #: What a stack begins with may be a constant, but what it carries in its place is not.
+        #: These count as values even if they are constants, such as the zeros that begin a stack.
         self._starts = {
             tree.drawn_for(node.inputs[slot].source) for node, slot in tree.folding.replaced_in
         }
         self._starts.update(_main_inputs(tree, drawn))
+        self._starts.update(node for node in drawn if self._leaves_its_module(node))
         self.live: set[ViewNode] = set(self._starts)
         for node in drawn:
             sources = map(tree.drawn_for, value_sources(node))
@@ -84,6 +85,12 @@ class Omissions:
         if block.enclosure.kind == "module":
             return self.reasons.get(node) in (Omission.SIDE_OUTPUT, Omission.RESHAPE)
         return node in self.reasons
+
+    def _leaves_its_module(self, node: ViewNode) -> bool:
+        """Say whether a module gives out the node's floats, as one for fixed positions does."""
+        module = node.module or next((e for e in reversed(node.place) if e.kind == "module"), None)
+        users = (user for user, _ in self.readers[node] if user.kind == "op")
+        return bool(module) and _has_floats(node) and any(module not in u.place for u in users)
 
     def _is_constant(self, node: ViewNode) -> bool:
         return self.live.isdisjoint(map(self._tree.drawn_for, value_sources(node)))
@@ -136,7 +143,7 @@ class Omissions:
             return True
         if op_name(node.fx_nodes[0]) in ("copy_", "copy"):  # it overwrites its first operand
             return all(edge.source not in live for edge in node.inputs if edge.operand == 0)
-        is_plain = _only_rearranges(node) and not stops_gradients(node)
+        is_plain = _only_rearranges(node) and node not in self._stops
         return is_plain and (len(live) <= 1 or not _has_floats(node))
 
     def _idle_or_mask(self, node: ViewNode) -> Omission | None:
@@ -195,10 +202,20 @@ def _size(tensors: list[Tensor]) -> int:
     return sum(map(element_count, tensors))
 
 
-def stops_gradients(node: ViewNode) -> bool:
-    if node.kind != "op" or op_name(node.fx_nodes[0]).rstrip("_") != "detach":
-        return False
-    return any(tensor.requires_grad for s in node.sources for tensor in tensors_of(s))
+def is_a_detach(node: ViewNode) -> bool:
+    return node.kind == "op" and op_name(node.fx_nodes[0]).rstrip("_") == "detach"
+
+
+def _gradient_stops(tree: BoxTree) -> set[ViewNode]:
+    """Return each `detach` of what weights made. Tracing a backward pass adds others."""
+    if tree.program.method == "make_fx" or not any(map(is_a_detach, tree.nodes)):
+        return set()
+    learned: set[ViewNode] = set()
+    for node in tree.nodes:
+        has_weights = any(is_learned(row.weight) for row in node.weights)
+        if has_weights or not learned.isdisjoint(value_sources(node)):
+            learned.add(node)
+    return {node for node in learned if is_a_detach(node) and node.inputs}
 
 
 def _main_inputs(tree: BoxTree, drawn: list[ViewNode]) -> Iterator[ViewNode]:

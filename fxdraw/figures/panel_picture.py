@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from fxdraw.figures.conditioning import conditions_of
-from fxdraw.figures.copies import EACH
 from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.labels import Labels, short_path
 from fxdraw.figures.panels import Instance, Panel
@@ -78,14 +77,9 @@ class PanelPictures:
         for tail, heads in conditions_of(sketch).items():
             name = labels.name_of_value(tail, heads)
             for head in heads:
-                copies = self._hierarchy.copies_of_wires.words(
-                    tail, head, sketch.wires[tail, head].reads
-                )
-                is_first = not copies and (head.count > 1 or any(f.copies for f in head.frames))
-                words = [word for word in copies if word != EACH] + ["at first"] * is_first
                 share = self._share_of_wire(panel, tail, head, is_first=False)
                 tags[tail, head] = Link(
-                    "", "", label=", ".join(filter(None, [name, *words, share]))
+                    "", "", label=", ".join(filter(None, [*labels.tag(name, tail, head), share]))
                 )
         for (tail, head), wire in sketch.wires.items():
             if (tail, head) not in tags:
@@ -192,8 +186,9 @@ class PanelPictures:
         return notes
 
     def _is_carried(self, part: Part) -> bool:
-        is_in_a_loop = any(frame.is_loop for frame in part.frames)
-        return is_in_a_loop and any(map(self._tree.is_carried, nodes_in(part.children)))
+        carried = self._tree.folding.carried
+        repeats = {repeat for node in nodes_in(part.children) for repeat in carried.get(node, ())}
+        return not repeats.isdisjoint(part.frames)
 
 
 def _with_tags(picture: Picture, boxes: dict[str, Box], tags: list[Link]) -> Picture:

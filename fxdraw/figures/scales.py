@@ -103,14 +103,12 @@ def _area(sizes: Resolution) -> float:
 
 
 def _joins_scales(rows: dict[Part, int], tails: dict[Part, list[Part]]) -> bool:
-    #: The coarsest scale behind each part.
-    deepest: dict[Part, int] = {}
+    """Say whether, in two rows or more, what was at a coarser scale meets another value."""
+    coarsest: dict[Part, int] = {}
     for part, row in rows.items():
-        behind = [deepest.get(tail, rows[tail]) for tail in tails[part]]
-        if behind and min(behind) <= row < max(behind):
-            return True
-        deepest[part] = max([row, *behind])
-    return any(len(tails[part]) > 1 and deepest[part] > row for part, row in rows.items())
+        coarsest[part] = max([row, *(coarsest.get(tail, rows[tail]) for tail in tails[part])])
+    joins = {row for part, row in rows.items() if len(tails[part]) > 1 and coarsest[part] > row}
+    return len(joins) > 1
 
 
 def _add_loose_rows(sketch: Sketch, rows: dict[Part, int], first_free: int) -> None:

@@ -43,11 +43,17 @@ class Sharing:
                 notes.append(f"shared: {_name(mine[0], weight)}")
             elif others and users[0] not in own:
                 notes.append(f"tied to {_name(users[0], weight)}")
-            elif len({_modules_around(user) for user in mine}) > 1:
+            elif len({_modules_around(user) for user in mine}) > 1 or self._is_reused(mine):
                 notes.append(SHARED)
         if not notes and any(map(self._runs_a_layer_again, peers)):
             notes.append(SHARED)
         return list(dict.fromkeys(notes))[:2]
+
+    def _is_reused(self, users: list[ViewNode]) -> bool:
+        """Say whether two copies of a repeat use one weight, though the repeat is no loop."""
+        ways = (step for user in users for step in self._folding.way_to_drawn(user))
+        known = set(users)
+        return any(not repeat.is_loop and peer in known for repeat, _, peer in ways)
 
     def _runs_a_layer_again(self, part: Part) -> bool:
         keys = [weight.key for node in nodes_in(part.children) if (weight := _main_weight(node))]
@@ -68,7 +74,8 @@ def _owner(node: ViewNode) -> str:
 
 
 def _modules_around(node: ViewNode) -> tuple[str, ...]:
-    return (*(each.path for each in node.place if each.kind == "module"), _owner(node))
+    """Return the paths of the node's own module, and of the one that calls it."""
+    return (*[each.path for each in node.place if each.kind == "module"][-1:], _owner(node))
 
 
 def _name(node: ViewNode, weight: Weight) -> str:

@@ -68,7 +68,9 @@ class Flow(NamedTuple):
     source: ViewNode
     item: str
     variable: Variable | None = None
-    #: Whether only a slice of that variable arrives.
+    #: What tells it from other slices of that result, if it is one.
+    cut: Hashable = None
+    #: Whether it was sliced after it got its name.
     is_slice: bool = False
     #: Whether it may or may not have come through Python.
     is_unsure: bool = False

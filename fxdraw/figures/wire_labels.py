@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter, defaultdict
 
+from fxdraw.analysis.variables import Variable
+from fxdraw.figures.copies import EACH
 from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.sketches import Part, Read, Sketch, Wire
 from fxdraw.graph.formatting import shape_text
@@ -22,12 +25,10 @@ class WireLabels:
         for (_, head), wire in sketch.wires.items():
             self._arriving[head].append(wire)
         self._order = {part: at for at, part in enumerate(sketch.parts)}
-        self._unpacked: dict[Part, set[str]] = defaultdict(set)
-        for flow in (read.flow for wire in sketch.wires.values() for read in wire.reads):
-            if flow.variable and flow.variable.is_unpacked:
-                self._unpacked[flow.tail].add(flow.variable.name)
         self._roles: dict[Part, set[str]] = {}
         self._main_roles: dict[Part, str] = {}
+        self._names = set(map(_input_name, sketch.parts))
+        self._latest_roles = functools.cache(self._roles_of_latest)
         self._stated: set[Part] = set()
 
     def label(self, tail: Part, head: Part) -> str:
@@ -45,15 +46,38 @@ class WireLabels:
 
     def name_of_value(self, tail: Part, heads: list[Part]) -> str:
         """Name what a part gives to several others, as their tags do."""
-        if tail.kind == "in":
-            return tail.name
+        if name := _input_name(tail):
+            return name
         first = next(nodes_in(tail.children))
-        if first.kind == "input":
-            return first.title or "".join(first.fx_nodes[0].labels[:1]) or first.name
         reads = [read for head in heads for read in self._sketch.wires[tail, head].reads]
         names = Counter(read.role for read in reads if read.role.isidentifier())
         variables = (read.flow.variable.name for read in reads if read.flow.variable)
-        return next(iter(names), "") or next(variables, first.name)
+        name = next(iter(names), "") or next(variables, first.name)
+        while name in self._names:
+            name += "'"
+        self._names.add(name)
+        return name
+
+    def tag(self, name: str, tail: Part, head: Part) -> list[str]:
+        """Return the words of a tag, which stands on every copy unless they say otherwise."""
+        reads = self._sketch.wires[tail, head].reads
+        copies = self._hierarchy.copies_of_wires.words(tail, head, reads)
+        is_repeated = head.count > 1 or any(f.copies for f in head.frames if f not in tail.frames)
+        words = [word for word in copies if word != EACH] + ["at first"] * (
+            is_repeated and not copies
+        )
+        is_one_of_two = len(self._roles_of(head)) == 2
+        roles = [
+            role
+            for role in dict.fromkeys(read.role for read in reads)
+            if role not in name and (role == self._main_role(head) or not is_one_of_two)
+        ]
+        return [name, *(f"as {role}" for role in roles), *words]
+
+    def _roles_of(self, head: Part) -> set[str]:
+        if head not in self._roles:
+            self._roles[head] = {each.role for wire in self._arriving[head] for each in wire.reads}
+        return self._roles[head]
 
     def _words(self, tail: Part, head: Part, read: Read) -> str:
         if head.formula:
@@ -67,9 +91,7 @@ class WireLabels:
 
     def _role(self, tail: Part, head: Part, read: Read) -> str:
         """Return the operand or parameter that a read fills, unless a reader can tell it."""
-        if head not in self._roles:
-            self._roles[head] = {each.role for wire in self._arriving[head] for each in wire.reads}
-        is_one_of_two = len(self._roles[head]) == 2
+        is_one_of_two = len(self._roles_of(head)) == 2
         if _is_called(tail, read.role) or (is_one_of_two and read.role in ("0", "input")):
             return ""
         if head.kind != "block":
@@ -77,29 +99,25 @@ class WireLabels:
         if read.role == self._main_role(head):
             return ""
         # Of two inputs, the main one comes from the box just before, unless a label says otherwise.
-        latest = max(self._arriving[head], key=lambda wire: self._order[wire.reads[0].flow.tail])
-        is_usual = is_one_of_two and {each.role for each in latest.reads} == {self._main_role(head)}
+        is_usual = is_one_of_two and self._latest_roles(head) == {self._main_role(head)}
         is_a_constant = is_one_of_two and tail.kind == "layers" and not self._arriving[tail]
         is_long = len(read.role) > _MAX_LETTERS and head.count == 1
         return "" if (is_usual and is_long) or is_a_constant else read.role
+
+    def _roles_of_latest(self, head: Part) -> set[str]:
+        latest = max(self._arriving[head], key=lambda wire: self._order[wire.reads[0].flow.tail])
+        return {read.role for read in latest.reads}
 
     def _variable(self, tail: Part, head: Part, read: Read) -> str:
         variable = read.flow.variable
         if not variable or head.kind == "out" or _is_called(tail, variable.name):
             return ""
         if variable.is_unpacked:
-            # What a block hands on as its main result needs no name.
-            is_main = tail.kind == "block" and len(variable.name) > _MAX_LETTERS
-            return "" if is_main and not self._has_rival(tail, read) else variable.name
+            return variable.name if tail.kind != "block" or is_shown(variable) else ""
         # In a plain chain, a name would only repeat what the box before it says.
         is_one_of_several = len(self._arriving[head]) > 1 and head.kind != "sign"
-        is_short = len(variable.name) <= _MAX_LETTERS
-        return variable.name if variable.is_telling and is_short and is_one_of_several else ""
-
-    def _has_rival(self, tail: Part, read: Read) -> bool:
-        """Say whether another result of the same part has a name too long to show."""
-        names = self._unpacked[tail] - {read.flow.variable.name if read.flow.variable else ""}
-        return any(len(name) > _MAX_LETTERS for name in names)
+        is_wanted = variable.is_telling and is_one_of_several and len(variable.name) <= _MAX_LETTERS
+        return variable.name if is_wanted else ""
 
     def _main_role(self, head: Part) -> str:
         """Return a block's first parameter, which needs no label."""
@@ -116,7 +134,7 @@ class WireLabels:
 
     def _unnamed(self, tail: Part, head: Part, wire: Wire) -> str:
         """Count several tensors, or state a new shape that no box states."""
-        values = {(read.flow.source, read.flow.item) for read in wire.reads}
+        values = {(read.flow.source, read.flow.item) for read in wire.reads if _is_a_value(read)}
         if len(values) > 1 and tail.kind != "in" and head.kind not in ("out", "other"):
             return "" if tail.is_dense else f"{len(values)} tensors"
         is_alone = len(self._arriving[head]) == 1  # among several there is no room
@@ -142,6 +160,23 @@ class WireLabels:
             if len(old) == len(shape) and changes <= (1 if has_features else 0):
                 return False
         return not is_stated and bool(before)
+
+
+def is_shown(variable: Variable | None) -> bool:
+    """Say whether a block's result has its name on its wires."""
+    return bool(variable and variable.is_unpacked and len(variable.name) <= _MAX_LETTERS)
+
+
+def _input_name(part: Part) -> str:
+    node = next(nodes_in(part.children), None)
+    if node is None or node.kind != "input":
+        return part.name
+    return node.title or "".join(node.fx_nodes[0].labels[:1]) or node.name
+
+
+def _is_a_value(read: Read) -> bool:
+    node, slot = read.slot
+    return node.inputs[slot].kind == "value"
 
 
 def _listed(names: list[str]) -> str:

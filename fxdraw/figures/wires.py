@@ -134,7 +134,7 @@ class _SketchBuilder:
         if self._wiring.omissions.reasons.get(self._tree.drawn_for(node)) is Omission.MASK:
             flows = (flow._replace(variable=None) for flow in flows)  # it is another value now
         elif takes_a_slice(node):
-            flows = (flow._replace(is_slice=True) for flow in flows)
+            flows = (flow._replace(cut=node, is_slice=True) for flow in flows)
         self._passing[node] = list(dict.fromkeys(flows))
 
     def _with_unnamed_as_one(self, ports: list[Part]) -> list[Part]:
@@ -161,6 +161,9 @@ class _SketchBuilder:
             flows = [Flow(self._owners[drawn][0], edge.source, edge.part)]
         elif edge.source in self._inside:
             flows = self._passing.get(edge.source, [])
+            flows = [
+                f._replace(cut=(f.cut, edge.part)) if f.cut and edge.part else f for f in flows
+            ]
         elif drawn in self._wiring.omissions.live:
             name = self._wiring.port_names.name(self._block, edge, reader)
             port = self._ports.setdefault(name, Part("in", name=name, token=("in", name)))

@@ -14,9 +14,9 @@ from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
     Block,
     Child,
+    blocks_in,
     build_blocks,
     enclosure_of,
-    holds_a_loop,
     nodes_in,
     nodes_in_all_copies,
 )
@@ -122,8 +122,12 @@ class BoxTree:
     def in_order(self, nodes: Iterable[ViewNode]) -> list[ViewNode]:
         return sorted(nodes, key=self._positions.__getitem__)
 
-    def is_carried(self, node: ViewNode) -> bool:
-        return node in self.folding.carried
+    def is_carried(self, child: Child) -> bool:
+        """Say whether the next copy of a repeat around the child reads something in it."""
+        repeats = {r for node in nodes_in([child]) for r in self.folding.carried.get(node, ())}
+        if repeats and isinstance(child, Block):
+            repeats.difference_update([child, *blocks_in(child)])
+        return bool(repeats)
 
     @functools.cached_property
     def _positions(self) -> Mapping[ViewNode, int]:
@@ -221,7 +225,7 @@ class BoxTree:
         else:
             box = box_text.node_box(child, within, self.folding.copies_of(child))
             box = replace(box, emphasized=box.emphasized or child is self._centre)
-        if not holds_a_loop(child) and any(map(self.is_carried, nodes_in([child]))):
+        if self.is_carried(child):
             notes.append("carried to the next turn")
         return replace(box, lines=(*box.lines, *(("note", note) for note in notes)))
 

@@ -14,7 +14,8 @@ class Folding:
     """Knows which node is drawn for which, and what loops carry.
 
     Attributes:
-        carried: The drawn nodes whose result the next iteration of their loop reads.
+        carried: By a drawn node, the repeats whose next copy reads it. A stack in which that is
+            just the last thing of each copy, as a reader assumes, is left out.
         replaced_in: By a drawn node and the index of an input: the repeats in which only the first
             copy reads that input. Later ones read the copy before.
         initial_inputs: Those of these inputs that a picture must mark, since its reader could
@@ -22,7 +23,7 @@ class Folding:
     """
 
     def __init__(self, root: Block) -> None:
-        self.carried: set[ViewNode] = set()
+        self.carried: dict[ViewNode, set[Block]] = {}
         self.replaced_in: dict[tuple[ViewNode, int], frozenset[Block]] = {}
         self.initial_inputs: set[tuple[ViewNode, int]] = set()
         #: For a node of a later copy: its repeat, the copy's number, and its peer in the first.
@@ -65,14 +66,17 @@ class Folding:
         return found
 
     def _find_carries(self, repeat: Block, first: dict[ViewNode, ViewNode]) -> None:
-        replaced, outer = [], set()
+        replaced, outer, carried = [], set(), set()
         for node, copy in zip(first, nodes_in(repeat.copies[0])):
             for slot, (own, edge) in enumerate(zip(node.inputs, copy.inputs)):
                 if own.source not in first:
                     outer.add((own.source, own.part))
                 if edge.source in first:
                     replaced.append((node, slot))
-                    self.carried.update([first[edge.source]] if repeat.is_loop else [])
+                    carried.add(first[edge.source])
+        if repeat.is_loop or not carried.issubset(nodes_in(repeat.children[-1:])):
+            for node in carried:
+                self.carried.setdefault(node, set()).add(repeat)
         # In a stack, the shapes mostly tell which input goes from copy to copy.
         shapes = Counter(_shapes(*each) for each in outer) if replaced else Counter()
         for node, slot in replaced:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
@@ -13,13 +15,14 @@ from fxdraw.analysis.size_rules import MIN_SAMPLES, VARYING, size_rule
 from fxdraw.capture.call import Call
 from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.run.run_model import by_running
-from fxdraw.errors import InputError, one_line
+from fxdraw.errors import InputError
 from fxdraw.graph.model import Node, Program, Result, Size, Tensor
 
 #: For each input tensor, the names of some of its axes.
 Names = Sequence[Mapping[int, str]]
 #: The results of a run's nodes, by what is the same for a node at any size.
 _Results = Mapping[Hashable, tuple[Result, ...]]
+_Run = tuple[Mapping[str, int], _Results]
 _ENOUGH_RUNS = 4
 
 
@@ -27,20 +30,36 @@ def with_named_sizes(call: Call, name: str, names: Names) -> Program:
     """Record the call as it was given, with each size as a rule that held in all the runs."""
     example = _example_sizes(call, names)
     program = by_running(call, name)
-    if not example:
-        return program
-    runs = [(example, _results(program))]
-    for each in example:
-        runs += _runs_along(each, example, call, name, names)
-    if len(example) > 1:  # it tells a product of two names from their sum
-        joint = {
-            each: next(sizes[each] for sizes, _ in runs if sizes[each] != example[each])
-            for each in example
-        }
-        try:
-            runs.append((joint, _results(by_running(_resized(call, names, joint), name))))
-        except ModelFailed as failed:
-            raise _not_dynamic(name, joint, failed) from None
+
+    def run_at(changed: Mapping[str, int]) -> Iterator[_Run]:
+        with contextlib.suppress(ModelFailed):  # many models take only some sizes
+            yield (
+                changed,
+                _results(by_running(_resized(call, names, example | dict(changed)), name)),
+            )
+
+    found = {each: _runs_along(each, size, run_at) for each, size in example.items()}
+    named = {each: size for each, size in example.items() if len(found[each]) + 1 >= MIN_SAMPLES}
+    notes = [
+        f"The model fails at other values of {each}, so it is fixed."
+        for each in example
+        if each not in named
+    ]
+    others = [run for each in named for run in found[each]]
+    if len(named) > 1:  # this run tells a product of two names from their sum
+        others += run_at({each: found[each][0][0][each] for each in named})
+    if named:
+        runs = [
+            (named | dict(changed), results)
+            for changed, results in [({}, _results(program)), *others]
+        ]
+        sizes = ", ".join(f"{each}={size}" for each, size in named.items())
+        notes.append(f"Named sizes held in {len(runs)} runs. Arguments and loops are for {sizes}.")
+        program = _with_rules(program, runs)
+    return dataclasses.replace(program, notes=(*program.notes, *notes))
+
+
+def _with_rules(program: Program, runs: Sequence[_Run]) -> Program:
     graphs, supply = [], iter(_keys(program))
     rule = functools.cache(lambda *sizes: size_rule(_samples(runs, sizes)))
     for graph in program.graphs:
@@ -49,9 +68,7 @@ def with_named_sizes(call: Call, name: str, names: Names) -> Program:
             others = [results.get(key, ()) for _, results in runs]
             nodes.append(dataclasses.replace(node, results=tuple(_named(node, others, rule))))
         graphs.append(dataclasses.replace(graph, nodes=tuple(nodes)))
-    sizes = ", ".join(f"{each}={size}" for each, size in example.items())
-    note = f"Named sizes held in {len(runs)} runs. Arguments and loops are those of {sizes}."
-    return dataclasses.replace(program, graphs=tuple(graphs), notes=(*program.notes, note))
+    return dataclasses.replace(program, graphs=tuple(graphs))
 
 
 def _example_sizes(call: Call, names: Names) -> dict[str, int]:
@@ -70,29 +87,12 @@ def _example_sizes(call: Call, names: Names) -> dict[str, int]:
 
 
 def _runs_along(
-    varied: str, example: dict[str, int], call: Call, name: str, names: Names
-) -> list[tuple[dict[str, int], _Results]]:
+    name: str, size: int, run_at: Callable[[Mapping[str, int]], Iterator[_Run]]
+) -> list[_Run]:
     """Run at other values of one name: multiples show a factor, and neighbours a rounding."""
-    size, failures = example[varied], []
-    runs: list[tuple[dict[str, int], _Results]] = []
-    for other in dict.fromkeys([2 * size, 3 * size, size + 1, size - 1, size // 2, size // 4]):
-        if other and len(runs) < _ENOUGH_RUNS:
-            sizes = example | {varied: other}
-            try:
-                runs.append((sizes, _results(by_running(_resized(call, names, sizes), name))))
-            except ModelFailed as failed:  # many models take only some sizes
-                failures.append(_not_dynamic(name, {varied: other}, failed))
-    if len(runs) + 1 < MIN_SAMPLES:
-        raise failures[0]
-    return runs
-
-
-def _not_dynamic(name: str, sizes: Mapping[str, int], failed: ModelFailed) -> InputError:
-    given = ", ".join(f"{each}={size}" for each, size in sizes.items())
-    return InputError(
-        f"dynamic_shapes: {name} fails at {given}, with {one_line(failed.error)}\n"
-        "Give that name to every axis that must change with it, or leave it out."
-    )
+    others = dict.fromkeys([2 * size, 3 * size, size + 1, size - 1, size // 2, size // 4])
+    runs = (run for other in others if other for run in run_at({name: other}))
+    return list(itertools.islice(runs, _ENOUGH_RUNS))
 
 
 def _resized(call: Call, names: Names, sizes: Mapping[str, int]) -> Call:
@@ -125,7 +125,7 @@ def _results(program: Program) -> _Results:
 
 
 def _samples(
-    runs: Sequence[tuple[Mapping[str, int], _Results]], sizes: Sequence[Size | None]
+    runs: Sequence[_Run], sizes: Sequence[Size | None]
 ) -> list[tuple[Mapping[str, int], int]]:
     return [(named, size) for (named, _), size in zip(runs, sizes) if isinstance(size, int)]
 

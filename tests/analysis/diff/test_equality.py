@@ -248,7 +248,10 @@ DIFFERENCES = {
         nn.Linear(4, 4), (X,), dynamic_shapes=[{0: Dim("n", max=4096 if new else 8)}]
     ).module(),
     "bounds of dimension 1: 2 … any -> 3 … any": lambda new: fxdraw.draw(
-        lambda x: x.sin(), X, dynamic_shapes=[{1: Dim("n", min=3) if new else "n"}]
+        lambda x: x.sin(),
+        X,
+        capture="export",
+        dynamic_shapes=[{1: Dim("n", min=3) if new else "n"}],
     ),
     "storage: f32 4×4 -> f32 4×4 sparse_coo": lambda new: fxdraw.draw(
         lambda x: x * 2, X.to_sparse() if new else X, capture="run"
