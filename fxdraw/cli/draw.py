@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--open", action="store_true", help="open each source's picture in the default viewer")
     add("--engine", choices=ENGINES, help="which Graphviz to use")
     add("--layout", choices=LAYOUTS, help="plain: always dot's own layout, however slow")
+    add("--dpi", type=float, metavar="N", help="the dots per inch of a bitmap (default: 144)")
     add("--timeout", type=float, metavar="SECONDS", help="the time limit of one render")
     add_source_flag(parser)
     add_model_flags(parser)
@@ -69,7 +70,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _render_options(options: argparse.Namespace) -> dict[str, Any]:
-    return {"engine": options.engine, "layout": options.layout, "timeout": options.timeout}
+    return {name: getattr(options, name) for name in ("engine", "layout", "timeout", "dpi")}
 
 
 def _pictures(

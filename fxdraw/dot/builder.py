@@ -11,7 +11,7 @@ import pydot
 from fxdraw.dot import escape
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.graph.model import Buffer
-from fxdraw.style.fonts import FONT
+from fxdraw.support.fonts import FONT
 
 #: A whole number of pixels, or hinting skews the measured widths.
 TEXT = {"fontname": FONT, "fontsize": "10.5"}
@@ -65,9 +65,9 @@ class DotBuilder:
         *,
         dashed: bool = False,
         straight: bool = False,
-        label: str | Sequence[str] | None = None,
+        label: str | None = None,
     ) -> None:
-        """Add an edge. It shows the lines of `label`, or else the positions in `operands`."""
+        """Add an edge. It shows `label` or, without one, the positions in `operands`."""
         attributes: dict[str, Any] = {"weight": _STRAIGHT} if straight else {}
         if dashed:
             attributes["style"] = "dashed"
@@ -76,7 +76,7 @@ class DotBuilder:
             label = ",".join(map(str, operands[:_MAX_NUMBERS])) + more
         if label:
             # An xlabel, unlike a label, costs dot no extra rows, and it avoids other labels.
-            attributes["xlabel"] = escape.text_label(*[label] if isinstance(label, str) else label)
+            attributes["xlabel"] = escape.text_label(label)
         if operands and operands[0] and self._operand_colors:
             color = self._operand_colors[(operands[0] - 1) % len(self._operand_colors)]
             attributes |= {"color": color, "fontcolor": color}

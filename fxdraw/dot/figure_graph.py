@@ -3,44 +3,31 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
+
+import pydot
 
 from fxdraw.dot import escape
-from fxdraw.dot.builder import TEXT, DotBuilder
+from fxdraw.dot.builder import DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
-from fxdraw.dot.html_labels import LARGE, SMALL, SPACER, caption, cell, table
-from fxdraw.figures.page import label_lines
+from fxdraw.dot.html_labels import SMALL, caption, cell, page_attributes, table
 from fxdraw.graph.formatting import clipped
-from fxdraw.style.fonts import FONT
+from fxdraw.style import figure_sizes as sizes
 from fxdraw.style.palette import Palette
-from fxdraw.style.themes import FAMILY_HUES, THEMES, Paint, Theme, tinted
+from fxdraw.style.themes import FAMILY_HUES, THEMES, Paint, Theme, grayed, tinted
 from fxdraw.views.options import View
-from fxdraw.views.picture import Box, Frame, Picture
+from fxdraw.views.picture import Box, Frame, Link, Picture
 
-_MAX_TEXT = 72
+_MAX_TITLE = 64
 _CENTRED = ' align="center"'
+_HIGHLIGHT_WIDTH = "2.5"
 
 
 def figure_to_dot(picture: Picture, view: View) -> DotGraph:
     theme = THEMES[view.theme]
     painted = [box for box in picture.boxes if box.kind not in ("port", "tag")]
     palette = Palette(theme, view.color, painted, metric=picture.metric)
-    dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction, pad="0.1", margin="0")
-    dot.get_attributes().update(
-        bgcolor=theme.background,
-        fontname=FONT,
-        ranksep="0.25",
-        nodesep="0.2",
-        newrank="true",
-        fxdraw_layout="bands",
-        label=caption(picture, palette, theme),
-        labeljust="l",
-    )
-    shape = {"shape": "box", "style": "rounded,filled", "margin": "0.09,0.035"}
-    line = {"color": theme.line, "fontcolor": theme.faint_text, "arrowsize": "0.6"}
-    dot.set_base_style(
-        node={**TEXT, **shape, "width": "0.65", "height": "0"},
-        edge={**TEXT, **line, "fontsize": SMALL},
-    )
+    dot = _empty_graph(picture, view, caption(picture, palette, view))
     builder = DotBuilder(dot)
     for frame in picture.frames:
         for level, text in frame.rows:
@@ -50,90 +37,132 @@ def figure_to_dot(picture: Picture, view: View) -> DotGraph:
         builder.add_box(box.id, _attributes(box, palette, view), box.frame)
     for frame in picture.frames:
         builder.add_cluster(frame.id, frame.parent, _frame_attributes(frame, theme))
+    for box in picture.boxes:
+        if box.kind == "block" and box.repeat:
+            _add_sheets(builder, box, _attributes(box, palette, view))
     for link in picture.links:
-        builder.add_edge(link.tail, link.head, dashed=link.dashed, label=label_lines(link.label))
+        dot.add_edge(_edge(link))
     return dot
+
+
+def _inches(*points: float) -> str:
+    return ",".join(f"{each / 72:.4f}" for each in points)
+
+
+def _empty_graph(picture: Picture, view: View, label: str) -> DotGraph:
+    theme = THEMES[view.theme]
+    dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction)
+    dot.get_attributes().update(
+        {"pad": _inches(sizes.PAD), "margin": "0", **page_attributes(view)},
+        bgcolor=theme.background,
+        fontname=view.font,
+        ranksep=_inches(sizes.ROW_GAP),
+        nodesep=_inches(sizes.NODE_GAP),
+        newrank="true",
+        fxdraw_layout="bands",
+        fxdraw_width=f"{picture.least_width if view.width else 0:.0f}",
+        label=label,
+        labeljust="l",
+    )
+    text = {"fontname": view.font, "fontsize": str(sizes.BOX_TEXT)}
+    shape = {"shape": "box", "style": "rounded,filled", "margin": _inches(*sizes.BOX_MARGIN)}
+    line = {"color": theme.line, "fontcolor": theme.faint_text, "arrowsize": "0.5"}
+    dot.set_base_style(
+        node={**text, **shape, "width": _inches(sizes.MIN_BOX_WIDTH), "height": "0"},
+        edge={**text, **line, "fontsize": SMALL},
+    )
+    return dot
+
+
+def _edge(link: Link) -> pydot.Edge:
+    attributes: dict[str, Any] = {"style": "dashed"} if link.dashed else {}
+    if link.lines:
+        attributes["headlabel"] = escape.text_label(*link.lines)
+    return pydot.Edge(escape.identifier(link.tail), escape.identifier(link.head), **attributes)
+
+
+def _add_sheets(builder: DotBuilder, box: Box, own: dict[str, str]) -> None:
+    """Draw a box as a stack. Graphviz has no such shape, so empty clusters stand behind it."""
+    style = {"style": "rounded,filled", "fillcolor": own["fillcolor"], "color": own["color"]}
+    for number, shift in enumerate(sizes.SHEET_SHIFTS):
+        behind = {"fxdraw_behind": escape.identifier(box.id), "fxdraw_shift": str(shift)}
+        plain = {"label": "", "class": "sheet", "penwidth": "0.8"}
+        builder.add_cluster(f"{box.id}.sheet{number}", box.frame, style | behind | plain)
 
 
 def _attributes(box: Box, palette: Palette, view: View) -> dict[str, str]:
     theme, paint = THEMES[view.theme], palette.paint(box)
     if box.kind == "block" and view.color == "family":
         paint = replace(paint, fill=theme.background, line=theme.text)
-    level = {} if box.level is None else {"fxdraw_level": str(box.level)}
-    return _box_attributes(box, paint, theme) | level
+    is_bare = box.kind in ("port", "tag")
+    attributes = _port_attributes(box, theme) if is_bare else _box_attributes(box, paint, theme)
+    return attributes | ({} if box.level is None else {"fxdraw_level": str(box.level)})
 
 
 def _tag_fill(theme: Theme) -> str:
-    return tinted(theme, FAMILY_HUES["collective"]).fill
+    paint = tinted(theme, FAMILY_HUES["collective"])
+    return (grayed(paint) if theme.is_gray else paint).fill
+
+
+def _port_attributes(box: Box, theme: Theme) -> dict[str, str]:
+    return {
+        "label": escape.text_label(box.title, *(text for _, text in box.lines)),
+        "shape": "plaintext",
+        "style": "filled",
+        "fillcolor": _tag_fill(theme) if box.kind == "tag" else "transparent",
+        "fontsize": SMALL,
+        "fontcolor": theme.faint_text,
+        "margin": _inches(*sizes.PORT_MARGIN),
+        "width": "0",
+    }
 
 
 def _box_attributes(box: Box, paint: Paint, theme: Theme) -> dict[str, str]:
-    if box.kind in ("port", "tag"):
-        label = escape.text_label(
-            *(clipped(t, _MAX_TEXT) for t in (box.title, *(t for _, t in box.lines)))
-        )
-        text = {
-            "fontsize": SMALL,
-            "fontcolor": theme.faint_text,
-            "margin": "0.04,0.02",
-            "width": "0",
-        }
-        return {
-            "label": label,
-            "shape": "plaintext",
-            "style": "filled",
-            "fillcolor": _tag_fill(theme) if box.kind == "tag" else "transparent",
-            **text,
-        }
     attributes = {"fillcolor": paint.fill, "color": paint.line, "fontcolor": paint.text}
     dashes = ",dashed" if box.dashed else ""
     if box.kind == "sign":
-        circle = {"shape": "circle", "fixedsize": "shape", "width": "0.24", "height": "0.24"}
+        side = _inches(sizes.SIGN)
+        circle = {"shape": "circle", "fixedsize": "shape", "width": side, "height": side}
         label = escape.text_label(box.title)
         attributes |= {**circle, "label": label, "margin": "0", "style": f"filled{dashes}"}
     else:
         attributes |= {"label": _box_label(box, paint, theme), "style": f"rounded,filled{dashes}"}
     if box.emphasized or box.kind == "block":
-        attributes["penwidth"] = "2.5" if box.emphasized else "1.4"
+        attributes["penwidth"] = "2.5" if box.emphasized else "1.3"
+    if box.highlighted:
+        attributes |= {"color": theme.accent, "penwidth": _HIGHLIGHT_WIDTH}
     return attributes
 
 
 def _box_label(box: Box, paint: Paint, theme: Theme) -> str:
-    title = "  ".join(filter(None, [clipped(box.title, _MAX_TEXT), box.repeat]))
     # Graphviz rounds a point-size down, and then measures too little for the text to be centred.
-    rows = [cell(title, "", paint.text, bold=True, more=_CENTRED)]
+    rows = [cell(line, "", paint.text, bold=True, more=_CENTRED) for line in box.heading]
     for style, text in box.lines:
-        is_tag = style == "tag"
-        more = _CENTRED + (f' bgcolor="{_tag_fill(theme)}"' if is_tag else "")
-        color = theme.faint_text if is_tag else paint.faint_text
-        rows.append(cell(clipped(text, _MAX_TEXT), SMALL, color, more=more))
+        if style == "tag":
+            more = f'{_CENTRED} bgcolor="{_tag_fill(theme)}"'
+            rows.append(cell(text, SMALL, theme.faint_text, more=more))
+        elif style != "title":
+            rows.append(cell(text, SMALL, paint.faint_text, more=_CENTRED))
     return f"<{table(rows, padding=0)}>"
 
 
 def _frame_attributes(frame: Frame, theme: Theme) -> dict[str, str]:
-    style = {"labeljust": "l", "labelloc": "t", "style": "rounded,filled"}
-    title = clipped("  ".join(filter(None, [frame.name, frame.title])), _MAX_TEXT)
-    if frame.kind != "panel":
-        label = cell(f"{title}  {frame.repeat}".strip(), LARGE, theme.text, bold=True)
-        label += (
-            SPACER + cell(clipped(frame.note, _MAX_TEXT), SMALL, theme.faint_text)
-            if frame.note
-            else ""
-        )
-        line = theme.frame_line if frame.kind == "stage" else theme.line
-        colors = {"fillcolor": theme.frame_fills[1], "color": line}
-        return {**style, **colors, "label": f"<{table([label])}>", "margin": "9"}
-    count, _, sizes = (
-        frame.repeat.partition("; ") if frame.repeat[:1] == "×" else ("", "", frame.repeat)
-    )
-    rows = [cell(f"{title}  {count}".strip(), "12", theme.text, bold=True)]
-    if sizes:
-        rows.append(cell(clipped(sizes, _MAX_TEXT), SMALL, theme.faint_text))
-    return {
-        **style,
-        "label": f"<{table(rows)}>" if title else "",
-        "fillcolor": theme.frame_fills[0],
-        "color": theme.frame_line,
-        "margin": "12",
-        "fxdraw_column": str(frame.column),
+    title = clipped(frame.heading, _MAX_TITLE)
+    rows = [cell(title, str(sizes.FRAME_TEXT), theme.text, bold=True)]
+    rows += [cell(clipped(frame.note, _MAX_TITLE), SMALL, theme.faint_text)] * bool(frame.note)
+    attributes = {
+        "label": f"<{table(rows, padding=0)}>" if title else "",
+        "labeljust": "l",
+        "labelloc": "t",
+        "style": "rounded,filled",
+        "fillcolor": theme.frame_fills[frame.kind != "panel"],
+        "color": theme.line if frame.kind == "repeat" else theme.frame_line,
+        "penwidth": "1",
+        "margin": str(sizes.FRAME_MARGIN),
     }
+    if frame.kind == "panel":
+        seat = {"row": frame.row, "column": frame.column, "direction": frame.direction}
+        attributes |= {f"fxdraw_{name}": str(value) for name, value in seat.items()}
+    if frame.highlighted:
+        attributes |= {"color": theme.accent, "penwidth": _HIGHLIGHT_WIDTH}
+    return attributes

@@ -7,10 +7,9 @@ from typing import Any
 from fxdraw.dot import escape
 from fxdraw.dot.builder import TEXT, DotBuilder
 from fxdraw.dot.dot_graph import DotGraph
-from fxdraw.dot.html_labels import LARGE, SMALL, SPACER, caption, cell, table
+from fxdraw.dot.html_labels import LARGE, SMALL, SPACER, caption, cell, page_attributes, table
 from fxdraw.dot.records import node_fields, weight_fields
 from fxdraw.graph.formatting import clipped
-from fxdraw.style.fonts import FONT
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import OPERAND_COLORS, THEMES, Paint, Theme
 from fxdraw.views.options import View
@@ -25,17 +24,19 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
     dot = DotGraph(escape.identifier(picture.name), rankdir=view.direction, pad="0.2")
     dot.get_attributes().update(
         bgcolor=theme.background,
-        fontname=FONT,
+        fontname=view.font,
         ranksep="0.3" if view.compact else "0.42",
         nodesep="0.25",
         newrank="true",
         fxdraw_layout="bands",  # they keep frames in line, at any size
-        label=caption(picture, palette, theme),
+        label=caption(picture, palette, view),
         labeljust="l",
+        **page_attributes(view),
     )
     dot.set_base_style(
         node={
             **TEXT,
+            "fontname": view.font,
             "shape": "box",
             "style": "rounded,filled",
             "margin": "0.1,0.04",
@@ -43,6 +44,7 @@ def picture_to_dot(picture: Picture, view: View) -> DotGraph:
         },
         edge={
             **TEXT,
+            "fontname": view.font,
             "fontsize": SMALL,
             "color": theme.line,
             "fontcolor": theme.faint_text,
@@ -88,6 +90,8 @@ def _box_attributes(box: Box, paint: Paint, view: View) -> dict[str, Any]:
         attributes["style"] = "rounded,filled,dashed"
     if box.emphasized:
         attributes["penwidth"] = "2.5"
+    if box.highlighted:
+        attributes |= {"color": THEMES[view.theme].accent, "penwidth": "3"}
     return attributes
 
 
@@ -122,4 +126,5 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
         "color": theme.line if frame.repeat or frame.kind == "graph" else theme.frame_line,
         "penwidth": "1.6" if frame.repeat else "1",
         "margin": "10",
+        **({"color": theme.accent, "penwidth": "3"} if frame.highlighted else {}),
     }

@@ -26,7 +26,7 @@ from fxdraw.views.picture import Picture
 #: What some build of Graphviz writes, besides the formats of the table.
 _MORE_OF_GRAPHVIZ = (
     *BITMAPS,
-    *("svgz", "svg_inline", "eps", "ps", "ps2", "fig", "pic", "pov", "tk", "vrml", "ico", "gd"),
+    *("svgz", "svg_inline", "ps", "ps2", "fig", "pic", "pov", "tk", "vrml", "ico", "gd"),
     *("gd2", "wbmp", "canon", "xdot", "plain", "plain-ext", "json0", "dot_json", "xdot_json"),
     *("imap", "imap_np", "ismap", "cmap", "cmapx", "cmapx_np", "ascii", "kitty", "vt"),
 )
@@ -88,6 +88,7 @@ FORMATS: dict[str, Callable[[Content], bytes] | None] = {
     "svg": None,
     "png": None,
     "pdf": None,
+    "eps": None,
     "html": _html,
     "txt": _txt,
     "mmd": _mermaid,
@@ -127,8 +128,8 @@ def write(format: str, content: Content) -> bytes:
     if writer := FORMATS.get(canonical(format)):
         return writer(content)
     dot = content.dot()
-    if format in BITMAPS and content.view.compact:
-        dot.set("dpi", "144")  # the small print needs it
+    if format in BITMAPS and (content.settings.dpi or content.view.compact):
+        dot.set("dpi", f"{content.settings.dpi or 144:g}")  # the small print needs that much
     return paint(dot.to_string().encode(), format, content.settings)
 
 
@@ -145,7 +146,8 @@ def require_format(format: str) -> None:
 def paint(dot: bytes, format: str, settings: Settings) -> bytes:
     """Render with Graphviz, even in an unlisted format, since a plugin may know it."""
     try:
-        return render_text(dot, format, settings)
+        # Graphviz's own PostScript has only the letters of Latin-1.
+        return render_text(dot, f"{format}:cairo" if format in ("eps", "ps") else format, settings)
     except RenderError as error:
         if is_known(format.partition(":")[0]) or format not in str(error):
             raise

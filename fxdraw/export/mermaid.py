@@ -11,7 +11,7 @@ from fxdraw.errors import warn
 from fxdraw.graph.formatting import clipped
 from fxdraw.graph.longest_path import longest_path
 from fxdraw.style.palette import Palette
-from fxdraw.style.themes import HEAT, THEMES
+from fxdraw.style.themes import THEMES
 from fxdraw.support.terminal_text import visible
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
@@ -97,7 +97,9 @@ class _Chart:
         yield from self._front_matter()
         yield f"flowchart {self._view.direction}"
         body = [*self._contents(""), *map(self._link, self._picture.links)]
-        yield from (f"  {line}" for line in (*body, *self._caption(), *self._classes()))
+        yield from (
+            f"  {line}" for line in (*body, *self._order(), *self._caption(), *self._classes())
+        )
 
     def _front_matter(self) -> list[str]:
         theme = self._theme
@@ -138,15 +140,25 @@ class _Chart:
         arrow = "-.->" if link.dashed else "-->"
         return f"{self._box_ids[link.tail]} {arrow}{label} {self._box_ids[link.head]}"
 
+    def _order(self) -> Iterator[str]:
+        """Yield invisible edges from a figure's first panel to the others, so that it leads."""
+        panels = [self._frame_ids[f.id] for f in self._picture.frames if f.kind == "panel"]
+        return (f"{panels[0]} ~~~ {other}" for other in panels[1:])
+
     def _caption(self) -> Iterator[str]:
         """Yield a box without a border, and an invisible edge that puts it after the others."""
         picture = self._picture
+        if not (self._view.caption or self._palette.legend):
+            return
         heading = f"<b>{_escaped(', '.join(filter(None, [picture.name, picture.summary])))}</b>"
         legend = " ".join(
-            f"<font color='{paint.fill if paint in HEAT else paint.line}'>■</font> {_escaped(text)}"
+            f"<font color='{self._palette.swatch(paint)}'>■</font> {_escaped(text)}"
             for text, paint in self._palette.legend.items()
         )
-        lines = filter(None, [heading, legend, *map(_escaped, picture.caption)])
+        lines = filter(
+            None,
+            [heading, legend, *map(_escaped, picture.caption)] if self._view.caption else [legend],
+        )
         yield f"caption[{_quoted('<br>'.join(lines))}]"
         if picture.boxes:
             yield f"{self._outermost_id(_lowest_box(picture))} ~~~ caption"
@@ -170,7 +182,8 @@ class _Chart:
             ids_by_style[self._frame_style(frame, depths[frame.id])].append(
                 self._frame_ids[frame.id]
             )
-        ids_by_style[self._bare_style()].append("caption")
+        if self._view.caption or self._palette.legend:
+            ids_by_style[self._bare_style()].append("caption")
         for number, (style, ids) in enumerate(ids_by_style.items()):
             yield f"classDef c{number} {style}"
             yield f"class {','.join(ids)} c{number}"
@@ -187,13 +200,19 @@ class _Chart:
                 else self._bare_style()
             )
         paint = self._palette.paint(box)
-        style = f"fill:{paint.fill},stroke:{paint.line},color:{paint.text}"
-        style += ",stroke-width:2.5px" if box.emphasized or box.kind == "block" else ""
+        line = self._theme.accent if box.highlighted else paint.line
+        style = f"fill:{paint.fill},stroke:{line},color:{paint.text}"
+        style += (
+            ",stroke-width:2.5px"
+            if box.emphasized or box.highlighted or box.kind == "block"
+            else ""
+        )
         return style + (",stroke-dasharray:5 3" if box.dashed else "")
 
     def _frame_style(self, frame: Frame, depth: int) -> str:
         theme = self._theme
         line = theme.line if frame.repeat or frame.kind == "graph" else theme.frame_line
+        line = theme.accent if frame.highlighted else line
         style = f"fill:{theme.frame_fills[(depth - 1) % 2]},stroke:{line},color:{theme.text}"
         return style + (",stroke-dasharray:5 3" if frame.kind == "graph" else "")
 

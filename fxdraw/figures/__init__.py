@@ -7,6 +7,7 @@
    sketch needs the panels of its children.
 4. overview, stages, scales, conditioning: what is open, what has a frame, a row or a tag.
 5. layers, labels, wire_labels, class_names, sharing, caption: the words.
-6. page, overflow: which panels fit, and their columns.
+6. fitting: which panels fit the page, in which of their `forms` and which `arrangement`.
+   `panel_size` estimates each, and `overflow` cuts a tall overview.
 7. panel_picture, compose: the Picture.
 """

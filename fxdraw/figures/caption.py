@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from fxdraw.figures.omissions import Omission, Omissions
-from fxdraw.figures.panels import Panel
+from fxdraw.figures.forms import Brevity
+from fxdraw.figures.hierarchy import Hierarchy
+from fxdraw.figures.omissions import Omission
+from fxdraw.figures.panel_size import LINE
+from fxdraw.figures.panels import Panel, panels_in
 from fxdraw.figures.sketches import Part, Wire
 from fxdraw.figures.wire_labels import is_shown
+from fxdraw.graph.formatting import clipped
 from fxdraw.graph.ops import Trait
+from fxdraw.style.figure_sizes import HEADING_TEXT, SMALL_TEXT
+from fxdraw.style.text_width import text_width
+from fxdraw.views.arrows import UNSURE
 from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.hidden import Hidden
+from fxdraw.views.picture import Picture
 
-_WIDTH = 110
+_MAX_NAMES, _MAX_WORD = 8, 48
+#: In points, above the heading and for a legend.
+_GAP, _LEGEND = 14, 30
 OUTSIDE_FOCUS = "what is outside the focus"
 #: What the compact view has hidden already, in the caption's few words.
 _HIDDEN = {
@@ -29,31 +38,68 @@ SETTINGS, STEPS = "minor settings", "the steps within a box"
 JOIN_ORDER = "the order within a join"
 RESULTS = "which of a block's results goes where"
 VARIANTS = "which block has which variant"
-NO_PANEL = "A bold box without a letter is a block that has no panel here."
+_SIZES = ("", "most shapes and counts of parameters", "sizes, shapes and counts of parameters")
 
 
-def caption_of(
-    tree: BoxTree, omissions: Omissions, panels: list[Panel], more: set[str]
-) -> list[str]:
-    """Return the caption's lines.
+class Caption:
+    def __init__(
+        self, tree: BoxTree, hierarchy: Hierarchy, summary: str, has_overview: bool
+    ) -> None:
+        self._tree, self._hierarchy, self._summary = tree, hierarchy, summary
+        self._found = {reason.value for reason in hierarchy.omissions.reasons.values()}
+        self._found |= {_HIDDEN[reason] for _, reason in tree.hidden if reason in _HIDDEN}
+        self._found |= set() if has_overview else {OUTSIDE_FOCUS}
 
-    Args:
-        panels: Those that are shown.
-        more: Other kinds that are left out, and NO_PANEL if it holds.
-    """
-    found = {reason.value for reason in omissions.reasons.values()} | more
-    found |= {_HIDDEN[reason] for _, reason in tree.hidden if reason in _HIDDEN}
-    found |= {kind for panel in panels for kind in _left_out_of(panel)}
-    known = [*(reason.value for reason in Omission), SETTINGS, STEPS, JOIN_ORDER, RESULTS, VARIANTS]
-    left_out = [
-        text for text in dict.fromkeys([*known, *_HIDDEN.values()]) if text and text in found
-    ]
-    left_out += [f"the output {node.title or node.name}" for node in omissions.side_outputs]
-    sentences = [NO_PANEL] if NO_PANEL in more else []
-    sentences += [f"Not shown: {'; '.join(left_out)}."] if left_out else []
-    return [
-        line for text in [*sentences, *tree.program.notes] for line in textwrap.wrap(text, _WIDTH)
-    ]
+    def lines(
+        self, panels: Sequence[Panel], picture: Picture, brevity: Brevity, width: float
+    ) -> tuple[str, list[str]]:
+        """Return what follows the figure's name, and the lines below it."""
+        dashed = (link for link in picture.links if link.dashed and link.label != UNSURE)
+        has_variants = any(box.has_variants for box in picture.boxes) or any(dashed)
+        missing = (inner for panel in panels for inner in panels_in(panel) if inner not in panels)
+        return self._lines(panels, list(missing), {VARIANTS * has_variants, _SIZES[brevity]}, width)
+
+    def height_at_most(self, panels: Sequence[Panel], width: float) -> float:
+        missing = [inner for panel in panels for inner in panels_in(panel)]
+        return self.height(self._lines(panels, missing[:4], {VARIANTS, _SIZES[-1]}, width)[1])
+
+    def height(self, lines: Sequence[str]) -> float:
+        legend = 0 if self._tree.view.color in ("family", "op") else _LEGEND
+        own = _GAP + LINE * HEADING_TEXT + LINE * SMALL_TEXT * len(lines)
+        return legend + own * self._tree.view.caption
+
+    def _lines(
+        self, panels: Sequence[Panel], missing: list[Panel], more: set[str], width: float
+    ) -> tuple[str, list[str]]:
+        found = self._found.union(more, *map(_left_out_of, panels))
+        known = [*(reason.value for reason in Omission), *_SIZES, SETTINGS, STEPS, JOIN_ORDER]
+        known += [RESULTS, VARIANTS, *_HIDDEN.values()]
+        left_out = [text for text in dict.fromkeys(known) if text and text in found]
+        left_out += [
+            f"the output {n.title or n.name}" for n in self._hierarchy.omissions.side_outputs
+        ]
+        view, titles = self._tree.view, (self._hierarchy.title_of(p.sketch.block) for p in missing)
+        left_out += view.hide
+        sentences = [f"Not shown: {'; '.join(left_out)}."] if left_out else []
+        if names := list(dict.fromkeys(titles)):
+            rest = " and others" if names[_MAX_NAMES:] else ""
+            sentences.append(f"There is no panel for {', '.join(names[:_MAX_NAMES])}{rest}.")
+        heading = text_width(self._tree.name, HEADING_TEXT, view.font, is_bold=True) + 12
+        summary = self._summary
+        if heading + text_width(summary, SMALL_TEXT, view.font) > width and summary:
+            summary, sentences = "", [f"{summary}.", *sentences]
+        text = " ".join([*sentences, *self._tree.program.notes])
+        return summary, list(_wrapped(text, width - 12, view.font))
+
+
+def _wrapped(text: str, width: float, font: str) -> Iterator[str]:
+    line = ""
+    for word in (clipped(word, _MAX_WORD) for word in text.split()):
+        if line and text_width(f"{line} {word}", SMALL_TEXT, font) > width:
+            yield line
+            line = ""
+        line = f"{line} {word}".lstrip()
+    yield from filter(None, [line])
 
 
 def _left_out_of(panel: Panel) -> Iterator[str]:

@@ -3,34 +3,39 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fxdraw.analysis.experts import active_parameters, routings
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.analysis.nesting import Enclosure
-from fxdraw.figures import caption, page
+from fxdraw.figures.caption import Caption
+from fxdraw.figures.fitting import Fit, Fitter, canvas_of, is_turned, page_of
+from fxdraw.figures.forms import Brevity, in_form
 from fxdraw.figures.hierarchy import Hierarchy
-from fxdraw.figures.overflow import split
+from fxdraw.figures.overflow import cut
 from fxdraw.figures.overview import overview_of
 from fxdraw.figures.panel_picture import PanelPictures
-from fxdraw.figures.panels import Panel, share_panels
+from fxdraw.figures.panels import Panel, panels_in, share_panels
 from fxdraw.figures.scales import Scales
 from fxdraw.graph.formatting import amount
-from fxdraw.views.arrows import UNSURE
+from fxdraw.style.figure_sizes import PAD, SMALL_TEXT
 from fxdraw.views.blocks import Block, blocks_in, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.picture import Picture
 from fxdraw.views.size_estimate import Size
 
-#: A panel with less of the model than this is shown only if the figure stays on the small page.
-_IMPORTANT = 0.04
+#: A panel with less of the model than this is shown only while the figure stays this low.
+_IMPORTANT, _LOW = 0.04, 0.55
+#: More would not fit any page, so it is not worth trying.
+_MAX_PANELS = 14
+#: A narrow figure's caption may be wider than its panels.
+_MIN_CAPTION_WIDTH = 400
 
 
 def compose_figure(tree: BoxTree) -> Picture:
     figure = _Figure(tree)
-    figure.choose_panels()
-    return figure.picture()
+    return figure.picture(figure.fit())
 
 
 class _Figure:
@@ -40,44 +45,75 @@ class _Figure:
         scales = Scales(tree.nodes)
         self._pictures = PanelPictures(tree, self._hierarchy, scales)
         focused = [block for block in blocks_in(tree.root) if block.enclosure.path in tree.focused]
-        roots = [self._hierarchy.panel_of(block) for block in focused]
-        self._has_overview = not roots
+        self._roots = list(dict.fromkeys(map(self._hierarchy.panel_of, focused)))
+        self._has_overview = not self._roots
         if self._has_overview:
             overview = overview_of(tree.root, self._hierarchy, scales)
-            roots = share_panels([overview], self._hierarchy.copies_of_wires)
-        #: The chosen panels, each with its depth below a root.
-        self._levels = dict.fromkeys(roots, 0)
-        self._roots = list(self._levels)
-        self._sizes: dict[Panel, list[Size]] = {}
-        self._is_continued = False
-        if self._overview_is_too_tall():
-            self._is_continued = True
-            self._sizes.clear()
+            self._roots = share_panels([overview], self._hierarchy.copies_of_wires)
+        self._caption = Caption(tree, self._hierarchy, _summary(tree), self._has_overview)
+        self._canvas = canvas_of(tree.view)
 
-    def _overview_is_too_tall(self) -> bool:
-        if not self._has_overview:
-            return False
-        (size,) = self._sizes_of(self._roots[0])
-        return size.height > self._oriented(page.TALLEST).height
+    def fit(self) -> Fit[Panel]:
+        required, optional = self._candidates()
+        important = [panel for panel in optional if self._share(panel) >= _IMPORTANT]
+        # A panel less makes the caption longer, so it is measured with all that it may have to say.
+        room = self._caption.height_at_most([*required, *optional], self._canvas.width)
+        canvas = Size(self._canvas.width, max(self._canvas.height - room, self._canvas.height / 3))
+        fitter = Fitter(self._picture_to_measure, self._view, canvas)
+        everything = self._reading_order([*required, *important])
+        if found := fitter.fit(everything, Brevity.FULL):
+            low = Size(canvas.width, max(_LOW * canvas.height, found.arrangement.height))
+            return self._with_more(found, optional, fitter, low)
+        if found := fitter.fit(everything, Brevity.BRIEF):
+            return found
+        for core in [*required, *important[:1]], required:
+            if found := fitter.squeezed(self._reading_order(core), may_cut=self._has_overview):
+                brief = replace(found, brevity=max(found.brevity, Brevity.BRIEF))
+                fuller = self._with_more(brief, important, fitter, canvas)
+                if fuller is brief:
+                    return found
+                return fitter.fit(fuller.panels, Brevity.FULL, fuller.pieces) or fuller
+        core = self._reading_order([*required, *important[:1]])
+        return fitter.at_any_size(core, may_cut=self._has_overview)
 
-    def choose_panels(self) -> None:
-        refused: set[Panel] = set()
-        while True:
-            within = {new: old for old in reversed(self._levels) for new in _panels_in(old)}
-            candidates = [new for new in within if new not in self._levels and new not in refused]
-            if not candidates:
-                return
-            panel = max(candidates, key=lambda each: (self._is_asked_for(each), self._share(each)))
-            level = self._levels[within[panel]] + 1
-            if self._is_asked_for(panel) or self._has_room(panel, level):
-                self._levels[panel] = level
+    def _with_more(
+        self, found: Fit[Panel], candidates: list[Panel], fitter: Fitter[Panel], canvas: Size
+    ) -> Fit[Panel]:
+        for panel in candidates:
+            panels = self._reading_order([*found.panels, panel])
+            if len(panels) > len(found.panels):  # else it is there, or no panel refers to it
+                found = fitter.fit(panels, found.brevity, found.pieces, canvas) or found
+        return found
+
+    def _candidates(self) -> tuple[list[Panel], list[Panel]]:
+        """Return the panels that must be shown and those that may, the most important first."""
+        levels = dict.fromkeys(self._roots, 0)
+        required, optional, depth = list(self._roots), list[Panel](), self._view.depth
+        waiting = {inner: 1 for root in self._roots for inner in panels_in(root)}
+        while waiting:
+            panel = max(waiting, key=lambda each: (self._is_asked_for(each), self._share(each)))
+            level = waiting.pop(panel)
+            if panel in levels:
+                continue
+            levels[panel] = level
+            is_closed = any(b.enclosure.path in self._tree.collapsed for b in self._blocks(panel))
+            is_in_depth = depth is None or (depth != "auto" and level <= int(depth))
+            if self._is_asked_for(panel) or (is_in_depth and not is_closed):
+                required.append(panel)
+            elif depth == "auto" and not is_closed and len(optional) < _MAX_PANELS:
+                optional.append(panel)
             else:
-                refused.add(panel)
+                continue
+            waiting = dict.fromkeys(panels_in(panel), level + 1) | waiting
+        return required, optional
 
     def _blocks(self, panel: Panel) -> list[Block]:
         return [instance.sketch.block for instance in panel.instances]
 
     def _share(self, panel: Panel) -> float:
+        """Return how much of the model a panel stands for. One with a highlight counts as all."""
+        if any(map(self._tree.edits.holds_a_highlight, self._blocks(panel))):
+            return 1
         return sum(map(self._hierarchy.importance.of_block, self._blocks(panel)))
 
     def _is_asked_for(self, panel: Panel) -> bool:
@@ -89,72 +125,67 @@ class _Figure:
         around = {e.path for b in self._blocks(panel) for e in _around(b)}
         return not self._tree.expanded.isdisjoint(inner - around)
 
-    def _has_room(self, panel: Panel, level: int) -> bool:
-        depth = self._view.depth
-        if any(block.enclosure.path in self._tree.collapsed for block in self._blocks(panel)):
-            return False
-        if depth != "auto":
-            return depth is None or level <= int(depth)
-        panels = self._reading_order([*self._levels, panel])
-        sizes = [size for each in panels for size in self._sizes_of(each)]
-        paper = page.LARGE_PAGE if self._share(panel) >= _IMPORTANT else page.SMALL_PAGE
-        return page.columns_on(self._oriented(paper), sizes) is not None
+    def _picture_to_measure(self, panel: Panel) -> Picture:
+        """Draw a panel with room for a letter in each block, and for what stands there without."""
+        is_overview = self._has_overview and panel is self._roots[0]
+        return self._pictures.picture(panel, "" if is_overview else "M", lambda _: None)
 
-    def _oriented(self, paper: Size) -> Size:
-        return Size(paper.height, paper.width) if self._view.direction == "LR" else paper
-
-    def _sizes_of(self, panel: Panel) -> list[Size]:
-        """Measure a panel as if every block in it got a letter."""
-        if panel not in self._sizes:
-            letters = dict.fromkeys(_panels_in(panel), "A")
-            if not (self._has_overview and panel is self._roots[0]):
-                letters[panel] = "A"
-            sideways = self._view.direction == "LR"
-            pictures = self._pictures_of(panel, letters)
-            self._sizes[panel] = [page.size_of(each, sideways=sideways) for each in pictures]
-        return self._sizes[panel]
-
-    def _pictures_of(self, panel: Panel, letters: Mapping[Panel, str]) -> list[Picture]:
-        picture = self._pictures.picture(panel, letters)
-        is_cut = self._is_continued and panel is self._roots[0] and not picture.frames[0].rows
-        return split(picture) if is_cut else [picture]
-
-    def _reading_order(self, panels: list[Panel]) -> list[Panel]:
+    def _reading_order(self, panels: Sequence[Panel]) -> list[Panel]:
         """Order the panels so that each follows the one that first refers to it."""
         order: dict[Panel, None] = {}
-        waiting = self._roots[::-1]
+        waiting, wanted = self._roots[::-1], set(panels)
         while waiting:
             panel = waiting.pop()
-            if panel in panels and panel not in order:
+            if panel in wanted and panel not in order:
                 order[panel] = None
-                waiting += reversed(list(_panels_in(panel)))
+                waiting += reversed(list(panels_in(panel)))
         return list(order)
 
-    def picture(self) -> Picture:
-        panels = self._reading_order(list(self._levels))
-        lettered = panels[1:] if self._has_overview else panels
+    def picture(self, fit: Fit[Panel]) -> Picture:
+        places = fit.arrangement.places
+        extra = len(places) - len(fit.panels)  # the further pieces of the first panel
+        placed = dict.fromkeys(fit.panels[max(place.panel - extra, 0)] for place in places)
+        lettered = list(placed)[1:] if self._has_overview else list(placed)
         letters = {panel: _letter(number) for number, panel in enumerate(lettered)}
-        sizes = [size for panel in panels for size in self._sizes_of(panel)]
-        pictures = [picture for panel in panels for picture in self._pictures_of(panel, letters)]
-        papers = (self._oriented(paper) for paper in (page.SMALL_PAGE, page.LARGE_PAGE))
-        columns = next(filter(None, (page.columns_on(paper, sizes) for paper in papers)), None)
+        pictures = [
+            self._pictures.picture(panel, letters.get(panel, ""), lambda p: letters.get(p, ""))
+            for panel in fit.panels
+        ]
+        pictures[:1] = cut(pictures[0], fit.pieces)
         tree = self._tree
-        metric = metric_of(tree.program, tree.view.color)
-        tags = tuple(tag for picture in pictures for tag in picture.tags)
-        whole = Picture(tree.name, [], [], [], {}, [], metric, _summary(tree), tags)
-        for picture, column in zip(pictures, columns or page.columns_at_any_size(sizes)):
+        whole = Picture(tree.name, [], [], [], {}, [], metric_of(tree.program, tree.view.color))
+        for place in places:
+            form = fit.forms[place.form]
+            picture = in_form(pictures[place.panel], fit.brevity, is_narrow=form.is_narrow)
+            direction = "LR" if is_turned(picture, form) else "TB"
+            own = replace(
+                picture.frames[0], row=place.row, column=place.column, direction=direction
+            )
             whole.boxes.extend(picture.boxes)
-            whole.frames.extend([replace(picture.frames[0], column=column), *picture.frames[1:]])
+            whole.frames.extend([own, *picture.frames[1:]])
             whole.links.extend(picture.links)
-        more = set() if self._has_overview else {caption.OUTSIDE_FOCUS}
-        if any(panel not in letters for shown in panels for panel in _panels_in(shown)):
-            more.add(caption.NO_PANEL)
-        if _shows_variants(whole):
-            more.add(caption.VARIANTS)
-        whole.caption.extend(caption.caption_of(tree, self._hierarchy.omissions, panels, more))
+            whole = replace(whole, tags=whole.tags + picture.tags)
         if len(pictures) == 1 and not letters:  # the overview needs no title
             whole.frames[0] = replace(whole.frames[0], title="")
-        return whole
+        return self._on_its_page(whole, fit)
+
+    def _on_its_page(self, whole: Picture, fit: Fit[Panel]) -> Picture:
+        """Add the caption, the width that the panels must fill, and the printed size of text."""
+        width, height, _ = fit.arrangement
+        for wrap in min(_MIN_CAPTION_WIDTH, self._canvas.width), self._canvas.width:
+            summary, lines = self._caption.lines(fit.panels, whole, fit.brevity, max(width, wrap))
+            if height + self._caption.height(lines) <= self._canvas.height:
+                break
+        page, total = page_of(self._view), height + self._caption.height(lines) + 2 * PAD
+        least = 1.04 * total * page.width / page.height if self._view.width else 0
+        scale = min(page.width / (width + 2 * PAD), page.height / total)
+        return replace(
+            whole,
+            summary=summary,
+            caption=lines,
+            least_width=least if least > width else 0,
+            printed_text=SMALL_TEXT * scale,
+        )
 
 
 def _summary(tree: BoxTree) -> str:
@@ -163,16 +194,6 @@ def _summary(tree: BoxTree) -> str:
         return tree.summary
     active = amount(active_parameters(tree.program, found)).replace("G", "B")
     return f"{tree.summary}, {active} active for a token"
-
-
-def _shows_variants(picture: Picture) -> bool:
-    return any(each.has_variants for each in picture.boxes) or any(
-        link.dashed and link.label != UNSURE for link in picture.links
-    )
-
-
-def _panels_in(panel: Panel) -> Iterator[Panel]:
-    return (part.token for part in panel.sketch.parts if isinstance(part.token, Panel))
 
 
 def _around(block: Block) -> tuple[Enclosure, ...]:

@@ -75,7 +75,7 @@ def _groups(sketch: Sketch, variables: Variables) -> dict[Part, list[Part]]:
     heads: dict[Part, list[Part]] = defaultdict(list)
     for tail, head in sketch.wires:
         heads[tail].append(head)
-    plain = [part for part in sketch.inner_parts if _is_plain_op(part)]
+    plain = [part for part in sketch.inner_parts if _is_plain_op(part) and not part.edits]
     last = {part: part for part in plain if _is_arithmetic(_node(part))}
 
     def join(may_join: Callable[[Part], bool]) -> dict[Part, list[Part]]:

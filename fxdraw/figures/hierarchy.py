@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterator
+from dataclasses import replace
 
 from fxdraw.figures import merging
 from fxdraw.figures.class_names import ClassNames
 from fxdraw.figures.copies import Copies
 from fxdraw.figures.formulas import join_formulas
-from fxdraw.figures.layers import describe, sign_of
+from fxdraw.figures.layers import Layer, describe, sign_of
 from fxdraw.figures.omissions import Omissions
 from fxdraw.figures.panels import Panel, share_panels
 from fxdraw.figures.sketches import Part, Sketch, copy_count
@@ -19,6 +20,7 @@ from fxdraw.graph.ops import op_of
 from fxdraw.graph.parameters import is_learned
 from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, is_leaf, nodes_in
 from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.edits import is_group
 from fxdraw.views.importance import Importance, is_container, is_detail
 from fxdraw.views.view_graph import ViewNode
 
@@ -40,7 +42,7 @@ class Hierarchy:
         self.omissions, self.importance = Omissions(tree), Importance(tree.root)
         self.wiring = Wiring(tree, self.omissions)
         self.copies_of_wires, self.class_names = Copies(tree.folding), ClassNames(tree.program)
-        self.describe = functools.cache(functools.partial(describe, names=self.class_names))
+        self.describe = functools.cache(self._describe)
         self._sketches: dict[Block, Sketch] = {}
         self._panels: dict[Block, Panel] = {}
         #: The blocks of each class, and those of each function in a class.
@@ -52,6 +54,14 @@ class Hierarchy:
         self._holds: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._register(tree.root, 1, None)
         self._holds_itself = functools.cache(self._is_within_itself)
+
+    def _describe(self, child: Child) -> Layer:
+        layer, label = describe(child, self.class_names), self._tree.edits.label_of(child)
+        return layer if label is None else replace(layer, title=label)
+
+    def title_of(self, block: Block) -> str:
+        label = self._tree.edits.label_of(block)
+        return self.class_names(block.enclosure.title) if label is None else label
 
     def _register(self, block: Block, copies: int, outer: Hashable) -> None:
         for child in block.children:
@@ -78,8 +88,11 @@ class Hierarchy:
     def panel_of(self, block: Block) -> Panel:
         if block not in self._panels:
             new = (peer for peer in self.peers(block) if peer not in self._panels)
-            sketches = [self.sketch(p) for p in new if p is block or self._gets_a_box(p)]
-            for panel in share_panels(sketches, self.copies_of_wires):
+            label = self._tree.edits.label_of
+            alike = (
+                p for p in new if p is block or (label(p) == label(block) and self._gets_a_box(p))
+            )
+            for panel in share_panels(map(self.sketch, alike), self.copies_of_wires):
                 self._panels |= {instance.sketch.block: panel for instance in panel.instances}
         return self._panels[block]
 
@@ -118,22 +131,31 @@ class Hierarchy:
         opened: Container[Block],
         stages: Container[Block],
     ) -> Iterator[Part]:
+        edits = self._tree.edits
         for child in block.children:
-            if self.omissions.covers(child) and not self.is_kept(child):
+            if self.omissions.covers(child) and not (self.is_kept(child) or edits.touch(child)):
                 continue
             if isinstance(child, ViewNode) or self._is_one_layer(child):
-                yield self._single_part(child, frames)
+                yield replace(self._single_part(child, frames), edits=edits.distinction(child))
             elif child not in opened and self._gets_a_box(child):
-                yield Part("block", [child], frames, token=self.panel_of(child))
+                yield Part(
+                    "block",
+                    [child],
+                    frames,
+                    token=self.panel_of(child),
+                    edits=edits.distinction(child),
+                )
             else:
-                inner = (*frames, child) if child.copies or child in stages else frames
+                has_frame = child.copies or child in stages or is_group(child) or edits.touch(child)
+                inner = (*frames, child) if has_frame else frames
                 yield from self._parts(child, inner, opened, stages)
 
     def _single_part(self, child: Child, frames: tuple[Block, ...]) -> Part:
         if not any(node.kind == "op" for node in nodes_in([child])):
             return Part("other", [child], frames, token=next(nodes_in([child])).kind)
         sources = map(self._tree.drawn_for, child.sources if isinstance(child, ViewNode) else ())
-        if (sign := sign_of(child)) and self.omissions.live.issuperset(sources):
+        is_named = self._tree.edits.label_of(child) is not None
+        if (sign := sign_of(child)) and not is_named and self.omissions.live.issuperset(sources):
             return Part("sign", [child], frames, token=sign)
         layer = self.describe(child)
         return Part("layers", [child], frames, token=(layer.category, layer.variant))
@@ -145,6 +167,8 @@ class Hierarchy:
     def _is_one_layer(self, block: Block) -> bool:
         """Say whether the block is drawn as one layer, like a norm that is written out in ops."""
         if self.is_kept(block) or any(map(self.is_kept, blocks_in(block))):
+            return False
+        if is_group(block):
             return False
         nodes = list(nodes_in(block.children))
         is_a_module = block.enclosure.kind == "module" and not is_container(block)

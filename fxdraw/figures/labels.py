@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.layers import Layer, facts_of
 from fxdraw.figures.sharing import Sharing
 from fxdraw.figures.sketches import Part, Sketch, copy_count, tensors_of
-from fxdraw.figures.stages import WRAPPERS
+from fxdraw.figures.stages import WRAPPERS, own_name
 from fxdraw.graph.formatting import amount, counted, shape_text
 from fxdraw.graph.model import Tensor, Weight
 from fxdraw.graph.parameters import count_parameters, parameters_of
@@ -21,10 +22,10 @@ from fxdraw.views.blocks import Block, Child, enclosure_of, nodes_in, nodes_in_a
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.families import family_of
 from fxdraw.views.importance import is_container
-from fxdraw.views.picture import Box, Line
+from fxdraw.views.picture import Box, Frame, Line, LineStyle
 
 _MAX_SHAPES = 2
-_MAX_NAME, _MAX_LINE, _MAX_OPS = 30, 36, 4
+_MAX_NAME, _MAX_OPS = 30, 4
 _NUMBERS = r"(?<!\w)\d[\d.e-]*"
 
 
@@ -42,12 +43,12 @@ class Labels:
             while path := path.rpartition(".")[0]:
                 self._weights[path].append(weight)
 
-    def box(self, part: Part, peers: Sequence[Part], sketch: Sketch, letter: str) -> Box:
+    def box(self, part: Part, peers: Sequence[Part], sketch: Sketch, letter: str | None) -> Box:
         """Return the box of a part of a panel's sketch.
 
         Args:
             peers: The same part in each block of the panel.
-            letter: The letter of the part's own panel, if it has one.
+            letter: The letter of the part's own panel, or "". None leaves room for either.
         """
         if part.kind == "in":
             return Box("port", part.name, "", (), "io")
@@ -61,16 +62,22 @@ class Labels:
             return _formula(part, peers)
         return self._layers(part, peers, sketch) if part.kind == "layers" else self._other(part)
 
-    def stage_note(self, stage: Block) -> str:
-        """Return what follows a stage's name: its class, its parameters, and if they are shared."""
-        kind = "" if is_container(stage) else self._hierarchy.class_names(stage.enclosure.title)
-        name = stage.enclosure.path.rpartition(".")[2].replace("_", "").lower()
-        total = count_parameters(self._weights_of(stage))
+    def stage(self, stage: Block, own_id: str, parent: str) -> Frame:
+        """Return a stage's frame, with its class and its parameters, and if those are shared."""
+        enclosure, label = stage.enclosure, self._tree.edits.label_of(stage)
+        name = own_name(stage) if enclosure.kind == "module" else enclosure.title
+        name = name if not name.isdecimal() else ".".join(enclosure.path.split(".")[-2:])
+        kind = self._hierarchy.class_names(enclosure.title)
+        is_told = name.replace("_", "").lower() in kind.lower() or kind.endswith("Model")
+        total, shared = count_parameters(self._weights_of(stage)), self._sharing.of_blocks([stage])
         texts = (
-            kind * (name not in kind.lower() and not kind.endswith("Model")),
+            "" if is_told or label or is_container(stage) else kind,
             _amount(total) * (total > 0),
         )
-        return ", ".join(filter(None, [*texts, self._sharing.of_blocks([stage])]))
+        note = ", ".join(filter(None, [*texts, shared]))
+        return Frame(
+            own_id, parent, "stage", label or name, "", "", note=note, is_note_minor=not shared
+        )
 
     def _out_port(self, part: Part, sketch: Sketch) -> Box:
         wires = (wire for (_, head), wire in sketch.wires.items() if head is part)
@@ -79,14 +86,17 @@ class Labels:
             dict.fromkeys(each.name for each in variables if each and each.is_unpacked)
         )
         shapes = _shapes(self._hierarchy.wiring.results_of(sketch.block, part.children))
-        return Box("port", names or shapes or "output", "", _details(names and shapes), "io")
+        return Box("port", names or shapes or "output", "", _lines("minor", names and shapes), "io")
 
     def _other(self, part: Part) -> Box:
         node = next(nodes_in(part.children))
         box = box_text.node_box(node, "")
         lines = [line for line in box.lines if line[0] != "result"]
         shapes = _shapes(tensors_of(node)) if node.kind != "start" else ""
-        return replace(box, name="", lines=(*_details(shapes), *lines), node=None)
+        title = self._tree.edits.label_of(node) or box.title
+        return replace(
+            box, title=title, name="", lines=(*_lines("detail", shapes), *lines), node=None
+        )
 
     def _layers(self, part: Part, peers: Sequence[Part], sketch: Sketch) -> Box:
         describe = self._hierarchy.describe
@@ -107,9 +117,9 @@ class Labels:
         is_told = any(
             not frame.copies and self._sharing.of_blocks([frame]) for frame in part.frames
         )
-        lines = _details(
-            ", ".join(filter(None, properties)),
-            *_wrapped(chain[-1].facts),
+        lines = _lines("detail", ", ".join(filter(None, properties))) + _lines(
+            "note",
+            chain[-1].facts,
             _elsewhere([_difference(text, chain[-1].facts) for text in list(facts)[1:]]),
             _elsewhere([text for text in others if text != _settings(first)]),
             *([] if is_told else self._sharing.of_layers(peers)),
@@ -132,11 +142,13 @@ class Labels:
             self._parts_within[id(sketch)] = Counter(path for each in paths for path in each)
         return name if self._parts_within[id(sketch)][container] == 1 else ""
 
-    def _block(self, part: Part, peers: Sequence[Part], sketch: Sketch, letter: str) -> Box:
+    def _block(self, part: Part, peers: Sequence[Part], sketch: Sketch, letter: str | None) -> Box:
         first, last = part.children[0], part.children[-1]
         assert isinstance(first, Block) and isinstance(last, Block)
         stages = [frame for frame in part.frames if not frame.copies]
-        within = [sketch.block, *stages][-1].enclosure.path
+        within = [sketch.block, *(s for s in stages if s.enclosure.kind == "module")][
+            -1
+        ].enclosure.path
         name = _name(part, within) if first.enclosure.kind == "module" else ""
         wiring = self._hierarchy.wiring
         is_a_stack = sketch.block is self._tree.root and part.count > 1
@@ -144,14 +156,16 @@ class Labels:
         shapes = _shapes(wiring.results_of(last, leaving))
         is_told = any(self._sharing.of_blocks([stage]) for stage in stages)
         shared = self._sharing.of_blocks([child for peer in peers for child in peer.children])
-        lines = _details(
-            ", ".join(filter(None, [name, self._parameters(part)])),
-            *_wrapped("" if letter else facts_of(nodes_in([first]))),
-            "" if is_told else shared,
-            _how_repeated(part),
-            shapes and f"→ {shapes}",
-        )
-        title = self._hierarchy.class_names(first.enclosure.title)
+        title, parameters = self._hierarchy.title_of(first), self._parameters(part)
+        name = "" if self._tree.edits.label_of(first) else _without_wrappers(name)
+        if _adds_to(title, name):
+            lines = _lines("detail", name) + _lines("aside", parameters)
+        else:
+            lines = _lines("minor", ", ".join(filter(None, [name, parameters])))
+        facts = "" if letter else facts_of(nodes_in([first]))
+        lines += _lines("note", facts, "" if is_told else shared, _how_repeated(part))
+        lines += _lines("minor", shapes and f"→ {shapes}")
+        letter = "M" if letter is None else letter
         return Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
 
     def _parameters(self, part: Part) -> str:
@@ -184,8 +198,9 @@ def _formula(part: Part, peers: Sequence[Part]) -> Box:
     others = (peer.formula.text for peer in peers if peer.formula)
     differing = [other for other in dict.fromkeys(others) if re.findall(_NUMBERS, other) != numbers]
     title = formula.name if len(nodes) > 1 else ""
-    lines = _details(
-        *_wrapped(text if title else "", " "),
+    lines = _lines(
+        "note",
+        text if title else "",
         _elsewhere(differing if formula.text else []),
         facts_of(nodes),
         _how_repeated(part),
@@ -202,13 +217,18 @@ def _formula(part: Part, peers: Sequence[Part]) -> Box:
     )
 
 
-def _wrapped(text: str, separator: str = ", ") -> list[str]:
-    """Cut a long line in two, at the separator that is nearest to its middle."""
-    places = [found.start() for found in re.finditer(separator, text)]
-    if len(text) <= _MAX_LINE or not places:
-        return [text]
-    cut = min(places, key=lambda at: abs(2 * at - len(text)))
-    return [text[:cut], text[cut + len(separator) :]]
+def _without_wrappers(path: str) -> str:
+    *outer, last = path.split(".")
+    return ".".join(
+        [*itertools.dropwhile({"model", "base_model", "module"}.__contains__, outer), last]
+    )
+
+
+def _adds_to(title: str, path: str) -> bool:
+    """Say whether a path has a word that its block's class lacks, such as "shared_experts"."""
+    words = re.findall(r"[a-z]{4,}", path.lower())
+    plain = {"layer", "layers", "block", "blocks", "self", "attn", *WRAPPERS}
+    return any(word not in plain and word.removesuffix("s") not in title.lower() for word in words)
 
 
 def _difference(facts: str, usual: str) -> str:
@@ -226,8 +246,8 @@ def _amount(count: int) -> str:
     return amount(count).replace("G", "B") if count >= 1000 else counted(count, "parameter")
 
 
-def _details(*texts: str) -> tuple[Line, ...]:
-    return tuple(("detail", text) for text in texts if text)
+def _lines(style: LineStyle, *texts: str) -> tuple[Line, ...]:
+    return tuple((style, text) for text in texts if text)
 
 
 def _shapes(tensors: list[Tensor]) -> str:

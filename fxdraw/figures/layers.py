@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures.class_names import ClassNames
 from fxdraw.figures.omissions import is_a_detach, reshapes_a_weight
 from fxdraw.figures.sketches import tensors_of
+from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.formatting import shape_text
 from fxdraw.graph.model import Node, Size, Tensor, Weight
 from fxdraw.graph.ops import Trait, argument, op_name
@@ -139,7 +141,10 @@ def _own_name(enclosure: Enclosure | None, weight: Weight) -> str:
 
 def _with_weight(title: str, name: str, node: ViewNode, last: ViewNode, weight: Tensor) -> Layer:
     op, shape = node.fx_nodes[0], weight.shape or ()
-    before = tensors_of(node.inputs[0].source, node.inputs[0].part) if node.inputs else []
+    operands = (
+        each.node for each in (node.step.operands if node.step else ()) if not each.node.holds
+    )
+    before = [tensor for each in itertools.islice(operands, 1) if (tensor := only_tensor(each))]
     after = tensors_of(node)
     if "conv" in op_name(op).lower() and len(shape) > 2:
         axis = 1 - len(shape)  # of the channels, from the end

@@ -38,7 +38,10 @@ def join_chains(sketch: Sketch, describe: Callable[[Child], Layer]) -> list[Part
 
 
 def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> bool:
-    if not (chain.kind == part.kind == "layers" and chain.frames == part.frames):
+    if not (
+        chain.kind == part.kind == "layers"
+        and (chain.frames, chain.edits) == (part.frames, part.edits)
+    ):
         return False
     layers = [describe(each.children[-1]) for each in (chain, part)]
     before, after = (None if each.is_dropout else _CHAIN_ORDER.get(each.family) for each in layers)
@@ -88,7 +91,7 @@ def _plain_chains(
 def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> bool:
     if part.kind not in ("block", "layers") or last.repeats or part.repeats:
         return False
-    if (last.token, last.frames) != (part.token, part.frames):
+    if (last.token, last.frames, last.edits) != (part.token, part.frames, part.edits):
         return False
     if part.kind == "layers":
         labels = [[_label(describe(child)) for child in each.children] for each in (last, part)]

@@ -1,55 +1,85 @@
-"""An overview that is taller than a page goes on in a second panel, through numbered ports."""
+"""An overview that is taller than a page goes on in further panels, through numbered ports."""
 
 from __future__ import annotations
 
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fxdraw.views.picture import Box, Link, Picture
 
+_MAX_PASSING = 8
 
-def split(panel: Picture) -> list[Picture]:
+
+def cut(panel: Picture, pieces: int) -> list[Picture]:
+    """Cut a panel into up to so many pieces, by halving. A U stays whole."""
+    pictures, numbers = [panel], itertools.count(1)
+    for step in range(0 if panel.frames[0].rows else pieces.bit_length() - 1):
+        pictures = [half for each in pictures for half in _split(each, "+" * 2**step, numbers)]
+    return pictures
+
+
+def _split(panel: Picture, suffix: str, numbers: Iterator[int]) -> list[Picture]:
     """Cut a panel near its middle where the fewest values pass, if it can be cut."""
     own, boxes = panel.frames[0], _with_inputs_at_first_use(panel)
     position = {box.id: at for at, box in enumerate(boxes)}
 
-    def passing(cut: int) -> list[str]:
-        links = (link for link in panel.links if position[link.tail] < cut <= position[link.head])
-        return list(dict.fromkeys(link.tail for link in links))
-
+    reach: dict[str, int] = {}
+    for link in panel.links:
+        reach[link.tail] = max(reach.get(link.tail, 0), position[link.head])
+    changes = [0] * (len(boxes) + 1)
+    for tail, last in reach.items():
+        changes[position[tail] + 1] += 1
+        changes[last + 1] -= 1
+    passing = list(itertools.accumulate(changes))
     middle = range(len(boxes) * 2 // 5, len(boxes) * 3 // 5 + 1)
-    cuts = [at for at in middle if 0 < at < len(boxes) and not _cuts_a_frame(boxes, at, own.id)]
+    framed = _within_frames(panel, boxes)
+    cuts = [
+        at
+        for at in middle
+        if 0 < at < len(boxes) and at not in framed and passing[at] <= _MAX_PASSING
+    ]
     if not cuts or any(position[link.tail] > position[link.head] for link in panel.links):
         return [panel]
-    cut = min(cuts, key=lambda at: (len(passing(at)), abs(2 * at - len(boxes))))
-    rest = f"{own.id}+"
+    cut = min(cuts, key=lambda at: (passing[at], abs(2 * at - len(boxes))))
+    rest = own.id + suffix
     first, second = _half(panel, boxes[:cut], own.id), _half(panel, boxes[cut:], rest)
     second.frames[0] = replace(second.frames[0], title="Overview, continued")
-    for number, tail in enumerate(passing(cut), 1):
-        end = Box("port", f"({number})", "", (), "io", id=f"{tail}.on", frame=own.id)
+    later = defaultdict(list)
+    for link in panel.links:
+        if position[link.tail] < cut <= position[link.head]:
+            later[link.tail].append(link)
+    for at, (tail, number) in enumerate(zip(later, numbers)):
+        end = Box("port", f"({number})", "", (), "io", id=f"{tail}.on{number}", frame=own.id)
         start = replace(end, id=f"{end.id}+", frame=rest)
         first.boxes.append(end)
         first.links.append(Link(tail, end.id))
-        second.boxes.insert(number - 1, start)
-        later = (link for link in panel.links if link.tail == tail and position[link.head] >= cut)
-        second.links.extend(replace(link, tail=start.id) for link in later)
+        second.boxes.insert(at, start)
+        second.links.extend(replace(link, tail=start.id) for link in later[tail])
     return [first, second]
 
 
-def _cuts_a_frame(boxes: list[Box], cut: int, own_id: str) -> bool:
-    before, after = ({box.frame for box in side} - {own_id} for side in (boxes[:cut], boxes[cut:]))
-    is_between_frames = own_id not in (boxes[cut - 1].frame, boxes[cut].frame)
-    return is_between_frames or not before.isdisjoint(after)
+def _within_frames(panel: Picture, boxes: list[Box]) -> set[int]:
+    """Return the places at which a cut would part the boxes of a frame."""
+    parents, spans = {frame.id: frame.parent for frame in panel.frames}, defaultdict(list)
+    for at, box in enumerate(boxes):
+        frame = box.frame
+        while parents[frame]:
+            spans[frame].append(at)
+            frame = parents[frame]
+    return {at for span in spans.values() for at in range(span[0] + 1, span[-1] + 1)}
 
 
 def _with_inputs_at_first_use(panel: Picture) -> list[Box]:
     inputs = {box.id: box for box in panel.boxes if box.kind == "input"}
+    tails = defaultdict(list)
+    for link in panel.links:
+        tails[link.head].append(link.tail)
     boxes = []
     for box in panel.boxes:
         if box.kind != "input":
-            boxes += [
-                inputs.pop(k.tail) for k in panel.links if k.head == box.id and k.tail in inputs
-            ]
-            boxes.append(box)
+            boxes += [*(inputs.pop(tail) for tail in tails[box.id] if tail in inputs), box]
     return [*inputs.values(), *boxes]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from fxdraw.figures.conditioning import conditions_of
@@ -13,7 +13,6 @@ from fxdraw.figures.labels import Labels, short_path
 from fxdraw.figures.panels import Instance, Panel
 from fxdraw.figures.scales import Rows, Scales
 from fxdraw.figures.sketches import Part, copy_count, tensors_of
-from fxdraw.figures.stages import own_name
 from fxdraw.figures.wire_labels import WireLabels
 from fxdraw.views import box_dtypes
 from fxdraw.views.annotations import Counted, value_line, value_of
@@ -23,7 +22,7 @@ from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Frame, Link, Picture
 
-_MAX_PATH = 44
+_MAX_PATH = 24
 
 
 class PanelPictures:
@@ -40,9 +39,10 @@ class PanelPictures:
         lines = {ends: wire for ends, wire in sketch.wires.items() if ends not in tags}
         return self._scales.rows(replace(sketch, wires=lines))
 
-    def picture(self, panel: Panel, letters: Mapping[Panel, str]) -> Picture:
+    def picture(
+        self, panel: Panel, letter: str, letter_of: Callable[[Panel], str | None]
+    ) -> Picture:
         """Return the panel's picture. A panel without a letter is the overview."""
-        letter = letters.get(panel, "")
         own_id, sketch = letter or "overview", panel.sketch
         (links, tags), rows = self._links(panel), self._rows(panel)
         own = self._own_frame(panel, own_id, letter)
@@ -55,7 +55,7 @@ class PanelPictures:
                 if block not in frames:
                     frames[block] = self._frame(block, f"{own_id}.frame{len(frames)}", parent)
                 parent = frames[block].id
-            inner = letters.get(part.token, "") if isinstance(part.token, Panel) else ""
+            inner = letter_of(part.token) if isinstance(part.token, Panel) else ""
             level = rows.of_part[part] if rows else None
             boxes[ids[part]] = replace(
                 self._box(panel, part, inner), id=ids[part], frame=parent, level=level
@@ -88,24 +88,19 @@ class PanelPictures:
                 doubt = UNSURE if wire.is_unsure else ""
                 words = [labels.label(tail, head), doubt, share, "carried" if is_carried else ""]
                 text = ", ".join(dict.fromkeys(filter(None, words)))
-                links[tail, head] = Link("", "", dashed=bool(share or doubt), label=text)
+                shape = "" if text else labels.new_shape(tail, head)
+                dashed = bool(share or doubt)
+                links[tail, head] = Link("", "", (), dashed, text or shape, is_minor=bool(shape))
         return links, tags
 
     def _frame(self, block: Block, own_id: str, parent: str) -> Frame:
-        if not block.copies:
-            return Frame(
-                own_id,
-                parent,
-                "stage",
-                own_name(block),
-                "",
-                "",
-                note=self._labels.stage_note(block),
-            )
-        count = f"×{copy_count(block)}{' side by side' if block.parallel else ''}"
-        title = "" if is_container(block) else self._hierarchy.class_names(block.enclosure.title)
-        name = own_name(block) if block.is_loop and block.enclosure.kind == "module" else ""
-        return Frame(own_id, parent, "repeat", name, "loop" if block.is_loop else title, count)
+        frame, label = self._labels.stage(block, own_id, parent), self._tree.edits.label_of(block)
+        if block.copies:
+            count = f"×{copy_count(block)}{' side by side' if block.parallel else ''}"
+            title = self._hierarchy.title_of(block) if label or not is_container(block) else ""
+            name = frame.name if block.is_loop and block.enclosure.kind == "module" else ""
+            frame = Frame(own_id, parent, "repeat", name, "loop" if block.is_loop else title, count)
+        return replace(frame, highlighted=self._tree.edits.is_highlighted(block))
 
     def _count(self, instances: list[Instance]) -> int:
         """Count the modules. One that is called twice counts once."""
@@ -135,13 +130,21 @@ class PanelPictures:
         if not letter:
             return Frame(own_id, "", "panel", "", "Overview", "")
         count = self._count(panel.instances)
-        notes = [f"×{count}"] if count > 1 else []
-        if len({_sizes(instance.sketch.block) for instance in panel.instances}) > 1:
-            notes.append(f"sizes are those of {short_path(block.enclosure.path, _MAX_PATH)}")
-        title = self._hierarchy.class_names(block.enclosure.title)
-        return Frame(own_id, "", "panel", letter, title, "; ".join(notes))
+        differ = len({_sizes(instance.sketch.block) for instance in panel.instances}) > 1
+        return Frame(
+            own_id,
+            "",
+            "panel",
+            letter,
+            self._hierarchy.title_of(block),
+            f"×{count}" * (count > 1),
+            note=f"sizes of {short_path(block.enclosure.path, _MAX_PATH)}" * differ,
+            highlighted=all(
+                self._tree.edits.is_highlighted(i.sketch.block) for i in panel.instances
+            ),
+        )
 
-    def _new_box(self, panel: Panel, part: Part, letter: str) -> Box:
+    def _new_box(self, panel: Panel, part: Part, letter: str | None) -> Box:
         having = [instance for instance in panel.instances if part in instance.parts]
         peers = [instance.parts[part] for instance in having]
         box = self._labels.box(part, peers, panel.sketch, letter)
@@ -149,6 +152,9 @@ class PanelPictures:
         if part.kind not in ("in", "out"):
             box = self._with_members(box, part, peers)
             notes += self._notes(box, part)
+            edits = self._tree.edits  # a block's own panel shows a highlight within it
+            is_marked = edits.is_highlighted if letter else edits.holds_a_highlight
+            box = replace(box, highlighted=any(map(is_marked, [*part.repeats, *part.children])))
         lines = (*box.lines, *(("note", note) for note in notes if note and part.kind != "sign"))
         return replace(
             box,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from fxdraw.figures.copies import Copies
@@ -61,7 +61,7 @@ def _add_inputs(full: Sketch, other: Sketch, parts: dict[Part, Part]) -> None:
 
 def _signature(part: Part) -> Hashable:
     count = part.count if part.kind in ("block", "layers") else 1
-    return part.token, count, tuple(map(copy_count, part.frames))
+    return part.token, part.edits, count, tuple(map(copy_count, part.frames))
 
 
 def _match(full: Sketch, other: Sketch, copies: Copies) -> dict[Part, Part] | None:
@@ -168,3 +168,7 @@ def _successors(sketch: Sketch, absent: set[Part]) -> dict[Part, set[Part]]:
             reached += [head for head in heads[each] if each in absent and head not in reached]
         successors[part] = set(reached)
     return successors
+
+
+def panels_in(panel: Panel) -> Iterator[Panel]:
+    return (part.token for part in panel.sketch.parts if isinstance(part.token, Panel))

@@ -50,6 +50,8 @@ class Part:
     name: str = ""  # of a port
     is_dense: bool = False
     formula: Formula | None = None
+    #: The author's label and highlight. Parts that differ in them share no box.
+    edits: Hashable = ()
 
     @property
     def count(self) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from fxdraw.figures.sketches import Part, Sketch
 from fxdraw.views.blocks import Block, Child
+from fxdraw.views.edits import is_group
 
 #: A module that is called so only holds the real stages.
 WRAPPERS = frozenset(
@@ -47,7 +48,7 @@ class _Stages:
                 continue
             parts = self._parts_in(child)
             if child.enclosure.kind != "module":
-                yield from self._named_in(child) if not child.copies else ()
+                yield from () if child.copies or is_group(child) else self._named_in(child)
             elif own_name(child).isidentifier() and len(parts) > 1:
                 yield child
 

@@ -14,6 +14,8 @@ from fxdraw.graph.model import Tensor
 from fxdraw.views.blocks import Block, enclosure_of, nodes_in
 
 _MAX_NAMES, _MAX_LETTERS = 6, 14
+#: Names that begin alike for so many letters are one, as "topk_indices" and "top_k_index" are.
+_STEM = 7
 
 
 class WireLabels:
@@ -29,6 +31,8 @@ class WireLabels:
         self._main_roles: dict[Part, str] = {}
         self._names = set(map(_input_name, sketch.parts))
         self._latest_roles = functools.cache(self._roles_of_latest)
+        #: The roles of each part that tags fill.
+        self._tagged: dict[Part, set[str]] = defaultdict(set)
         self._stated: set[Part] = set()
 
     def label(self, tail: Part, head: Part) -> str:
@@ -42,7 +46,7 @@ class WireLabels:
                 words
             )
         pieces = (f"{_listed(names)} {copies}".strip() for copies, names in by_copies.items())
-        return "; ".join(filter(None, pieces)) or self._unnamed(tail, head, wire)
+        return "; ".join(filter(None, pieces)) or _count_of_tensors(tail, head, wire)
 
     def name_of_value(self, tail: Part, heads: list[Part]) -> str:
         """Name what a part gives to several others, as their tags do."""
@@ -62,6 +66,7 @@ class WireLabels:
         """Return the words of a tag, which stands on every copy unless they say otherwise."""
         reads = self._sketch.wires[tail, head].reads
         copies = self._hierarchy.copies_of_wires.words(tail, head, reads)
+        self._tagged[head].update(read.role for read in reads)
         is_repeated = head.count > 1 or any(f.copies for f in head.frames if f not in tail.frames)
         words = [word for word in copies if word != EACH] + ["at first"] * (
             is_repeated and not copies
@@ -84,14 +89,15 @@ class WireLabels:
             _, symbol = head.formula.symbols.get(read.slot, (0, ""))
             return "" if symbol == "x" or _is_called(tail, symbol) else symbol
         name, role = self._variable(tail, head, read), self._role(tail, head, read)
-        if name and role and not (name in role or role in name):
+        own, other = (word.replace("_", "") for word in (name, role))
+        if name and role and not (own in other or other in own or own[:_STEM] == other[:_STEM]):
             is_needed = read.flow.variable and read.flow.variable.is_unpacked
             return f"{name} as {role}" if is_needed or role.isdecimal() else role
         return min(name, role, key=len) if name and role else name or role
 
     def _role(self, tail: Part, head: Part, read: Read) -> str:
         """Return the operand or parameter that a read fills, unless a reader can tell it."""
-        is_one_of_two = len(self._roles_of(head)) == 2
+        is_one_of_two = len(self._roles_of(head) - self._tagged[head]) == 2
         if _is_called(tail, read.role) or (is_one_of_two and read.role in ("0", "input")):
             return ""
         if head.kind != "block":
@@ -132,11 +138,9 @@ class WireLabels:
             self._main_roles[head] = next((name for name in order if name in roles), roles[0])
         return self._main_roles[head]
 
-    def _unnamed(self, tail: Part, head: Part, wire: Wire) -> str:
-        """Count several tensors, or state a new shape that no box states."""
-        values = {(read.flow.source, read.flow.item) for read in wire.reads if _is_a_value(read)}
-        if len(values) > 1 and tail.kind != "in" and head.kind not in ("out", "other"):
-            return "" if tail.is_dense else f"{len(values)} tensors"
+    def new_shape(self, tail: Part, head: Part) -> str:
+        """State a shape that changes on a wire, if no box states it."""
+        wire = self._sketch.wires[tail, head]
         is_alone = len(self._arriving[head]) == 1  # among several there is no room
         if head.kind in ("out", "other") or not is_alone or tail in self._stated:
             return ""
@@ -172,6 +176,12 @@ def _input_name(part: Part) -> str:
     if node is None or node.kind != "input":
         return part.name
     return node.title or "".join(node.fx_nodes[0].labels[:1]) or node.name
+
+
+def _count_of_tensors(tail: Part, head: Part, wire: Wire) -> str:
+    values = {(read.flow.source, read.flow.item) for read in wire.reads if _is_a_value(read)}
+    is_told = tail.kind == "in" or tail.is_dense or head.kind in ("out", "other")
+    return f"{len(values)} tensors" if len(values) > 1 and not is_told else ""
 
 
 def _is_a_value(read: Read) -> bool:

@@ -14,7 +14,7 @@ give the same arrangement. x runs across the flow, and y along it.
 dot adds a virtual node for each row that an edge crosses, and its time grows much faster than their
 number. Here an edge's vertical part is one item, a trunk, so a long edge costs no more.
 
-Only figures use `packing`, `side_entries`, `scales` and `square_routes`.
+Only figures use `packing`, `panel`, `tracks`, `side_entries`, `scales` and `square_routes`.
 
 viewer/page/layout/ mirrors these steps in JavaScript. Change both:
 tests/layout/test_viewer_parity.py compares them.

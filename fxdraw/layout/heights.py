@@ -14,6 +14,7 @@ from fxdraw.layout.ports import Ports
 from fxdraw.layout.problem import ROOT, Problem
 from fxdraw.layout.rows import Rows
 from fxdraw.layout.skyline import Skyline
+from fxdraw.layout.tracks import number_square_tracks
 
 _ARROW_ROOM = 10
 _MIN_CHANNEL = 2
@@ -23,7 +24,7 @@ _FRAME_GAP = 8
 _MIN_STEP_ROOM, _SLOPE, _MAX_SLOPE_ROOM = 10, 0.12, 80
 #: A step to or from a lane that is wider than this runs level, on a track of its own.
 _WIDE_STEP = 120
-_TRACK_GAP = 6
+_TRACK_GAP, _SQUARE_TRACK_GAP = 6, 4.5
 
 
 @dataclass
@@ -39,10 +40,8 @@ class Heights:
 def stack_rows(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> Heights:
     sizes, leads = _row_sizes(problem, rows), _leads(problem, rows, levels, ports)
     channels = _plain_channels(problem, rows, leads)
-    level_runs = _make_room_for_steps(ports, channels)
-    tracks = {row: _number_tracks(links, ports) for row, links in level_runs.items()}
-    for row, numbers in tracks.items():
-        channels[row] = max(channels[row], _TRACK_GAP * (max(numbers.values()) + 3))
+    tracks = _make_room_for_steps(problem, ports, channels)
+    gap = _SQUARE_TRACK_GAP if problem.is_square else _TRACK_GAP
     ending = defaultdict(list)
     for index in range(ROOT + 1, len(problem.clusters)):
         ending[rows.foot[index]].append(index)
@@ -60,7 +59,7 @@ def stack_rows(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> He
         middle = (heights.bottom[row] + heights.channel_end[row]) / 2
         centre = (max(numbers.values()) + 1) / 2
         for link, number in numbers.items():
-            heights.track[link] = middle + (number - centre) * _TRACK_GAP
+            heights.track[link] = middle + (number - centre) * gap
     return heights
 
 
@@ -83,7 +82,8 @@ def _leads(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> list[f
         leads[row] = _FRAME_GAP / 2
     for head, path, label in zip(problem.head, levels.paths, problem.label_height):
         row = rows.of_node[head]
-        lead = max(_ARROW_ROOM, label * (1 + ports.label_line.get(path[-1], 0)) + 2)
+        lines = label * (1 + ports.label_line.get(path[-1], 0))
+        lead = max(_ARROW_ROOM - 3, lines + 1) if problem.is_square else max(_ARROW_ROOM, lines + 2)
         if lead > leads[row]:
             leads[row] = lead
     return leads
@@ -93,27 +93,36 @@ def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[fl
     """Return the height of the channel below each row, if no edge moves sideways there."""
     titles, feet = set(rows.title[ROOT + 1 :]), set(rows.foot[ROOT + 1 :])
     channels: list[float] = []
+    gap = _FRAME_GAP * 0.6 if problem.is_square else _FRAME_GAP
     for row in range(rows.count):
         if row in titles or row + 1 in feet:
             channels.append(_MIN_CHANNEL)
         elif row in feet or row + 1 in titles:
-            channels.append(max(_FRAME_GAP, 2 * _FRAME_GAP - leads[row + 1]))
+            channels.append(max(gap, 2 * gap - leads[row + 1]))
         else:
-            channels.append(max(_FRAME_GAP, problem.row_gap - leads[row + 1]))
+            channels.append(max(gap, problem.row_gap - leads[row + 1]))
     return channels
 
 
-def _make_room_for_steps(ports: Ports, channels: list[float]) -> dict[int, list[EdgePiece]]:
-    """Widen the channels. Return, by row, the links that run level instead."""
+def _make_room_for_steps(
+    problem: Problem, ports: Ports, channels: list[float]
+) -> dict[int, dict[EdgePiece, int]]:
+    """Widen the channels. Return, by row, the links that run level instead, with their tracks."""
     level_runs: dict[int, list[EdgePiece]] = defaultdict(list)
     for link, start in ports.start.items():
         step = abs(ports.end[link] - start)
-        if step > _WIDE_STEP and (link.start.is_lane or link.end.is_lane):
+        is_wide = step > _WIDE_STEP and (link.start.is_lane or link.end.is_lane)
+        if is_wide or (problem.is_square and step > 0.5):
             level_runs[link.row].append(link)
         elif step > 0.5:
             room = _MIN_STEP_ROOM + min(step * _SLOPE, _MAX_SLOPE_ROOM)
             channels[link.row] = max(channels[link.row], room)
-    return level_runs
+    number = number_square_tracks if problem.is_square else _number_tracks
+    tracks = {row: number(links, ports) for row, links in level_runs.items()}
+    gap, more = (_SQUARE_TRACK_GAP, 1) if problem.is_square else (_TRACK_GAP, 3)
+    for row, numbers in tracks.items():
+        channels[row] = max(channels[row], gap * (max(numbers.values()) + more))
+    return tracks
 
 
 def _number_tracks(links: list[EdgePiece], ports: Ports) -> dict[EdgePiece, int]:

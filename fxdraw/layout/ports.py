@@ -67,6 +67,11 @@ def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports
     for node, links in leaving.items():
         if len(links) == 1 and links[0].is_straight and links[0].start is links[0].upper:
             continue
+        if problem.is_square:  # they drop straight, or else fork from the middle
+            is_below = (abs(link.end.x - node.x) <= reaches[node.order] for link in links)
+            starts = (link.end.x if below else node.x for link, below in zip(links, is_below))
+            ports.start.update(zip(links, starts))
+            continue
         links.sort(key=lambda link: link.end.x)
         wishes = [_halfway(node, link.end) for link in links]
         places, _ = _fit(node, reaches[node.order], links, wishes, {})
@@ -76,10 +81,17 @@ def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports
             continue
         links.sort(key=ports.start.__getitem__)
         wishes = [ports.start[link] for link in links]
+        if problem.is_square and len(links) == 1 and abs(wishes[0] - node.x) > reaches[node.order]:
+            continue
         places, is_crowded = _fit(node, reaches[node.order], links, wishes, labels)
         ports.end.update(zip(links, places))
         if is_crowded:
             ports.label_line.update((link, at % 3) for at, link in enumerate(links))
+    for node, links in leaving.items() if problem.is_square else ():
+        near = (
+            link for link in links if abs(ports.end[link] - node.x) <= reaches[node.order] * 1.2
+        )
+        ports.start.update({link: ports.end[link] for link in near})
     return ports
 
 

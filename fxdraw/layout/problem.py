@@ -50,6 +50,8 @@ class Problem:
     level: list[int] = field(default_factory=list)
     node_gap: float = 18
     row_gap: float = 36
+    #: Whether edges have only square corners and take little room, as in a figure.
+    is_square: bool = False
 
     def common_cluster(self, a: int, b: int) -> int:
         while a != b:
@@ -72,5 +74,5 @@ class Layout:
     boxes: list[tuple[float, float, float, float]]
     #: By cluster: whether its title goes in the right corner, where the left one has no room.
     title_at_right: list[bool]
-    #: The edges whose routes have only square corners, and may run in any direction.
-    square: set[int] = field(default_factory=set)
+    #: By node, in a figure. A box in a panel that runs sideways may be higher than it asked to be.
+    heights: list[float] = field(default_factory=list)

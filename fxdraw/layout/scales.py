@@ -11,9 +11,9 @@ from collections import defaultdict
 from fxdraw.layout.problem import ROOT, Layout, Point, Problem
 from fxdraw.layout.square_routes import Rectangle, Router
 
-_GAP, _ROW_GAP = 20, 18
+_GAP, _ROW_GAP = 14, 15
 #: How far a node stands to the right of a source in another row.
-_STEP = 8
+_STEP = 6
 
 
 def solve_scales(problem: Problem) -> Layout:
@@ -48,7 +48,6 @@ def solve_scales(problem: Problem) -> Layout:
         {edge: moved(point) for edge, point in labels.items()},
         [(*moved(box[:2]), *moved(box[2:])) for box in boxes],
         [False] * len(boxes),
-        square=set(range(len(routes))),
     )
 
 
@@ -78,7 +77,7 @@ def _place_rows(problem: Problem, chains: list[list[int]]) -> tuple[dict[int, fl
         y += max(sum(c.top for c, rows in chain if min(rows) == row) for chain in clusters)
         y += _ROW_GAP + label[row]
         ys[row] = y + height / 2
-        channels += y - 11, y - 16, y + height + 11
+        channels += y - 10, y - 15, y + height + 10
         y += height + max(
             sum(c.bottom for c, rows in each if max(rows) == row) for each in clusters
         )
@@ -111,7 +110,9 @@ def _place_along(problem: Problem, chains: list[list[int]]) -> tuple[list[float]
     for node in range(len(labels), len(chains)):
         row, chain = problem.level[node], chains[node]
         close([cluster for cluster in opened if cluster not in chain])
-        start = max([0.0, *(lefts[tail] + _STEP for tail, _ in arriving[node] if tail < node)])
+        start = max(
+            [0.0, *(_left_after(problem, lefts[t], t, node) for t, _ in arriving[node] if t < node)]
+        )
         # A frame begins after all that its rows hold, so that it holds no other node.
         for cluster in (each for each in chain if each not in opened):
             left = max(free[each] for each in rows_of[cluster])
@@ -119,13 +120,16 @@ def _place_along(problem: Problem, chains: list[list[int]]) -> tuple[list[float]
             rights[cluster] = max(left, start) + problem.clusters[cluster].min_width
         opened = chain
         room = max((w for t, w in arriving[node] if problem.level[t] == row), default=0)
-        for tail, _ in arriving[node]:
-            if tail < node and problem.level[tail] < row:  # on the way down, boxes are centred
-                start = max(start, lefts[tail] + (problem.width[tail] - problem.width[node]) / 2)
         lefts.append(max(start, free[row] + room))
         free[row] = lefts[-1] + problem.width[node] + _GAP
     close(opened)
     return lefts, rights
+
+
+def _left_after(problem: Problem, left: float, tail: int, node: int) -> float:
+    """Return where a node may begin. It is centred below its source, or above its left end."""
+    is_below = problem.level[tail] < problem.level[node]
+    return left + _STEP + (problem.width[tail] - problem.width[node]) / 2 * is_below
 
 
 def _rows_of_clusters(problem: Problem, chains: list[list[int]]) -> dict[int, list[int]]:
@@ -148,6 +152,6 @@ def _cluster_boxes(
         left, top, right, bottom = boxes[index]
         left -= cluster.left
         right = max(right + cluster.right, left + cluster.min_width, rights.get(index, 0))
-        box = boxes[index] = Rectangle(left, top - cluster.top - 6, right, bottom + cluster.bottom)
+        box = boxes[index] = Rectangle(left, top - cluster.top - 2, right, bottom + cluster.bottom)
         boxes[cluster.parent] = box.joined(boxes.get(cluster.parent, box))
     return [boxes[index] for index in range(len(problem.clusters))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 
 from fxdraw.layout.problem import Layout, Problem
 
@@ -15,12 +16,14 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
     """Reroute the edges into `circles`, where nothing stands in the way."""
     taken: set[tuple[int, bool]] = set()
     for edge, head in enumerate(problem.head):
-        if head not in circles or edge in layout.square:
+        if head not in circles:
             continue
         route, (x, y), radius = layout.routes[edge], layout.centers[head], problem.width[head] / 2
         beside = route[-3][0] if len(route) > 3 else x
         side = head, beside > x
-        is_far = abs(beside - x) >= radius + _LEAST_REACH
+        is_far = abs(beside - x) >= radius + max(
+            _LEAST_REACH, problem.label_width[edge] + _CLEARANCE
+        )
         if is_far and side not in taken and _is_free(problem, layout, edge, beside):
             taken.add(side)
             layout.routes[edge] = [
@@ -29,8 +32,8 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
                 (x + (radius if side[1] else -radius), y),
             ]
             if edge in layout.labels:
-                above = y - radius - problem.label_height[edge] / 2
-                layout.labels[edge] = (x + beside) / 2, above
+                middle = (x + math.copysign(radius, beside - x) + beside) / 2
+                layout.labels[edge] = middle, y - problem.label_height[edge] / 2 - 2
 
 
 def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool:
@@ -47,8 +50,15 @@ def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool
         if above < y < below and (low < left < high or low < right < high):
             return False
     return not any(
-        abs(x0 - beside) < _CLEARANCE and y0 < y < y1
+        (abs(x0 - beside) < _CLEARANCE and y0 < y < y1)
+        or (
+            abs(y0 - y) < _CLEARANCE
+            and y0 == y1
+            and min(x0, x1) < high
+            and max(x0, x1) > low
+            and problem.head[other] != head
+        )
         for other, route in enumerate(layout.routes)
         if problem.tail[other] != problem.tail[edge]
-        for (x0, y0), (_, y1) in itertools.pairwise(route)
+        for (x0, y0), (x1, y1) in itertools.pairwise(route)
     )

@@ -12,7 +12,7 @@ _THROUGH_A_BOX, _ON_AN_EDGE, _THROUGH_A_LABEL, _CROSSING, _CORNER = 10_000, 1000
 #: A route that costs less than this is taken without a look at those with more corners.
 _GOOD = _THROUGH_A_LABEL
 _PORTS = 0, 10, -10, 20, -20, 30, -30
-_CLEARANCE, _INSET, _ARROW = 3, 8, 10
+_CLEARANCE, _INSET, _ARROW = 3, 8, 8
 
 
 class Rectangle(NamedTuple):

@@ -50,16 +50,26 @@ class Settings:
     layout: str = "auto"
     #: For other people's DOT files: a warning of Graphviz's is passed on, and is no error.
     tolerates_warnings: bool = False
+    #: The resolution of a bitmap, if the user chose one.
+    dpi: float | None = None
 
     @classmethod
     def resolve(
-        cls, *, engine: str | None = None, timeout: float | None = None, layout: str | None = None
+        cls,
+        *,
+        engine: str | None = None,
+        timeout: float | None = None,
+        layout: str | None = None,
+        dpi: float | None = None,
     ) -> Settings:
         """Take the given values, else the FXDRAW_* environment variables, else the defaults."""
+        if dpi is not None and not (isinstance(dpi, int | float) and 10 <= dpi <= 10_000):
+            raise InputError(f"dpi must be a number from 10 to 10,000, such as 300, not {dpi!r}.")
         return cls(
             _choice("engine", engine, ENGINES),
             _seconds(timeout),
             _choice("layout", layout, LAYOUTS),
+            dpi=dpi,
         )
 
 

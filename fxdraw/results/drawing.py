@@ -19,6 +19,7 @@ from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
+from fxdraw.figures.fitting import warn_if_illegible
 from fxdraw.graph import json_io
 from fxdraw.graph.model import Graph, Program
 from fxdraw.graph.validation import check_program
@@ -32,14 +33,14 @@ from fxdraw.viewer.document import Page
 from fxdraw.views.annotations import annotated
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
-from fxdraw.views.options import COLORINGS, View, ViewOptions
+from fxdraw.views.options import COLORINGS, NAMING_MODULES, View, ViewOptions
 from fxdraw.views.picture import Picture
 
 if TYPE_CHECKING:
     import graphviz
 
 #: Unsets the options that name a module or a node.
-UNNAMED = dict.fromkeys(("collapse", "expand", "focus", "around"))
+UNNAMED = dict.fromkeys((*NAMING_MODULES, "around"))
 #: The properties that a drawing works out from its view, and keeps.
 _CACHED = ("_disclosed", "_tree", "_picture")
 _Self = TypeVar("_Self", bound="Drawing")
@@ -247,7 +248,9 @@ class Drawing(Saveable):
     @functools.cached_property
     def _picture(self) -> Picture:
         with collector_paused():
-            return (compose_figure if self._is_figure else compose)(self._tree)
+            picture = (compose_figure if self._is_figure else compose)(self._tree)
+        warn_if_illegible(picture, self._view)
+        return picture
 
     @property
     def _is_figure(self) -> bool:

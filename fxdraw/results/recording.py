@@ -26,7 +26,7 @@ from fxdraw.graph.history import History
 from fxdraw.graph.model import Annotation, Break, Graph
 from fxdraw.render.request import Settings
 from fxdraw.results.diff import Diff
-from fxdraw.results.drawing import Drawing
+from fxdraw.results.drawing import UNNAMED, Drawing
 from fxdraw.support.lookup import ByName
 from fxdraw.support.terminal_text import visible
 from fxdraw.viewer.document import Page
@@ -285,4 +285,4 @@ class Recording(Drawing):
         return visible(with_short_paths(" ".join([f"<Recording: {counts}>", *self.notes])))
 
 
-_NAMING_OPTIONS = ("color", "collapse", "expand", "focus", "around")
+_NAMING_OPTIONS = ("color", *UNNAMED)

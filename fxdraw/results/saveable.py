@@ -38,6 +38,7 @@ class Saveable(abc.ABC):
         format: str = "svg",
         *,
         source: SourceMode = "lines",
+        dpi: float | None = None,
         engine: Engine | None = None,
         layout: LayoutName | None = None,
         timeout: float | None = None,
@@ -45,10 +46,11 @@ class Saveable(abc.ABC):
         """Make the content of a file.
 
         Args:
-            format: "svg", "png", "pdf", "html", "txt", "mermaid", "md", "dot", "json", "onnx",
-                "netron", or another format of Graphviz's.
+            format: "svg", "png", "pdf", "eps", "html", "txt", "mermaid", "md", "dot", "json",
+                "drawio", "tex", "pptx", "onnx", "netron", or another format of Graphviz's.
             source: How much of your code it holds. "lines" keeps the statements that made nodes or
                 breaks, without comments. "functions" keeps whole functions, and "none" no code.
+            dpi: The dots per inch of a bitmap. 144 by default, and 96 for detail="full".
             engine: Which Graphviz to use. By default FXDRAW_ENGINE, or else "auto".
             layout: "plain" asks for dot's own layout. By default FXDRAW_LAYOUT, or else "auto".
             timeout: The seconds that Graphviz may take. By default FXDRAW_TIMEOUT, or else 600.
@@ -68,7 +70,7 @@ class Saveable(abc.ABC):
         """
         if not isinstance(format, str):
             raise InputTypeError('render takes a format, such as "svg". For a path, use save.')
-        settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
+        settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout, dpi=dpi)
         choose("source", source, SOURCE_MODES)
         return self._with_source(source)._render(format.lower().removeprefix("."), settings)
 
@@ -77,6 +79,7 @@ class Saveable(abc.ABC):
         path: str | os.PathLike[str],
         *,
         source: SourceMode = "lines",
+        dpi: float | None = None,
         engine: Engine | None = None,
         layout: LayoutName | None = None,
         timeout: float | None = None,
@@ -87,6 +90,7 @@ class Saveable(abc.ABC):
             path: Its extension names the format. A folder, or a name without an extension, gets
                 an SVG for each part of `split()`, under names that replace no file of yours.
             source: As for `render`.
+            dpi: As for `render`.
             engine: As for `render`.
             layout: As for `render`.
             timeout: As for `render`.
@@ -103,7 +107,7 @@ class Saveable(abc.ABC):
             >>> fxdraw.draw(nn.Linear(4, 2), torch.ones(4)).save("pictures/linear.pdf").exists()
             True
         """
-        settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout)
+        settings = Settings.resolve(engine=engine, layout=layout, timeout=timeout, dpi=dpi)
         choose("source", source, SOURCE_MODES)
         target = Path(path).expanduser()
         if format := format_of(path):

@@ -8,7 +8,7 @@ from typing import Any
 
 from fxdraw.analysis.metrics import PLAIN, Metric
 from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
-from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, tinted
+from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, grayed, tinted
 from fxdraw.views.picture import Box
 
 #: Paler, so that the ops that compute stand out.
@@ -71,10 +71,21 @@ class Palette:
         else:
             self._add_heat(numbers, metric)
             self._add_labels(sorted({str(value) for value in values.difference(numbers)}))
+        if theme.is_gray:  # the drawer's colours have names, and no lightness to go by
+            paints = {} if coloring == "op" else self._paints
+            self._paints, self._blank = (
+                {k: grayed(p) for k, p in paints.items()},
+                grayed(self._blank),
+            )
+            self.legend = {text: grayed(paint) for text, paint in self.legend.items()}
+
+    def swatch(self, paint: Paint) -> str:
+        """Return the colour that stands for a paint in a legend."""
+        return paint.fill if paint in HEAT or self._theme.is_gray else paint.line
 
     def paint(self, box: Box) -> Paint:
         if box.fault:
-            return HEAT[-2]
+            return grayed(HEAT[-2]) if self._theme.is_gray else HEAT[-2]
         value = self._value(box)
         return self._paints.get(value) or self._paints.get(str(value)) or self._blank
 

@@ -20,6 +20,9 @@ class Theme:
     frame_fills: tuple[str, str]
     #: How much of a hue goes into a box's fill.
     tint: float
+    #: The border of what the author highlights.
+    accent: str = "#E0147A"
+    is_gray: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Paint:
     faint_text: str
 
 
-THEMES = {
+SCREEN_THEMES = {
     "light": Theme(
         "#FFFFFF", "#0F172A", "#44526A", "#64748B", "#C3CDDB", ("#F7F9FC", "#FFFFFF"), 0.2
     ),
@@ -38,10 +41,24 @@ THEMES = {
         "#0F1520", "#F1F5F9", "#CBD5E1", "#8FA0B8", "#3A475C", ("#171F2D", "#0F1520"), 0.3
     ),
 }
+THEMES = SCREEN_THEMES | {
+    "gray": Theme(
+        "#FFFFFF",
+        "#000000",
+        "#262626",
+        "#404040",
+        "#A6A6A6",
+        ("#FAFAFA", "#FFFFFF"),
+        0.3,
+        "#000000",
+        True,
+    )
+}
 #: For each theme, the colours of a node's second operand and those after it.
 OPERAND_COLORS = {
     "light": ("#0B63B6", "#B45309", "#0F766E", "#9333A8", "#BE123C", "#4D7C0F"),
     "dark": ("#6CB6FF", "#F5A962", "#4FD1C5", "#D99AF0", "#FB8098", "#A3D45B"),
+    "gray": (),
 }
 GREY, PALE = "#64748B", "#A9B4C4"
 FAMILY_HUES = {
@@ -79,3 +96,13 @@ def tinted(theme: Theme, hue: str, strength: float = 1) -> Paint:
     return Paint(
         mix(theme.background, hue, theme.tint * strength), hue, theme.text, theme.faint_text
     )
+
+
+def grayed(paint: Paint) -> Paint:
+    """Return a paint in grays of the same lightness, with a dark border."""
+
+    def gray(color: str) -> str:
+        red, green, blue = bytes.fromhex(color[1:7])
+        return "#" + f"{round(0.3 * red + 0.59 * green + 0.11 * blue):02X}" * 3
+
+    return Paint(gray(paint.fill), THEMES["gray"].line, gray(paint.text), gray(paint.faint_text))

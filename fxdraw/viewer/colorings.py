@@ -9,7 +9,7 @@ from typing import Any
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.graph.model import Program
 from fxdraw.style.palette import Palette, heat_shades
-from fxdraw.style.themes import THEMES
+from fxdraw.style.themes import SCREEN_THEMES
 from fxdraw.viewer.entries import Entries
 from fxdraw.viewer.numbering import Numbering
 from fxdraw.views.annotations import value_line, value_of, value_text
@@ -23,7 +23,7 @@ def add_colorings(
     colorings = [_add_paints(program, name, scenes, paints) for name in COLORINGS]
     for number, annotation in enumerate(program.annotations):
         metric = metric_of(program, annotation.name)
-        shades = [paints((shade,) * len(THEMES)) for shade in heat_shades(metric)]
+        shades = [paints((shade,) * len(SCREEN_THEMES)) for shade in heat_shades(metric)]
         coloring = _add_paints(program, annotation.name, scenes, paints)
         colorings.append(coloring | {"annotation": number, "scale": metric.scale, "shades": shades})
         for scene in scenes:
@@ -44,7 +44,8 @@ def _add_paints(
 
     boxes = [box for scene in scenes for box in scene.boxes]
     palettes = [
-        Palette(theme, name, boxes, label_of, explain_families=True) for theme in THEMES.values()
+        Palette(theme, name, boxes, label_of, explain_families=True)
+        for theme in SCREEN_THEMES.values()
     ]
     for scene in scenes:
         for entry, box in zip(scene.entries, scene.boxes):

@@ -10,7 +10,7 @@ from typing import Any
 
 from fxdraw.graph.model import CallSite, Program
 from fxdraw.render.request import Settings
-from fxdraw.style.themes import THEMES
+from fxdraw.style.themes import SCREEN_THEMES
 from fxdraw.viewer.colorings import add_colorings
 from fxdraw.viewer.entries import Entries
 from fxdraw.viewer.figure import figure_block
@@ -20,6 +20,7 @@ from fxdraw.viewer.nodes import fx_nodes
 from fxdraw.viewer.numbering import Numbering
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.hidden import hidden_sentence
+from fxdraw.views.options import NAMING_MODULES
 from fxdraw.views.passes.single_op_modules import name_after_modules
 
 
@@ -59,9 +60,11 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
         **_opening_state(tree),
         "captions": [hidden_sentence(reason for _, reason in each.hidden) for each in trees],
         "hasFigure": bool(figure),
-        "themes": {name: dataclasses.asdict(theme) for name, theme in THEMES.items()},
+        "themes": {name: dataclasses.asdict(theme) for name, theme in SCREEN_THEMES.items()},
         "colorings": colorings,
-        "paints": [dict(zip(THEMES, map(dataclasses.asdict, pair))) for pair in paints.values()],
+        "paints": [
+            dict(zip(SCREEN_THEMES, map(dataclasses.asdict, pair))) for pair in paints.values()
+        ],
         "strings": strings.values(),
         "nodes": nodes,
         "graphs": [[len(graph.nodes), page.compilations.get(graph.name, "")] for graph in graphs],
@@ -79,7 +82,7 @@ def _opening_state(tree: BoxTree) -> dict[str, Any]:
         "name": tree.name,
         "notes": [f"{tree.summary}.", *notes] if tree.summary else notes,
         "sideways": view.direction == "LR",
-        "theme": view.theme,
+        "theme": view.theme if view.theme in SCREEN_THEMES else "light",
         "coloring": view.color,
         "isPartial": bool(view.focus or view.around),
         "isFigure": view.detail == "figure",
@@ -96,7 +99,7 @@ def _tree_of_all_nodes(page: Page) -> list[BoxTree]:
     tree = page.tree
     if not tree.hidden and all(len(node.fx_nodes) <= 1 for node in tree.nodes):
         return []
-    unselected: dict[str, Any] = {"focus": (), "around": None, "expand": (), "collapse": ()}
+    unselected: dict[str, Any] = {**dict.fromkeys(NAMING_MODULES, ()), "around": None}
     view = dataclasses.replace(tree.view, detail="full", weights="inline", **unselected)
     return [BoxTree(tree.program, view, page.only, [name_after_modules])]
 

@@ -13,7 +13,6 @@ from fxdraw.dot.picture_graph import record_fields
 from fxdraw.graph.model import Source
 from fxdraw.views.arrows import Arrow
 from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, holds_a_loop, nodes_in
-from fxdraw.views.box_text import block_heading
 from fxdraw.views.box_tree import BoxTree, Ids, states_its_value
 from fxdraw.views.picture import Box, Line
 from fxdraw.views.view_graph import ViewNode
@@ -161,7 +160,7 @@ class Entries:
     def _node(self, node: ViewNode, box: Box) -> Entry:
         flags = {
             "joined": len(node.fx_nodes) > 1,
-            "emphasized": box.emphasized,
+            "emphasized": box.emphasized or box.highlighted,
             "dashed": box.dashed,
             "fault": box.fault,
             "omitsValue": not states_its_value(node),
@@ -172,7 +171,7 @@ class Entries:
         return entry | {flag: True for flag, is_set in flags.items() if is_set}
 
     def _block(self, block: Block, within: str) -> Entry:
-        name, title, repeat = block_heading(block, within)
+        name, title, repeat = self._tree.heading(block, within)
         is_module = block.enclosure.kind == "module"
         first, second = (name, title) if is_module else (title, name)
         entry = {
@@ -183,6 +182,8 @@ class Entries:
                 block.children, block.enclosure.path if is_module else within
             ),
         }
+        if self._tree.edits.holds_a_highlight(block):
+            entry["emphasized"] = True
         if block.enclosure.kind == "graph" and title == "graph":
             entry["crumb"] = name
         if holds_a_loop(block):

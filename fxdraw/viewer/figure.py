@@ -14,7 +14,7 @@ from fxdraw.render.engines import render_text
 from fxdraw.render.request import Settings
 from fxdraw.viewer.entries import Entries
 from fxdraw.views.box_tree import BoxTree
-from fxdraw.views.options import CHOICES, View
+from fxdraw.views.options import View
 
 #: Past this many FX nodes, a figure that no one asked for would make saving slow.
 _MAX_NODES = 20_000
@@ -47,8 +47,10 @@ def _block(
 ) -> dict[str, Any]:
     picture = compose_figure(tree)
     pictures = {}
-    for theme in CHOICES["theme"]:
-        dot = figure_to_dot(picture, dataclasses.replace(tree.view, theme=theme))
+    for theme in ("light", "dark"):
+        dot = figure_to_dot(
+            picture, dataclasses.replace(tree.view, theme=theme, width=None, height=None)
+        )
         svg = render_text(dot.to_string().encode(), "svg", settings).decode()
         pictures[theme] = svg[svg.index("<svg") :]
     targets = {}

@@ -20,9 +20,9 @@ from fxdraw.views.blocks import (
     nodes_in,
     nodes_in_all_copies,
 )
+from fxdraw.views.edits import apply_edits, is_group
 from fxdraw.views.equivalence import Equivalence
 from fxdraw.views.folding import Folding
-from fxdraw.views.globs import matching_paths
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.hidden_costs import HiddenCosts, modules_within
 from fxdraw.views.lower import lower
@@ -30,6 +30,7 @@ from fxdraw.views.opening import forced_by_globs, open_blocks
 from fxdraw.views.options import View
 from fxdraw.views.passes import PASSES, SELECTIONS, Pass
 from fxdraw.views.picture import Box
+from fxdraw.views.selectors import matching_paths
 from fxdraw.views.size_estimate import SizeEstimate
 from fxdraw.views.view_graph import ViewGraph, ViewNode
 from fxdraw.views.wiring import readers_of
@@ -69,7 +70,15 @@ class BoxTree:
         self._lowered_places = {node.name: node.place for node in graph.nodes}
         self._first_operands = graph.first_operands
 
-        self.collapsed, self.expanded, self.focused = _run_passes(graph, view, more_passes)
+        # A selector may name a module that a pass hides, or a helper that a pass finds.
+        before = [replace(node) for node in graph.nodes] if view.names_modules else []
+        for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
+            run_pass(graph, view)
+        self.collapsed, self.expanded, self.focused = (
+            matching_paths(option, getattr(view, option), [*before, *graph.nodes])
+            for option in ("collapse", "expand", "focus")
+        )
+        self.edits = apply_edits(graph, view, before)
         _select(graph, view, self.focused)
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)
         self.hidden: tuple[tuple[str, Hidden], ...] = tuple(graph.hidden)
@@ -85,9 +94,20 @@ class BoxTree:
         if view.depth == "auto":  # only a closed box can show a whole module's number
             numbered = self._drawn_paths(innermost_with_numbers(program, view.color))
             forced |= forced_by_globs(self.root, set(), numbered)
+            forced |= self._opened_for_edits()
         forced |= forced_by_globs(self.root, self.expanded | self.focused, self.collapsed)
         estimate = SizeEstimate(self._box_in_its_parent, self.drawn_for)
         self._open = functools.partial(open_blocks, self.root, view.depth, forced, estimate)
+
+    def _opened_for_edits(self) -> dict[Block, bool]:
+        """Open the blocks around a group or a highlight, or it would not show."""
+        blocks = blocks_in(self.root) if self.view.groups or self.view.highlight else ()
+        return {
+            block: True
+            for block in blocks
+            if any(map(is_group, blocks_in(block)))
+            or any(map(self.edits.holds_a_highlight, block.children))
+        }
 
     def _drawn_paths(self, paths: set[str]) -> set[str]:
         """Return the paths of the modules that are drawn for some, which may be folded copies."""
@@ -99,7 +119,8 @@ class BoxTree:
         enclosure = enclosure_of(child)
         path = enclosure.path if enclosure else None
         is_centre = child is self._centre
-        return path in self.collapsed, path in self.expanded, path in self.focused, is_centre
+        options = path in self.collapsed, path in self.expanded, path in self.focused
+        return *options, is_centre, self.edits.distinction(child)
 
     def _opened_at_marks(self, root: Block) -> tuple[Block, dict[Block, bool]]:
         """Group a diff's unchanged parts. Return the new root, and which blocks marks open."""
@@ -157,6 +178,17 @@ class BoxTree:
         )
         return [first, *others]
 
+    def heading(self, block: Block, within: str) -> tuple[str, str, str]:
+        """Return a frame's name, class and count. A label takes the place of the bold one."""
+        name, title, repeat = box_text.block_heading(block, within)
+        if label := self.edits.label_of(block):
+            return (
+                (label, title, repeat)
+                if block.enclosure.kind == "module"
+                else (name, label, repeat)
+            )
+        return name, title, repeat
+
     def box(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
         """Return the box, with its value under the view's colouring."""
         box = self.box_without_value(child, within, for_all_copies=for_all_copies)
@@ -179,6 +211,9 @@ class BoxTree:
             box = self._box_of_all_copies(child, within)
         else:
             nodes, box = list(nodes_in_all_copies([child])), self._plain_box(child, within)
+        box = replace(box, highlighted=self.edits.holds_a_highlight(child))
+        if label := self.edits.label_of(child):
+            box = replace(box, title=label, node=box.node if self.view.compact else None)
         box = replace(box, members=tuple(key for node in nodes for key in node.members))
         if not self.program.annotations:
             return box
@@ -267,17 +302,6 @@ class Ids:
             name = f"{wish}@{self._uses[wish]}"
         self._taken.add(name)
         return name
-
-
-def _run_passes(graph: ViewGraph, view: View, more_passes: Sequence[Pass]) -> list[set[str]]:
-    """Edit the graph, and return the paths that `collapse`, `expand` and `focus` match."""
-    # A glob may name a module that a pass hides, or a helper that a pass finds.
-    before = [replace(node) for node in graph.nodes] if view.names_modules else []
-    for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
-        run_pass(graph, view)
-    nodes = [*before, *graph.nodes]
-    options = {"collapse": view.collapse, "expand": view.expand, "focus": view.focus}
-    return [matching_paths(option, globs, nodes) for option, globs in options.items()]
 
 
 def _select(graph: ViewGraph, view: View, focused: set[str]) -> None:

@@ -10,7 +10,6 @@ from dataclasses import replace
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.views.arrows import Arrow, label_of
 from fxdraw.views.blocks import Block, holds_a_loop, nodes_in
-from fxdraw.views.box_text import block_heading
 from fxdraw.views.box_tree import BoxTree, Ids
 from fxdraw.views.hidden import Hidden, hidden_sentence
 from fxdraw.views.picture import Box, Frame, Link, Picture
@@ -31,7 +30,8 @@ def compose(tree: BoxTree) -> Picture:
             own_id = ids.claim(child)
             if isinstance(child, Block) and tree.is_open(child):
                 enclosure = child.enclosure
-                frames.append(Frame(own_id, frame, enclosure.kind, *block_heading(child, within)))
+                heading, is_marked = tree.heading(child, within), tree.edits.is_highlighted(child)
+                frames.append(Frame(own_id, frame, enclosure.kind, *heading, highlighted=is_marked))
                 add_children(
                     child, own_id, enclosure.path if enclosure.kind == "module" else within
                 )

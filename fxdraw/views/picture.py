@@ -5,6 +5,7 @@ Release 1's pickles of profiles name these four classes, so they stay here, and 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,8 +16,10 @@ from fxdraw.views.annotations import Counted
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.view_graph import NodeKind
 
-#: The style and the text of a line in a box.
-Line = tuple[Literal["detail", "note", "result", "tag"], str]
+#: The style of a line in a box. The last four are a figure's: more of the title, a
+#: tag, and what goes first when room is short, on a line of its own or after the line before.
+LineStyle = Literal["detail", "note", "result", "title", "tag", "minor", "aside"]
+Line = tuple[LineStyle, str]
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class Box:
     level: int | None = None
     #: Whether the blocks of its panel differ in it, by more than their sizes.
     has_variants: bool = False
+    highlighted: bool = False
+
+    @property
+    def heading(self) -> list[str]:
+        """The lines of its title, with its count of copies after the last."""
+        *lines, last = self.title, *(text for style, text in self.lines if style == "title")
+        return [*lines, f"{last}  {self.repeat}".strip()]
 
     @property
     def counted(self) -> Counted:
@@ -73,12 +83,20 @@ class Frame:
     name: str
     title: str
     repeat: str
-    #: For a panel of a figure: the column that it stands in.
+    #: For a panel of a figure: the column and the row that it stands in, and "TB" or "LR".
     column: int | None = None
+    row: int = 0
+    direction: str = ""
     #: For a panel with a row for each resolution: the `level` and the label of each.
     rows: tuple[tuple[int, str], ...] = ()
-    #: For a figure's stage: what follows its name, such as its parameters.
+    #: In a figure: a small line below its title, and whether that goes when room is short.
     note: str = ""
+    is_note_minor: bool = False
+    highlighted: bool = False
+
+    @property
+    def heading(self) -> str:
+        return "  ".join(filter(None, [self.name, self.title, self.repeat]))
 
 
 @dataclass(frozen=True)
@@ -93,6 +111,13 @@ class Link:
     dashed: bool = False
     #: What stands beside its arrowhead: the operands' names or numbers, and parts of tuples.
     label: str = ""
+    #: In a figure: the label's lines, and whether it goes when room is short, as a shape does.
+    wrapped: tuple[str, ...] = ()
+    is_minor: bool = False
+
+    @property
+    def lines(self) -> list[str]:
+        return list(self.wrapped or filter(None, [self.label]))
 
 
 @dataclass(frozen=True)
@@ -110,3 +135,6 @@ class Picture:
     summary: str = ""
     #: The links that a figure draws as a tag on the head, and not as a line.
     tags: tuple[Link, ...] = ()
+    #: In points, for a figure: how wide its panels must spread, and its smallest text on its page.
+    least_width: float = 0
+    printed_text: float = math.inf

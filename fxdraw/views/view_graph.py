@@ -164,6 +164,18 @@ class ViewGraph:
 
         self._remove(gone, reroute)
 
+    def skip(self, nodes: Iterable[ViewNode], reason: Hidden) -> None:
+        """Remove nodes, and let their users read all that they read."""
+        gone = dict.fromkeys(nodes)
+        self.hidden += [(key, reason) for node in gone for key in node.members]
+
+        def reroute(user: ViewNode, edge: Edge) -> Iterator[Edge]:
+            for inner in edge.source.inputs:
+                is_unsure = edge.is_unsure or inner.is_unsure
+                yield edge._replace(source=inner.source, part=inner.part, is_unsure=is_unsure)
+
+        self._remove(gone, reroute)
+
     def merge(self, into: Mapping[ViewNode, ViewNode]) -> None:
         """Make each key a part of its value, which takes over its members, inputs and users.
 

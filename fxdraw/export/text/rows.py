@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import itertools
 import re
 from collections import Counter
@@ -19,6 +18,7 @@ from fxdraw.graph.parameters import count_parameters
 from fxdraw.graph.steps import Step
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.options import View
+from fxdraw.views.selectors import is_shortened, matches_path
 
 _NUMBERED = re.compile(r"(.*?)(\d+)", re.DOTALL)
 _MAX_OUTPUTS, _MAX_UNLIKE_CALLS = 4, 3
@@ -248,12 +248,14 @@ def _ancestors(module: ModuleNode) -> list[str]:
     return lineage(module.path)[:-1]
 
 
-def _matches(root: ModuleNode, globs: Sequence[str]) -> list[ModuleNode]:
-    def is_named(path: str, glob: str) -> bool:
-        # "*.mlp" also means an "mlp" at the top.
-        return path == glob or any(fnmatch.fnmatchcase(p, glob) for p in (path, f".{path}"))
+def _matches(root: ModuleNode, selectors: Sequence[str]) -> list[ModuleNode]:
+    def is_named(module: ModuleNode, selector: str) -> bool:
+        kind = module.class_name
+        return (
+            matches_path(module.path, selector) or kind == selector or is_shortened(kind, selector)
+        )
 
-    return [b for b in root.walk() if b.path and any(is_named(b.path, glob) for glob in globs)]
+    return [m for m in root.walk() if m.path and any(is_named(m, each) for each in selectors)]
 
 
 def _called_matches(root: ModuleNode, globs: Sequence[str]) -> set[ModuleNode]:

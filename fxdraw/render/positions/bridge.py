@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from fxdraw.layout.packing import solve_panels
-from fxdraw.layout.problem import ROOT, Layout, Problem
+from fxdraw.layout.problem import ROOT, Problem
 from fxdraw.layout.rows import assign_rows
-from fxdraw.layout.side_entries import enter_from_the_side
 from fxdraw.layout.solve import solve
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import NODE, Handle
+from fxdraw.render.positions.figure import read_seats, solve_figure, write_stacks
 from fxdraw.render.positions.measure import Ruler, Size
 from fxdraw.render.positions.structure import (
     Structure,
@@ -49,7 +48,8 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
         return None
     require_plain_attributes(structure)
 
-    direction = cgraph.get(graph, "rankdir").decode(errors="replace").upper()
+    seats = read_seats(structure)  # each panel is turned by itself
+    direction = "TB" if seats else cgraph.get(graph, "rankdir").decode(errors="replace").upper()
     sideways = direction in ("LR", "RL")
     ruler = Ruler(structure, source)
     titles, labels = ruler.cluster_labels(), ruler.edge_labels()
@@ -63,7 +63,7 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
         row = _rows(problem)
         for edge in labels:  # by the tail, so that a long edge's trunk is on its label's side
             row[problem.head[edge]] = row[problem.tail[edge]] + 1
-    layout = _solve_figure(structure) or solve(problem, row)
+    layout = solve_figure(structure, seats) if seats else solve(problem, row)
 
     _, _, width, height = layout.boxes[ROOT]
     page = Coordinates(direction, width, height)
@@ -77,29 +77,9 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
     write_nodes(structure, layout, page)
     write_edges(structure, layout, page)
     write_clusters(structure, layout, titles, page)
+    if seats:
+        write_stacks(structure, layout, page)
     return (height, width) if sideways else (width, height)
-
-
-def _solve_figure(structure: Structure) -> Layout | None:
-    """Lay out a graph whose panels name their columns. Return None for any other."""
-    problem, columns = structure.problem, {}
-    for index, handle in enumerate(structure.clusters):
-        column = cgraph.get(handle, "fxdraw_column")
-        if column.isdigit() and problem.clusters[index].depth == 1:
-            columns[index] = int(column)
-    if not columns:
-        return None
-    shapes = cgraph.column(structure.graph, NODE, structure.nodes, "shape")
-    for node, shape in enumerate(shapes):
-        if shape in (b"circle", b"plaintext"):  # edges fork from their middle
-            problem.outline[node] = "other"
-    levels = cgraph.column(structure.graph, NODE, structure.nodes, "fxdraw_level")
-    problem.level = [int(level) if level.isdigit() else -1 for level in levels]
-    problem.level += [-1] * (len(problem.home) - len(levels))  # for the labels of the user's edges
-    layout = solve_panels(problem, columns)
-    if layout:
-        enter_from_the_side(problem, layout, {n for n, s in enumerate(shapes) if s == b"circle"})
-    return layout
 
 
 def _rows(problem: Problem) -> list[int]:

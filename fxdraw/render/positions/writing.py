@@ -14,7 +14,7 @@ from fxdraw.render.positions.structure import Structure, to_number
 
 TITLE_GAP = 4
 _ARROW = 10
-_TURN_RADIUS, _SQUARE_RADIUS = 12, 5
+_TURN_RADIUS, _SQUARE_RADIUS = 12, 4
 _SHORT_LABEL = 12
 
 
@@ -47,16 +47,17 @@ def write_nodes(structure: Structure, layout: Layout, page: Coordinates) -> None
     for node, asked, given in zip(nodes, structure.problem.width, layout.widths):
         if given > asked:
             cgraph.put(node, "height" if page.sideways else "width", b"%.3f" % (given / 72))
+    for node, asked, given in zip(nodes, structure.problem.height, layout.heights):
+        if given > asked:
+            cgraph.put(node, "height", b"%.3f" % (given / 72))
 
 
 def write_edges(structure: Structure, layout: Layout, page: Coordinates) -> None:
     graph, edges = structure.graph, structure.edges
     column = functools.partial(cgraph.column, graph, EDGE, edges)
     styles = zip(column("dir"), column("arrowtail"), column("arrowhead"), column("arrowsize"))
-    splines = [
-        (_square_spline if edge in layout.square else _spline)(route, *_arrow_lengths(*style), page)
-        for edge, (route, style) in enumerate(zip(layout.routes, styles))
-    ]
+    spline = _square_spline if structure.problem.is_square else _spline
+    splines = [spline(r, *_arrow_lengths(*style), page) for r, style in zip(layout.routes, styles)]
     cgraph.put_column(graph, EDGE, edges, "pos", splines)
 
     # An xlabel that gets no place here gets one from Graphviz.
@@ -83,12 +84,7 @@ def _spline(route: list[Point], tail_arrow: float, head_arrow: float, page: Coor
         points[1] = points[1][0], max(points[1][1], y0 + tail_arrow)
     if head_arrow:
         tips.append(route[-1])
-        from_x, from_y = route[-2]
-        is_level = from_y == y1 and from_x != x1
-        short = (
-            (x1 - math.copysign(head_arrow, x1 - from_x), y1) if is_level else (x1, y1 - head_arrow)
-        )
-        points[-1] = points[-2] = short
+        points[-1] = points[-2] = x1, y1 - head_arrow
     template = _template(bool(tail_arrow), bool(head_arrow), len(points))
     return template % tuple(itertools.chain.from_iterable(page.points(tips + points)))
 
@@ -140,18 +136,15 @@ def _bezier(route: list[Point]) -> list[Point]:
 
 
 def _add_level_run(points: list[Point], corners: list[Point]) -> None:
-    """Add the run from the second corner to the third. Without a fourth, it ends level."""
-    (_, before), (x0, y), (x1, _), *following = corners
+    """Add the run from the second of four corners to the third."""
+    (_, before), (x0, y), (x1, _), (_, after) = corners
     radius = min(_TURN_RADIUS, abs(x1 - x0) / 2)
     above, turn = min(radius, y - before), math.copysign(radius, x1 - x0)
     points[-1] = points[-2] = x0, y - above
     points += (x0, y - above / 2), (x0 + turn / 2, y), (x0 + turn, y)
-    if following:
-        below = min(radius, (following[0][1] - y) / 2)
-        points += points[-1], (x1 - turn, y), (x1 - turn, y)
-        points += (x1 - turn / 2, y), (x1, y + below / 2), (x1, y + below)
-    else:
-        points += points[-1], (x1, y), (x1, y)
+    below = min(radius, (after - y) / 2)
+    points += points[-1], (x1 - turn, y), (x1 - turn, y)
+    points += (x1 - turn / 2, y), (x1, y + below / 2), (x1, y + below)
 
 
 @functools.cache

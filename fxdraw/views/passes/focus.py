@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from fxdraw.errors import UnknownNameError
-from fxdraw.views.globs import matching_paths, modules_of
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
+from fxdraw.views.selectors import matching_paths, modules_of
 from fxdraw.views.view_graph import ViewGraph
 
 
