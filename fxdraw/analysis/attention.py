@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from fxdraw.graph.effects import only_tensor
@@ -11,7 +12,7 @@ from fxdraw.graph.steps import Step
 from fxdraw.graph.values import Group
 
 #: How many ops may lie between a product of queries and keys and its softmax.
-_MAX_STEPS = 8
+_MAX_STEPS = 10
 _MAX_MASK_OPS = 200
 
 
@@ -36,14 +37,26 @@ def attention_facts(step: Step) -> str:
     if list(map(len, shapes)) != [4, 4]:
         return ""
     (_, query_heads, _, size), key_heads = shapes[0], _key_heads(product.operands[1])
-    facts = [_heads(query_heads, size)]
+    facts = [_heads(query_heads, size if _is_a_part_of_features(product, size) else "")]
     if key_heads != query_heads:
         facts.append(f"{key_heads} key-value head{'s' * (key_heads != 1)}")
     return ", ".join([*facts, *sorted(set(_windows(masks)))])
 
 
 def _heads(count: Size, size: Size) -> str:
-    return f"{count} head{'s' * (str(count) != '1')} of {size}"
+    return f"{count} head{'s' * (str(count) != '1')} of {size}".removesuffix(" of ")
+
+
+def _is_a_part_of_features(product: Step, size: Size) -> bool:
+    """Say whether a size is a head's width. In attention over channels, it is a count of tokens."""
+    step = product.operands[0]
+    while step.operands and op_of(step.node).family != "linear":
+        step = step.operands[0]
+    shape = _shape(step)
+    if not (step.operands and shape):
+        return True
+    width = shape[1 if "conv" in op_name(step.node).lower() else -1]
+    return isinstance(width, int) and isinstance(size, int) and width % size == 0
 
 
 def _shape(step: Step) -> tuple[Size, ...]:
@@ -60,12 +73,17 @@ def _scores_behind(softmax: Step) -> tuple[Step, list[Step]] | None:
             for step, others in paths
             if op_of(step.node).family != "linear"
             for operand in step.operands[:2]
-            if _shape(operand) == _shape(softmax)
+            if _shape(operand)[:-1] == _shape(softmax)[:-1]
         ]
         for step, others in paths:
-            if op_name(step.node) == "matmul":
+            if op_name(step.node) == "matmul" or _is_einsum_of_heads(step.node):
                 return step, others
     return None
+
+
+def _is_einsum_of_heads(node: Node) -> bool:
+    equation = re.sub(r"[ '\"]", "", str(node.args[0])) if op_name(node) == "einsum" else ""
+    return bool(re.fullmatch(r"(\w)(\w)(\w)(\w),\1\2(\w)\4->\1\2\3\5", equation))
 
 
 def _key_heads(keys: Step) -> Size:

@@ -19,7 +19,9 @@ from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import CaptureError, InputError, warn
 from fxdraw.export.formats import FORMATS, needs_fx_graph, paint
 from fxdraw.readers.dot_file import read_dot
-from fxdraw.render.request import ENGINES, LAYOUTS, Settings
+from fxdraw.render.engines import render
+from fxdraw.render.outcome import BITMAPS
+from fxdraw.render.request import ENGINES, LAYOUTS, Request, Settings
 
 SUMMARY = "Draw models, saved graphs, logs and .dot files."
 
@@ -111,6 +113,8 @@ def _from_dot(text: bytes, settings: Settings, format: str) -> bytes:
         raise InputError(
             f"DOT text holds no FX graph, so it cannot become {format}. Use -f svg or -f png."
         )
+    if settings.dpi and format in BITMAPS:
+        return render(Request(text, format, flags=(f"-Gdpi={settings.dpi:g}",)), settings)
     return paint(text, format, settings)
 
 

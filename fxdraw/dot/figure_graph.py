@@ -14,7 +14,7 @@ from fxdraw.dot.html_labels import SMALL, caption, cell, page_attributes, table
 from fxdraw.graph.formatting import clipped
 from fxdraw.style import figure_sizes as sizes
 from fxdraw.style.palette import Palette
-from fxdraw.style.themes import FAMILY_HUES, THEMES, Paint, Theme, grayed, tinted
+from fxdraw.style.themes import FAMILY_HUES, HEAT, THEMES, Paint, Theme, grayed, tinted
 from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
 
@@ -38,7 +38,7 @@ def figure_to_dot(picture: Picture, view: View) -> DotGraph:
     for frame in picture.frames:
         builder.add_cluster(frame.id, frame.parent, _frame_attributes(frame, theme))
     for box in picture.boxes:
-        if box.kind == "block" and box.repeat:
+        if box.is_a_stack:
             _add_sheets(builder, box, _attributes(box, palette, view))
     for link in picture.links:
         dot.add_edge(_edge(link))
@@ -111,7 +111,7 @@ def _port_attributes(box: Box, theme: Theme) -> dict[str, str]:
         "style": "filled",
         "fillcolor": _tag_fill(theme) if box.kind == "tag" else "transparent",
         "fontsize": SMALL,
-        "fontcolor": theme.faint_text,
+        "fontcolor": theme.tag_text if box.kind == "tag" else theme.faint_text,
         "margin": _inches(*sizes.PORT_MARGIN),
         "width": "0",
     }
@@ -138,11 +138,9 @@ def _box_label(box: Box, paint: Paint, theme: Theme) -> str:
     # Graphviz rounds a point-size down, and then measures too little for the text to be centred.
     rows = [cell(line, "", paint.text, bold=True, more=_CENTRED) for line in box.heading]
     for style, text in box.lines:
-        if style == "tag":
-            more = f'{_CENTRED} bgcolor="{_tag_fill(theme)}"'
-            rows.append(cell(text, SMALL, theme.faint_text, more=more))
-        elif style != "title":
-            rows.append(cell(text, SMALL, paint.faint_text, more=_CENTRED))
+        if style != "title":
+            color = theme.tag_text if style == "tag" and paint not in HEAT else paint.faint_text
+            rows.append(cell(text, SMALL, color, more=_CENTRED))
     return f"<{table(rows, padding=0)}>"
 
 

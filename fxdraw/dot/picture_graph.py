@@ -117,6 +117,7 @@ def _frame_attributes(frame: Frame, theme: Theme, depth: int) -> dict[str, str]:
     kind = cell(clipped(second, _MAX_NAME), SMALL, theme.faint_text)
     count = SPACER + cell(frame.repeat, "12", theme.text, bold=True) if frame.repeat else ""
     rows = [name, kind + count] if second else [name + count]
+    rows += [cell(frame.note, SMALL, theme.faint_text, more=' colspan="3"')] if frame.note else []
     return {
         "label": f"<{table(rows)}>",
         "labeljust": "l",

@@ -8,6 +8,9 @@ from typing import Any
 
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.errors import RenderError, UnknownFormatError, nearest
+from fxdraw.export.editable.drawio import to_drawio
+from fxdraw.export.editable.geometry import Geometry, read_geometry
+from fxdraw.export.editable.tikz import to_tikz
 from fxdraw.export.mermaid import to_mermaid
 from fxdraw.export.netron_file import to_netron
 from fxdraw.export.text.listing import to_listing
@@ -75,6 +78,25 @@ def _txt(content: Content) -> bytes:
     return to_listing(content.program, keys)
 
 
+def _geometry(content: Content) -> Geometry:
+    drawn = paint(content.dot().to_string().encode(), "json", content.settings)
+    return read_geometry(drawn, content.picture(), content.view)
+
+
+def _drawio(content: Content) -> bytes:
+    return to_drawio(_geometry(content))
+
+
+def _tex(content: Content) -> bytes:
+    return to_tikz(_geometry(content))
+
+
+def _pptx(content: Content) -> bytes:
+    from fxdraw.export.editable.slides import to_pptx  # an extra
+
+    return to_pptx(_geometry(content))
+
+
 def _mermaid(content: Content) -> bytes:
     return to_mermaid(content.picture(), content.view).encode()
 
@@ -95,11 +117,14 @@ FORMATS: dict[str, Callable[[Content], bytes] | None] = {
     "md": _markdown,
     "dot": None,
     "json": _json,
+    "drawio": _drawio,
+    "tex": _tex,
+    "pptx": _pptx,
     "onnx": _onnx,
     "netron": _netron,
 }
-_OTHER_SPELLINGS = {"htm": "html", "gv": "dot", "mermaid": "mmd"}
-_BINARY = (*BITMAPS, "pdf", "onnx", "svgz", "ico", "gd", "gd2", "wbmp")
+_OTHER_SPELLINGS = {"htm": "html", "gv": "dot", "mermaid": "mmd", "tikz": "tex"}
+_BINARY = (*BITMAPS, "pdf", "pptx", "onnx", "svgz", "ico", "gd", "gd2", "wbmp")
 
 
 def canonical(format: str) -> str:

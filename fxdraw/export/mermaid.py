@@ -229,4 +229,5 @@ def _frame_label(frame: Frame) -> str:
     """Return a label of one line, since Mermaid leaves room for no more."""
     leads_with_name = frame.kind in ("module", "panel", "stage")
     first, second = (frame.name, frame.title) if leads_with_name else (frame.title, frame.name)
-    return _heading(first, second, frame.repeat) if first else _heading(second, frame.repeat)
+    rest = frame.repeat, frame.note
+    return _heading(first, second, *rest) if first else _heading(second, *rest)

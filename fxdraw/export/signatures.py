@@ -30,10 +30,14 @@ _MARKUP = _Comment(b"<!-- %s -->\n")
 #: By extension. Most other formats take this line, or ignore what follows their data.
 _DEFAULT = _Comment(b"# %s\n")
 _COMMENTS = {
-    **dict.fromkeys(("svg", "svg_inline", "html", "htm", "md", "cmapx", "cmapx_np"), _MARKUP),
+    **dict.fromkeys(
+        ("svg", "svg_inline", "html", "htm", "md", "drawio", "cmapx", "cmapx_np"), _MARKUP
+    ),
     **dict.fromkeys(("dot", "gv", "canon", "xdot"), _Comment(b"// %s\n")),
     **dict.fromkeys(("eps", "ps", "ps2"), _Comment(b"%% %s\n", b"%%EOF")),
     **dict.fromkeys(("json0", "dot_json", "xdot_json"), _Comment(b',"comment": "%s"\n', b"}")),
+    **dict.fromkeys(("tex", "tikz"), _Comment(b"%% %s\n")),
+    "pptx": _Comment(b"%s"),
     "mmd": _Comment(b"%%%% %s\n"),
     "pdf": _Comment(b"%% %s\n", b"startxref"),
     "png": _Comment(b"tEXtComment\0%s", b"\0\0\0\0IEND"),
@@ -77,6 +81,9 @@ def _extension(path: Path) -> str:
 
 
 def _signed(data: bytes, extension: str) -> bytes:
+    if extension == "pptx":  # a zip file ends with the length of its comment, and the comment
+        comment = _signature(data[:-2], extension)
+        return data[:-2] + len(comment).to_bytes(2, "little") + comment
     at = _place_in(data, extension)
     return data[:at] + _signature(data, extension) + data[at:]
 

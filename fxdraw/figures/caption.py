@@ -89,7 +89,7 @@ class Caption:
         if heading + text_width(summary, SMALL_TEXT, view.font) > width and summary:
             summary, sentences = "", [f"{summary}.", *sentences]
         text = " ".join([*sentences, *self._tree.program.notes])
-        return summary, list(_wrapped(text, width - 12, view.font))
+        return summary, list(_wrapped(text, width - 18, view.font))
 
 
 def _wrapped(text: str, width: float, font: str) -> Iterator[str]:

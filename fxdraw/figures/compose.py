@@ -13,6 +13,7 @@ from fxdraw.figures.caption import Caption
 from fxdraw.figures.fitting import Fit, Fitter, canvas_of, is_turned, page_of
 from fxdraw.figures.forms import Brevity, in_form
 from fxdraw.figures.hierarchy import Hierarchy
+from fxdraw.figures.labels import short_path
 from fxdraw.figures.overflow import cut
 from fxdraw.figures.overview import overview_of
 from fxdraw.figures.panel_picture import PanelPictures
@@ -80,8 +81,8 @@ class _Figure:
         self, found: Fit[Panel], candidates: list[Panel], fitter: Fitter[Panel], canvas: Size
     ) -> Fit[Panel]:
         for panel in candidates:
-            panels = self._reading_order([*found.panels, panel])
-            if len(panels) > len(found.panels):  # else it is there, or no panel refers to it
+            if panel not in found.panels:
+                panels = self._reading_order([*found.panels, panel])
                 found = fitter.fit(panels, found.brevity, found.pieces, canvas) or found
         return found
 
@@ -105,7 +106,7 @@ class _Figure:
             else:
                 continue
             waiting = dict.fromkeys(panels_in(panel), level + 1) | waiting
-        return required, optional
+        return required, sorted(optional, key=lambda panel: -self._share(panel))
 
     def _blocks(self, panel: Panel) -> list[Block]:
         return [instance.sketch.block for instance in panel.instances]
@@ -114,7 +115,10 @@ class _Figure:
         """Return how much of the model a panel stands for. One with a highlight counts as all."""
         if any(map(self._tree.edits.holds_a_highlight, self._blocks(panel))):
             return 1
-        return sum(map(self._hierarchy.importance.of_block, self._blocks(panel)))
+        blocks = self._blocks(panel)
+        # A block that is there once mostly holds repeated ones, which say more.
+        is_once = len(blocks) == 1 and self._hierarchy.copies[blocks[0]] == 1
+        return sum(map(self._hierarchy.importance.of_block, blocks)) * (0.5 if is_once else 1)
 
     def _is_asked_for(self, panel: Panel) -> bool:
         """Say whether the panel is, or holds, a module that `expand` names."""
@@ -136,10 +140,10 @@ class _Figure:
         waiting, wanted = self._roots[::-1], set(panels)
         while waiting:
             panel = waiting.pop()
-            if panel in wanted and panel not in order:
+            if panel not in order:
                 order[panel] = None
                 waiting += reversed(list(panels_in(panel)))
-        return list(order)
+        return [panel for panel in order if panel in wanted]
 
     def picture(self, fit: Fit[Panel]) -> Picture:
         places = fit.arrangement.places
@@ -151,6 +155,11 @@ class _Figure:
             self._pictures.picture(panel, letters.get(panel, ""), lambda p: letters.get(p, ""))
             for panel in fit.panels
         ]
+        named = {*self._roots, *(inner for panel in fit.panels for inner in panels_in(panel))}
+        for panel, picture in zip(fit.panels, pictures):
+            if panel not in named:  # no box has its letter
+                path = short_path(panel.sketch.block.enclosure.path, 24)
+                picture.frames[0] = replace(picture.frames[0], note=f"as in {path}")
         pictures[:1] = cut(pictures[0], fit.pieces)
         tree = self._tree
         whole = Picture(tree.name, [], [], [], {}, [], metric_of(tree.program, tree.view.color))

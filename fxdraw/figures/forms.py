@@ -23,10 +23,16 @@ class Brevity(enum.IntEnum):
 
 
 #: The letters in a line of a title, of a box and of a label: usually, and in the narrow form.
-_WIDE, _NARROW = (44, 48, 24), (20, 24, 12)
+_WIDE, _NARROW = (44, 48, 24), (20, 24, 13)
 _MAX_LINES = 6
+#: The boxes whose title is a variable's name.
+_NAMED = ("port", "tag", "input", "output")
 #: Where a line may break, the best places first.
-_BREAKS = (r"(?<=[,;]) | (?=· [A-Z])", r" (?![×→])(?<!→ )", r"(?<=\w_)|(?<=[a-z]{3})(?=[A-Z][a-z])")
+_BREAKS = (
+    r"(?<=[,;]) | (?=· [A-Z])",
+    r" (?![×→]|of |each|first)(?<![→←] )(?<!of )(?<!into )(?<!after )",
+    r"(?<=\w_)|(?<=[a-z]{3})(?=[A-Z][a-z])",
+)
 
 
 def in_form(panel: Picture, brevity: Brevity, *, is_narrow: bool) -> Picture:
@@ -46,20 +52,23 @@ def in_form(panel: Picture, brevity: Brevity, *, is_narrow: bool) -> Picture:
 
 def _box(box: Box, dropped: set[str], widths: tuple[int, int, int]) -> Box:
     lines: list[Line] = []
-    first, *more = _wrapped(box.title, widths[box.kind in ("port", "tag")]) or [""]
+    first, *more = _wrapped(box.title, widths[2 if box.kind in _NAMED else 0]) or [""]
     lines += (("title", text) for text in more)
     kept: list[Line] = []
     for style, text in (line for line in box.lines if line[0] not in dropped):
         kept.append(
             (kept[-1][0], f"{kept.pop()[1]}, {text}") if style == "aside" else (style, text)
         )
+    tags = [text.removeprefix("← ") for style, text in kept if style == "tag"]
+    if len(tags) > 1 and "," not in "".join(tags):
+        kept = [*(line for line in kept if line[0] != "tag"), ("tag", f"← {', '.join(tags)}")]
     lines += ((style, piece) for style, text in kept for piece in _wrapped(text, widths[1]))
     return replace(box, title=first, lines=tuple(lines))
 
 
 def _wrapped(text: str, width: int, depth: int = 0) -> list[str]:
     """Break a text into lines at its best places, and within a name only if it is far too long."""
-    limit = width * 3 // 2 if depth == len(_BREAKS) - 1 and len(text) > width else width
+    limit = width + 4 if depth == len(_BREAKS) - 1 else width
     if len(text) <= limit or depth == len(_BREAKS):
         return [clipped(text, 3 * width)] if text else []
     places = [found.span() for found in re.finditer(_BREAKS[depth], text)]
@@ -74,24 +83,19 @@ def _wrapped(text: str, width: int, depth: int = 0) -> list[str]:
 
 def _with_stacked_ends(panel: Picture) -> Picture:
     """Move the plain chains that begin and end the top row of a U above that row."""
-    boxes = {box.id: box for box in panel.boxes}
+    boxes, top = {box.id: box for box in panel.boxes}, panel.frames[0].rows[0][0]
     ends = [(link.tail, link.head) for link in panel.links]
     lifts: dict[str, int] = {}
     for pairs in ends, [pair[::-1] for pair in ends]:
         outs, ins = Counter(tail for tail, _ in pairs), Counter(head for _, head in pairs)
         before = {head: tail for tail, head in pairs}
-        last = [b for b in boxes.values() if b.level == 0 and not outs[b.id] and ins[b.id] == 1]
+        last = [b for b in boxes.values() if b.level == top and not outs[b.id] and ins[b.id] == 1]
         chain: list[str] = []
         box = last[0] if len(last) == 1 else None
-        while box and box.level == 0 and ins[box.id] == 1 and outs[box.id] <= 1:
-            if box.frame != panel.frames[0].id or boxes[before[box.id]].level != 0:
+        while box and box.level == top and ins[box.id] == 1 and outs[box.id] <= 1:
+            if box.frame != panel.frames[0].id or boxes[before[box.id]].level != top:
                 break
             chain.append(box.id)
             box = boxes[before[box.id]]
-        lifts |= {name: height for height, name in enumerate(reversed(chain), 1)}
-    most = max(lifts.values(), default=0)
-    lifted = [replace(b, level=(b.level or 0) + most - lifts.get(b.id, 0)) for b in panel.boxes]
-    rows = tuple((level + most, text) for level, text in panel.frames[0].rows)
-    return replace(
-        panel, boxes=lifted, frames=[replace(panel.frames[0], rows=rows), *panel.frames[1:]]
-    )
+        lifts |= {name: max(top - height, 0) for height, name in enumerate(reversed(chain), 1)}
+    return replace(panel, boxes=[replace(b, level=lifts.get(b.id, b.level)) for b in panel.boxes])

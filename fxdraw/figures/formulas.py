@@ -18,7 +18,8 @@ from fxdraw.views.view_graph import ViewNode
 
 #: Fewer ops, such as a gate and a residual sum, keep a box or a circle each.
 _MIN_OPS = 3
-_MAX_TEXT, _MAX_NAME = 72, 20
+_MAX_TEXT, _MAX_NAME = 110, 20
+_MINOR = frozenset("dim axis keepdim dtype device layout eps _stacklevel pin_memory".split())
 _MINUS = "\N{MINUS SIGN}"
 #: Each operator's sign, and how tightly it binds.
 _OPERATORS = {
@@ -164,6 +165,12 @@ class _Speller:
         self._names: list[str] = []
         self._slots: dict[Slot, int] = {}
         self._is_whole, self._taken = True, taken
+        #: The ways by which each value arrives. Two, as in `z - z.T`, must not read the same.
+        self._ways: dict[Hashable, set[Hashable]] = defaultdict(set)
+        for node in nodes:
+            for slot, edge in enumerate(node.inputs):
+                for flow in self._flows.get((node, slot), ()):
+                    self._ways[_value(flow)].add((flow.source, flow.item, flow.via, edge.part))
 
     def formula(self) -> tuple[Formula, Hashable]:
         """Return the formula, and what is equal for those that differ only in names and numbers."""
@@ -221,7 +228,7 @@ class _Speller:
             return f"{_MINUS}{_bound(given[0], _NEGATION)}", _NEGATION
         texts = [text for text, _ in given[node.has(Trait.SHAPE_OF_FIRST) :]]
         for key, value in op.kwargs:
-            if any(refs(value)) or key in ("alpha", "min", "max"):
+            if any(refs(value)) or (key not in _MINOR and value not in ("None", "False")):
                 texts.append(f"{key}={argument(value)[0]}")
         return f"{_plain(op_name(op).strip('_'))}({', '.join(texts)})", _ATOM
 
@@ -230,18 +237,38 @@ class _Speller:
         flows = [flow for slot in slots for flow in self._flows.get(slot, ())]
         if not flows:
             return "const", _ATOM
-        cut = "[…]" if any(flow.is_slice for flow in flows) else ""
+        cut = "[…]" if any(map(self._is_changed, flows)) else ""
         inner = [flow for flow in flows if flow.source in self._texts]
         if inner:
             self._is_whole = self._is_whole and len(flows) == 1
             text = self._texts[inner[0].source]
+            cut = cut or inner[0].item
             return (f"{_bound(text, _ATOM)}{cut}", _ATOM) if cut else text
-        key = tuple((flow.tail, flow.source, flow.item, flow.cut) for flow in flows)
+        key = tuple(map(_value, flows))
         if key not in self._numbers:
             self._numbers[key] = len(self._names)
             self._names.append(_name_of(flows[0]) if len(flows) == 1 else "")
         self._slots.update(dict.fromkeys(slots, self._numbers[key]))
-        return f"{{{self._numbers[key]}}}{cut}", _ATOM
+        is_an_item = flows[0].tail.kind == "layers" and not _own_name(flows[0])
+        return f"{{{self._numbers[key]}}}{cut or flows[0].item * is_an_item}", _ATOM
+
+    def _is_changed(self, flow: Flow) -> bool:
+        """Say whether an operand is a slice of what its symbol names, or one of several forms."""
+        is_one_of_several = len(self._ways[_value(flow)]) > 1
+        is_cut = flow.is_slice or bool(flow.cut and not _own_name(flow))
+        return is_cut or (is_one_of_several and (flow.via is not None or flow.tail.kind == "in"))
+
+
+def _value(flow: Flow) -> Hashable:
+    """Return what is equal for all flows that one symbol stands for."""
+    made = () if flow.tail.kind == "in" else (flow.source, flow.item)
+    return flow.tail, *made, _own_name(flow)
+
+
+def _own_name(flow: Flow) -> str:
+    variable = flow.variable
+    is_good = variable and (variable.is_unpacked or variable.is_telling)
+    return variable.name if variable and is_good and len(variable.name) <= _MAX_NAME else ""
 
 
 def _plain(text: str) -> str:
@@ -253,11 +280,6 @@ def _bound(operand: tuple[str, int], binding: int) -> str:
 
 
 def _name_of(flow: Flow) -> str:
-    variable = flow.variable
-    if variable and (variable.is_unpacked or variable.is_telling):
-        name = variable.name
-    elif flow.tail.kind == "in":
-        name = flow.tail.name
-    else:
-        name = "".join(flow.source.fx_nodes[0].labels[:1]) if flow.source.kind == "input" else ""
+    labels = flow.source.fx_nodes[0].labels[:1] if flow.source.kind == "input" else ()
+    name = _own_name(flow) or (flow.tail.name if flow.tail.kind == "in" else "".join(labels))
     return name if name.isidentifier() and len(name) <= _MAX_NAME else ""

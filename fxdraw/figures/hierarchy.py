@@ -147,7 +147,7 @@ class Hierarchy:
                 )
             else:
                 has_frame = child.copies or child in stages or is_group(child) or edits.touch(child)
-                inner = (*frames, child) if has_frame else frames
+                inner = (*frames, child) if has_frame or self._tree.frame_line(child) else frames
                 yield from self._parts(child, inner, opened, stages)
 
     def _single_part(self, child: Child, frames: tuple[Block, ...]) -> Part:

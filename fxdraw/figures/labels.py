@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -14,6 +15,7 @@ from fxdraw.figures.layers import Layer, facts_of
 from fxdraw.figures.sharing import Sharing
 from fxdraw.figures.sketches import Part, Sketch, copy_count, tensors_of
 from fxdraw.figures.stages import WRAPPERS, own_name
+from fxdraw.figures.wire_labels import is_shown
 from fxdraw.graph.formatting import amount, counted, shape_text
 from fxdraw.graph.model import Tensor, Weight
 from fxdraw.graph.parameters import count_parameters, parameters_of
@@ -25,14 +27,14 @@ from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Frame, Line, LineStyle
 
 _MAX_SHAPES = 2
-_MAX_NAME, _MAX_OPS = 30, 4
+_MAX_NAME, _MAX_OPS, _MAX_BOLD = 30, 4, 48
 _NUMBERS = r"(?<!\w)\d[\d.e-]*"
 
 
 class Labels:
     def __init__(self, tree: BoxTree, hierarchy: Hierarchy) -> None:
         self._tree, self._hierarchy = tree, hierarchy
-        self._sharing = Sharing(tree)
+        self._sharing, self._layer_names = Sharing(tree), functools.cache(_layer_names)
         #: By the id of a sketch, how many of its parts have a layer within each module.
         self._parts_within: dict[int, Counter[str]] = {}
         parameters = parameters_of(tree.program)
@@ -82,9 +84,7 @@ class Labels:
     def _out_port(self, part: Part, sketch: Sketch) -> Box:
         wires = (wire for (_, head), wire in sketch.wires.items() if head is part)
         variables = (read.flow.variable for wire in wires for read in wire.reads)
-        names = ", ".join(
-            dict.fromkeys(each.name for each in variables if each and each.is_unpacked)
-        )
+        names = ", ".join(dict.fromkeys(each.name for each in variables if each and is_shown(each)))
         shapes = _shapes(self._hierarchy.wiring.results_of(sketch.block, part.children))
         return Box("port", names or shapes or "output", "", _lines("minor", names and shapes), "io")
 
@@ -163,10 +163,25 @@ class Labels:
         else:
             lines = _lines("minor", ", ".join(filter(None, [name, parameters])))
         facts = "" if letter else facts_of(nodes_in([first]))
-        lines += _lines("note", facts, "" if is_told else shared, _how_repeated(part))
+        lines += _lines(
+            "note",
+            facts,
+            "" if letter else self._what_sets_apart(first),
+            "" if is_told else shared,
+            _how_repeated(part),
+        )
         lines += _lines("minor", shapes and f"→ {shapes}")
         letter = "M" if letter is None else letter
         return Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
+
+    def _what_sets_apart(self, block: Block) -> str:
+        """Name the layers of a block without a panel that others of its class lack."""
+        others = [peer for peer in self._hierarchy.peers(block) if peer is not block]
+        own, usual = self._layer_names(block), map(self._layer_names, others)
+        extra = max(
+            ([name for name in own if name not in names] for names in usual), key=len, default=[]
+        )
+        return f"with {', '.join(extra[:2])}{', …' * (len(extra) > 2)}" if extra else ""
 
     def _parameters(self, part: Part) -> str:
         """Count the part's parameters, as in "202M each". Shared ones count once."""
@@ -198,6 +213,7 @@ def _formula(part: Part, peers: Sequence[Part]) -> Box:
     others = (peer.formula.text for peer in peers if peer.formula)
     differing = [other for other in dict.fromkeys(others) if re.findall(_NUMBERS, other) != numbers]
     title = formula.name if len(nodes) > 1 else ""
+    title = title or (formula.ops[-1] if len(text) > _MAX_BOLD else "")
     lines = _lines(
         "note",
         text if title else "",
@@ -215,6 +231,13 @@ def _formula(part: Part, peers: Sequence[Part]) -> Box:
         repeat=_count(part),
         has_variants=bool(differing and formula.text),
     )
+
+
+def _layer_names(block: Block) -> dict[str, None]:
+    """Return the names of the layers with weights that a module holds itself, in their order."""
+    paths = (node.module.path for node in nodes_in([block]) if node.module and node.is_heavy)
+    names = (path.removeprefix(f"{block.enclosure.path}.") for path in paths)
+    return dict.fromkeys(name for name in names if name.isidentifier())
 
 
 def _without_wrappers(path: str) -> str:
@@ -291,7 +314,9 @@ def _how_repeated(part: Part) -> str:
         return "side by side"
     variants = len(part.children) // part.chain_length
     if part.repeats and variants > 1 and part.kind == "block":
-        return f"{variants} variants in turn, ×{copy_count(part.repeats[-1])}"
+        period = sum(map(copy_count, part.children))
+        how = "in turn" if period == variants else f"in a pattern of {period}"
+        return f"{variants} variants {how}, ×{copy_count(part.repeats[-1])}"
     return "each reads all before it" if part.is_dense else ""
 
 
@@ -311,4 +336,5 @@ def _name(part: Part, within: str) -> str:
 
 def short_path(path: str, most: int = _MAX_NAME) -> str:
     found = re.fullmatch(r"([^.]+(?:\.\d+)?)\..+\.([^.\d][^.]*(?:\.\d+)*)", path)
-    return f"{found[1]}…{found[2]}" if found and len(path) > most else path
+    shorter = f"{found[1]}…{found[2]}" if found and len(path) > most else path
+    return f"…{found[2]}" if found and len(shorter) > most + 6 else shorter

@@ -70,14 +70,24 @@ def describe(child: Child, names: ClassNames) -> Layer:
     if family == "attention" and enclosure is None:
         return _attention(title, main, facts)
     if enclosure is None and weights and reshapes_a_weight(main):
-        name = weights[0].path.removesuffix(".weight").rpartition(".")[2]
-        return Layer(name, "weight", shape=shape_text(weights[0].tensor))
+        shapes = ", ".join(shape_text(weight.tensor) for weight in weights)
+        return Layer(", ".join(map(_name_of, weights)), "weight", shape=shapes)
     if len(nodes) == 1 and is_a_detach(main):
         return Layer("stop gradient", "control")
-    note = _note(main, weights) if enclosure is None else ""
+    note = _mode(main.fx_nodes[0]) or (_note(main, weights) if enclosure is None else "")
+    is_a_table = enclosure and largest and _rank(largest.tensor) > 1 and family in ("", "linear")
+    shape = shape_text(largest.tensor) if largest and is_a_table else ""
     is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)
     window = _window(main.fx_nodes[0], None)
-    return Layer(title, family or "module", window, note=note, facts=facts, is_dropout=is_dropout)
+    return Layer(
+        title,
+        family or "module",
+        window,
+        note=note,
+        shape=shape,
+        facts=facts,
+        is_dropout=is_dropout,
+    )
 
 
 def facts_of(nodes: Iterable[ViewNode]) -> str:
@@ -86,7 +96,8 @@ def facts_of(nodes: Iterable[ViewNode]) -> str:
     for step in (node.step for node in nodes if node.kind == "op" and node.step):
         facts[attention_facts(step)] = None
         if step.operands and (choice := top_k(step.node, step.operands[0].node)):
-            choices.append("top {} of {}".format(*choice))
+            end = "least" if argument(step.node, "largest") == "False" else "top"
+            choices.append(f"{end} {choice[0]} of {choice[1]}")
     facts.pop("", None)
     return ", ".join([*(facts if len(facts) == 1 else ()), *choices[-1:]])
 
@@ -108,7 +119,7 @@ def _title(enclosure: Enclosure | None, main: ViewNode, names: ClassNames) -> st
 
 def _weights_of(node: ViewNode) -> list[Weight]:
     """Return the node's learned weights, with any that are only reshaped on their way to it."""
-    holders = [node, *filter(reshapes_a_weight, node.sources)]
+    holders = [node, *(s for s in node.sources if reshapes_a_weight(s) and s.place == node.place)]
     return [row.weight for each in holders for row in each.weights if is_learned(row.weight)]
 
 
@@ -126,6 +137,14 @@ def sign_of(child: Child) -> str:
         return ""
     name = op_name(child.fx_nodes[0]).strip("_")
     return SIGNS.get(name) or (SIGNS.get(name[1:], "") if name.startswith("i") else "")
+
+
+def _name_of(weight: Weight) -> str:
+    return (
+        weight.path.removesuffix(".weight").rpartition(".")[2]
+        if weight.name == "weight"
+        else weight.name
+    )
 
 
 def _rank(tensor: Tensor) -> int:
@@ -170,6 +189,16 @@ def _with_weight(title: str, name: str, node: ViewNode, last: ViewNode, weight: 
     return Layer(name or title, "linear", features=features, variant=name)
 
 
+def _mode(op: Node) -> str:
+    """Return the one setting that says what an op does, such as "bilinear" or an equation."""
+    options = dict(op.layer.options) if op.layer else {}
+    values = [options.get(key) or argument(op, key) for key in ("mode", "nonlinearity")]
+    values += op.args[:1] if op_name(op) == "einsum" else ()
+    texts = (value.strip("'") for value in values if isinstance(value, str) and value[:1] == "'")
+    mode = next((text for text in texts if text not in ("nearest", "constant")), "")
+    return mode.replace(" ", "").replace("->", " → ").replace(",", ", ")
+
+
 def _recurrence(op: Node) -> str:
     options = dict(op.layer.options) if op.layer else {}
     depth, is_two_way = (options.get(k) or argument(op, k) for k in ("num_layers", "bidirectional"))
@@ -177,7 +206,7 @@ def _recurrence(op: Node) -> str:
         f"{depth} layers" * (depth not in (None, "1")),
         "bidirectional" * (is_two_way == "True"),
     ]
-    return ", ".join(filter(None, words))
+    return ", ".join(filter(None, [*words, _mode(op)]))
 
 
 def _attention(title: str, node: ViewNode, facts: str) -> Layer:
@@ -221,7 +250,7 @@ def _setting(op: Node, name: str) -> list[str]:
 def _note(node: ViewNode, weights: list[Weight]) -> str:
     """Name what else goes into an op: a weight or a constant operand."""
     op = node.fx_nodes[0]
-    if names := [weight.name for weight in weights or (row.weight for row in node.weights)]:
+    if names := list(map(_name_of, weights or (row.weight for row in node.weights))):
         return ", ".join(dict.fromkeys(names[:2]))
     if family_of(op) != "arithmetic":
         return ""

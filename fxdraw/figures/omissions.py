@@ -195,7 +195,7 @@ def takes_a_slice(node: ViewNode) -> bool:
     before = [_size(tensors_of(edge.source, edge.part)) for edge in node.inputs[:1]]
     after = _size(tensors_of(node)[:1])
     is_an_index = node.has(Trait.INDEX) or node.has(Trait.PICKS)
-    return (is_an_index or len(node.results) > 1) and (not after or [after] != before)
+    return after < sum(before) or (not after and (is_an_index or len(node.results) > 1))
 
 
 def _size(tensors: list[Tensor]) -> int:

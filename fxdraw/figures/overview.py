@@ -14,7 +14,7 @@ from fxdraw.views.blocks import Block, is_leaf
 #: With this share of the model, the overview opens a block even if its class is used twice.
 _MAIN = 0.2
 #: The overview takes in the model's body while it stays within these.
-_MAX_ROWS, _MAX_PARTS = 20, 40
+_MAX_ROWS, _MAX_PARTS = 15, 40
 _FEW_PARTS = 3
 
 
@@ -62,11 +62,12 @@ class _Overview:
         while not is_whole and (
             candidates := [b for b in self._bodies(sketch) if b not in refused]
         ):
-            block = max(candidates, key=self._hierarchy.importance.of_block)
+            block = min(candidates, key=lambda each: _longest_path(self._hierarchy.sketch(each)))
             peers = set(self._hierarchy.peers(block))
             larger = self._sketch(opened | peers)
-            is_alone = sum(part.kind != "other" for part in sketch.parts) == 1
-            if is_alone or (_longest_path(larger) <= _MAX_ROWS and len(larger.parts) <= _MAX_PARTS):
+            is_free = sum(part.kind != "other" for part in sketch.parts) == 1
+            is_free = is_free or _longest_path(larger) <= _longest_path(sketch) + 1
+            if is_free or (_longest_path(larger) <= _MAX_ROWS and len(larger.parts) <= _MAX_PARTS):
                 opened |= peers
                 sketch = larger
             else:

@@ -14,6 +14,7 @@ from fxdraw.figures.panels import Instance, Panel
 from fxdraw.figures.scales import Rows, Scales
 from fxdraw.figures.sketches import Part, copy_count, tensors_of
 from fxdraw.figures.wire_labels import WireLabels
+from fxdraw.graph.model import Tensor
 from fxdraw.views import box_dtypes
 from fxdraw.views.annotations import Counted, value_line, value_of
 from fxdraw.views.arrows import UNSURE
@@ -73,17 +74,16 @@ class PanelPictures:
         """Return the wires that are lines, and those that are tags. Neither has its ids yet."""
         sketch, links, tags = panel.sketch, {}, {}
         labels = WireLabels(sketch, self._hierarchy, has_rows=bool(self._rows(panel)))
-        first_tails = {head: tail for tail, head in reversed(sketch.wires)}
         for tail, heads in conditions_of(sketch).items():
             name = labels.name_of_value(tail, heads)
             for head in heads:
-                share = self._share_of_wire(panel, tail, head, is_first=False)
+                share = self._share_of_wire(panel, tail, head)
                 tags[tail, head] = Link(
                     "", "", label=", ".join(filter(None, [*labels.tag(name, tail, head), share]))
                 )
         for (tail, head), wire in sketch.wires.items():
             if (tail, head) not in tags:
-                share = self._share_of_wire(panel, tail, head, is_first=first_tails[head] is tail)
+                share = self._share_of_wire(panel, tail, head)
                 is_carried = tail.kind == "sign" and self._is_carried(tail)
                 doubt = UNSURE if wire.is_unsure else ""
                 words = [labels.label(tail, head), doubt, share, "carried" if is_carried else ""]
@@ -100,6 +100,8 @@ class PanelPictures:
             title = self._hierarchy.title_of(block) if label or not is_container(block) else ""
             name = frame.name if block.is_loop and block.enclosure.kind == "module" else ""
             frame = Frame(own_id, parent, "repeat", name, "loop" if block.is_loop else title, count)
+        if line := self._tree.frame_line(block):
+            frame = replace(frame, note=line, is_note_minor=False)
         return replace(frame, highlighted=self._tree.edits.is_highlighted(block))
 
     def _count(self, instances: list[Instance]) -> int:
@@ -116,21 +118,30 @@ class PanelPictures:
         some, all_ = self._count(having), self._count(panel.instances)
         return f"in {some} of {all_}" if some < all_ else "in some calls"
 
-    def _share_of_wire(self, panel: Panel, tail: Part, head: Part, *, is_first: bool) -> str:
-        """Return "in 2 of 3" or similar for a wire. It may speak for a sign, which has no room."""
+    def _share_of_wire(self, panel: Panel, tail: Part, head: Part) -> str:
+        """Return "in 2 of 3" or similar for a wire that its ends do not tell to be missing.
+
+        Where a block lacks a part, one input passes on in its place. The others end there.
+        """
+        if len(panel.instances) == 1:
+            return ""
         having = [instance for instance in panel.instances if instance.has_wire(tail, head)]
-        with_ends = [each for each in panel.instances if tail in each.parts and head in each.parts]
-        speaks_for_sign = head.kind == "sign" and is_first
-        is_rarer = len(having) < len(with_ends)
-        lacks_head = any(head not in instance.parts for instance in panel.instances)
-        return self._share(panel, having) if is_rarer or (speaks_for_sign and lacks_head) else ""
+        with_tail = [each for each in panel.instances if tail in each.parts]
+        if any(head in each.parts and each not in having for each in with_tail):
+            return self._share(panel, having)
+        lacking = [each for each in with_tail if head not in each.parts]
+        is_a_join = sum(end is head for _, end in panel.sketch.wires) > 1
+        is_cut = is_a_join and any(not each.passes(tail, head, panel.sketch) for each in lacking)
+        return self._share(panel, having) if is_cut else ""
 
     def _own_frame(self, panel: Panel, own_id: str, letter: str) -> Frame:
         block = panel.sketch.block
         if not letter:
             return Frame(own_id, "", "panel", "", "Overview", "")
         count = self._count(panel.instances)
-        differ = len({_sizes(instance.sketch.block) for instance in panel.instances}) > 1
+        blocks = [instance.sketch.block for instance in panel.instances]
+        results = (self._hierarchy.wiring.results_of(each, [each]) for each in blocks)
+        differ = len({_sizes(*pair) for pair in zip(blocks, results)}) > 1
         return Frame(
             own_id,
             "",
@@ -216,7 +227,8 @@ def _with_tags(picture: Picture, boxes: dict[str, Box], tags: list[Link]) -> Pic
     return replace(picture, tags=tuple(tags))
 
 
-def _sizes(block: Block) -> frozenset[object]:
+def _sizes(block: Block, results: list[Tensor]) -> frozenset[object]:
     layers = [node for node in nodes_in(block.children) if node.weights and node.is_heavy]
     shapes = (row.weight.tensor.shape for node in layers for row in node.weights)
-    return frozenset((*shapes, *(t.shape for node in layers for t in tensors_of(node))))
+    tensors = (*results, *(tensor for node in layers for tensor in tensors_of(node)))
+    return frozenset((*shapes, *(tensor.shape for tensor in tensors)))

@@ -81,4 +81,5 @@ def _box_size(box: Box, font: str) -> Size:
     )
     width = max(title.width, lines.width) + 2 * sizes.BOX_MARGIN[0]
     height = title.height + lines.height + 2 * sizes.BOX_MARGIN[1]
-    return Size(max(width, sizes.MIN_BOX_WIDTH), height)
+    sheets = max(sizes.SHEET_SHIFTS) * box.is_a_stack
+    return Size(max(width, sizes.MIN_BOX_WIDTH) + sheets, height + sheets)

@@ -14,7 +14,7 @@ from fxdraw.views.blocks import enclosure_of
 _MAY_LACK = 2
 
 
-@dataclass
+@dataclass(eq=False)
 class Instance:
     sketch: Sketch
     #: Maps the panel's parts to this block's own.
@@ -22,6 +22,11 @@ class Instance:
 
     def has_wire(self, tail: Part, head: Part) -> bool:
         return (self.parts.get(tail), self.parts.get(head)) in self.sketch.wires
+
+    def passes(self, tail: Part, missing: Part, full: Sketch) -> bool:
+        """Say whether, in this block, a part leads straight to what follows a missing one."""
+        successors = _successors(full, set(full.parts) - self.parts.keys())
+        return any(self.has_wire(tail, head) for head in successors[missing])
 
 
 @dataclass(eq=False)

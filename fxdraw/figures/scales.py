@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections import Counter, defaultdict
@@ -17,7 +18,9 @@ from fxdraw.views.view_graph import ViewNode
 Resolution = tuple[Size, ...]
 #: These ops have their channels first, so their results tell which sizes are resolutions.
 _SPATIAL = re.compile(r"conv|pool|upsample|interpolate", re.IGNORECASE)
-_MIN_SCALES, MAX_PARTS = 3, 64
+_MIN_SCALES, _MAX_PARTS = 3, 64
+#: The row of the finest resolution. It leaves room for any number of others above.
+_TOP = 2 * _MAX_PARTS
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,11 @@ class Scales:
 
     def rows(self, sketch: Sketch) -> Rows | None:
         """Return the rows, or None unless a value goes back up to a scale and meets another."""
-        if len(sketch.parts) > MAX_PARTS or len(self._areas) < _MIN_SCALES:
+        if len(sketch.parts) > _MAX_PARTS or len(self._areas) < _MIN_SCALES:
             return None
         own = {part: found for part in sketch.parts if (found := self._resolution(part, sketch))}
         order = sorted(set(own.values()), key=lambda sizes: (-self._areas[sizes], str(sizes)))
-        rows = {part: 2 * order.index(sizes) for part, sizes in own.items()}
+        rows = {part: _TOP + 2 * order.index(sizes) for part, sizes in own.items()}
         tails, heads = defaultdict(list), defaultdict(list)
         for tail, head in sketch.wires:
             if tail in rows and head in rows:
@@ -65,8 +68,10 @@ class Scales:
             before_it = [rows[tail] for tail, head in sketch.wires if head is part and tail in rows]
             if before_it and part not in rows:
                 rows[part] = max(before_it)
-        _add_loose_rows(sketch, rows, 2 * len(order))
-        return Rows(rows, {2 * at: "×".join(map(str, sizes)) for at, sizes in enumerate(order)})
+        _add_loose_rows(sketch, rows)
+        return Rows(
+            rows, {_TOP + 2 * at: "×".join(map(str, sizes)) for at, sizes in enumerate(order)}
+        )
 
     def _resolution(self, part: Part, sketch: Sketch) -> Resolution | None:
         """Return the resolution at which most of a part's layers work."""
@@ -111,9 +116,10 @@ def _joins_scales(rows: dict[Part, int], tails: dict[Part, list[Part]]) -> bool:
     return len(joins) > 1
 
 
-def _add_loose_rows(sketch: Sketch, rows: dict[Part, int], first_free: int) -> None:
-    """Give a row below the others to each chain without a resolution, such as a timestep's."""
+def _add_loose_rows(sketch: Sketch, rows: dict[Part, int]) -> None:
+    """Give a row above the others to each chain without a resolution, such as a timestep's."""
     continued: set[Part] = set()
+    free = itertools.count(_TOP - 2, -1)
     for part in sketch.parts:
         if part not in rows:
             tails = (t for t, head in sketch.wires if head is part and t not in continued)
@@ -121,4 +127,4 @@ def _add_loose_rows(sketch: Sketch, rows: dict[Part, int], first_free: int) -> N
                 rows[part] = rows[tail]
                 continued.add(tail)
             else:
-                rows[part], first_free = first_free, first_free + 2
+                rows[part] = next(free)

@@ -72,6 +72,8 @@ class Flow(NamedTuple):
     variable: Variable | None = None
     #: What tells it from other slices of that result, if it is one.
     cut: Hashable = None
+    #: The last op that was left out on its way, if any.
+    via: ViewNode | None = None
     #: Whether it was sliced after it got its name.
     is_slice: bool = False
     #: Whether it may or may not have come through Python.

@@ -40,6 +40,13 @@ class WireLabels:
         by_words: dict[str, list[Read]] = defaultdict(list)
         for read in wire.reads:
             by_words[self._words(tail, head, read)].append(read)
+        if len(by_words) > 1 and "" in by_words:  # or the label would pass for all that it carries
+            first = by_words[""][0]
+            symbol = (
+                head.formula.symbols.get(first.slot, (0, ""))[1] if head.formula else first.role
+            )
+            rest = by_words.pop("")
+            by_words = {symbol or "…": rest} | by_words
         by_copies: dict[str, list[str]] = defaultdict(list)
         for words, reads in by_words.items():
             by_copies[", ".join(self._hierarchy.copies_of_wires.words(tail, head, reads))].append(
@@ -89,9 +96,10 @@ class WireLabels:
             _, symbol = head.formula.symbols.get(read.slot, (0, ""))
             return "" if symbol == "x" or _is_called(tail, symbol) else symbol
         name, role = self._variable(tail, head, read), self._role(tail, head, read)
+        name = name or _item(tail, read)
         own, other = (word.replace("_", "") for word in (name, role))
         if name and role and not (own in other or other in own or own[:_STEM] == other[:_STEM]):
-            is_needed = read.flow.variable and read.flow.variable.is_unpacked
+            is_needed = not read.flow.variable or read.flow.variable.is_unpacked
             return f"{name} as {role}" if is_needed or role.isdecimal() else role
         return min(name, role, key=len) if name and role else name or role
 
@@ -178,6 +186,13 @@ def _input_name(part: Part) -> str:
     return node.title or "".join(node.fx_nodes[0].labels[:1]) or node.name
 
 
+def _item(tail: Part, read: Read) -> str:
+    """Name a later result of an op with several, such as the indices of a `max`."""
+    is_an_op = tail.kind == "layers" and read.flow.source in tail.children and tail.count == 1
+    is_one_of_few = len(read.flow.source.results) <= _MAX_NAMES
+    return read.flow.item if is_an_op and is_one_of_few and read.flow.item != "[0]" else ""
+
+
 def _count_of_tensors(tail: Part, head: Part, wire: Wire) -> str:
     values = {(read.flow.source, read.flow.item) for read in wire.reads if _is_a_value(read)}
     is_told = tail.kind == "in" or tail.is_dense or head.kind in ("out", "other")
@@ -197,7 +212,8 @@ def _listed(names: list[str]) -> str:
 def _is_called(part: Part, name: str) -> bool:
     """Say whether a part's own box has that name already."""
     if part.kind == "in" or part.formula:
-        return name == (part.formula.name if part.formula else part.name)
+        own = part.formula.name if part.formula else part.name
+        return own == name or (len(name) > 2 and own[1:] == name)  # as "temb" is an "emb"
     node = next(nodes_in(part.children))
     if node.kind == "input":
         return name in node.fx_nodes[0].labels

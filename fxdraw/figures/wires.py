@@ -135,7 +135,7 @@ class _SketchBuilder:
             flows = (flow._replace(variable=None) for flow in flows)  # it is another value now
         elif takes_a_slice(node):
             flows = (flow._replace(cut=node, is_slice=True) for flow in flows)
-        self._passing[node] = list(dict.fromkeys(flows))
+        self._passing[node] = list(dict.fromkeys(flow._replace(via=node) for flow in flows))
 
     def _with_unnamed_as_one(self, ports: list[Part]) -> list[Part]:
         """Merge unnamed ports that lead to the same parts, as a list of tensors does."""

@@ -214,7 +214,7 @@ class Node:
         op: FX's op code, such as "call_function".
         target: A function's qualified name, a method's name, or the path of a module or attribute.
         module: The path of the layer that it calls, or else of the innermost module that it ran in.
-            It is empty for the model's own ops, and where the graph does not record modules.
+            It is empty for weights and the model's own ops, and if the graph has no modules.
         source: The line that made it, with `file`, `line` and `code`. None if that is not known.
         shapes: The shape of each tensor that it returns, or None for one that is not known. A
             dynamic size is a string.

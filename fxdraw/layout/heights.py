@@ -40,7 +40,7 @@ class Heights:
 def stack_rows(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> Heights:
     sizes, leads = _row_sizes(problem, rows), _leads(problem, rows, levels, ports)
     channels = _plain_channels(problem, rows, leads)
-    tracks = _make_room_for_steps(problem, ports, channels)
+    tracks = _make_room_for_steps(problem, levels, ports, channels)
     gap = _SQUARE_TRACK_GAP if problem.is_square else _TRACK_GAP
     ending = defaultdict(list)
     for index in range(ROOT + 1, len(problem.clusters)):
@@ -80,8 +80,9 @@ def _leads(problem: Problem, rows: Rows, levels: Levels, ports: Ports) -> list[f
     leads = [0.0] * (rows.count + 1)
     for row in rows.title[ROOT + 1 :]:
         leads[row] = _FRAME_GAP / 2
-    for head, path, label in zip(problem.head, levels.paths, problem.label_height):
-        row = rows.of_node[head]
+    for edge, (head, path) in enumerate(zip(problem.head, levels.paths)):
+        row, label = rows.of_node[head], problem.label_height[edge]
+        label -= problem.height[head] / 2 if edge in problem.from_the_side else 0
         lines = label * (1 + ports.label_line.get(path[-1], 0))
         lead = max(_ARROW_ROOM - 3, lines + 1) if problem.is_square else max(_ARROW_ROOM, lines + 2)
         if lead > leads[row]:
@@ -105,12 +106,13 @@ def _plain_channels(problem: Problem, rows: Rows, leads: list[float]) -> list[fl
 
 
 def _make_room_for_steps(
-    problem: Problem, ports: Ports, channels: list[float]
+    problem: Problem, levels: Levels, ports: Ports, channels: list[float]
 ) -> dict[int, dict[EdgePiece, int]]:
     """Widen the channels. Return, by row, the links that run level instead, with their tracks."""
     level_runs: dict[int, list[EdgePiece]] = defaultdict(list)
+    exempt = {levels.paths[edge][-1] for edge in problem.from_the_side}
     for link, start in ports.start.items():
-        step = abs(ports.end[link] - start)
+        step = 0 if link in exempt else abs(ports.end[link] - start)
         is_wide = step > _WIDE_STEP and (link.start.is_lane or link.end.is_lane)
         if is_wide or (problem.is_square and step > 0.5):
             level_runs[link.row].append(link)

@@ -20,8 +20,11 @@ def solve_panel(problem: Problem, *, is_sideways: bool = False) -> Layout:
     circles = {node for node, outline in enumerate(problem.outline) if outline == "ellipse"}
     outlines = ["other" if outline == "ellipse" else outline for outline in problem.outline]
     problem = replace(problem, outline=outlines, is_square=True)
-    layout = solve(problem, assign_rows(problem) or [])
-    enter_from_the_side(problem, layout, circles)
+    row = assign_rows(problem) or []
+    layout = solve(problem, row)
+    if rerouted := enter_from_the_side(problem, layout, circles):
+        lower = solve(replace(problem, from_the_side=rerouted), row)
+        layout = lower if enter_from_the_side(problem, lower, circles) == rerouted else layout
     return replace(layout, heights=problem.height, routes=list(map(_squared, layout.routes)))
 
 

@@ -52,6 +52,8 @@ class Problem:
     row_gap: float = 36
     #: Whether edges have only square corners and take little room, as in a figure.
     is_square: bool = False
+    #: The edges that will enter their head from the side, and so need no room above it.
+    from_the_side: frozenset[int] = frozenset()
 
     def common_cluster(self, a: int, b: int) -> int:
         while a != b:

@@ -12,9 +12,9 @@ _LEAST_REACH = 12
 _CLEARANCE = 4
 
 
-def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> None:
-    """Reroute the edges into `circles`, where nothing stands in the way."""
-    taken: set[tuple[int, bool]] = set()
+def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> frozenset[int]:
+    """Reroute the edges into `circles` where nothing stands in the way, and return those."""
+    taken: dict[tuple[int, bool], int] = {}
     for edge, head in enumerate(problem.head):
         if head not in circles:
             continue
@@ -25,7 +25,7 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
             _LEAST_REACH, problem.label_width[edge] + _CLEARANCE
         )
         if is_far and side not in taken and _is_free(problem, layout, edge, beside):
-            taken.add(side)
+            taken[side] = edge
             layout.routes[edge] = [
                 *route[:-2],
                 (beside, y),
@@ -34,6 +34,7 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
             if edge in layout.labels:
                 middle = (x + math.copysign(radius, beside - x) + beside) / 2
                 layout.labels[edge] = middle, y - problem.label_height[edge] / 2 - 2
+    return frozenset(taken.values())
 
 
 def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool:

@@ -25,6 +25,14 @@ class Rectangle(NamedTuple):
     def center(self) -> Point:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
     def joined(self, other: Rectangle) -> Rectangle:
         corners = map(min, self[:2], other[:2]), map(max, self[2:], other[2:])
         return Rectangle(*corners[0], *corners[1])
@@ -84,8 +92,8 @@ class Router:
         """Yield the straight routes, and those with one corner."""
         start, end = self._nodes[tail], self._nodes[head]
         (_, y0), (_, y1) = start.center, end.center
-        if y0 == y1:
-            yield [(start.right, y0), (end.left, y1)]
+        if self._problem.level[tail] == self._problem.level[head]:
+            yield [(start.right, y0), (end.left, y0)]
             return
         out, into = (start.bottom, end.top) if y0 < y1 else (start.top, end.bottom)
         shared = (max(start.left, end.left) + min(start.right, end.right)) / 2

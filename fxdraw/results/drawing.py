@@ -19,7 +19,6 @@ from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
-from fxdraw.figures.fitting import warn_if_illegible
 from fxdraw.graph import json_io
 from fxdraw.graph.model import Graph, Program
 from fxdraw.graph.validation import check_program
@@ -248,9 +247,7 @@ class Drawing(Saveable):
     @functools.cached_property
     def _picture(self) -> Picture:
         with collector_paused():
-            picture = (compose_figure if self._is_figure else compose)(self._tree)
-        warn_if_illegible(picture, self._view)
-        return picture
+            return (compose_figure if self._is_figure else compose)(self._tree)
 
     @property
     def _is_figure(self) -> bool:

@@ -37,6 +37,7 @@ _WIDTHS = [{c: w for w, letters in each.items() for c in letters} for each in (_
 _NO_WIDER = ("helvetica", "arial", "liberation s", "times", "calibri")
 #: Few fonts are wider than a typewriter's.
 _WIDEST = 620
+_PIXEL = 0.75
 
 
 @functools.lru_cache(8192)
@@ -44,7 +45,8 @@ def text_width(text: str, size: float, font: str, *, is_bold: bool = False) -> f
     """Return the width in points. For a font that is not known, it errs on the wide side."""
     floor = 0 if font.lower().startswith(_NO_WIDER) else _WIDEST
     widths = (_WIDTHS[is_bold].get(letter) or _other_width(letter) for letter in text)
-    return size * sum(max(width, floor) for width in widths) / 1000
+    # Graphviz measures each letter in whole pixels.
+    return sum(round(max(width, floor) * size / _PIXEL / 1000) for width in widths) * _PIXEL
 
 
 def _other_width(letter: str) -> int:

@@ -20,6 +20,7 @@ class Theme:
     frame_fills: tuple[str, str]
     #: How much of a hue goes into a box's fill.
     tint: float
+    tag_text: str
     #: The border of what the author highlights.
     accent: str = "#E0147A"
     is_gray: bool = False
@@ -35,10 +36,24 @@ class Paint:
 
 SCREEN_THEMES = {
     "light": Theme(
-        "#FFFFFF", "#0F172A", "#44526A", "#64748B", "#C3CDDB", ("#F7F9FC", "#FFFFFF"), 0.2
+        "#FFFFFF",
+        "#0F172A",
+        "#44526A",
+        "#64748B",
+        "#C3CDDB",
+        ("#F7F9FC", "#FFFFFF"),
+        0.2,
+        "#9A4305",
     ),
     "dark": Theme(
-        "#0F1520", "#F1F5F9", "#CBD5E1", "#8FA0B8", "#3A475C", ("#171F2D", "#0F1520"), 0.3
+        "#0F1520",
+        "#F1F5F9",
+        "#CBD5E1",
+        "#8FA0B8",
+        "#3A475C",
+        ("#171F2D", "#0F1520"),
+        0.3,
+        "#F5A962",
     ),
 }
 THEMES = SCREEN_THEMES | {
@@ -50,6 +65,7 @@ THEMES = SCREEN_THEMES | {
         "#A6A6A6",
         ("#FAFAFA", "#FFFFFF"),
         0.3,
+        "#000000",
         "#000000",
         True,
     )

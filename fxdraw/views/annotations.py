@@ -75,6 +75,13 @@ def innermost_with_numbers(program: Program, name: str) -> set[str]:
     return {module.path for module in modules if module.path and not module.nodes} - around
 
 
+def frame_line(program: Program, name: str, paths: Sequence[str]) -> str:
+    """Return the line for the frame of some open modules, if they have numbers of their own."""
+    modules = (one for each in program.annotations if each.name == name for one in each.modules)
+    numbered = [module.path for module in modules if module.path in paths]
+    return value_line(program, name, Counted((), numbered)) if numbered else ""
+
+
 def value_of(program: Program, name: str, counted: Counted) -> float | str | None:
     """Return what some nodes have together under an annotation, such as their sum or one label."""
     found = _values(program, name, counted)

@@ -9,7 +9,13 @@ from dataclasses import replace
 
 from fxdraw.graph.model import Program
 from fxdraw.views import box_text, diff_context, repeats
-from fxdraw.views.annotations import Counted, innermost_with_numbers, value_line, value_of
+from fxdraw.views.annotations import (
+    Counted,
+    frame_line,
+    innermost_with_numbers,
+    value_line,
+    value_of,
+)
 from fxdraw.views.arrows import Arrow, arrows_into
 from fxdraw.views.blocks import (
     Block,
@@ -29,6 +35,7 @@ from fxdraw.views.lower import lower
 from fxdraw.views.opening import forced_by_globs, open_blocks
 from fxdraw.views.options import View
 from fxdraw.views.passes import PASSES, SELECTIONS, Pass
+from fxdraw.views.passes.expert_loops import enclose_expert_loops
 from fxdraw.views.picture import Box
 from fxdraw.views.selectors import matching_paths
 from fxdraw.views.size_estimate import SizeEstimate
@@ -74,6 +81,8 @@ class BoxTree:
         before = [replace(node) for node in graph.nodes] if view.names_modules else []
         for run_pass in (*PASSES["compact" if view.compact else "full"], *more_passes):
             run_pass(graph, view)
+        if view.detail == "figure":
+            enclose_expert_loops(graph, program)
         self.collapsed, self.expanded, self.focused = (
             matching_paths(option, getattr(view, option), [*before, *graph.nodes])
             for option in ("collapse", "expand", "focus")
@@ -188,6 +197,16 @@ class BoxTree:
                 else (name, label, repeat)
             )
         return name, title, repeat
+
+    def frame_line(self, block: Block) -> str:
+        """Return the number that an annotation gives an open module, in all its copies, or ""."""
+        has_numbers = any(annotation.modules for annotation in self.program.annotations)
+        if not has_numbers or block.enclosure.kind != "module":
+            return ""
+        node = next(nodes_in([block]))
+        depth = node.place.index(block.enclosure)
+        paths = [copy.place[depth].path for copy in self.folding.copies_of(node)]
+        return frame_line(self.program, self.view.color, paths)
 
     def box(self, child: Child, within: str, *, for_all_copies: bool) -> Box:
         """Return the box, with its value under the view's colouring."""

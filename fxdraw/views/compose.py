@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from fxdraw.analysis.metrics import metric_of
+from fxdraw.views.annotations import frame_line
 from fxdraw.views.arrows import Arrow, label_of
 from fxdraw.views.blocks import Block, holds_a_loop, nodes_in
 from fxdraw.views.box_tree import BoxTree, Ids
@@ -31,7 +32,8 @@ def compose(tree: BoxTree) -> Picture:
             if isinstance(child, Block) and tree.is_open(child):
                 enclosure = child.enclosure
                 heading, is_marked = tree.heading(child, within), tree.edits.is_highlighted(child)
-                frames.append(Frame(own_id, frame, enclosure.kind, *heading, highlighted=is_marked))
+                own = Frame(own_id, frame, enclosure.kind, *heading, note=tree.frame_line(child))
+                frames.append(replace(own, highlighted=is_marked))
                 add_children(
                     child, own_id, enclosure.path if enclosure.kind == "module" else within
                 )
@@ -45,7 +47,8 @@ def compose(tree: BoxTree) -> Picture:
     add_children(tree.root, "", "")
     shown = {key for box in boxes for key in box.members}
     hidden = {key: reason for key, reason in tree.hidden if key not in shown}
-    sentences = [*tree.program.notes, hidden_sentence(_all_that_is_hidden(tree, box_of))]
+    whole = frame_line(tree.program, tree.view.color, [""])
+    sentences = [whole, *tree.program.notes, hidden_sentence(_all_that_is_hidden(tree, box_of))]
     caption = [line for sentence in sentences for line in textwrap.wrap(sentence, _CAPTION_WIDTH)]
     metric = metric_of(tree.program, tree.view.color)
     links = _links(tree, box_of, hiding_loops)

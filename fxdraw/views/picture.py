@@ -61,6 +61,10 @@ class Box:
     highlighted: bool = False
 
     @property
+    def is_a_stack(self) -> bool:
+        return self.kind == "block" and bool(self.repeat)
+
+    @property
     def heading(self) -> list[str]:
         """The lines of its title, with its count of copies after the last."""
         *lines, last = self.title, *(text for style, text in self.lines if style == "title")

@@ -7,7 +7,7 @@ from fxdraw.layout.rows import assign_rows
 from fxdraw.layout.solve import solve
 from fxdraw.render import cgraph
 from fxdraw.render.cgraph import NODE, Handle
-from fxdraw.render.positions.figure import read_seats, solve_figure, write_stacks
+from fxdraw.render.positions.figure import read_seats, solve_figure, write_sheets
 from fxdraw.render.positions.measure import Ruler, Size
 from fxdraw.render.positions.structure import (
     Structure,
@@ -78,7 +78,7 @@ def lay_out(graph: Handle, source: bytes, *, always: bool) -> Size | None:
     write_edges(structure, layout, page)
     write_clusters(structure, layout, titles, page)
     if seats:
-        write_stacks(structure, layout, page)
+        write_sheets(structure, layout, page)
     return (height, width) if sideways else (width, height)
 
 

@@ -40,20 +40,43 @@ def solve_figure(structure: Structure, seats: dict[int, Seat]) -> Layout:
     problem.level = [int(level) if level.isdigit() else -1 for level in levels]
     problem.level += [-1] * (len(problem.home) - len(levels))  # the labels of the user's edges
     problem.is_square = True
-    return solve_panels(problem, seats, to_number(cgraph.get(graph, "fxdraw_width"), 0))
+    sheets, shifts = list(_sheets(structure)), dict[int, float]()
+    for _, node, shift in sheets:
+        shifts[node] = max(shifts.get(node, 0), shift)
+    _grow(problem.width, problem.height, shifts, 1)
+    layout = solve_panels(problem, seats, to_number(cgraph.get(graph, "fxdraw_width"), 0))
+    _grow(problem.width, problem.height, shifts, -1)
+    _grow(layout.widths, layout.heights, shifts, -1)
+    for node, shift in shifts.items():
+        x, y = layout.centers[node]
+        layout.centers[node] = x - shift / 2, y - shift / 2
+    for tail, head, route in zip(problem.tail, problem.head, layout.routes):
+        for node, end, next_to_it in (tail, 0, 1), (head, -1, -2):  # on over the sheets, to the box
+            (x, y), (other_x, other_y), shift = route[end], route[next_to_it], shifts.get(node, 0)
+            route[end] = x - shift * (other_x > x), y - shift * (other_y > y)
+    return layout
 
 
-def write_stacks(structure: Structure, layout: Layout, page: Coordinates) -> None:
-    """Give each empty cluster that names a node the node's size, a little up and to the right."""
+def _grow(widths: list[float], heights: list[float], shifts: dict[int, float], sign: int) -> None:
+    for node, shift in shifts.items():
+        widths[node] += sign * shift
+        heights[node] += sign * shift
+
+
+def write_sheets(structure: Structure, layout: Layout, page: Coordinates) -> None:
+    """Give each sheet its node's size, a little lower and to the right."""
+    for sheet, node, shift in _sheets(structure):
+        ((x, y),) = page.points([layout.centers[node]])
+        x, y, across, down = x + shift, y - shift, layout.widths[node] / 2, layout.heights[node] / 2
+        cgraph.put(
+            sheet, "bb", b"%.1f,%.1f,%.1f,%.1f" % (x - across, y - down, x + across, y + down)
+        )
+
+
+def _sheets(structure: Structure) -> Iterator[tuple[Handle, int, float]]:
+    """Yield each empty cluster that stands behind a node, with that node and how far."""
     numbers = {name: number for number, name in enumerate(structure.names)}
-    for sheet in _sheets(structure.clusters[ROOT + 1 :]):
-        if (node := numbers.get(cgraph.get(sheet, "fxdraw_behind"))) is not None:
-            shift = to_number(cgraph.get(sheet, "fxdraw_shift"), 0)
-            ((x, y),) = page.points([layout.centers[node]])
-            across, down = layout.widths[node] / 2, layout.heights[node] / 2
-            corners = x - across + shift, y - down + shift, x + across + shift, y + down + shift
-            cgraph.put(sheet, "bb", b"%.1f,%.1f,%.1f,%.1f" % corners)
-
-
-def _sheets(clusters: list[Handle]) -> Iterator[Handle]:
-    return (inner for cluster in clusters for inner in cgraph.subgraphs(cluster))
+    for cluster in structure.clusters[ROOT + 1 :]:
+        for sheet in cgraph.subgraphs(cluster):
+            if (node := numbers.get(cgraph.get(sheet, "fxdraw_behind"))) is not None:
+                yield sheet, node, to_number(cgraph.get(sheet, "fxdraw_shift"), 0)

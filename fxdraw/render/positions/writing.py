@@ -45,10 +45,10 @@ def write_nodes(structure: Structure, layout: Layout, page: Coordinates) -> None
     cgraph.put_column(graph, NODE, nodes, "pos", page.spell_all(layout.centers))
     cgraph.clear(graph, NODE, nodes, "xlp")
     for node, asked, given in zip(nodes, structure.problem.width, layout.widths):
-        if given > asked:
+        if given > asked + 0.01:
             cgraph.put(node, "height" if page.sideways else "width", b"%.3f" % (given / 72))
     for node, asked, given in zip(nodes, structure.problem.height, layout.heights):
-        if given > asked:
+        if given > asked + 0.01:
             cgraph.put(node, "height", b"%.3f" % (given / 72))
 
 
