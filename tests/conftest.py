@@ -1,19 +1,13 @@
 import os
-import shutil
 import sys
 
 import hypothesis
 import pytest
 
+from tests.support.programs import program
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
-
-
-def _program(name):
-    path = shutil.which(name)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
 
 
 @pytest.fixture(autouse=True)
@@ -26,12 +20,12 @@ def fresh_compiler():
 
 @pytest.fixture
 def installed_dot():
-    return _program("dot")
+    return program("dot")
 
 
 @pytest.fixture
 def cpp_compiler():
-    return _program("g++")
+    return program("g++")
 
 
 @pytest.fixture
@@ -49,7 +43,7 @@ def in_tmp(monkeypatch, tmp_path):
 def browser():
     from tests.support.browser import launched
 
-    with launched(_program(os.environ.get("FXDRAW_BROWSER", "chromium"))) as running:
+    with launched(program(os.environ.get("FXDRAW_BROWSER", "chromium"))) as running:
         yield running
 
 

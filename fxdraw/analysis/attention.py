@@ -73,7 +73,7 @@ def _scores_behind(softmax: Step) -> tuple[Step, list[Step]] | None:
             for step, others in paths
             if op_of(step.node).family != "linear"
             for operand in step.operands[:2]
-            if _shape(operand)[:-1] == _shape(softmax)[:-1]
+            if _shape(operand)[-2:-1] == _shape(softmax)[-2:-1]
         ]
         for step, others in paths:
             if op_name(step.node) == "matmul" or _is_einsum_of_heads(step.node):

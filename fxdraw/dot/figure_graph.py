@@ -60,7 +60,7 @@ def _empty_graph(picture: Picture, view: View, label: str) -> DotGraph:
         nodesep=_inches(sizes.NODE_GAP),
         newrank="true",
         fxdraw_layout="bands",
-        fxdraw_width=f"{picture.least_width if view.width else 0:.0f}",
+        fxdraw_width=f"{picture.least_width:.0f}",
         label=label,
         labeljust="l",
     )

@@ -36,12 +36,14 @@ def arrange(sizes: Sequence[Sequence[Size]], width: float) -> Arrangement | None
     """
     first, *others = range(len(sizes))
     by_height = sorted(others, key=lambda panel: sizes[panel][0].height)
-    orders = dict.fromkeys((first, *rest) for rest in (others, by_height[::-1], by_height))
+    rests = [others, by_height[::-1], by_height]
+    rests[1:1] = [
+        [*others[:1], *(each for each in rest if each != others[0])] for rest in rests[1:]
+    ]
+    orders = dict.fromkeys((first, *rest) for rest in rests)
     found = [each for order in orders if (each := _Search(sizes, order, width).rows(len(order)))]
     # Another order must save much, since the panels are easiest to read in their own.
-    return min(
-        found, key=lambda each: each.height * (1 if each is found[0] else 1.08), default=None
-    )
+    return min(found, key=lambda each: each.height * (1 if each is found[0] else 1.3), default=None)
 
 
 class _Search:

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from fxdraw.figures.forms import Brevity
 from fxdraw.figures.hierarchy import Hierarchy
-from fxdraw.figures.omissions import Omission
+from fxdraw.figures.omissions import Omission, is_a_join
 from fxdraw.figures.panel_size import LINE
 from fxdraw.figures.panels import Panel, panels_in
 from fxdraw.figures.sketches import Part, Wire
 from fxdraw.figures.wire_labels import is_shown
 from fxdraw.graph.formatting import clipped
-from fxdraw.graph.ops import Trait
 from fxdraw.style.figure_sizes import HEADING_TEXT, SMALL_TEXT
 from fxdraw.style.text_width import text_width
 from fxdraw.views.arrows import UNSURE
@@ -110,7 +109,7 @@ def _left_out_of(panel: Panel) -> Iterator[str]:
             yield STEPS
         if part.kind == "layers" and any(isinstance(child, Block) for child in part.children):
             yield STEPS
-        if part.kind == "layers" and next(nodes_in(part.children)).has(Trait.JOINS):
+        if part.kind == "layers" and is_a_join(next(nodes_in(part.children))):
             yield JOIN_ORDER
     sources: dict[Part, set[object]] = {}
     for (tail, _), wire in panel.sketch.wires.items():

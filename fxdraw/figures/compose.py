@@ -31,7 +31,7 @@ _IMPORTANT, _LOW = 0.04, 0.55
 #: More would not fit any page, so it is not worth trying.
 _MAX_PANELS = 14
 #: A narrow figure's caption may be wider than its panels.
-_MIN_CAPTION_WIDTH = 400
+_MIN_CAPTION_WIDTH = 300
 
 
 def compose_figure(tree: BoxTree) -> Picture:
@@ -187,12 +187,13 @@ class _Figure:
                 break
         page, total = page_of(self._view), height + self._caption.height(lines) + 2 * PAD
         least = 1.04 * total * page.width / page.height if self._view.width else 0
+        width = max(width, wrap) if self._view.caption else width
         scale = min(page.width / (width + 2 * PAD), page.height / total)
         return replace(
             whole,
             summary=summary,
             caption=lines,
-            least_width=least if least > width else 0,
+            least_width=max(least, width) if self._view.caption or self._view.width else 0,
             printed_text=SMALL_TEXT * scale,
         )
 

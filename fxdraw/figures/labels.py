@@ -135,6 +135,7 @@ class Labels:
         name = container.rpartition(".")[2]
         around = [sketch.block, *part.frames]
         is_told = any(container == block.enclosure.path for block in around)
+        is_told = is_told or name == self._hierarchy.describe(part.children[0]).title
         if is_told or name in WRAPPERS or not re.fullmatch(r"[A-Za-z_]+", name):
             return ""
         if id(sketch) not in self._parts_within:
@@ -162,17 +163,17 @@ class Labels:
             lines = _lines("detail", name) + _lines("aside", parameters)
         else:
             lines = _lines("minor", ", ".join(filter(None, [name, parameters])))
-        facts = "" if letter else facts_of(nodes_in([first]))
+        every = (child for peer in (part, *peers) for child in peer.children)
+        facts = [] if letter else list(dict.fromkeys(facts_of(nodes_in([each])) for each in every))
+        apart = "" if letter else self._what_sets_apart(first)
+        others = _elsewhere([_difference(text, facts[0]) for text in facts[1:]])
         lines += _lines(
-            "note",
-            facts,
-            "" if letter else self._what_sets_apart(first),
-            "" if is_told else shared,
-            _how_repeated(part),
+            "note", *facts[:1], others, apart, "" if is_told else shared, _how_repeated(part)
         )
         lines += _lines("minor", shapes and f"→ {shapes}")
         letter = "M" if letter is None else letter
-        return Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
+        box = Box("block", f"{letter}  {title}".strip(), "", lines, "module", repeat=_count(part))
+        return replace(box, has_variants=bool(others))
 
     def _what_sets_apart(self, block: Block) -> str:
         """Name the layers of a block without a panel that others of its class lack."""

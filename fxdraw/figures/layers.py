@@ -119,7 +119,14 @@ def _title(enclosure: Enclosure | None, main: ViewNode, names: ClassNames) -> st
 
 def _weights_of(node: ViewNode) -> list[Weight]:
     """Return the node's learned weights, with any that are only reshaped on their way to it."""
-    holders = [node, *(s for s in node.sources if reshapes_a_weight(s) and s.place == node.place)]
+    holders = [
+        node,
+        *(
+            s
+            for s in node.sources
+            if reshapes_a_weight(s) and s.fx_nodes[0].module == node.fx_nodes[0].module
+        ),
+    ]
     return [row.weight for each in holders for row in each.weights if is_learned(row.weight)]
 
 

@@ -46,6 +46,9 @@ class Omissions:
 
     def __init__(self, tree: BoxTree) -> None:
         self._tree, self._stops = tree, _gradient_stops(tree)
+        joins = (node.fx_nodes[0] for node in tree.nodes if node.has(Trait.JOINS))
+        #: The lines at which a `cat` ever has more than one operand.
+        self._real_joins = {op.source for op in joins if len(op.operands) > 1}
         self.readers: dict[ViewNode, list[Slot]] = defaultdict(list)
         for node in tree.nodes:
             is_drawn = tree.drawn_for(node) is node
@@ -139,8 +142,8 @@ class Omissions:
     def _is_a_reshape(self, node: ViewNode) -> bool:
         # To index by what was computed is to pick, and no slice.
         live = {s for s in value_sources(node) if self._tree.drawn_for(s) in self.live}
-        if node.has(Trait.JOINS) and len(node.inputs) == len(node.fx_nodes[0].operands) == 1:
-            return True
+        if node.has(Trait.JOINS):
+            return node.fx_nodes[0].source not in self._real_joins
         if op_name(node.fx_nodes[0]) in ("copy_", "copy"):  # it overwrites its first operand
             return all(edge.source not in live for edge in node.inputs if edge.operand == 0)
         is_plain = _only_rearranges(node) and node not in self._stops
@@ -200,6 +203,13 @@ def takes_a_slice(node: ViewNode) -> bool:
 
 def _size(tensors: list[Tensor]) -> int:
     return sum(map(element_count, tensors))
+
+
+def is_a_join(node: ViewNode) -> bool:
+    """Say whether an op puts a list of tensors together, as `cat` and `stack` do."""
+    return node.has(Trait.JOINS) or (
+        node.kind == "op" and op_name(node.fx_nodes[0]).endswith("stack")
+    )
 
 
 def is_a_detach(node: ViewNode) -> bool:

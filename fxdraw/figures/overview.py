@@ -14,7 +14,7 @@ from fxdraw.views.blocks import Block, is_leaf
 #: With this share of the model, the overview opens a block even if its class is used twice.
 _MAIN = 0.2
 #: The overview takes in the model's body while it stays within these.
-_MAX_ROWS, _MAX_PARTS = 15, 40
+_MAX_ROWS, _MAX_PARTS = 14, 40
 _FEW_PARTS = 3
 
 

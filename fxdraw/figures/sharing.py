@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures.sketches import Part
 from fxdraw.graph.model import Weight
 from fxdraw.graph.parameters import element_count, is_learned
@@ -38,11 +39,14 @@ class Sharing:
         for key, weight in {weight.key: weight for weight in own.values()}.items():
             users = self._users[key]
             mine = [user for user in users if user in own]
-            others = [user for user in users if user not in own]
+            # Two ops of one module may well read its weight.
+            others = [u for u in users if u not in own and (u.module or _call(u) != _call(mine[0]))]
             if any(_owner(user) == _owner(mine[0]) for user in others):
                 notes.append(f"shared: {_name(mine[0], weight)}")
             elif others and users[0] not in own:
-                notes.append(f"tied to {_name(users[0], weight)}")
+                name, outer = _name(users[0], weight), _owner(users[0]).split(".")[-2:-1]
+                is_clear = name != _name(mine[0], weight) or not outer
+                notes.append(f"tied to {name}" if is_clear else f"tied to that of {outer[0]}")
             elif len({_modules_around(user) for user in mine}) > 1 or self._is_reused(mine):
                 notes.append(SHARED)
         if not notes and any(map(self._runs_a_layer_again, peers)):
@@ -73,9 +77,14 @@ def _owner(node: ViewNode) -> str:
     return node.module.path if node.module else node.fx_nodes[0].module if node.fx_nodes else ""
 
 
+def _call(node: ViewNode) -> Enclosure | None:
+    return next((each for each in reversed(node.place) if each.kind == "module"), None)
+
+
 def _modules_around(node: ViewNode) -> tuple[str, ...]:
     """Return the paths of the node's own module, and of the one that calls it."""
-    return (*[each.path for each in node.place if each.kind == "module"][-1:], _owner(node))
+    call = _call(node)
+    return call.path if call else "", _owner(node)
 
 
 def _name(node: ViewNode, weight: Weight) -> str:

@@ -126,6 +126,9 @@ class WireLabels:
         variable = read.flow.variable
         if not variable or head.kind == "out" or _is_called(tail, variable.name):
             return ""
+        is_the_stream = tail.kind == "block" and not variable.is_telling and len(variable.name) > 8
+        if variable.is_unpacked and is_the_stream and variable.name == self._main_role(tail):
+            return ""  # a block's main input, going on under the same name
         if variable.is_unpacked:
             return variable.name if tail.kind != "block" or is_shown(variable) else ""
         # In a plain chain, a name would only repeat what the box before it says.
@@ -143,7 +146,9 @@ class WireLabels:
                 if isinstance(block, Block)
                 else []
             )
-            self._main_roles[head] = next((name for name in order if name in roles), roles[0])
+            self._main_roles[head] = next(
+                (name for name in order if name in roles), "".join(roles[:1])
+            )
         return self._main_roles[head]
 
     def new_shape(self, tail: Part, head: Part) -> str:

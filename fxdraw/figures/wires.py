@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from fxdraw.analysis.variables import Variable, Variables
-from fxdraw.figures.omissions import Omission, Omissions, reads_only_shape, takes_a_slice
+from fxdraw.figures.omissions import Omission, Omissions, is_a_join, reads_only_shape, takes_a_slice
 from fxdraw.figures.port_names import FROM, PortNames
 from fxdraw.figures.sketches import Flow, Part, Read, Sketch, Slot, Wire, Wires, tensors_of
 from fxdraw.graph.model import Tensor
-from fxdraw.graph.ops import Trait
 from fxdraw.views.arrows import UNSURE
 from fxdraw.views.blocks import Block, Child, nodes_in, nodes_in_all_copies
 from fxdraw.views.box_tree import BoxTree
@@ -166,6 +165,8 @@ class _SketchBuilder:
             ]
         elif drawn in self._wiring.omissions.live:
             name = self._wiring.port_names.name(self._block, edge, reader)
+            if name.startswith(FROM) and (given := self._wiring.variable(reader, slot)):
+                name = given.name
             port = self._ports.setdefault(name, Part("in", name=name, token=("in", name)))
             return [self._arrived(Flow(port, edge.source, edge.part), reader, slot, None)]
         else:
@@ -207,7 +208,7 @@ class _SketchBuilder:
         if head.kind == "block" and isinstance(child, Block):
             name = self._wiring.port_names.name(child, node.inputs[index], node)
             return "" if name.startswith(FROM) else name
-        if child is not node or node.has(Trait.JOINS):
+        if child is not node or is_a_join(node):
             return ""
         return self._wiring.arrows_into(node)[index].argument.partition("[")[0].removeprefix(UNSURE)
 

@@ -98,7 +98,9 @@ def _packed(problem: Problem, rows: list[list[list[_Panel]]], least_width: float
     widest, top = max(least_width, *map(_width, rows)), 0.0
     for row in rows:
         tallest, left = max(map(_height, row)), 0.0
-        is_filled = _width(row) * (1 + _MAX_SPARE) >= widest or (least_width and row is rows[0])
+        is_filled = _width(row) * (1 + _MAX_SPARE) >= widest or _width(row) == max(
+            map(_width, rows)
+        )
         wider = (widest - _width(row)) / len(row) if is_filled else 0
         for column in row:
             _spread_rows(column, tallest)

@@ -19,6 +19,7 @@ from fxdraw.dot.picture_graph import picture_to_dot
 from fxdraw.errors import UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
+from fxdraw.figures.fitting import warn_if_illegible
 from fxdraw.graph import json_io
 from fxdraw.graph.model import Graph, Program
 from fxdraw.graph.validation import check_program
@@ -162,6 +163,7 @@ class Drawing(Saveable):
             >>> b"My own caption" in dot.create_svg()
             True
         """
+        warn_if_illegible(self._picture, self._view)
         return (figure_to_dot if self._is_figure else picture_to_dot)(self._picture, self._view)
 
     def to_graphviz(self) -> graphviz.Source:

@@ -1,7 +1,6 @@
 """The charts, as the real Mermaid draws them."""
 
 import dataclasses
-import os
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from fxdraw.views.options import View
 from fxdraw.views.picture import Box, Frame, Link, Picture
 from tests.support import models
 from tests.support.pictures import texts
+from tests.support.programs import require
 
 MERMAID = Path(__file__).parents[2] / "node_modules/mermaid/dist/mermaid.min.js"
 
@@ -55,8 +55,7 @@ HARD_TEXTS = [
 
 @pytest.fixture(scope="module")
 def in_mermaid(browser):
-    if not MERMAID.is_file():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Mermaid is missing: npm install")
+    require("Mermaid (npm install)", MERMAID.is_file())
     requests = []
     with browser.new_context() as context:
         context.route("**", lambda route: (requests.append(route.request.url), route.abort()))

@@ -61,7 +61,7 @@ def test_thresholds_and_noise_are_neither_masks_nor_constants():
         return (spikes + torch.randn_like(spikes)).roll(1, -1)
 
     titles = [text.partition(" |")[0] for text in boxes(module(forward, dense=nn.Linear(8, 4)))]
-    assert titles == ["dense", "gt", "randn_like", "+", "roll"]
+    assert titles == ["dense", "(a > 0) + randn_like()", "roll"]
 
 
 def test_weight_norm_keeps_the_true_sizes():

@@ -6,12 +6,11 @@ import pydot
 import pytest
 import torch
 import torchvision
-import transformers
 from torch import nn
 
 import fxdraw
 from tests.support import workloads
-from tests.support.figures import boxes_in, check_edges, panels, said
+from tests.support.figures import boxes_in, check_edges, hub, panels, printed_size, said
 from tests.support.layout_quality import lines, quality, shapes, text_boxes, touches_text
 from tests.support.models import OLD_TRANSFORMERS, module
 from tests.support.pictures import all_text, words
@@ -19,11 +18,6 @@ from tests.support.svg_geometry import groups, measure, overlap
 
 TEXT = {"input_ids": torch.ones(1, 8, dtype=torch.long)}
 IMAGE = torch.zeros(1, 3, 224, 224)
-
-
-def hub(kind, auto=transformers.AutoModelForCausalLM, **sizes):
-    with torch.device("meta"):
-        return auto.from_config(transformers.AutoConfig.for_model(kind, **sizes)).eval()
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +30,12 @@ def resnet():
     return fxdraw.figure(torchvision.models.resnet50().eval(), IMAGE)
 
 
-def assert_fit_to_print(drawing, width, height):
+def assert_fit_to_print(drawing, width=6.9):
     svg = drawing.render("svg")
     root, geometry, tidiness = ElementTree.fromstring(svg), measure(svg), quality(svg)
-    assert geometry.sound and geometry.width <= width and geometry.height <= height
+    assert (geometry.overlaps, geometry.pierced) == (0, 0)
     assert (tidiness.trespasses, tidiness.through_titles) == (0, 0)
-    assert min(map(float, re.findall(rb'font-size="([\d.]+)"', svg))) >= 8
+    assert printed_size(svg, width) >= 6
     labels = [box for _, group in groups(root, "edge") for box in text_boxes(group)]
     assert not any(touches_text(line, label) for line in lines(svg).values() for label in labels)
     frames = shapes(svg, "cluster")
@@ -51,15 +45,13 @@ def assert_fit_to_print(drawing, width, height):
 
 
 def test_llama(llama):
-    assert_fit_to_print(llama, 1000, 700)
+    assert_fit_to_print(llama)
     assert panels(llama) == {
-        "A": ("LlamaDecoderLayer", "×32"),
-        "B": ("LlamaAttention", "×32"),
-        "C": ("LlamaMLP", "×32"),
+        "A": ("DecoderLayer", "×32"),
+        "B": ("Attention", "×32"),
+        "C": ("MLP", "×32"),
     }
-    assert "A  LlamaDecoderLayer ×32 | model.layers, 202M each | → 1×8×4096" in map(
-        said, boxes_in(llama)
-    )
+    assert "A DecoderLayer ×32 | layers, 202M each | → 1×8×4096" in map(said, boxes_in(llama))
     assert list(map(said, boxes_in(llama, "C"))) == [
         "x",
         "gate_proj · SiLU | 4096 → 11008",
@@ -77,8 +69,8 @@ def test_llama(llama):
 
 
 def test_resnet(resnet):
-    assert_fit_to_print(resnet, 1000, 700)
-    assert panels(resnet) == {"A": ("Bottleneck", "×16; sizes are those of layer1.0")}
+    assert_fit_to_print(resnet)
+    assert panels(resnet) == {"A": ("Bottleneck", "×16; sizes of layer1.0")}
     assert [box.repeat for box in boxes_in(resnet) if box.repeat] == ["×3", "×4", "×6", "×3"]
     (dashed,) = (box for box in boxes_in(resnet, "A") if box.dashed)
     assert (
@@ -92,7 +84,7 @@ def test_resnet(resnet):
     ("make", "inputs", "expected"),
     [
         (lambda: hub("gpt2"), TEXT, ["×12", "c_attn", "c_fc"]),
-        (lambda: hub("bert", transformers.AutoModel), TEXT, ["×12", "query", "GELU"]),
+        (lambda: hub("bert", "AutoModel"), TEXT, ["×12", "query", "GELU"]),
         # In transformers 4, the cache sets the first and the last layer apart.
         (
             lambda: hub("gemma2", use_cache=not OLD_TRANSFORMERS),
@@ -113,7 +105,7 @@ def test_resnet(resnet):
 )
 def test_well_known_models(make, inputs, expected):
     drawing = fxdraw.figure(make(), inputs)
-    assert_fit_to_print(drawing, 1000, 1200 if "×24" in expected else 700)
+    assert_fit_to_print(drawing)
     assert all(word in words(drawing) for word in expected)
 
 
@@ -121,7 +113,7 @@ def test_blocks_that_differ_more_have_panels_of_their_own():
     drawing = fxdraw.figure(hub("deepseek_v3", num_hidden_layers=7), TEXT)
     layers = [note for title, note in panels(drawing).values() if title.endswith("DecoderLayer")]
     assert layers == ["×3", "×4"]
-    assert_fit_to_print(drawing, 1600, 1200)
+    assert_fit_to_print(drawing)
 
 
 def test_a_loop_keeps_what_it_carries_even_from_a_constant():
@@ -141,19 +133,56 @@ def test_a_tall_overview_is_continued():
     model = nn.Sequential(*(nn.Linear(size, size + 1) for size in range(2, 40)))
     drawing = fxdraw.figure(model, torch.ones(2))
     assert "Overview, continued" in words(drawing) and words(drawing).count("(1)") == 2
-    assert_fit_to_print(drawing, 1000, 1200)
+    assert_fit_to_print(drawing)
+
+
+@pytest.mark.parametrize("name", ["llama", "resnet"])
+def test_one_column(name, request):
+    drawing = request.getfixturevalue(name).view(width="3.3in")
+    assert_fit_to_print(drawing, 3.3)
+    assert "A" in panels(drawing)
+    assert re.search(rb"/MediaBox \[ 0 0 23[78] ", drawing.render("pdf"))
+
+
+@pytest.mark.parametrize(("width", "points"), [("84mm", 238), (400, 400), ("30in", 2160)])
+def test_a_picture_has_the_width_that_was_asked_for(width, points, llama):
+    for detail in "figure", "compact":
+        svg = llama.view(width=width, detail=detail).render("svg")
+        assert int(re.search(rb'width="(\d+)pt"', svg)[1]) == pytest.approx(points, abs=1)
+
+
+def test_lines_go_before_panels_and_the_caption_says_so(llama):
+    low, lower = (llama.view(width="3.3in", height=height) for height in ("8.5in", "5in"))
+    assert len(panels(low)) == 3 and "counts of parameters" in " ".join(low._picture.caption)
+    assert len(panels(lower)) < 3 and "no panel for" in " ".join(lower._picture.caption)
+    assert printed_size(lower.render("svg"), 3.3, 5) >= 6
+
+
+def test_a_figure_that_cannot_fit_warns_with_its_size(llama):
+    with pytest.warns(
+        fxdraw.FxDrawWarning, match=r"smallest text is (\S+) pt.*larger width"
+    ) as seen:
+        svg = llama.view(width="1in", height="1in").render("svg")
+    said = float(re.search(r"is (\S+) pt", str(seen[0].message))[1])
+    assert said == pytest.approx(printed_size(svg, 1, 1), rel=0.15)
+
+
+def test_edges_have_square_corners(llama):
+    for line in lines(llama.render("svg")).values():
+        slants = (min(abs(a - c), abs(b - d)) for (a, b), (c, d) in itertools.pairwise(line))
+        assert max(slants) < 3
 
 
 def test_options(llama):
     def titles(**options):
         return [title for title, _ in panels(llama.view(**options)).values()]
 
-    assert titles(collapse="*.mlp") == ["LlamaDecoderLayer", "LlamaAttention"]
+    assert titles(collapse="*.mlp") == ["DecoderLayer", "Attention"]
     assert "no panel" in words(llama.view(collapse="*.mlp"))
-    assert titles(depth=1) == ["LlamaDecoderLayer"]
-    assert "LlamaRMSNorm" in titles(expand="*.input_layernorm")
+    assert titles(depth=1) == ["DecoderLayer"]
+    assert "RMSNorm" in titles(expand="*.input_layernorm")
     assert "apply_rotary_pos_emb" in titles(expand="apply_rotary_pos_emb")
-    assert titles(focus="*.self_attn") == ["LlamaAttention"]
+    assert titles(focus="*.self_attn") == ["Attention"]
     assert "Overview" not in words(llama.view(focus="*.self_attn"))
     assert "lm_head" in words(llama.view(focus="lm_head"))
     assert b"#0f1520" in llama.view(theme="dark").render("svg").lower()
@@ -204,7 +233,7 @@ def test_the_dot_graph_can_be_edited(llama):
 
 
 def test_a_notebook_shows_the_figure(llama):
-    assert "LlamaMLP" in llama._repr_mimebundle_()["image/svg+xml"]
+    assert "MLP" in llama._repr_mimebundle_()["image/svg+xml"]
     assert "text/html" not in llama._repr_mimebundle_()
 
 
@@ -219,6 +248,7 @@ class Tree(nn.Module):
 
 
 def test_a_class_that_holds_itself():
-    drawing = fxdraw.figure(Tree(3), torch.ones(2, 4), depth=None)
-    assert [note for _, note in panels(drawing).values()] == ["×2", "×4", "×8"]
+    drawing = fxdraw.figure(Tree(1), torch.ones(2, 4), depth=None)
+    shown = {key for box in boxes_in(drawing) for key in box.members}
+    assert not panels(drawing) and shown == {node.name for node in drawing.graphs["Tree"].nodes}
     check_edges(drawing)

@@ -15,6 +15,8 @@ from fxdraw.figures import caption
 from tests.support.figures import said
 from tests.support.mutated_models import inputs, twins
 
+pytestmark = pytest.mark.filterwarnings("ignore:On a page of")  # depth=None shows all, at any size
+
 
 def content(drawing):
     """All that the figure shows, less its caption and the count of parameters."""

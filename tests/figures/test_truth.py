@@ -15,6 +15,8 @@ from tests.support.random_models import example_inputs, random_model
 from tests.support.svg_geometry import measure
 from tests.support.truth import true_dependencies
 
+pytestmark = pytest.mark.filterwarnings("ignore:On a page of")  # depth=None shows all, at any size
+
 
 class Cell(nn.Module):
     """Layers that each read one or two earlier values. A variant lacks one, or is wider."""
@@ -80,7 +82,7 @@ def feeders(model):
 
 def test_the_random_models_have_shared_panels_and_dashed_parts():
     drawings = [fxdraw.figure(nested_model(seed), torch.ones(2, 4)) for seed in range(5)]
-    assert any("sizes are" in note for each in drawings for _, note in panels(each).values())
+    assert any("sizes of" in note for each in drawings for _, note in panels(each).values())
     assert any(box.dashed for each in drawings for box in each._picture.boxes)
 
 

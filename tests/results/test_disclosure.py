@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import io
 import json
 import os
 import pickle
@@ -9,6 +10,7 @@ import re
 import runpy
 import shutil
 import sys
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -99,8 +101,11 @@ def project(tmp_path_factory):
 
 
 def unpacked(data):
-    """With what a PDF compresses and a notebook encodes."""
+    """With what a PDF or a zip file compresses and a notebook encodes."""
     parts = [data, *map(base64.b64decode, re.findall(rb"base64,([\w+/=]+)", data))]
+    if zipfile.is_zipfile(io.BytesIO(data)):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            parts += map(archive.read, archive.namelist())
     for stream in re.findall(rb"stream\r?\n(.*?)endstream", data, re.DOTALL):
         with contextlib.suppress(zlib.error):
             parts.append(zlib.decompress(stream))

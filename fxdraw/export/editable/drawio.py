@@ -11,6 +11,7 @@ from fxdraw.layout.square_routes import Rectangle
 from fxdraw.support.terminal_text import visible
 
 _LAYER = "1"
+_BARE = "fillColor=none;strokeColor=none;"
 
 
 def to_drawio(geometry: Geometry) -> bytes:
@@ -43,7 +44,7 @@ class _Writer:
                 parent = (self._ids[frame], frame.box[:2]) if frame else (_LAYER, (0.0, 0.0))
                 self._add_arrow(arrow, *parent)
         if caption := geometry.caption:
-            style = "text;" + self._text_style(caption) + _style(verticalAlign="top")
+            style = _BARE + self._text_style(caption) + _style(verticalAlign="top")
             self._add_vertex(caption, style, caption.box, _LAYER, (0, 0))
 
     def _length(self, points: float) -> str:
@@ -81,7 +82,7 @@ class _Writer:
     def _add_shape(self, shape: Shape, parent: str, origin: Point) -> None:
         if shape.children and shape.kind != "frame":  # a stack moves as one
             whole = shape.box.joined(shape.children[0].box)
-            parent = self._add_vertex(None, "group;connectable=0;", whole, parent, origin)
+            parent = self._add_vertex(None, f"group;{_BARE}connectable=0;", whole, parent, origin)
             origin = whole[:2]
             for sheet in shape.children:
                 self._add_shape(sheet, parent, origin)
@@ -107,7 +108,7 @@ class _Writer:
             return style
         left = self._length(shape.text.box.left - shape.box.left if shape.text else 0)
         return style + _style(
-            container=1, collapsible=0, verticalAlign="top", spacingLeft=left, spacingTop=-2
+            container=1, collapsible=0, verticalAlign="top", spacingLeft=left, spacingTop=1
         )
 
     def _add_arrow(self, arrow: Arrow, parent: str, origin: Point) -> None:
@@ -134,7 +135,7 @@ class _Writer:
                 points, "mxPoint", x=self._length(x - origin[0]), y=self._length(y - origin[1])
             )
         if arrow.label:  # it hangs on the arrow's head
-            style = "edgeLabel;labelBackgroundColor=none;" + self._text_style(arrow.label)
+            style = f"edgeLabel;{_BARE}labelBackgroundColor=none;" + self._text_style(arrow.label)
             label = self._cell(arrow.label, style, edge.attrib["id"], vertex="1", connectable="0")
             place = SubElement(label, "mxGeometry", {"x": "1", "relative": "1", "as": "geometry"})
             across, down = (
