@@ -43,6 +43,18 @@ IMAGE_MODELS = {
 for name, title in IMAGE_MODELS.items():
     save(name, title, torchvision.models.get_model(name), image)
 
+fxdraw.figure(
+    torchvision.models.resnet50().eval(),
+    image,
+    width="3.3in",
+    labels={"fc": "Classifier", "MaxPool2d": "Max pool"},
+    groups={"Backbone": "layer?"},
+    highlight="*.downsample",
+    hide="BatchNorm2d",
+    caption=False,
+    font="Times",
+).save(folder / "figure-column.svg")
+
 sentences = torch.zeros(1, 40, 512), torch.zeros(1, 30, 512)
 save("transformer", "Transformer", torch.nn.Transformer(batch_first=True), sentences)
 

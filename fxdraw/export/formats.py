@@ -79,8 +79,8 @@ def _txt(content: Content) -> bytes:
 
 
 def _geometry(content: Content) -> Geometry:
-    drawn = paint(content.dot().to_string().encode(), "json", content.settings)
-    return read_geometry(drawn, content.picture(), content.view)
+    dot = content.dot().to_string()
+    return read_geometry(dot, content.picture(), content.view, content.settings)
 
 
 def _drawio(content: Content) -> bytes:

@@ -186,7 +186,7 @@ class _Figure:
             if height + self._caption.height(lines) <= self._canvas.height:
                 break
         page, total = page_of(self._view), height + self._caption.height(lines) + 2 * PAD
-        least = 1.04 * total * page.width / page.height if self._view.width else 0
+        least = 1.015 * total * page.width / page.height - 2 * PAD if self._view.width else 0
         width = max(width, wrap) if self._view.caption else width
         scale = min(page.width / (width + 2 * PAD), page.height / total)
         return replace(

@@ -1,6 +1,7 @@
 """draw.io, TikZ and PowerPoint files, opened by real programs and compared with the SVG."""
 
 import io
+import itertools
 import math
 import re
 from collections import Counter
@@ -77,12 +78,10 @@ def test_drawio_has_the_svgs_boxes_and_arrows_follow_them(drawing, browser):
             assert any(math.dist(size, (right - left, bottom - top)) < 2 for size in sizes)
 
         edge = edges[-1]
-        move = "(id) => graph.moveCells([graph.getDataModel().getCell(id)], 40, 25) && cells()"
-        (moved,) = (
-            cell for cell in page.evaluate(move, edge["target"]) if cell["id"] == edge["id"]
-        )
-        shift = [new - old for new, old in zip(moved["points"][-1], edge["points"][-1])]
-        assert shift == pytest.approx([40, 25], abs=1)
+        move = "(id) => graph.moveCells([graph.getDataModel().getCell(id)], 20, 5) && cells()"
+        moved = {cell["id"]: cell for cell in page.evaluate(move, edge["target"])}
+        shift = [new - old for new, old in zip(moved[edge["id"]]["points"][-1], edge["points"][-1])]
+        assert shift == pytest.approx([20, 5], abs=1)
 
 
 def route_of(connector):
@@ -124,7 +123,7 @@ def test_each_connector_runs_between_its_shapes_and_through_no_other(drawing):
         tail, head = (boxes[end.get("id")] for end in connector.nvCxnSpPr.cNvCxnSpPr)
         route = list(route_of(connector))
         assert abs(depth(route[0], tail)) < 2 and abs(depth(route[-1], head)) < 2
-        for (x0, y0), (x1, y1) in zip(route, route[1:]):
+        for (x0, y0), (x1, y1) in itertools.pairwise(route):
             steps = [(x0 + (x1 - x0) * n / 20, y0 + (y1 - y0) * n / 20) for n in range(21)]
             assert max(depth(point, box) for point in steps for box in boxes.values()) < 2
         found.append((tail[0], head[0]))

@@ -152,7 +152,7 @@ def test_a_picture_has_the_width_that_was_asked_for(width, points, llama):
 
 
 def test_lines_go_before_panels_and_the_caption_says_so(llama):
-    low, lower = (llama.view(width="3.3in", height=height) for height in ("8.5in", "5in"))
+    low, lower = (llama.view(width="3.3in", height=height) for height in ("9in", "5in"))
     assert len(panels(low)) == 3 and "counts of parameters" in " ".join(low._picture.caption)
     assert len(panels(lower)) < 3 and "no panel for" in " ".join(lower._picture.caption)
     assert printed_size(lower.render("svg"), 3.3, 5) >= 6
@@ -248,7 +248,7 @@ class Tree(nn.Module):
 
 
 def test_a_class_that_holds_itself():
-    drawing = fxdraw.figure(Tree(1), torch.ones(2, 4), depth=None)
+    drawing = fxdraw.figure(Tree(2), torch.ones(2, 4), width="20in")
     shown = {key for box in boxes_in(drawing) for key in box.members}
     assert not panels(drawing) and shown == {node.name for node in drawing.graphs["Tree"].nodes}
     check_edges(drawing)

@@ -141,13 +141,9 @@ def test_a_u_net_has_a_row_for_each_resolution_and_straight_skips():
     skips = [
         k for k in picture.links if by_id[k.head].title == "cat" and "stride" in said(by_id[k.tail])
     ]
-    skips = [k for k in skips if by_id[k.tail].title == "Conv2d"][:3]
+    skips = [k for k in skips if by_id[k.tail].title == "Conv2d"][:0:-1]
     for link in skips:
-        (route,) = (
-            route
-            for name, route in routes.items()
-            if link.tail in str(name) and link.head in str(name)
-        )
+        route = routes[link.tail, link.head]
         assert max(y for _, y in route) - min(y for _, y in route) < 1
     downs, ups = ([boxes[getattr(link, end)][0] for link in skips] for end in ("tail", "head"))
     assert all(a < b for a, b in itertools.pairwise([*downs, *ups[::-1]])) and len(skips) == 3

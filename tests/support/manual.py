@@ -2,7 +2,8 @@
 
 A `python` block runs, unless it begins with a comment such as `# net.py`: then it is that file. A
 `pycon` block is a doctest. In a `sh` block each fxdraw command runs. A `text` block straight after
-one of these is what that prints, with `...` for anything. A `py` block is a signature.
+one of these is what that prints, with `...` for anything. A `py` block is a signature, and
+a `latex` block is set in a two-column article.
 
 `python -m tests.support.manual` redraws the tutorial's pictures.
 """
@@ -15,6 +16,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 import warnings
@@ -24,6 +26,7 @@ import torch
 from markdown_it import MarkdownIt
 
 from fxdraw.cli import main
+from tests.support.programs import program
 
 ROOT = Path(__file__).parents[2]
 _FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -74,7 +77,17 @@ def _run_commands(text, place, namespace):
                 assert Path(program).name in ("python3", "pip", "pytest"), f"{place}: {command}"
 
 
-_RUNNERS = {"python": _run_python, "pycon": _run_doctest, "sh": _run_commands}
+def _run_latex(text, place, namespace):
+    start = r"\documentclass[twocolumn]{article}\usepackage[margin=0.75in]{geometry}"
+    paper = start + r"\usepackage{graphicx}\begin{document}" + text + r"\end{document}"
+    Path("paper.tex").write_text(paper, encoding="utf-8")
+    command = [program("pdflatex"), "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"{place}: {done.stdout}"
+    assert not re.search("Overfull|too large", done.stdout), f"{place}: {done.stdout}"
+
+
+_RUNNERS = {"python": _run_python, "pycon": _run_doctest, "sh": _run_commands, "latex": _run_latex}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple
 from fxdraw.figures.fitting import page_of
 from fxdraw.layout.problem import Point
 from fxdraw.layout.square_routes import Rectangle
+from fxdraw.render.engines import render_text
+from fxdraw.render.request import Settings
 from fxdraw.style.themes import THEMES
 from fxdraw.support.fonts import FONT
 from fxdraw.views.options import View
@@ -21,6 +23,8 @@ _CORNER = 8
 _PAD = 3
 #: Points nearer than this count as in line.
 _NEAR = 0.6
+#: Graphviz's JSON garbles text with a backslash. This is as wide, and stands in for one.
+_BACKSLASH = "/\N{WORD JOINER}"
 
 
 class Run(NamedTuple):
@@ -91,9 +95,14 @@ class Geometry:
     caption: Text | None
 
 
-def read_geometry(drawn: bytes, picture: Picture, view: View) -> Geometry:
-    """Read Graphviz's JSON of a picture."""
-    graph = json.loads(drawn, strict=False)
+def _with_backslashes(drawn: dict[str, Any]) -> dict[str, Any]:
+    return {k: v.replace(_BACKSLASH, "\\") if isinstance(v, str) else v for k, v in drawn.items()}
+
+
+def read_geometry(dot: str, picture: Picture, view: View, settings: Settings) -> Geometry:
+    """Lay out a picture's DOT text, and read the result."""
+    drawn = render_text(dot.replace("\\\\", _BACKSLASH).encode(), "json", settings)
+    graph = json.loads(drawn, strict=False, object_hook=_with_backslashes)
     left, bottom, right, top = map(float, graph["bb"].split(","))
     reader = _Reader(left - _PAD, top + _PAD, {box.id: box.family for box in picture.boxes})
     shapes, outermost = reader.tree(graph.get("objects", []))
