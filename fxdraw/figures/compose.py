@@ -116,9 +116,11 @@ class _Figure:
         if any(map(self._tree.edits.holds_a_highlight, self._blocks(panel))):
             return 1
         blocks = self._blocks(panel)
-        # A block that is there once mostly holds repeated ones, which say more.
+        # A block that is there once, or that wraps one other, says less than those within it.
         is_once = len(blocks) == 1 and self._hierarchy.copies[blocks[0]] == 1
-        return sum(map(self._hierarchy.importance.of_block, blocks)) * (0.5 if is_once else 1)
+        is_wrapper = len(set(panels_in(panel))) == 1
+        share = sum(map(self._hierarchy.importance.of_block, blocks))
+        return share / 2 if is_once or is_wrapper else share
 
     def _is_asked_for(self, panel: Panel) -> bool:
         """Say whether the panel is, or holds, a module that `expand` names."""
