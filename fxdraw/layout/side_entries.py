@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 
-from fxdraw.layout.problem import Layout, Problem
+from fxdraw.layout.problem import Layout, Point, Problem
 
 #: The room for a rounded turn and an arrowhead.
 _LEAST_REACH = 12
@@ -21,9 +21,7 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
         route, (x, y), radius = layout.routes[edge], layout.centers[head], problem.width[head] / 2
         beside = route[-3][0] if len(route) > 3 else x
         side = head, beside > x
-        is_far = abs(beside - x) >= radius + max(
-            _LEAST_REACH, problem.label_width[edge] + _CLEARANCE
-        )
+        is_far = abs(beside - x) >= radius + _LEAST_REACH
         if is_far and side not in taken and _is_free(problem, layout, edge, beside):
             taken[side] = edge
             layout.routes[edge] = [
@@ -32,9 +30,16 @@ def enter_from_the_side(problem: Problem, layout: Layout, circles: set[int]) -> 
                 (x + (radius if side[1] else -radius), y),
             ]
             if edge in layout.labels:
-                middle = (x + math.copysign(radius, beside - x) + beside) / 2
-                layout.labels[edge] = middle, y - problem.label_height[edge] / 2 - 2
+                layout.labels[edge] = _place_of_label(problem, edge, *layout.routes[edge][-2:])
     return frozenset(taken.values())
+
+
+def _place_of_label(problem: Problem, edge: int, corner: Point, end: Point) -> Point:
+    """Put a label above an edge's last piece or, if it would cross the edge there, below it."""
+    width, lift = problem.label_width[edge] + _CLEARANCE, problem.label_height[edge] / 2 + 2
+    if width <= abs(corner[0] - end[0]):
+        return (corner[0] + end[0]) / 2, end[1] - lift
+    return end[0] + math.copysign(width / 2, corner[0] - end[0]), end[1] + lift
 
 
 def _is_free(problem: Problem, layout: Layout, edge: int, beside: float) -> bool:
