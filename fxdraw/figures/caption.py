@@ -77,7 +77,10 @@ class Caption:
         left_out += [
             f"the output {n.title or n.name}" for n in self._hierarchy.omissions.side_outputs
         ]
-        view, titles = self._tree.view, (self._hierarchy.title_of(p.sketch.block) for p in missing)
+        view, title_of = self._tree.view, self._hierarchy.title_of
+        shown = {title_of(panel.sketch.block) for panel in panels}
+        titles = (title_of(panel.sketch.block) for panel in missing)
+        titles = (f"another kind of {title}" if title in shown else title for title in titles)
         left_out += view.hide
         sentences = [f"Not shown: {'; '.join(left_out)}."] if left_out else []
         if names := list(dict.fromkeys(titles)):

@@ -81,7 +81,8 @@ class _Figure:
         self, found: Fit[Panel], candidates: list[Panel], fitter: Fitter[Panel], canvas: Size
     ) -> Fit[Panel]:
         for panel in candidates:
-            if panel not in found.panels:
+            is_named = any(panel in panels_in(each) for each in found.panels)
+            if panel not in found.panels and (is_named or self._share(panel) >= _IMPORTANT):
                 panels = self._reading_order([*found.panels, panel])
                 found = fitter.fit(panels, found.brevity, found.pieces, canvas) or found
         return found

@@ -85,7 +85,7 @@ def _is_parallel(part: Part) -> bool:
 
 
 def _with_levels(words: list[str]) -> list[str]:
-    """Where a wire crosses several repeats, say of which one a single word holds."""
+    """Add to a word which repeat it holds for, if its wire crosses several."""
     said = [word for word in words if word]
     if len(words) < 2 or len(said) == len(words):
         return list(dict.fromkeys(said))

@@ -50,10 +50,13 @@ def canvas_of(view: View) -> Size:
 def warn_if_illegible(picture: Picture, view: View) -> None:
     if picture.printed_text < MIN_TEXT:
         width, height = (side / 72 for side in page_of(view))
+        more = MIN_TEXT / _SLACK / picture.printed_text
+        wider, higher = (math.ceil(side * more * 10) / 10 for side in (width, height))
         warn(
             f"On a page of {width:.3g} by {height:.3g} inches, this figure's smallest text is "
             f"{math.floor(picture.printed_text * 10) / 10} pt. For {MIN_TEXT} pt, give a larger "
-            "width and height, or draw less with collapse, hide, focus or depth."
+            f"width and height, up to {wider} by {higher} inches. Or leave out boxes with hide, "
+            "or the overview with focus."
         )
 
 

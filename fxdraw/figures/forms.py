@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import replace
 
 from fxdraw.graph.formatting import clipped
+from fxdraw.views.edits import one_line
 from fxdraw.views.picture import Box, Line, Picture
 
 
@@ -46,13 +47,15 @@ def in_form(panel: Picture, brevity: Brevity, *, is_narrow: bool) -> Picture:
         for link in panel.links
     ]
     frames = [replace(f, note="") if brevity and f.is_note_minor else f for f in panel.frames]
+    frames = [replace(f, name=one_line(f.name), title=one_line(f.title)) for f in frames]
     form = replace(panel, boxes=boxes, links=links, frames=frames)
     return _with_stacked_ends(form) if is_narrow and frames[0].rows else form
 
 
 def _box(box: Box, dropped: set[str], widths: tuple[int, int, int]) -> Box:
     lines: list[Line] = []
-    first, *more = _wrapped(box.title, widths[2 if box.kind in _NAMED else 0]) or [""]
+    width = widths[2 if box.kind in _NAMED else 0]
+    first, *more = [p for line in box.title.splitlines() for p in _wrapped(line, width)] or [""]
     lines += (("title", text) for text in more)
     kept: list[Line] = []
     for style, text in (line for line in box.lines if line[0] not in dropped):

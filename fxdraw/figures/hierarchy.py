@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from fxdraw.figures import merging
@@ -54,10 +54,18 @@ class Hierarchy:
         self._holds: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._register(tree.root, 1, None)
         self._holds_itself = functools.cache(self._is_within_itself)
+        self._shown_layers = functools.cache(self._layers_of_kind)
 
     def _describe(self, child: Child) -> Layer:
         layer, label = describe(child, self.class_names), self._tree.edits.label_of(child)
-        return layer if label is None else replace(layer, title=label)
+        if label is None:
+            return layer
+        return replace(layer, title=label, note=self._sign(child) or layer.note)
+
+    def _sign(self, child: Child) -> str:
+        """Return "+" or "×" for a sum or a product of two results that the figure shows."""
+        sources = map(self._tree.drawn_for, child.sources if isinstance(child, ViewNode) else ())
+        return sign_of(child) if self.omissions.live.issuperset(sources) else ""
 
     def title_of(self, block: Block) -> str:
         label = self._tree.edits.label_of(block)
@@ -88,13 +96,22 @@ class Hierarchy:
     def panel_of(self, block: Block) -> Panel:
         if block not in self._panels:
             new = (peer for peer in self.peers(block) if peer not in self._panels)
-            label = self._tree.edits.label_of
+            edits = self._edits_of(block)
             alike = (
-                p for p in new if p is block or (label(p) == label(block) and self._gets_a_box(p))
+                p for p in new if p is block or (self._edits_of(p) == edits and self._gets_a_box(p))
             )
             for panel in share_panels(map(self.sketch, alike), self.copies_of_wires):
                 self._panels |= {instance.sketch.block: panel for instance in panel.instances}
         return self._panels[block]
+
+    def _edits_of(self, block: Block) -> Hashable:
+        """Return a block's label, and the layers that are hidden in it but shown in its peers."""
+        hidden = _layers(self._tree.edits.hidden_in(block), block)
+        shown = self._shown_layers(self.importance.kind(block)) if hidden else set()
+        return self._tree.edits.label_of(block), frozenset(hidden & shown)
+
+    def _layers_of_kind(self, kind: Hashable) -> set[str]:
+        return set().union(*(_layers(nodes_in([b]), b) for b in self._kinds.get(kind, ())))
 
     def sketch(self, block: Block) -> Sketch:
         if block not in self._sketches:
@@ -133,7 +150,8 @@ class Hierarchy:
     ) -> Iterator[Part]:
         edits = self._tree.edits
         for child in block.children:
-            if self.omissions.covers(child) and not (self.is_kept(child) or edits.touch(child)):
+            is_named = self.is_kept(child) or (enclosure_of(child) and edits.touch(child))
+            if self.omissions.covers(child) and not is_named:
                 continue
             if isinstance(child, ViewNode) or self._is_one_layer(child):
                 yield replace(self._single_part(child, frames), edits=edits.distinction(child))
@@ -153,9 +171,7 @@ class Hierarchy:
     def _single_part(self, child: Child, frames: tuple[Block, ...]) -> Part:
         if not any(node.kind == "op" for node in nodes_in([child])):
             return Part("other", [child], frames, token=next(nodes_in([child])).kind)
-        sources = map(self._tree.drawn_for, child.sources if isinstance(child, ViewNode) else ())
-        is_named = self._tree.edits.label_of(child) is not None
-        if (sign := sign_of(child)) and not is_named and self.omissions.live.issuperset(sources):
+        if (sign := self._sign(child)) and self._tree.edits.label_of(child) is None:
             return Part("sign", [child], frames, token=sign)
         layer = self.describe(child)
         return Part("layers", [child], frames, token=(layer.category, layer.variant))
@@ -208,6 +224,11 @@ class Hierarchy:
             return True
         is_a_pair_of_blocks = [part.kind for part in sketch.inner_parts] == ["block", "block"]
         return size > _TRIVIAL or (is_a_pair_of_blocks and has_peers)
+
+
+def _layers(nodes: Iterable[ViewNode], block: Block) -> set[str]:
+    """Return the paths of some nodes' modules, from a block around them."""
+    return {node.fx_nodes[0].module.removeprefix(block.enclosure.path) for node in nodes} - {""}
 
 
 def _size(sketch: Sketch) -> int:

@@ -53,7 +53,7 @@ class Labels:
             letter: The letter of the part's own panel, or "". None leaves room for either.
         """
         if part.kind == "in":
-            return Box("port", part.name, "", (), "io")
+            return Box("port", part.name, "", _lines("note", _parted(part, sketch)), "io")
         if part.kind == "out":
             return self._out_port(part, sketch)
         if part.kind == "sign":
@@ -71,6 +71,7 @@ class Labels:
         name = name if not name.isdecimal() else ".".join(enclosure.path.split(".")[-2:])
         kind = self._hierarchy.class_names(enclosure.title)
         is_told = name.replace("_", "").lower() in kind.lower() or kind.endswith("Model")
+        is_told = is_told or enclosure.kind != "module"
         total, shared = count_parameters(self._weights_of(stage)), self._sharing.of_blocks([stage])
         texts = (
             "" if is_told or label or is_container(stage) else kind,
@@ -202,7 +203,15 @@ class Labels:
     def _weights_of(self, block: Block) -> list[Weight]:
         if block.enclosure.kind == "module" and block.enclosure.path in self._weights:
             return self._weights[block.enclosure.path]
-        return [row.weight for node in nodes_in_all_copies(block.children) for row in node.weights]
+        nodes = [*nodes_in_all_copies(block.children), *self._tree.edits.hidden_in(block)]
+        return [row.weight for node in nodes for row in node.weights]
+
+
+def _parted(port: Part, sketch: Sketch) -> str:
+    """Count the tensors of an input, if its wires carry different ones."""
+    wires = (wire for (tail, _), wire in sketch.wires.items() if tail is port)
+    loads = {frozenset((r.flow.source, r.flow.item) for r in wire.reads) for wire in wires}
+    return f"{len(frozenset().union(*loads))} tensors" if len(loads) > 1 else ""
 
 
 def _formula(part: Part, peers: Sequence[Part]) -> Box:

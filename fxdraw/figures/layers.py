@@ -74,7 +74,8 @@ def describe(child: Child, names: ClassNames) -> Layer:
         return Layer(", ".join(map(_name_of, weights)), "weight", shape=shapes)
     if len(nodes) == 1 and is_a_detach(main):
         return Layer("stop gradient", "control")
-    note = _mode(main.fx_nodes[0]) or (_note(main, weights) if enclosure is None else "")
+    operand = _note(main, weights) if enclosure is None else ""
+    note = ", ".join(filter(None, [_mode(main.fx_nodes[0]), operand]))
     is_a_table = enclosure and largest and _rank(largest.tensor) > 1 and family in ("", "linear")
     shape = shape_text(largest.tensor) if largest and is_a_table else ""
     is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)

@@ -77,7 +77,7 @@ class Omissions:
                 self.reasons[node] = reason
 
     def covers(self, child: Child) -> bool:
-        """Say whether the child is left out. A module is, only if it computes nothing."""
+        """Say whether the child is left out. A module is left out only if it computes nothing."""
         if isinstance(child, ViewNode):
             return child in self.reasons
         return all(self._is_omitted_in(node, child) for node in nodes_in(child.children))
@@ -90,7 +90,7 @@ class Omissions:
         return node in self.reasons
 
     def _leaves_its_module(self, node: ViewNode) -> bool:
-        """Say whether a module gives out the node's floats, as one for fixed positions does."""
+        """Say whether the node is a module's float result, such as a table of positions."""
         module = node.module or next((e for e in reversed(node.place) if e.kind == "module"), None)
         users = (user for user, _ in self.readers[node] if user.kind == "op")
         return bool(module) and _has_floats(node) and any(module not in u.place for u in users)

@@ -17,7 +17,14 @@ def cut(panel: Picture, pieces: int) -> list[Picture]:
     pictures, numbers = [panel], itertools.count(1)
     for step in range(0 if panel.frames[0].rows else pieces.bit_length() - 1):
         pictures = [half for each in pictures for half in _split(each, "+" * 2**step, numbers)]
-    return pictures
+    ends = [box.title for each in pictures for box in each.boxes if ".on" in box.id]
+    titles = {old: f"({number})" for number, old in enumerate(dict.fromkeys(ends), 1)}
+    return [_with_titles(each, titles) for each in pictures] if titles else pictures
+
+
+def _with_titles(panel: Picture, titles: dict[str, str]) -> Picture:
+    boxes = [replace(b, title=titles[b.title]) if ".on" in b.id else b for b in panel.boxes]
+    return replace(panel, boxes=boxes)
 
 
 def _split(panel: Picture, suffix: str, numbers: Iterator[int]) -> list[Picture]:

@@ -23,7 +23,7 @@ _BY_EDGE = ("weight", "style", "label_width", "label_height")
 
 
 class Seat(NamedTuple):
-    """Where a panel stands. Those with the same row and column stand above each other."""
+    """The place of a panel. Those with the same row and column stand above each other."""
 
     row: int
     column: int

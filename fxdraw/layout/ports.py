@@ -13,7 +13,7 @@ _CORNER = 12
 _PORT_GAP, _MIN_PORT_GAP = 16, 7
 #: From an edge to its label, and that with the room from there to the next edge.
 LABEL_GAP, _LABEL_ROOM = 4, 13
-_MAX_WIDENED = 600
+_MAX_WIDENED, _MAX_JOIN = 600, 120
 _STRAIGHT_WEIGHT = 1000
 
 
@@ -32,12 +32,15 @@ def node_widths(problem: Problem) -> list[float]:
     for head, label in zip(problem.head, problem.label_width):
         needs[head] += label + _LABEL_ROOM if label else _PORT_GAP
         widest[head] = max(widest[head], label)
-    return [
-        max(width, min(need + _CORNER, _MAX_WIDENED))
-        if outline == "box" and label and need > label + _LABEL_ROOM
-        else width
-        for width, need, label, outline in zip(problem.width, needs, widest, problem.outline)
-    ]
+    widths = list(problem.width)
+    for node, (need, label) in enumerate(zip(needs, widest)):
+        if problem.outline[node] != "box":
+            continue
+        if label and need > label + _LABEL_ROOM:
+            widths[node] = max(widths[node], min(need + _CORNER, _MAX_WIDENED))
+        elif problem.is_square and not label and need > 2 * _PORT_GAP:  # or the heads would touch
+            widths[node] = max(widths[node], min(need / 2 + _CORNER, _MAX_JOIN))
+    return widths
 
 
 def node_rooms(problem: Problem, widths: list[float]) -> list[float]:

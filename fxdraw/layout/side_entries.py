@@ -8,7 +8,7 @@ import math
 from fxdraw.layout.problem import Layout, Point, Problem
 
 #: The room for a rounded turn and an arrowhead.
-_LEAST_REACH = 12
+_LEAST_REACH = 7
 _CLEARANCE = 4
 
 

@@ -20,7 +20,7 @@ def number_square_tracks(links: list[EdgePiece], ports: Ports) -> dict[EdgePiece
         forks[round(ports.start[link], 1)].append(link)
 
     def crossing_order(start: float) -> tuple[int, float]:
-        """Of two runs to the right, the one that begins further right goes on top."""
+        """Order runs to the right so that the one which begins furthest right is on top."""
         ends = [ports.end[link] for link in forks[start]]
         return (1, -start) if min(ends) > start else (1, start) if max(ends) < start else (0, start)
 

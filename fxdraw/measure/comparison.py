@@ -154,7 +154,7 @@ class _Comparer:
     def _of_other_outputs(
         self, expected: _Tensors, result: _HeldResult, found: Difference | None
     ) -> Difference | None:
-        """Compare outputs with other labels. Only the same tensors in another container agree."""
+        """Judge outputs whose keys differ. They may agree if only the container differs."""
         actual = result.tensors
         is_repacked = len(expected) == len(actual) and expected.keys().isdisjoint(actual)
         return found if is_repacked else Difference(agrees=False)

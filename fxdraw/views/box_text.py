@@ -162,7 +162,9 @@ def _unstated_weights(node: ViewNode) -> list[WeightRow]:
     return node.weights
 
 
-def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode]]) -> Box:
+def closed_box(
+    block: Block, within: str, users: Mapping[ViewNode, list[ViewNode]], hidden: list[ViewNode]
+) -> Box:
     inside = dict.fromkeys(nodes_in(block.children))
     every = dict.fromkeys(nodes_in_all_copies(block.children))
     leaving = [node for node in every if any(user not in every for user in users[node])]
@@ -176,15 +178,15 @@ def closed_box(block: Block, within: str, users: Mapping[ViewNode, list[ViewNode
     if is_leaf(block) and block.enclosure.kind == "module":
         family = family_of_class(block.enclosure.title).replace("other", "module")
         dtype = box_dtypes.stored_dtype(row for node in inside for row in node.weights) or dtype
-    lines = _lines([*_contents(block), *_capped(gradients)], (), results)
+    lines = _lines([*_contents(block, hidden), *_capped(gradients)], (), results)
     device = box_dtypes.device_of(inside)
     return Box(
         "closed", title or name, name if title else "", lines, family, dtype, device, repeat=repeat
     )
 
 
-def _contents(block: Block) -> list[str]:
-    nodes = list(nodes_in_all_copies(block.children))
+def _contents(block: Block, hidden: list[ViewNode]) -> list[str]:
+    nodes = [*nodes_in_all_copies(block.children), *hidden]
     ops = [op for node in nodes if node.kind == "op" for op in node.fx_nodes]
     rows = {row.weight.key: replace(row, part="") for node in nodes for row in node.weights}
     parameters = count_parameters(row.weight for row in rows.values())

@@ -26,7 +26,7 @@ from fxdraw.views.blocks import (
     nodes_in,
     nodes_in_all_copies,
 )
-from fxdraw.views.edits import apply_edits, is_group
+from fxdraw.views.edits import apply_edits, one_line
 from fxdraw.views.equivalence import Equivalence
 from fxdraw.views.folding import Folding
 from fxdraw.views.hidden import Hidden
@@ -109,14 +109,10 @@ class BoxTree:
         self._open = functools.partial(open_blocks, self.root, view.depth, forced, estimate)
 
     def _opened_for_edits(self) -> dict[Block, bool]:
-        """Open the blocks around a group or a highlight, or it would not show."""
-        blocks = blocks_in(self.root) if self.view.groups or self.view.highlight else ()
-        return {
-            block: True
-            for block in blocks
-            if any(map(is_group, blocks_in(block)))
-            or any(map(self.edits.holds_a_highlight, block.children))
-        }
+        """Open the blocks around the author's edits, or those would not show."""
+        has_edits = self.view.groups or self.view.highlight or self.edits.singled_out
+        blocks = blocks_in(self.root) if has_edits else ()
+        return {block: True for block in blocks if any(map(self.edits.must_show, block.children))}
 
     def _drawn_paths(self, paths: set[str]) -> set[str]:
         """Return the paths of the modules that are drawn for some, which may be folded copies."""
@@ -190,12 +186,8 @@ class BoxTree:
     def heading(self, block: Block, within: str) -> tuple[str, str, str]:
         """Return a frame's name, class and count. A label takes the place of the bold one."""
         name, title, repeat = box_text.block_heading(block, within)
-        if label := self.edits.label_of(block):
-            return (
-                (label, title, repeat)
-                if block.enclosure.kind == "module"
-                else (name, label, repeat)
-            )
+        if label := one_line(self.edits.label_of(block) or ""):
+            name, title = (label, title) if block.enclosure.kind == "module" else (name, label)
         return name, title, repeat
 
     def frame_line(self, block: Block) -> str:
@@ -232,7 +224,7 @@ class BoxTree:
             nodes, box = list(nodes_in_all_copies([child])), self._plain_box(child, within)
         box = replace(box, highlighted=self.edits.holds_a_highlight(child))
         if label := self.edits.label_of(child):
-            box = replace(box, title=label, node=box.node if self.view.compact else None)
+            box = replace(box, title=one_line(label), node=box.node if self.view.compact else None)
         box = replace(box, members=tuple(key for node in nodes for key in node.members))
         if not self.program.annotations:
             return box
@@ -265,7 +257,7 @@ class BoxTree:
 
     def _plain_box(self, child: Child, within: str) -> Box:
         if isinstance(child, Block):
-            return box_text.closed_box(child, within, self._users)
+            return box_text.closed_box(child, within, self._users, self.edits.hidden_in(child))
         box = box_text.node_box(child, within)
         return replace(box, emphasized=True) if child is self._centre else box
 

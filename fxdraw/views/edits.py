@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from fxdraw.analysis.nesting import Enclosure, Place
-from fxdraw.views.blocks import Block, Child, enclosure_of
+from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
 from fxdraw.views.selectors import Selection, select
@@ -23,6 +23,10 @@ class Edits:
 
     labels: dict[str | ViewNode, str] = field(default_factory=dict)
     highlighted: set[str | ViewNode] = field(default_factory=set)
+    #: What has a label all to itself.
+    singled_out: set[str | ViewNode] = field(default_factory=set)
+    #: The hidden nodes within each call. They still count for its size.
+    hidden: dict[Enclosure, list[ViewNode]] = field(default_factory=dict)
 
     def label_of(self, child: Child) -> str | None:
         return next((self.labels[key] for key in _keys(child) if key in self.labels), None)
@@ -36,6 +40,18 @@ class Edits:
             return bool(self.highlighted)
         return isinstance(child, Block) and any(map(self.holds_a_highlight, child.children))
 
+    def must_show(self, child: Child) -> bool:
+        """Say whether the child is or holds something that a closed box would keep from view."""
+        if self.is_highlighted(child) or not self.singled_out.isdisjoint(_keys(child)):
+            return True
+        return isinstance(child, Block) and (
+            is_group(child) or any(map(self.must_show, child.children))
+        )
+
+    def hidden_in(self, block: Block) -> list[ViewNode]:
+        blocks = [block, *blocks_in(block)] if self.hidden else []
+        return list(dict.fromkeys(n for b in blocks for n in self.hidden.get(b.enclosure, ())))
+
     def distinction(self, child: Child) -> Hashable:
         """Return what keeps a child from sharing a box with others that lack its edits."""
         return (self.label_of(child), self.is_highlighted(child)) if self.touch(child) else ()
@@ -43,6 +59,11 @@ class Edits:
     def touch(self, child: Child) -> bool:
         has_any = bool(self.labels or self.highlighted)
         return has_any and (self.label_of(child) is not None or self.is_highlighted(child))
+
+
+def one_line(label: str) -> str:
+    """Return a label for a place that cannot break its lines."""
+    return " ".join(label.splitlines())
 
 
 def is_group(block: Block) -> bool:
@@ -57,14 +78,18 @@ def apply_edits(graph: ViewGraph, view: View, before: Sequence[ViewNode]) -> Edi
     """
     edits, nodes = Edits(), [*before, *graph.nodes]
     for selectors, text in view.labels:
-        edits.labels |= dict.fromkeys(select("labels", selectors, nodes).keys, text)
+        keys = select("labels", selectors, nodes).keys
+        edits.labels |= dict.fromkeys(keys, text)
+        edits.singled_out.update(keys if len(keys) == 1 else ())
     edits.highlighted.update(select("highlight", view.highlight, nodes).keys)
     groups = [(title, select("groups", selectors, nodes)) for title, selectors in view.groups]
     if view.hide:
-        hidden = select("hide", view.hide, nodes)
-        graph.skip(
-            [n for n in graph.nodes if hidden.holds(n) and not n.is_marked], Hidden.BY_OPTION
-        )
+        selection = select("hide", view.hide, nodes)
+        hidden = [node for node in graph.nodes if selection.holds(node) and not node.is_marked]
+        graph.skip(hidden, Hidden.BY_OPTION)
+        for node in hidden:
+            for enclosure in node.place:
+                edits.hidden.setdefault(enclosure, []).append(node)
     for title, selection in groups:
         _enclose(graph, title, selection)
     return edits
@@ -87,7 +112,7 @@ def _enclose(graph: ViewGraph, title: str, selection: Selection) -> None:
         )
         members[node.place[: next(depths, len(node.place))]].append(node)
     position = {node: at for at, node in enumerate(graph.nodes)}
-    group = Enclosure("region", title=title, call=_GROUP)
+    group = Enclosure("region", title=one_line(title), call=_GROUP)
     for place in sorted(members, key=len, reverse=True):
         span = graph.nodes[position[members[place][0]] : position[members[place][-1]] + 1]
         inside = [node for node in span if node.place[: len(place)] == place]

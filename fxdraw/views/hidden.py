@@ -33,7 +33,7 @@ class Hidden(str, enum.Enum):
     UNUSED_WEIGHT = "unused weight"
     BATCH_COUNTER = "batch counter"
     OUTPUT = "output"
-    BY_OPTION = "node that hide names", "nodes that hide names"
+    BY_OPTION = "node hidden on request", "nodes hidden on request"
     OUTSIDE_FOCUS = "node outside the focus", "nodes outside the focus"
     FAR_AWAY = "node further away", "nodes further away"
     # The nodes of the last three are in some box, which does not show them.

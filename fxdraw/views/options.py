@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypedDict, get_args
 
@@ -15,7 +15,7 @@ Detail = Literal["compact", "full", "figure"]
 Weights = Literal["inline", "nodes", "none"]
 Direction = Literal["TB", "LR"]
 ThemeName = Literal["light", "dark", "gray"]
-Selector = str | Sequence[str]
+Selector = str | Callable[..., Any] | Sequence[str | Callable[..., Any]]
 
 
 class Named(Protocol):
@@ -79,7 +79,7 @@ class ViewOptions(TypedDict, total=False):
     theme: ThemeName
     width: str | float | None
     height: str | float | None
-    labels: Mapping[str, str] | Mapping[tuple[str, ...], str] | None
+    labels: Mapping[Any, str] | None
     groups: Mapping[str, Selector] | None
     highlight: Selector | None
     hide: Selector | None
@@ -191,12 +191,13 @@ def _is_count(value: object) -> bool:
 
 
 def _selectors(option: str, value: Any) -> tuple[str, ...]:
-    globs = () if value is None else [value] if isinstance(value, str) else value
-    if not isinstance(globs, list | tuple | set) or not all(isinstance(g, str) for g in globs):
+    several = value if isinstance(value, list | tuple | set) else [] if value is None else [value]
+    names: list[Any] = [getattr(each, "__name__", each) for each in several]
+    if not all(isinstance(name, str) for name in names):
         raise InputTypeError(
-            f'{option} takes a glob such as "*.mlp", a name or a list, not {value!r}.'
+            f'{option} takes a glob such as "*.mlp", a class, a function or a list, not {value!r}.'
         )
-    return tuple(sorted(globs))
+    return tuple(sorted(names))
 
 
 def _pairs(option: str, value: Any) -> list[tuple[Any, Any]]:

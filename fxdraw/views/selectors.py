@@ -58,7 +58,13 @@ def select(
         }
         paths |= {each.path for each in calls if selector in (each.title, short_class(each.title))}
         paths = paths or {each.path for each in calls if is_shortened(each.title, selector)}
-        ops = set() if paths else {node for node, name in named.items() if name == selector}
+        ops = (
+            set()
+            if paths
+            else {
+                node for node, name in named.items() if selector in (name, name.removesuffix("_"))
+            }
+        )
         if not paths and not ops:
             known = {name for path in called for name in _names(path, called)}
             known.update(named.values(), (short_class(each.title) for each in calls))

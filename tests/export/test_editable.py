@@ -19,7 +19,7 @@ from tests.support import editors
 from tests.support.layout_quality import shapes
 from tests.support.pictures import words
 
-HOSTILE = r"a_b & 50% #1 $x$ \input{x} ^^5c ~ <b>--é 中"
+HOSTILE = r"a_b & 50% #1 $x$ \input{x} ^^5c ~ <b>--é 中 μ"
 
 
 @pytest.fixture(scope="module", params=["figure", "compact", "sideways"])
@@ -112,7 +112,7 @@ def test_each_connector_runs_between_its_shapes_and_through_no_other(drawing):
             *(v / 12700 for v in (each.x, each.y, each.x + each.cx, each.y + each.cy)),
         )
         for each in tree.iter(qn("p:sp"))
-        if each.shape_name in names
+        if each.shape_name in names or each.shape_name == "waypoint"
     }
 
     def depth(point, box):
@@ -126,7 +126,8 @@ def test_each_connector_runs_between_its_shapes_and_through_no_other(drawing):
         for (x0, y0), (x1, y1) in itertools.pairwise(route):
             steps = [(x0 + (x1 - x0) * n / 20, y0 + (y1 - y0) * n / 20) for n in range(21)]
             assert max(depth(point, box) for point in steps for box in boxes.values()) < 2
-        found.append((tail[0], head[0]))
+        start = found.pop()[0] if tail[0] == "waypoint" else tail[0]
+        found.append((start, head[0]))
     assert sorted(found) == sorted((link.tail, link.head) for link in drawing._picture.links)
 
 
@@ -134,11 +135,9 @@ def test_each_connector_runs_between_its_shapes_and_through_no_other(drawing):
 def test_libreoffice_opens_the_slide_with_its_arrows_attached(drawing, tmp_path):
     root = ElementTree.parse(editors.convert_slides(drawing.save(tmp_path / "a.pptx"), "fodp"))
     assert_has_all_words(" ".join("".join(p.itertext()) for p in root.iterfind(".//{*}p")), drawing)
-    ends = [
-        [key for key in each.attrib if key.endswith("-shape")]
-        for each in root.iterfind(".//{*}connector")
-    ]
-    assert list(map(len, ends)) == [2] * len(drawing._picture.links)
+    connectors = list(root.iterfind(".//{*}connector"))
+    assert len(connectors) >= len(drawing._picture.links)
+    assert all(sum(key.endswith("-shape") for key in each.attrib) == 2 for each in connectors)
 
 
 @pytest.mark.parametrize("format", ["pptx", "tex", "drawio"])
@@ -152,3 +151,8 @@ def test_an_edited_file_is_no_longer_fxdraws_own(format, drawing, tmp_path):
     else:
         file.write_text(file.read_text().replace("Overview", "Ours"))
     assert not is_own(file)
+
+
+def test_tex_prints_greek_letters(tmp_path):
+    drawing = fxdraw.figure(torch.nn.Sequential(torch.nn.Tanh()), torch.ones(2), labels={"0": "βθ"})
+    assert "βθ" in editors.words_of_pdf(editors.compile_tex(drawing.save(tmp_path / "a.tex")))

@@ -106,7 +106,7 @@ def random_problem(recipe, seed):
 
 
 def as_javascript(fields):
-    return re.sub(r"_([a-z])", lambda match: match[1].upper(), json.dumps(fields))
+    return re.sub(r"_([a-z])", lambda match: match[1].upper(), json.dumps(fields, default=list))
 
 
 def layout_from(text):

@@ -71,7 +71,7 @@ def test_edges_pass_through_what_is_hidden(resnet):
     ends = {box.kind: box.id for box in picture.boxes}
     graph = networkx.DiGraph((link.tail, link.head) for link in picture.links)
     assert networkx.has_path(graph, ends["input"], ends["output"])
-    assert re.search("BatchNorm2d; layer2|that hide names", " ".join(picture.caption))
+    assert re.search("BatchNorm2d; layer2|hidden on request", " ".join(picture.caption))
 
 
 def test_a_hidden_layer_changes_no_sizes_of_its_neighbour(captured):
@@ -136,3 +136,30 @@ def test_dpi_and_eps(captured, tmp_path):
     assert Image.open(figure.save(tmp_path / "a.png", dpi=300)).width == pytest.approx(900, abs=2)
     eps = figure.render("eps")
     assert eps.startswith(b"%!PS-Adobe") and re.search(rb"%%BoundingBox: 0 0 21[67] ", eps)
+
+
+def test_a_class_or_a_function_is_a_selector(resnet):
+    given = resnet.view(hide=torch.nn.BatchNorm2d, labels={torch.add: "Sum"})
+    assert given.render() == resnet.view(hide="BatchNorm2d", labels={"add_": "Sum"}).render()
+
+
+def test_a_label_on_one_layer_shows_and_may_have_two_lines(resnet):
+    text = words(resnet.view(labels={"layer1.1.conv2": "Low\nrank"}))
+    assert re.search(r"Low\s+rank", text)
+
+
+def test_a_renamed_sum_is_still_a_sum(captured):
+    boxes = captured.view(detail="figure", labels={"add": "Residual"})._picture.boxes
+    assert [box.lines for box in boxes if box.title == "Residual"] == [(("detail", "+"),)]
+
+
+def test_hidden_layers_still_count_as_parameters(resnet):
+    layer = torchvision.models.resnet18().layer1
+    assert sum(weight.numel() for weight in layer.parameters()) == 147_968
+    edited = resnet.view(hide="layer1.*.conv1", groups={"Early": "layer1"}, collapse="layer1")
+    assert "148k" in words(edited) and "74.2k" not in words(edited)
+
+
+def test_a_layer_that_is_hidden_in_one_block_is_not_said_to_be_absent(captured):
+    text = words(captured.view(detail="figure", hide=["layer2.1.conv2", "layer2.1.bn2"]))
+    assert set(re.findall(r"in (\d+) of \d+", text)) == {"3"}  # those with a downsample

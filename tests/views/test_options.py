@@ -56,7 +56,6 @@ def test_around(nested):
     ("options", "said"),
     [
         ({"focus": "layer.1"}, "matches no module. Nearest: 'layers.1'"),
-        ({"collapse": "Block"}, "is a class, and globs match paths, such as 'layers.0.layers.0'"),
         ({"collapse": ["layers.0", "nope"]}, "collapse='nope' matches no module"),
         ({"around": "relu2"}, "matches no node. Nearest: 'relu_2'"),
         ({"colour": "op"}, "no option 'colour'. Nearest: 'color'"),

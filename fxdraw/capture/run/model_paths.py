@@ -43,7 +43,7 @@ class ModelPaths:
         return self._paths[id(module)][1]
 
     def is_a_function(self, module: nn.Module) -> bool:
-        """Return whether `path_of` found no weights and no public name, as of a wrapped helper."""
+        """Say whether a module only wraps a helper: it has no weights and no public name."""
         return id(module) in self._functions
 
     def layer(self, module: nn.Module, path: str) -> tuple[Module, tuple[Weight, ...]]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import itertools
+import math
 from typing import Any
 
 from fxdraw.errors import MissingExtraError
-from fxdraw.export.editable.geometry import Arrow, Geometry, Shape, Text, side_of
+from fxdraw.export.editable.geometry import Arrow, Geometry, Shape, Text
 from fxdraw.layout.problem import Point
 from fxdraw.layout.square_routes import Rectangle
 from fxdraw.support.terminal_text import visible
@@ -27,8 +29,8 @@ _EMU = 12_700
 #: In points: the smallest and the largest side of a slide.
 _MIN_SIDE, _MAX_SIDE = 72, 4032
 _BLANK_LAYOUT = 6
-#: By the number of its pieces.
-_CONNECTORS = {1: "straightConnector1", **{count: f"bentConnector{count}" for count in range(2, 6)}}
+#: In points: the side of a waypoint, and how far from its middle a connector may turn.
+_WAYPOINT, _NEAR_THE_MIDDLE = 0.5, 8
 
 
 def to_pptx(geometry: Geometry) -> bytes:
@@ -128,22 +130,38 @@ class _Writer:
         self._set_text(shapes.add_textbox(*self._place(box)).text_frame, text)
 
     def _add_arrow(self, arrow: Arrow, shapes: Any) -> None:
-        first, last = arrow.corners[0], arrow.corners[-1]
-        native = shapes.add_connector(MSO_CONNECTOR.STRAIGHT, *map(self._length, (*first, *last)))
+        sections, start = _sections(arrow.corners), arrow.tail
+        for corners in sections:
+            is_last = corners is sections[-1]
+            end = arrow.head if is_last else self._add_waypoint(corners[-1], shapes)
+            native = self._add_connector(start, corners, end, shapes)
+            self._set_line(native.line, arrow.color, 0.9, is_dashed=arrow.is_dashed)
+            start = end
+        head = parse_xml(f'<a:tailEnd {nsdecls("a")} type="triangle"/>')
+        native._element.spPr.find(qn("a:ln")).append(head)
+        if arrow.label:
+            self._add_text_box(arrow.label, shapes)
+
+    def _add_waypoint(self, point: Point, shapes: Any) -> Shape:
+        (x, y), half = point, _WAYPOINT / 2
+        box = Rectangle(x - half, y - half, x + half, y + half)
+        waypoint = Shape("port", "waypoint", box, "", "", 0, False, None)
+        self._add_shape(waypoint, shapes)
+        return waypoint
+
+    def _add_connector(self, start: Shape, corners: list[Point], end: Shape, shapes: Any) -> Any:
+        ends = map(self._length, (*corners[0], *corners[-1]))
+        native = shapes.add_connector(MSO_CONNECTOR.STRAIGHT, *ends)
         element = native._element
         element.remove(element.find(qn("p:style")))
         # python-pptx's own methods would move each end to the middle of its side.
-        for tag, shape, point in ("stCxn", arrow.tail, first), ("endCxn", arrow.head, last):
-            site = side_of(shape, point) * (2 if shape.kind == "sign" else 1)  # an oval has eight
+        for tag, shape, piece in ("stCxn", start, corners[:2]), ("endCxn", end, corners[:-3:-1]):
+            site = _side_left(*piece) * (2 if shape.kind == "sign" else 1)  # an oval has eight
             link = f'<a:{tag} {nsdecls("a")} id="{self._native[shape].shape_id}" idx="{site}"/>'
             element.nvCxnSpPr.cNvCxnSpPr.append(parse_xml(link))
-        self._set_line(native.line, arrow.color, 0.9, is_dashed=arrow.is_dashed)
-        head = parse_xml(f'<a:tailEnd {nsdecls("a")} type="triangle"/>')
-        element.spPr.find(qn("a:ln")).append(head)
-        if len(arrow.corners) > 2:
-            element.spPr[:2] = map(parse_xml, self._bent(arrow.corners))
-        if arrow.label:
-            self._add_text_box(arrow.label, shapes)
+        if len(corners) > 2:
+            element.spPr[:2] = map(parse_xml, self._bent(corners))
+        return native
 
     def _bent(self, corners: list[Point]) -> tuple[str, str]:
         """Return the transform and the outline of a connector through some corners.
@@ -153,12 +171,6 @@ class _Writer:
         (x0, y0), (x1, y1) = corners[0], corners[-1]
         is_turned = abs(corners[1][0] - x0) < abs(corners[1][1] - y0)
         own = [(y - y0, x0 - x) if is_turned else (x - x0, y - y0) for x, y in corners]
-        if len(own) > len(_CONNECTORS) + 1:  # no preset has more pieces, so leave out the middle
-            own = (
-                [*own[:3], (own[-3][0], own[2][1]), *own[-2:]]
-                if len(own) % 2 == 0
-                else [*own[:3], (own[-2][0], own[2][1]), own[-1]]
-            )
         ends = [side if abs(side) > 0.1 else 0.1 for side in own[-1]]
         width, height = map(abs, ends)
         flips = "".join(f' flip{axis}="1"' for axis, side in zip("HV", ends) if side < 0)
@@ -169,8 +181,29 @@ class _Writer:
             f'<a:gd name="adj{at}" fmla="val {round(share * 100_000)}"/>'
             for at, share in enumerate(shares, 1)
         )
-        preset = f'<a:prstGeom {nsdecls("a")} prst="{_CONNECTORS[len(own) - 1]}">'
+        preset = f'<a:prstGeom {nsdecls("a")} prst="bentConnector{len(own) - 1}">'
         return (
             transform.format(nsdecls("a"), ' rot="5400000"' * is_turned, flips, *place),
             f"{preset}<a:avLst>{guides}</a:avLst></a:prstGeom>",
         )
+
+
+def _sections(corners: list[Point]) -> list[list[Point]]:
+    """Cut a route into connectors that every program draws alike.
+
+    LibreOffice routes each connector anew, with the fewest turns and a Z's turn in its middle.
+    """
+    lengths = list(itertools.starmap(math.dist, itertools.pairwise(corners)))
+    is_an_even_z = len(lengths) == 3 and abs(lengths[0] - lengths[2]) < 2 * _NEAR_THE_MIDDLE
+    if len(lengths) < 3 or is_an_even_z:
+        return [corners]
+    inner = itertools.pairwise(corners[1:-1])
+    stops = [corners[0], *(((x0 + x1) / 2, (y0 + y1) / 2) for (x0, y0), (x1, y1) in inner)]
+    return list(map(list, zip(stops, corners[1:-1], [*stops[1:], corners[-1]])))
+
+
+def _side_left(start: Point, towards: Point) -> int:
+    """Return the side by which a piece leaves a shape: 0 for the top, and on against the clock."""
+    across, down = towards[0] - start[0], towards[1] - start[1]
+    reaches = [-down, -across, down, across]
+    return reaches.index(max(reaches))

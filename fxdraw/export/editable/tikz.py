@@ -23,6 +23,9 @@ _PREAMBLE = r"""% Compile this file as it is, or \input it in a document that ha
   \vrule width0pt height.93em depth.24em#3}}%
 \def\fxletter#1#2{\ifdefined\Umathchar#2\else[U+#1]\fi}%
 """
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+_GREEK_NAMES = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho
+    sigma tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"""
 _SPELLINGS = {
     **{letter: f"\\{letter}" for letter in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -44,6 +47,7 @@ _SPELLINGS = {
     "≥": r"$\geq$",
     "≤": r"$\leq$",
     "■": r"\rule{.6em}{.6em}",
+    **{letter: f"$\\{name}$" for letter, name in zip(_GREEK, _GREEK_NAMES.split(), strict=True)},
 }
 _FAMILIES = {
     "arial": "phv",

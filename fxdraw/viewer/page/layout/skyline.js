@@ -1,4 +1,4 @@
-// Two ways of keeping things apart along a line.
+// Keeps things apart along a line: a skyline packs them by rows, and `spread` spaces them.
 
 import { bisectLeft, bisectRight, clamp, lastOf, runningTotals } from "./lists.js";
 
