@@ -3,6 +3,8 @@
 python -m tests.benchmarks.figure
 """
 
+import warnings
+
 import torch
 from torch import nn
 
@@ -49,6 +51,7 @@ if __name__ == "__main__":
     figure, compact = measuring.medians(actions, 21)
     print(f"figure {figure:.3f} s, compact picture {compact:.3f} s, ratio {figure / compact:.2f}")
 
+    warnings.filterwarnings("ignore", "On a page of")  # no page holds a fan this wide
     measuring.print_row("Model at 1×", "Format", "1×", "10×", "Time")
     for build, size in (Loop, 200), (Fan, 100):
         for format in "svg", "html":
