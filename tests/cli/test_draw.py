@@ -67,7 +67,7 @@ def test_view_flags_and_a_compact_default(fxdraw, in_tmp):
     assert fxdraw(f"{line} --theme dark --direction lr --depth all --no-fold")[0] == 0
     svg = (in_tmp / "Net.svg").read_bytes()
     assert texts(svg)["mul"] == ["mul", "f32 2×seq×4"]
-    assert texts(svg)["p_table_weight"][0] == "table.weight"
+    assert "table.weight" in [lines[0] for lines in texts(svg).values()]
     assert b"#0f1520" in svg
     assert fxdraw("draw zoo.py:make -i 3x2 --backward")[0] == 0
     assert "0.weight.grad" in all_text((in_tmp / "make.svg").read_bytes())

@@ -139,7 +139,9 @@ VIEW_FLAGS = {
     "--fold --no-fold": (0, UNSET, ""),
     "--weights": (1, UNSET, "inline nodes none"),
     "--direction": (1, UNSET, "TB LR"),
-    "--theme": (1, UNSET, "light dark"),
+    "--theme": (1, UNSET, "light dark gray"),
+    "--width --height --labels --groups --highlight --hide --font": (1, UNSET, ""),
+    "--caption --no-caption": (0, UNSET, ""),
     "--depth --collapse --expand --focus --around --hops --color": (1, UNSET, ""),
 }
 INPUT_FLAGS = {"-i --input": (1, [], ""), "--trust-pickle": (0, False, "")}
@@ -151,7 +153,7 @@ CAPTURE_FLAGS = {
 SOURCE_FLAG = {"--source": (1, "lines", "lines functions none")}
 DRAW_FLAGS = SOURCE_FLAG | {
     "-o --output": (1, ".", ""),
-    "-f --format --timeout": (1, None, ""),
+    "-f --format --timeout --dpi": (1, None, ""),
     "--split --open": (0, False, ""),
     "-j --jobs": (1, 4, ""),
     "--engine": (1, None, "auto bundled installed"),

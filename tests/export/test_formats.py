@@ -112,7 +112,7 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
 
 def test_an_unknown_extension_lists_the_formats(tmp_path):
     drawing = fxdraw.draw(torch.nn.ReLU(), torch.ones(2))
-    with pytest.raises(fxdraw.RenderError, match=r"Use svg, png, pdf, html.*Nearest: 'onnx'"):
+    with pytest.raises(fxdraw.RenderError, match=r"Use svg, png, pdf, eps, html.*Nearest: 'onnx'"):
         drawing.save(tmp_path / "model.onx")
     assert list(tmp_path.iterdir()) == []
 

@@ -99,7 +99,7 @@ def test_the_same_boxes_frames_and_edges_as_the_picture(name, view, drawings, in
         inside = {ids[each.id] for each in picture.boxes if each.frame == frame.id}
         inside |= {frame_ids[each.id] for each in picture.frames if each.parent == frame.id}
         assert set(seen["members"][frame_ids[frame.id]]) == inside
-        words = f"{frame.name} {frame.title} {frame.repeat}".split()
+        words = f"{frame.name} {frame.title} {frame.repeat} {frame.note}".split()
         assert sorted(seen["frames"][frame_ids[frame.id]].split()) == sorted(words)
     caption = spaced(seen["boxes"]["caption"])
     assert all(spaced(text) in caption for text in (picture.summary, *picture.caption))

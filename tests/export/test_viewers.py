@@ -49,7 +49,7 @@ def said(page):
         ("resnet18", {"Conv2d", "Sequential", "1×64×56×56"}, "Sequential", {"BasicBlock"}),
         (
             "llama",
-            {"LlamaModel", "linear", "1×seq×64"},
+            {"LlamaModel", "Linear", "1×seq×64"},
             "LlamaModel",
             {"LlamaDecoderLayer", "1×seq×64"},
         ),

@@ -131,6 +131,7 @@ def test_both_give_the_same_layout(name, solve_in_browser):
         problem = random_problem(RECIPES[name], seed)
         row = assign_rows(problem)
         expected = layout_from(as_javascript({"row": row, **vars(solve(problem, row))}))
+        del expected["heights"]  # only figures have them
         assert solve_in_browser(problem) == expected, f"seed {seed}"
 
 

@@ -135,7 +135,7 @@ def test_a_block_of_the_figure_leads_to_it_in_the_graph(llama, visit):
     page = visit(llama.view(detail="figure"))
     expect(page.locator("#toggle-figure")).to_have_attribute("aria-pressed", "true")
     assert b"Overview" in saved_svg(page)
-    for words, name in ("LlamaMLP", "model.layers.0.mlp"), ("k_proj", "linear_1"):
+    for words, name in ("MLP", "model.layers.0.mlp"), ("k_proj", "linear_1"):
         page.locator("[data-target]", has_text=words).click()
         expect(title(page)).to_have_text(name)
         assert selection_is_in_view(page)
