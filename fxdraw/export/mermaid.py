@@ -19,7 +19,7 @@ from fxdraw.views.picture import Box, Frame, Link, Picture
 #: Mermaid's defaults for `maxTextSize` and `maxEdges`. A diagram cannot raise them itself.
 MAX_CHARACTERS, MAX_EDGES = 50_000, 500
 
-_MAX_NAME, _MAX_LINE, _MAX_LABEL = 70, 100, 32
+_MAX_NAME, _MAX_LINE, _MAX_LABEL, _MAX_NOTE = 70, 100, 32, 400
 #: The brackets that give a box its shape, by its kind. Any other has round corners.
 _BRACKETS = {
     "closed": ("[[", "]]"),
@@ -150,6 +150,7 @@ class _Chart:
         picture = self._picture
         if not (self._view.caption or self._palette.legend):
             return
+        notes = [_escaped(line, _MAX_NOTE) for line in self._picture.caption]
         heading = f"<b>{_escaped(', '.join(filter(None, [picture.name, picture.summary])))}</b>"
         legend = " ".join(
             f"<font color='{self._palette.swatch(paint)}'>■</font> {_escaped(text)}"
@@ -157,7 +158,7 @@ class _Chart:
         )
         lines = filter(
             None,
-            [heading, legend, *map(_escaped, picture.caption)] if self._view.caption else [legend],
+            [heading, legend, *notes] if self._view.caption else [legend],
         )
         yield f"caption[{_quoted('<br>'.join(lines))}]"
         if picture.boxes:

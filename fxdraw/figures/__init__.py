@@ -10,4 +10,6 @@
 6. fitting: which panels fit the page, in which of their `forms` and which `arrangement`.
    `panel_size` estimates each, and `overflow` cuts a tall overview.
 7. panel_picture, compose: the Picture.
+
+A U is a panel with a row for each resolution, such as a U-Net's overview.
 """

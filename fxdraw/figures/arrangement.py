@@ -13,7 +13,7 @@ from fxdraw.views.size_estimate import Size
 _MAX_STACKED, _MAX_IN_A_ROW = 3, 6
 
 
-class Place(NamedTuple):
+class Cell(NamedTuple):
     panel: int
     #: Which of the panel's sizes it has.
     form: int
@@ -25,7 +25,7 @@ class Arrangement(NamedTuple):
     width: float
     height: float
     #: In reading order.
-    places: tuple[Place, ...]
+    places: tuple[Cell, ...]
 
 
 def arrange(sizes: Sequence[Sequence[Size]], width: float) -> Arrangement | None:
@@ -35,11 +35,10 @@ def arrange(sizes: Sequence[Sequence[Size]], width: float) -> Arrangement | None
         sizes: For each panel, its size in each form. The first panel stays first.
     """
     first, *others = range(len(sizes))
-    by_height = sorted(others, key=lambda panel: sizes[panel][0].height)
-    rests = [others, by_height[::-1], by_height]
-    rests[1:1] = [
-        [*others[:1], *(each for each in rest if each != others[0])] for rest in rests[1:]
-    ]
+    lowest_first = sorted(others, key=lambda panel: sizes[panel][0].height)
+    by_height = [lowest_first[::-1], lowest_first]
+    second_stays = [sorted(rest, key=lambda panel: panel != others[0]) for rest in by_height]
+    rests = [others, *second_stays, *by_height]
     orders = dict.fromkeys((first, *rest) for rest in rests)
     found = [each for order in orders if (each := _Search(sizes, order, width).rows(len(order)))]
     # Another order must save much, since the panels are easiest to read in their own.
@@ -92,7 +91,7 @@ class _Search:
                 Arrangement(
                     max(each.width, size.width),
                     each.height + PANEL_GAP + size.height,
-                    (*each.places, Place(panel, form, 0, start)),
+                    (*each.places, Cell(panel, form, 0, start)),
                 )
                 for each in above
                 for form, size in enumerate(self._sizes[panel])

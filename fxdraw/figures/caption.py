@@ -58,7 +58,7 @@ class Caption:
         missing = (inner for panel in panels for inner in panels_in(panel) if inner not in panels)
         return self._lines(panels, list(missing), {VARIANTS * has_variants, _SIZES[brevity]}, width)
 
-    def height_at_most(self, panels: Sequence[Panel], width: float) -> float:
+    def estimated_height(self, panels: Sequence[Panel], width: float) -> float:
         missing = [inner for panel in panels for inner in panels_in(panel)]
         return self.height(self._lines(panels, missing[:4], {VARIANTS, _SIZES[-1]}, width)[1])
 

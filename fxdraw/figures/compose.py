@@ -50,15 +50,15 @@ class _Figure:
         self._has_overview = not self._roots
         if self._has_overview:
             overview = overview_of(tree.root, self._hierarchy, scales)
-            self._roots = share_panels([overview], self._hierarchy.copies_of_wires)
+            self._roots = share_panels([overview], self._hierarchy.copy_words)
         self._caption = Caption(tree, self._hierarchy, _summary(tree), self._has_overview)
         self._canvas = canvas_of(tree.view)
 
     def fit(self) -> Fit[Panel]:
         required, optional = self._candidates()
         important = [panel for panel in optional if self._share(panel) >= _IMPORTANT]
-        # A panel less makes the caption longer, so it is measured with all that it may have to say.
-        room = self._caption.height_at_most([*required, *optional], self._canvas.width)
+        # A panel less makes the caption longer, so it is measured as if some were missing.
+        room = self._caption.estimated_height([*required, *optional], self._canvas.width)
         canvas = Size(self._canvas.width, max(self._canvas.height - room, self._canvas.height / 3))
         fitter = Fitter(self._picture_to_measure, self._view, canvas)
         everything = self._reading_order([*required, *important])
@@ -118,7 +118,7 @@ class _Figure:
             return 1
         blocks = self._blocks(panel)
         # A block that is there once, or that wraps one other, says less than those within it.
-        is_once = len(blocks) == 1 and self._hierarchy.copies[blocks[0]] == 1
+        is_once = len(blocks) == 1 and self._hierarchy.module_counts[blocks[0]] == 1
         is_wrapper = len(set(panels_in(panel))) == 1
         share = sum(map(self._hierarchy.importance.of_block, blocks))
         return share / 2 if is_once or is_wrapper else share
@@ -133,7 +133,7 @@ class _Figure:
         return not self._tree.expanded.isdisjoint(inner - around)
 
     def _picture_to_measure(self, panel: Panel) -> Picture:
-        """Draw a panel with room for a letter in each block, and for what stands there without."""
+        """Draw a panel with room for a letter in each block, and for its notes if it gets none."""
         is_overview = self._has_overview and panel is self._roots[0]
         return self._pictures.picture(panel, "" if is_overview else "M", lambda _: None)
 

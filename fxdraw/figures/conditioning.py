@@ -28,14 +28,14 @@ def conditions_of(sketch: Sketch) -> dict[Part, list[Part]]:
             is_many
             and is_beside
             and 3 * len(fed_blocks) >= blocks
-            and not _feed_it(sketch, tail, fed)
+            and not _share_one_other_input(sketch, tail, fed)
         ):
             found[tail] = fed
             arrivals.subtract(fed)
     return found
 
 
-def _feed_it(sketch: Sketch, tail: Part, heads: list[Part]) -> bool:
-    """Say whether a part is the main input of all its heads, as with parallel branches."""
+def _share_one_other_input(sketch: Sketch, tail: Part, heads: list[Part]) -> bool:
+    """Say whether a part's heads all have the same other input, as parallel branches do."""
     others = {other for other, head in sketch.wires if head in heads and other is not tail}
     return len(others) == 1

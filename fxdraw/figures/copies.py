@@ -39,10 +39,11 @@ class Copies:
                 for read, of in zip(reads, numbers)
             )
             words.append(_left(set().union(*own), tail.count, _is_parallel(tail)))
+        has_box = bool(words)
         for frame in frames:
             left = {of.get(frame, 0) for of in numbers}
             words.append(_left(left, copy_count(frame), frame.parallel))
-        return _with_levels(words)
+        return _with_levels(words, has_box=has_box)
 
     def entering(self, tail: Part, head: Part, reads: Sequence[Read]) -> list[str]:
         """Return words such as "to each", for the part and for each frame that is entered."""
@@ -51,12 +52,13 @@ class Copies:
             kinds = {(read.head_child, read.flow.replaced_in) for read in reads}
             own = (self._units(head, at, functools.partial(_read_by, only)) for at, only in kinds)
             words.append(_entered(set().union(*own), head.count, _is_parallel(head)))
+        has_box = bool(words)
         for frame in head.frames:
             if frame.copies and frame not in tail.frames and not frame.parallel:
                 is_first = all(frame in read.flow.replaced_in for read in reads)
                 usual = not is_first if frame.is_loop else is_first
                 words.append("" if usual else "at first" if frame.is_loop else EACH)
-        return _with_levels(words)
+        return _with_levels(words, has_box=has_box)
 
     def _units(self, part: Part, at: int, copies_of: Callable[[Block], Iterable[int]]) -> set[int]:
         """Number some copies of one child, counting through all that the part stands for."""
@@ -80,16 +82,17 @@ def _read_by(replaced_in: frozenset[Block], repeat: Block) -> range:
 
 
 def _is_parallel(part: Part) -> bool:
-    repeats = [*part.repeats, *(c for c in part.children if isinstance(c, Block) and c.copies)]
+    repeats = part.all_repeats
     return len(part.children) == part.chain_length and all(each.parallel for each in repeats)
 
 
-def _with_levels(words: list[str]) -> list[str]:
+def _with_levels(words: list[str], *, has_box: bool) -> list[str]:
     """Add to a word which repeat it holds for, if its wire crosses several."""
     said = [word for word in words if word]
     if len(words) < 2 or len(said) == len(words):
         return list(dict.fromkeys(said))
-    return [f"{word} {'frame' if at else 'box'}" for at, word in enumerate(words) if word]
+    levels = ["box"] * has_box + ["frame"] * len(words)
+    return [f"{word} {level}" for word, level in zip(words, levels) if word]
 
 
 def _left(units: set[int], count: int, is_parallel: bool) -> str:

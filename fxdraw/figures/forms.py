@@ -59,9 +59,11 @@ def _box(box: Box, dropped: set[str], widths: tuple[int, int, int]) -> Box:
     lines += (("title", text) for text in more)
     kept: list[Line] = []
     for style, text in (line for line in box.lines if line[0] not in dropped):
-        kept.append(
-            (kept[-1][0], f"{kept.pop()[1]}, {text}") if style == "aside" else (style, text)
-        )
+        if style == "aside":  # it goes on the line before
+            before_style, before = kept.pop()
+            kept.append((before_style, f"{before}, {text}"))
+        else:
+            kept.append((style, text))
     tags = [text.removeprefix("← ") for style, text in kept if style == "tag"]
     if len(tags) > 1 and "," not in "".join(tags):
         kept = [*(line for line in kept if line[0] != "tag"), ("tag", f"← {', '.join(tags)}")]

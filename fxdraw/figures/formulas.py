@@ -11,7 +11,6 @@ from collections.abc import Callable, Hashable, Iterator
 from fxdraw.analysis.variables import Variable, Variables
 from fxdraw.figures.sketches import Flow, Formula, Part, Sketch, Slot
 from fxdraw.graph.ops import Trait, op_name, op_of
-from fxdraw.graph.parameters import is_learned
 from fxdraw.graph.values import Ref, Value, refs, spell
 from fxdraw.views.blocks import nodes_in
 from fxdraw.views.view_graph import ViewNode
@@ -112,7 +111,7 @@ def _is_plain_op(part: Part) -> bool:
     if part.kind not in ("layers", "sign") or not isinstance(node, ViewNode):
         return False
     holders = (node, *(source for source in node.sources if not source.inputs))
-    has_weights = any(is_learned(row.weight) for each in holders for row in each.weights)
+    has_weights = any(each.has_learned_weights for each in holders)
     has_weights = has_weights and any(not each.module for each in holders if each.weights)
     return not (node.module or node.notes or node.is_marked or node.quantized or has_weights)
 
@@ -216,7 +215,7 @@ class _Speller:
         if name:
             left, right = given[::-1] if is_swapped else given
             if name == "mul" and isinstance(op.args[1], str):  # as it is written: 0.5 · x
-                left, right = (right[0].replace("-", _MINUS, right[0][:1] == "-"), _ATOM), left
+                left, right = (re.sub("^-", _MINUS, right[0]), _ATOM), left
             sign, binding = _OPERATORS[name]
             if name == "pow" and right[0] in ("2", "2.0"):
                 return f"{_bound(left, _ATOM)}²", binding

@@ -17,7 +17,6 @@ from fxdraw.figures.panels import Panel, share_panels
 from fxdraw.figures.sketches import Part, Sketch, copy_count
 from fxdraw.figures.wires import Wiring
 from fxdraw.graph.ops import op_of
-from fxdraw.graph.parameters import is_learned
 from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, is_leaf, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.edits import is_group
@@ -38,10 +37,10 @@ class Hierarchy:
     """
 
     def __init__(self, tree: BoxTree, kept: Container[str]) -> None:
-        self._tree, self._kept = tree, kept
+        self._tree, self._kept, self.edits = tree, kept, tree.edits
         self.omissions, self.importance = Omissions(tree), Importance(tree.root)
         self.wiring = Wiring(tree, self.omissions)
-        self.copies_of_wires, self.class_names = Copies(tree.folding), ClassNames(tree.program)
+        self.copy_words, self.class_names = Copies(tree.folding), ClassNames(tree.program)
         self.describe = functools.cache(self._describe)
         self._sketches: dict[Block, Sketch] = {}
         self._panels: dict[Block, Panel] = {}
@@ -49,7 +48,7 @@ class Hierarchy:
         self._kinds: dict[Hashable, list[Block]] = defaultdict(list)
         self._boxed_kinds: dict[Hashable, bool] = {}
         #: How many modules each block stands for, with the repeats around it. Loops count once.
-        self.copies: dict[Block, int] = {}
+        self.module_counts: dict[Block, int] = {}
         self._parents: dict[Block, Block] = {}
         self._holds: dict[Hashable, set[Hashable]] = defaultdict(set)
         self._register(tree.root, 1, None)
@@ -57,7 +56,7 @@ class Hierarchy:
         self._shown_layers = functools.cache(self._layers_of_kind)
 
     def _describe(self, child: Child) -> Layer:
-        layer, label = describe(child, self.class_names), self._tree.edits.label_of(child)
+        layer, label = describe(child, self.class_names), self.edits.label_of(child)
         if label is None:
             return layer
         return replace(layer, title=label, note=self._sign(child) or layer.note)
@@ -68,19 +67,19 @@ class Hierarchy:
         return sign_of(child) if self.omissions.live.issuperset(sources) else ""
 
     def title_of(self, block: Block) -> str:
-        label = self._tree.edits.label_of(block)
+        label = self.edits.label_of(block)
         return self.class_names(block.enclosure.title) if label is None else label
 
     def _register(self, block: Block, copies: int, outer: Hashable) -> None:
         for child in block.children:
             if isinstance(child, Block):
-                self.copies[child] = copies * (1 if child.is_loop else copy_count(child))
+                self.module_counts[child] = copies * (1 if child.is_loop else copy_count(child))
                 self._parents[child], kind = block, outer
                 if child.enclosure.is_call and not is_container(child):
                     kind = self.importance.kind(child)
                     self._kinds[kind].append(child)
                     self._holds[outer].add(kind)
-                self._register(child, self.copies[child], kind)
+                self._register(child, self.module_counts[child], kind)
 
     def peers(self, block: Block) -> list[Block]:
         """Return the blocks that may share a panel with this one, itself among them."""
@@ -100,15 +99,15 @@ class Hierarchy:
             alike = (
                 p for p in new if p is block or (self._edits_of(p) == edits and self._gets_a_box(p))
             )
-            for panel in share_panels(map(self.sketch, alike), self.copies_of_wires):
+            for panel in share_panels(map(self.sketch, alike), self.copy_words):
                 self._panels |= {instance.sketch.block: panel for instance in panel.instances}
         return self._panels[block]
 
     def _edits_of(self, block: Block) -> Hashable:
         """Return a block's label, and the layers that are hidden in it but shown in its peers."""
-        hidden = _layers(self._tree.edits.hidden_in(block), block)
+        hidden = _layers(self.edits.hidden_in(block), block)
         shown = self._shown_layers(self.importance.kind(block)) if hidden else set()
-        return self._tree.edits.label_of(block), frozenset(hidden & shown)
+        return self.edits.label_of(block), frozenset(hidden & shown)
 
     def _layers_of_kind(self, kind: Hashable) -> set[str]:
         return set().union(*(_layers(nodes_in([b]), b) for b in self._kinds.get(kind, ())))
@@ -131,7 +130,7 @@ class Hierarchy:
 
     def _with_runs(self, sketch: Sketch) -> Sketch:
         parts = merging.count_lone_repeats(
-            merging.join_runs(sketch, self.describe, self.copies_of_wires)
+            merging.join_runs(sketch, self.describe, self.copy_words)
         )
         return self._with_parts(sketch, parts)
 
@@ -148,9 +147,9 @@ class Hierarchy:
         opened: Container[Block],
         stages: Container[Block],
     ) -> Iterator[Part]:
-        edits = self._tree.edits
+        edits = self.edits
         for child in block.children:
-            is_named = self.is_kept(child) or (enclosure_of(child) and edits.touch(child))
+            is_named = self.is_kept(child) or (enclosure_of(child) and edits.is_edited(child))
             if self.omissions.covers(child) and not is_named:
                 continue
             if isinstance(child, ViewNode) or self._is_one_layer(child):
@@ -164,14 +163,15 @@ class Hierarchy:
                     edits=edits.distinction(child),
                 )
             else:
-                has_frame = child.copies or child in stages or is_group(child) or edits.touch(child)
+                is_edited = is_group(child) or edits.is_edited(child)
+                has_frame = child.copies or child in stages or is_edited
                 inner = (*frames, child) if has_frame or self._tree.frame_line(child) else frames
                 yield from self._parts(child, inner, opened, stages)
 
     def _single_part(self, child: Child, frames: tuple[Block, ...]) -> Part:
         if not any(node.kind == "op" for node in nodes_in([child])):
             return Part("other", [child], frames, token=next(nodes_in([child])).kind)
-        if (sign := self._sign(child)) and self._tree.edits.label_of(child) is None:
+        if (sign := self._sign(child)) and self.edits.label_of(child) is None:
             return Part("sign", [child], frames, token=sign)
         layer = self.describe(child)
         return Part("layers", [child], frames, token=(layer.category, layer.variant))
@@ -236,7 +236,7 @@ def _size(sketch: Sketch) -> int:
 
 
 def _has_weights(nodes: list[ViewNode]) -> bool:
-    return any(is_learned(row.weight) for node in nodes for row in node.weights)
+    return any(node.has_learned_weights for node in nodes)
 
 
 def _goes_beyond_a_layer(node: ViewNode) -> bool:

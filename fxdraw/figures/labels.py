@@ -265,8 +265,9 @@ def _adds_to(title: str, path: str) -> bool:
 
 
 def _difference(facts: str, usual: str) -> str:
-    new = [fact for fact in facts.split(", ") if fact and fact not in usual.split(", ")]
-    return ", ".join(new) or "no " + usual.rpartition(", ")[2].split(" ")[0]
+    own, others = facts.split(", "), usual.split(", ")
+    new = [fact for fact in own if fact and fact not in others]
+    return ", ".join(new) or "without " + ", ".join(fact for fact in others if fact not in own)
 
 
 def _copies_of(child: Child) -> Iterator[Block]:
@@ -317,7 +318,7 @@ def _count(part: Part) -> str:
 
 
 def _how_repeated(part: Part) -> str:
-    repeats = [*part.repeats, *(c for c in part.children if isinstance(c, Block) and c.copies)]
+    repeats = part.all_repeats
     if any(repeat.is_loop for repeat in repeats):
         return "in a loop"
     if any(repeat.parallel for repeat in repeats):

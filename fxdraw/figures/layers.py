@@ -76,7 +76,7 @@ def describe(child: Child, names: ClassNames) -> Layer:
         return Layer("stop gradient", "control")
     operand = _note(main, weights) if enclosure is None else ""
     note = ", ".join(filter(None, [_mode(main.fx_nodes[0]), operand]))
-    is_a_table = enclosure and largest and _rank(largest.tensor) > 1 and family in ("", "linear")
+    is_a_table = enclosure and largest and _rank(largest.tensor) > 1 and not family
     shape = shape_text(largest.tensor) if largest and is_a_table else ""
     is_dropout = len(nodes) == 1 and main.has(Trait.IDENTITY_IF_INACTIVE)
     window = _window(main.fx_nodes[0], None)
@@ -105,7 +105,7 @@ def facts_of(nodes: Iterable[ViewNode]) -> str:
 
 def _family(child: Child, nodes: list[ViewNode], main: ViewNode) -> str:
     """Return the family, or "" for a block that is no layer and whose class tells nothing."""
-    has_weights = any(is_learned(row.weight) for node in nodes for row in node.weights)
+    has_weights = any(node.has_learned_weights for node in nodes)
     if not isinstance(child, Block) or (main.is_heavy and has_weights):
         return family_of(main.fx_nodes[0])
     if child.enclosure.kind != "module":

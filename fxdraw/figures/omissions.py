@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from fxdraw.figures.sketches import Slot, tensors_of
 from fxdraw.graph.model import OUTSIDE, Tensor
 from fxdraw.graph.ops import Trait, op_name, op_of
-from fxdraw.graph.parameters import element_count, is_learned
+from fxdraw.graph.parameters import element_count
 from fxdraw.views.blocks import Block, Child, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.view_graph import Edge, ViewNode
@@ -110,7 +110,7 @@ class Omissions:
             return Omission.CHECK
         if self._is_unused(node, users):
             return Omission.UNUSED
-        if any(is_learned(row.weight) for row in node.weights):
+        if node.has_learned_weights:
             has_named_users = all(u.kind == "op" and u not in self.reasons for u in users)
             return Omission.RESHAPE if has_named_users and reshapes_a_weight(node) else None
         if users and self._all_omitted_as(Omission.SIDE_OUTPUT, users):
@@ -222,8 +222,7 @@ def _gradient_stops(tree: BoxTree) -> set[ViewNode]:
         return set()
     learned: set[ViewNode] = set()
     for node in tree.nodes:
-        has_weights = any(is_learned(row.weight) for row in node.weights)
-        if has_weights or not learned.isdisjoint(value_sources(node)):
+        if node.has_learned_weights or not learned.isdisjoint(value_sources(node)):
             learned.add(node)
     return {node for node in learned if is_a_detach(node) and node.inputs}
 

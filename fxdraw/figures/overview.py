@@ -81,7 +81,7 @@ class _Overview:
             if (
                 isinstance(block, Block)
                 and not hierarchy.is_kept(block)
-                and hierarchy.copies[block] == 1
+                and hierarchy.module_counts[block] == 1
             ):
                 yield block
 

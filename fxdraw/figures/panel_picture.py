@@ -109,7 +109,7 @@ class PanelPictures:
         copies: dict[str, int] = {}
         for block in (instance.sketch.block for instance in instances):
             path = block.enclosure.path
-            copies[path] = max(copies.get(path, 0), self._hierarchy.copies.get(block, 1))
+            copies[path] = max(copies.get(path, 0), self._hierarchy.module_counts.get(block, 1))
         return sum(copies.values())
 
     def _share(self, panel: Panel, having: list[Instance]) -> str:
@@ -119,7 +119,7 @@ class PanelPictures:
         return f"in {some} of {all_}" if some < all_ else "in some calls"
 
     def _share_of_wire(self, panel: Panel, tail: Part, head: Part) -> str:
-        """Return "in 2 of 3" or similar for a wire that its ends do not tell to be missing.
+        """Return "in 2 of 3" or similar for a wire that some blocks lack, unless an end shows that.
 
         Where a block lacks a part, one input passes on in its place. The others end there.
         """

@@ -61,6 +61,11 @@ class Part:
             own *= copy_count(repeat)
         return own
 
+    @property
+    def all_repeats(self) -> list[Block]:
+        """The repeats around its children, and those among them."""
+        return [*self.repeats, *(c for c in self.children if isinstance(c, Block) and c.copies)]
+
 
 class Flow(NamedTuple):
     """A value on its way from a part, through whatever is left out."""

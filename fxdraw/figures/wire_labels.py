@@ -29,7 +29,7 @@ class WireLabels:
         self._order = {part: at for at, part in enumerate(sketch.parts)}
         self._roles: dict[Part, set[str]] = {}
         self._main_roles: dict[Part, str] = {}
-        self._names = set(map(_input_name, sketch.parts))
+        self._names = set(map(self._input_name, sketch.parts))
         self._latest_roles = functools.cache(self._roles_of_latest)
         #: The roles of each part that tags fill.
         self._tagged: dict[Part, set[str]] = defaultdict(set)
@@ -49,15 +49,13 @@ class WireLabels:
             by_words = {symbol or "…": rest} | by_words
         by_copies: dict[str, list[str]] = defaultdict(list)
         for words, reads in by_words.items():
-            by_copies[", ".join(self._hierarchy.copies_of_wires.words(tail, head, reads))].append(
-                words
-            )
+            by_copies[", ".join(self._hierarchy.copy_words.words(tail, head, reads))].append(words)
         pieces = (f"{_listed(names)} {copies}".strip() for copies, names in by_copies.items())
         return "; ".join(filter(None, pieces)) or _count_of_tensors(tail, head, wire)
 
     def name_of_value(self, tail: Part, heads: list[Part]) -> str:
         """Name what a part gives to several others, as their tags do."""
-        if name := _input_name(tail):
+        if name := self._input_name(tail):
             return name
         first = next(nodes_in(tail.children))
         reads = [read for head in heads for read in self._sketch.wires[tail, head].reads]
@@ -69,10 +67,16 @@ class WireLabels:
         self._names.add(name)
         return name
 
+    def _input_name(self, part: Part) -> str:
+        node = next(nodes_in(part.children), None)
+        if node is None or node.kind != "input":
+            return part.name
+        return self._hierarchy.edits.label_of(node) or node.port_name
+
     def tag(self, name: str, tail: Part, head: Part) -> list[str]:
         """Return the words of a tag, which stands on every copy unless they say otherwise."""
         reads = self._sketch.wires[tail, head].reads
-        copies = self._hierarchy.copies_of_wires.words(tail, head, reads)
+        copies = self._hierarchy.copy_words.words(tail, head, reads)
         self._tagged[head].update(read.role for read in reads)
         is_repeated = head.count > 1 or any(f.copies for f in head.frames if f not in tail.frames)
         words = [word for word in copies if word != EACH] + ["at first"] * (
@@ -82,7 +86,7 @@ class WireLabels:
         roles = [
             role
             for role in dict.fromkeys(read.role for read in reads)
-            if role not in name and (role == self._main_role(head) or not is_one_of_two)
+            if not _is_within(role, name) and (role == self._main_role(head) or not is_one_of_two)
         ]
         return [name, *(f"as {role}" for role in roles), *words]
 
@@ -98,7 +102,8 @@ class WireLabels:
         name, role = self._variable(tail, head, read), self._role(tail, head, read)
         name = name or _item(tail, read)
         own, other = (word.replace("_", "") for word in (name, role))
-        if name and role and not (own in other or other in own or own[:_STEM] == other[:_STEM]):
+        are_alike = _is_within(own, other) or _is_within(other, own) or own[:_STEM] == other[:_STEM]
+        if name and role and not are_alike:
             is_needed = not read.flow.variable or read.flow.variable.is_unpacked
             return f"{name} as {role}" if is_needed or role.isdecimal() else role
         return min(name, role, key=len) if name and role else name or role
@@ -184,11 +189,9 @@ def is_shown(variable: Variable | None) -> bool:
     return bool(variable and variable.is_unpacked and len(variable.name) <= _MAX_LETTERS)
 
 
-def _input_name(part: Part) -> str:
-    node = next(nodes_in(part.children), None)
-    if node is None or node.kind != "input":
-        return part.name
-    return node.title or "".join(node.fx_nodes[0].labels[:1]) or node.name
+def _is_within(short: str, long: str) -> bool:
+    """Say whether one name abbreviates another or is a part of it, unlike "k" in "mask"."""
+    return long.startswith(short) or (len(short) > 2 and short in long)
 
 
 def _item(tail: Part, read: Read) -> str:

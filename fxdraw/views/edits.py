@@ -54,9 +54,9 @@ class Edits:
 
     def distinction(self, child: Child) -> Hashable:
         """Return what keeps a child from sharing a box with others that lack its edits."""
-        return (self.label_of(child), self.is_highlighted(child)) if self.touch(child) else ()
+        return (self.label_of(child), self.is_highlighted(child)) if self.is_edited(child) else ()
 
-    def touch(self, child: Child) -> bool:
+    def is_edited(self, child: Child) -> bool:
         has_any = bool(self.labels or self.highlighted)
         return has_any and (self.label_of(child) is not None or self.is_highlighted(child))
 

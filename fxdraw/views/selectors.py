@@ -57,7 +57,8 @@ def select(
             p for p in called if any(matches_path(name, selector) for name in _names(p, called))
         }
         paths |= {each.path for each in calls if selector in (each.title, short_class(each.title))}
-        paths = paths or {each.path for each in calls if is_shortened(each.title, selector)}
+        classes = shortened_to(selector, {each.title for each in calls})
+        paths = paths or {each.path for each in calls if each.title in classes}
         ops = (
             set()
             if paths
@@ -77,7 +78,7 @@ def select(
 
 def _own_name(node: ViewNode) -> str:
     if node.kind in ("input", "output"):
-        return node.title or "".join(node.fx_nodes[0].labels[:1]) or node.name
+        return node.port_name
     return op_name(node.fx_nodes[0]) if node.kind == "op" and not node.module else ""
 
 
@@ -93,8 +94,13 @@ def matches_path(path: str, glob: str) -> bool:
     return path == glob or fnmatch.fnmatchcase(path, glob) or fnmatch.fnmatchcase(f".{path}", glob)
 
 
-def is_shortened(class_name: str, selector: str) -> bool:
-    """Say whether a selector is a class's name as a figure shows it, without its model's prefix."""
-    file, _, name = class_name.rpartition(".")
-    prefix = name.removesuffix(selector).lower()
-    return selector[:1].isupper() and name.endswith(selector) and prefix in file.replace("_", "")
+def shortened_to(selector: str, classes: set[str]) -> set[str]:
+    """Return the classes that have this name without a prefix which their whole file shares."""
+    found = set()
+    for name in classes:
+        if selector[:1].isupper() and name.endswith(selector) and not name.startswith("torch."):
+            file, start = name.rpartition(".")[0], name.removesuffix(selector)
+            others = [each for each in classes if each.rpartition(".")[0] == file]
+            if len(others) > 1 and all(each.startswith(start) for each in others):
+                found.add(name)
+    return found

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from fxdraw.analysis.nesting import Enclosure, Place
 from fxdraw.graph.model import Node, Result, Source, Weight
 from fxdraw.graph.ops import Trait, op_of
+from fxdraw.graph.parameters import is_learned
 from fxdraw.graph.steps import Step
 from fxdraw.views.hidden import Hidden
 
@@ -100,6 +101,15 @@ class ViewNode:
 
     def has(self, trait: Trait) -> bool:
         return self.kind == "op" and trait in op_of(self.fx_nodes[0]).traits
+
+    @property
+    def port_name(self) -> str:
+        """The name of an input or an output, as its box shows it."""
+        return self.title or "".join(self.fx_nodes[0].labels[:1]) or self.name
+
+    @property
+    def has_learned_weights(self) -> bool:
+        return any(is_learned(row.weight) for row in self.weights)
 
     @property
     def is_heavy(self) -> bool:

@@ -163,3 +163,36 @@ def test_hidden_layers_still_count_as_parameters(resnet):
 def test_a_layer_that_is_hidden_in_one_block_is_not_said_to_be_absent(captured):
     text = words(captured.view(detail="figure", hide=["layer2.1.conv2", "layer2.1.bn2"]))
     assert set(re.findall(r"in (\d+) of \d+", text)) == {"3"}  # those with a downsample
+
+
+class ToyBlock(torch.nn.Linear):
+    def forward(self, x, t):
+        return torch.relu(super().forward(x).tanh() * t + x)
+
+
+class ToyHead(torch.nn.Linear):
+    def forward(self, x):
+        return super().forward(x).softmax(-1)
+
+
+class ToyModel(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = torch.nn.ModuleList(ToyBlock(4, 4, bias=at % 2) for at in range(4))
+        self.between = torch.nn.ModuleList(
+            [torch.nn.GELU(), torch.nn.Tanh(), torch.nn.SiLU(), torch.nn.ELU()]
+        )
+        self.head = ToyHead(4, 2)
+
+    def forward(self, x, t):
+        for block, between in zip(self.blocks, self.between):
+            x = between(block(x, t))
+        return self.head(x)
+
+
+def test_a_shortened_class_is_a_selector_and_tags_follow_a_label():
+    figure = fxdraw.figure(ToyModel(), (torch.ones(1, 4), torch.ones(1, 4)))
+    assert figure.view(highlight="Head").render() == figure.view(highlight="ToyHead").render()
+    assert "← t" in words(figure)
+    renamed = words(figure.view(labels={"t": "Step"}))
+    assert "← Step" in renamed and "← t" not in renamed

@@ -208,9 +208,8 @@ class _Reader:
         curve = [self._point(list(map(float, word))) for word in words if len(word) == 2]
         if not curve:
             return None
-        curve[-1:] = [self._point(list(map(float, w[1:]))) for w in words if w[0] == "e"] or curve[
-            -1:
-        ]
+        if tip := next((word[1:] for word in words if word[0] == "e"), None):
+            curve[-1] = self._point(list(map(float, tip)))
         corners = _straightened(curve)
         is_square = all(_is_square(*pair) for pair in itertools.pairwise(corners))
         texts = [*drawn.get("_hldraw_", ()), *drawn.get("_ldraw_", ())]

@@ -18,7 +18,7 @@ from fxdraw.graph.parameters import count_parameters
 from fxdraw.graph.steps import Step
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.options import View
-from fxdraw.views.selectors import is_shortened, matches_path
+from fxdraw.views.selectors import matches_path, shortened_to
 
 _NUMBERED = re.compile(r"(.*?)(\d+)", re.DOTALL)
 _MAX_OUTPUTS, _MAX_UNLIKE_CALLS = 4, 3
@@ -249,13 +249,13 @@ def _ancestors(module: ModuleNode) -> list[str]:
 
 
 def _matches(root: ModuleNode, selectors: Sequence[str]) -> list[ModuleNode]:
-    def is_named(module: ModuleNode, selector: str) -> bool:
-        kind = module.class_name
-        return (
-            matches_path(module.path, selector) or kind == selector or is_shortened(kind, selector)
-        )
+    classes = {module.class_name for module in root.walk()}
+    named = set(selectors).union(*(shortened_to(each, classes) for each in selectors))
 
-    return [m for m in root.walk() if m.path and any(is_named(m, each) for each in selectors)]
+    def is_named(module: ModuleNode) -> bool:
+        return module.class_name in named or any(matches_path(module.path, s) for s in selectors)
+
+    return [module for module in root.walk() if module.path and is_named(module)]
 
 
 def _called_matches(root: ModuleNode, globs: Sequence[str]) -> set[ModuleNode]:
