@@ -13,13 +13,12 @@ from fxdraw.figures.caption import Caption
 from fxdraw.figures.fitting import Fit, Fitter, canvas_of, is_turned, page_of
 from fxdraw.figures.forms import Brevity, in_form
 from fxdraw.figures.hierarchy import Hierarchy
-from fxdraw.figures.labels import short_path
+from fxdraw.figures.labels import short_count, short_path
 from fxdraw.figures.overflow import cut
 from fxdraw.figures.overview import overview_of
-from fxdraw.figures.panel_picture import PanelPictures
+from fxdraw.figures.panel_picture import MAX_PATH, PanelPictures
 from fxdraw.figures.panels import Panel, panels_in, share_panels
 from fxdraw.figures.scales import Scales
-from fxdraw.graph.formatting import amount
 from fxdraw.style.figure_sizes import PAD, SMALL_TEXT
 from fxdraw.views.blocks import Block, blocks_in, nodes_in
 from fxdraw.views.box_tree import BoxTree
@@ -161,7 +160,7 @@ class _Figure:
         named = {*self._roots, *(inner for panel in fit.panels for inner in panels_in(panel))}
         for panel, picture in zip(fit.panels, pictures):
             if panel not in named:  # no box has its letter
-                path = short_path(panel.sketch.block.enclosure.path, 24)
+                path = short_path(panel.sketch.block.enclosure.path, MAX_PATH)
                 picture.frames[0] = replace(picture.frames[0], note=f"as in {path}")
         pictures[:1] = cut(pictures[0], fit.pieces)
         tree = self._tree
@@ -205,7 +204,7 @@ def _summary(tree: BoxTree) -> str:
     found = list(routings(tree.program).values()) if tree.summary.endswith("parameters") else []
     if not any(each.chosen < each.total for each in found):
         return tree.summary
-    active = amount(active_parameters(tree.program, found)).replace("G", "B")
+    active = short_count(active_parameters(tree.program, found))
     return f"{tree.summary}, {active} active for a token"
 
 

@@ -276,8 +276,13 @@ def _copies_of(child: Child) -> Iterator[Block]:
         yield from (block for (block, *_) in child.copies if isinstance(block, Block))
 
 
+def short_count(count: int) -> str:
+    """Shorten a count of parameters as papers do, with B for billions."""
+    return amount(count).replace("G", "B")
+
+
 def _amount(count: int) -> str:
-    return amount(count).replace("G", "B") if count >= 1000 else counted(count, "parameter")
+    return short_count(count) if count >= 1000 else counted(count, "parameter")
 
 
 def _lines(style: LineStyle, *texts: str) -> tuple[Line, ...]:

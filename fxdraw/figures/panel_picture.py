@@ -23,7 +23,8 @@ from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Frame, Link, Picture
 
-_MAX_PATH = 24
+#: The letters of a path below a panel's title.
+MAX_PATH = 24
 
 
 class PanelPictures:
@@ -149,7 +150,7 @@ class PanelPictures:
             letter,
             self._hierarchy.title_of(block),
             f"×{count}" * (count > 1),
-            note=f"sizes of {short_path(block.enclosure.path, _MAX_PATH)}" * differ,
+            note=f"sizes of {short_path(block.enclosure.path, MAX_PATH)}" * differ,
             highlighted=all(
                 self._tree.edits.is_highlighted(i.sketch.block) for i in panel.instances
             ),

@@ -68,34 +68,56 @@ def choose_ports(problem: Problem, levels: Levels, widths: list[float]) -> Ports
     labels = {path[-1]: width for path, width in zip(levels.paths, problem.label_width) if width}
 
     for node, links in leaving.items():
-        if len(links) == 1 and links[0].is_straight and links[0].start is links[0].upper:
-            continue
-        if problem.is_square:  # they drop straight, or else fork from the middle
-            is_below = (abs(link.end.x - node.x) <= reaches[node.order] for link in links)
-            starts = (link.end.x if below else node.x for link, below in zip(links, is_below))
-            ports.start.update(zip(links, starts))
-            continue
-        links.sort(key=lambda link: link.end.x)
-        wishes = [_halfway(node, link.end) for link in links]
-        places, _ = _fit(node, reaches[node.order], links, wishes, {})
-        ports.start.update(zip(links, places))
+        _choose_starts(ports, node, reaches[node.order], links, is_square=problem.is_square)
     for node, links in entering.items():
-        if len(links) == 1 and ports.start[links[0]] == node.x:
-            continue
-        links.sort(key=ports.start.__getitem__)
-        wishes = [ports.start[link] for link in links]
-        if problem.is_square and len(links) == 1 and abs(wishes[0] - node.x) > reaches[node.order]:
-            continue
-        places, is_crowded = _fit(node, reaches[node.order], links, wishes, labels)
-        ports.end.update(zip(links, places))
-        if is_crowded:
-            ports.label_line.update((link, at % 3) for at, link in enumerate(links))
-    for node, links in leaving.items() if problem.is_square else ():
-        near = (
-            link for link in links if abs(ports.end[link] - node.x) <= reaches[node.order] * 1.2
-        )
-        ports.start.update({link: ports.end[link] for link in near})
+        _choose_ends(ports, node, reaches[node.order], links, labels, is_square=problem.is_square)
+    if problem.is_square:
+        for node, links in leaving.items():
+            _drop_straight(ports, node, reaches[node.order], links)
     return ports
+
+
+def _choose_starts(
+    ports: Ports, node: Item, reach: float, links: list[EdgePiece], *, is_square: bool
+) -> None:
+    if len(links) == 1 and links[0].is_straight and links[0].start is links[0].upper:
+        return
+    if is_square:  # they drop straight, or else fork from the middle
+        for link in links:
+            ports.start[link] = link.end.x if abs(link.end.x - node.x) <= reach else node.x
+        return
+    links.sort(key=lambda link: link.end.x)
+    wishes = [_halfway(node, link.end) for link in links]
+    places, _ = _fit(node, reach, links, wishes, {})
+    ports.start.update(zip(links, places))
+
+
+def _choose_ends(
+    ports: Ports,
+    node: Item,
+    reach: float,
+    links: list[EdgePiece],
+    labels: dict[EdgePiece, float],
+    *,
+    is_square: bool,
+) -> None:
+    if len(links) == 1:
+        offset = abs(ports.start[links[0]] - node.x)
+        if offset == 0 or (is_square and offset > reach):  # it stays in the middle
+            return
+    links.sort(key=ports.start.__getitem__)
+    wishes = [ports.start[link] for link in links]
+    places, is_crowded = _fit(node, reach, links, wishes, labels)
+    ports.end.update(zip(links, places))
+    if is_crowded:
+        ports.label_line.update((link, at % 3) for at, link in enumerate(links))
+
+
+def _drop_straight(ports: Ports, node: Item, reach: float, links: list[EdgePiece]) -> None:
+    """Start each link right above its end, if the node reaches about that far."""
+    for link in links:
+        if abs(ports.end[link] - node.x) <= reach * 1.2:
+            ports.start[link] = ports.end[link]
 
 
 def _halfway(node: Item, other: Item) -> float:

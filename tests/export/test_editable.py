@@ -136,7 +136,8 @@ def test_libreoffice_opens_the_slide_with_its_arrows_attached(drawing, tmp_path)
     root = ElementTree.parse(editors.convert_slides(drawing.save(tmp_path / "a.pptx"), "fodp"))
     assert_has_all_words(" ".join("".join(p.itertext()) for p in root.iterfind(".//{*}p")), drawing)
     connectors = list(root.iterfind(".//{*}connector"))
-    assert len(connectors) >= len(drawing._picture.links)
+    written = Presentation(tmp_path / "a.pptx").slides[0].shapes._spTree.iter(qn("p:cxnSp"))
+    assert len(connectors) == len(list(written)) >= len(drawing._picture.links)
     assert all(sum(key.endswith("-shape") for key in each.attrib) == 2 for each in connectors)
 
 
