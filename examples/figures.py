@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import diffusers
+import peft
 import torch
 import torchvision
 import transformers
@@ -33,6 +34,14 @@ for name, title in TEXT_MODELS.items():
     save(
         name, title, model, {"input_ids": tokens["input_ids"][:, :8]} if name == "mamba" else tokens
     )
+
+with torch.device("meta"):
+    llama = transformers.LlamaForCausalLM(transformers.LlamaConfig(use_cache=False))
+    step = {**tokens, "labels": tokens["input_ids"]}
+    fxdraw.figure(llama, step, name="Llama", backward=True).save(folder / "figure-backward.svg")
+    tuned = peft.get_peft_model(llama, peft.LoraConfig(target_modules=["q_proj", "v_proj"]))
+adapters = fxdraw.figure(tuned, tokens, name="Llama with LoRA", color="trainable")
+adapters.save(folder / "figure-trainable.svg")
 
 IMAGE_MODELS = {
     "resnet50": "ResNet-50",

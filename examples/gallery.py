@@ -91,6 +91,10 @@ def distance(x):
 
 
 fxdraw.profile(distance, torch.ones(3), backward=True, hops=2).save(folder / "gradient.svg")
+torch.manual_seed(0)
+deep = nn.Sequential(*(nn.Sequential(nn.Linear(64, 64), nn.Sigmoid()) for _ in range(12)))
+sigmoids = fxdraw.profile(deep, torch.randn(32, 64), backward=True, name="Twelve sigmoids")
+sigmoids.view(color="grad", depth=0).save(folder / "grad.svg")
 
 
 @torch.library.custom_op("gallery::rms_norm", mutates_args=())

@@ -40,7 +40,7 @@ def draw(
             does. Without inputs it traces symbolically, and a graph it takes as it stands.
         dynamic_shapes: Names for sizes, such as `{"x": {0: "batch"}}`. The model then runs at other
             sizes too. With one of torch's `Dim` objects, it is exported instead.
-        backward: Also draw the backward pass.
+        backward: Also record the backward pass, from ones at the loss or else at the outputs.
         **view: Any of the `ViewOptions`.
 
     Raises:

@@ -11,6 +11,7 @@ from fxdraw.analysis.profile.report import report_of
 from fxdraw.measure.measure_model import measure
 from fxdraw.measure.request import ProfileRequest
 from fxdraw.results.profile import Profile
+from fxdraw.support.garbage import collector_paused
 from fxdraw.views.options import View, ViewOptions
 
 
@@ -34,12 +35,12 @@ def profile(
         reference: A model to compare each node's result with, such as the one before a pass.
         name: The profile's name; by default the model's class.
         capture: How to get the nodes. "auto" records the model's own run. A graph runs as it
-            stands, and `backward` and `reference` need a tracer.
+            stands, and `reference` needs a tracer.
         backward: Also run the backward pass, from ones at the loss or else at the outputs.
         **view: Any of the `ViewOptions`.
 
     Raises:
-        CaptureError: The method that was asked for, or that `backward` or `reference` need, cannot
+        CaptureError: The method that was asked for, or that `reference` needs, cannot
             take the model. A model that fails by itself gives a Profile that says where.
         InputError: There are no inputs, or the reference fails.
 
@@ -54,4 +55,6 @@ def profile(
         if reference is None
         else ProfileRequest.of(reference, args, kwargs, None, capture, backward)
     )
-    return Profile(report_of(*measure(request, other)), view)
+    program, found = measure(request, other)
+    with collector_paused():
+        return Profile(report_of(program, found), view)

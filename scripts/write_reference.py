@@ -50,6 +50,7 @@ TOPICS = {
 #: The public methods of each class, without those that it only inherits or overrides.
 METHODS = {
     "Drawing": "view annotate render save show split to_pydot to_graphviz to_tensorboard".split(),
+    "Profile": ["table"],
     "Recording": ["step"],
     "FxGraphDrawer": [
         "get_dot_graph",

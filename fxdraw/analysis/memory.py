@@ -6,7 +6,10 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
+#: What memory is used for in a training step. "saved" is all that the forward pass made.
+Use = Literal["gradients", "optimizer", "saved", "temporary"]
 #: After two runs have gone separate ways, they count as back in step at this many equal events.
 _IN_STEP = 3
 #: How many events may be skipped in each run to find that.
@@ -28,12 +31,24 @@ class Allocation:
     #: The positions of the event that made it, and of the first that it did not live to see.
     born: int
     freed: int | None = None
+    use: Use = "temporary"
+    #: The position of the first event at which it is a weight's gradient, if it becomes one.
+    gradient_from: int | None = None
+    #: Whether an optimizer keeps it from step to step.
+    is_state: bool = False
+    #: Whether it was there before the run, so that no event made it.
+    is_given: bool = False
+
+    def is_alive_at(self, moment: int) -> bool:
+        return self.born <= moment and (self.freed is None or moment < self.freed)
 
 
 @dataclass
 class Timeline:
     events: list[Event] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
+    #: The position of the first event of each backward pass.
+    backward_starts: list[int] = field(default_factory=list)
 
     def rekeyed(self, keys: Mapping[str, str]) -> Timeline:
         """Put the events under new keys. An event without one joins the event before it."""
@@ -42,7 +57,7 @@ class Timeline:
         for event in self.events:
             key = keys.get(event.key, key)
             events.append(replace(event, key=key))
-        return Timeline(events, self.allocations) if key else Timeline()
+        return replace(self, events=events) if key else Timeline()
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,7 @@ class Peak:
     size: int
     #: The bytes of each node whose result is alive there, largest first.
     alive: list[tuple[str, int]]
+    by_use: Counter[Use]
 
 
 def bytes_by_node(timeline: Timeline) -> dict[str, float]:
@@ -67,10 +83,34 @@ def peak_of(timeline: Timeline) -> Peak | None:
         return None
     moment = levels.index(max(levels))
     alive: Counter[str] = Counter()
+    by_use: Counter[Use] = Counter()
     for each in timeline.allocations:
-        if each.born <= moment and (each.freed is None or moment < each.freed):
-            alive[timeline.events[each.born].key] += each.size
-    return Peak(timeline.events[moment].key, levels[moment], alive.most_common())
+        if each.is_alive_at(moment):
+            is_gradient = each.gradient_from is not None and each.gradient_from <= moment
+            by_use["gradients" if is_gradient else each.use] += each.size
+            if not each.is_given:
+                alive[timeline.events[each.born].key] += each.size
+    return Peak(timeline.events[moment].key, levels[moment], alive.most_common(), by_use)
+
+
+def saved_by_node(timeline: Timeline) -> dict[str, float]:
+    """Return the bytes of each node that are alive when a backward pass begins: the fullest one."""
+    if not timeline.backward_starts or not timeline.events:
+        return {}
+    saved = [each for each in timeline.allocations if each.use == "saved" and each.size]
+    levels = [*_levels(replace(timeline, allocations=saved)), 0]
+    start = max(timeline.backward_starts, key=levels.__getitem__)
+    found: Counter[str] = Counter()
+    for each in saved:
+        if each.born < start and each.is_alive_at(start):
+            found[timeline.events[each.born].key] += each.size
+    return dict(found)
+
+
+def peak_of_later_steps(timeline: Timeline) -> int:
+    """Return the peak once the state that the optimizer has just made is there from the start."""
+    later = [replace(each, born=0) if each.is_state else each for each in timeline.allocations]
+    return max(_levels(replace(timeline, allocations=later)), default=0)
 
 
 def _levels(timeline: Timeline) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -44,6 +45,7 @@ METRICS = {
     "memory": Metric("B", "greatest"),
     "saved": Metric("B"),
     "params": Metric("count"),
+    "grad": Metric("absolute", "norm", "log"),
     # A fixed scale, or the least of several good values would look alarming.
     "sqnr": Metric("dB", "least", (0, 50)),
     "error": Metric("absolute", "greatest", "log"),
@@ -59,6 +61,7 @@ _COMBINATIONS: dict[str, tuple[Callable[[Iterable[float]], float], str]] = {
     "sum": _SUM,
     "least": (min, "at least"),
     "greatest": (max, "at most"),
+    "norm": (lambda norms: math.hypot(*norms), "in all"),
 }
 
 

@@ -5,14 +5,16 @@ This reads the graphs themselves and no view of them, since a view leaves some m
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fxdraw.analysis.nesting import BACKWARD_PASS, Enclosure, Place, Places
-from fxdraw.graph.model import BACKWARD, Node, Program, Result, Tensor
+from fxdraw.analysis.nesting import Enclosure, Place, Places
+from fxdraw.graph.model import Node, Program, Result, Tensor
 from fxdraw.graph.ops import Trait, has_trait
 from fxdraw.graph.steps import Step, unpacked_part
+from fxdraw.graph.training import is_backward
 
 #: The calls of modules around a step, outermost first.
 _CallStack = tuple[Enclosure, ...]
@@ -60,7 +62,7 @@ def calls_of(program: Program, runs: Sequence[Mapping[Step, Place]]) -> list[Cal
         stacks = {
             step: tuple(each for each in place if each.kind == "module")
             for step, place in places.items()
-            if (is_op(step.node) or step.node.op == "output") and BACKWARD_PASS not in place
+            if (is_op(step.node) or step.node.op == "output") and not is_backward(step.node)
         }
         by_stack = _group_by_call(stacks, model)
         _add_outputs(stacks, by_stack)
@@ -139,6 +141,10 @@ def _tensors(step: Step) -> list[Result]:
 def _returned(steps: Sequence[Step]) -> Iterator[Result]:
     """Yield what the outermost graph returns, without gradients."""
     output = steps[-1].use.output if steps else None
-    for operand in output.operands if output else ():
-        if operand.node.scopes[:1] != (BACKWARD,):
+    if output is None:
+        return
+    for operand, label in zip(
+        output.operands, itertools.chain(output.node.labels, itertools.repeat(""))
+    ):
+        if not (label.endswith(".grad") and is_backward(operand.node)):
             yield from _tensors(operand)

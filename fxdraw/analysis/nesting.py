@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from fxdraw.graph.model import BACKWARD, Node, Scope
+from fxdraw.graph.model import Node, Scope
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.steps import Step, Use
 
@@ -37,8 +37,6 @@ class Enclosure(NamedTuple):
         """Whether it is a call of a module or a function, which globs can name."""
         return self.kind in ("module", "function", "utility")
 
-
-BACKWARD_PASS = Enclosure("region", title=BACKWARD.class_name)
 
 #: The enclosures around a node, outermost first.
 Place = tuple[Enclosure, ...]

@@ -40,6 +40,8 @@ class Call:
     has_inputs: bool = True
     #: For a model on the meta device: the input tensors as they were given, with their values.
     given_tensors: tuple[torch.Tensor, ...] = ()
+    #: Whether a backward pass follows, from ones at the losses.
+    backward: bool = False
 
     @classmethod
     def of(cls, model: Any, args: Any, kwargs: Mapping[str, Any] | None) -> Call:
@@ -215,6 +217,8 @@ def _variables(function: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
         yield from ((f"arg{index}", value) for index, value in enumerate(function.args))
         yield from function.keywords.items()
         yield from _variables(function.func)
+    elif isinstance(function, types.MethodType):  # such as a trainer's step
+        yield from getattr(function.__self__, "__dict__", {}).items()
     elif isinstance(function, types.FunctionType):
         home = function.__globals__.get("__name__")
         used = free_variables.globals_of(function) | free_variables.closure_of(function)

@@ -51,7 +51,13 @@ def flattened(*values: Any) -> list[Any]:
 
 def tensors_in(*values: Any) -> list[torch.Tensor]:
     """List the tensors among an op's arguments or results."""
-    return [each for each in flattened(*values) if isinstance(each, torch.Tensor)]
+    found = []
+    for value in values:  # it runs several times for each op, so the usual cases come first
+        if type(value) is torch.Tensor:
+            found.append(value)
+        elif type(value) not in _SCALARS:
+            found += [each for each in flattened(value) if isinstance(each, torch.Tensor)]
+    return found
 
 
 def tensor_leaves(value: object, *, open_objects: bool = False) -> list[torch.Tensor]:

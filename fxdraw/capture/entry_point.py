@@ -30,7 +30,6 @@ from fxdraw.capture.tracers.exported import (
     metadata_of_module,
     read_exported,
 )
-from fxdraw.capture.tracers.make_fx import with_backward
 from fxdraw.errors import CaptureError, InputError, InputTypeError, choose, one_line, warn
 from fxdraw.graph.model import Program
 
@@ -59,11 +58,11 @@ def capture_program(
         if not has_inputs and model.example_inputs:
             args, kwargs = model.example_inputs
         model = model.module()
-    call = Call.of(model, args, kwargs)
+    call = dataclasses.replace(Call.of(model, args, kwargs), backward=backward)
     if has_graph(model) and as_given:
         program = _read_given(call, name)
     else:
-        program = _capture(call, name, _method(call, capture, dynamic_shapes, backward))
+        program = _capture(call, name, _method(call, capture, dynamic_shapes))
     return with_model_details(program, model)
 
 
@@ -101,7 +100,7 @@ def raise_capture_error(call: Call, name: str, reasons: Mapping[Method, str]) ->
     else:
         try:
             METHODS["run"].capture(call, name)
-            cure = "The model itself runs, so the default capture, of its forward pass, takes it."
+            cure = "The model itself runs, so the default capture takes it."
         except ModelFailed as failed:
             raise _fault_of_model(call, name, failed) from failed
         except Exception:
@@ -143,9 +142,14 @@ def require_model(model: Any) -> None:
         )
 
 
-def _method(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> Method:
+def check_backward(capture: str, call: Call) -> None:
+    if call.backward and capture not in ("auto", "run", "make_fx"):
+        raise InputError(f'capture="{capture}" has no backward pass. Leave it out, to record one.')
+
+
+def _method(call: Call, capture: str, dynamic_shapes: Any) -> Method:
     if not call.has_inputs:
-        if backward or dynamic_shapes is not None or capture not in ("auto", "symbolic"):
+        if call.backward or dynamic_shapes is not None or capture not in ("auto", "symbolic"):
             raise InputError(
                 "Only symbolic tracing of the forward pass works without inputs. Give example "
                 "inputs (--input on the command line)."
@@ -153,15 +157,14 @@ def _method(call: Call, capture: str, dynamic_shapes: Any, backward: bool) -> Me
         if has_torchscript(call.model):
             raise InputError("TorchScript has to run. Give inputs (--input on the command line).")
         return METHODS["symbolic"]
-    if backward:
-        if capture not in ("auto", "make_fx") or dynamic_shapes is not None:
-            raise InputError("backward=True uses make_fx: leave out capture and dynamic_shapes.")
-        return Method("make_fx", with_backward)
+    check_backward(capture, call)
     if dynamic_shapes is not None:
         if capture not in ("auto", "run", "export"):
             raise InputError(f'dynamic_shapes needs a run or export, not capture="{capture}".')
         dynamic = dynamic_dimensions(call, dynamic_shapes)
         are_names = all(isinstance(dim, str) for dims in dynamic for dim in dims.values())
+        if call.backward and not are_names:
+            raise InputError("With backward=True, give each dimension as a name.")
         if capture == "run" and not are_names:
             raise InputError('Give each dimension as a name, or use capture="export" for a Dim.')
         if are_names and capture != "export":

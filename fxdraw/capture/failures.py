@@ -41,6 +41,7 @@ class ModelFailed(Exception):
         node: The name of the call that raised, which is the last node of the first graph.
         had_gradients: Whether autograd was on when the model was called.
         missed_activations: A gradient needed activations that the run had dropped.
+        has_gone_backward: A backward pass has begun, with all that it needs.
     """
 
     def __init__(
@@ -52,10 +53,12 @@ class ModelFailed(Exception):
         is_on_meta: bool,
         had_gradients: bool,
         missed_activations: bool,
+        has_gone_backward: bool,
     ) -> None:
         super().__init__(one_line(error))
         self.error, self.program, self.node, self.is_on_meta = error, program, node, is_on_meta
         self.had_gradients, self.missed_activations = had_gradients, missed_activations
+        self.has_gone_backward = has_gone_backward
 
     @property
     def follows_an_assumption(self) -> bool:

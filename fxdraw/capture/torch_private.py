@@ -27,6 +27,7 @@ from torch._C import (
     _get_privateuse1_backend_name as custom_backend_name,
     _has_storage as has_storage,
     _is_any_autocast_enabled as is_any_autocast_enabled,
+    _is_fwd_grad_enabled as is_forward_grad_enabled,
     _len_torch_dispatch_stack as dispatch_mode_count,
     _len_torch_function_stack as function_mode_count,
     _pop_torch_dispatch_stack as pop_dispatch_stack,
@@ -72,6 +73,7 @@ from torch.utils._python_dispatch import (
     is_traceable_wrapper_subclass,
 )
 from torch.utils._pytree import tree_unflatten
+from torch.utils.checkpoint import _StopRecomputationError as StopRecomputation
 
 #: These are imported on first use, by their key. Most take long, and some builds lack others.
 ON_FIRST_USE = {
@@ -98,7 +100,9 @@ ON_FIRST_USE = {
 }
 #: Other modules patch these, or read them from torch's objects. They stand here for the test.
 USED_IN_PLACE = {
-    "torch:Tensor": "_version _is_view _fix_weakref _make_subclass _make_wrapper_subclass",
+    "torch:Tensor": "_version _is_view _fix_weakref _make_subclass _make_wrapper_subclass "
+    "_backward_hooks _post_accumulate_grad_hooks _base",
+    "torch.library:Library": "_destroy",
     "torch:UntypedStorage": "_cdata",
     "torch.autograd": "_engine_run_backward",
     "torch._C._autograd": "_saved_tensors_hooks_disable _saved_tensors_hooks_is_enabled",

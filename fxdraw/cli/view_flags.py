@@ -24,7 +24,7 @@ def add_view_flags(parser: argparse.ArgumentParser) -> None:
     add("--around", metavar="NODE", help="show only what lies near this node")
     add("--hops", type=int, metavar="N", help="how far --around looks (default: 2)")
     add("--weights", choices=CHOICES["weights"], help="as rows, as boxes, or not at all")
-    add("--color", help="family, op, dtype, device, or an annotation of a saved graph")
+    add("--color", help="family, op, dtype, device, trainable, or an annotation such as grad")
     add("--direction", choices=CHOICES["direction"], type=str.upper, help="down, or to the right")
     add("--theme", choices=CHOICES["theme"])
     add("--width", metavar="SIZE", help="the width to print at, such as 3.3in or 84mm")

@@ -31,6 +31,8 @@ _HIDDEN = {
     Hidden.NO_DROPOUT: Omission.IDLE.value,
     Hidden.ASSERTION: Omission.CHECK.value,
     Hidden.OUTSIDE_FOCUS: OUTSIDE_FOCUS,
+    Hidden.BACKWARD_PASS: "the backward pass",
+    Hidden.RECOMPUTED: "what checkpoints recompute",
     Hidden.FAR_AWAY: "what is further away",
 }
 SETTINGS, STEPS = "minor settings", "the steps within a box"
@@ -81,7 +83,7 @@ class Caption:
         shown = {title_of(panel.sketch.block) for panel in panels}
         titles = (title_of(panel.sketch.block) for panel in missing)
         titles = (f"another kind of {title}" if title in shown else title for title in titles)
-        left_out += view.hide
+        left_out += [*self._tree.hidden_edges, *view.hide]
         sentences = [f"Not shown: {'; '.join(left_out)}."] if left_out else []
         if names := list(dict.fromkeys(titles)):
             rest = " and others" if names[_MAX_NAMES:] else ""

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from fxdraw.analysis.experts import active_parameters, routings
 from fxdraw.analysis.metrics import metric_of
-from fxdraw.analysis.nesting import Enclosure
 from fxdraw.figures.caption import Caption
 from fxdraw.figures.fitting import Fit, Fitter, canvas_of, is_turned, page_of
 from fxdraw.figures.forms import Brevity, in_form
@@ -20,7 +19,7 @@ from fxdraw.figures.panel_picture import MAX_PATH, PanelPictures
 from fxdraw.figures.panels import Panel, panels_in, share_panels
 from fxdraw.figures.scales import Scales
 from fxdraw.style.figure_sizes import PAD, SMALL_TEXT
-from fxdraw.views.blocks import Block, blocks_in, nodes_in
+from fxdraw.views.blocks import Block, blocks_in, nodes_in, place_around
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.picture import Picture
 from fxdraw.views.size_estimate import Size
@@ -128,7 +127,7 @@ class _Figure:
             return False
         nodes = (node for block in self._blocks(panel) for node in nodes_in(block.children))
         inner = {e.path for node in nodes for e in (*node.place, node.module) if e}
-        around = {e.path for b in self._blocks(panel) for e in _around(b)}
+        around = {e.path for b in self._blocks(panel) for e in place_around(b)}
         return not self._tree.expanded.isdisjoint(inner - around)
 
     def _picture_to_measure(self, panel: Panel) -> Picture:
@@ -201,16 +200,15 @@ class _Figure:
 
 
 def _summary(tree: BoxTree) -> str:
-    found = list(routings(tree.program).values()) if tree.summary.endswith("parameters") else []
+    found = list(routings(tree.program).values()) if _is_whole(tree.summary) else []
     if not any(each.chosen < each.total for each in found):
         return tree.summary
     active = short_count(active_parameters(tree.program, found))
     return f"{tree.summary}, {active} active for a token"
 
 
-def _around(block: Block) -> tuple[Enclosure, ...]:
-    place = next(nodes_in(block.children)).place
-    return place[: place.index(block.enclosure)] if block.enclosure in place else ()
+def _is_whole(summary: str) -> bool:
+    return summary.partition(",")[0].endswith("parameters")
 
 
 def _letter(number: int) -> str:

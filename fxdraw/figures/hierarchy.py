@@ -16,11 +16,22 @@ from fxdraw.figures.omissions import Omissions
 from fxdraw.figures.panels import Panel, share_panels
 from fxdraw.figures.sketches import Part, Sketch, copy_count
 from fxdraw.figures.wires import Wiring
+from fxdraw.graph.model import BACKWARD, FORWARD
 from fxdraw.graph.ops import op_of
-from fxdraw.views.blocks import Block, Child, blocks_in, enclosure_of, is_leaf, nodes_in
+from fxdraw.graph.training import RECOMPUTED
+from fxdraw.views.blocks import (
+    Block,
+    Child,
+    blocks_in,
+    enclosure_of,
+    is_leaf,
+    nodes_in,
+    place_around,
+)
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.edits import is_group
 from fxdraw.views.importance import Importance, is_container, is_detail
+from fxdraw.views.training import frozen_note, no_grad_note, pass_of, with_pass
 from fxdraw.views.view_graph import ViewNode
 
 #: A block with so few parts gives them to its parent. So does a slightly larger one that is a plain
@@ -58,7 +69,11 @@ class Hierarchy:
     def _describe(self, child: Child) -> Layer:
         layer, label = describe(child, self.class_names), self.edits.label_of(child)
         if label is None:
-            return layer
+            return (
+                _of_backward(layer, child)
+                if pass_of(place_around(child)) == BACKWARD.class_name
+                else layer
+            )
         return replace(layer, title=label, note=self._sign(child) or layer.note)
 
     def _sign(self, child: Child) -> str:
@@ -68,7 +83,9 @@ class Hierarchy:
 
     def title_of(self, block: Block) -> str:
         label = self.edits.label_of(block)
-        return self.class_names(block.enclosure.title) if label is None else label
+        title = self.class_names(block.enclosure.title)
+        own = with_pass(title, place_around(block)) if block.enclosure.is_call else title
+        return own if label is None else label
 
     def _register(self, block: Block, copies: int, outer: Hashable) -> None:
         for child in block.children:
@@ -153,7 +170,11 @@ class Hierarchy:
             if self.omissions.covers(child) and not is_named:
                 continue
             if isinstance(child, ViewNode) or self._is_one_layer(child):
-                yield replace(self._single_part(child, frames), edits=edits.distinction(child))
+                yield replace(
+                    self._single_part(child, frames),
+                    edits=edits.distinction(child),
+                    training=self._training(child),
+                )
             elif child not in opened and self._gets_a_box(child):
                 yield Part(
                     "block",
@@ -161,12 +182,17 @@ class Hierarchy:
                     frames,
                     token=self.panel_of(child),
                     edits=edits.distinction(child),
+                    training=self._training(child),
                 )
             else:
-                is_edited = is_group(child) or edits.is_edited(child)
+                is_edited = is_group(child) or edits.is_edited(child) or _is_a_pass(child)
                 has_frame = child.copies or child in stages or is_edited
                 inner = (*frames, child) if has_frame or self._tree.frame_line(child) else frames
                 yield from self._parts(child, inner, opened, stages)
+
+    def _training(self, child: Child) -> tuple[str, str]:
+        nodes = list(nodes_in([child]))
+        return frozen_note(nodes) if self._tree.marks_frozen else "", no_grad_note(nodes)
 
     def _single_part(self, child: Child, frames: tuple[Block, ...]) -> Part:
         if not any(node.kind == "op" for node in nodes_in([child])):
@@ -224,6 +250,21 @@ class Hierarchy:
             return True
         is_a_pair_of_blocks = [part.kind for part in sketch.inner_parts] == ["block", "block"]
         return size > _TRIVIAL or (is_a_pair_of_blocks and has_peers)
+
+
+def _of_backward(layer: Layer, child: Child) -> Layer:
+    """Describe a module's derivative. Its ops have other sizes than the layer's own."""
+    enclosure = enclosure_of(child)
+    if enclosure is None:
+        return layer
+    name = enclosure.path.rpartition(".")[2]
+    is_named = layer.title == "Linear" and name.isidentifier()  # as the forward box is
+    return Layer(f"{name if is_named else layer.title} backward", "module", variant=name * is_named)
+
+
+def _is_a_pass(block: Block) -> bool:
+    titles = FORWARD.class_name, BACKWARD.class_name, RECOMPUTED
+    return block.enclosure.kind == "region" and block.enclosure.title in titles
 
 
 def _layers(nodes: Iterable[ViewNode], block: Block) -> set[str]:

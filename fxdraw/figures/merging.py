@@ -43,6 +43,8 @@ def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> b
         and (chain.frames, chain.edits) == (part.frames, part.edits)
     ):
         return False
+    if chain.training[1] != part.training[1]:  # a frozen layer may keep its activation
+        return False
     layers = [describe(each.children[-1]) for each in (chain, part)]
     before, after = (None if each.is_dropout else _CHAIN_ORDER.get(each.family) for each in layers)
     is_single = chain.count == part.count == 1
@@ -92,6 +94,8 @@ def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> b
     if part.kind not in ("block", "layers") or last.repeats or part.repeats:
         return False
     if (last.token, last.frames, last.edits) != (part.token, part.frames, part.edits):
+        return False
+    if last.training != part.training:
         return False
     if part.kind == "layers":
         labels = [[_label(describe(child)) for child in each.children] for each in (last, part)]

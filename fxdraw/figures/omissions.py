@@ -15,6 +15,7 @@ from fxdraw.graph.ops import Trait, op_name, op_of
 from fxdraw.graph.parameters import element_count
 from fxdraw.views.blocks import Block, Child, nodes_in
 from fxdraw.views.box_tree import BoxTree
+from fxdraw.views.training import SEED
 from fxdraw.views.view_graph import Edge, ViewNode
 
 _REARRANGING = frozenset(
@@ -61,6 +62,7 @@ class Omissions:
             tree.drawn_for(node.inputs[slot].source) for node, slot in tree.folding.replaced_in
         }
         self._starts.update(_main_inputs(tree, drawn))
+        self._starts.update(node for node in drawn if node.title == SEED)
         self._starts.update(node for node in drawn if self._leaves_its_module(node))
         self.live: set[ViewNode] = set(self._starts)
         for node in drawn:

@@ -22,6 +22,7 @@ from fxdraw.views.blocks import Block, nodes_in
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Frame, Link, Picture
+from fxdraw.views.training import notes_of_copies
 
 #: The letters of a path below a panel's title.
 MAX_PATH = 24
@@ -163,6 +164,8 @@ class PanelPictures:
         notes = [self._share(panel, having)]
         if part.kind not in ("in", "out"):
             box = self._with_members(box, part, peers)
+            copies = [list(nodes_in(peer.children)) for peer in peers]
+            notes += notes_of_copies(copies, marks_frozen=self._tree.marks_frozen)
             notes += self._notes(box, part)
             edits = self._tree.edits  # a block's own panel shows a highlight within it
             is_marked = edits.is_highlighted if letter else edits.holds_a_highlight

@@ -52,6 +52,8 @@ class Part:
     formula: Formula | None = None
     #: The author's label and highlight. Parts that differ in them share no box.
     edits: Hashable = ()
+    #: Whether it is frozen, and whether it is under no_grad. Only parts alike in that join.
+    training: tuple[str, str] = ("", "")
 
     @property
     def count(self) -> int:

@@ -27,8 +27,8 @@ BreakKind = Literal[
 ]
 #: "given" is for a graph that the user made.
 MethodName = Literal["symbolic", "export", "run", "dynamo", "make_fx", "given"]
-#: What a group shows of its nodes' numbers.
-Combination = Literal["sum", "greatest", "least"]
+#: What a group shows of its nodes' numbers. "norm" is the root of the sum of their squares.
+Combination = Literal["sum", "greatest", "least", "norm"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,6 +201,8 @@ class Effects:
 OUTSIDE = "outside"
 #: The flag of a node whose value or shape a stand-in decided, since a meta tensor has no values.
 ASSUMED = "assumed"
+#: The flag of the call in which a checkpoint stopped recomputing, since it had all that it needs.
+UNFINISHED = "unfinished"
 #: The last keywords of a node whose constants come from OUTSIDE nodes, or may. They list those.
 THROUGH_PYTHON, MAYBE_THROUGH_PYTHON = "through_python", "maybe_through_python"
 

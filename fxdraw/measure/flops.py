@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 from fxdraw.analysis.profile.measurements import Measurements
-from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.capture.run.shape_cache import is_composite
 from fxdraw.capture.torch_private import HigherOrderOperator, OpOverload
 from fxdraw.errors import one_line
 from fxdraw.graph.ops import table
 from fxdraw.measure.formulas import flops_of, has_formula
-from fxdraw.measure.op_mode import OpMode
 from fxdraw.measure.visits import Probe, Visit
 
 #: `ops.txt` has every heavy op of these namespaces. Any other op that it lacks may be heavy.
@@ -30,12 +26,9 @@ class FlopProbe(Probe):
     def __init__(self, found: Measurements) -> None:
         self._found = found
 
-    @contextlib.contextmanager
-    def during(self, visit: Visit) -> Iterator[None]:
-        is_watched = visit.computes and not visit.is_higher_order
-        run_op = functools.partial(self._run, visit.key)
-        with OpMode(run_op) if is_watched else super().during(visit):
-            yield
+    def see_op(self, visit: Visit, op: Any, args: Any, kwargs: Any, result: Any) -> None:
+        if _is_of_interest(op):
+            self._count(visit.key, op, args, kwargs, result)
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
         if visit.kind.endswith("kernel"):
@@ -43,22 +36,12 @@ class FlopProbe(Probe):
         elif visit.computes and visit.is_higher_order:
             self._count(visit.key, visit.callee, visit.args, visit.kwargs, tuple(results.values()))
 
-    def _run(self, key: str, mode: OpMode, op: Any, args: Any, kwargs: Any) -> Any:
-        # Such an op as `linear` gets here whole under inference mode.
-        if isinstance(op, OpOverload) and is_composite(op) and _needs_a_formula(op):
-            with mode:
-                return op.decompose(*args, **kwargs)
-        result = op(*args, **kwargs)
-        self._count(key, op, args, kwargs, result)
-        return result
-
     def _count(self, key: str, op: Any, args: Any, kwargs: Any, result: Any) -> None:
         if isinstance(op, HigherOrderOperator) and op.name() in _WRAPPERS:
             op, args, kwargs, result = _unwrapped(op, args, kwargs or {}, result)
         name, flops = _name(op), None
         try:
-            with unobserved():
-                flops = flops_of(op, name, args, kwargs, result)
+            flops = flops_of(op, name, args, kwargs, result)
         except Exception as error:
             self._found.unmeasured.setdefault(key, f"its FLOPs: {one_line(error, limit=100)}")
         if flops:
@@ -86,8 +69,17 @@ def _name(op: Any) -> str:
     return str(op.name()).partition(".")[0].removeprefix("aten::")
 
 
-def _needs_a_formula(op: OpOverload) -> bool:
-    return _may_be_heavy(op) and not has_formula(op, _name(op))
+@functools.lru_cache(4096)
+def is_opaque_to_formulas(op: Any) -> bool:
+    """Return whether an op must be taken apart before its FLOPs can be counted."""
+    is_made_of_others = isinstance(op, OpOverload) and is_composite(op)
+    return is_made_of_others and _may_be_heavy(op) and not has_formula(op, _name(op))
+
+
+@functools.lru_cache(4096)
+def _is_of_interest(op: Any) -> bool:
+    """Return whether an op may have FLOPs. A custom one always may, so no answer goes stale."""
+    return has_formula(op, _name(op)) or _may_be_heavy(op)
 
 
 @functools.lru_cache(4096)

@@ -33,7 +33,7 @@ class GraphRun:
         written: The large storages that a run writes to.
     """
 
-    visits_weights = True
+    visits_weights, is_training = True, False
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ from typing import Any
 
 from fxdraw.analysis import memory
 from fxdraw.analysis.profile.measurements import Measurements
+from fxdraw.capture.call import weights_of
 from fxdraw.capture.entry_point import with_model_details
 from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox
@@ -16,6 +17,7 @@ from fxdraw.capture.run.run_model import runs_unwatched
 from fxdraw.errors import CaptureError, InputError, one_line
 from fxdraw.graph.model import Program
 from fxdraw.measure import timing
+from fxdraw.measure.allocations import bytes_of
 from fxdraw.measure.comparison import compare_runs
 from fxdraw.measure.graph_run import GraphRun
 from fxdraw.measure.inspection import inspect
@@ -34,11 +36,12 @@ def measure(
     """Measure the model's own run, unless a graph is given or a tracer is needed."""
     if reference and request.capture == "run":
         raise InputError('A comparison with a reference needs graphs: leave out capture="run".')
-    needs_a_tracer = request.capture not in ("auto", "run") or request.backward or reference
+    needs_a_tracer = request.capture not in ("auto", "run") or reference
     with Progress() as progress:
         if needs_a_tracer or request.runs_as_given:
             try:
                 program, found = _measure_graph(request, reference, progress)
+                found.weight_bytes = bytes_of(weights_of(request.call.model))
                 return program, _with_memory_of_model(request, found)
             except (CaptureError, _GraphIsWrong) as error:
                 # Where the model itself fails, its recorded run shows where.
@@ -114,9 +117,10 @@ def _take_measurements(
     progress: Progress,
     has_made_up_values: bool = False,
 ) -> Measurements:
-    found = inspect(_counted(run.run, progress), run.visits_weights, has_made_up_values)
+    found = inspect(_counted(run.run, progress), run, has_made_up_values)
     devices = timing.devices_of(read_program())
-    if not found.failure and all(device.type != "meta" for device in devices):
+    found.is_on_meta = any(device.type == "meta" for device in devices)
+    if not found.failure and not found.is_on_meta:
         progress.total = progress.count * (1 + timing.RUN_COUNT)
         try:
             found.time = timing.median_times(_counted(run.run_for_timing, progress), devices)

@@ -7,7 +7,13 @@ from typing import Any
 
 import torch
 
-from fxdraw.capture.torch_private import TorchDispatchMode, pop_dispatch_mode, push_dispatch_mode
+from fxdraw.capture.torch_private import (
+    DisableTorchFunction,
+    TorchDispatchMode,
+    pop_dispatch_stack,
+    push_dispatch_stack,
+)
+from fxdraw.measure.flops import is_opaque_to_formulas
 
 aten = torch.ops.aten
 #: What these return is whatever lay in memory, which may look like a NaN and differs between runs.
@@ -19,38 +25,50 @@ _UNINITIALISED = {
     aten.new_empty,
     aten.new_empty_strided,
 }
-#: Takes the mode, an op and its arguments, and runs the op.
-RunOp = Callable[["OpMode", Any, tuple[Any, ...], dict[str, Any]], Any]
+#: Takes an op, its arguments and its result.
+SeeOp = Callable[[Any, tuple[Any, ...], dict[str, Any], Any], None]
 
 
 class OpMode(TorchDispatchMode):
-    """Hands each op to a function, and fills uninitialised memory with zeros."""
+    """Shows each op that has run to a function, and fills uninitialised memory with zeros."""
 
     supports_higher_order_operators = True
 
-    def __init__(self, run_op: RunOp | None = None) -> None:
+    def __init__(self, see_op: SeeOp = lambda *_: None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._run_op = run_op
+        self._see_op = see_op
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
         return True
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Dynamo is off anyway, and skipping it takes time
+
     # The base class also sets process-wide flags, which switch off Dynamo in other threads.
     def __enter__(self) -> OpMode:
-        push_dispatch_mode(self)
+        push_dispatch_stack(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        pop_dispatch_mode()
+        pop_dispatch_stack(None)
 
     def __torch_dispatch__(
         self, op: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        result = self._run_op(self, op, args, kwargs) if self._run_op else op(*args, **kwargs)
-        if getattr(op, "overloadpacket", None) in _UNINITIALISED and _can_be_zeroed(result):
-            result.zero_()
+        if is_opaque_to_formulas(op):  # such an op as `linear` gets here whole under inference mode
+            with self:
+                return op.decompose(*args, **kwargs)
+        return self.finish(op, args, kwargs, op(*args, **kwargs))
+
+    def finish(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> Any:
+        """Take the result of an op. One that autograd has called needs no mode to be seen."""
+        with DisableTorchFunction():
+            if getattr(op, "overloadpacket", None) in _UNINITIALISED and _can_be_zeroed(result):
+                result.zero_()
+            self._see_op(op, args, kwargs, result)
         return result
 
 

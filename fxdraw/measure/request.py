@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import fx
@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 
 from fxdraw.capture.call import Call
 from fxdraw.capture.entry_point import (
+    check_backward,
     default_name,
     raise_capture_error,
     require_model,
@@ -26,7 +27,6 @@ from fxdraw.capture.read.interpreter import positional
 from fxdraw.capture.read.nested_graphs import has_graph
 from fxdraw.capture.read.program import Run, read_graphs
 from fxdraw.capture.tracers.exported import metadata_of_module, read_exported
-from fxdraw.capture.tracers.make_fx import with_backward
 from fxdraw.errors import InputError, choose
 from fxdraw.graph.model import Program
 from fxdraw.measure.graph_run import GraphRun
@@ -55,13 +55,13 @@ class ProfileRequest:
         backward: bool,
     ) -> ProfileRequest:
         choose("capture", capture, ("auto", *_TRACERS, "run"))
-        if backward and capture not in ("auto", "make_fx"):
-            raise InputError("backward=True uses make_fx: leave out capture.")
         model = unwrap(model)
         require_model(model)
         call = Call.of(
             model.module() if isinstance(model, ExportedProgram) else model, args, kwargs
         )
+        call = replace(call, backward=backward)
+        check_backward(capture, call)
         if not call.has_inputs:
             raise InputError(
                 "profile runs the model, so it needs inputs (--input on the command line)."
@@ -132,7 +132,7 @@ def _sets_itself_up(model: Any) -> bool:
 
 def _methods(request: ProfileRequest) -> list[Method]:
     if request.backward:
-        return [Method("make_fx", with_backward)]
+        return [METHODS["make_fx"]]
     if request.capture != "auto":
         return [METHODS[request.capture]]
     return [METHODS[name] for name in _TRACERS if not (request.as_aten and name == "symbolic")]

@@ -143,3 +143,11 @@ def _decibels(power: float, noise: float) -> float:
         return -MAX_DECIBELS
     decibels = 10 * (math.log10(power) - math.log10(noise))
     return max(-MAX_DECIBELS, min(MAX_DECIBELS, decibels))
+
+
+def norm_of(tensor: torch.Tensor) -> float | None:
+    """Return the Euclidean norm, or None on the meta device. In doubles, no tiny one becomes 0."""
+    values = plain(tensor)
+    if values is None:
+        return None
+    return math.hypot(*(float(torch.linalg.vector_norm(piece)) for piece in _pieces(values)))

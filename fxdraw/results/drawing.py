@@ -16,7 +16,7 @@ from fxdraw.display.notebook import picture_bundle
 from fxdraw.dot.dot_graph import DotGraph
 from fxdraw.dot.figure_graph import figure_to_dot
 from fxdraw.dot.picture_graph import picture_to_dot
-from fxdraw.errors import UnknownNameError, nearest
+from fxdraw.errors import InputError, UnknownNameError, nearest
 from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
 from fxdraw.figures.fitting import warn_if_illegible
@@ -35,6 +35,7 @@ from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.compose import compose
 from fxdraw.views.options import COLORINGS, NAMING_MODULES, View, ViewOptions
 from fxdraw.views.picture import Picture
+from fxdraw.views.training import GRAD, TRAINABLE, with_trainable
 
 if TYPE_CHECKING:
     import graphviz
@@ -72,10 +73,14 @@ class Drawing(Saveable):
         self._program, self._view, self._only = program, View.of(options), only
         self._options = {name: getattr(self._view, name) for name in options}
         colorings = [*COLORINGS, *(annotation.name for annotation in program.annotations)]
-        if self._view.color not in colorings:
+        if self._view.color == TRAINABLE and TRAINABLE not in colorings:
+            self._program = with_trainable(program)
+        elif self._view.color == GRAD and GRAD not in colorings:
+            raise InputError('color="grad" needs gradients: use fxdraw.profile with backward=True.')
+        elif self._view.color not in colorings:
             raise UnknownNameError(
                 f"color={self._view.color!r} is no colouring. "
-                f"Nearest: {nearest(str(self._view.color), colorings)}."
+                f"Nearest: {nearest(str(self._view.color), [*colorings, TRAINABLE])}."
             )
         if self._view.around is not None or self._view.names_modules:
             self._tree  # noqa: B018 - a name that matches nothing is an error here, not later

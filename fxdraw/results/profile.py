@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from typing_extensions import Unpack
 
 from fxdraw.analysis.disclosure import disclosed_report
 from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report
-from fxdraw.analysis.profile.table import table
+from fxdraw.analysis.profile.table import rows_by_module, rows_by_node, table
+from fxdraw.errors import choose
 from fxdraw.results.drawing import Drawing
 from fxdraw.support.lookup import ByName
 from fxdraw.support.terminal_text import visible_lines
 from fxdraw.views.options import ViewOptions
 
 #: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.
-_MEASURED = ("values", "first_nonfinite", "first_divergent", "failed", "_lines")
+_MEASURED = (
+    "values",
+    "first_nonfinite",
+    "first_divergent",
+    "failed",
+    "no_gradient",
+    "memory",
+    "_lines",
+)
 
 
 class Profile(Drawing):
@@ -25,10 +34,13 @@ class Profile(Drawing):
 
     Attributes:
         values: Numbers by the name of a node, under "flops", "time", "bytes", "memory" and
-            "params" and, with a reference, "sqnr" and "error".
+            "params". A backward pass adds "saved" and "grad", and a reference "sqnr" and "error".
         first_nonfinite: The first node that made a NaN or an unwanted infinity, or None.
         first_divergent: The first node whose result is not close to the reference's, or None.
         failed: The node at which the run raised, or None.
+        no_gradient: The paths of the trainable parameters that a backward pass gave no gradient.
+        memory: The bytes at the peak, under "weights", "gradients", "optimizer", "saved" and
+            "temporary".
 
     Example:
         >>> found = fxdraw.profile(nn.Linear(4, 2), torch.ones(3, 4))
@@ -39,9 +51,10 @@ class Profile(Drawing):
     def __init__(self, report: Report, options: Mapping[str, Any]) -> None:
         self.values, self.failed = ByName("metric", report.values), report.failed
         self.first_nonfinite, self.first_divergent = report.first_nonfinite, report.first_divergent
+        self.no_gradient, self.memory = report.no_gradient, report.memory
         self._lines = disclosed_report(report.lines, report.program)
         color = next(
-            (name for name in ("sqnr", "flops", "time") if self.values.get(name)), "family"
+            (name for name in ("sqnr", "grad", "flops", "time") if self.values.get(name)), "family"
         )
         defaults: dict[str, Any] = {
             "color": "family" if self.failed or self.first_nonfinite else color
@@ -56,10 +69,29 @@ class Profile(Drawing):
             view.setdefault("around", None)
         return super().view(**view)
 
+    def table(self, by: Literal["module", "node"] = "module") -> list[dict[str, Any]]:
+        """List every metric as plain rows, as `pandas.DataFrame` and `csv.DictWriter` take them.
+
+        Args:
+            by: A module's row covers all within it, in both passes. The model's own path is "".
+
+        Returns:
+            A dict for each module or node: its path or name under `by`, and then each key of
+            `values`. A number that does not exist is None.
+
+        Example:
+            >>> found = fxdraw.profile(nn.Sequential(nn.Linear(4, 2), nn.ReLU()), torch.ones(3, 4))
+            >>> [(row["module"], row["flops"]) for row in found.table("module")]
+            [('', 48), ('0', 48), ('1', 0)]
+        """
+        choose("by", by, ("module", "node"))
+        return (rows_by_module if by == "module" else rows_by_node)(self._program, self.values)
+
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {name: getattr(self, name) for name in _MEASURED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {"no_gradient": [], "memory": {}, **state}  # release 3 added them
         vars(self).update({name: state.get(name) for name in _MEASURED})
         if "json" in state:
             super().__setstate__(state)

@@ -16,6 +16,7 @@ _PLAIN_FAMILIES = ("shape", "module")
 _LABEL_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6B000"}
 _LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": GREY}
 _LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000", "moved": "#1F77E0"}
+_LABEL_HUES |= {"trainable": "#E0523C", "frozen": "#22B8D8", "no_grad": "#8250DF"}
 _LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf"), "#8250DF")
 _SPARE_HUES = "#1F77E0 #E6B000 #009E73 #CC5FA7 #E0523C #22B8D8 #8250DF #8C8456".split()
 _MAX_LEGEND = 24

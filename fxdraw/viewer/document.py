@@ -58,7 +58,9 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
     line_of = functools.cache(functools.partial(listings.line_of, functions=program.functions))
     data = {
         **_opening_state(tree),
-        "captions": [hidden_sentence(reason for _, reason in each.hidden) for each in trees],
+        "captions": [
+            hidden_sentence((why for _, why in each.hidden), each.hidden_edges) for each in trees
+        ],
         "hasFigure": bool(figure),
         "themes": {name: dataclasses.asdict(theme) for name, theme in SCREEN_THEMES.items()},
         "colorings": colorings,

@@ -11,6 +11,10 @@ from fxdraw.analysis.module_tree import ModuleNode, ModuleTree, lineage
 from fxdraw.errors import InputError, InputTypeError, UnknownNameError, nearest
 from fxdraw.graph.model import Annotation, ModuleNumber, Program
 from fxdraw.views.options import COLORINGS
+from fxdraw.views.training import TRAINABLE
+
+#: A sum of squares hides a gradient that vanishes, so a group names one that is so much smaller.
+_WIDE_RANGE = 1000
 
 
 class Counted(NamedTuple):
@@ -113,7 +117,12 @@ def value_line(program: Program, name: str, counted: Counted) -> str:
     text = value_text(program, name, counted)
     found = _values(program, name, counted)
     if len(found) > 1 and not any(isinstance(value, str) for value in found):
-        text += f" {metric_of(program, name).group_suffix}"
+        metric = metric_of(program, name)
+        text += f" {metric.group_suffix}"
+        if metric.combine == "norm" and min(found) < max(found) / _WIDE_RANGE:  # type: ignore[operator]
+            text += f", least {metric.text(min(found))}"  # type: ignore[arg-type]
+    if name == TRAINABLE and text in ("frozen", "trainable", "no_grad", "mixed"):
+        return ""  # the colour and the box's own note say it
     return f"{name}: {text}" if text else ""
 
 

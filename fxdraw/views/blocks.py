@@ -78,6 +78,16 @@ def enclosure_of(child: Child) -> Enclosure | None:
     return child.enclosure if isinstance(child, Block) else child.module
 
 
+def place_around(child: Child) -> Place:
+    """Return the enclosures around a node or a block."""
+    place = next(nodes_in([child])).place
+    if isinstance(child, ViewNode):
+        return place
+    if child.enclosure in place:
+        return place[: place.index(child.enclosure)]
+    return place_around(child.children[0])  # a repeat of several children is in no place
+
+
 def is_leaf(block: Block) -> bool:
     """Say whether the block has no submodules, like a norm that is written out in ops."""
     return all(

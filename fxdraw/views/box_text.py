@@ -11,15 +11,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from fxdraw.analysis.nesting import BACKWARD_PASS
 from fxdraw.graph.formatting import counted, parameters_text, result_lines, shape_text, tensor_text
 from fxdraw.graph.model import OUTSIDE, Node, Program, Tensor
 from fxdraw.graph.ops import Trait, op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters, parameters_of
+from fxdraw.graph.training import is_frozen, is_trainable
 from fxdraw.views import arguments, box_dtypes
-from fxdraw.views.blocks import Block, Child, enclosure_of, is_leaf, nodes_in, nodes_in_all_copies
+from fxdraw.views.blocks import (
+    Block,
+    Child,
+    enclosure_of,
+    is_leaf,
+    nodes_in,
+    nodes_in_all_copies,
+    place_around,
+)
 from fxdraw.views.families import family_of, family_of_class
 from fxdraw.views.picture import Box, Line
+from fxdraw.views.training import pass_of, with_pass
 from fxdraw.views.view_graph import ViewNode, WeightRow
 
 SIGNS = {"added": "+ ", "removed": "\N{MINUS SIGN} ", "changed": "~ ", "fault": "! "}
@@ -101,9 +110,9 @@ def _op_head(node: ViewNode, within: str) -> _Head:
         return _Head(title, "" if first.name == title else first.name, family_of(first), details)
     # A module that is one op names the op too, unless its own name says as much.
     is_other_op = family_of_class(node.module.title) != family_of(first)
-    if not first.layer and (is_other_op or BACKWARD_PASS in node.place):
+    if not first.layer and (is_other_op or pass_of(node.place)):
         details.insert(0, op_name(first))
-    title = short_class(node.module.title) or title
+    title = with_pass(short_class(node.module.title) or title, node.place)
     return _Head(title, relative(node.module.path, within), family_of(first), details)
 
 
@@ -172,7 +181,11 @@ def closed_box(
         leaving.reverse()
     results = result_lines([result for node in leaving for result in node.results], 2)
     gradients = [note for node in inside for note in node.notes if note.endswith(".grad")]
+    if len(set(gradients)) < len(gradients):  # they have lost their modules' paths
+        gradients = [counted(len(gradients), "gradient")]
     name, title, repeat = block_heading(block, within)
+    if title and block.enclosure.is_call:
+        title = with_pass(title, place_around(block))
 
     family, dtype = "module", box_dtypes.one_of(map(box_dtypes.dtype_of, inside))
     if is_leaf(block) and block.enclosure.kind == "module":
@@ -210,7 +223,12 @@ def model_summary(program: Program) -> str:
     kinds = {mark.kind for mark in (program.marks or {}).values()}
     if not count or kinds & {"added", "removed", "changed"}:
         return ""
-    return parameters_text(count) + ("" if parameters.is_complete else " in the graph")
+    text = parameters_text(count) + ("" if parameters.is_complete else " in the graph")
+    trainable = count_parameters(filter(is_trainable, parameters.weights))
+    if trainable and any(map(is_frozen, parameters.weights)):
+        return f"{text}, {parameters_text(trainable).partition(' ')[0]} trainable"
+    is_all_frozen = parameters.is_complete and all(map(is_frozen, parameters.weights))
+    return f"{text}, all frozen" if is_all_frozen else text
 
 
 def block_heading(block: Block, within: str) -> tuple[str, str, str]:

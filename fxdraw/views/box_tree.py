@@ -25,6 +25,7 @@ from fxdraw.views.blocks import (
     enclosure_of,
     nodes_in,
     nodes_in_all_copies,
+    place_around,
 )
 from fxdraw.views.edits import apply_edits, one_line
 from fxdraw.views.equivalence import Equivalence
@@ -39,6 +40,7 @@ from fxdraw.views.passes.expert_loops import enclose_expert_loops
 from fxdraw.views.picture import Box
 from fxdraw.views.selectors import matching_paths
 from fxdraw.views.size_estimate import SizeEstimate
+from fxdraw.views.training import frozen_note, has_frozen_parts, no_grad_note
 from fxdraw.views.view_graph import ViewGraph, ViewNode
 from fxdraw.views.wiring import readers_of
 
@@ -91,6 +93,7 @@ class BoxTree:
         _select(graph, view, self.focused)
         self.nodes: tuple[ViewNode, ...] = tuple(graph.nodes)
         self.hidden: tuple[tuple[str, Hidden], ...] = tuple(graph.hidden)
+        self.hidden_edges = tuple(graph.hidden_edges)
         self._centre, self._users = graph.centre, graph.users()
 
         self._fold: Callable[[Block], Block] = functools.partial(
@@ -222,6 +225,8 @@ class BoxTree:
             box = self._box_of_all_copies(child, within)
         else:
             nodes, box = list(nodes_in_all_copies([child])), self._plain_box(child, within)
+        notes = (("note", note) for note in self._training_notes(child) if note)
+        box = replace(box, lines=(*box.lines, *notes))  # type: ignore[arg-type]
         box = replace(box, highlighted=self.edits.holds_a_highlight(child))
         if label := self.edits.label_of(child):
             box = replace(box, title=one_line(label), node=box.node if self.view.compact else None)
@@ -230,6 +235,16 @@ class BoxTree:
             return box
         hidden = tuple(self._hidden_costs.within(child, nodes))
         return replace(box, hidden_members=hidden, modules=modules_within(child, nodes))
+
+    def _training_notes(self, child: Child) -> list[str]:
+        nodes = list(nodes_in([child]))
+        frozen = frozen_note(nodes) if self.marks_frozen else ""
+        own = (child.enclosure,) if isinstance(child, Block) else ()
+        return [frozen, no_grad_note(nodes, (*place_around(child), *own))]
+
+    @functools.cached_property
+    def marks_frozen(self) -> bool:
+        return has_frozen_parts(self.program)
 
     def counted_in(self, child: Child) -> Counted:
         """Return the hidden nodes and the modules that count for a box, in all copies."""

@@ -48,7 +48,8 @@ def compose(tree: BoxTree) -> Picture:
     shown = {key for box in boxes for key in box.members}
     hidden = {key: reason for key, reason in tree.hidden if key not in shown}
     whole = frame_line(tree.program, tree.view.color, [""])
-    sentences = [whole, *tree.program.notes, hidden_sentence(_all_that_is_hidden(tree, box_of))]
+    not_shown = hidden_sentence(_all_that_is_hidden(tree, box_of), tree.hidden_edges)
+    sentences = [whole, *tree.program.notes, not_shown]
     caption = [line for sentence in sentences for line in textwrap.wrap(sentence, _CAPTION_WIDTH)]
     metric = metric_of(tree.program, tree.view.color)
     links = _links(tree, box_of, hiding_loops)

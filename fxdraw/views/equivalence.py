@@ -9,6 +9,7 @@ from typing import Any
 
 from fxdraw.graph.model import Module, Node, Result, Tensor, Weight
 from fxdraw.graph.ops import Trait, op_of
+from fxdraw.graph.training import is_frozen
 from fxdraw.graph.values import Group, Value, unwired
 from fxdraw.views.blocks import Block, Child, enclosure_of
 from fxdraw.views.view_graph import ViewNode
@@ -165,4 +166,5 @@ def _shown_properties(tensor: Tensor) -> Hashable:
 
 def _name(weight: Weight) -> Hashable:
     """Identify a weight. Constants go by value alone, since tracers number their names."""
-    return weight.name if weight.kind != "constant" else "", str(weight.number), weight.checksum
+    name = weight.name if weight.kind != "constant" else ""
+    return name, str(weight.number), weight.checksum, is_frozen(weight)

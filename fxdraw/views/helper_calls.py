@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fxdraw.analysis.nesting import Place
-from fxdraw.graph.model import CallSite, Stack
+from fxdraw.graph.model import BACKWARD, CallSite, Stack
 from fxdraw.graph.ops import op_name
+from fxdraw.views.training import pass_of
 from fxdraw.views.view_graph import ViewNode, shared_place
 
 #: A module's own code, comprehensions and lambdas, and what decorators usually call their function.
@@ -37,6 +38,8 @@ class HelperCall:
 
 def stack_of(node: ViewNode) -> Stack:
     """Return the node's stack or, in a nested graph, the stack of the op that runs the graph."""
+    if pass_of(node.place) == BACKWARD.class_name:  # it runs through each helper in reverse
+        return ()
     step = node.step
     while step and step.use.caller:
         step = step.use.caller

@@ -33,6 +33,9 @@ class Hidden(str, enum.Enum):
     UNUSED_WEIGHT = "unused weight"
     BATCH_COUNTER = "batch counter"
     OUTPUT = "output"
+    BACKWARD_PASS = "node of the backward pass", "nodes of the backward pass"
+    RECOMPUTED = "recomputed node"
+    SAVED_VALUE = "backward op on saved values alone", "backward ops on saved values alone"
     BY_OPTION = "node hidden on request", "nodes hidden on request"
     OUTSIDE_FOCUS = "node outside the focus", "nodes outside the focus"
     FAR_AWAY = "node further away", "nodes further away"
@@ -42,10 +45,11 @@ class Hidden(str, enum.Enum):
     QUANTIZATION = "folded quantize or dequantize node", "folded quantize and dequantize nodes"
 
 
-def hidden_sentence(reasons: Iterable[Hidden]) -> str:
+def hidden_sentence(reasons: Iterable[Hidden], edges: Iterable[str] = ()) -> str:
     """Count the reasons, as in "Not shown: 3 weights, 1 output.". Return "" for none."""
     counts = sorted(Counter(reasons).items(), key=lambda pair: (-pair[1], _ORDER[pair[0]]))
     parts = [f"{count:,} {why.plural if count > 1 else why.value}" for why, count in counts]
+    parts += edges
     return f"Not shown: {', '.join(parts)}." if parts else ""
 
 

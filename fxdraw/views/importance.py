@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Set
 
-from fxdraw.analysis.nesting import BACKWARD_PASS, Place
+from fxdraw.analysis.nesting import Place
 from fxdraw.graph.model import Tensor
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.parameters import element_count, is_learned
-from fxdraw.views.blocks import Block, Child, is_leaf, nodes_in
+from fxdraw.views.blocks import Block, Child, is_leaf, nodes_in, place_around
 from fxdraw.views.families import family_of_class
+from fxdraw.views.training import pass_of
 from fxdraw.views.view_graph import ViewNode
 
 #: How much the shares of the parameters, the multiplications and the layers count.
@@ -45,7 +46,7 @@ class Importance:
             name = self._parts(block) if is_container(block) else block.enclosure.title
             # A module's backward pass is another thing than its forward pass.
             place = next(nodes_in([block])).place
-            self._kinds[block] = name, BACKWARD_PASS in place, _owner(block, place)
+            self._kinds[block] = name, pass_of(place_around(block)), _owner(block, place)
         return self._kinds[block]
 
     def unseen(self, block: Block, opened: Set[Hashable], on_show: Set[Hashable]) -> float:

@@ -12,6 +12,7 @@ from fxdraw.graph.model import (
     ASSUMED,
     MAYBE_THROUGH_PYTHON,
     OUTSIDE,
+    UNFINISHED,
     Break,
     Mark,
     Node,
@@ -29,7 +30,11 @@ _PLAIN_TITLES = {
     "wrap_with_set_grad_enabled(False)": "no_grad",
     "wrap_with_set_grad_enabled(True)": "enable_grad",
 }
-_FLAG_NOTES = {OUTSIDE: "outside torch", ASSUMED: "assumed: meta tensors have no values"}
+_FLAG_NOTES = {
+    OUTSIDE: "outside torch",
+    ASSUMED: "assumed: meta tensors have no values",
+    UNFINISHED: "stops early",
+}
 
 
 def lower(program: Program, only: str | None = None) -> ViewGraph:

@@ -45,7 +45,8 @@ class ViewOptions(TypedDict, total=False):
         hops: How many boxes away from that node to look. 2 by default.
         weights: "inline" (the default) lists them in their layer's box, "nodes" gives each a box,
             and "none" leaves them out.
-        color: "family" (the default), "op", "dtype", "device", or the name of an annotation.
+        color: "family" (the default), "op", "dtype", "device", "trainable", or the name of an
+            annotation, such as a profile's "grad".
         direction: "TB" (the default) runs down, and "LR" to the right.
         theme: "light" (the default), "dark", or "gray" for print in black and white.
         width: The width to print at, such as "3.3in", "84mm" or a number of points. A figure is
@@ -178,6 +179,8 @@ def _with_implied(options: Mapping[str, Any]) -> dict[str, Any]:
     given = {**(_FULL if options.get("detail") == "full" else {}), **options}
     if given.get("detail") == "figure":  # it has its own way with frames and weights
         given |= {"scopes": True, "weights": "inline"}
+    elif given.get("color") == "grad":  # the point is how it changes from layer to layer
+        given = {"fold": False, **given}
     if given.get("around") is not None:
         given = {"fold": False, "depth": None, **given}
         given["around"] = getattr(given["around"], "name", given["around"])  # an FX node

@@ -125,6 +125,8 @@ class ViewGraph:
     nodes: list[ViewNode] = field(default_factory=list)
     #: The key of each FX node that is in no view node, and why.
     hidden: list[tuple[str, Hidden]] = field(default_factory=list)
+    #: What the caption calls the edges that were cut between nodes that both stay.
+    hidden_edges: list[str] = field(default_factory=list)
     #: By the key of every FX node: the key of its first operand, or "".
     first_operands: dict[str, str] = field(default_factory=dict)
     #: The node that the option `around` names.
@@ -264,6 +266,12 @@ class ViewGraph:
             for node, users in self.users().items():
                 if node.kind == "weight" and users:
                     node.place = shared_place([user.place for user in users])
+
+    def cut_edges(self, is_cut: Callable[[ViewNode, ViewNode], bool], what: str) -> None:
+        """Remove the edges for whose user and source `is_cut` holds. The caption says `what`."""
+        for node in self.nodes:
+            node.inputs = tuple(edge for edge in node.inputs if not is_cut(node, edge.source))
+        self.hidden_edges.append(what)
 
     def drop_edges(self, kind: EdgeKind) -> None:
         for node in {user for user in self.nodes for edge in user.inputs if edge.kind == kind}:

@@ -115,7 +115,7 @@ def test_one_place_takes_one_picture(line, run, in_tmp):
         ("-i 7x2", "run", "figure"),
         ("", "symbolic", "figure"),
         ("-i 7x2 --dynamic 0=batch", "run", "figure"),
-        ("-i 7x2 --backward", "make_fx", "figure"),
+        ("-i 7x2 --backward", "run", "figure"),
         ("-i 7x2 --capture auto --detail compact", "run", "compact"),
     ],
 )

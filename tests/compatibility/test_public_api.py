@@ -31,6 +31,7 @@ SIGNATURES = {
     "FxGraphDrawer._get_node_style": lambda self, node: 0,
     "FxGraphDrawer._get_node_label": lambda self, module, node, skip_node_names_in_args, parse_stack_trace: 0,  # noqa: E501
     "FxGraphDrawer._to_dot": lambda self, graph_module, name, ignore_getattr, ignore_parameters_and_buffers, skip_node_names_in_args, parse_stack_trace: 0,  # noqa: E501
+    "Profile.table": lambda self, by="module": 0,
     "Recording": lambda: 0,
     "Recording.step": lambda self, name, graph_module: 0,
 }  # fmt: skip

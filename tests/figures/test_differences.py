@@ -132,7 +132,7 @@ def test_packed_weights_have_their_true_sizes():
             return F.linear(x, self.weight.repeat(1, 2).view(16, 8).float())
 
     drawing = fxdraw.figure(nn.Sequential(Layer(), nn.Tanh()), X)
-    assert "8 → 16" in words(drawing) and drawing._picture.summary == "128 parameters"
+    assert "8 → 16" in words(drawing) and drawing._picture.summary.startswith("128 parameters")
 
 
 @pytest.mark.skipif(OLD_TRANSFORMERS, reason="it has no such model")

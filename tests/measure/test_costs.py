@@ -131,7 +131,7 @@ def test_views_count_once_and_keep_their_base_alive(device):
     found = fxdraw.profile(fx.symbolic_trace(function), torch.ones(10, 10, device=device))
     views = dict.fromkeys(("repeat", "t", "getitem", "relu_"), 800)
     assert found.values["memory"] == views | {"sin": 880, "cos": 160}
-    assert "peak at sin, with 880 B" in str(found)
+    assert "peaks at 880 B, in sin" in str(found)
     assert "Alive there: repeat 800 B, sin 80 B." in str(found)
     # In Python, the variable `corner` lives to the end.
     assert (

@@ -68,7 +68,7 @@ def test_a_nan_in_a_gradient_has_its_forward_line():
     assert fxdraw.profile(model, X).first_nonfinite is None
     found = fxdraw.profile(model, X, backward=True)
     infinity, nan = str(found).splitlines()[:2]
-    assert infinity.startswith(f"At {found.first_nonfinite}: first infinity, in the backward pass")
+    assert infinity.startswith("The first infinity is in the backward pass (div)")
     assert infinity.endswith("return hidden.sqrt().sum().")
     assert nan.endswith("hidden = self.dense(x) * 0.")
     assert "return hidden.sqrt().sum()" in texts(found.render())[found.first_nonfinite]
@@ -190,7 +190,8 @@ def test_an_error_in_python():
         raise ValueError(f"too small: {y.numel()}")
 
     found = fxdraw.profile(function, X)
-    assert str(found).startswith(f"At {found.failed}: ValueError: too small: 8")
+    assert str(found).startswith("It fails in the model, at test_faults.py:")
+    assert "ValueError: too small: 8" in str(found)
 
 
 def test_the_command_never_passes_a_nan(in_tmp):

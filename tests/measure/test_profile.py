@@ -155,7 +155,7 @@ def test_the_command(in_tmp, capsys):
     (in_tmp / "m.py").write_text("def good(x): return x @ x\ndef bad(x): return x.log()")
     lines = "m.py:good -i 4x4 -o p.svg --reference m.py:good", "m.py:bad -i 99", "m.py:good"
     assert [main(["profile", *line.split()]) for line in lines] == [0, 1, 2]
-    assert "At log: first NaN." in capsys.readouterr().out
+    assert "The first NaN is in log, at m.py" in capsys.readouterr().out
     assert "sqnr: 150" in all_text((in_tmp / "p.svg").read_bytes())
 
 

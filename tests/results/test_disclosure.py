@@ -185,7 +185,7 @@ def test_saving_what_was_loaded_loses_nothing_more(kind, project):
 
 
 def test_a_report_quotes_the_statement_and_the_missing_file(project):
-    assert "backward pass of train.py:42: lambda x: (x * 0).sqrt()." in str(
+    assert "backward pass (div), at train.py:42: lambda x: (x * 0).sqrt()." in str(
         project["backward profile"]
     )
     assert "No such file or directory: missing.txt" in str(project["failed profile"])

@@ -12,6 +12,7 @@ from fxdraw.graph.file_paths import with_hidden_folders
 from fxdraw.graph.formatting import dtype_text, shape_text, tensor_text
 from fxdraw.graph.model import UNKNOWN_SUBCLASS, Module, Node, Tensor, Weight
 from fxdraw.graph.ops import Trait, has_trait, op_of_class, short_class
+from fxdraw.graph.training import is_frozen, is_trainable
 from fxdraw.graph.values import Group, Ref, Value, hidden, refs, spell, unwired, with_constants
 from fxdraw.migrations.settings import comparable_settings, vetted
 
@@ -193,8 +194,12 @@ def _weights(old: Node, new: Node) -> Iterator[Change]:
 
 
 def _stored_values(field: str, old: Weight, new: Weight) -> Iterator[Change]:
-    """Compare the values of constants, and of a quantization's scale and zero point."""
+    """Compare whether parameters are frozen, and the values of constants and of scales."""
     if "parameter" in (old.kind, new.kind):
+        if is_trainable(old) and is_frozen(new):
+            yield Change(new.name, "trainable", "frozen")
+        elif is_frozen(old) and is_trainable(new):
+            yield Change(new.name, "frozen", "trainable")
         return
     if old.number is not None and new.number is not None:
         if str(old.number) != str(new.number):  # as text, NaN equals NaN

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from fxdraw.analysis.profile.measurements import Measurements, NonFinite, Range
 from fxdraw.graph.effects import is_tuple
 from fxdraw.graph.formatting import result_lines
-from fxdraw.graph.model import BACKWARD, Mark, Node, Program
+from fxdraw.graph.model import Mark, Node, Program
 from fxdraw.graph.ops import Trait, has_trait
+from fxdraw.graph.training import is_derivative
 
 #: How far back from a fault the picture looks.
 FAULT_HOPS = 4
@@ -33,16 +34,19 @@ def bad_inputs(program: Program, ranges: Mapping[str, Range]) -> dict[str, Range
 
 def faults_of(program: Program, measured: Measurements) -> list[NonFinite]:
     """Find the first node that made a NaN or an unwanted infinity, and then the first NaN."""
+    if not measured.nonfinite:
+        return []
     nodes = nodes_by_key(program)
     has_nan_input = any(each.has_nan for each in bad_inputs(program, measured.ranges).values())
-    reaching = _reaching_an_output(nodes, {each.key for each in measured.nonfinite})
+    gradients = measured.gradients.results if measured.gradients else set()
+    reaching = _reaching_a_result(nodes, {each.key for each in measured.nonfinite}, gradients)
     faults: list[NonFinite] = []
     for each in measured.nonfinite:
         node = nodes[each.key][0]
         # torch's own derivatives make NaNs and then mask them, as that of `norm` does at zero.
         # And an ATen op may return its own workings beside its result, as `_ctc_loss` does.
         has_workings = node.target.startswith("torch.ops.aten.") and is_tuple(node)
-        is_internal = BACKWARD in node.scopes or has_workings
+        is_internal = is_derivative(node) or has_workings
         if is_internal and each.key not in reaching:
             continue
         if each.result.has_nan and not (has_nan_input and each.given.has_nan):
@@ -63,9 +67,17 @@ def _is_unwanted_infinity(call: NonFinite, node: Node) -> bool:
     return not (has_negative or given.has_mask)
 
 
-def _reaching_an_output(nodes: Nodes, nonfinite: set[str]) -> set[str]:
-    outputs = [key for key in nonfinite if nodes[key][0].op == "output"]
-    reaching, queue = set(outputs), list(outputs)
+def _reaching_a_result(nodes: Nodes, nonfinite: set[str], gradients: set[str]) -> set[str]:
+    """Find the NaNs and infinities that lead to an output, or out of a backward pass."""
+    read_later = (
+        operand
+        for node, operands in nodes.values()
+        for operand in (() if is_derivative(node) else operands)
+        if is_derivative(nodes[operand][0])
+    )
+    outputs = (key for key in nonfinite if nodes[key][0].op == "output")
+    reaching = nonfinite.intersection([*outputs, *gradients, *read_later])
+    queue = list(reaching)
     for key in queue:
         for operand in nodes[key][1]:
             if operand in nonfinite and operand not in reaching:

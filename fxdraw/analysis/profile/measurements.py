@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from fxdraw.analysis.memory import Timeline
+from fxdraw.graph.model import Scope, Source
 
 _Value = TypeVar("_Value")
 
@@ -75,6 +76,24 @@ class Divergence:
 
 
 @dataclass
+class Gradients:
+    """What the backward passes gave. All names of nodes are those of the outermost graph."""
+
+    #: The trainable weights that a pass was asked for, by path.
+    wanted: dict[str, None] = field(default_factory=dict)
+    #: The norm for each weight that got a gradient, and for each input's node. None on meta.
+    of_weights: dict[str, float | None] = field(default_factory=dict)
+    of_inputs: dict[str, float | None] = field(default_factory=dict)
+    #: The nodes of the losses, and those of the gradients.
+    losses: set[str] = field(default_factory=set)
+    results: set[str] = field(default_factory=set)
+    #: The keys of the calls that read what needs a gradient, and made nothing that does.
+    stops: dict[str, None] = field(default_factory=dict)
+    #: The line on which each region begins.
+    region_lines: dict[Scope, Source] = field(default_factory=dict)
+
+
+@dataclass
 class Measurements:
     flops: dict[str, float] = field(default_factory=dict)
     #: The heavy ops of each node that have no formula for their FLOPs.
@@ -94,6 +113,10 @@ class Measurements:
     #: Whether stand-ins took the place of other ranks' data, so that no value was looked at.
     has_made_up_values: bool = False
     divergence: Divergence | None = None
+    #: None without a recorded backward pass.
+    gradients: Gradients | None = None
+    weight_bytes: int = 0
+    is_on_meta: bool = False
 
     def rekeyed(self, keys: Mapping[str, str]) -> Measurements:
         def moved(
@@ -105,8 +128,12 @@ class Measurements:
                     new[key] = combine(new[key], value) if key in new else value
             return new
 
+        gradients = self.gradients and replace(
+            self.gradients, stops=moved(self.gradients.stops, lambda first, _: first)
+        )
         return replace(
             self,
+            gradients=gradients,
             flops=moved(self.flops, operator.add),
             uncounted=moved(self.uncounted, operator.add),
             time=moved(self.time, operator.add),

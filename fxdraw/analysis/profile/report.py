@@ -8,15 +8,25 @@ from dataclasses import dataclass, field, replace
 
 from fxdraw.analysis import memory
 from fxdraw.analysis.metrics import METRICS, measured
+from fxdraw.analysis.profile.budget import budget_lines, budget_of
 from fxdraw.analysis.profile.faults import bad_inputs, fault_marks, faults_of, nodes_by_key
+from fxdraw.analysis.profile.gradients import (
+    gradient_faults,
+    gradient_summary,
+    missing_gradients,
+    norms_by_node,
+)
 from fxdraw.analysis.profile.measurements import Difference, Divergence, Measurements, Range
 from fxdraw.analysis.profile.table import table
-from fxdraw.graph.formatting import bytes_text, counted
-from fxdraw.graph.model import BACKWARD, Annotation, Mark, Node, Program
+from fxdraw.analysis.profile.wording import Wording, listed
+from fxdraw.graph.formatting import counted
+from fxdraw.graph.model import Annotation, Mark, Program
 from fxdraw.graph.parameters import element_count, in_module
 from fxdraw.graph.steps import steps_of
+from fxdraw.graph.training import FUSED_ATTENTION
 
-_MAX_LISTED = 5
+#: What autograd says if no gradient can leave the loss.
+_LOSS_IS_CUT = "does not require grad"
 #: From here on a difference is as small as float32's rounding makes them in a deep model.
 _ROUNDING_DECIBELS = 100
 
@@ -30,6 +40,9 @@ class Report:
     first_nonfinite: str | None = None
     first_divergent: str | None = None
     failed: str | None = None
+    no_gradient: list[str] = field(default_factory=list)
+    #: The bytes of each part at the peak.
+    memory: dict[str, int] = field(default_factory=dict)
     #: The fault that the picture should open on.
     centre: str | None = None
     #: Sentences on what went wrong, and on what the numbers leave out.
@@ -39,12 +52,19 @@ class Report:
 
 
 def report_of(program: Program, found: Measurements) -> Report:
-    report = Report(program, _values(program, found))
+    report, wording = Report(program, _values(program, found)), Wording(program)
+    report.memory = budget_of(program, found)
     marks: dict[str, Mark] = {}
     if found.divergence:
         marks |= _report_divergence(report, found.divergence)
-    marks |= _report_faults(report, found)
-    report.findings += _caveats(program, found)
+    marks |= _report_faults(report, found, wording)
+    # After a failure, a weight may only lack its gradient because the pass ended early.
+    gradients = found.gradients if not found.failure or _LOSS_IS_CUT in found.failure[1] else None
+    if gradients:
+        report.no_gradient = missing_gradients(gradients)
+        report.findings += gradient_faults(program, gradients, wording)
+    verdict = [] if report.findings else _all_is_well(program, found)
+    report.findings += _caveats(program, found, wording)
 
     annotations = [
         measured(name, numbers, found.uncounted if name == "flops" else ())
@@ -59,7 +79,9 @@ def report_of(program: Program, found: Measurements) -> Report:
     losses = dict(divergence.losses) if divergence and divergence.first else {}
     if losses and report.centre and report.first_divergent:
         losses[report.first_divergent] = math.inf  # the later ones may only pass its noise on
-    sentences = [*report.findings, *_peak_lines(found)]
+    sentences = [*verdict, *report.findings, *(gradient_summary(gradients) if gradients else ())]
+    sentences += [note for note in program.notes if note == FUSED_ATTENTION]
+    sentences += budget_lines(program, found, report.memory, wording)
     rows = table(report.program, report.values, losses)
     # Where a model is meant to differ, the table is the answer.
     report.lines = rows + sentences if losses and not report.centre else sentences + rows
@@ -74,6 +96,9 @@ def _values(program: Program, found: Measurements) -> dict[str, dict[str, float]
         "memory": memory.bytes_by_node(found.memory),
         "params": _parameter_counts(program),
     }
+    if found.gradients:
+        values["saved"] = memory.saved_by_node(found.memory)
+        values["grad"] = norms_by_node(program, found.gradients)
     if found.divergence:
         differences = found.divergence.differences.items()
         values["sqnr"] = {key: each.sqnr for key, each in differences if each.sqnr is not None}
@@ -104,8 +129,16 @@ def _parameter_counts(program: Program) -> dict[str, float]:
     return counts
 
 
-def _report_faults(report: Report, found: Measurements) -> dict[str, Mark]:
-    nodes = nodes_by_key(report.program)
+def _all_is_well(program: Program, found: Measurements) -> list[str]:
+    if found.is_on_meta:
+        return ["It runs. The meta device has no values, so NaNs, norms and times are unknown."]
+    is_checked = not (
+        found.has_made_up_values or found.unmeasured or bad_inputs(program, found.ranges)
+    )
+    return ["It runs, with no NaN or unwanted infinity." if is_checked else "It runs."]
+
+
+def _report_faults(report: Report, found: Measurements, wording: Wording) -> dict[str, Mark]:
     faults: dict[str, str] = {}
     if found.failure:
         report.failed, faults[found.failure[0]] = found.failure
@@ -117,19 +150,13 @@ def _report_faults(report: Report, found: Measurements) -> dict[str, Mark]:
         own = fault_marks(report.program, key, [what], found.ranges)
         marks = own | {other: mark for other, mark in marks.items() if other != key}
     report.findings[:0] = [
-        f"At {key}: {what.removesuffix('.')}{_forward_line(nodes[key][0])}."
+        f"It fails in {wording.where(key)}. {what.removesuffix('.')}."
+        if key == report.failed
+        else f"The {what} is in {wording.where(key)}."
         for key, what in faults.items()
     ]
     report.centre = next(iter(faults), report.centre)
     return marks
-
-
-def _forward_line(node: Node) -> str:
-    if BACKWARD not in node.scopes:
-        return ""
-    if node.source is None:
-        return ", in the backward pass"
-    return f", in the backward pass of {node.source.position}: {node.source.code}"
 
 
 def _report_divergence(report: Report, divergence: Divergence) -> dict[str, Mark]:
@@ -153,7 +180,7 @@ def _report_divergence(report: Report, divergence: Divergence) -> dict[str, Mark
 
     others = [each for each in divergence.leaps if each != key]
     if others:
-        report.findings.append(f"The noise also leaps at {_listed(others)}.")
+        report.findings.append(f"The noise also leaps at {listed(others)}.")
     worst = max(divergence.losses, key=lambda each: divergence.losses[each], default=key)
     marks = {each: Mark("noted", ("the noise leaps here",)) for each in others}
     if divergence.is_less_precise:  # so its first node differs, and the whole picture says more
@@ -172,7 +199,7 @@ def _difference_text(difference: Difference) -> str:
     return f"largest error {error}, SQNR {sqnr}"
 
 
-def _caveats(program: Program, found: Measurements) -> Iterator[str]:
+def _caveats(program: Program, found: Measurements, wording: Wording) -> Iterator[str]:
     for name, each in bad_inputs(program, found.ranges).items():
         yield f"The input {name} already holds {_nonfinite_text(each)}."
     if found.has_made_up_values:
@@ -183,10 +210,10 @@ def _caveats(program: Program, found: Measurements) -> Iterator[str]:
     if found.uncounted:
         ops = dict.fromkeys(op for each in found.uncounted.values() for op in each)
         total = METRICS["flops"].text(sum(found.flops.values()))
-        yield f"FLOPs are at least {total}: there is no formula for {_listed([*ops])}."
+        yield f"FLOPs are at least {total}: there is no formula for {listed([*ops])}."
     if found.unmeasured:
         reason = next(iter(found.unmeasured.values())).removesuffix(".")
-        nodes = _listed([*found.unmeasured])
+        nodes = listed(map(wording.what, found.unmeasured))
         yield f"These ran, but fxdraw could not measure all of them: {nodes} ({reason})."
 
 
@@ -194,22 +221,3 @@ def _nonfinite_text(found: Range) -> str:
     if not found.has_nan:
         return "inf"
     return "NaN" if replace(found, has_nan=False).is_finite else "NaN and inf"
-
-
-def _peak_lines(found: Measurements) -> list[str]:
-    peak = memory.peak_of(found.memory)
-    if peak is None:
-        return []
-    whose = (
-        "as the model holds them" if found.is_memory_of_model else "each freed after its last use"
-    )
-    alive = _listed([f"{key} {bytes_text(size)}" for key, size in peak.alive])
-    return [
-        f"Activations peak at {peak.key}, with {bytes_text(peak.size)} ({whose}).",
-        f"Alive there: {alive}.",
-    ]
-
-
-def _listed(items: list[str]) -> str:
-    rest = len(items) - _MAX_LISTED
-    return ", ".join(items[:_MAX_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,48 +1,88 @@
-"""The table that a profile prints."""
+"""A profile's numbers as tables: plain rows for a program, and the few that its report prints."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fxdraw.analysis.metrics import METRICS
-from fxdraw.analysis.profile.faults import nodes_by_key
+from fxdraw.analysis.module_tree import ModuleTree, lineage
+from fxdraw.analysis.profile.wording import Wording, families
 from fxdraw.graph.formatting import clipped
 from fxdraw.graph.model import Program
 from fxdraw.graph.ops import op_name
 from fxdraw.support.terminal_text import aligned
 
-_ROWS, _MAX_KEY = 10, 40
+_ROWS, _MAX_NAME = 10, 48
 #: By the name of a metric, and the key of a node.
 Values = Mapping[str, Mapping[str, float]]
 
 
+def rows_by_node(program: Program, values: Values) -> list[dict[str, Any]]:
+    return [{"node": key, **_totals(values, [key])} for key in Wording(program).nodes]
+
+
+def rows_by_module(program: Program, values: Values) -> list[dict[str, Any]]:
+    """Give each module that ran a row, parents first, with the numbers of all within it."""
+    modules = (module for module in ModuleTree(program).root.walk() if module.node_keys)
+    return [{"module": module.path, **_totals(values, module.node_keys)} for module in modules]
+
+
+def _totals(values: Values, keys: Sequence[str]) -> dict[str, float | None]:
+    """Combine the numbers of some nodes. A sum of none is 0, unless nothing was measured."""
+    totals: dict[str, float | None] = {}
+    for name, numbers in values.items():
+        own, metric = [numbers[key] for key in keys if key in numbers], METRICS[name]
+        is_zero = metric.combine == "sum" and (bool(numbers) or name != "time")
+        totals[name] = metric.combined(own) if own else 0 if is_zero else None
+    return totals
+
+
 def table(program: Program, values: Values, losses: Mapping[str, float]) -> list[str]:
-    """Tabulate the nodes that cost most or, given `losses`, that lose most precision."""
-    nodes = nodes_by_key(program)
-    partial = {annotation.name: annotation.partial for annotation in program.annotations}
+    """Tabulate what costs most or, given `losses`, what loses most precision."""
+    wording = Wording(program)
+    partial = {annotation.name: set(annotation.partial) for annotation in program.annotations}
     columns = [name for name, found in values.items() if found or partial.get(name)]
     costs = values["time"] or values["flops"] or values["bytes"]
     ranking = losses if any(loss > 0 for loss in losses.values()) else costs
-    rows = [["node", "op", *columns]]
-    for key in sorted(ranking, key=lambda key: -ranking[key])[:_ROWS]:
-        cells = (_cell(name, values[name], key, partial.get(name, ())) for name in columns)
-        rows.append([_shortened(key), clipped(op_name(nodes[key][0]), 28), *cells])
-    totals = (_total(name, values[name], bool(partial.get(name))) for name in columns)
-    rows.append([f"all {len(nodes):,} nodes", "", *totals])
+    groups = _by_node(wording) if wording.uses_names else _by_module(wording)
+    ranks = {name: sum(ranking.get(key, 0) for key in keys) for name, keys in groups.items()}
+    ranked = (name for name, keys in groups.items() if not ranking.keys().isdisjoint(keys))
+    shown = {name: groups[name] for name in sorted(ranked, key=lambda name: -ranks[name])[:_ROWS]}
+    shown["all", ""] = list(wording.nodes)
+    rows = [[*(("node", "op") if wording.uses_names else ("module", "")), *columns]]
+    for (name, kind), keys in shown.items():
+        cells = (_cell(each, values[each], keys, partial.get(each, set())) for each in columns)
+        rows.append([_shortened(name), clipped(kind, 28), *cells])
     return aligned(rows, right=range(2, len(rows[0])))
 
 
-def _shortened(key: str) -> str:
-    # Cut from the left, to keep the node's own name.
-    return key if len(key) <= _MAX_KEY else f"…{key[1 - _MAX_KEY :]}"
+def _by_node(wording: Wording) -> dict[tuple[str, str], list[str]]:
+    return {(key, op_name(node)): [key] for key, node in wording.nodes.items()}
 
 
-def _cell(name: str, numbers: Mapping[str, float], key: str, partial: Container[str]) -> str:
-    if key not in numbers:
-        return "?" if key in partial else ""
-    return f"{'at least ' if key in partial else ''}{METRICS[name].text(numbers[key])}"
+def _by_module(wording: Wording) -> dict[tuple[str, str], list[str]]:
+    """Group the nodes by their innermost module. Many modules go by their pattern."""
+    keys: dict[str, list[str]] = defaultdict(list)
+    for key in wording.nodes:
+        keys[wording.owner(key)].append(key)
+    parents = {parent for owner in keys for parent in lineage(owner)[:-1]}
+    return {
+        (name, "its own ops" * (owners[0] in parents)): [
+            key for each in owners for key in keys[each]
+        ]
+        for name, owners in families(keys, from_count=3 * _ROWS).items()
+    }
 
 
-def _total(name: str, numbers: Mapping[str, float], is_partial: bool) -> str:
-    metric = METRICS[name]
-    return f"{'at least ' if is_partial else ''}{metric.text(metric.combined(numbers.values()))}"
+def _shortened(name: str) -> str:
+    # Cut from the left, to keep the last part of a path.
+    return name if len(name) <= _MAX_NAME else f"…{name[1 - _MAX_NAME :]}"
+
+
+def _cell(name: str, numbers: Mapping[str, float], keys: Sequence[str], partial: set[str]) -> str:
+    own, is_partial = [numbers[key] for key in keys if key in numbers], not partial.isdisjoint(keys)
+    if not own:
+        return "?" if is_partial else ""
+    return f"{'at least ' * is_partial}{METRICS[name].text(METRICS[name].combined(own))}"

@@ -26,7 +26,12 @@ from fxdraw.capture.isolation.function_copy import FunctionCopier
 from fxdraw.capture.isolation.sharded_weights import ShardedWeights
 from fxdraw.capture.isolation.shared_state import SharedState
 from fxdraw.capture.isolation.storages import Storages
-from fxdraw.capture.isolation.tensor_copy import copy_missing_attributes, copy_tensor
+from fxdraw.capture.isolation.tensor_copy import (
+    copy_gradient_hooks,
+    copy_missing_attributes,
+    copy_tensor,
+    has_gradient_hooks,
+)
 
 #: More than this is a vocabulary or a data set, whose items are left shared.
 _MAX_ITEMS = 100_000
@@ -183,6 +188,8 @@ class ObjectCopier:
         made = copy_tensor(tensor, self._storages, self._start)
         if type(tensor) not in _NEVER_WRAPPERS or vars(tensor):
             self._later(functools.partial(copy_missing_attributes, tensor, made, self._start))
+        if has_gradient_hooks(tensor):
+            self._later(functools.partial(copy_gradient_hooks, tensor, made, self._start))
         return made
 
     def _module(self, module: nn.Module) -> nn.Module:

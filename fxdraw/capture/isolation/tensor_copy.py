@@ -74,6 +74,18 @@ def copy_missing_attributes(original: torch.Tensor, made: torch.Tensor, copy: Co
             set_attribute(made, name, copy(value))
 
 
+def has_gradient_hooks(tensor: torch.Tensor) -> bool:
+    return bool(tensor._backward_hooks or tensor._post_accumulate_grad_hooks)
+
+
+def copy_gradient_hooks(original: torch.Tensor, made: torch.Tensor, copy: Copy) -> None:
+    if made.requires_grad and made is not original:
+        for hook in (original._backward_hooks or {}).values():
+            made.register_hook(copy(hook))
+        for hook in (original._post_accumulate_grad_hooks or {}).values():
+            made.register_post_accumulate_grad_hook(copy(hook))
+
+
 def copy_inputs(
     tensors: Sequence[torch.Tensor], storages: Storages, copy: Copy
 ) -> list[torch.Tensor]:

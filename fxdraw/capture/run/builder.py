@@ -34,6 +34,7 @@ from fxdraw.graph.model import (
     Scope,
     Tensor,
 )
+from fxdraw.graph.training import is_derivative
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.render import limits
 
@@ -68,6 +69,8 @@ class GraphBuilder:
         self.repeats: GraphBuilder | None = None
         #: Adds a node for a tensor that no call made, if Python data can explain it.
         self.adopt_stray: Callable[[tuple[Result, ...]], str | None] = lambda results: None
+        #: During a backward pass: finds the node behind a tensor that autograd saved.
+        self.find_saved: Callable[[torch.Tensor], str | None] | None = None
         self._origins: dict[int, tuple[weakref.ref[torch.Tensor], str]] = {}
         #: For each storage, the first and the last node whose result lay in it.
         self._makers: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()
@@ -155,7 +158,9 @@ class GraphBuilder:
         if is_functorch_wrapped_tensor(tensor):
             self.bind(get_unwrapped(tensor), name)
         elif (storage := storage_of(tensor)) is not None:
-            self._makers.setdefault(storage, [name, name])[1] = name
+            makers = self._makers.setdefault(storage, [name, name])
+            if not (self.find_saved and is_derivative(self.nodes[name])):
+                makers[1] = name  # a saved tensor must not lead to a view that autograd took of it
 
     def origin(self, tensor: torch.Tensor) -> str | None:
         """Return the tensor's node, if any. vmap and grad wrap tensors without a call."""
@@ -171,11 +176,13 @@ class GraphBuilder:
         if name := self.origin(tensor):
             return not self.nodes[name].holds
         outer = self.outer
-        return bool(self._shares_memory_with(tensor) or (outer and outer.is_computed(tensor)))
+        return bool(self.maker_of_memory(tensor) or (outer and outer.is_computed(tensor)))
 
     def operand(self, tensor: torch.Tensor) -> Ref:
         """Return the tensor's node. A weight gets one when it is first read."""
         name = self.origin(tensor)
+        if name is None and self.find_saved:
+            name = self.find_saved(tensor)
         if name is None:
             while is_functorch_wrapped_tensor(tensor):
                 tensor = get_unwrapped(tensor)
@@ -187,7 +194,7 @@ class GraphBuilder:
         results = results_of(tensor)
         if self.outer and self.outer.is_computed(tensor):
             return self.borrow(self.outer.operand(tensor).node)
-        if base := self._shares_memory_with(tensor):
+        if base := self.maker_of_memory(tensor):
             scopes, stack = self._call_stack.here()
             alias = self.free_name("alias")
             node = Node(alias, "call_function", "alias", (Ref(base),), (), results)
@@ -199,7 +206,7 @@ class GraphBuilder:
         name = self.free_name(weight.path)
         return self.add(Node(name, "get_attr", weight.path, results=results, holds=weight))
 
-    def _shares_memory_with(self, tensor: torch.Tensor) -> str | None:
+    def maker_of_memory(self, tensor: torch.Tensor) -> str | None:
         """Find the result that `as_subclass`, `nn.Parameter` or DLPack wrapped without a call."""
         storage = None if self._paths.is_weight(tensor) else storage_of(tensor)
         if storage is None or storage not in self._makers:

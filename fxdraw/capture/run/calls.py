@@ -13,7 +13,8 @@ from torch import nn
 
 from fxdraw.capture.read.constants import target_name
 from fxdraw.capture.torch_private import TensorBase
-from fxdraw.graph.model import OpCode
+from fxdraw.graph.model import OpCode, Stack
+from fxdraw.graph.scopes import Scopes
 
 #: torch reports `1 - x` as `x.__rsub__(1)`.
 _REFLECTED = {
@@ -48,6 +49,10 @@ class TorchCall:
     written: list[torch.Tensor] | None = None
     #: The calling frame, if known.
     frame: FrameType | None = None
+    #: Whether it is an op that no Python function announced.
+    is_one_op: bool = False
+    #: Its scopes and stack, if an observer has looked them up already.
+    place: tuple[Scopes, Stack] | None = None
     #: An observer's name for the call.
     key: str = ""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -24,15 +24,19 @@ class SavedTensors:
     """
 
     def __init__(self, storages: Storages, *, keeps_all: bool) -> None:
-        self.were_missed = False
-        self._storages, self._keeps_all = storages, keeps_all
+        self.were_missed, self.keeps_all = False, keeps_all
+        self._storages = storages
         self._tensors: list[torch.Tensor] = []
         self._room = _BUDGET
+
+    @property
+    def are_whole(self) -> bool:
+        return self._room >= 0
 
     @contextlib.contextmanager
     def limited(self) -> Iterator[None]:
         """Collect what autograd saves in this thread."""
-        if self._keeps_all or not autograd_engine._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
+        if self.keeps_all or not autograd_engine._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
             yield
             return
         disable = autograd_engine._saved_tensors_hooks_disable
@@ -65,10 +69,14 @@ class SavedTensors:
         return len(self._tensors) - 1
 
     def _unpack(self, number: int) -> torch.Tensor:
-        if self._room < 0:
-            self.were_missed = True
-            raise RuntimeError("fxdraw has dropped the activations that this gradient needs.")
+        if not self.are_whole:
+            self.miss()
         return self._tensors[number]
+
+    def miss(self) -> NoReturn:
+        """End the run, so that it starts again with all that a backward pass needs."""
+        self.were_missed = True
+        raise RuntimeError("fxdraw has dropped the activations that this gradient needs.")
 
 
 class UsersGradients:
@@ -83,7 +91,8 @@ class UsersGradients:
             for weight in weights:
                 is_users = storage_of(weight) is not None and not self._storages.owns(weight)
                 if is_users and weight.is_leaf and weight not in self._before:
-                    self._before[weight], weight.grad = weight.grad, None
+                    self._before[weight] = gradient = weight.grad
+                    weight.grad = None if gradient is None else gradient.clone()
 
     def put_back(self) -> None:
         with unobserved():

@@ -11,6 +11,7 @@ from collections import defaultdict
 
 import executing
 import torch
+from torch import nn
 
 from fxdraw.capture.call import Call, owner_and_function
 from fxdraw.capture.isolation.sandbox import Sandbox
@@ -41,6 +42,19 @@ class CopiedCall:
         self.inputs = self._call.tensors()
         need_gradients_as(given, (tensor for _, tensor in self.inputs))
         self._nodes_by_storage: dict[int | None, list[str]] = defaultdict(list)
+        if call.backward:
+            self._prepare_gradients()
+
+    def _prepare_gradients(self) -> None:
+        """Start from no gradients. A function without weights is differentiated for its inputs."""
+        weights = list(self.owner.parameters())
+        with unobserved():
+            for tensor in (*weights, *(tensor for _, tensor in self.inputs)):
+                if not nn.parameter.is_lazy(tensor) and tensor.is_leaf:
+                    tensor.grad = None
+        for _, tensor in () if weights else self.inputs:
+            if tensor.is_floating_point() or tensor.is_complex():
+                tensor.requires_grad_()
 
     def run(self) -> object:
         return self._function(*self._call.args, **self._call.kwargs)

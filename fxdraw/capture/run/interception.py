@@ -23,23 +23,26 @@ from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.isolation.storages import Storages
 from fxdraw.capture.isolation.threads import by_thread, compiling_switched_off
 from fxdraw.capture.read.signatures import positional_names
-from fxdraw.capture.run.calls import TorchCall, attribute_of, function_call, kernel_call, layer_call
+from fxdraw.capture.run.calls import attribute_of, function_call, kernel_call, layer_call
 from fxdraw.capture.run.extensions import kernels_intercepted
-from fxdraw.capture.run.gradients import SavedTensors, UsersGradients
 from fxdraw.capture.run.higher_order import record_higher_order
 from fxdraw.capture.run.layers import has_hooks, held_tensors, is_layer
 from fxdraw.capture.run.python_edges import EXITS
 from fxdraw.capture.run.python_values import may_carry_data
-from fxdraw.capture.run.recorder import Failure, Recorder
+from fxdraw.capture.run.recorder import Recorder
+from fxdraw.capture.run.shape_cache import is_composite
 from fxdraw.capture.run.shared_memory import SharedMemory
+from fxdraw.capture.run.training import Training
 from fxdraw.capture.run.workers import workers_followed
 from fxdraw.capture.torch_private import (
     AutoDispatchBelowAutograd,
     DisableTorchFunction,
     HigherOrderOperator,
+    StopRecomputation,
     function_modes,
     optimized_execution,
 )
+from fxdraw.graph.training import AUTOGRAD_FUNCTION, region_of
 
 #: These only ask about a tensor, or show it.
 _QUERIES = frozenset(
@@ -47,6 +50,7 @@ _QUERIES = frozenset(
     "element_size get_device storage_offset __len__ __hash__ _set_grad_enabled "
     "data_ptr untyped_storage __repr__ __format__ __reduce_ex__".split()
 )
+_DETACH = torch.ops.aten.detach.default
 _SHARE_MEMORY = ("numpy", "__array__", "__dlpack__")
 _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
 
@@ -54,10 +58,9 @@ _TENSOR_ATTRIBUTES = frozenset("T mT H mH data real imag grad".split())
 class Interceptor:
     """Reports all that a model does to a recorder. Its `guard` replaces the sandbox's own."""
 
-    def __init__(self, recorder: Recorder, sandbox: Sandbox, saved: SavedTensors) -> None:
-        self._recorder, self._sandbox, self._saved = recorder, sandbox, saved
-        self._gradients = UsersGradients(sandbox.storages)
-        self._functions = _FunctionMode(recorder, self._modes)
+    def __init__(self, recorder: Recorder, sandbox: Sandbox, training: Training) -> None:
+        self._recorder, self._sandbox, self._training = recorder, sandbox, training
+        self._functions = _FunctionMode(recorder, self._modes, training)
         self.guard = _UnannouncedOps(recorder, sandbox.storages)
         recorder.repeated.guard = self.guard
         self._call_impl: Callable[..., Any] = nn.Module._call_impl
@@ -74,8 +77,11 @@ class Interceptor:
             make_autocast(context, "cpu" if device_type == "meta" else device_type, *args, **kwargs)
 
         def backward(*args: Any, **kwargs: Any) -> Any:
-            self._gradients.set_aside(self._recorder.paths.weights())
-            return run_backward(*args, **kwargs)
+            self._training.gradients.set_aside(self._recorder.paths.weights())
+            # torch has taken our mode off, and hooks and checkpoints run the user's code.
+            is_off = self._recorder.is_recording and self._functions not in function_modes()
+            with self._functions if is_off else contextlib.nullcontext():
+                return run_backward(*args, **kwargs)
 
         run_backward = vars(torch.autograd)["_engine_run_backward"]
         make_autocast, threads = torch.autocast.__init__, self._sandbox.threads
@@ -90,19 +96,19 @@ class Interceptor:
             kernels_intercepted(self._launch, self._sandbox),
             workers_followed(threads, self._hand_over),
             compiling_switched_off(threads),
+            self._training.watching(),
             self._in_this_thread(),
         ):
             try:
                 yield
             finally:
                 self._recorder.is_over = True
-                self._gradients.put_back()
                 self._is_layer.clear()  # it holds the copy
 
     @contextlib.contextmanager
     def _in_this_thread(self) -> Iterator[None]:
         # TorchScript would fuse ops out of sight.
-        with optimized_execution(False), self._saved.limited(), self._modes():
+        with optimized_execution(False), self._training.saved.limited(), self._modes():
             yield
             self._recorder.add_unseen_writes(SharedMemory.at_end_of_call)
 
@@ -224,15 +230,17 @@ class Interceptor:
             return run(*args, **kwargs)
         copies = self._sandbox.storages.count_returnable()
         try:
-            with whole_ops(module):
+            with whole_ops(module, self._training):
                 result = run(*args, **kwargs)
             if not recorder.tape.memory.is_idle:
                 recorder.add_unseen_writes(SharedMemory.at_end_of_call)
             if isinstance(result, tuple | list):
                 with recorder.lock:
                     recorder.tape.builder.note_tuple(level.scopes[-1], len(level.stack), result)
+        except StopRecomputation:
+            raise
         except Exception as error:
-            failure_behind(recorder, error)
+            recorder.failure_behind(error)
             raise
         finally:
             call_stack.leave()
@@ -242,34 +250,19 @@ class Interceptor:
         return result
 
 
-def whole_ops(model: object) -> contextlib.AbstractContextManager[Any]:
+def whole_ops(model: object, training: Training) -> contextlib.AbstractContextManager[Any]:
     """Run TorchScript below autograd, where its `linear` is not yet `t` and `addmm`."""
-    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+    is_script = isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction)
+    if is_script and not training.saved.keeps_all:
+        training.saved.drop()  # no gradient can pass through it
         return AutoDispatchBelowAutograd()
     return contextlib.nullcontext()
 
 
-def failure_behind(recorder: Recorder, error: Exception) -> Failure:
-    """Find the call that raised. If none did, blame the running module, with its inputs."""
-    with recorder.lock, patched(recorder.thread, "is_busy", True):
-        for failure in reversed(recorder.failures):
-            if _caused(failure.error, error):
-                return failure
-        inputs = tuple(tensors_in(recorder.call_stack.levels[-1].inputs))
-        node = recorder.tape.node_of(TorchCall("call_function", "raise", "raise", None, inputs))
-        recorder.failures.append(Failure(error, node))
-        return recorder.failures[-1]
-
-
-def _caused(cause: Exception, error: BaseException) -> bool:
-    """Return whether `cause` led to `error`. TorchScript replaces an op's error by its own."""
-    return cause in (error, error.__cause__) or "TorchScript interpreter" in str(error)
-
-
 class _FunctionMode(TorchFunctionMode):
-    def __init__(self, recorder: Recorder, modes: Callable[[], Any]) -> None:
+    def __init__(self, recorder: Recorder, modes: Callable[[], Any], training: Training) -> None:
         super().__init__()
-        self._recorder, self._modes = recorder, modes
+        self._recorder, self._modes, self._training = recorder, modes, training
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
@@ -279,11 +272,15 @@ class _FunctionMode(TorchFunctionMode):
         if thread.is_busy or recorder.is_over:
             return function(*args, **kwargs)
         name = getattr(function, "__name__", "")
-        if _is_query(function, name):
+        if name in ("backward", "grad") and self._training.records(function):
+            return self._training.run_backward(function, tuple(args), kwargs)
+        if _is_query(function, name) or self._training.is_known_gradient(function, name, args):
             if name == "data_ptr" and not only_compares_addresses(sys._getframe()):
                 recorder.add_unseen_writes(lambda memory: memory.note_pointer(args[0]))
             thread.is_busy = True
             try:
+                if name == "__set__" and attribute_of(function) == "grad":  # as `zero_grad` does
+                    self._training.gradients.set_aside(args[:1])
                 if name == "__format__":
                     return recorder.meta.call_function(function, args, kwargs)
                 return function(*args, **kwargs)
@@ -324,8 +321,18 @@ class _UnannouncedOps(OpGuard):
     ) -> Any:
         recorder, kwargs = self._recorder, kwargs or {}
         if recorder.is_recording:
-            with self:
-                return self._record(op, args, kwargs)
+            if op is _DETACH and self._is_autograds_own(args[0]):
+                return self._detach_for_autograd(args[0])
+            if types or isinstance(op, HigherOrderOperator) or is_composite(op):
+                with self:
+                    return self._record(op, args, kwargs, functools.partial(op, *args, **kwargs))
+            return self._record(
+                op, args, kwargs, functools.partial(self._run, op, (), args, kwargs)
+            )
+        return self._run(op, types, args, kwargs)
+
+    def _run(self, op: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        recorder = self._recorder
         if types:  # the subclass's inner ops come back here
             return self.run_op(op, types, args, kwargs)
         with DisableTorchFunction():
@@ -334,11 +341,29 @@ class _UnannouncedOps(OpGuard):
                 return recorder.meta.run(op, args, kwargs, self._guarded_op)
             return self.run_op(op, types, args, kwargs)
 
+    def _is_autograds_own(self, tensor: torch.Tensor) -> bool:
+        """Return whether a detach only saves a tensor, fetches one or keeps a gradient."""
+        builder = self._recorder.tape.builder
+        maker = builder.nodes.get(builder.origin(tensor) or "")
+        return bool(builder.find_saved or (maker and region_of(maker.scopes, AUTOGRAD_FUNCTION)))
+
+    def _detach_for_autograd(self, tensor: torch.Tensor) -> Any:
+        builder = self._recorder.tape.builder
+        with self._recorder.lock, DisableTorchFunction():
+            result = _DETACH(tensor)
+            if name := builder.origin(tensor):
+                builder.bind(result, name)
+        return result
+
     def _guarded_op(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.run_op(op, (), args, kwargs)
 
-    def _record(self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _record(
+        self, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any], run: Callable[[], Any]
+    ) -> Any:
         call, builder = function_call(op, args, kwargs), self._recorder.tape.builder
         if op is torch.ops.aten.lift_fresh.default and not builder.origin(args[0]):
             call = function_call(torch.from_numpy, (), {})  # or torch.Tensor(list)
-        return self._recorder.record(call, lambda: op(*args, **kwargs), is_exit=call.name in EXITS)
+        call.is_one_op = call.callee is op and not isinstance(op, HigherOrderOperator)
+        call.frame = sys._getframe(2)
+        return self._recorder.record(call, run, is_exit=call.name in EXITS)

@@ -34,11 +34,12 @@ class MetaDevice:
     Attributes:
         assumptions: How often a stand-in has decided a value or a shape.
         computed: How many ops on meta tensors were no views.
+        has_skipped_ops: Whether a result was made without its ops, so that it has no derivative.
     """
 
     def __init__(self, storages: Storages, stand_in: int) -> None:
         self.values, self.assumptions = KnownValues(stand_in), 0
-        self.computed = 0
+        self.computed, self.has_skipped_ops = 0, False
         self._shapes, self._storages = ShapeCache(), storages
 
     def call_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -92,6 +93,7 @@ class MetaDevice:
 
     def new_result(self, layout: ResultShape, operands: list[torch.Tensor]) -> torch.Tensor:
         """Make what a call is known to return, without running its ops."""
+        self.has_skipped_ops = True
         with DisableTorchDispatch():
             result: torch.Tensor = _ShapeOnly.apply(layout, *operands)
         self._storages.register(result)

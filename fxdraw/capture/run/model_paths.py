@@ -65,6 +65,9 @@ class ModelPaths:
     def weights(self) -> list[torch.Tensor]:
         return [tensor for tensor, _, _ in list(self._tensors.values())]
 
+    def by_path(self) -> dict[str, torch.Tensor]:
+        return {path: tensor for tensor, path, _ in list(self._tensors.values())}
+
     def is_weight(self, tensor: torch.Tensor) -> bool:
         return id(tensor) in self._tensors
 

@@ -105,7 +105,8 @@ def _resized(call: Call, names: Names, sizes: Mapping[str, int]) -> Call:
             index = torch.arange(sizes[name], device=new.device) % new.shape[axis]
             new = new.detach().index_select(axis, index).requires_grad_(tensor.requires_grad)
         resized[id(tensor)] = new
-    return Call.of(call.model, *call.with_tensors([resized[id(tensor)] for tensor in given]))
+    args, kwargs = call.with_tensors([resized[id(tensor)] for tensor in given])
+    return dataclasses.replace(Call.of(call.model, args, kwargs), backward=call.backward)
 
 
 def _keys(program: Program) -> Iterator[Hashable]:

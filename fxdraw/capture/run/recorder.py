@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from fxdraw.capture.containers import tensors_in
+from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.read.effects import Watch
 from fxdraw.capture.run.builder import GraphBuilder
 from fxdraw.capture.run.call_stack import CallStack
@@ -21,7 +22,7 @@ from fxdraw.capture.run.model_paths import ModelPaths
 from fxdraw.capture.run.repeated_calls import CallPattern, RepeatedCalls
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite, checksum_of
 from fxdraw.capture.run.tape import Observer, Tape
-from fxdraw.capture.torch_private import DisableTorchFunction
+from fxdraw.capture.torch_private import DisableTorchFunction, StopRecomputation
 from fxdraw.graph.model import ASSUMED, Graph, Node
 
 #: After this many equal answers to one assumed condition, its loop is made to end.
@@ -64,6 +65,8 @@ class Recorder:
         meta: MetaDevice,
         observer: Observer | None,
         note_result: Callable[[Any], None],
+        *,
+        must_run_ops: bool,
     ) -> None:
         self.name, self.paths, self.call_stack, self.meta = name, paths, call_stack, meta
         self.tape = Tape(GraphBuilder(name, paths, call_stack), paths, call_stack, observer)
@@ -71,7 +74,7 @@ class Recorder:
         self.failures: collections.deque[Failure] = collections.deque(maxlen=_MAX_FAILURES)
         self.finished: list[Graph] = []
         self.graph_counts: collections.Counter[str] = collections.Counter()
-        self.repeated = RepeatedCalls(meta, must_run_ops=observer is not None)
+        self.repeated = RepeatedCalls(meta, must_run_ops=must_run_ops)
         self._note_result = note_result
         self._assumed_turns: collections.Counter[tuple[object, int]] = collections.Counter()
 
@@ -114,6 +117,7 @@ class Recorder:
         self, call: TorchCall, tensors: list[torch.Tensor], is_exit: bool
     ) -> tuple[CallPattern | None, Watch | None]:
         """Return the call's pattern, and a watch on its operands unless it is a harmless repeat."""
+        self.tape.tag_histories(tensors)
         memory = self.tape.memory
         if not memory.is_idle:
             reads_values = call.name not in _TAKE_NO_VALUES
@@ -136,10 +140,29 @@ class Recorder:
             run = functools.partial(self.tape.observer.around, call, run)
         try:
             return self.repeated.run(call, pattern, tensors, run) if pattern else run()
+        except StopRecomputation:
+            with self.lock, DisableTorchFunction():
+                self.tape.add_unfinished(call)
+            raise
         except Exception as error:
             with self.lock:
                 self.failures.append(Failure(error, self.tape.node_of(call)))
             raise
+
+    def failure_behind(self, error: Exception) -> Failure:
+        """Find the call that raised. If none did, blame the running module, with its inputs."""
+        with self.lock, patched(self.thread, "is_busy", True):
+            for failure in reversed(self.failures):
+                if _caused(failure.error, error):
+                    return failure
+            inputs = tuple(tensors_in(self.call_stack.levels[-1].inputs))
+            node = self.tape.node_of(TorchCall("call_function", "raise", "raise", None, inputs))
+            self.failures.append(Failure(error, node))
+            return self.failures[-1]
+
+    def within(self, phase: object, run: Callable[[], Any]) -> Any:
+        """Run a backward pass or an optimizer's step, and tell the observer."""
+        return self.tape.observer.within(phase, run) if self.tape.observer else run()
 
     def record_kernel(self, call: TorchCall, run: Callable[[], Any]) -> Any:
         """Run a call of compiled code, whose writes only show in the memory of its operands."""
@@ -175,3 +198,8 @@ class Recorder:
         place = self.call_stack.levels[-1], id(self.call_stack.here()[1])
         self._assumed_turns[place] += 1
         return not answer if self._assumed_turns[place] % _MAX_ASSUMED_TURNS == 0 else answer
+
+
+def _caused(cause: Exception, error: BaseException) -> bool:
+    """Return whether `cause` led to `error`. TorchScript replaces an op's error by its own."""
+    return cause in (error, error.__cause__) or "TorchScript interpreter" in str(error)

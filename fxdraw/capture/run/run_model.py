@@ -1,4 +1,4 @@
-"""One recorded forward pass, from a call to a Program."""
+"""One recorded run, from a call to a Program."""
 
 from __future__ import annotations
 
@@ -16,21 +16,25 @@ from fxdraw.capture.call import Call, labelled_outputs
 from fxdraw.capture.containers import tensors_in
 from fxdraw.capture.failures import MADE_UP_VALUES, ModelFailed
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
+from fxdraw.capture.losses import backward_from_ones, losses_among
 from fxdraw.capture.progress import Progress
 from fxdraw.capture.run import torchscript
 from fxdraw.capture.run.builder import TooManyNodes, items_of
 from fxdraw.capture.run.call_stack import CallStack
-from fxdraw.capture.run.gradients import SavedTensors, cut_history
+from fxdraw.capture.run.gradients import cut_history
 from fxdraw.capture.run.inputs import CopiedCall
-from fxdraw.capture.run.interception import Interceptor, failure_behind, whole_ops
+from fxdraw.capture.run.interception import Interceptor, whole_ops
 from fxdraw.capture.run.meta_device import MetaDevice
 from fxdraw.capture.run.model_paths import ModelPaths
+from fxdraw.capture.run.no_grad import without_idle_no_grad
 from fxdraw.capture.run.python_values import python_data
 from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.run.tape import Observer
+from fxdraw.capture.run.training import Training
 from fxdraw.capture.user_code import call_site
 from fxdraw.errors import InputError
-from fxdraw.graph.model import ASSUMED, Graph, Program, reached_from
+from fxdraw.graph.model import ASSUMED, FORWARD, Graph, Program, reached_from
+from fxdraw.graph.training import is_backward
 from fxdraw.graph.values import Group, Ref, spell
 from fxdraw.readers.labels import output_label
 from fxdraw.render import limits
@@ -70,7 +74,7 @@ def second_try(failed: ModelFailed) -> RunOptions | None:
     if failed.missed_activations:
         return RunOptions(has_gradients=True)
     # It takes a gradient under no_grad, or was written for inference and works only there.
-    if "grad" in f"{failed.node} {failed.error}":
+    if "grad" in f"{failed.node} {failed.error}" and not failed.has_gone_backward:
         return RunOptions(has_gradients=not failed.had_gradients)
     return RunOptions(assumed_value=0) if failed.follows_an_assumption else None
 
@@ -78,7 +82,10 @@ def second_try(failed: ModelFailed) -> RunOptions | None:
 def runs_unwatched(call: Call) -> bool:
     with contextlib.suppress(Exception), isolated() as sandbox:
         sandbox.is_real_run = True
-        CopiedCall(call, sandbox).run()
+        with _grad_mode(call, None):
+            result = CopiedCall(call, sandbox).run()
+            if call.backward:
+                backward_from_ones(losses_among(labelled_outputs(result)).values())
         return True
     return False
 
@@ -115,45 +122,58 @@ def _record(
     observer: Observer | None,
     note_result: Callable[[Any], None],
 ) -> Program:
-    has_gradients = (
-        torch.is_grad_enabled() if options.has_gradients is None else options.has_gradients
-    )
-    with isolated(guarded=False) as sandbox:
+    keeps_all = bool(options.has_gradients or call.backward)
+    with isolated(guarded=False) as sandbox, _grad_mode(call, options.has_gradients):
         sandbox.is_real_run = not call.is_on_meta
         copy = CopiedCall(call, sandbox)
-        call_stack = CallStack(sys._getframe(), [tensor for _, tensor in copy.inputs])
-        meta = MetaDevice(sandbox.storages, options.assumed_value)
-        recorder = Recorder(name, ModelPaths(copy.owner), call_stack, meta, observer, note_result)
-        saved = SavedTensors(sandbox.storages, keeps_all=bool(options.has_gradients))
-        interceptor, builder = Interceptor(recorder, sandbox, saved), recorder.tape.builder
-        sandbox.guard = interceptor.guard
+        given = [tensor for _, tensor in copy.inputs]
+        call_stack = CallStack(sys._getframe(), given, (FORWARD,) * call.backward)
+        paths, meta = ModelPaths(copy.owner), MetaDevice(sandbox.storages, options.assumed_value)
+        must_run_ops = keeps_all or observer is not None
+        recorder = Recorder(
+            name, paths, call_stack, meta, observer, note_result, must_run_ops=must_run_ops
+        )
+        builder = recorder.tape.builder
         inputs = copy.add_inputs(builder, meta.values)
+        training = Training(recorder, sandbox, inputs, keeps_all=keeps_all)
+        interceptor = Interceptor(recorder, sandbox, training)
+        sandbox.guard = interceptor.guard
         if observer:
-            observer.begin(sandbox, call_stack, inputs)
+            observer.begin(sandbox, call_stack, paths, inputs)
         try:
-            with (
-                torch.set_grad_enabled(has_gradients),
-                interceptor.watching(),
-                whole_ops(call.model),
-            ):
-                result = copy.run()
+            with interceptor.watching():
+                with whole_ops(call.model, training):
+                    result = copy.run()
+                gradients = training.finish(result, backward=call.backward)
         except TooManyNodes:
             raise _too_many_nodes(name) from None
         except Exception as error:
-            raise _failure(recorder, copy, sandbox, error, saved, has_gradients) from None
+            raise _failure(recorder, copy, sandbox, error, training) from None
         finally:
-            saved.drop()
+            training.saved.drop()
             cut_history(builder.living_results())
-        output = _add_output(recorder, result)
+        if call.backward and not training.has_leaves:
+            raise InputError("No output needs a gradient. Is every parameter frozen?")
+        output = _add_output(recorder, result, gradients)
         if observer:
             observer.end(result, output)
         copy.join_written_inputs(builder, sandbox.guard.written)
-        program = _program(recorder, copy, sandbox)
+        program = _program(recorder, copy, sandbox, training)
         # Written weights are copies, and must not wait for the collector of cycles.
-        recorder.paths.forget()
+        paths.forget()
         call_stack.end()
     notes = (_WITHOUT_GRADIENTS,) if options.has_gradients is False else ()
     return dataclasses.replace(program, notes=(*program.notes, *notes))
+
+
+@contextlib.contextmanager
+def _grad_mode(call: Call, has_gradients: bool | None) -> Iterator[None]:
+    if call.backward or has_gradients:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    else:
+        with torch.set_grad_enabled(has_gradients is None and torch.is_grad_enabled()):
+            yield
 
 
 def _too_many_nodes(name: str) -> InputError:
@@ -163,9 +183,10 @@ def _too_many_nodes(name: str) -> InputError:
     )
 
 
-def _add_output(recorder: Recorder, result: Any) -> str:
+def _add_output(recorder: Recorder, result: Any, gradients: dict[str, torch.Tensor]) -> str:
     with recorder.lock:
-        outputs = labelled_outputs(result) + list(_python_outputs(recorder, result))
+        outputs = [*labelled_outputs(result), *_python_outputs(recorder, result)]
+        outputs += gradients.items()
         labels = tuple(label for label, _ in outputs)
         return recorder.add_output(tuple(value for _, value in outputs), labels)
 
@@ -190,12 +211,12 @@ def _failure(
     copy: CopiedCall,
     sandbox: Sandbox,
     error: Exception,
-    saved: SavedTensors,
-    had_gradients: bool,
+    training: Training,
 ) -> ModelFailed:
-    failure = failure_behind(recorder, error)
+    failure = recorder.failure_behind(error)
     node, builder = failure.node, recorder.tape.builder
-    if node.target == "raise":  # by now the frames that raised are in the traceback alone
+    if node.target == "raise" and not is_backward(node):
+        # By now the frames that raised are in the traceback alone.
         lines = traceback.walk_tb(error.__traceback__)
         stack = tuple(site for f, line in lines if (site := call_site(f.f_code, line)))
         node = dataclasses.replace(node, stack=stack, source=stack[-1].source if stack else None)
@@ -203,17 +224,23 @@ def _failure(
     builder.nodes[name] = dataclasses.replace(node, name=name)
     return ModelFailed(
         failure.error,
-        _program(recorder, copy, sandbox),
+        _program(recorder, copy, sandbox, training),
         name,
         is_on_meta=any(tensor.is_meta for _, tensor in copy.inputs),
-        had_gradients=had_gradients,
-        missed_activations=saved.were_missed,
+        had_gradients=training.has_gradients,
+        missed_activations=training.saved.were_missed,
+        has_gone_backward=training.has_gone_backward,
     )
 
 
-def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox) -> Program:
-    root, name = recorder.tape.builder.graph(), recorder.name
-    notes = ["Recorded from one run: only the path that these inputs took."]
+def _program(recorder: Recorder, copy: CopiedCall, sandbox: Sandbox, training: Training) -> Program:
+    tape, name = recorder.tape, recorder.name
+    notes = ["Recorded from one run: only the path that these inputs took.", *training.notes]
+    root, is_all_no_grad = without_idle_no_grad(
+        tape.builder.graph(), tape.trained_regions, is_training=training.has_gone_backward
+    )
+    if is_all_no_grad:
+        notes.append("All its weights are used under no_grad.")
     if torchscript.has_torchscript(copy.owner):
         scoped = torchscript.with_inner_scopes(root, copy.owner)
         if scoped != root:

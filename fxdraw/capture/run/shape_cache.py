@@ -67,6 +67,7 @@ def _is_cacheable(op: OpOverload) -> bool:
     return is_plain_write and torch.Tag.inplace_view not in op.tags
 
 
+@functools.cache
 def is_composite(op: OpOverload) -> bool:
     """Return whether an op only calls other ops. Then its schema may hide that it is a view."""
     return op.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd)

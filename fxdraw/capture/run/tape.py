@@ -7,20 +7,22 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
+from torch import nn
 
 from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.read.effects import Observation, effects_to_store
 from fxdraw.capture.read.signatures import parameters_of
+from fxdraw.capture.run.autograd_tags import tag_history
 from fxdraw.capture.run.builder import GraphBuilder, items_of, new_view, results_of
-from fxdraw.capture.run.call_stack import CallStack
+from fxdraw.capture.run.call_stack import CallStack, Place
 from fxdraw.capture.run.calls import TorchCall, kernel_call
 from fxdraw.capture.run.model_paths import ModelPaths
 from fxdraw.capture.run.python_edges import PythonEdges, Sources, keywords_of, results_of_exit
 from fxdraw.capture.run.repeated_calls import CallPattern
 from fxdraw.capture.run.shared_memory import SharedMemory, UnseenWrite
 from fxdraw.capture.torch_private import OperatorBase, OpOverloadPacket
-from fxdraw.graph.model import OUTSIDE, Alias, Effects, Node, Result, Stack
-from fxdraw.graph.scopes import Scopes
+from fxdraw.graph.model import OUTSIDE, UNFINISHED, Alias, Effects, Node, Result, Scope
+from fxdraw.graph.training import STEP
 from fxdraw.graph.values import Ref
 
 
@@ -28,11 +30,19 @@ class Observer:
     """The hooks through which a profile measures a recorded run."""
 
     def begin(
-        self, sandbox: Sandbox, call_stack: CallStack, inputs: dict[str, torch.Tensor]
+        self,
+        sandbox: Sandbox,
+        call_stack: CallStack,
+        paths: ModelPaths,
+        inputs: dict[str, torch.Tensor],
     ) -> None:
         """Note the inputs, by the names of their nodes."""
 
     def around(self, call: TorchCall, run: Callable[[], Any]) -> Any:
+        return run()
+
+    def within(self, phase: object, run: Callable[[], Any]) -> Any:
+        """Run a phase whose calls are recorded: a BackwardPass, or the step of an Optimizer."""
         return run()
 
     def afterwards(self, call: TorchCall) -> None:
@@ -46,7 +56,12 @@ class Observer:
 
 
 class Tape:
-    """One graph being recorded, with the values and the memory that have left torch in it."""
+    """One graph being recorded, with the values and the memory that have left torch in it.
+
+    Attributes:
+        may_go_backward: Whether a backward pass can still follow, so that tags are needed.
+        trained_regions: The scopes in which gradients were off for a call that could have had one.
+    """
 
     def __init__(
         self,
@@ -59,7 +74,8 @@ class Tape:
         self._paths, self._call_stack = paths, call_stack
         self.edges = PythonEdges(builder, call_stack)
         self.memory = SharedMemory(builder, call_stack, self.edges)
-        self._last_backward: Sources = {}
+        self.may_go_backward: Callable[[], bool] = lambda: False
+        self.trained_regions: set[Scope] = set()
         builder.adopt_stray = self._stray_tensor
 
     def node_of(
@@ -68,7 +84,7 @@ class Tape:
         results: tuple[Result, ...] = (),
         flags: tuple[str, ...] = (),
         *,
-        place: tuple[Scopes, Stack] | None = None,
+        place: Place | None = None,
         like: Node | None = None,
     ) -> Node:
         """Make the node for a call, without adding it to the graph.
@@ -88,7 +104,7 @@ class Tape:
         keywords = tuple([(key, builder.value(value)) for key, value in kwargs.items()])
         is_layer = call.op == "call_module"
         module, weights = self._paths.layer(call.callee, call.target) if is_layer else (None, ())
-        scopes, stack = place or self._call_stack.here(call.frame)
+        scopes, stack = place or call.place or self._call_stack.here(call.frame)
         return Node(
             builder.free_name(call.name),
             call.op,
@@ -99,7 +115,7 @@ class Tape:
             module,
             weights,
             graphs=call.graphs,
-            source=stack[-1].source if stack else None,
+            source=self._call_stack.source_in(stack),
             scopes=scopes,
             parameters=like.parameters
             if like
@@ -108,6 +124,11 @@ class Tape:
             stack=stack,
             flags=flags,
         )
+
+    def tag_histories(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Tie autograd's nodes to their calls. Do so before a call reads the tensors."""
+        for tensor in tensors if self.may_go_backward() else ():
+            tag_history(tensor, self.builder)
 
     def repeats(self, first: Node, call: TorchCall, result: Any) -> bool:
         """Return whether a call's node would differ from `first` only in its operands."""
@@ -145,6 +166,10 @@ class Tape:
             pattern.node = node
         return self._add_call(call, node, tensors, result, is_in_place=is_in_place)
 
+    def add_unfinished(self, call: TorchCall) -> None:
+        """Add the node of the call in which a checkpoint had recomputed all that it needs."""
+        self._add(call, self.node_of(call, flags=(UNFINISHED,)))
+
     def add_exit(
         self, call: TorchCall, tensor: torch.Tensor, value: Any, flags: tuple[str, ...]
     ) -> None:
@@ -172,9 +197,7 @@ class Tape:
         return self.builder.add_python_node((), keywords_of(sources), results)
 
     def _sources_in_python(self, call: TorchCall) -> Sources:
-        if call.callee is getattr:
-            return self._last_backward if call.args[1] == "grad" else {}
-        if self.edges.is_idle:
+        if call.callee is getattr or self.edges.is_idle:
             return {}
         if call.op == "call_module":  # one that `forward` made from a value
             settings = [value for value in vars(call.callee).values() if type(value) is float]
@@ -196,8 +219,10 @@ class Tape:
         self.edges.note_tensor_result()
         if not self.memory.is_idle:
             self.memory.after_writing(tensors, node.name)
-        if call.name == "backward":
-            self._last_backward = {node.name: True}
+        if is_in_place and tensors and tensors[0]._is_view() and self.may_go_backward():
+            tag_history(tensors[0]._base, self.builder, node.name)  # type: ignore[arg-type]
+        if not torch.is_grad_enabled() and node.scopes and _could_have_a_gradient(node, tensors):
+            self.trained_regions.update(node.scopes)
         if call.target == "set_":  # the tensor is another from now on, even if it is a weight
             self.builder.bind(tensors[0], node.name)
 
@@ -247,10 +272,20 @@ def _with_writes(node: Node, call: TorchCall, operands: list[torch.Tensor]) -> N
     return dataclasses.replace(node, effects=effects, results=results_of(written[0]))
 
 
+def _could_have_a_gradient(node: Node, operands: list[torch.Tensor]) -> bool:
+    has_parameters = any(weight.kind == "parameter" for weight in node.weights)
+    return has_parameters or any(t.requires_grad or isinstance(t, nn.Parameter) for t in operands)
+
+
 def _acts_without_result(call: TorchCall, result: Any) -> bool:
     """Return whether a call may have an effect that is not seen, as under inference mode."""
     is_op = isinstance(call.callee, OperatorBase | OpOverloadPacket)
     is_profiling = call.target.startswith("torch.ops.profiler.")
     is_known = call.name in ("setitem", "set_", "backward") or call.name.startswith("_foreach_")
     is_collective = call.target.startswith("torch.distributed.")
-    return is_known or is_collective or (is_op and result is None and not is_profiling)
+    return (
+        is_known
+        or call.target.endswith(STEP)
+        or is_collective
+        or (is_op and result is None and not is_profiling)
+    )

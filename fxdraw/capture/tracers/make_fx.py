@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import bisect
 import collections
-import contextlib
-from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import fx, nn
@@ -15,6 +13,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from fxdraw.capture.call import Call, FlatModel, has_lazy_weights
 from fxdraw.capture.failures import MADE_UP_VALUES
 from fxdraw.capture.isolation.sandbox import isolated
+from fxdraw.capture.losses import losses_among, note_on
 from fxdraw.capture.read.constants import class_name
 from fxdraw.capture.read.nested_graphs import fetch
 from fxdraw.capture.read.program import CaptureMetadata, Run, read_graphs
@@ -33,19 +32,7 @@ from fxdraw.readers.stacks import stack_text
 
 
 def by_make_fx(call: Call, name: str, run: Run | None = None) -> Program:
-    return _trace(call, name, "real", backward=False, run=run)
-
-
-def with_backward(call: Call, name: str, run: Run | None = None) -> Program:
-    if run is None:  # a run needs a graph that is true for these values
-        with contextlib.suppress(Exception):  # a model that reads a tensor's value needs real ones
-            return _trace(call, name, "fake", backward=True)
-    return _trace(call, name, "real", backward=True, run=run)
-
-
-def _trace(
-    call: Call, name: str, mode: Literal["fake", "real"], *, backward: bool, run: Run | None = None
-) -> Program:
+    backward = call.backward
     with isolated() as sandbox, torch.inference_mode(False), torch.set_grad_enabled(backward):
         flat = FlatModel(call, sandbox)
         if has_lazy_weights(flat.owner):
@@ -67,7 +54,8 @@ def _trace(
                 if not backward:
                     labels[:] = flat.output_labels
                     return list(outputs)
-                losses = _losses(flat.output_labels, outputs)
+                chosen = losses_among(zip(flat.output_labels, outputs))
+                losses = {label: loss for label, loss in chosen.items() if loss.requires_grad}
                 wanted = {key: t for key, t in zip(names, tensors) if t.requires_grad}
                 if not losses or not wanted:
                     raise InputError("No output needs a gradient. Is every parameter frozen?")
@@ -78,12 +66,12 @@ def _trace(
                 )
             found = {f"{key}.grad": g for key, g in zip(wanted, grads) if g is not None}
             labels[:] = [*flat.output_labels, *found]
-            notes.append(f"The backward pass starts from ones at {', '.join(list(losses)[:4])}.")
+            notes.append(note_on(losses))
             return [*outputs, *found.values()]
 
         options: Any = {"_allow_non_fake_inputs": True, "_error_on_data_dependent_ops": False}
-        module = make_fx(step, tracing_mode=mode, **options)([*stored.values(), *flat.inputs])
-        if mode == "real" and sandbox.has_made_up_values and not run:
+        module = make_fx(step, **options)([*stored.values(), *flat.inputs])
+        if sandbox.has_made_up_values and not run:
             notes.append(MADE_UP_VALUES)
         inputs = {}
         for node, path in zip(module.graph.find_nodes(op="placeholder"), names):
@@ -118,14 +106,6 @@ def _read_inner_tensors_from_weights(module: fx.GraphModule, weights: list[torch
             read.meta = node.meta
             node.replace_all_uses_with(read)
             module.graph.erase_node(node)
-
-
-def _losses(labels: list[str], outputs: Iterable[torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Choose the losses: "loss", or the first output if there are "logits", or else all."""
-    losses = {label: each for label, each in zip(labels, outputs) if each.requires_grad}
-    if "loss" in losses:
-        return {"loss": losses["loss"]}
-    return dict(list(losses.items())[:1]) if "logits" in losses else losses
 
 
 def _weight(reader: WeightReader, path: str, tensor: torch.Tensor) -> Weight:

@@ -15,6 +15,7 @@ from fxdraw.views.passes.bookkeeping import hide_bookkeeping
 from fxdraw.views.passes.dropouts import bypass_dropouts
 from fxdraw.views.passes.empty_joins import bypass_empty_joins
 from fxdraw.views.passes.focus import keep_focus
+from fxdraw.views.passes.forward_only import keep_forward_pass
 from fxdraw.views.passes.helpers import enclose_helpers
 from fxdraw.views.passes.implied_edges import drop_implied_edges
 from fxdraw.views.passes.loop_starts import hoist_loop_starts
@@ -25,6 +26,7 @@ from fxdraw.views.passes.own_constants import move_own_constants
 from fxdraw.views.passes.preludes import group_preludes
 from fxdraw.views.passes.quantization import fold_quantization
 from fxdraw.views.passes.reshapes import join_reshapes
+from fxdraw.views.passes.saved_values import hide_saved_values
 from fxdraw.views.passes.single_op_modules import name_after_modules
 from fxdraw.views.passes.sizes import hide_sizes
 from fxdraw.views.passes.unpacking import bypass_unpacking
@@ -51,6 +53,8 @@ PASSES: dict[str, tuple[Pass, ...]] = {
         fold_quantization,
         split_outputs,
         show_weights,
+        keep_forward_pass,
+        hide_saved_values,
         # Weights are rows from here on, and these only name and group what stays.
         move_own_constants,
         hoist_loop_starts,

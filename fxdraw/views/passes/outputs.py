@@ -6,8 +6,9 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from fxdraw.graph.model import BACKWARD, Node
+from fxdraw.graph.model import Node
 from fxdraw.graph.steps import Step
+from fxdraw.graph.training import is_backward
 from fxdraw.views.hidden import Hidden
 from fxdraw.views.options import View
 from fxdraw.views.view_graph import Edge, ViewGraph, ViewNode
@@ -54,4 +55,4 @@ def _pieces(output: ViewNode, step: Step) -> list[ViewNode]:
 
 def _is_gradient(label: str, operand: Node, edges: list[Edge], is_sure: bool) -> bool:
     has_a_box = len(edges) == 1 and edges[0].source.kind == "op"
-    return has_a_box and label.endswith(".grad") and (is_sure or operand.scopes[:1] == (BACKWARD,))
+    return has_a_box and label.endswith(".grad") and (is_sure or is_backward(operand))

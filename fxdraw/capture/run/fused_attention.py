@@ -1,0 +1,57 @@
+"""Runs attention on meta tensors as a real device does, which never saves the whole softmax."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from fxdraw.capture.isolation.threads import ModelThreads
+
+aten = torch.ops.aten
+
+
+@contextlib.contextmanager
+def attention_fused(threads: ModelThreads, note_use: Callable[[], None]) -> Iterator[None]:
+    """Give the op a kernel for meta tensors, so that torch's own layers use it too."""
+
+    def attend(query: Any, key: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if not threads.is_inside or query.dim() != 4 or query.is_nested:
+            op = aten.scaled_dot_product_attention.default
+            return op.decompose(query, key, value, *args, **kwargs)
+        note_use()
+        return _fused(query, key, value, *args, **kwargs)
+
+    library = torch.library.Library("aten", "IMPL")
+    try:
+        library.impl("scaled_dot_product_attention", attend, "AutogradMeta")
+        yield
+    finally:
+        library._destroy()
+
+
+def _fused(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attn_mask: torch.Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    mask = attn_mask
+    if mask is not None and mask.dtype is torch.bool:
+        mask = torch.empty_like(mask, dtype=query.dtype)
+    if query.shape[-1] == value.shape[-1] and not (mask is not None and mask.requires_grad):
+        flash = aten._scaled_dot_product_flash_attention_for_cpu
+        return flash(query, key, value, dropout_p, is_causal, attn_mask=mask, scale=scale)[0]
+    # Only this kernel takes values of another width, and gives a bias its gradient.
+    if enable_gqa:
+        key, value = (t.repeat_interleave(query.shape[1] // t.shape[1], 1) for t in (key, value))
+    bias = None if mask is None else mask.expand(*query.shape[:-1], key.shape[-2])
+    efficient = aten._scaled_dot_product_efficient_attention
+    return efficient(query, key, value, bias, True, dropout_p, is_causal, scale=scale)[0]
