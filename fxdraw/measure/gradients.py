@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.optim import Optimizer
 
 from fxdraw.analysis.profile.measurements import Gradients, Measurements
 from fxdraw.capture.containers import tensors_in
@@ -22,6 +23,9 @@ class GradientProbe(Probe):
     def __init__(self, found: Measurements) -> None:
         self._found, self._gradients = found, Gradients()
         self._is_in_a_phase = False
+        #: The path of each weight by its id, and its latest norm, which no step may have used yet.
+        self._paths: dict[int, str] = {}
+        self._latest: dict[str, float | None] = {}
 
     def after(self, visit: Visit, results: dict[str, Any]) -> None:
         if self._is_in_a_phase or not visit.computes:
@@ -33,23 +37,47 @@ class GradientProbe(Probe):
 
     @contextlib.contextmanager
     def in_phase(self, phase: object) -> Iterator[None]:
+        if isinstance(phase, Optimizer):
+            self._note_step(phase)
         if not isinstance(phase, BackwardPass):
             yield
             return
+        self._paths |= {id(weight): path for path, weight in phase.weights.items()}
         gradients = self._found.gradients = self._gradients
         gradients.wanted |= dict.fromkeys(phase.weights)
+        gradients.unasked.update(phase.unasked)
         gradients.losses.update(phase.roots)
         stacks = phase.call_stack.region_stacks.items()
         gradients.region_lines = {region: stack[-1].source for region, stack in stacks if stack}
         with contextlib.ExitStack() as hooks:
+            hooks.callback(self._keep_norms)
             with unobserved():
-                self._watch(phase, phase.weights, gradients.of_weights, hooks)
+                self._watch(phase, phase.weights, self._latest, hooks)
                 self._watch(phase, phase.inputs, gradients.of_inputs, hooks)
             self._is_in_a_phase = True
             try:
                 yield
             finally:
                 self._is_in_a_phase = False
+
+    def _keep_norms(self) -> None:
+        """Keep the latest norms, unless a step has used an earlier one, as in a GAN."""
+        for path, norm in self._latest.items():
+            if path not in self._gradients.stepped:
+                self._gradients.of_weights[path] = norm
+
+    def _note_step(self, optimizer: Optimizer) -> None:
+        gradients = self._gradients
+        for weight in (each for group in optimizer.param_groups for each in group["params"]):
+            if path := self._paths.get(id(weight)):
+                gradients.in_optimizers.add(path)
+                with unobserved():
+                    has_gradient = weight.grad is not None
+                if path in self._latest and has_gradient:
+                    gradients.stepped.add(path)
+                    gradients.of_weights[path] = self._latest[path]
+                elif path in self._latest:
+                    gradients.cleared.add(path)
 
     def _watch(
         self,

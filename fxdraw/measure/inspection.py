@@ -59,6 +59,7 @@ class Inspection:
 
     def __call__(self, visit: Visit, sandbox: Sandbox) -> Any:
         if visit.kind == "weights":
+            self._found.has_an_iterator |= sandbox.shared.has_an_iterator
             self._tell_probes(visit, "see_weights", list(visit.args))
             return None
         if visit.kind == "phase":

@@ -120,7 +120,7 @@ def _take_measurements(
     found = inspect(_counted(run.run, progress), run, has_made_up_values)
     devices = timing.devices_of(read_program())
     found.is_on_meta = any(device.type == "meta" for device in devices)
-    if not found.failure and not found.is_on_meta:
+    if not (found.failure or found.is_on_meta or found.has_an_iterator):
         progress.total = progress.count * (1 + timing.RUN_COUNT)
         try:
             found.time = timing.median_times(_counted(run.run_for_timing, progress), devices)

@@ -16,6 +16,7 @@ from fxdraw.capture.containers import tensor_leaves, tensors_in
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.capture.run.backward import BackwardPass
 from fxdraw.capture.run.call_stack import CallStack
+from fxdraw.capture.run.optimizers import CLOSURE
 from fxdraw.capture.torch_private import DisableTorchFunction
 from fxdraw.measure.allocations import AllocationProbe, storages_behind
 from fxdraw.measure.visits import Visit
@@ -70,6 +71,8 @@ class StepAllocationProbe(AllocationProbe):
                 self._free_old_gradients()
                 if isinstance(phase, BackwardPass):
                     self._begin_backward(phase, hooks)
+                elif phase is CLOSURE:
+                    self._phase = "saved"
                 elif isinstance(phase, Optimizer):
                     if phase not in self._stepped:
                         self._add_given(_state_of(phase), "optimizer")

@@ -152,3 +152,96 @@ def test_a_write_that_breaks_the_backward_pass_is_found_at_the_op_that_saved():
     verdict = str(fxdraw.profile(model, X, backward=True)).splitlines()[0]
     assert "the backward pass of 1" in verdict and "y = x.exp()" in verdict
     assert "modified by an inplace operation" in verdict
+
+
+def two_layers():
+    torch.manual_seed(0)
+    return nn.Linear(4, 4), nn.Linear(4, 1)
+
+
+def norm_of(layer):
+    return float(torch.cat([each.grad.flatten() for each in layer.parameters()]).norm())
+
+
+def test_norms_stay_on_their_layers_once_training_has_begun():
+    a, b = two_layers()
+    optimizer = torch.optim.SGD([*a.parameters(), *b.parameters()], 0.1)
+
+    def step(x):
+        optimizer.zero_grad()
+        b(a(x)).sum().backward()
+        optimizer.step()
+
+    step(X)
+    found = fxdraw.profile(step, X)
+    step(X)
+    assert found.values["grad"] == pytest.approx({"a": norm_of(a), "b": norm_of(b)})
+
+
+def test_the_norm_is_the_one_that_a_step_used():
+    maker, critic = two_layers()
+    optimizers = [torch.optim.SGD(each.parameters(), 0.1) for each in (maker, critic)]
+
+    def train_critic(x):
+        critic(maker(x).detach()).sum().backward()
+        optimizers[1].step()
+
+    def step(x):
+        train_critic(x)
+        (5 * critic(maker(x))).sum().backward()
+        optimizers[0].step()
+
+    found = fxdraw.profile(step, X)
+    train_critic(X)
+    assert found.values["grad"]["critic"] == pytest.approx(norm_of(critic))
+    assert "optimizer's step" not in str(found)
+
+
+def test_gradients_that_no_step_uses():
+    a, b = two_layers()
+    optimizer = torch.optim.SGD(a.parameters(), 0.1)
+
+    def step(x):
+        b(a(x)).sum().backward()
+        optimizer.zero_grad()
+        optimizer.step()
+
+    assert str(fxdraw.profile(step, X)).splitlines()[:2] == [
+        "Gradients are dropped before the optimizer's step: a.weight, a.bias.",
+        "No optimizer that made a step holds b.weight, b.bias.",
+    ]
+
+
+def test_a_penalty_without_a_graph():
+    a, b = two_layers()
+
+    def step(x):
+        x = x.clone().requires_grad_()
+        (slope,) = torch.autograd.grad(a(x).tanh().sum(), x)
+        (b(x).sum() + slope.norm()).backward()
+
+    assert "without create_graph=True" in str(fxdraw.profile(step, X)).splitlines()[0]
+
+
+def test_weights_that_a_pass_leaves_out():
+    a, b = two_layers()
+    found = fxdraw.profile(lambda x: b(a(x)).sum().backward(inputs=[b.bias]), X)
+    assert "the gradients of 3 other weights" in str(found)
+
+
+def test_a_step_that_a_scaler_skips():
+    a, _ = two_layers()
+    optimizer, scaler = torch.optim.Adam(a.parameters()), torch.amp.GradScaler("cpu")
+
+    def step(x):
+        scaler.scale(a(x).sum() * 1e36).backward()
+        scaler.step(optimizer)
+
+    assert "GradScaler skips the optimizer's step" in str(fxdraw.profile(step, X))
+
+
+def test_a_step_takes_no_more_batches_than_a_call():
+    a, _ = two_layers()
+    batches = iter(torch.utils.data.DataLoader(torch.arange(9.0)[:, None].expand(9, 4)))
+    found = fxdraw.profile(lambda: a(next(batches)).sum().backward())
+    assert (float(next(batches)[0, 0]), found.values["time"]) == (1, {})

@@ -33,9 +33,11 @@ def test_a_step_equals_a_real_one(make, reentrant, autocast):
 
     found = fxdraw.profile(step, (inputs,))
     rows, norms = rows_of(found), training.real_norms(model, inputs, autocast=autocast)
+    # A cast without effect gives a view in a recorded run, so gradients add up in another order.
+    rounding = torch.finfo(torch.bfloat16).eps if autocast else 1e-4
     for module in {path.rpartition(".")[0] for path in norms}:
         own = [norm for path, norm in norms.items() if path.startswith(f"{module}.")]
-        assert rows[f"model.{module}"]["grad"] == pytest.approx(math.hypot(*own), rel=1e-4)
+        assert rows[f"model.{module}"]["grad"] == pytest.approx(math.hypot(*own), rel=rounding)
     assert (found.no_gradient, found.first_nonfinite, found.failed) == ([], None, None)
     assert rows[""]["flops"] == training.real_flops(model, inputs, autocast=autocast)
     real = training.real_memory(model, inputs, optimizer, autocast=autocast)
@@ -72,7 +74,7 @@ def test_later_steps_hold_the_state_from_their_start():
     first = str(fxdraw.profile(step, (inputs,)))
     step(inputs)
     later = sum(training.real_memory(model, inputs, optimizer).values())
-    assert f"and peak at {later / 1e6:.3g} MB" in first
+    assert f"later steps need {later / 1e6:.3g} MB" in first
 
 
 def test_gradients_from_the_last_step_count_until_they_are_dropped():

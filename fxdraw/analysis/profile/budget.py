@@ -64,9 +64,9 @@ def _step_lines(
         weights = {each.key: each for each in parameters_of(program).weights if is_trainable(each)}
         size = sum(byte_count(each.tensor) or 0 for each in weights.values())
         if size and not any(is_optimizer_step(node) for node in wording.nodes.values()):
-            yield f"No optimizer ran. Adam's state would add {bytes_text(2 * size)}."
+            yield f"No optimizer made a step. Adam's state would add {bytes_text(2 * size)}."
     elif later > sum(budget.values()):
-        yield f"Later steps begin with the optimizer's state, and peak at {bytes_text(later)}."
+        yield f"With the optimizer's state, later steps need {bytes_text(later)} or more."
     has_autocast = any(region_of(node.scopes, "autocast ") for node in wording.nodes.values())
     if has_autocast and found.is_on_meta:
         yield "Autocast does nothing on the meta device. Convert the model to that dtype instead."

@@ -19,6 +19,7 @@ from fxdraw.graph.training import (
     NO_GRAD,
     RECOMPUTED,
     is_backward,
+    is_derivative,
     is_optimizer_step,
     region_of,
 )
@@ -50,8 +51,30 @@ def gradient_faults(program: Program, gradients: Gradients, wording: Wording) ->
         yield f"No gradient for {listed(families(paths))}: {cause}."
     if rest := [path for paths in list(by_cause.values())[_MAX_CAUSES:] for path in paths]:
         yield f"No gradient for {listed(families(rest))}, from other causes."
-    if zeros := [path for path in gradients.wanted if gradients.of_weights.get(path) == 0]:
+    norms = {path: gradients.of_weights.get(path) for path in gradients.wanted}
+    if zeros := [path for path, norm in norms.items() if norm == 0]:
         yield f"The gradient is all zeros for {listed(families(zeros))}."
+    if bad := [path for path, norm in norms.items() if norm and not math.isfinite(norm)]:
+        yield f"The gradient is not finite for {listed(families(bad))}."
+        if not gradients.in_optimizers and _has_a_scaler(wording):
+            yield "So GradScaler skips the optimizer's step, as is usual until it has its scale."
+    yield from _unused_gradients(gradients)
+
+
+def _has_a_scaler(wording: Wording) -> bool:
+    return any("non_finite_check_and_unscale" in node.target for node in wording.nodes.values())
+
+
+def _unused_gradients(gradients: Gradients) -> Iterator[str]:
+    """Yield a sentence for each reason why a step of an optimizer did not use a gradient."""
+    unused = [
+        p for p in gradients.wanted if p in gradients.of_weights if p not in gradients.stepped
+    ]
+    if cleared := [path for path in unused if path in gradients.cleared]:
+        yield f"Gradients are dropped before the optimizer's step: {listed(families(cleared))}."
+    strays = [path for path in unused if path not in gradients.in_optimizers]
+    if strays and gradients.in_optimizers:
+        yield f"No optimizer that made a step holds {listed(families(strays))}."
 
 
 def gradient_summary(gradients: Gradients) -> Iterator[str]:
@@ -60,9 +83,13 @@ def gradient_summary(gradients: Gradients) -> Iterator[str]:
     if wanted:
         share = f"{got:,} of " if got < wanted else "All " * (wanted > 1)
         yield f"{share}{counted(wanted, 'trainable weight')} got a gradient."
+    if unasked := len(gradients.unasked - gradients.wanted.keys()):
+        yield f"No backward pass was asked for the gradients of {counted(unasked, 'other weight')}."
     every = {path: norm for path, norm in gradients.of_weights.items() if norm is not None}
     norms = {path: norm for path, norm in every.items() if 0 < norm < math.inf}
-    if len(norms) > 1:
+    if len(every) == len(norms) == 1:
+        yield f"Its norm is {sum(norms.values()):.3g}."
+    elif len(norms) > 1 and all(map(math.isfinite, every.values())):
         least, greatest = min(norms, key=norms.__getitem__), max(norms, key=norms.__getitem__)
         yield (
             f"Their norm is {math.hypot(*every.values()):.3g} in all, from {norms[least]:.3g} "
@@ -71,11 +98,11 @@ def gradient_summary(gradients: Gradients) -> Iterator[str]:
 
 
 def _holders(program: Program) -> dict[str, list[str]]:
-    """Map each weight's first path to the forward nodes that hold it, under any of its paths."""
+    """Map each weight's first path to the forward nodes that hold it, the layers first."""
     first_paths = {weight.path: weight.key for weight in program.parameters or ()}
     found: dict[str, list[str]] = defaultdict(list)
     for graph in program.graphs:
-        for node in graph.nodes:
+        for node in sorted(graph.nodes, key=lambda node: not node.layer):
             for weight in (
                 () if is_backward(node) else (node.holds,) if node.holds else node.weights
             ):
@@ -95,7 +122,8 @@ class _Causes:
         for key in reversed(users):
             ahead = [self._stops[user] for user in users[key] if user in self._stops]
             if ahead or key in gradients.losses:
-                own = [key] if key in gradients.stops else []
+                is_a_stop = key in gradients.stops or _is_a_constant_gradient(wording.nodes[key])
+                own = [key] if is_a_stop else []
                 stops = [*own, *filter(None, ahead)]
                 self._stops[key] = min(stops, key=self._is_in_a_function, default=None)
 
@@ -104,7 +132,8 @@ class _Causes:
         uses = [
             use for key in holders for use in (self._readers[key] if nodes[key].holds else [key])
         ]
-        if not uses:
+        # An average of weights reads them too, and so does `zero_grad`.
+        if all(key not in self._stops and _only_reads(nodes[key]) for key in uses):
             return "never called"
         stops = [self._stops[key] for key in uses if key in self._stops]
         if not stops:
@@ -122,6 +151,8 @@ class _Causes:
 
     def _reason_at(self, key: str) -> str:
         node, lines = self._wording.nodes[key], self._gradients.region_lines
+        if is_derivative(node):
+            return "it reaches the loss only through a gradient taken without create_graph=True"
         if region := region_of(node.scopes, NO_GRAD):
             return f"under no_grad{at_line(lines.get(region))}"
         if _detaches(node):
@@ -138,6 +169,15 @@ class _Causes:
 def _makes_floats(node: Node) -> bool:
     dtypes = (each.value.dtype or "" for each in node.results if isinstance(each.value, Tensor))
     return any("float" in dtype or "complex" in dtype for dtype in dtypes)
+
+
+def _is_a_constant_gradient(node: Node) -> bool:
+    tensors = (each.value for each in node.results if isinstance(each.value, Tensor))
+    return is_derivative(node) and not any(tensor.requires_grad for tensor in tensors)
+
+
+def _only_reads(node: Node) -> bool:
+    return _detaches(node) or node.args[1:] == ("'grad'",)
 
 
 def _detaches(node: Node) -> bool:

@@ -81,6 +81,13 @@ class Gradients:
 
     #: The trainable weights that a pass was asked for, by path.
     wanted: dict[str, None] = field(default_factory=dict)
+    #: The trainable weights that a pass left out, since it was given `inputs`.
+    unasked: set[str] = field(default_factory=set)
+    #: The weights of the optimizers that made a step. `stepped` had a gradient at such a step, and
+    #: `cleared` had lost theirs.
+    in_optimizers: set[str] = field(default_factory=set)
+    stepped: set[str] = field(default_factory=set)
+    cleared: set[str] = field(default_factory=set)
     #: The norm for each weight that got a gradient, and for each input's node. None on meta.
     of_weights: dict[str, float | None] = field(default_factory=dict)
     of_inputs: dict[str, float | None] = field(default_factory=dict)
@@ -117,6 +124,8 @@ class Measurements:
     gradients: Gradients | None = None
     weight_bytes: int = 0
     is_on_meta: bool = False
+    #: Whether the model holds an iterator that no copy can stand in for, so that it ran just once.
+    has_an_iterator: bool = False
 
     def rekeyed(self, keys: Mapping[str, str]) -> Measurements:
         def moved(

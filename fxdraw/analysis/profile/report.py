@@ -27,6 +27,8 @@ from fxdraw.graph.training import FUSED_ATTENTION
 
 #: What autograd says if no gradient can leave the loss.
 _LOSS_IS_CUT = "does not require grad"
+#: Begins autograd's advice on finding the op at fault, which the report names anyway.
+_ADVICE_OF_AUTOGRAD = " Hint: enable anomaly"
 #: From here on a difference is as small as float32's rounding makes them in a deep model.
 _ROUNDING_DECIBELS = 100
 
@@ -141,7 +143,8 @@ def _all_is_well(program: Program, found: Measurements) -> list[str]:
 def _report_faults(report: Report, found: Measurements, wording: Wording) -> dict[str, Mark]:
     faults: dict[str, str] = {}
     if found.failure:
-        report.failed, faults[found.failure[0]] = found.failure
+        report.failed, message = found.failure
+        faults[report.failed] = message.partition(_ADVICE_OF_AUTOGRAD)[0]
     for each in faults_of(report.program, found):
         report.first_nonfinite = report.first_nonfinite or each.key
         faults.setdefault(each.key, f"first {'NaN' if each.result.has_nan else 'infinity'}")
@@ -206,6 +209,11 @@ def _caveats(program: Program, found: Measurements, wording: Wording) -> Iterato
         yield (
             "No other rank was asked for its data, so results that depend on it were not "
             "checked for NaNs or compared, and times leave out communication."
+        )
+    if found.has_an_iterator:
+        yield (
+            "It can reach an iterator, which more runs might use up. So it ran just once, and "
+            "times are unknown. To get them, give the batch as an input."
         )
     if found.uncounted:
         ops = dict.fromkeys(op for each in found.uncounted.values() for op in each)

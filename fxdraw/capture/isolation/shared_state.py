@@ -10,6 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import io
 import queue
 import sys
 import threading
@@ -76,6 +77,12 @@ class SharedState:
                 self._of_model.update(self._saved[known:])
             elif _is_tensor(value):
                 self._tensors_outside.append(value)
+
+    @property
+    def has_an_iterator(self) -> bool:
+        """Whether a run may take items from an iterator of the user's, such as a data loader's."""
+        kinds = set(map(type, self._seen.values()))
+        return any(issubclass(kind, Iterator) and not issubclass(kind, io.IOBase) for kind in kinds)
 
     def watched(self) -> list[object]:
         return list(self._seen.values())

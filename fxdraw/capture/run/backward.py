@@ -46,6 +46,8 @@ class BackwardPass:
     #: The leaves whose gradients it was asked for, by a weight's path or an input's node.
     weights: dict[str, torch.Tensor]
     inputs: dict[str, torch.Tensor]
+    #: The paths of the other trainable weights.
+    unasked: tuple[str, ...]
     #: Whether the gradients go into `.grad`, and are not returned.
     accumulates: bool
     #: Gives the name of a tensor's node, if it has one.
@@ -137,10 +139,15 @@ class BackwardPasses:
 
         recorder = self._recorder
         names = tuple(filter(None, map(recorder.tape.builder.origin, roots)))
+        every = recorder.paths.by_path()
+        weights = leaves(every)
         return BackwardPass(
             names,
-            leaves(recorder.paths.by_path()),
+            weights,
             leaves(self._inputs),
+            tuple(
+                path for path, each in every.items() if each.requires_grad if path not in weights
+            ),
             accumulates,
             recorder.tape.builder.origin,
             recorder.call_stack,

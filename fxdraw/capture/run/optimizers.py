@@ -17,6 +17,9 @@ from fxdraw.capture.run.recorder import Recorder
 from fxdraw.capture.torch_private import DisableTorchFunction
 from fxdraw.graph.training import STEP
 
+#: The phase in which an optimizer has the model run again.
+CLOSURE = "closure"
+
 
 @contextlib.contextmanager
 def steps_recorded(recorder: Recorder) -> Iterator[None]:
@@ -33,13 +36,19 @@ def steps_recorded(recorder: Recorder) -> Iterator[None]:
             stepped.add(optimizer)
             restoring.callback(_restorer_of(optimizer))
         # A closure runs the model, whose calls must not vanish in the step's node.
-        if not any(map(callable, (*args, *kwargs.values()))):
+        if any(map(callable, (*args, *kwargs.values()))):
+            keywords = {name: as_phase(value) for name, value in kwargs.items()}
+            run = functools.partial(step, *map(as_phase, args), **keywords)
+        else:
             run = functools.partial(recorder.record, _call_of(optimizer), run)
         is_stepping = True
         try:
             return recorder.within(optimizer, run)
         finally:
             is_stepping = False
+
+    def as_phase(value: Any) -> Any:
+        return functools.partial(recorder.within, CLOSURE, value) if callable(value) else value
 
     def fetch(optimizer: Optimizer, name: str) -> Any:
         value = object.__getattribute__(optimizer, name)

@@ -281,7 +281,7 @@ def _acts_without_result(call: TorchCall, result: Any) -> bool:
     """Return whether a call may have an effect that is not seen, as under inference mode."""
     is_op = isinstance(call.callee, OperatorBase | OpOverloadPacket)
     is_profiling = call.target.startswith("torch.ops.profiler.")
-    is_known = call.name in ("setitem", "set_", "backward") or call.name.startswith("_foreach_")
+    is_known = call.name in ("setitem", "set_", "backward") or "_foreach_" in call.name
     is_collective = call.target.startswith("torch.distributed.")
     return (
         is_known

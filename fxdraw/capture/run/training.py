@@ -59,7 +59,12 @@ class Training:
             self._patches.callback(self.gradients.put_back)
             if self.saved.keeps_all:
                 note_use = functools.partial(self.notes.setdefault, FUSED_ATTENTION)
-                self._patches.enter_context(attention_fused(self._threads, note_use))
+                self._patches.enter_context(steps_recorded(self._recorder))
+                weights = self._recorder.paths.weights()
+                with DisableTorchFunction():
+                    is_on_meta = any(each.is_meta for each in (*weights, *self._inputs.values()))
+                if is_on_meta:
+                    self._patches.enter_context(attention_fused(self._threads, note_use))
             yield
 
     def records(self, function: Any) -> bool:
@@ -72,9 +77,9 @@ class Training:
         is_on_meta = self._recorder.meta.computed and not self.saved.keeps_all
         if is_on_meta or not self._recorder.tape.may_go_backward():
             self.saved.miss()
-        if not self.has_gone_backward:
-            self.has_gone_backward = True
+        if not (self.has_gone_backward or self.saved.keeps_all):
             self._patches.enter_context(steps_recorded(self._recorder))
+        self.has_gone_backward = True
         return self._passes.run(function, args, kwargs)
 
     def is_known_gradient(self, function: Any, name: str, args: Sequence[Any]) -> bool:

@@ -15,18 +15,21 @@ def keep_forward_pass(graph: ViewGraph, view: View) -> None:
         return
     later: dict[ViewNode, None] = {}
     for node in graph.nodes:
-        is_update = node.kind == "op" and is_optimizer_step(node.fx_nodes[0])
         follows = bool(node.inputs) and all(source in later for source in node.sources)
-        if is_update or follows or _begins_with(node, BACKWARD.class_name):
+        if _is_update(node) or follows or _begins_with(node, BACKWARD.class_name):
             later[node] = None
     # A gradient that leads on to the loss, as in a penalty, is a part of the forward pass.
     for node in reversed(graph.nodes):
         if node.is_marked or node not in later:
-            for each in (node, *node.sources):
+            for each in (node, *(source for source in node.sources if not _is_update(source))):
                 later.pop(each, None)
     graph.hide(later, Hidden.BACKWARD_PASS)
     for node in graph.nodes:
         node.place = node.place[_begins_with(node, FORWARD.class_name) :]
+
+
+def _is_update(node: ViewNode) -> bool:
+    return node.kind == "op" and is_optimizer_step(node.fx_nodes[0])
 
 
 def _begins_with(node: ViewNode, title: str) -> bool:
