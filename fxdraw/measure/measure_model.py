@@ -18,7 +18,7 @@ from fxdraw.errors import CaptureError, InputError, one_line
 from fxdraw.graph.model import Program
 from fxdraw.measure import timing
 from fxdraw.measure.allocations import bytes_of
-from fxdraw.measure.comparison import compare_runs
+from fxdraw.measure.comparison.side_by_side import compare_runs
 from fxdraw.measure.graph_run import GraphRun
 from fxdraw.measure.inspection import inspect
 from fxdraw.measure.recorded_run import RecordedRun, memory_of_model

@@ -15,17 +15,17 @@ from typing import Any
 
 import torch
 
+from fxdraw.analysis.comparison.counterparts import Counterpart, Site, Sites, counterparts_of
+from fxdraw.analysis.comparison.divergence import Comparison, divergence_of, worse
 from fxdraw.analysis.diff.compare import GraphDiff, compare
-from fxdraw.analysis.profile.counterparts import Counterpart, Site, Sites, counterparts_of
-from fxdraw.analysis.profile.divergence import Comparison, divergence_of, worse
 from fxdraw.analysis.profile.measurements import Difference, Measurements
 from fxdraw.capture.containers import leaves
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated, isolated_within
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.errors import InputError, one_line
 from fxdraw.graph.model import Program
+from fxdraw.measure.comparison.lockstep import Lockstep
 from fxdraw.measure.graph_run import GraphRun
-from fxdraw.measure.lockstep import Lockstep
 from fxdraw.measure.op_mode import OpMode
 from fxdraw.measure.tensor_statistics import difference_between
 from fxdraw.measure.visits import Visit, VisitFailed, WriteDetector

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fxdraw.analysis.comparison.counterparts import readers_of
 from fxdraw.analysis.diff.compare import GraphDiff
 from fxdraw.analysis.diff.fields import operand_pairs
 from fxdraw.analysis.diff.flatten import FlatGraph
-from fxdraw.analysis.profile.counterparts import readers_of
 from fxdraw.analysis.profile.measurements import Difference, Divergence
 from fxdraw.graph.effects import effects_of, is_tuple
 from fxdraw.graph.model import Program, Tensor

@@ -1,0 +1,1 @@
+"""Comparing a model with a reference by running both."""
