@@ -8,7 +8,9 @@ from typing import Any, Literal
 from typing_extensions import Unpack
 
 from fxdraw.analysis.profile.report import report_of
-from fxdraw.measure.measure_model import measure
+from fxdraw.errors import InputError
+from fxdraw.measure.comparison.differences import Tolerance
+from fxdraw.measure.measure_model import Reference, measure
 from fxdraw.measure.request import ProfileRequest
 from fxdraw.results.profile import Profile
 from fxdraw.support.garbage import collector_paused
@@ -21,6 +23,8 @@ def profile(
     kwargs: Mapping[str, Any] | None = None,
     *,
     reference: Any = None,
+    rtol: float | None = None,
+    atol: float | None = None,
     name: str | None = None,
     capture: Literal["auto", "symbolic", "export", "make_fx", "run"] = "auto",
     backward: bool = False,
@@ -32,16 +36,19 @@ def profile(
         model: As `fxdraw.draw` takes it. It does not change.
         args: Its inputs, as `fxdraw.draw` takes them.
         kwargs: More keyword inputs.
-        reference: A model to compare each node's result with, such as the one before a pass.
+        reference: Any model that should compute the same, such as the original of a port.
+        rtol: With `atol`, the tolerance for each element, as in `torch.testing.assert_close`. By
+            default, fxdraw measures how far rounding can move each result of the reference.
+        atol: See `rtol`.
         name: The profile's name; by default the model's class.
         capture: How to get the nodes. "auto" records the model's own run. A graph runs as it
-            stands, and `reference` needs a tracer.
+            stands.
         backward: Also run the backward pass, from ones at the loss or else at the outputs.
         **view: Any of the `ViewOptions`.
 
     Raises:
-        CaptureError: The method that was asked for, or that `reference` needs, cannot
-            take the model. A model that fails by itself gives a Profile that says where.
+        CaptureError: The tracer that was named cannot take the model. A model that fails by itself
+            gives a Profile that says where.
         InputError: There are no inputs, or the reference fails.
 
     Example:
@@ -50,11 +57,13 @@ def profile(
     """
     View.of(view)  # before the run, which may take long
     request = ProfileRequest.of(model, args, kwargs, name, capture, backward)
-    other = (
-        None
-        if reference is None
-        else ProfileRequest.of(reference, args, kwargs, None, capture, backward)
-    )
+    tolerance, other = Tolerance(rtol, atol), None
+    if reference is not None:
+        other = Reference(
+            ProfileRequest.of(reference, args, kwargs, None, "auto", backward), tolerance
+        )
+    elif tolerance.is_given:
+        raise InputError("rtol and atol are for a comparison. Give a reference too.")
     program, found = measure(request, other)
     with collector_paused():
         return Profile(report_of(program, found), view)

@@ -49,12 +49,14 @@ METRICS = {
     # A fixed scale, or the least of several good values would look alarming.
     "sqnr": Metric("dB", "least", (0, 50)),
     "error": Metric("absolute", "greatest", "log"),
+    "noise": Metric("share", "norm", "log"),
 }
 _UNITS: dict[str, Callable[[float], str]] = {
     "s": seconds_text,
     "B": bytes_text,
     "dB": "{:.1f} dB".format,
     "absolute": "{:.3g}".format,
+    "share": lambda share: f"{100 * share:.3g}%",
 }
 _SUM = sum, "in all"
 _COMBINATIONS: dict[str, tuple[Callable[[Iterable[float]], float], str]] = {

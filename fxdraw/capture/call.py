@@ -266,6 +266,14 @@ def labelled_outputs(result: object) -> list[tuple[str, Any]]:
     return [(output_label(path), leaf) for path, leaf in every if isinstance(leaf, kinds)]
 
 
+def labelled_leaves(result: object) -> dict[str, Any]:
+    """Map a label to each thing that a model returned, be it a tensor or not."""
+    # The numbers within a plain object, such as a cache, are its settings.
+    return {output_label(path): leaf for path, leaf in leaves(result)} | dict(
+        labelled_outputs(result)
+    )
+
+
 def _identifiers(labels: Sequence[str]) -> list[str]:
     names: dict[str, None] = {}
     for label in labels:

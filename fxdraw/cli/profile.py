@@ -14,13 +14,16 @@ from fxdraw.cli.terminal import progress, say, warnings_as_lines
 from fxdraw.cli.view_flags import add_view_flags, view_of
 from fxdraw.errors import InputError
 
-SUMMARY = "Run a model node by node. Exits with 1 if it raises or makes a NaN, and 2 on trouble."
+SUMMARY = "Run a model node by node. Exits with 1 on an error, a NaN or a divergence, 2 on trouble."
 _METHODS = ("auto", "symbolic", "export", "make_fx", "run")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", help="a model, as `fxdraw draw` takes it")
     parser.add_argument("--reference", metavar="SOURCE", help="a model to compare each result with")
+    for name, kind in ("rtol", "relative"), ("atol", "absolute"):
+        text = f"the {kind} tolerance of the comparison; by default, what rounding can do"
+        parser.add_argument(f"--{name}", type=float, metavar="NUMBER", help=text)
     parser.add_argument("--backward", action="store_true", help="also run the backward pass")
     parser.add_argument("--capture", default="auto", choices=_METHODS, help="how to get its nodes")
     parser.add_argument(
@@ -40,11 +43,15 @@ def run(options: argparse.Namespace) -> int:
         with progress(f"Profiling {options.source}"), contextlib.ExitStack() as stack:
             model, args, kwargs = _open(stack, sources[0], options)
             reference = _open(stack, sources[1], options)[0] if options.reference else None
-            how = {"reference": reference, "backward": options.backward, "capture": options.capture}
-            found = fxdraw.profile(model, args, kwargs, **how, **view)
+            how = {name: getattr(options, name) for name in ("rtol", "atol", "backward", "capture")}
+            found = fxdraw.profile(model, args, kwargs, reference=reference, **how, **view)
         say(str(found))
         save(found)
-    return int(bool(found.failed or found.first_nonfinite))
+    if found.failed or found.first_nonfinite or found.first_divergent:
+        return 1
+    if options.reference and not found.values.get("error"):
+        raise InputError("Nothing could be compared with the reference.")
+    return 0
 
 
 def _source(given: str) -> SourceSpec:
@@ -68,4 +75,6 @@ def _open(
     for tensor in tensors_in(args, kwargs):
         if tensor.is_floating_point():
             tensor.normal_()  # zeros would hide most numerical trouble
+        elif options.reference and not tensor.any():
+            tensor.random_(2)  # equal tokens would hide a wrong mask or wrong positions
     return model, args, kwargs

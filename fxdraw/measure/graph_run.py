@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import operator
 from collections.abc import Iterator, Sequence, Set
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from fxdraw.capture.call import has_lazy_weights
+from fxdraw.capture.call import has_lazy_weights, labelled_leaves
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
 from fxdraw.capture.read.interpreter import Interpreter, NodeFailed, PendingNode
@@ -19,7 +20,7 @@ from fxdraw.capture.read.program import CaptureMetadata, read_graphs
 from fxdraw.capture.read.tensors import describe
 from fxdraw.capture.read.weights import all_parameters
 from fxdraw.capture.torch_private import AutoDispatchBelowAutograd
-from fxdraw.graph.model import BACKWARD, MethodName, Program, Result
+from fxdraw.graph.model import BACKWARD, MethodName, Node, Program, Result
 from fxdraw.measure.visits import Visit, VisitFailed, Visitor
 
 
@@ -57,13 +58,39 @@ class GraphRun:
             prefix = "" if owner is module else f"{graph}/"
             self._keys |= {node: prefix + node.name for node in owner.graph.nodes}
 
-    def program(self) -> Program:
+    def read_program(self) -> Program:
         """Read the graph for pairing with another, without what only pictures need."""
+        self.keep_results(has_failed=False)
         graphs = tuple(read_graphs(self._module, self._name, self._metadata))
         # Pairing asks only whether the user made the graph, and not which tracer did.
         method: MethodName = "given" if self._metadata.edited else "export"
         parameters = all_parameters(self._module)
         return Program(self._name, graphs, (self._name,), method, parameters=parameters)
+
+    def node_of(self, key: str) -> str:
+        return key
+
+    def is_input(self, key: str) -> bool:
+        return any(node.name == key for node in self._ends)
+
+    def outputs_in(self, visit: Visit) -> dict[str, Any] | None:
+        """Return what the model gave at an output's visit, by label. None for a nested graph's."""
+        output = self._ends[-1]
+        if visit.key != output.name:
+            return None
+        found = labelled_leaves(visit.args[0])
+        results = [each for each in found.values() if isinstance(each, torch.Tensor | float)]
+        if len(results) != len(output.labels):
+            return found
+        # Only a functional graph returns the new values of buffers.
+        labelled = zip(output.labels, results)
+        return {label: each for label, each in labelled if not label.startswith("updates.")}
+
+    @functools.cached_property
+    def _ends(self) -> list[Node]:
+        """The inputs of the outermost graph, and last its output."""
+        nodes = self.read_program().graphs[0].nodes
+        return [n for n in nodes if n.op == "output" or (n.op == "placeholder" and not n.holds)]
 
     def keep_results(self, *, has_failed: bool) -> None:
         """Let the program have what the nodes returned, in place of what the graph says."""
@@ -72,7 +99,7 @@ class GraphRun:
 
     def run(self, visitor: Visitor) -> None:
         with isolated() as sandbox:
-            self.run_in(sandbox, visitor)
+            self._run_in(sandbox, visitor)
             self.written = sandbox.storages.written
 
     def run_for_timing(self, visitor: Visitor) -> None:
@@ -83,9 +110,9 @@ class GraphRun:
                 return visitor(visit, sandbox)
 
         with isolated(will_write=self.written, guarded=False) as sandbox:
-            self.run_in(sandbox, guarded, may_take_fast_path=True)
+            self._run_in(sandbox, guarded, may_take_fast_path=True)
 
-    def run_in(
+    def _run_in(
         self, sandbox: Sandbox, visitor: Visitor, *, may_take_fast_path: bool = False
     ) -> None:
         """Visit each node. The fast path makes a transformer layer one op that may skip padding."""

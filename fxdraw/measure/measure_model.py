@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.analysis import memory
@@ -18,7 +18,10 @@ from fxdraw.errors import CaptureError, InputError, one_line
 from fxdraw.graph.model import Program
 from fxdraw.measure import timing
 from fxdraw.measure.allocations import bytes_of
-from fxdraw.measure.comparison.side_by_side import compare_runs
+from fxdraw.measure.comparison.compare import Comparison
+from fxdraw.measure.comparison.differences import Tolerance
+from fxdraw.measure.comparison.side import Side
+from fxdraw.measure.comparison.tracing import NO_ITERATORS
 from fxdraw.measure.graph_run import GraphRun
 from fxdraw.measure.inspection import inspect
 from fxdraw.measure.recorded_run import RecordedRun, memory_of_model
@@ -30,13 +33,15 @@ class _GraphIsWrong(Exception):
     """The graph fails where the model does not, so it cannot stand for the model."""
 
 
-def measure(
-    request: ProfileRequest, reference: ProfileRequest | None
-) -> tuple[Program, Measurements]:
-    """Measure the model's own run, unless a graph is given or a tracer is needed."""
-    if reference and request.capture == "run":
-        raise InputError('A comparison with a reference needs graphs: leave out capture="run".')
-    needs_a_tracer = request.capture not in ("auto", "run") or reference
+@dataclass(frozen=True)
+class Reference:
+    request: ProfileRequest
+    tolerance: Tolerance
+
+
+def measure(request: ProfileRequest, reference: Reference | None) -> tuple[Program, Measurements]:
+    """Measure the model's own run, unless a graph is given or a tracer is named."""
+    needs_a_tracer = request.capture not in ("auto", "run")
     with Progress() as progress:
         if needs_a_tracer or request.runs_as_given:
             try:
@@ -48,42 +53,39 @@ def measure(
                 if needs_a_tracer and not isinstance(error.__cause__, ModelFailed):
                     raise CaptureError(str(error)) from None
         run = RecordedRun(request.call, request.name)
-        found = run.in_terms_of_nodes(_take_measurements(run, lambda: run.program, progress))
-        return with_model_details(run.program, request.call.model), found
+        found = run.in_terms_of_nodes(_take_measurements(run, progress))
+        program = with_model_details(run.program, request.call.model)
+        if reference:
+            _compare(Side(request, run), reference, found)
+        return program, found
 
 
 def _measure_graph(
-    request: ProfileRequest, reference: ProfileRequest | None, progress: Progress
+    request: ProfileRequest, reference: Reference | None, progress: Progress
 ) -> tuple[Program, Measurements]:
-    attempts: list[Measurements] = []
-    # Not raised at once, or the next method of capture would be tried for the model.
-    errors_of_reference: list[Exception] = []
+    measured: list[Measurements] = []
+    # Not raised at once, or they would be taken for errors of the tracer.
+    errors_of_reference: list[InputError] = []
 
     def take(run: GraphRun) -> None:
-        def program() -> Program:
-            run.keep_results(has_failed=False)
-            return run.program()
-
-        found = _take_measurements(run, program, progress, run.has_made_up_values)
-        run.keep_results(has_failed=found.failure is not None)
+        found = _take_measurements(run, progress, run.has_made_up_values)
         # Tracing a backward pass has already run it.
         if found.failure and (request.backward or runs_unwatched(request.call)):
             raise _GraphIsWrong(
                 f"The model runs, but its graph fails at {': '.join(found.failure)}"
             )
-        attempts.append(found)
-        if reference and not found.has_made_up_values:
-            try:
-                _compare(run, reference, found)
-            except (CaptureError, InputError) as error:
-                errors_of_reference.append(error)
+        measured.append(found)
+        try:
+            if reference:
+                _compare(Side(request, run), reference, found)
+        except InputError as error:
+            errors_of_reference.append(error)
+        run.keep_results(has_failed=found.failure is not None)
 
-    if reference and reference.runs_as_given:
-        request = replace(request, as_aten=_is_aten(reference.call.model.graph.nodes))
     program = with_graph(request, take)
     if errors_of_reference:
-        raise InputError(one_line(errors_of_reference[-1]))
-    return program, attempts[-1]
+        raise errors_of_reference[-1]
+    return program, measured[-1]
 
 
 def _with_memory_of_model(request: ProfileRequest, found: Measurements) -> Measurements:
@@ -93,32 +95,34 @@ def _with_memory_of_model(request: ProfileRequest, found: Measurements) -> Measu
     return found
 
 
-def _compare(run: GraphRun, reference: ProfileRequest, found: Measurements) -> None:
-    def take(other: GraphRun) -> None:
-        try:
-            compare_runs(run, other, found)
-        except InputError as error:
-            failures.append(error)
+def _compare(model: Side, reference: Reference, found: Measurements) -> None:
+    request = reference.request
+    if found.is_on_meta or request.call.is_on_meta:
+        raise InputError(
+            "A comparison needs values, and the meta device has none. Load both models' weights, "
+            "or compare their structure with fxdraw.diff."
+        )
+    if found.has_an_iterator:
+        raise InputError(NO_ITERATORS)
 
-    failures: list[InputError] = []
-    nodes = (node for graph in run.program().graphs for node in graph.nodes)
-    with_graph(replace(reference, as_aten=_is_aten(nodes)), take)
-    if failures:
-        raise failures[0]
+    def compare_with(run: GraphRun | RecordedRun) -> None:
+        comparison = Comparison(model, Side(request, run), reference.tolerance)
+        found.divergence = comparison.divergence()
+        found.unmeasured = comparison.unmeasured | found.unmeasured
 
-
-def _is_aten(nodes: Any) -> bool:
-    return any(str(node.target).startswith(("aten.", "torch.ops.aten.")) for node in nodes)
+    if found.has_made_up_values:
+        return
+    if request.runs_as_given:
+        with_graph(request, compare_with)
+    else:
+        compare_with(RecordedRun(request.call, request.name))
 
 
 def _take_measurements(
-    run: GraphRun | RecordedRun,
-    read_program: Callable[[], Program],
-    progress: Progress,
-    has_made_up_values: bool = False,
+    run: GraphRun | RecordedRun, progress: Progress, has_made_up_values: bool = False
 ) -> Measurements:
     found = inspect(_counted(run.run, progress), run, has_made_up_values)
-    devices = timing.devices_of(read_program())
+    devices = timing.devices_of(run.read_program())
     found.is_on_meta = any(device.type == "meta" for device in devices)
     if not (found.failure or found.is_on_meta or found.has_an_iterator):
         progress.total = progress.count * (1 + timing.RUN_COUNT)

@@ -14,7 +14,7 @@ import torch
 
 from fxdraw.analysis.memory import Timeline
 from fxdraw.analysis.profile.measurements import Measurements
-from fxdraw.capture.call import Call
+from fxdraw.capture.call import Call, labelled_leaves
 from fxdraw.capture.failures import ModelFailed
 from fxdraw.capture.isolation.free_variables import names_in
 from fxdraw.capture.isolation.sandbox import Sandbox
@@ -86,6 +86,21 @@ class RecordedRun:
             self._run(observer)
         except ModelFailed as failed:
             raise VisitFailed(observer.latest, failed.error) from None
+
+    def read_program(self) -> Program:
+        return self.program
+
+    def node_of(self, key: str) -> str:
+        """Return the key of a visit's node in the last run, or "" if it has none."""
+        return self._nodes.get(key, "")
+
+    def is_input(self, key: str) -> bool:
+        return True  # its weights have no visits
+
+    def outputs_in(self, visit: Visit) -> dict[str, Any] | None:
+        """Return what the model gave at an output's visit, by label."""
+        (gradients,) = visit.args
+        return labelled_leaves(visit.run()) | dict(gradients)
 
     def in_terms_of_nodes(self, found: Measurements) -> Measurements:
         """Put measurements under the keys of the program's nodes."""
@@ -165,8 +180,8 @@ class _MeasuringObserver(Observer):
     def named(self, call: TorchCall, graph: GraphBuilder, name: str) -> None:
         self._named[call.key] = graph, name
 
-    def end(self, result: Any, name: str) -> None:
-        self._visit_end("output", name, result)
+    def end(self, result: Any, gradients: dict[str, torch.Tensor], name: str) -> None:
+        self._visit_end("output", name, result, gradients)
         self._visit_weights()
 
     def nodes(self, program: Program) -> dict[str, str]:
@@ -209,6 +224,6 @@ class _MeasuringObserver(Observer):
     def _visit_weights(self) -> None:
         self._visit(Visit("weights", "weights", lambda: None, args=tuple(self._paths.weights())))
 
-    def _visit_end(self, kind: Any, name: str, value: Any) -> None:
+    def _visit_end(self, kind: Any, name: str, value: Any, *args: Any) -> None:
         self._named[f"{kind} {name}"] = None, name
-        self._visit(Visit(f"{kind} {name}", kind, lambda: value))
+        self._visit(Visit(f"{kind} {name}", kind, lambda: value, args=args))

@@ -21,8 +21,8 @@ from fxdraw.capture.entry_point import (
 from fxdraw.capture.failures import reason
 from fxdraw.capture.isolation.attributes import is_torch_or_python
 from fxdraw.capture.isolation.sandbox import Sandbox, isolated
-from fxdraw.capture.isolation.wrappers import unwrap
-from fxdraw.capture.methods import METHODS, Method
+from fxdraw.capture.isolation.wrappers import is_compiled, unwrap
+from fxdraw.capture.methods import METHODS
 from fxdraw.capture.read.interpreter import positional
 from fxdraw.capture.read.nested_graphs import has_graph
 from fxdraw.capture.read.program import Run, read_graphs
@@ -41,8 +41,8 @@ class ProfileRequest:
     name: str
     capture: str
     backward: bool
-    #: Whether to skip symbolic tracing, so that the nodes can pair with those of an ATen graph.
-    as_aten: bool = False
+    #: The model with the wrapper of torch.compile, if it has one.
+    as_given: Any
 
     @classmethod
     def of(
@@ -55,7 +55,7 @@ class ProfileRequest:
         backward: bool,
     ) -> ProfileRequest:
         choose("capture", capture, ("auto", *_TRACERS, "run"))
-        model = unwrap(model)
+        given, model = model, unwrap(model)
         require_model(model)
         call = Call.of(
             model.module() if isinstance(model, ExportedProgram) else model, args, kwargs
@@ -66,9 +66,14 @@ class ProfileRequest:
             raise InputError(
                 "profile runs the model, so it needs inputs (--input on the command line)."
             )
+        name = default_name(model) if name is None else str(name)
         return cls(
-            model, call, default_name(model) if name is None else str(name), capture, backward
+            model, call, name, capture, backward, given if is_compiled(given) else call.model
         )
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.as_given is not self.call.model
 
     @property
     def runs_as_given(self) -> bool:
@@ -111,14 +116,11 @@ def with_graph(request: ProfileRequest, use: Callable[[GraphRun], None]) -> Prog
 
 
 def _traced(request: ProfileRequest, run: Run) -> Program:
-    """Use the tracer that was named. A comparison takes the first that gives a whole graph."""
-    reasons = {}
-    for method in _methods(request):
-        try:
-            return method.capture(request.call, request.name, run=run)
-        except Exception as error:
-            reasons[method] = reason(error)
-    raise_capture_error(request.call, request.name, reasons)
+    method = METHODS[request.capture]
+    try:
+        return method.capture(request.call, request.name, run=run)
+    except Exception as error:
+        raise_capture_error(request.call, request.name, {method: reason(error)})
 
 
 def _sets_itself_up(model: Any) -> bool:
@@ -128,11 +130,3 @@ def _sets_itself_up(model: Any) -> bool:
     return any(
         "__call__" in vars(kind) and "GraphModuleImpl" not in kind.__qualname__ for kind in own
     )
-
-
-def _methods(request: ProfileRequest) -> list[Method]:
-    if request.backward:
-        return [METHODS["make_fx"]]
-    if request.capture != "auto":
-        return [METHODS[request.capture]]
-    return [METHODS[name] for name in _TRACERS if not (request.as_aten and name == "symbolic")]

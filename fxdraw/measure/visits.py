@@ -109,3 +109,7 @@ class WriteDetector:
                 if version_of(tensor) != version and id(tensor) not in map(id, found.values()):
                     found[f"operand {position}"] = tensor
         return found
+
+    def changed(self) -> list[torch.Tensor]:
+        with DisableTorchFunction():
+            return [tensor for tensor, version in self._versions if version_of(tensor) != version]

@@ -97,7 +97,7 @@ class Profile(Drawing):
             super().__setstate__(state)
         else:  # release 1 pickled the attributes themselves
             Drawing.__init__(self, state["_program"], state["_options"])
-            self._lines = [*state["_findings"], *table(self._program, self.values, {})]
+            self._lines = [*state["_findings"], *table(self._program, self.values)]
         self._lines = disclosed_report(self._lines, self._program)
 
     def __repr__(self) -> str:

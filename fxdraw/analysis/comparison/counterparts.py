@@ -1,34 +1,27 @@
-"""Which result of a reference each result of a model should equal, going by their diff."""
+"""Which result of a reference each result of a model should equal, going by their graphs."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from fxdraw.analysis.diff.compare import GraphDiff
+from fxdraw.analysis.comparison.traces import Basis, Candidate, Trace
+from fxdraw.analysis.diff.compare import GraphDiff, compare
 from fxdraw.analysis.diff.fields import operand_pairs
 from fxdraw.analysis.diff.flatten import FlatGraph
+from fxdraw.analysis.diff.wrappers import with_paths_of
 from fxdraw.graph.effects import only_tensor
+from fxdraw.graph.model import Program
 from fxdraw.graph.ops import Trait, has_trait, op_of
 
 #: A layer may have taken over this many of the ops after it, as in convolution, norm, activation.
 _MAX_FUSED = 4
 
 
-class Site(NamedTuple):
-    """A node in one use of its graph."""
-
-    key: str
-    use: int
-
-
 @dataclass(frozen=True)
 class Counterpart:
-    #: The name, in the flat graph, of the node that the comparison is said of.
-    name: str
-    #: The node whose result is taken: that one, or the end of its own quantize and dequantize.
+    #: The name of a node in the flat graph, or of the end of its own quantize and dequantize.
     measured: str
     #: The reference's nodes, of which the closest counts.
     candidates: tuple[str, ...]
@@ -36,32 +29,70 @@ class Counterpart:
     is_sure: bool = False
 
 
-class Sites:
-    def __init__(self, graphs: list[FlatGraph]) -> None:
-        self.use_counts: Counter[str] = Counter()
-        self._sites: dict[tuple[FlatGraph, str], Site] = {}
-        #: For each site, the position of the node of the outermost graph in which it runs.
-        self.positions: dict[Site, int] = {}
-        outermost = {step: at for at, step in enumerate(graphs[0].use.steps.values())}
-        for flat in graphs:
-            for name in flat.nodes:
-                key, step = flat.key(name), flat.steps[name]
-                site = self._sites[flat, name] = Site(key, self.use_counts[key])
-                self.use_counts[key] += 1
-                while step.use.caller:
-                    step = step.use.caller
-                self.positions[site] = outermost[step]
-
-    def of(self, flat: FlatGraph, name: str) -> Site:
-        return self._sites[flat, name]
+def candidates_by_graph(model: Trace, reference: Trace) -> list[Candidate]:
+    """Pair results by a diff, if the two graphs have one source, and by the paths of modules."""
+    before = with_paths_of(model.program, reference.program)
+    diffs = compare(before, model.program)
+    found = list(_by_diff(diffs, model, reference)) if _have_one_source(diffs) else []
+    known = {each.model for each in found}
+    ends = _ends_of_modules(reference, before)
+    for path, own in _ends_of_modules(model, model.program).items():
+        for new, old in zip(own, ends[path]) if len(own) == len(ends[path]) else ():
+            if new not in known and model[new].shape == reference[old].shape:
+                found.append(Candidate(new, old, "module"))
+    return found
 
 
-def counterparts_of(diff: GraphDiff) -> list[Counterpart]:
-    """List the counterparts, given the diff from the reference to the model."""
-    return list(_Pairing(diff).counterparts())
+def _have_one_source(diffs: list[GraphDiff]) -> bool:
+    """Return whether most calls and most weights of the smaller graph have a match."""
+    olds = [(n, name in d.matches) for d in diffs for name, n in d.before.nodes.items()]
+    added = {(id(d), name) for d in diffs for name in d.added}
+    news = [(n, (id(d), name) not in added) for d in diffs for name, n in d.after.nodes.items()]
+    calls = [
+        [is_matched for n, is_matched in side if n.op.startswith("call_")] for side in (olds, news)
+    ]
+    weights = [
+        [is_matched for n, is_matched in side if n.holds or n.weights] for side in (olds, news)
+    ]
+    return all(any(2 * sum(side) >= len(side) for side in kind) for kind in (calls, weights))
 
 
-def readers_of(flat: FlatGraph) -> dict[str, list[str]]:
+def _by_diff(diffs: list[GraphDiff], model: Trace, reference: Trace) -> Iterator[Candidate]:
+    news, olds = _by_node(model), _by_node(reference)
+    for diff in diffs:
+        for each in _Pairing(diff).counterparts():
+            basis: Basis = "same op" if each.is_sure else "graph"
+            for candidate in each.candidates:
+                own, other = news[diff.after.key(each.measured)], olds[diff.before.key(candidate)]
+                # Each turn of a loop, and each item of a tuple, goes with its like.
+                for new, old in zip(own, other) if len(own) == len(other) else ():
+                    yield Candidate(new, old, basis)
+
+
+def _by_node(trace: Trace) -> Mapping[str, list[int]]:
+    found = defaultdict(list)
+    for position, each in enumerate(trace):
+        if each.summary:
+            found[each.node].append(position)
+    return found
+
+
+def _ends_of_modules(trace: Trace, program: Program) -> Mapping[str, list[int]]:
+    """Map each module's path to the last activation of each of its calls."""
+    nodes = {program.key(g.name, n.name): n for g in program.graphs for n in g.nodes}
+    ends: dict[str, list[int]] = defaultdict(list)
+    running: set[str] = set()
+    for position, each in enumerate(trace):
+        if each.depends_on_input and each.node in nodes:
+            node = nodes[each.node]
+            paths = {node.module, *(scope.path for scope in node.scopes)} - {""}
+            for path in paths:
+                ends[path][len(ends[path]) - (path in running) :] = [position]
+            running = paths
+    return ends
+
+
+def _readers_of(flat: FlatGraph) -> dict[str, list[str]]:
     """Map each node to the users that read its values, and not only its shape."""
     readers = {}
     for name, users in flat.users().items():
@@ -79,7 +110,7 @@ class _Pairing:
     def __init__(self, diff: GraphDiff) -> None:
         self._diff, self._before, self._after = diff, diff.before, diff.after
         self._originals = {new: old for old, new in diff.matches.items()}
-        self._old_readers, self._new_readers = readers_of(diff.before), readers_of(diff.after)
+        self._old_readers, self._new_readers = _readers_of(diff.before), _readers_of(diff.after)
         #: For each new node, the old ones that its readers read before.
         self._replaced: dict[str, list[str]] = defaultdict(list)
         for old, new in dict.fromkeys(diff.exchanges()):
@@ -90,13 +121,11 @@ class _Pairing:
         by_weights = self._replaced_by_weights()
         for name, node in self._after.nodes.items():
             old = self._originals.get(name)
-            if node.op == "output" and old and not self._after.use.caller:
-                yield Counterpart(name, name, (old,), is_sure=True)
-            elif not node.op.startswith("call_"):
+            if not node.op.startswith("call_"):
                 continue
-            elif old is None:
+            if old is None:
                 if candidates := self._replaced.get(name) or by_weights.get(name):
-                    yield Counterpart(name, name, tuple(candidates))
+                    yield Counterpart(name, tuple(candidates))
             elif not self._is_within_a_rewrite(name):
                 yield self._of_pair(old, name)
 
@@ -106,10 +135,10 @@ class _Pairing:
         followers = self._removed_followers(old)
         is_absorbed = all(name not in self._diff.matches for name in self._old_readers[old])
         if removed and is_absorbed:  # its readers get it in place of the end of what it took over
-            return Counterpart(new, end, tuple(removed))
+            return Counterpart(end, tuple(removed))
         operands = operand_pairs(self._before.nodes[old], self._after.nodes[new])
         is_sure = not followers and all(self._diff.matches.get(a) == b for _, a, b in operands)
-        return Counterpart(new, end, (old, *followers), is_sure)
+        return Counterpart(end, (old, *followers), is_sure)
 
     def _is_within_a_rewrite(self, name: str) -> bool:
         # With only new nodes around it, a node may share just its op with its match.

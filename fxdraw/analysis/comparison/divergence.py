@@ -1,147 +1,126 @@
-"""Finds the node to blame for the differences between a model and its reference."""
+"""The outcome of a comparison, in terms of the nodes of both models."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from fxdraw.analysis.comparison.counterparts import readers_of
-from fxdraw.analysis.diff.compare import GraphDiff
-from fxdraw.analysis.diff.fields import operand_pairs
-from fxdraw.analysis.diff.flatten import FlatGraph
-from fxdraw.analysis.profile.measurements import Difference, Divergence
-from fxdraw.graph.effects import effects_of, is_tuple
-from fxdraw.graph.model import Program, Tensor
+from fxdraw.analysis.comparison.blame import VAGUE, Blame, Evidence
+from fxdraw.analysis.comparison.traces import GRADIENT, Difference, OutputPair, Trace
+from fxdraw.graph.model import Node, Program, Tensor
 from fxdraw.graph.ops import op_of
-
-#: The noise leaps at a node whose own is this many times that of its inputs, which is 20 dB.
-_LEAP = 100
-_MAX_LEAPS = 10
-#: The most noise that a result which agrees is taken to have, which is 35 dB: that of bfloat16.
-_ROUNDING = 3e-4
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """One node against its counterpart. For a node in a loop, the worst of all turns."""
+class Place:
+    """The key of a node of the model, and that of the reference's node at the same point."""
 
-    difference: Difference
-    #: The name of the reference's node, in its flat graph.
-    reference: str
-    #: Counts the comparisons before the first in which it did not agree.
-    moment: int
-
-
-#: By a flat graph of the model, and the name of a node in it.
-Comparisons = Mapping[tuple[FlatGraph, str], Comparison]
+    key: str
+    reference_key: str | None = None
+    #: None where the two could not be compared by their elements.
+    difference: Difference | None = None
+    is_reordered: bool = False
 
 
-def divergence_of(diffs: Sequence[GraphDiff], comparisons: Comparisons) -> Divergence:
+@dataclass
+class Divergence:
+    reference: Program
+    #: By the key of a node. For a node in a loop, the worst of all turns.
+    differences: dict[str, Difference]
+    outputs: list[OutputPair]
+    #: How many of the model's results were compared, and how many it has.
+    counts: tuple[int, int]
+    #: None if the two agree. It is the output's node if nothing more is known.
+    first: Place | None = None
+    last_agreeing: Place | None = None
+    #: If `first` has no counterpart: the key of the next node that has one.
+    next_paired: str | None = None
+    #: Whether too few results pair to say where the outputs' difference comes from.
+    has_too_few_pairs: bool = False
+    #: The noise that each node adds if it gets the reference's operands, as a share of its signal.
+    noises: dict[str, float] = field(default_factory=dict)
+    #: The keys of the nodes that are wrong even then.
+    faults: list[str] = field(default_factory=list)
+    #: The narrow formats, such as "int8", that only the model has. With any, it is meant to differ.
+    formats: list[str] = field(default_factory=list)
+    #: The labels of the outputs that only one side has, and that say nothing against the model.
+    extra_outputs: list[str] = field(default_factory=list)
+    #: Whether rounding alone may change an output so much that agreement says little.
+    is_vague: bool = False
+    #: Of "model" and "reference", those that are compiled, and whether only that is at fault.
+    compiled: list[str] = field(default_factory=list)
+    is_in_compiled_code: bool = False
+
+
+def divergence_of(evidence: Evidence, blame: Blame | None) -> Divergence:
+    model, reference = evidence.model, evidence.reference
+    owners, output = _owners(model), model.program.graphs[0].nodes[-1].name
     differences: dict[str, Difference] = {}
-    references: dict[str, tuple[str, str]] = {}
-    suspects: list[tuple[int, GraphDiff, str]] = []
-    noises: dict[str, tuple[float, float]] = {}
-    for diff in diffs:
-        flat = diff.after
-        own = {name: comparisons[flat, name] for name in flat.nodes if (flat, name) in comparisons}
-        for name in _made_up_for(diff, own):
-            own.pop(name, None)
-        for name, each in own.items():
-            key = flat.key(name)
-            differences[key] = worse(each.difference, differences.get(key))
-            if diff.matches.get(each.reference) != name:
-                module = diff.before.nodes[each.reference].module
-                references[key] = diff.before.key(each.reference), module
-            if not each.difference.agrees:
-                suspects.append((each.moment, diff, name))
-        noises |= _noises(flat, own)
-    first = None
-    if suspects:
-        _, diff, name = min(suspects, key=lambda suspect: suspect[0])
-        first = diff.after.key(_blamed(diff, name))
-        differences.setdefault(first, differences[diff.after.key(name)])
-    losses = {key: after - before for key, (before, after) in noises.items()}
-    leaps = [k for k, (a, b) in noises.items() if b > _LEAP * a and not differences[k].agrees]
-    leaps.sort(key=lambda key: -losses[key])
-    gained = _narrow_formats(diffs[0].after.program) - _narrow_formats(diffs[0].before.program)
-    return Divergence(differences, first, references, losses, leaps[:_MAX_LEAPS], bool(gained))
+    measured = [
+        (owners[at], p.difference) for at, p in evidence.pairs.items() if not p.is_reordered
+    ]
+    for key, difference in (*measured, *((output, each.difference) for each in evidence.outputs)):
+        if key:
+            differences[key] = worse(difference, differences.get(key))
+    results = [at for at, each in enumerate(model) if each.origin != "input"]
+    counts = sum(at in evidence.pairs for at in results), len(results)
+    found = Divergence(reference.program, differences, evidence.outputs, counts)
+    found.formats = sorted(narrow_formats(model.program) - narrow_formats(reference.program))
+    found.is_vague = any(_is_vague(each, reference) for each in evidence.outputs)
+    if blame is None:
+        return found
+    if blame.first is None or not blame.is_founded:
+        found.first = Place(output, difference=differences.get(output))
+        found.has_too_few_pairs = not blame.is_founded
+        return found
+    pair, other = evidence.pairs.get(blame.first), blame.first_of_reference
+    is_measured = pair is not None and not pair.is_doubtful
+    found.first = Place(
+        _culprit(model, blame.first) or output,
+        None if other is None else _culprit(reference, other),
+        pair.difference if pair and is_measured else None,
+        is_reordered=pair is not None and pair.is_doubtful,
+    )
+    if pair and is_measured:
+        differences.setdefault(found.first.key, pair.difference)
+    if last := blame.last:
+        keys = _culprit(model, last.model), _culprit(reference, last.reference)
+        found.last_agreeing = Place(*keys, last.difference, last.is_reordered)
+    if blame.next_paired is not None:
+        found.next_paired = _culprit(model, blame.next_paired)
+    return found
+
+
+def add_noises(found: Divergence, model: Trace, own: Mapping[int, Difference]) -> None:
+    """Note what each result adds by itself, from a run in which those in `own` were put right."""
+    owners = _owners(model)
+    #: The results that had the reference's values, by the time that their readers ran.
+    right: set[int] = set()
+    for at, each in enumerate(model):
+        had_right_operands = right.issuperset(p for p in each.parents if model[p].depends_on_input)
+        is_a_view = each.origin != "computed" and had_right_operands
+        if at in own or is_a_view:
+            right.add(at)
+        if at in own and not is_a_view and (had_right_operands or found.formats):
+            found.noises[owners[at]] = math.hypot(own[at].noise, found.noises.get(owners[at], 0))
+            if not own[at].agrees and owners[at] not in found.faults:
+                found.faults.append(owners[at])
+    found.noises.pop("", None)
 
 
 def worse(one: Difference, other: Difference | None) -> Difference:
     if other is None:
         return one
     if one.error is None or one.sqnr is None or other.error is None or other.sqnr is None:
-        return Difference(agrees=False)  # no number says how wrong another shape is
-    agrees = one.agrees and other.agrees
-    return Difference(agrees, max(one.error, other.error), min(one.sqnr, other.sqnr))
+        return Difference()  # no number says how wrong another shape is
+    error, sqnr = max(one.error, other.error), min(one.sqnr, other.sqnr)
+    return Difference(max(one.excess, other.excess), error, sqnr, max(one.distance, other.distance))
 
 
-def _blamed(diff: GraphDiff, name: str) -> str:
-    """Return this node, or a new one just before it that had nothing to be compared with.
-
-    That is a write which the node sees, or the op whose tuple it takes an item of, unless that op
-    only cuts its operand into pieces.
-    """
-    nodes = diff.after.nodes
-    for writer, reader in diff.after.writes:
-        if reader == name and writer in diff.added and name not in diff.changed:
-            return writer
-    if nodes[name].target != "operator.getitem" or nodes[name].operands[0] not in diff.added:
-        return name
-    maker = nodes[nodes[name].operands[0]]
-    operands = [nodes[each] for each in maker.operands]
-    return maker.name if is_tuple(maker) and not effects_of(maker, operands).aliases else name
-
-
-def _made_up_for(diff: GraphDiff, own: Mapping[str, Comparison]) -> set[str]:
-    """Find the nodes that lead only to edits which agree again, as when a scale was moved.
-
-    They are steps of a rewrite that is right, and no longer mean what their matches do.
-    """
-    readers, edited = readers_of(diff.after), set(_edited(diff))
-    leading: set[str] = set()
-
-    def settles(name: str) -> bool:
-        agrees = name in own and own[name].difference.agrees
-        return name in edited if agrees else name in leading
-
-    for name in reversed(diff.after.nodes):
-        if readers[name] and all(map(settles, readers[name])):
-            leading.add(name)
-    return {name for name in leading if name in own and not own[name].difference.agrees}
-
-
-def _edited(diff: GraphDiff) -> Iterator[str]:
-    yield from diff.added
-    removed, readers = set(diff.removed), readers_of(diff.before)
-    for old, new in diff.matches.items():
-        pairs = operand_pairs(diff.before.nodes[old], diff.after.nodes[new])
-        has_other_operands = any(diff.matches.get(a) != b for _, a, b in pairs)
-        has_changed = any(change.kind != "result" for change in diff.changed.get(new, ()))
-        if has_changed or has_other_operands or not removed.isdisjoint(readers[old]):
-            yield new
-
-
-def _noises(flat: FlatGraph, own: Mapping[str, Comparison]) -> dict[str, tuple[float, float]]:
-    """Map each key to the worst noise that reaches its node and the node's own, per signal."""
-    levels: dict[str, float] = {}
-    found = {}
-    for name, node in flat.nodes.items():
-        levels[name] = max((levels[operand] for operand in node.operands), default=0)
-        if name in own and (sqnr := own[name].difference.sqnr) is not None:
-            # Against a reference of zeros, even rounding is all noise.
-            noise = 10 ** (-sqnr / 10)
-            noise = min(noise, _ROUNDING) if own[name].difference.agrees else noise
-            # A view may pick a noisier part, but only a wrong one adds noise where there was none.
-            is_view = op_of(node).family == "shape" and noise < _LEAP * levels[name]
-            found[flat.key(name)] = noise if is_view else levels[name], noise
-            levels[name] = noise
-    return found
-
-
-def _narrow_formats(program: Program) -> set[str | None]:
-    formats: set[str | None] = set()
-    for node in (node for graph in program.graphs for node in graph.nodes):
+def narrow_formats(program: Program) -> set[str]:
+    formats = set()
+    for node in _nodes(program).values():
         weights = (node.holds,) if node.holds else node.weights
         values = (*(weight.tensor for weight in weights), *(each.value for each in node.results))
         for tensor in (value for value in values if isinstance(value, Tensor)):
@@ -151,3 +130,32 @@ def _narrow_formats(program: Program) -> set[str | None]:
         if op_of(node).family == "quantize":
             formats.add("quantized")
     return formats
+
+
+def _is_vague(output: OutputPair, reference: Trace) -> bool:
+    at = reference.outputs.get(output.reference_label or "")
+    if at is None or not output.difference.distance or str(output.label).endswith(GRADIENT):
+        return False
+    return 0 < VAGUE * reference[at].signal < reference[at].allowance
+
+
+def _culprit(trace: Trace, at: int) -> str:
+    """Return the key of the op that made a result, unless that only cut its operand into pieces."""
+    return trace[at].maker if trace[at].origin == "computed" else trace[at].node
+
+
+def _owners(trace: Trace) -> list[str]:
+    """List the node that each result counts for. A layer's own quantize counts for the layer."""
+    nodes = _nodes(trace.program)
+    owners: list[str] = []
+    for each in trace:
+        owners.append(each.node)
+        if each.node in nodes and op_of(nodes[each.node]).family == "quantize" and each.parents:
+            source = nodes.get(owners[each.parents[0]])
+            if source and (source.layer or op_of(source).family == "linear"):
+                owners[-1] = owners[each.parents[0]]
+    return owners
+
+
+def _nodes(program: Program) -> dict[str, Node]:
+    return {program.key(g.name, node.name): node for g in program.graphs for node in g.nodes}

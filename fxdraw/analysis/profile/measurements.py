@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from fxdraw.analysis.comparison.divergence import Divergence
 from fxdraw.analysis.memory import Timeline
 from fxdraw.graph.model import Scope, Source
 
@@ -47,32 +48,6 @@ class NonFinite:
     result: Range
     #: The range of its operands, less parameters: a bad one is the fault of its first user.
     given: Range
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The difference between a result and the reference's, over all elements."""
-
-    #: Within the tolerance of `torch.testing.assert_close`.
-    agrees: bool
-    #: The largest absolute one. Both numbers are None if the shapes differ.
-    error: float | None = None
-    sqnr: float | None = None
-
-
-@dataclass(frozen=True)
-class Divergence:
-    differences: dict[str, Difference]
-    #: The first node that does not agree, or None.
-    first: str | None
-    #: The key and module of the node that each was compared with, where that is not its match.
-    references: dict[str, tuple[str, str]]
-    #: The noise that each node adds to the worst that reaches it, as a share of the signal.
-    losses: dict[str, float]
-    #: The nodes at which the noise leaps, worst first.
-    leaps: list[str]
-    #: Whether the model is quantized or has narrower dtypes, so that it is meant to differ.
-    is_less_precise: bool
 
 
 @dataclass

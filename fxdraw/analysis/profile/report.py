@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from fxdraw.analysis import memory
 from fxdraw.analysis.metrics import METRICS, measured
 from fxdraw.analysis.profile.budget import budget_lines, budget_of
-from fxdraw.analysis.profile.faults import bad_inputs, fault_marks, faults_of, nodes_by_key
+from fxdraw.analysis.profile.faults import bad_inputs, fault_marks, faults_of
 from fxdraw.analysis.profile.gradients import (
     gradient_faults,
     gradient_summary,
     missing_gradients,
     norms_by_node,
 )
-from fxdraw.analysis.profile.measurements import Difference, Divergence, Measurements, Range
+from fxdraw.analysis.profile.measurements import Measurements, Range
 from fxdraw.analysis.profile.table import table
+from fxdraw.analysis.profile.verdict import Verdict
 from fxdraw.analysis.profile.wording import Wording, listed
-from fxdraw.graph.formatting import counted
 from fxdraw.graph.model import Annotation, Mark, Program
 from fxdraw.graph.parameters import element_count, in_module
 from fxdraw.graph.steps import steps_of
@@ -29,8 +28,6 @@ from fxdraw.graph.training import FUSED_ATTENTION
 _LOSS_IS_CUT = "does not require grad"
 #: Begins autograd's advice on finding the op at fault, which the report names anyway.
 _ADVICE_OF_AUTOGRAD = " Hint: enable anomaly"
-#: From here on a difference is as small as float32's rounding makes them in a deep model.
-_ROUNDING_DECIBELS = 100
 
 
 @dataclass
@@ -58,14 +55,16 @@ def report_of(program: Program, found: Measurements) -> Report:
     report.memory = budget_of(program, found)
     marks: dict[str, Mark] = {}
     if found.divergence:
-        marks |= _report_divergence(report, found.divergence)
+        verdict = Verdict(program, found.divergence, wording)
+        report.first_divergent = found.divergence.first.key if found.divergence.first else None
+        report.findings, report.centre, marks = [*verdict.lines()], verdict.centre, verdict.marks()
     marks |= _report_faults(report, found, wording)
     # After a failure, a weight may only lack its gradient because the pass ended early.
     gradients = found.gradients if not found.failure or _LOSS_IS_CUT in found.failure[1] else None
     if gradients:
         report.no_gradient = missing_gradients(gradients)
         report.findings += gradient_faults(program, gradients, wording)
-    verdict = [] if report.findings else _all_is_well(program, found)
+    all_clear = [] if report.findings else _all_is_well(program, found)
     report.findings += _caveats(program, found, wording)
 
     annotations = [
@@ -77,16 +76,10 @@ def report_of(program: Program, found: Measurements) -> Report:
     report.program = replace(
         program, notes=notes, annotations=tuple(annotations), marks=marks or None
     )
-    divergence = found.divergence
-    losses = dict(divergence.losses) if divergence and divergence.first else {}
-    if losses and report.centre and report.first_divergent:
-        losses[report.first_divergent] = math.inf  # the later ones may only pass its noise on
-    sentences = [*verdict, *report.findings, *(gradient_summary(gradients) if gradients else ())]
+    sentences = [*all_clear, *report.findings, *(gradient_summary(gradients) if gradients else ())]
     sentences += [note for note in program.notes if note == FUSED_ATTENTION]
     sentences += budget_lines(program, found, report.memory, wording)
-    rows = table(report.program, report.values, losses)
-    # Where a model is meant to differ, the table is the answer.
-    report.lines = rows + sentences if losses and not report.centre else sentences + rows
+    report.lines = sentences + table(report.program, report.values)
     return report
 
 
@@ -105,6 +98,8 @@ def _values(program: Program, found: Measurements) -> dict[str, dict[str, float]
         differences = found.divergence.differences.items()
         values["sqnr"] = {key: each.sqnr for key, each in differences if each.sqnr is not None}
         values["error"] = {key: each.error for key, each in differences if each.error is not None}
+        if found.divergence.noises:
+            values["noise"] = found.divergence.noises
     return values
 
 
@@ -160,46 +155,6 @@ def _report_faults(report: Report, found: Measurements, wording: Wording) -> dic
     ]
     report.centre = next(iter(faults), report.centre)
     return marks
-
-
-def _report_divergence(report: Report, divergence: Divergence) -> dict[str, Mark]:
-    key = report.first_divergent = divergence.first
-    nodes, differences = nodes_by_key(report.program), divergence.differences
-    if key is None:
-        count = counted(len(differences), "result")
-        all_agree = f"All agrees with the reference, in the {count} that could be compared."
-        report.findings.append(all_agree if differences else "Nothing could be compared.")
-        return {}
-    difference = differences[key]
-    lines = ["first to differ from the reference", _difference_text(difference)]
-    replaced, module = divergence.references.get(key, ("", ""))
-    if replaced:
-        lines.append(f"in place of {replaced}")
-    node = nodes[key][0]
-    module = node.module if node.layer or not module else module  # a pass may lose scopes
-    report.findings.append(f"At {key}{f' in {module}' if module else ''}: {'; '.join(lines)}.")
-    if (difference.sqnr or 0) >= _ROUNDING_DECIBELS:
-        report.findings.append("That is little, and may be rounding.")
-
-    others = [each for each in divergence.leaps if each != key]
-    if others:
-        report.findings.append(f"The noise also leaps at {listed(others)}.")
-    worst = max(divergence.losses, key=lambda each: divergence.losses[each], default=key)
-    marks = {each: Mark("noted", ("the noise leaps here",)) for each in others}
-    if divergence.is_less_precise:  # so its first node differs, and the whole picture says more
-        return marks | {
-            key: Mark("noted", tuple(lines[:1])),
-            worst: Mark("noted", ("adds most noise",)),
-        }
-    report.centre = key
-    return marks | fault_marks(report.program, key, lines, {})
-
-
-def _difference_text(difference: Difference) -> str:
-    if difference.error is None or difference.sqnr is None:
-        return "it has other shapes or other parts"
-    error, sqnr = METRICS["error"].text(difference.error), METRICS["sqnr"].text(difference.sqnr)
-    return f"largest error {error}, SQNR {sqnr}"
 
 
 def _caveats(program: Program, found: Measurements, wording: Wording) -> Iterator[str]:

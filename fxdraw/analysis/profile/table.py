@@ -39,19 +39,27 @@ def _totals(values: Values, keys: Sequence[str]) -> dict[str, float | None]:
     return totals
 
 
-def table(program: Program, values: Values, losses: Mapping[str, float]) -> list[str]:
-    """Tabulate what costs most or, given `losses`, what loses most precision."""
+def table(program: Program, values: Values) -> list[str]:
+    """Tabulate what costs most or, beside a reference that differs, what adds most noise."""
     wording = Wording(program)
     partial = {annotation.name: set(annotation.partial) for annotation in program.annotations}
+    is_of_noise = "noise" in values
     columns = [name for name, found in values.items() if found or partial.get(name)]
-    costs = values["time"] or values["flops"] or values["bytes"]
-    ranking = losses if any(loss > 0 for loss in losses.values()) else costs
-    groups = _by_node(wording) if wording.uses_names else _by_module(wording)
-    ranks = {name: sum(ranking.get(key, 0) for key in keys) for name, keys in groups.items()}
-    ranked = (name for name, keys in groups.items() if not ranking.keys().isdisjoint(keys))
-    shown = {name: groups[name] for name in sorted(ranked, key=lambda name: -ranks[name])[:_ROWS]}
-    shown["all", ""] = list(wording.nodes)
-    rows = [[*(("node", "op") if wording.uses_names else ("module", "")), *columns]]
+    if is_of_noise:
+        columns = ["noise", "sqnr", "error"]
+    metric = next((name for name in ("noise", "time", "flops") if values.get(name)), "bytes")
+    is_by_node = wording.uses_names and not is_of_noise
+    groups = _by_node(wording) if is_by_node else _by_module(wording, joins_layers=not is_of_noise)
+    ranking = values[metric]
+    ranks = {
+        name: METRICS[metric].combined(own)
+        for name, keys in groups.items()
+        if (own := [ranking[key] for key in keys if key in ranking])
+    }
+    shown = {name: groups[name] for name in sorted(ranks, key=lambda name: -ranks[name])[:_ROWS]}
+    if not is_of_noise:
+        shown["all", ""] = list(wording.nodes)
+    rows = [[*(("node", "op") if is_by_node else ("module", "")), *columns]]
     for (name, kind), keys in shown.items():
         cells = (_cell(each, values[each], keys, partial.get(each, set())) for each in columns)
         rows.append([_shortened(name), clipped(kind, 28), *cells])
@@ -62,7 +70,7 @@ def _by_node(wording: Wording) -> dict[tuple[str, str], list[str]]:
     return {(key, op_name(node)): [key] for key, node in wording.nodes.items()}
 
 
-def _by_module(wording: Wording) -> dict[tuple[str, str], list[str]]:
+def _by_module(wording: Wording, *, joins_layers: bool) -> dict[tuple[str, str], list[str]]:
     """Group the nodes by their innermost module. Many modules go by their pattern."""
     keys: dict[str, list[str]] = defaultdict(list)
     for key in wording.nodes:
@@ -72,7 +80,9 @@ def _by_module(wording: Wording) -> dict[tuple[str, str], list[str]]:
         (name, "its own ops" * (owners[0] in parents)): [
             key for each in owners for key in keys[each]
         ]
-        for name, owners in families(keys, from_count=3 * _ROWS).items()
+        for name, owners in families(
+            keys, from_count=3 * _ROWS if joins_layers else len(keys) + 1
+        ).items()
     }
 
 

@@ -46,7 +46,8 @@ _NEVER_WRAPPERS = _TABLES | {list, torch.Tensor, nn.Parameter}
 class ObjectCopier:
     """Copies each object once, and has `shared` watch the objects that it cannot copy."""
 
-    def __init__(self, storages: Storages, shared: SharedState) -> None:
+    def __init__(self, storages: Storages, shared: SharedState, keeps_compiled_code: bool) -> None:
+        self._keeps_compiled_code, self.has_met_compiled_code = keeps_compiled_code, False
         self._storages, self._shared = storages, shared
         self._sharded = ShardedWeights(storages)
         self._functions = FunctionCopier(shared, self._start, self._later, self._is_state)
@@ -89,7 +90,7 @@ class ObjectCopier:
 
     def copy(self, value: Any) -> Any:
         """Copy a value in full. A function always gets a new copy, free of compilers' caches."""
-        if type(value) is types.FunctionType:
+        if type(value) is types.FunctionType and not self._stays_compiled(value):
             made = self._functions.start(wrappers.unwrap(value), always=True)
         else:
             made = self._start(value)
@@ -130,10 +131,15 @@ class ObjectCopier:
             made = self._rule_for(value)(value)
         else:
             self._scan(value)
-            plain = wrappers.plain_model(value)
+            plain = value if self._stays_compiled(value) else wrappers.plain_model(value)
             made = self._rule_for(value)(value) if plain is value else self._start(plain)
         self._copies[id(value)] = value, made
         return made
+
+    def _stays_compiled(self, value: Any) -> bool:
+        is_compiled = wrappers.is_compiled(value)
+        self.has_met_compiled_code |= is_compiled
+        return is_compiled and self._keeps_compiled_code
 
     def _later(self, fill: Callable[[], None]) -> None:
         self._unfilled.append(fill)
@@ -195,7 +201,7 @@ class ObjectCopier:
     def _module(self, module: nn.Module) -> nn.Module:
         made: nn.Module = object.__new__(wrappers.plain_class(type(module)))
         self.copied_modules.add(id(made))
-        held = wrappers.plain_attributes(module)
+        held = wrappers.plain_attributes(module, keeps_compiled_code=self._keeps_compiled_code)
         if whole := self._sharded.stand_ins(module):
             for weight in whole.values():
                 self.keep(weight)

@@ -59,8 +59,13 @@ def patched(owner: object, name: str, replacement: object) -> Iterator[None]:
     try:
         yield
     finally:
+        later = patches[patches.index(patch) + 1 :]
         patches.remove(patch)
-        patch.undo()
+        # Two runs that take turns may end their patches of one name out of order.
+        if above := next((p for p in later if p.owner is owner and p.name == name), None):
+            above.original = patch.original
+        else:
+            patch.undo()
 
 
 @contextlib.contextmanager

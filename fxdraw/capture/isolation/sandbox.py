@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from typing import Any
 
 import torch
@@ -29,6 +29,8 @@ from fxdraw.capture.torch_private import current_dispatch_mode, pop_dispatch_mod
 
 #: torch's tracers patch globals, so only one may run at a time.
 _TRACING_LOCK = threading.RLock()
+#: Marks a thread that takes turns with the holder of the lock.
+_second_thread = ModelThreads()
 
 
 class Sandbox:
@@ -44,13 +46,13 @@ class Sandbox:
         is_real_run: Set it if the copy is simply called, with real values and under the guard.
     """
 
-    def __init__(self, will_write: Set[int]) -> None:
+    def __init__(self, will_write: Set[int], keeps_compiled_code: bool) -> None:
         self.storages = Storages(will_write)
         self.shared = SharedState(self.storages)
         self.threads = ModelThreads()
         self.guard = OpGuard(self.storages)
-        self.is_real_run = False
-        self._copier = ObjectCopier(self.storages, self.shared)
+        self.is_real_run = self.has_called_compiled_code = False
+        self._copier = ObjectCopier(self.storages, self.shared, keeps_compiled_code)
 
     def copy(self, value: Any) -> Any:
         """Copy a model, a function or any other value, with all that it holds.
@@ -89,6 +91,11 @@ class Sandbox:
         """Whether stand-ins took the place of numbers that only other ranks have."""
         return self._copier.has_made_up_weights or self.guard.simulated_collectives > 0
 
+    @property
+    def has_compiled_code(self) -> bool:
+        """Whether the model has code of torch.compile's, which a copy runs as it was written."""
+        return self._copier.has_met_compiled_code or self.has_called_compiled_code
+
     def ops_may_draw(self) -> bool:
         return not self.is_real_run or self.guard.may_have_drawn
 
@@ -105,7 +112,9 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def isolated(*, will_write: Set[int] = frozenset(), guarded: bool = True) -> Iterator[Sandbox]:
+def isolated(
+    *, will_write: Set[int] = frozenset(), guarded: bool = True, keeps_compiled_code: bool = False
+) -> Iterator[Sandbox]:
     """Open a block that prints nothing, and leaves the model and the process as they were.
 
         with isolated() as sandbox:
@@ -116,19 +125,13 @@ def isolated(*, will_write: Set[int] = frozenset(), guarded: bool = True) -> Ite
     Args:
         will_write: The `storages.written` of an earlier sandbox. These are copied at once.
         guarded: False leaves it to the caller to enter `sandbox.guard`, which slows each op.
+        keeps_compiled_code: The copies call what torch.compile made, which no guard sees into.
     """
-    with _TRACING_LOCK, isolated_within(will_write=will_write, guarded=guarded) as sandbox:
-        yield sandbox
-
-
-@contextlib.contextmanager
-def isolated_within(
-    *, will_write: Set[int] = frozenset(), guarded: bool = True
-) -> Iterator[Sandbox]:
-    """Open `isolated()` without its lock, for a thread that takes turns with the holder."""
-    sandbox = Sandbox(will_write)
+    sandbox = Sandbox(will_write, keeps_compiled_code)
     threads = sandbox.threads
     with contextlib.ExitStack() as stack:
+        if not _second_thread.is_inside:
+            stack.enter_context(_TRACING_LOCK)
         stack.enter_context(dynamo_imported_plainly())
         stack.enter_context(silenced())
         stack.enter_context(process_state_restored(threads))
@@ -143,3 +146,13 @@ def isolated_within(
         if guarded:
             stack.enter_context(sandbox.guard)
         yield sandbox
+
+
+@contextlib.contextmanager
+def held_for_two_threads() -> Iterator[Callable[[], contextlib.AbstractContextManager[None]]]:
+    """Hold the lock of `isolated`, and give a block within which another thread needs none.
+
+    The two threads must take turns.
+    """
+    with _TRACING_LOCK:
+        yield lambda: patched(_second_thread, "is_inside", True)

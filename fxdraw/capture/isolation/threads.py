@@ -100,11 +100,25 @@ class _TrueInThisThread(int):
 
 
 @contextlib.contextmanager
-def compiling_switched_off(threads: ModelThreads) -> Iterator[None]:
-    """Run compiled functions as written in the model's threads, and compile nothing."""
+def compiling_switched_off(
+    threads: ModelThreads, note_call: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Run compiled functions as written in the model's threads, and compile nothing.
+
+    Args:
+        note_call: Called when one of them would have run compiled.
+    """
 
     def switch_off() -> None:
         eval_frame: Any = sys.modules["torch._dynamo.eval_frame"]
+        choose_compiler = eval_frame._callback_from_stance
+
+        def noting(compiler: Any) -> Any:
+            if compiler and threads.is_inside:  # `torch.compiler.disable` has none
+                note_call()
+            return choose_compiler(compiler)
+
+        stack.enter_context(patched(eval_frame, "_callback_from_stance", noting))
         stack.enter_context(patched(eval_frame, "_stance", _Eager(eval_frame._stance, threads)))
 
     with contextlib.ExitStack() as stack, dynamo_imported_plainly(switch_off):

@@ -28,6 +28,14 @@ def unwrap(model: Any) -> Any:
             return model
 
 
+def is_compiled(model: Any) -> bool:
+    """Return whether a value is what torch.compile returns, or a module compiled in place."""
+    if type(model) is types.FunctionType:
+        return hasattr(model, "_torchdynamo_orig_callable")
+    held = vars(model) if issubclass(type(model), nn.Module) else {}
+    return "_orig_mod" in held.get("_modules", ()) or bool(held.get("_compiled_call_impl"))
+
+
 def plain_model(model: Any) -> Any:
     """Unwrap FullyShardedDataParallel too. Its model then lacks the weights to run."""
     model = unwrap(model)
@@ -50,10 +58,11 @@ def plain_class(kind: type[Any]) -> type[Any]:
     return kind
 
 
-def plain_attributes(module: nn.Module) -> dict[str, Any]:
+def plain_attributes(module: nn.Module, *, keeps_compiled_code: bool) -> dict[str, Any]:
     """Return a module's __dict__, less what compiling or sharding in place added."""
     found = dict(vars(module))
-    found.pop("_compiled_call_impl", None)
+    if not keeps_compiled_code:
+        found.pop("_compiled_call_impl", None)
     if plain_class(type(module)) is type(module):
         return found
     for table in _HOOK_TABLES:

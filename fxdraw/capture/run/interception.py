@@ -95,7 +95,7 @@ class Interceptor:
             offloading.loading_wrapped(self._unrecorded),
             kernels_intercepted(self._launch, self._sandbox),
             workers_followed(threads, self._hand_over),
-            compiling_switched_off(threads),
+            compiling_switched_off(threads, self._note_compiled_call),
             self._training.watching(),
             self._in_this_thread(),
         ):
@@ -121,6 +121,9 @@ class Interceptor:
             patched(self._recorder.thread, "is_busy", False),
         ):
             yield
+
+    def _note_compiled_call(self) -> None:
+        self._sandbox.has_called_compiled_code = True
 
     def _unrecorded(self) -> contextlib.AbstractContextManager[None]:
         return patched(self._recorder.thread, "is_busy", True)

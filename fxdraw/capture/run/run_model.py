@@ -156,7 +156,7 @@ def _record(
             raise InputError("No output needs a gradient. Is every parameter frozen?")
         output = _add_output(recorder, result, gradients)
         if observer:
-            observer.end(result, output)
+            observer.end(result, gradients, output)
         copy.join_written_inputs(builder, sandbox.guard.written)
         program = _program(recorder, copy, sandbox, training)
         # Written weights are copies, and must not wait for the collector of cycles.

@@ -51,8 +51,8 @@ class Observer:
     def named(self, call: TorchCall, graph: GraphBuilder, name: str) -> None:
         """Note the node that a call got. Not every call gets one."""
 
-    def end(self, result: Any, name: str) -> None:
-        """Note what the model returned, and the name of the output's node."""
+    def end(self, result: Any, gradients: dict[str, torch.Tensor], name: str) -> None:
+        """Note what the model returned, what `backward=True` adds, and the output's node."""
 
 
 class Tape:
