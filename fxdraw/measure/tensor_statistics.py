@@ -91,6 +91,8 @@ def mask_level(tensor: torch.Tensor) -> float:
     if not tensor.is_floating_point() or tensor.element_size() == 1 or not tensor.numel():
         return -math.inf
     low, high = float(tensor.amin()), float(tensor.amax())
+    if math.isnan(low):
+        return mask_level(tensor.masked_fill(tensor.isnan(), 0))
     is_lowest = low <= torch.finfo(tensor.dtype).min / 2
     if is_lowest or (low <= _MASK and -low > _MASK_RATIO * abs(high)):
         return max(low, torch.finfo(tensor.dtype).min) / 2

@@ -138,7 +138,7 @@ def test_the_badly_scaled_layer(convert):
     found = fxdraw.profile(convert(prepared), x, reference=model)
     sqnr = found.values["sqnr"]
     assert (min(sqnr["_0"], sqnr["_2"]) > 25, sqnr["_4"] < 3) == (True, True)
-    assert str(found).splitlines()[1].startswith("_4 ")
+    assert str(found).startswith("Most noise is added by 4 (")
 
 
 def test_nothing_changes_and_values_are_saved(tmp_path):

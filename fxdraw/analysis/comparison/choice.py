@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -19,8 +20,18 @@ def chosen_pairs(tried: Iterable[Pair], model: Trace, reference: Trace) -> dict[
     options: dict[int, list[Pair]] = defaultdict(list)
     for pair in tried:
         options[pair.model].append(pair)
-    chosen = (_choose(own, model, reference) for _, own in sorted(options.items()))
-    return _one_to_one([pair for pair in chosen if pair])
+    chosen = []
+    #: The results that the graphs show to be wrong, and their reshapes, whatever those equal.
+    wrong: set[int] = set()
+    for at, own in enumerate(model):
+        pair = _choose(options[at], model, reference) if at in options else None
+        is_by_graph = pair is not None and pair.is_by_graph
+        if own.origin == "moved" and not is_by_graph and not wrong.isdisjoint(own.parents):
+            wrong.add(at)
+        elif pair:
+            chosen.append(pair)
+            wrong.update([at] if is_by_graph and not pair.difference.agrees else [])
+    return _one_to_one(chosen)
 
 
 def _choose(options: list[Pair], model: Trace, reference: Trace) -> Pair | None:
@@ -37,8 +48,8 @@ def _choose(options: list[Pair], model: Trace, reference: Trace) -> Pair | None:
     reordered = [pair for pair in options if _is_reordered(pair, model, reference)]
     if best.difference.agrees:
         # Two swapped layers each agree with the other's counterpart.
-        is_another = all(pair.reference != best.reference for pair in by_graph)
-        if by_graph and is_another and own.origin != "moved":
+        norms = [_norm(reference, pair.reference) for pair in (best, *by_graph[:1])]
+        if by_graph and not math.isclose(*norms, rel_tol=1e-9):
             return by_graph[0]
         has_a_rival = any(reference[pair.reference].shape == own.shape for pair in reordered)
         is_in_place = reference[best.reference].shape == own.shape
@@ -50,6 +61,11 @@ def _choose(options: list[Pair], model: Trace, reference: Trace) -> Pair | None:
         return replace(reordered[0], is_reordered=True, is_doubtful=has_a_rival)
     close = (p for p in options if p.basis == "module" or _is_close(p))
     return next(close, None)
+
+
+def _norm(trace: Trace, at: int) -> float:
+    summary = trace[at].summary
+    return summary.norm if summary else 0.0
 
 
 def _is_close(pair: Pair) -> bool:

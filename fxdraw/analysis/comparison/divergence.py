@@ -85,7 +85,7 @@ def divergence_of(evidence: Evidence, blame: Blame | None) -> Divergence:
     if pair and is_measured:
         differences.setdefault(found.first.key, pair.difference)
     if last := blame.last:
-        keys = _culprit(model, last.model), _culprit(reference, last.reference)
+        keys = _source(model, last.model), _source(reference, last.reference)
         found.last_agreeing = Place(*keys, last.difference, last.is_reordered)
     if blame.next_paired is not None:
         found.next_paired = _culprit(model, blame.next_paired)
@@ -103,7 +103,9 @@ def add_noises(found: Divergence, model: Trace, own: Mapping[int, Difference]) -
         if at in own or is_a_view:
             right.add(at)
         if at in own and not is_a_view and (had_right_operands or found.formats):
-            found.noises[owners[at]] = math.hypot(own[at].noise, found.noises.get(owners[at], 0))
+            if found.formats or not own[at].agrees:
+                known = found.noises.get(owners[at], 0)
+                found.noises[owners[at]] = math.hypot(own[at].noise, known)
             if not own[at].agrees and owners[at] not in found.faults:
                 found.faults.append(owners[at])
     found.noises.pop("", None)
@@ -142,6 +144,13 @@ def _is_vague(output: OutputPair, reference: Trace) -> bool:
 def _culprit(trace: Trace, at: int) -> str:
     """Return the key of the op that made a result, unless that only cut its operand into pieces."""
     return trace[at].maker if trace[at].origin == "computed" else trace[at].node
+
+
+def _source(trace: Trace, at: int) -> str:
+    """Return the key of the op that computed a result's values, before any reshape or cast."""
+    while trace[at].origin == "moved" and len(trace[at].parents) == 1:
+        (at,) = trace[at].parents
+    return trace[at].maker
 
 
 def _owners(trace: Trace) -> list[str]:

@@ -14,7 +14,7 @@ from fxdraw.analysis.profile.wording import Wording, at_line, families, listed
 from fxdraw.graph.effects import is_inactive
 from fxdraw.graph.formatting import counted
 from fxdraw.graph.model import Mark, Program
-from fxdraw.graph.ops import Trait, has_trait
+from fxdraw.graph.ops import Trait, has_trait, op_of
 
 _MAX_NOISY = 3
 
@@ -108,10 +108,11 @@ class Verdict:
 
     def _on_the_first(self, first: Place) -> Iterator[str]:
         found, own = self._found, self._own
-        if first.difference is None and not first.is_reordered:
+        node, other = own.nodes[first.key], self._other.nodes.get(first.reference_key or "")
+        is_same_op = other and (op_of(node), node.shapes) == (op_of(other), other.shapes)
+        if first.difference is None and not first.is_reordered and not is_same_op:
             end = own.what(found.next_paired) if found.next_paired else "the output"
             yield f"That has no counterpart, so the fault may lie anywhere from there to {end}."
-        node = own.nodes[first.key]
         is_dropout = has_trait(node, Trait.IDENTITY_IF_INACTIVE) and not is_inactive(node)
         if is_dropout or has_trait(node, Trait.RANDOM):
             yield "It draws random numbers. Are both models in eval mode?"

@@ -58,7 +58,10 @@ class Comparison:
         found.extra_outputs, found.compiled = outputs.extras, compiled
         found.is_in_compiled_code = is_in_compiled_code
         if found.formats or (blame and blame.first is not None):
-            add_noises(found, model, self._own_differences(evidence.pairs))
+            # Two results that are merely similar may be different steps, and so prove no fault.
+            sure = {at: p for at, p in evidence.pairs.items() if p.basis != "values" or p.difference.agrees}
+            own = self._own_differences(evidence.pairs if found.formats else sure)
+            add_noises(found, model, own)
         return found
 
     def _pairs(self) -> dict[int, Pair]:

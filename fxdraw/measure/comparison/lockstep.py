@@ -67,6 +67,8 @@ class Lockstep(Generic[_Item]):
         self._has_paused.release()
 
     def _hand_over(self, item: _Item) -> None:
+        if self._must_stop:  # it is cleaning up, and nobody waits for it
+            return
         self._items.append(item)
         self._has_paused.release()
         self._wait()

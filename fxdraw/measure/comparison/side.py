@@ -53,7 +53,7 @@ class Side:
             if visit.kind == "output" and (outputs := self.run.outputs_in(visit)) is not None:
                 take_outputs(outputs, sandbox)
             is_input = visit.kind == "source" and self.run.is_input(visit.key)
-            if not (is_input or visit.computes or visit.kind == "graph"):
+            if not (is_input or visit.computes or visit.kind in ("graph", "unpacking")):
                 return visit.run()
             writes = WriteDetector(visit)
             is_watched = visit.computes and not visit.is_higher_order

@@ -77,8 +77,32 @@ class TracedSide:
             parents = [at for each in operands for at in self._sources(each)]
             self._has_inputs |= visit.kind == "source"
             for address, tensor in step.tensors.items():
-                is_written = any(tensor is each for each in step.written)
-                self._add(address, tensor, parents, visit.kind, is_written)
+                if visit.kind == "unpacking":
+                    self._add(address, tensor, self._sources(tensor))
+                elif visit.kind == "graph":
+                    self._add_result_of_graph(address, tensor, operands)
+                elif any(tensor is each for each in step.written):
+                    self._add(address, tensor, self._without_target(parents, tensor), "written")
+                else:
+                    self._add(address, tensor, parents, visit.kind)
+
+    def _add_result_of_graph(
+        self, address: Address, tensor: torch.Tensor, operands: list[torch.Tensor]
+    ) -> None:
+        """Add a nested graph's result if a condition chose it, or if the call itself made it."""
+        sources = self._sources(tensor)
+        conditions = [t for t in operands[:1] if t.dtype is torch.bool and t.numel() == 1]
+        if conditions or not sources:
+            parents = [at for each in conditions or operands for at in self._sources(each)]
+            latest = [len(self._activations) - 1] if self._activations else []
+            self._add(address, tensor, parents + (sources or latest))
+
+    def _without_target(self, parents: list[int], written: torch.Tensor) -> list[int]:
+        """Replace a view that is written to by its base, since it is only an address."""
+        target = self._by_tensor.get(written)
+        if target not in parents or self._activations[target].origin != "part":
+            return parents
+        return [*(at for at in parents if at != target), *self._activations[target].parents]
 
     def _sources(self, tensor: torch.Tensor) -> list[int]:
         """Return where a tensor was made, and where its memory was written after that."""
@@ -87,22 +111,18 @@ class TracedSide:
         return [at for at in (own, *(each for each in writes if each > own)) if at >= 0]
 
     def _add(
-        self,
-        address: Address,
-        tensor: torch.Tensor,
-        parents: list[int],
-        kind: str,
-        is_written: bool,
+        self, address: Address, tensor: torch.Tensor, parents: list[int], kind: str = ""
     ) -> None:
         known, storages = self._activations, list(storages_behind([tensor]))
-        is_a_view = not is_written and any(each in self._by_storage for each in storages)
-        if kind == "graph":
-            parents = [*parents, *self._sources(tensor)]
         depends = not self._has_inputs or any(known[at].depends_on_input for at in parents)
         depends = depends or kind == "source"
         summary = None
         if depends or tensor.numel() <= _MAX_CONSTANT:
             summary = self._summary(address, tensor)
+        # Some ops write to an operand and leave its version as it was.
+        has_changed = tensor in self._by_tensor and known[self._by_tensor[tensor]].summary != summary
+        is_written = kind == "written" or (has_changed and kind == "function")
+        is_a_view = not is_written and any(each in self._by_storage for each in storages)
         origin: Literal["input", "computed", "part", "moved"] = "part" if is_a_view else "computed"
         if kind == "source":
             origin = "input"
@@ -134,11 +154,12 @@ class TracedSide:
         self.written = None if sandbox.guard.writes_to_undo else sandbox.storages.written
 
     def _name_nodes(self, program: Program) -> None:
+        """Give each activation its node. In a recorded run, an item's node has no visit."""
         items = {
             (program.key(graph.name, node.args[0].node), f"[{node.args[1]}]"): program.key(
                 graph.name, node.name
             )
-            for graph in program.graphs
+            for graph in (program.graphs if program.method == "run" else ())
             for node in graph.nodes
             if node.target == "operator.getitem" and isinstance(node.args[0], Ref)
         }

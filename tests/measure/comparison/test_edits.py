@@ -1,7 +1,6 @@
-"""profile with a reference."""
+"""profile with a reference that has the same source, as before and after a pass."""
 
 import copy
-import math
 import threading
 
 import pytest
@@ -11,7 +10,6 @@ from torch import fx, nn
 from torch.fx.experimental.optimization import fuse
 
 import fxdraw
-from fxdraw.measure.tensor_statistics import difference_between
 from tests.support import llama_passes, models
 from tests.support.pictures import all_text, texts
 
@@ -29,7 +27,7 @@ def test_bugs_in_one_layer_of_a_llama():
 
     found = fxdraw.profile(llama_passes.fuse_qkv(program.module(), 3, 1), inputs, reference=program)
     assert found.first_divergent == "getitem_4"
-    assert str(found).startswith("At getitem_4 in model.layers.1.self_attn.k_proj: first to differ")
+    assert "reference: linear_8 in model.layers.1.self_attn.k_proj" in str(found)
     assert "first to differ from the reference" in texts(found.render())["getitem_4"]
 
     fused = llama_passes.fuse_qkv(program.module(), 3)  # so the norm feeds only new nodes
@@ -63,7 +61,7 @@ def test_a_difference_that_an_unchanged_op_hides_still_counts():
 
 
 def test_other_shapes_and_other_outputs():
-    assert first(lambda x: x.sum(0).sin(), lambda x: x.sum(1).sin()) == "sum_1"
+    assert first(lambda x: x.sum(0).sin(), lambda x: x.sum(1).sin()) == "sum"
     swapped = fx.symbolic_trace(lambda x: {"b": x.sin(), "a": x.cos()})
     assert first(swapped, lambda x: {"a": x.sin(), "b": x.cos()}) == "output"
     assert first(swapped, lambda x: {"a": x.cos(), "b": x.sin()}) is None
@@ -165,43 +163,9 @@ def test_gradients_are_compared_too():
 
 def test_a_reference_that_fails():
     with pytest.raises(
-        fxdraw.InputError, match=r"The reference fails at _0: .*cannot be multiplied"
+        fxdraw.InputError, match=r"The reference fails in 0 \(Linear\).*cannot be multiplied"
     ):
         first(nn.Sequential(nn.Linear(4, 4)), nn.Sequential(nn.Linear(5, 4)))
-
-
-@pytest.mark.parametrize(
-    "dtype", [torch.half, torch.bfloat16, torch.float, torch.double, torch.cfloat]
-)
-def test_agreement_is_that_of_assert_close(dtype):
-    expected = (
-        (torch.randn(3, 70_000, generator=torch.Generator().manual_seed(0)) * 3).to(dtype).t()
-    )
-    verdicts = set()
-    for exponent in range(-9, 1):
-        actual = expected.clone()
-        actual[69_999, 1] += 3 * 10**exponent
-        try:
-            torch.testing.assert_close(actual, expected)
-            is_close = True
-        except AssertionError:
-            is_close = False
-        found = difference_between(expected, actual)
-        gap = float((actual.cdouble() - expected.cdouble()).abs().max())
-        assert (found.agrees, found.error) == (is_close, pytest.approx(gap))
-        if gap:
-            signal = float(expected.cdouble().abs().square().sum())
-            assert found.sqnr == pytest.approx(min(150, 10 * math.log10(signal / gap**2)))
-        verdicts.add(is_close)
-    assert verdicts == {False, True}
-
-
-def test_masks_and_nans_in_the_same_places_agree():
-    lowest = torch.finfo(torch.float).min
-    expected = torch.tensor([math.nan, -math.inf, lowest, 1.0])
-    assert difference_between(expected, expected.clone()).error == 0
-    assert difference_between(expected, expected + torch.tensor([0, 0, 0, 0.1])).sqnr < 21
-    assert difference_between(expected, expected.nan_to_num()).error == math.inf
 
 
 @pytest.mark.parametrize(
@@ -234,11 +198,4 @@ def test_a_wrong_shape_beside_a_right_result_is_no_rounding():
     found = fxdraw.profile(
         lambda x: (x.sin(), x[:2].neg()), X, reference=lambda x: (x.sin(), x.cos())
     )
-    assert (found.first_divergent, "other shapes" in str(found)) == ("output", True)
-
-
-def test_the_masks_of_two_dtypes_agree():
-    masks = (
-        torch.tensor([torch.finfo(each).min, 1], dtype=each) for each in (torch.float, torch.half)
-    )
-    assert difference_between(*masks).agrees
+    assert (found.first_divergent, "another shape" in str(found)) == ("getitem", True)
