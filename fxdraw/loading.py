@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 from fxdraw.analysis.compiled.history import history_of
 from fxdraw.errors import InputError, InputTypeError, MissingFileError, warn
 from fxdraw.graph import json_io
+from fxdraw.graph.findings import DiffFindings
 from fxdraw.graph.history import History
 from fxdraw.graph.renaming import renamed
 from fxdraw.graph.validation import DRAW_A_PART
@@ -21,7 +22,9 @@ from fxdraw.readers.pt2.archive import read_archive
 from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.log import read_lines
 from fxdraw.readers.text.log_events import ParsedLog, graph_name
+from fxdraw.results.diff import Diff
 from fxdraw.results.drawing import Drawing
+from fxdraw.results.profile import Profile
 from fxdraw.results.recording import Recording
 from fxdraw.support.files import nearest_files
 from fxdraw.views.options import ViewOptions
@@ -33,7 +36,9 @@ _NOTHING_FOUND = (
 )
 
 
-def load(path: str | os.PathLike[str], **view: Unpack[ViewOptions]) -> Drawing:
+def load(
+    path: str | os.PathLike[str], **view: Unpack[ViewOptions]
+) -> Drawing | Diff | Profile | Recording:
     """Open a saved graph, a printed graph or a log. It needs no torch, and runs no code of theirs.
 
     Args:
@@ -42,7 +47,8 @@ def load(path: str | os.PathLike[str], **view: Unpack[ViewOptions]) -> Drawing:
         **view: Any of the `ViewOptions`. They overrule those saved in the file.
 
     Returns:
-        A `Drawing` for one graph, and a `Recording` for several or for a log.
+        Whichever was saved as .json. Otherwise a `Drawing` for one graph, and a `Recording` for
+        several or for a log.
 
     Raises:
         InputError: It is missing, holds no graph, is damaged, or is past a limit.
@@ -67,7 +73,7 @@ def load(path: str | os.PathLike[str], **view: Unpack[ViewOptions]) -> Drawing:
     return drawing.view(**view) if view else drawing
 
 
-def loads(text: str | bytes, **view: Unpack[ViewOptions]) -> Drawing:
+def loads(text: str | bytes, **view: Unpack[ViewOptions]) -> Drawing | Diff | Profile | Recording:
     """Read a printed graph, a log or fxdraw's JSON from a string. Otherwise it is as `load`.
 
     Args:
@@ -134,9 +140,11 @@ def _check_size(size: int) -> None:
 def _from_json(data: bytes) -> Drawing:
     _check_size(len(data))
     saved = json_io.loads_document(data)
-    if saved.history is None:
-        return Drawing(saved.program, saved.view)
-    return Recording._of(saved.history, saved.view, saved.own_annotations)
+    if saved.history is not None:
+        return Recording._of(saved.history, saved.view, saved.own_annotations)
+    if saved.findings:
+        return (Diff if isinstance(saved.findings, DiffFindings) else Profile)._restored(saved)
+    return Drawing(saved.program, saved.view)
 
 
 def _from_text(read: Callable[[ParsedLog], None], name: str) -> Drawing:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,10 +17,12 @@ from fxdraw.export.netron_file import to_netron
 from fxdraw.export.text.listing import to_listing
 from fxdraw.export.text.summary import to_summary
 from fxdraw.graph import json_io
+from fxdraw.graph.findings import DiffFindings, Findings
 from fxdraw.graph.model import Program
 from fxdraw.render.engines import render_text
 from fxdraw.render.outcome import BITMAPS
 from fxdraw.render.request import Settings
+from fxdraw.support.terminal_text import visible_lines
 from fxdraw.viewer.document import Page
 from fxdraw.viewer.html_file import to_html
 from fxdraw.views.box_tree import BoxTree
@@ -48,10 +51,11 @@ class Content:
     dot: Callable[[], DotGraph]
     page: Callable[[], Page]
     settings: Settings
+    findings: Callable[[], Findings | None]
 
 
 def _json(content: Content) -> bytes:
-    return json_io.dumps(content.program, content.options)
+    return json_io.dumps(content.program, content.options, content.findings())
 
 
 def _html(content: Content) -> bytes:
@@ -102,7 +106,13 @@ def _mermaid(content: Content) -> bytes:
 
 
 def _markdown(content: Content) -> bytes:
-    return b"```mermaid\n" + _mermaid(content) + b"```\n"
+    picture, findings = b"```mermaid\n" + _mermaid(content) + b"```\n", content.findings()
+    if not isinstance(findings, DiffFindings):
+        return picture
+    # With their signs in the first column, the lines get the colours of a patch.
+    text = visible_lines("\n".join(line.removeprefix("  ") for line in findings.lines))
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}diff\n{text}\n{fence}\n\n".encode() + picture
 
 
 #: By extension, in the order in which messages list them. None stands for Graphviz.

@@ -97,6 +97,7 @@ class _Figure:
                 continue
             levels[panel] = level
             is_closed = any(b.enclosure.path in self._tree.collapsed for b in self._blocks(panel))
+            is_closed = is_closed or (depth == "auto" and self._is_only_more_of_a_kind(panel))
             is_in_depth = depth is None or (depth != "auto" and level <= int(depth))
             if self._is_asked_for(panel) or (is_in_depth and not is_closed):
                 required.append(panel)
@@ -106,6 +107,11 @@ class _Figure:
                 continue
             waiting = dict.fromkeys(panels_in(panel), level + 1) | waiting
         return required, sorted(optional, key=lambda panel: -self._share(panel))
+
+    def _is_only_more_of_a_kind(self, panel: Panel) -> bool:
+        """Return whether a diff adds or removes its blocks whole, and others like them stay."""
+        block, fate_of = panel.sketch.block, self._hierarchy.fate_of
+        return bool(fate_of(block)) and not all(map(fate_of, self._hierarchy.peers(block)))
 
     def _blocks(self, panel: Panel) -> list[Block]:
         return [instance.sketch.block for instance in panel.instances]

@@ -121,10 +121,15 @@ class Hierarchy:
         return self._panels[block]
 
     def _edits_of(self, block: Block) -> Hashable:
-        """Return a block's label, and the layers that are hidden in it but shown in its peers."""
+        """Return a block's label and fate, and the layers that only it hides among its peers."""
         hidden = _layers(self.edits.hidden_in(block), block)
         shown = self._shown_layers(self.importance.kind(block)) if hidden else set()
-        return self.edits.label_of(block), frozenset(hidden & shown)
+        return self.edits.label_of(block), frozenset(hidden & shown), self.fate_of(block)
+
+    def fate_of(self, block: Block) -> str:
+        """Return "added" or "removed" if a diff says so of the whole block, or else ""."""
+        marks = {node.mark for node in nodes_in([block]) if node.weights or node.mark}
+        return marks.pop() if marks in ({"added"}, {"removed"}) else ""
 
     def _layers_of_kind(self, kind: Hashable) -> set[str]:
         return set().union(*(_layers(nodes_in([b]), b) for b in self._kinds.get(kind, ())))

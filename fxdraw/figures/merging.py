@@ -45,10 +45,16 @@ def _continues(chain: Part, part: Part, describe: Callable[[Child], Layer]) -> b
         return False
     if chain.training[1] != part.training[1]:  # a frozen layer may keep its activation
         return False
+    if _came_or_went(chain) != _came_or_went(part):
+        return False
     layers = [describe(each.children[-1]) for each in (chain, part)]
     before, after = (None if each.is_dropout else _CHAIN_ORDER.get(each.family) for each in layers)
     is_single = chain.count == part.count == 1
     return is_single and before is not None and after is not None and before < after
+
+
+def _came_or_went(part: Part) -> set[str]:
+    return {node.mark for node in nodes_in(part.children)} & {"added", "removed"}
 
 
 def join_runs(sketch: Sketch, describe: Callable[[Child], Layer], copies: Copies) -> list[Part]:

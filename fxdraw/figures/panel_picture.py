@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from fxdraw.analysis.diff.merge import COLORING as DIFF_COLORING
+from fxdraw.figures.changes import change_notes
 from fxdraw.figures.conditioning import conditions_of
 from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.labels import Labels, short_path
@@ -166,7 +168,7 @@ class PanelPictures:
             box = self._with_members(box, part, peers)
             copies = [list(nodes_in(peer.children)) for peer in peers]
             notes += notes_of_copies(copies, marks_frozen=self._tree.marks_frozen)
-            notes += self._notes(box, part)
+            notes += self._notes(box, part, has_a_panel=bool(letter))
             edits = self._tree.edits  # a block's own panel shows a highlight within it
             is_marked = edits.is_highlighted if letter else edits.holds_a_highlight
             box = replace(box, highlighted=any(map(is_marked, [*part.repeats, *part.children])))
@@ -174,7 +176,7 @@ class PanelPictures:
         return replace(
             box,
             lines=lines,
-            dashed=box.dashed or bool(notes[0]),
+            dashed=box.dashed or bool(notes[0]) or box.value == "removed",
             has_variants=box.has_variants or bool(notes[0]),
         )
 
@@ -199,9 +201,12 @@ class PanelPictures:
             fault="fault" in marks,
         )
 
-    def _notes(self, box: Box, part: Part) -> list[str]:
+    def _notes(self, box: Box, part: Part, *, has_a_panel: bool) -> list[str]:
         program, color = self._tree.program, self._tree.view.color
-        notes = [value_line(program, color, box.counted._replace(is_group=box.value == "changed"))]
+        if color == DIFF_COLORING and program.marks is not None:
+            notes = change_notes(box.value, [] if has_a_panel else list(nodes_in(part.children)))
+        else:
+            notes = [value_line(program, color, box.counted._replace(is_group=False))]
         if self._is_carried(part):
             notes.append("carried to the next turn")
         return notes

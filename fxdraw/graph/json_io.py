@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.errors import InputError
+from fxdraw.graph.findings import DiffFindings, Findings, ProfileFindings
 from fxdraw.graph.history import History
 from fxdraw.graph.json_schema import REQUIRED, SCHEMA, VERSION
 from fxdraw.graph.model import Annotation, CallSite, Program, Stack
@@ -18,6 +19,8 @@ from fxdraw.graph.validation import check_history
 
 MAX_BYTES = 256 * 2**20
 _MAX_VALUE_DEPTH = 100
+#: The key under which a document has each thing that it may hold beside its program.
+_KEYS = {History: "recording", DiffFindings: "diff", ProfileFindings: "profile"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Saved:
     view: dict[str, Any]
     #: All of a recording, whose overview `program` is.
     history: History | None = None
+    findings: Findings | None = None
 
     @property
     def own_annotations(self) -> tuple[Annotation, ...]:
@@ -35,12 +39,14 @@ class Saved:
         return tuple(each for each in self.program.annotations if each.name not in known)
 
 
-def dumps(program: Program, view: Mapping[str, Any], history: History | None = None) -> bytes:
+def dumps(
+    program: Program, view: Mapping[str, Any], more: History | Findings | None = None
+) -> bytes:
     stacks: dict[Stack, int] = {}
     document = {"format": "fxdraw", "version": VERSION, "view": view}
     document["program"] = _encode(program, stacks)
-    if history is not None:
-        document["recording"] = _encode(history, stacks)
+    if more is not None:
+        document[_KEYS[type(more)]] = _encode(more, stacks)
     if stacks:
         sites: dict[CallSite, int] = {}
         document["stacks"] = [[sites.setdefault(s, len(sites)) for s in stack] for stack in stacks]
@@ -66,10 +72,12 @@ def loads_document(data: bytes) -> Saved:
         )
     stacks = _stacks(document)
     program = _decode(Program, document.get("program"), "program", 0, stacks)
-    history = _decode(History | None, document.get("recording"), "recording", 0, stacks)
+    history, of_diff, of_profile = (
+        _decode(kind | None, document.get(key), key, 0, stacks) for kind, key in _KEYS.items()
+    )
     if history:
         check_history(history)
-    return Saved(program, view, history)
+    return Saved(program, view, history, of_diff or of_profile)
 
 
 def _stacks(document: dict[str, Any]) -> list[Stack]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fxdraw.graph import model
+from fxdraw.graph.findings import DiffFindings, ProfileFindings
 from fxdraw.graph.functions import Function
 from fxdraw.graph.history import History, PassStep
 from fxdraw.graph.values import Group, Ref
@@ -219,5 +220,22 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("kind", str),
         Field("changes", _TEXTS, ()),
         Field("lost_inputs", _TEXTS, ()),
+        Field("is_minor", bool, False),
+    ),
+    DiffFindings: (
+        Field("added", _TEXTS),
+        Field("removed", _TEXTS),
+        Field("changed", _TEXTS),
+        Field("moved", _TEXTS),
+        Field("lines", _TEXTS),
+    ),
+    ProfileFindings: (
+        Field("values", dict[str, dict[str, float]]),
+        Field("lines", _TEXTS),
+        Field("first_nonfinite", str | None, None),
+        Field("first_divergent", str | None, None),
+        Field("failed", str | None, None),
+        Field("no_gradient", _TEXTS, ()),
+        Field("memory", dict[str, int]),
     ),
 }

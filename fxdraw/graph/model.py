@@ -90,7 +90,7 @@ class Weight:
     tensor: Tensor
     #: Its value, if it is one traced constant, quantization scale or zero point.
     number: float | None = None
-    #: A checksum of a constant's values, where those are known.
+    #: A checksum of the values of a constant, or of a buffer that is a setting.
     checksum: int | None = None
     #: If it shares memory with other weights: the key of the first of them.
     storage: str | None = None
@@ -387,6 +387,8 @@ class Mark:
     changes: tuple[str, ...] = ()
     #: The nodes that it read before, and no longer does. One of another graph is "graph/node".
     lost_inputs: tuple[str, ...] = ()
+    #: Whether other marks tell the story without it, as they do for a new shape. Figures skip it.
+    is_minor: bool = False
 
 
 @dataclass(frozen=True, slots=True)

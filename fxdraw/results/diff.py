@@ -8,9 +8,10 @@ from typing import Any
 from fxdraw.analysis.diff.compare import compare, keys_of
 from fxdraw.analysis.diff.merge import COLORING, merged
 from fxdraw.analysis.diff.summary import summary
-from fxdraw.analysis.disclosure import disclosed
+from fxdraw.analysis.diff.wrappers import with_paths_of
 from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
+from fxdraw.graph.findings import DiffFindings
 from fxdraw.graph.model import Program
 from fxdraw.results.drawing import Drawing
 from fxdraw.support.terminal_text import visible_lines
@@ -39,13 +40,14 @@ class Diff(Drawing):
     def __init__(
         self, before: Program, after: Program, options: Mapping[str, Any], name: str | None = None
     ) -> None:
-        self._sides, diffs = (before, after), compare(before, after)
+        self._sides, wrapped = (before, after), with_paths_of(after, before)
+        diffs = compare(wrapped, after)
         keys = keys_of(diffs)
         self.added, self.removed = keys["added"], keys["removed"]
         self.changed, self.moved = keys["changed"], keys["moved"]
-        self._summary = with_short_paths(summary(diffs))
+        self._summary = with_short_paths(summary(diffs, before))
         name = name or " -> ".join(dict.fromkeys((before.name, after.name)))
-        super().__init__(merged(before, after, diffs, name), {"color": COLORING, **options})
+        super().__init__(merged(wrapped, after, diffs, name), {"color": COLORING, **options})
 
     def __bool__(self) -> bool:
         return bool(self.added or self.removed or self.changed or self.moved)
@@ -53,12 +55,18 @@ class Diff(Drawing):
     def __repr__(self) -> str:
         return visible_lines(self._summary)
 
-    def __getstate__(self) -> dict[str, Any]:
-        sides = [json_io.dumps(disclosed(side, "lines"), {}) for side in self._sides]
-        # The drawing is stored too, with the annotations that the user gave it.
-        return {"sides": sides, "name": self._program.name, **super().__getstate__()}
+    def _findings(self) -> DiffFindings:
+        keys = map(tuple, (self.added, self.removed, self.changed, self.moved))
+        added, removed, changed, moved = keys
+        return DiffFindings(added, removed, changed, moved, tuple(self._summary.split("\n")))
+
+    def _take_findings(self, findings: DiffFindings) -> None:
+        self.added, self.removed = list(findings.added), list(findings.removed)
+        self.changed, self.moved = list(findings.changed), list(findings.moved)
+        self._summary = "\n".join(findings.lines)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        (before, _), (after, _) = map(json_io.loads, state["sides"])
-        Diff.__init__(self, before, after, {}, state["name"])
+        if "sides" in state:  # release 2 stored both, in place of the findings
+            (before, _), (after, _) = map(json_io.loads, state["sides"])
+            Diff.__init__(self, before, after, {}, state["name"])
         super().__setstate__(state)

@@ -21,6 +21,7 @@ from fxdraw.export import formats
 from fxdraw.figures.compose import compose_figure
 from fxdraw.figures.fitting import warn_if_illegible
 from fxdraw.graph import json_io
+from fxdraw.graph.findings import Findings
 from fxdraw.graph.model import Graph, Program
 from fxdraw.graph.validation import check_program
 from fxdraw.render.limits import check_size
@@ -229,8 +230,23 @@ class Drawing(Saveable):
             self.to_pydot,
             lambda: Page(self._tree, self._only),
             settings,
+            self._findings,
         )
         return formats.write(format, content)
+
+    def _findings(self) -> Findings | None:
+        """Return what a Diff or a Profile holds beside its picture, as it may be saved."""
+        return None
+
+    def _take_findings(self, findings: Any) -> None:
+        """Take back what `_findings` gave."""
+
+    @classmethod
+    def _restored(cls: type[_Self], saved: json_io.Saved) -> _Self:
+        drawing = object.__new__(cls)
+        drawing._take_findings(saved.findings)
+        Drawing.__init__(drawing, saved.program, saved.view)
+        return drawing
 
     def _options_of_part(self) -> dict[str, Any]:
         """Return the options that name no module or node, which one graph alone may lack."""
@@ -269,10 +285,14 @@ class Drawing(Saveable):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the JSON form, so that it depends on no internal class."""
-        return {"json": json_io.dumps(self._disclosed, self._options), "only": self._only}
+        document = json_io.dumps(self._disclosed, self._options, self._findings())
+        return {"json": document, "only": self._only}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Drawing.__init__(self, *json_io.loads(state["json"]), state["only"])
+        saved = json_io.loads_document(state["json"])
+        if saved.findings:
+            self._take_findings(saved.findings)
+        Drawing.__init__(self, saved.program, saved.view, state["only"])
 
     def __repr__(self) -> str:
         program = self._program.part(self._only) if self._only else self._program

@@ -12,21 +12,11 @@ from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report
 from fxdraw.analysis.profile.table import rows_by_module, rows_by_node, table
 from fxdraw.errors import choose
+from fxdraw.graph.findings import ProfileFindings
 from fxdraw.results.drawing import Drawing
 from fxdraw.support.lookup import ByName
 from fxdraw.support.terminal_text import visible_lines
 from fxdraw.views.options import ViewOptions
-
-#: What a Profile holds beyond a Drawing: plain data, which pickles store under these names.
-_MEASURED = (
-    "values",
-    "first_nonfinite",
-    "first_divergent",
-    "failed",
-    "no_gradient",
-    "memory",
-    "_lines",
-)
 
 
 class Profile(Drawing):
@@ -34,9 +24,10 @@ class Profile(Drawing):
 
     Attributes:
         values: Numbers by the name of a node, under "flops", "time", "bytes", "memory" and
-            "params". A backward pass adds "saved" and "grad", and a reference "sqnr" and "error".
+            "params". A backward pass adds "saved" and "grad", and a reference "sqnr", "error"
+            and, where the two differ, "noise".
         first_nonfinite: The first node that made a NaN or an unwanted infinity, or None.
-        first_divergent: The first node whose result is not close to the reference's, or None.
+        first_divergent: The first node that differs from the reference beyond rounding, or None.
         failed: The node at which the run raised, or None.
         no_gradient: The paths of the trainable parameters that a backward pass gave no gradient.
         memory: The bytes at the peak, under "weights", "gradients", "optimizer", "saved" and
@@ -87,18 +78,34 @@ class Profile(Drawing):
         choose("by", by, ("module", "node"))
         return (rows_by_module if by == "module" else rows_by_node)(self._program, self.values)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {name: getattr(self, name) for name in _MEASURED}
+    def _findings(self) -> ProfileFindings:
+        return ProfileFindings(
+            dict(self.values),
+            tuple(disclosed_report(self._lines, self._program, self._source)),
+            self.first_nonfinite,
+            self.first_divergent,
+            self.failed,
+            tuple(self.no_gradient),
+            self.memory,
+        )
+
+    def _take_findings(self, findings: ProfileFindings) -> None:
+        self.values, self.failed = ByName("metric", findings.values), findings.failed
+        self.first_nonfinite = findings.first_nonfinite
+        self.first_divergent = findings.first_divergent
+        self.no_gradient, self.memory = list(findings.no_gradient), findings.memory
+        self._lines = list(findings.lines)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = {"no_gradient": [], "memory": {}, **state}  # release 3 added them
-        vars(self).update({name: state.get(name) for name in _MEASURED})
         if "json" in state:
             super().__setstate__(state)
         else:  # release 1 pickled the attributes themselves
             Drawing.__init__(self, state["_program"], state["_options"])
-            self._lines = [*state["_findings"], *table(self._program, self.values)]
-        self._lines = disclosed_report(self._lines, self._program)
+            state["_lines"] = [*state["_findings"], *table(self._program, state["values"])]
+        if "values" in state:  # release 2 had these beside the JSON
+            lines = tuple(disclosed_report(state["_lines"], self._program))
+            keys = state["first_nonfinite"], state.get("first_divergent"), state.get("failed")
+            self._take_findings(ProfileFindings(state["values"], lines, *keys, (), {}))
 
     def __repr__(self) -> str:
         return visible_lines("\n".join(self._lines))

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from fxdraw.analysis.diff.merge import without_minor_marks
 from fxdraw.graph.model import Program
 from fxdraw.views import box_text, diff_context, repeats
 from fxdraw.views.annotations import (
@@ -73,6 +74,8 @@ class BoxTree:
         only: str | None = None,
         more_passes: Sequence[Pass] = (),
     ) -> None:
+        if view.detail == "figure" and program.is_diff:
+            program = without_minor_marks(program)
         self.program, self.view, self.name = program, view, only or program.name
         self.summary = box_text.model_summary(program.part(only) if only else program)
         graph = lower(program, only)

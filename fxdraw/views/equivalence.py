@@ -166,5 +166,5 @@ def _shown_properties(tensor: Tensor) -> Hashable:
 
 def _name(weight: Weight) -> Hashable:
     """Identify a weight. Constants go by value alone, since tracers number their names."""
-    name = weight.name if weight.kind != "constant" else ""
-    return name, str(weight.number), weight.checksum, is_frozen(weight)
+    identity = weight.checksum if weight.kind == "constant" else weight.name
+    return identity, str(weight.number), is_frozen(weight)

@@ -43,7 +43,7 @@ class Evidence:
     ) -> None:
         self.model, self.reference, self.outputs, self._every = model, reference, outputs, pairs
         agreeing = [pair for pair in pairs.values() if pair.difference.agrees]
-        cleared = self._cleared_in_model(agreeing)
+        self._cleared = cleared = self._cleared_in_model(agreeing)
         self.pairs = {
             at: pair
             for at, pair in pairs.items()
@@ -53,6 +53,8 @@ class Evidence:
     def blame(self) -> Blame | None:
         """Return where the model goes wrong, or None if it does not."""
         wrong = [each for each in self.outputs if not each.difference.agrees]
+        # A gradient is wrong if the forward pass is, and the latter says more.
+        wrong = [each for each in wrong if not each.is_gradient] or wrong
         hidden = [p for p in self.pairs.values() if p.basis == "same op" and _differs(p)]
         if not wrong and not hidden:
             return None
@@ -117,13 +119,19 @@ class Evidence:
             return False
         if pair and pair.is_by_graph:
             return True
+        if not pair and at in self._cleared:  # it leads to a result that agrees, if only just
+            return False
         return own.depends_on_input and own.origin in ("computed", "part")
 
     def _frontier_of_reference(self, starts: list[int], anchors: list[Pair]) -> dict[int, int]:
         reference = self.reference
         roots = {pair.reference: 0.0 for pair in anchors if self._is_telling(pair)}
         cleared = {pair.reference for pair in anchors} | _ancestors(reference, roots, {})
-        agreeing = {pair.reference for pair in self._every.values() if not _differs(pair)}
+        close = [pair for pair in self._every.values() if not _differs(pair)]
+        agreeing = {pair.reference for pair in close}
+        agreeing |= _ancestors(
+            reference, {p.reference: 0.0 for p in close if self._is_telling(p)}, {}
+        )
 
         def may_be_first(at: int) -> bool:
             own = reference[at]

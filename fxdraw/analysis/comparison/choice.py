@@ -18,8 +18,8 @@ _TIGHT = 1e-3
 def chosen_pairs(tried: Iterable[Pair], model: Trace, reference: Trace) -> dict[int, Pair]:
     """Return at most one pair for each activation of the model, by its position."""
     options: dict[int, list[Pair]] = defaultdict(list)
-    for pair in tried:
-        options[pair.model].append(pair)
+    for each in tried:
+        options[each.model].append(each)
     chosen = []
     #: The results that the graphs show to be wrong, and their reshapes, whatever those equal.
     wrong: set[int] = set()

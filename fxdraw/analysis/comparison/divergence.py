@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from fxdraw.analysis.comparison.blame import VAGUE, Blame, Evidence
-from fxdraw.analysis.comparison.traces import GRADIENT, Difference, OutputPair, Trace
+from fxdraw.analysis.comparison.traces import Difference, OutputPair, Trace
 from fxdraw.graph.model import Node, Program, Tensor
 from fxdraw.graph.ops import op_of
 
@@ -70,6 +70,8 @@ def divergence_of(evidence: Evidence, blame: Blame | None) -> Divergence:
     found.is_vague = any(_is_vague(each, reference) for each in evidence.outputs)
     if blame is None:
         return found
+    if set(found.formats) <= {"bfloat16", "float16"}:  # their rounding is allowed for
+        found.formats = []
     if blame.first is None or not blame.is_founded:
         found.first = Place(output, difference=differences.get(output))
         found.has_too_few_pairs = not blame.is_founded
@@ -136,7 +138,7 @@ def narrow_formats(program: Program) -> set[str]:
 
 def _is_vague(output: OutputPair, reference: Trace) -> bool:
     at = reference.outputs.get(output.reference_label or "")
-    if at is None or not output.difference.distance or str(output.label).endswith(GRADIENT):
+    if at is None or not output.difference.distance or output.is_gradient:
         return False
     return 0 < VAGUE * reference[at].signal < reference[at].allowance
 

@@ -158,3 +158,8 @@ class OutputPair:
     label: str | None
     reference_label: str | None
     difference: Difference
+
+    @property
+    def is_gradient(self) -> bool:
+        label = self.label or self.reference_label or ""
+        return label.endswith(GRADIENT) or label == ALL_GRADIENTS

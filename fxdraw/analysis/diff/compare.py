@@ -14,6 +14,7 @@ from fxdraw.analysis.diff.matching import Hint, match_nodes
 from fxdraw.analysis.diff.normalization import inputs_of, spell_alike, tie_key, tie_keys
 from fxdraw.analysis.diff.order import changes_of_order
 from fxdraw.analysis.diff.sizes import SYMBOL, Symbols
+from fxdraw.analysis.diff.wrappers import are_two_models
 from fxdraw.graph.model import Bound, Program, Tensor
 from fxdraw.graph.ops import op_name
 from fxdraw.graph.values import refs, spell
@@ -73,6 +74,8 @@ def _compare_graphs(before: FlatGraph, after: FlatGraph) -> GraphDiff:
     # A hint decides only where it gives no more differences.
     spell_alike(before, after)
     best = _differences(before, after, match_nodes(before, after, Hint.NONE))
+    if best.size and are_two_models(before.program, after.program):
+        return _differences(before, after, match_nodes(before, after, Hint.MODULES))
     if not (best.removed or best.added) and all(a == b for a, b in best.matches.items()):
         return best
     for hint in Hint.ORDER, Hint.NAMES:

@@ -27,7 +27,7 @@ class Change(NamedTuple):
     old: str
     new: str
     #: A "result" follows from some other change. A "weight" is one of a layer's own.
-    kind: Literal["setting", "wiring", "weight", "result"] = "setting"
+    kind: Literal["setting", "wiring", "weight", "freezing", "result"] = "setting"
 
     def __str__(self) -> str:
         return f"{self.field}: {self.old} -> {self.new}"
@@ -197,14 +197,16 @@ def _stored_values(field: str, old: Weight, new: Weight) -> Iterator[Change]:
     """Compare whether parameters are frozen, and the values of constants and of scales."""
     if "parameter" in (old.kind, new.kind):
         if is_trainable(old) and is_frozen(new):
-            yield Change(new.name, "trainable", "frozen")
+            yield Change(new.name, "trainable", "frozen", "freezing")
         elif is_frozen(old) and is_trainable(new):
-            yield Change(new.name, "frozen", "trainable")
+            yield Change(new.name, "frozen", "trainable", "freezing")
         return
     if old.number is not None and new.number is not None:
         if str(old.number) != str(new.number):  # as text, NaN equals NaN
             yield Change(field, str(old.number), str(new.number))
     elif None not in (old.checksum, new.checksum) and old.checksum != new.checksum:
+        if old.tensor.shape != new.tensor.shape or old.tensor.dtype != new.tensor.dtype:
+            return  # that is the change
         yield Change(field, f"checksum {old.checksum:08x}", f"{new.checksum:08x}")
 
 

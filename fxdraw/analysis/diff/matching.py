@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import enum
 import itertools
 import re
@@ -11,10 +12,13 @@ from collections.abc import Callable, Hashable, Mapping
 from fxdraw.analysis.diff.flatten import FlatGraph, frontiers
 from fxdraw.analysis.diff.normalization import inputs_of, label_of
 from fxdraw.graph.model import Node
+from fxdraw.graph.ops import op_of
 from fxdraw.graph.values import unwired
 
 #: How many nodes a search for a match may look at, on either side.
 _REACH = 48
+#: Aligning two lists takes up to the product of their lengths.
+_MAX_ALIGNED = 250_000
 #: Tracers number the constants that they find, so such a name says nothing.
 _TRACED_CONSTANT = re.compile(r"(_tensor_constant|lifted_tensor_)\d+$")
 _ARGUMENT = re.compile(r"[^.\[]*")
@@ -31,6 +35,8 @@ class Hint(enum.Enum):
     #: These two suit a pass that edits a few nodes in place.
     NAMES = enum.auto()
     ORDER = enum.auto()
+    #: This one suits two models, whose modules may have equal paths.
+    MODULES = enum.auto()
 
 
 def match_nodes(before: FlatGraph, after: FlatGraph, hint: Hint) -> dict[str, str]:
@@ -42,6 +48,8 @@ def match_nodes(before: FlatGraph, after: FlatGraph, hint: Hint) -> dict[str, st
         _pair_ends(old, new)
     if hint is Hint.NAMES:
         _pair_by(old, new, lambda side, n: (side.own_name(n), side.kind(n)), unique=True)
+    if hint is Hint.MODULES:
+        _pair_within_modules(old, new)
     for side in old, new:
         side.take_fingerprints()
     # From the surest evidence to the weakest.
@@ -56,6 +64,8 @@ def match_nodes(before: FlatGraph, after: FlatGraph, hint: Hint) -> dict[str, st
             _pair_neighbours(old, new, kind, downwards)
     _pair_by(old, new, _Side.identity, unique=False)
     _unpair_fused(old, new)
+    if hint is Hint.MODULES:
+        _unpair_across_modules(old, new)
     return old.matches
 
 
@@ -203,6 +213,31 @@ def _pair_ends(old: _Side, new: _Side) -> None:
             _pair(old, new, a, b)
 
 
+def _pair_within_modules(old: _Side, new: _Side) -> None:
+    """Pair the calls of each module by their kinds, as the lines of two texts are paired."""
+    modules: dict[Hashable, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for index, side in enumerate((old, new)):
+        for name in side.unpaired():
+            if (node := side.nodes[name]).op.startswith("call_") and not node.layer:
+                modules[tuple((each.path, each.call) for each in node.scopes)][index].append(name)
+    for olds, news in modules.values():
+        if len(olds) * len(news) <= _MAX_ALIGNED:
+            kinds = list(map(old.kind, olds)), list(map(new.kind, news))
+            for a, b, size in difflib.SequenceMatcher(None, *kinds, False).get_matching_blocks():
+                for pair in zip(olds[a : a + size], news[b : b + size]):
+                    _pair(old, new, *pair)
+
+
+def _unpair_across_modules(old: _Side, new: _Side) -> None:
+    """Unpair the ops of a module that only one side has, which are new however they look."""
+    paths = [{"", *(p for n in side.nodes.values() for p in _place(n))} for side in (old, new)]
+    for a, b in list(old.matches.items()):
+        nodes = old.nodes[a], new.nodes[b]
+        is_shared = nodes[0].module in paths[1] and nodes[1].module in paths[0]
+        if not (is_shared or nodes[1].layer):
+            del old.matches[a], new.matches[b]
+
+
 def _pair_neighbours(old: _Side, new: _Side, kind: Key, downwards: bool) -> None:
     """Look from each unpaired node to the nearest paired ones, and from their matches back."""
     towards, back = (new.inputs, old.users) if downwards else (new.users, old.inputs)
@@ -216,7 +251,7 @@ def _pair_neighbours(old: _Side, new: _Side, kind: Key, downwards: bool) -> None
         for anchor, out in _distances(name, towards, new.matches).items():
             if anchor in new.matches:
                 for other, far in candidates.near(new.matches[anchor], wanted).items():
-                    if out + far == 0 or not _strangers(old.nodes[other], node):
+                    if out + far == 0 or not _strangers(old, new, other, name):
                         scores[other] += 1 / (1 + out + far)
         if scores:
             best = max(scores, key=lambda o: (_kinship(old.nodes[o], node), scores[o], o == name))
@@ -292,8 +327,19 @@ def _place(node: Node) -> list[str]:
     return [scope.path for scope in node.scopes]
 
 
-def _strangers(a: Node, b: Node) -> bool:
-    return bool(a.scopes and b.scopes) and _place(a) != _place(b)
+def _strangers(old: _Side, new: _Side, a: str, b: str) -> bool:
+    """Return whether two nodes are of other modules, or reshape tensors of other ranks."""
+    first, second = old.nodes[a], new.nodes[b]
+    if first.scopes and second.scopes and _place(first) != _place(second):
+        return True
+    if op_of(second).family != "shape" or not (old.inputs[a] and new.inputs[b]):
+        return False
+    shapes = old.nodes[old.inputs[a][0]].shapes, new.nodes[new.inputs[b][0]].shapes
+    return all(shapes) and list(map(_rank, shapes[0])) != list(map(_rank, shapes[1]))
+
+
+def _rank(shape: tuple[object, ...] | None) -> int:
+    return len(shape or ())
 
 
 def _kinship(a: Node, b: Node) -> int:

@@ -6,15 +6,19 @@ from collections.abc import Container
 from dataclasses import replace
 
 from fxdraw.analysis.diff.compare import GraphDiff
+from fxdraw.analysis.diff.fields import Change
 from fxdraw.analysis.diff.rewrites import rewrites_of, scopes_around
 from fxdraw.analysis.diff.summary import caveat, headline
+from fxdraw.analysis.module_tree import lineage
 from fxdraw.graph.effects import NO_EFFECTS
 from fxdraw.graph.functions import all_functions
 from fxdraw.graph.model import Annotation, Graph, Mark, MarkKind, Node, Program, Scope
+from fxdraw.graph.ops import Trait, has_trait, op_name, op_of
 from fxdraw.graph.steps import Use
 from fxdraw.graph.values import Ref, Value
 
 COLORING = "change"
+_NOT_MARKED = "New shapes of results, and freezing, are not marked beside greater changes."
 #: The name of a graph of the merged program, and of a node in it.
 _Address = tuple[str, str]
 
@@ -28,17 +32,61 @@ def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -
     notes = (f"{headline(diffs)} {caveat(diffs)}",)
     program = Program(name, draft.graphs(), (*after.roots, *lost_roots), notes=notes)
     marks = {program.key(*address): mark for address, mark in draft.marks.items()}
+    marks = _with_minor_ones(marks, program)
     # A move has no mark, so that a whole partition does not open and crowd out the real changes.
     colors: dict[str, float | str] = {d.after.key(n): "moved" for d in diffs for n in d.moved}
     colors |= {key: mark.kind for key, mark in marks.items() if mark.kind}
     annotations = (Annotation(COLORING, colors),)
     program = replace(program, marks=marks, annotations=annotations, breaks=after.breaks)
+    program = replace(program, classes=after.classes)
     return replace(program, functions=all_functions([after.functions, before.functions]))
+
+
+def _with_minor_ones(marks: dict[str, Mark], program: Program) -> dict[str, Mark]:
+    """Make a reshape, a cast or a dropout minor if a greater op of its module has its mark too."""
+    nodes = {program.key(g.name, node.name): node for g in program.graphs for node in g.nodes}
+    small = {key for key in marks if _is_small(nodes[key])}
+    greater = {
+        (path, mark.kind)
+        for key, mark in marks.items()
+        if key not in small and not mark.is_minor
+        for path in lineage(nodes[key].module)
+    }
+
+    def is_minor(key: str, mark: Mark) -> bool:
+        path = next((each.path for each in reversed(nodes[key].scopes) if each.path), "")
+        return mark.is_minor or (key in small and bool(path) and (path, mark.kind) in greater)
+
+    return {key: replace(mark, is_minor=is_minor(key, mark)) for key, mark in marks.items()}
+
+
+def _is_small(node: Node) -> bool:
+    is_idle = has_trait(node, Trait.IDENTITY_IF_INACTIVE) or op_name(node) == "Identity"
+    return (
+        is_idle
+        or op_of(node).family == "shape"
+        or bool(node.holds and node.holds.kind != "parameter")
+    )
+
+
+def without_minor_marks(program: Program) -> Program:
+    """Return a diff as a figure shows it. What came or went keeps its colour, if it is drawn."""
+    marks = program.marks or {}
+    unmarked = {key for key, mark in marks.items() if mark.is_minor and mark.kind == "changed"}
+    annotations = [
+        replace(each, values={k: v for k, v in each.values.items() if k not in unmarked})
+        for each in program.annotations
+        if each.name == COLORING
+    ]
+    notes = (*program.notes, *[_NOT_MARKED] * bool(unmarked))
+    kept = {key: mark for key, mark in marks.items() if not mark.is_minor}
+    return replace(program.with_annotations(annotations), marks=kept, notes=notes)
 
 
 class _MergedProgram:
     def __init__(self, before: Program, after: Program) -> None:
         self._old_graphs = {graph.name: graph for graph in before.graphs}
+        self._calls = {graph.name: graph.calls for graph in after.graphs}
         self.nodes = {g.name: {node.name: node for node in g.nodes} for g in after.graphs}
         #: Nodes are sorted by these. A removed one has that of the node before it, and a count.
         self.places: dict[_Address, tuple[int, int]] = {
@@ -51,7 +99,11 @@ class _MergedProgram:
 
     def graphs(self) -> tuple[Graph, ...]:
         return tuple(
-            Graph(name, tuple(sorted(nodes.values(), key=lambda n: self.places[name, n.name])))
+            Graph(
+                name,
+                tuple(sorted(nodes.values(), key=lambda n: self.places[name, n.name])),
+                self._calls.get(name, ()),
+            )
             for name, nodes in self.nodes.items()
         )
 
@@ -200,4 +252,8 @@ class _Merging:
         ]
         if changes or (lost and address not in self._draft.marks):
             kind: MarkKind = "changed" if changes else ""
-            self._draft.marks[address] = Mark(kind, tuple(map(str, changes)), tuple(lost))
+            is_minor = bool(changes) and not lost and all(map(self._is_minor, changes))
+            self._draft.marks[address] = Mark(kind, tuple(map(str, changes)), tuple(lost), is_minor)
+
+    def _is_minor(self, change: Change) -> bool:
+        return change.kind == "result" or (change.kind == "freezing" and bool(self._diff.added))

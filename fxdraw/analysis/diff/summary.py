@@ -12,13 +12,15 @@ from fxdraw.analysis.diff.compare import GraphDiff, keys_of
 from fxdraw.analysis.diff.expressions import lines_of, module_of
 from fxdraw.analysis.diff.fields import ABSENT, Change
 from fxdraw.analysis.diff.flatten import FlatGraph
+from fxdraw.analysis.diff.modules import ModuleChanges
 from fxdraw.analysis.diff.normalization import label_of
 from fxdraw.analysis.diff.rewrites import Rewrite, rewrites_of
 from fxdraw.graph.formatting import clipped, counted
-from fxdraw.graph.model import UNKNOWN_SUBCLASS, Node
+from fxdraw.graph.model import UNKNOWN_SUBCLASS, Node, Program
 from fxdraw.graph.ops import op_name
 
 _MAX_ENTRIES, _MAX_VARIANTS, _MAX_CODE_LINES = 20, 4, 12
+_MAX_ENTRIES_AFTER_MODULES = 8
 _MAX_OPS, _MAX_PLACES, _MAX_WIDTH = 6, 3, 200
 _TWO_LEVELS = "One side has layers and the other ATen ops: capture both alike to see only edits."
 _NUMBER = re.compile(r"(?<![\w.\[])-?\d+(?:\.\d+(?:e-?\d+)?)?")
@@ -58,22 +60,32 @@ def _are_of_two_levels(diff: GraphDiff) -> bool:
 
 def _about_weights(diffs: Sequence[GraphDiff]) -> str:
     sides = [side for diff in diffs for side in (diff.before, diff.after)]
-    weights = (node.holds for side in sides for node in side.nodes.values() if node.holds)
+    weights = [node.holds for side in sides for node in side.nodes.values() if node.holds]
+    if any(each.kind == "buffer" and each.tensor.device == "meta" for each in weights):
+        return "The values of weights are not compared, nor those of buffers on the meta device."
     if any(weight.tensor.subclass == UNKNOWN_SUBCLASS for weight in weights):
         return "The values of weights are not compared, nor how a .pt2 file packs them."
     return "The values of weights are not compared."
 
 
-def summary(diffs: list[GraphDiff]) -> str:
-    entries = [*_rewrites(diffs), *_changes(diffs), *_moves(diffs)]
+def summary(diffs: list[GraphDiff], original: Program) -> str:
+    """Say what changed. `original` is the first side before it got the other's paths."""
+    modules = ModuleChanges(diffs, original)
+    opening = modules.lines()
+    rest = [modules.unexplained(diff) for diff in diffs] if opening else diffs
+    entries = [*_rewrites(diffs, rest), *_changes(rest), *_moves(diffs)]
     entries.sort(key=lambda entry: (entry.is_consequence, -entry.count))
-    causes = _both_ends([entry for entry in entries if not entry.is_consequence], _MAX_ENTRIES)
-    room = max(_MAX_ENTRIES - len(causes), 0)
+    limit = _MAX_ENTRIES_AFTER_MODULES if opening else _MAX_ENTRIES
+    causes = _both_ends([entry for entry in entries if not entry.is_consequence], limit)
+    room = max(limit - len(causes), 0)
     shown = causes + [entry for entry in entries if entry.is_consequence][:room]
     lines = [f"  {clipped(line, _MAX_WIDTH)}" for entry in shown for line in entry.lines]
     if len(entries) > len(shown):
         lines.append(f"  … {len(entries) - len(shown)} more kinds of change")
-    return "\n".join([headline(diffs), *lines, caveat(diffs)])
+    counts = headline(diffs)
+    if opening:
+        counts = f"Ops: {counts}" + " Those that the modules do not explain:" * bool(lines)
+    return "\n".join([*opening, counts, *lines, caveat(diffs)])
 
 
 def _both_ends(items: list[_Item], limit: int) -> list[_Item]:
@@ -143,11 +155,14 @@ def _moves(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
         yield _Entry(0, lines)
 
 
-def _rewrites(diffs: Sequence[GraphDiff]) -> Iterator[_Entry]:
+def _rewrites(diffs: Sequence[GraphDiff], unexplained: Sequence[GraphDiff]) -> Iterator[_Entry]:
     """Yield an entry for each list of ops that went and came, with the code of each variant."""
     kinds: dict[str, dict[_Code, dict[str, str]]] = defaultdict(dict)
-    for diff in diffs:
+    for diff, rest in zip(diffs, unexplained):
+        removed, added = set(rest.removed), set(rest.added)
         for rewrite in rewrites_of(diff):
+            if removed.isdisjoint(rewrite.removed) and added.isdisjoint(rewrite.added):
+                continue
             flat, names = (
                 (diff.after, rewrite.added) if rewrite.added else (diff.before, rewrite.removed)
             )

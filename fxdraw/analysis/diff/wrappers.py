@@ -28,6 +28,14 @@ def classes_of(program: Program) -> dict[str, str]:
     return found | dict(program.classes)
 
 
+def are_two_models(before: Program, after: Program) -> bool:
+    """Return whether fxdraw captured both in one way, and most paths of one are the other's too."""
+    if before.method != after.method or "given" in (before.method, after.method):
+        return False
+    olds, news = ({path for path, _ in side.classes} for side in (before, after))
+    return 2 * len(olds & news) > min(len(olds), len(news))
+
+
 def with_paths_of(after: Program, before: Program) -> Program:
     """Return `before` with the paths of `after`. The names of its nodes stay."""
     if any(node.layer and node.graphs for side in (before, after) for node in _nodes(side)):
@@ -35,8 +43,7 @@ def with_paths_of(after: Program, before: Program) -> Program:
     old_prefix, new_prefix = prefixes_of(before, after)
     moves = {old_prefix: new_prefix} if old_prefix != new_prefix else {}
     _add_wrapped_modules(moves, classes_of(before), classes_of(after))
-    are_two_models = bool(before.classes and after.classes and before.classes != after.classes)
-    if not moves and not are_two_models:
+    if not moves and not are_two_models(before, after):
         return before
     rename = functools.cache(functools.partial(_moved, moves))
     rescope = functools.cache(_Rescoping(after, (old_prefix, new_prefix), rename))
@@ -72,14 +79,22 @@ def _roots(program: Program) -> dict[str, set[str]]:
 
 
 def _add_wrapped_modules(moves: dict[str, str], olds: dict[str, str], news: dict[str, str]) -> None:
-    """Add each module in whose place there now is another, with one child of its class."""
-    children: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for path, kind in news.items():
-        children[path.rpartition(".")[0], kind].append(path)
+    """Add each module that one side has in place, and the other as a wrapper's only such child."""
+    old_children, new_children = _children_by_class(olds), _children_by_class(news)
     for path in sorted(olds):
         kind, place = olds[path], _moved(moves, path)
-        if kind and news.get(place, kind) != kind and len(children[place, kind]) == 1:
-            moves[path] = children[place, kind][0]
+        if kind and news.get(place, kind) != kind and path not in moves:
+            if len(new_children[place, kind]) == 1:
+                moves[path] = new_children[place, kind][0]
+            elif len(old_children[path, news[place]]) == 1:
+                moves[old_children[path, news[place]][0]] = place
+
+
+def _children_by_class(classes: dict[str, str]) -> dict[tuple[str, str], list[str]]:
+    children = defaultdict(list)
+    for path, kind in classes.items():
+        children[path.rpartition(".")[0], kind].append(path)
+    return children
 
 
 def _moved(moves: dict[str, str], path: str) -> str:

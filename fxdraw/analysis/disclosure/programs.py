@@ -55,9 +55,11 @@ def disclosed_history(history: History, mode: SourceMode) -> History:
     )
 
 
-def disclosed_report(lines: Iterable[str], program: Program) -> list[str]:
+def disclosed_report(
+    lines: Iterable[str], program: Program, mode: SourceMode = "lines"
+) -> list[str]:
     """Return the lines of a report, which may quote a program's code, as they may be saved."""
-    return list(map(_Disclosure(program, "lines").text, lines))
+    return list(map(_Disclosure(program, mode).text, lines))
 
 
 class _Disclosure:

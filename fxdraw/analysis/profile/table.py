@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fxdraw.analysis.metrics import METRICS
+from fxdraw.analysis.metrics import METRICS, PLAIN
 from fxdraw.analysis.module_tree import ModuleTree, lineage
 from fxdraw.analysis.profile.wording import Wording, families
 from fxdraw.graph.formatting import clipped
@@ -33,7 +33,7 @@ def _totals(values: Values, keys: Sequence[str]) -> dict[str, float | None]:
     """Combine the numbers of some nodes. A sum of none is 0, unless nothing was measured."""
     totals: dict[str, float | None] = {}
     for name, numbers in values.items():
-        own, metric = [numbers[key] for key in keys if key in numbers], METRICS[name]
+        own, metric = [numbers[key] for key in keys if key in numbers], METRICS.get(name, PLAIN)
         is_zero = metric.combine == "sum" and (bool(numbers) or name != "time")
         totals[name] = metric.combined(own) if own else 0 if is_zero else None
     return totals

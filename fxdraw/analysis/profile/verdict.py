@@ -151,7 +151,9 @@ class Verdict:
         if not found.outputs:
             yield counts
             return
-        worst = max(found.outputs, key=lambda each: each.difference.excess)
+        worst = max(
+            found.outputs, key=lambda each: (not each.difference.agrees, _error_of(each.difference))
+        )
         wrong = sum(not each.difference.agrees for each in found.outputs)
         if len(found.outputs) == 1:
             state = "The output differs" if wrong else "The output agrees"
@@ -173,6 +175,10 @@ class Verdict:
                 f"The {side}'s outputs are those of its compiled code, whose inside cannot be "
                 "seen. Its other results are from the same code as written."
             )
+
+
+def _error_of(difference: Difference) -> float:
+    return math.inf if difference.error is None else difference.error
 
 
 def _name(output: OutputPair) -> str:

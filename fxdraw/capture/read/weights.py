@@ -21,6 +21,8 @@ from fxdraw.graph.model import Tensor, Weight, WeightKind
 #: A larger constant is rather a weight, and the values of weights are not compared.
 _MAX_SUMMED = 2**24
 _NAME_OF_NUMBER = re.compile("scale|zero_point|_tensor_constant|lifted_tensor")
+#: A buffer of such a name is learned from data. Any other is a setting, as RoPE's frequencies are.
+_NAME_OF_STATE = re.compile("weight|^bias$|running_|num_batches|scale|zero|m(in|ax)_val|^_frozen")
 
 
 class WeightReader:
@@ -68,7 +70,8 @@ class WeightReader:
         self, name: str, path: str, kind: WeightKind, tensor: torch.Tensor, identity: Hashable
     ) -> Weight:
         key = self._keys.setdefault(identity, path)
-        checksum = _checksum(tensor) if kind == "constant" else None
+        is_a_setting = kind == "constant" or (kind == "buffer" and not _NAME_OF_STATE.search(name))
+        checksum = _checksum(tensor) if is_a_setting else None
         storage = self._shared_storage(key, tensor) if kind != "packed" else None
         properties = describe_tensor(tensor), lone_number(name, tensor), checksum, storage
         return Weight(name, path, key, kind, *properties)

@@ -59,7 +59,11 @@ class Comparison:
         found.is_in_compiled_code = is_in_compiled_code
         if found.formats or (blame and blame.first is not None):
             # Two results that are merely similar may be different steps, and so prove no fault.
-            sure = {at: p for at, p in evidence.pairs.items() if p.basis != "values" or p.difference.agrees}
+            sure = {
+                at: p
+                for at, p in evidence.pairs.items()
+                if p.basis != "values" or p.difference.agrees
+            }
             own = self._own_differences(evidence.pairs if found.formats else sure)
             add_noises(found, model, own)
         return found

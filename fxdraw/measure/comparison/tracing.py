@@ -120,7 +120,9 @@ class TracedSide:
         if depends or tensor.numel() <= _MAX_CONSTANT:
             summary = self._summary(address, tensor)
         # Some ops write to an operand and leave its version as it was.
-        has_changed = tensor in self._by_tensor and known[self._by_tensor[tensor]].summary != summary
+        has_changed = (
+            tensor in self._by_tensor and known[self._by_tensor[tensor]].summary != summary
+        )
         is_written = kind == "written" or (has_changed and kind == "function")
         is_a_view = not is_written and any(each in self._by_storage for each in storages)
         origin: Literal["input", "computed", "part", "moved"] = "part" if is_a_view else "computed"
