@@ -9,6 +9,8 @@ from fxdraw.graph.ops import op_name
 from fxdraw.views.view_graph import ViewNode
 
 _MAX_LINES, _MAX_LENGTH = 2, 44
+#: The fields that follow from other changes, and those that say less than their node's name does.
+_OF_RESULTS, _UNNAMED = ("shape", "dtype"), ("argument", "value", "shape")
 
 
 def change_notes(kind: object, nodes: Sequence[ViewNode]) -> list[str]:
@@ -32,11 +34,15 @@ def change_notes(kind: object, nodes: Sequence[ViewNode]) -> list[str]:
 
 def _changes_of(node: ViewNode) -> list[str]:
     """List a node's changes. Its weights' shapes follow from its settings, if those differ."""
-    changes = [note.partition(": ") for note in node.notes if " -> " in note]
-    names = {row.weight.name for row in node.weights} | {"shape", "dtype"}
-    own = [change for change in changes if change[0] not in names] or changes
-    op = op_name(node.fx_nodes[0]) if node.kind == "op" else node.fx_nodes[0].target.split(".")[-1]
+    notes = (note for note in node.notes if " -> " in note and not note.startswith("input "))
+    changes = [note.partition(": ") for note in notes]
+    if node.kind == "op":
+        changes = [change for change in changes if not change[0].startswith(_OF_RESULTS)]
+    weights = {row.weight.name for row in node.weights}
+    own = [change for change in changes if change[0] not in weights] or changes
+    fx_node = node.fx_nodes[0]
+    name = fx_node.holds.name if fx_node.holds else op_name(fx_node)
     return [
-        f"{op if field.startswith(('argument', 'value')) else field}: {values.replace('->', '→')}"
+        f"{name if field.startswith(_UNNAMED) else field}: {values.replace('->', '→')}"
         for field, _, values in own
     ]

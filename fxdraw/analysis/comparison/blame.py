@@ -191,15 +191,17 @@ def _ancestors(trace: Trace, roots: Mapping[int, float], hidden: Mapping[int, fl
     Args:
         roots: The agreeing results, each with the largest difference that it would not show.
         hidden: The results that are known to differ, each with its distance. One that is too small
-            for any root to show is not vouched for, as when a tiny scale follows it.
+            for the next root to show is not vouched for, as when a tiny scale follows it.
     """
     blind_spots = dict(roots)
     found = set()
     for at in reversed(range(max(roots, default=-1) + 1)):
         if at in blind_spots and not (at in hidden and hidden[at] <= blind_spots[at]):
             found.add(at)
-            for parent in () if trace[at].origin == "part" else trace[at].parents:
-                blind_spots[parent] = min(blind_spots[at], blind_spots.get(parent, blind_spots[at]))
+            # A part says nothing of the rest, nor does a constant of the tensor that shaped it.
+            is_opaque = trace[at].origin == "part" or (trace[at].summary and not trace[at].signal)
+            for parent in () if is_opaque else trace[at].parents:
+                blind_spots.setdefault(parent, blind_spots[at])
     return found
 
 

@@ -74,7 +74,10 @@ class Activation:
         """The norm of what tells it from a constant."""
         if self.summary is None:
             return 0.0
-        return self.summary.norm if self.element_count == 1 else self.summary.spread
+        is_round = self.summary.norm.is_integer()  # as the 1 is from which a backward pass starts
+        return (
+            self.summary.norm if self.element_count == 1 and not is_round else self.summary.spread
+        )
 
 
 @dataclass

@@ -79,7 +79,11 @@ def without_minor_marks(program: Program) -> Program:
         if each.name == COLORING
     ]
     notes = (*program.notes, *[_NOT_MARKED] * bool(unmarked))
-    kept = {key: mark for key, mark in marks.items() if not mark.is_minor}
+    kept = {
+        key: Mark("", (), mark.lost_inputs) if mark.is_minor else mark
+        for key, mark in marks.items()
+        if mark.lost_inputs or not mark.is_minor
+    }
     return replace(program.with_annotations(annotations), marks=kept, notes=notes)
 
 
@@ -252,7 +256,7 @@ class _Merging:
         ]
         if changes or (lost and address not in self._draft.marks):
             kind: MarkKind = "changed" if changes else ""
-            is_minor = bool(changes) and not lost and all(map(self._is_minor, changes))
+            is_minor = bool(changes) and all(map(self._is_minor, changes))
             self._draft.marks[address] = Mark(kind, tuple(map(str, changes)), tuple(lost), is_minor)
 
     def _is_minor(self, change: Change) -> bool:

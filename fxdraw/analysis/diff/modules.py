@@ -19,7 +19,7 @@ from fxdraw.analysis.diff.wrappers import classes_of, prefixes_of
 from fxdraw.analysis.module_tree import lineage
 from fxdraw.graph.formatting import amount, counted
 from fxdraw.graph.model import Node, Program
-from fxdraw.graph.ops import op_name, short_class
+from fxdraw.graph.ops import op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters
 
 _MAX_NAMES, _MAX_LINES = 4, 12

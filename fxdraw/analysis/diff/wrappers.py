@@ -46,7 +46,7 @@ def with_paths_of(after: Program, before: Program) -> Program:
     if not moves and not are_two_models(before, after):
         return before
     rename = functools.cache(functools.partial(_moved, moves))
-    rescope = functools.cache(_Rescoping(after, (old_prefix, new_prefix), rename))
+    rescope = functools.cache(_Rescoping(after, before, (old_prefix, new_prefix), rename))
     graphs = tuple(_renamed_graph(graph, rename, rescope) for graph in before.graphs)
     weights = before.parameters and tuple(_renamed(each, rename) for each in before.parameters)
     classes = tuple((rename(path), kind) for path, kind in before.classes if rename(path))
@@ -107,9 +107,16 @@ def _moved(moves: dict[str, str], path: str) -> str:
 class _Rescoping:
     """Gives a node the scopes that its module has on the other side, so that both share a frame."""
 
-    def __init__(self, after: Program, prefixes: tuple[str, str], rename: _Renaming) -> None:
+    def __init__(
+        self, after: Program, before: Program, prefixes: tuple[str, str], rename: _Renaming
+    ) -> None:
         self._old_wrappers, self._prefix = set(lineage(prefixes[0])) - {""}, prefixes[1]
-        self._rename = rename
+        self._rename, news = rename, classes_of(after)
+        #: The class that each one has become, so that a removed block is like those that stay.
+        olds = classes_of(before).items()
+        successors = {(kind, news[rename(path)]) for path, kind in olds if rename(path) in news}
+        counts = Counter(old for old, _ in successors)
+        self._classes = {old: new for old, new in successors if counts[old] == 1}
         self._chains: dict[tuple[str, int], tuple[Scope, ...]] = {}
         for scopes in dict.fromkeys(node.scopes for node in _nodes(after)):
             for at, scope in enumerate(scopes):
@@ -119,13 +126,17 @@ class _Rescoping:
 
     def __call__(self, scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
         inner = (scope for scope in scopes if scope.path not in self._old_wrappers)
-        own = [replace(each, path=self._rename(each.path)) if each.path else each for each in inner]
+        own = [self._renamed(each) if each.path else each for each in inner]
         chain, taken = self._chains.get((self._prefix, 0), ()), 0
         for scope in own:
             if (scope.path, scope.call) not in self._chains:
                 break
             chain, taken = self._chains[scope.path, scope.call], taken + 1
         return (*chain, *own[taken:])
+
+    def _renamed(self, scope: Scope) -> Scope:
+        kind = self._classes.get(scope.class_name, scope.class_name)
+        return Scope(self._rename(scope.path), kind, scope.call)
 
 
 def _renamed_graph(

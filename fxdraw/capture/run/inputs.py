@@ -30,6 +30,8 @@ class CopiedCall:
 
     def __init__(self, call: Call, sandbox: Sandbox) -> None:
         self.owner, self._function = owner_and_function(model := sandbox.copy(call.model))
+        if isinstance(model, nn.Module):  # only a copy that keeps compiled code has this
+            self._function = vars(model).get("_compiled_call_impl") or self._function
         given = [tensor for _, tensor in call.tensors()]
         has_repeats = len(set(map(id, given))) < len(given)
         keeps_identity = (
