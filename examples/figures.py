@@ -43,6 +43,19 @@ with torch.device("meta"):
 adapters = fxdraw.figure(tuned, tokens, name="Llama with LoRA", color="trainable")
 adapters.save(folder / "figure-trainable.svg")
 
+
+def drawing(kind, **sizes):
+    config = transformers.AutoConfig.for_model(
+        kind, num_key_value_heads=8, use_cache=False, **sizes
+    )
+    with torch.device("meta"):
+        return fxdraw.draw(transformers.AutoModelForCausalLM.from_config(config), tokens)
+
+
+before = drawing("llama", vocab_size=128256, intermediate_size=14336)
+after = drawing("qwen3", num_hidden_layers=36, intermediate_size=12288)
+fxdraw.diff(before, after, detail="figure").save(folder / "figure-diff.svg")
+
 IMAGE_MODELS = {
     "resnet50": "ResNet-50",
     "vit_b_16": "ViT-B/16",

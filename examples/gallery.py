@@ -1,5 +1,6 @@
 """Redraw the pictures of the docs, in docs/images under the current folder."""
 
+import copy
 from pathlib import Path
 
 import torch
@@ -118,7 +119,7 @@ sizes = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 100, "num_at
 small = transformers.LlamaForCausalLM(
     transformers.LlamaConfig(num_hidden_layers=4, use_cache=False, **sizes)
 ).eval()
-original = torch.export.export(small, (tokens,))
+original = copy.deepcopy(small)
 for path, norm in list(small.named_modules()):
     if path.endswith("norm"):
         eps = 1e-5 if path == "model.layers.2.post_attention_layernorm" else norm.variance_epsilon

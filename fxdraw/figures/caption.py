@@ -55,7 +55,7 @@ class Caption:
         self, panels: Sequence[Panel], picture: Picture, brevity: Brevity, width: float
     ) -> tuple[str, list[str]]:
         """Return what follows the figure's name, and the lines below it."""
-        dashed = (link for link in picture.links if link.dashed and link.label != UNSURE)
+        dashed = (link for link in picture.links if link.dashed and link.label not in (UNSURE, ""))
         has_variants = any(box.has_variants for box in picture.boxes) or any(dashed)
         missing = (inner for panel in panels for inner in panels_in(panel) if inner not in panels)
         return self._lines(panels, list(missing), {VARIANTS * has_variants, _SIZES[brevity]}, width)

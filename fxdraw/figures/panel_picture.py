@@ -93,7 +93,7 @@ class PanelPictures:
                 words = [labels.label(tail, head), doubt, share, "carried" if is_carried else ""]
                 text = ", ".join(dict.fromkeys(filter(None, words)))
                 shape = "" if text else labels.new_shape(tail, head)
-                dashed = bool(share or doubt)
+                dashed = bool(share or doubt) or wire.is_gone
                 links[tail, head] = Link("", "", (), dashed, text or shape, is_minor=bool(shape))
         return links, tags
 

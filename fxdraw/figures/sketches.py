@@ -85,6 +85,8 @@ class Flow(NamedTuple):
     is_slice: bool = False
     #: Whether it may or may not have come through Python.
     is_unsure: bool = False
+    #: Whether only the first side of a diff has it.
+    is_gone: bool = False
     #: The repeats in which only the first copy reads it. The others read the copy before.
     replaced_in: frozenset[Block] = frozenset()
 
@@ -112,6 +114,10 @@ class Wire:
     @property
     def is_unsure(self) -> bool:
         return all(read.flow.is_unsure for read in self.reads)
+
+    @property
+    def is_gone(self) -> bool:
+        return all(read.flow.is_gone for read in self.reads)
 
 
 Wires = dict[tuple[Part, Part], Wire]

@@ -181,6 +181,7 @@ class _SketchBuilder:
             flow = flow._replace(variable=variable, is_slice=False)
         return flow._replace(
             is_unsure=flow.is_unsure or reader.inputs[slot].is_unsure,
+            is_gone=flow.is_gone or reader.inputs[slot].kind == "lost" or reader.mark == "removed",
             replaced_in=flow.replaced_in.union(
                 self._tree.folding.replaced_in.get((reader, slot), ())
             ),

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from typing_extensions import Unpack
 
-from fxdraw.analysis.disclosure import disclosed_report
+from fxdraw.analysis.disclosure import disclosed, disclosed_report
 from fxdraw.analysis.profile.faults import FAULT_HOPS
 from fxdraw.analysis.profile.report import Report
 from fxdraw.analysis.profile.table import rows_by_module, rows_by_node, table
@@ -79,9 +79,12 @@ class Profile(Drawing):
         return (rows_by_module if by == "module" else rows_by_node)(self._program, self.values)
 
     def _findings(self) -> ProfileFindings:
+        lines = self._lines
+        if self._source == "none":  # they quote the code as "lines" has it
+            lines = disclosed_report(lines, disclosed(self._program, "lines"), "none")
         return ProfileFindings(
             dict(self.values),
-            tuple(disclosed_report(self._lines, self._program, self._source)),
+            tuple(lines),
             self.first_nonfinite,
             self.first_divergent,
             self.failed,

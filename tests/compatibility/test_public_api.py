@@ -163,6 +163,8 @@ DRAW_FLAGS = SOURCE_FLAG | {
 OUTPUT_FILE = SOURCE_FLAG | {"-o --output": (1, None, "")}
 PROFILE_FLAGS = {
     "--reference": (1, None, ""),
+    "--rtol": (1, None, ""),
+    "--atol": (1, None, ""),
     "--capture": (1, "auto", "auto symbolic export run make_fx"),
     "--backward": (0, False, ""),
 }

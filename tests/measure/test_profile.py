@@ -170,3 +170,16 @@ def test_every_turn_of_a_loop_is_measured(capture):
     found = fxdraw.profile(function, torch.ones(4, 4), capture=capture)
     assert found.first_nonfinite == "function_while_loop_body_graph_0/sqrt"
     assert sum(found.values["flops"].values()) == 3 * 2 * 4**3
+
+
+def test_a_saved_profile_is_a_profile(tmp_path):
+    def model(x):
+        return (x - 5).log()  # a remark
+
+    found = fxdraw.profile(model, torch.ones(2), reference=torch.log)
+    loaded = fxdraw.load(found.save(tmp_path / "found.json"))
+    assert isinstance(loaded, fxdraw.Profile)
+    for name in "values", "memory", "first_nonfinite", "first_divergent", "no_gradient":
+        assert getattr(loaded, name) == getattr(found, name)
+    assert (str(loaded), loaded.table()) == (str(found), found.table())
+    assert b"(x - 5)" not in found.render("json", source="none")

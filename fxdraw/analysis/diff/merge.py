@@ -18,6 +18,7 @@ from fxdraw.graph.steps import Use
 from fxdraw.graph.values import Ref, Value
 
 COLORING = "change"
+_GONE = "Dashed arrows are gone."
 _NOT_MARKED = "New shapes of results, and freezing, are not marked beside greater changes."
 #: The name of a graph of the merged program, and of a node in it.
 _Address = tuple[str, str]
@@ -78,7 +79,8 @@ def without_minor_marks(program: Program) -> Program:
         for each in program.annotations
         if each.name == COLORING
     ]
-    notes = (*program.notes, *[_NOT_MARKED] * bool(unmarked))
+    has_lost_edges = any(mark.lost_inputs for mark in marks.values())
+    notes = (*program.notes, *[_GONE] * has_lost_edges, *[_NOT_MARKED] * bool(unmarked))
     kept = {
         key: Mark("", (), mark.lost_inputs) if mark.is_minor else mark
         for key, mark in marks.items()

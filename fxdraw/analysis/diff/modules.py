@@ -72,7 +72,7 @@ class ModuleChanges:
         changed = {
             name: kept
             for name, changes in diff.changed.items()
-            if (kept := [each for each in changes if each.kind == "wiring"])
+            if (kept := [each for each in changes if _is_left_to_ops(each, diff.after.nodes[name])])
             if not is_explained(diff.after.nodes[name])
             if not any(is_explained(diff.after.nodes[at]) for at in diff.after.nodes[name].operands)
         }
@@ -177,14 +177,17 @@ class ModuleChanges:
                 node = diff.after.nodes[name]
                 path = _path_of(node)
                 follows = has_new_widths and not node.layer and op_of(node).family == "shape"
-                if follows or (path and path not in self._olds):
+                if follows or path not in self._olds:
                     continue
                 for what, values in _settings_of(node, changes):
                     if what != "class" or path not in replaced:
                         found[values][what].append(path)
         for values, places in found.items():
-            parts = (f"{what} of {self._names(paths)}" for what, paths in places.items())
-            yield f"~ {values}: {'; '.join(parts)}"
+            parts = [(what, self._names(paths)) for what, paths in places.items()]
+            if len(parts) == 1:
+                yield f"~ {parts[0][0]}: {values}, in {parts[0][1]}"
+            else:
+                yield f"~ {values}: {'; '.join(map(' of '.join, parts))}"
 
     def _names(self, paths: list[str]) -> str:
         """List modules by their last names. Those that are only some of their like go by path."""
@@ -230,6 +233,10 @@ def _path_of(node: Node) -> str:
     return node.holds.path.rpartition(".")[0] if node.holds else node.module
 
 
+def _is_left_to_ops(change: Change, node: Node) -> bool:
+    return change.kind == "wiring" or (change.kind != "result" and not _path_of(node))
+
+
 def _with_parents(paths: Iterable[str]) -> set[str]:
     return {each for path in paths for each in lineage(path)}
 
@@ -263,7 +270,7 @@ def _settings_of(node: Node, changes: list[Change]) -> Iterator[tuple[str, str]]
     for change in changes:
         values = f"{change.old} -> {change.new}"
         if change.kind == "freezing":
-            yield "the weights", values
+            yield "weights", values
         elif change.kind == "weight" and ABSENT in (change.old, change.new):
             yield change.field, "added" if change.old == ABSENT else "removed"
         elif change.kind == "weight" and not has_settings:

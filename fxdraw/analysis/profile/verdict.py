@@ -151,14 +151,12 @@ class Verdict:
         if not found.outputs:
             yield counts
             return
-        worst = max(
-            found.outputs, key=lambda each: (not each.difference.agrees, _error_of(each.difference))
-        )
+        worst = max(found.outputs, key=_badness)
         wrong = sum(not each.difference.agrees for each in found.outputs)
         if len(found.outputs) == 1:
             state = "The output differs" if wrong else "The output agrees"
         elif wrong:
-            state = f"{wrong:,} of {len(found.outputs):,} outputs differ, {_name(worst)} most"
+            state = f"{wrong:,} of {len(found.outputs):,} outputs differ, as {_name(worst)} does"
         else:
             state = f"All {len(found.outputs):,} outputs agree"
         yield f"{state}: {_output_text(worst)}. {counts}"
@@ -177,8 +175,10 @@ class Verdict:
             )
 
 
-def _error_of(difference: Difference) -> float:
-    return math.inf if difference.error is None else difference.error
+def _badness(output: OutputPair) -> tuple[bool, bool, float]:
+    """Rank an output: one that differs first, then one that is no gradient, then by its error."""
+    error = math.inf if output.difference.error is None else output.difference.error
+    return not output.difference.agrees, not output.is_gradient, error
 
 
 def _name(output: OutputPair) -> str:

@@ -234,4 +234,6 @@ def test_a_module_that_lost_one_op_is_changed_and_not_removed(view):
 
     changes = fxdraw.diff(fxdraw.draw(model(torch.nn.ReLU())), fxdraw.draw(model()), **view)
     dot = changes.render("dot").decode()
-    assert "change: changed" in dot and "change: removed" not in dot
+    changed = "\N{MINUS SIGN} ReLU" if "detail" in view else "change: changed"
+    removed = ">removed<" if "detail" in view else "change: removed"
+    assert changed in dot and removed not in dot
