@@ -124,7 +124,9 @@ class Hierarchy:
         """Return a block's label and fate, and the layers that only it hides among its peers."""
         hidden = _layers(self.edits.hidden_in(block), block)
         shown = self._shown_layers(self.importance.kind(block)) if hidden else set()
-        return self.edits.label_of(block), frozenset(hidden & shown), self.fate_of(block)
+        is_marked = self._tree.program.marks and any(n.mark for n in nodes_in([block]))
+        fate = self.fate_of(block) or ("changed" if is_marked else "")
+        return self.edits.label_of(block), frozenset(hidden & shown), fate
 
     def fate_of(self, block: Block) -> str:
         """Return "added" or "removed" if a diff says so of the whole block, or else ""."""

@@ -155,7 +155,8 @@ class Labels:
         wiring = self._hierarchy.wiring
         is_a_stack = sketch.block is self._tree.root and part.count > 1
         leaving = list(wiring.leaving(last)) if is_a_stack else []
-        shapes = _shapes(wiring.results_of(last, leaving))
+        staying = [node for node in leaving if node.mark != "removed"]
+        shapes = _shapes(wiring.results_of(last, staying or leaving))
         is_told = any(self._sharing.of_blocks([stage]) for stage in stages)
         shared = self._sharing.of_blocks([child for peer in peers for child in peer.children])
         title, parameters = self._hierarchy.title_of(first), self._parameters(part)

@@ -25,6 +25,7 @@ from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.importance import is_container
 from fxdraw.views.picture import Box, Frame, Link, Picture
 from fxdraw.views.training import notes_of_copies
+from fxdraw.views.view_graph import ViewNode
 
 #: The letters of a path below a panel's title.
 MAX_PATH = 24
@@ -168,7 +169,7 @@ class PanelPictures:
             box = self._with_members(box, part, peers)
             copies = [list(nodes_in(peer.children)) for peer in peers]
             notes += notes_of_copies(copies, marks_frozen=self._tree.marks_frozen)
-            notes += self._notes(box, part, has_a_panel=bool(letter))
+            notes += self._notes(box, part, [] if letter else [n for own in copies for n in own])
             edits = self._tree.edits  # a block's own panel shows a highlight within it
             is_marked = edits.is_highlighted if letter else edits.holds_a_highlight
             box = replace(box, highlighted=any(map(is_marked, [*part.repeats, *part.children])))
@@ -201,10 +202,11 @@ class PanelPictures:
             fault="fault" in marks,
         )
 
-    def _notes(self, box: Box, part: Part, *, has_a_panel: bool) -> list[str]:
+    def _notes(self, box: Box, part: Part, closed: list[ViewNode]) -> list[str]:
+        """Return a box's notes. `closed` has its nodes, unless a panel shows those."""
         program, color = self._tree.program, self._tree.view.color
         if color == DIFF_COLORING and program.marks is not None:
-            notes = change_notes(box.value, [] if has_a_panel else list(nodes_in(part.children)))
+            notes = change_notes(box.value, closed)
         else:
             notes = [value_line(program, color, box.counted._replace(is_group=False))]
         if self._is_carried(part):

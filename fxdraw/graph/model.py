@@ -271,6 +271,11 @@ class Node:
         return names
 
     @property
+    def all_weights(self) -> tuple[Weight, ...]:
+        """The weight that it stands for, or else those of its layer."""
+        return (self.holds,) if self.holds else self.weights
+
+    @property
     def module(self) -> str:
         paths = [scope.path for scope in self.scopes if scope.path]
         return self.target if self.layer else "".join(paths[-1:])
@@ -473,6 +478,9 @@ class Program:
         """Return a copy with more annotations. Each replaces one of the same name."""
         kept = (each for each in self.annotations if each.name not in {one.name for one in new})
         return replace(self, annotations=(*kept, *new))
+
+    def nodes_by_key(self) -> dict[str, Node]:
+        return {self.key(g.name, node.name): node for g in self.graphs for node in g.nodes}
 
     def key(self, graph: str, node: str) -> str:
         """Name a node among all graphs: by its own name in the first graph, else "graph/node"."""

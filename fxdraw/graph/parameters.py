@@ -72,5 +72,5 @@ def _held(program: Program) -> Iterator[Weight]:
     else:
         nodes = [(node, "") for graph in program.graphs for node in graph.nodes]
     for node, prefix in nodes:
-        for weight in (node.holds,) if node.holds else node.weights:
+        for weight in node.all_weights:
             yield in_module(weight, prefix)

@@ -22,7 +22,7 @@ from fxdraw.measure.visits import Probe, Visit
 class GradientProbe(Probe):
     def __init__(self, found: Measurements) -> None:
         self._found, self._gradients = found, Gradients()
-        self._is_in_a_phase = False
+        self._is_in_a_phase, self._pass_count = False, 0
         #: The path of each weight by its id, and its latest norm, which no step may have used yet.
         self._paths: dict[int, str] = {}
         self._latest: dict[str, float | None] = {}
@@ -37,11 +37,19 @@ class GradientProbe(Probe):
 
     @contextlib.contextmanager
     def in_phase(self, phase: object) -> Iterator[None]:
-        if isinstance(phase, Optimizer):
-            self._note_step(phase)
         if not isinstance(phase, BackwardPass):
+            # A step with a closure makes its own gradients, so it is judged when it has ended.
+            passes = self._pass_count
+            if isinstance(phase, Optimizer):
+                had_gradients = self._with_gradients(phase)
             yield
+            if isinstance(phase, Optimizer):
+                has_a_closure = self._pass_count > passes
+                self._note_step(
+                    phase, self._with_gradients(phase) if has_a_closure else had_gradients
+                )
             return
+        self._pass_count += 1
         self._paths |= {id(weight): path for path, weight in phase.weights.items()}
         gradients = self._found.gradients = self._gradients
         gradients.wanted |= dict.fromkeys(phase.weights)
@@ -66,14 +74,16 @@ class GradientProbe(Probe):
             if path not in self._gradients.stepped:
                 self._gradients.of_weights[path] = norm
 
-    def _note_step(self, optimizer: Optimizer) -> None:
+    def _with_gradients(self, optimizer: Optimizer) -> set[int]:
+        with unobserved():
+            return {id(each) for each in _weights_of(optimizer) if each.grad is not None}
+
+    def _note_step(self, optimizer: Optimizer, with_gradients: set[int]) -> None:
         gradients = self._gradients
-        for weight in (each for group in optimizer.param_groups for each in group["params"]):
+        for weight in _weights_of(optimizer):
             if path := self._paths.get(id(weight)):
                 gradients.in_optimizers.add(path)
-                with unobserved():
-                    has_gradient = weight.grad is not None
-                if path in self._latest and has_gradient:
+                if path in self._latest and id(weight) in with_gradients:
                     gradients.stepped.add(path)
                     gradients.of_weights[path] = self._latest[path]
                 elif path in self._latest:
@@ -104,3 +114,7 @@ class GradientProbe(Probe):
             hooks.enter_context(leaf.register_hook(functools.partial(note, name)))
             if phase.accumulates:
                 hooks.callback(note_sum, name, leaf)
+
+
+def _weights_of(optimizer: Optimizer) -> list[torch.Tensor]:
+    return [weight for group in optimizer.param_groups for weight in group["params"]]

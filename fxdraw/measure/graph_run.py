@@ -82,9 +82,12 @@ class GraphRun:
         results = [each for each in found.values() if isinstance(each, torch.Tensor | float)]
         if len(results) != len(output.labels):
             return found
+        # A graph has labels only for what its nodes make.
+        numbers = {label: each for label, each in found.items() if isinstance(each, int)}
         # Only a functional graph returns the new values of buffers.
         labelled = zip(output.labels, results)
-        return {label: each for label, each in labelled if not label.startswith("updates.")}
+        own = {label: each for label, each in labelled if not label.startswith("updates.")}
+        return own | numbers
 
     @functools.cached_property
     def _ends(self) -> list[Node]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fxdraw.analysis import memory
@@ -41,6 +41,10 @@ class Reference:
 
 def measure(request: ProfileRequest, reference: Reference | None) -> tuple[Program, Measurements]:
     """Measure the model's own run, unless a graph is given or a tracer is named."""
+    if reference:
+        own, other = request.dtype, reference.request.dtype
+        request = _with_inputs_that_fit(request, other)
+        reference = replace(reference, request=_with_inputs_that_fit(reference.request, own))
     needs_a_tracer = request.capture not in ("auto", "run")
     with Progress() as progress:
         if needs_a_tracer or request.runs_as_given:
@@ -58,6 +62,12 @@ def measure(request: ProfileRequest, reference: Reference | None) -> tuple[Progr
         if reference:
             _compare(Side(request, run), reference, found)
         return program, found
+
+
+def _with_inputs_that_fit(request: ProfileRequest, dtype: Any) -> ProfileRequest:
+    """Cast inputs of the other side's `dtype`, if the model cannot take them as they are."""
+    cast = request.with_inputs_cast_from(dtype)
+    return request if cast is request or runs_unwatched(request.call) else cast
 
 
 def _measure_graph(

@@ -7,10 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from torch import fx
+import torch
+from torch import fx, nn
 from torch.export import ExportedProgram
 
-from fxdraw.capture.call import Call
+from fxdraw.capture.call import Call, weights_of
+from fxdraw.capture.containers import replace_tensors
 from fxdraw.capture.entry_point import (
     check_backward,
     default_name,
@@ -70,6 +72,27 @@ class ProfileRequest:
         return cls(
             model, call, name, capture, backward, given if is_compiled(given) else call.model
         )
+
+    @property
+    def dtype(self) -> torch.dtype | None:
+        """The dtype of all the model's float parameters, if they have one."""
+        weights = (each for each in weights_of(self.call.model) if isinstance(each, nn.Parameter))
+        dtypes = {each.dtype for each in weights if each.is_floating_point()}
+        return dtypes.pop() if len(dtypes) == 1 else None
+
+    def with_inputs_cast_from(self, other: torch.dtype | None) -> ProfileRequest:
+        """Give the model's own dtype to the inputs that have that of the other side's weights."""
+        own = self.dtype
+        if own is None or other in (None, own):
+            return self
+
+        def cast(tensor: torch.Tensor) -> torch.Tensor:
+            if tensor.dtype != other:
+                return tensor
+            return tensor.detach().to(own).requires_grad_(tensor.requires_grad)
+
+        args, kwargs = replace_tensors((self.call.args, self.call.kwargs), cast)
+        return replace(self, call=replace(self.call, args=args, kwargs=kwargs))
 
     @property
     def is_compiled(self) -> bool:

@@ -11,13 +11,15 @@ from fxdraw.analysis.profile.measurements import Range
 from fxdraw.capture.torch_private import get_unwrapped, is_functorch_wrapped_tensor
 
 #: How many elements are copied at a time.
-PIECE = 2**17
+PIECE = 2**16
 #: A constant that is the lowest number of one of these is a mask's.
 _LOWEST = {
     torch.finfo(each).min for each in (torch.half, torch.bfloat16, torch.float, torch.double)
 }
 #: Masks also use such numbers as -10,000, which must then dwarf all others by this factor.
 _MASK, _MASK_RATIO = -9900, 100
+#: A masked element is its mask's number, give or take an added score.
+_NEARLY = 0.99
 
 
 def plain(tensor: torch.Tensor) -> torch.Tensor | None:
@@ -86,17 +88,22 @@ def dense_values(tensor: torch.Tensor) -> torch.Tensor | None:
     return plain(tensor.to_dense() if is_sparse else tensor)
 
 
-def mask_level(tensor: torch.Tensor) -> float:
-    """Return the level at and below which a tensor's elements are masked ones, or -inf."""
+def mask_level(tensor: torch.Tensor, *, is_output: bool = False) -> float:
+    """Return the level at and below which a tensor's elements are masked ones, or -inf.
+
+    In an output only the dtype's lowest numbers count, since a wrong guess would hide a fault.
+    """
     if not tensor.is_floating_point() or tensor.element_size() == 1 or not tensor.numel():
         return -math.inf
     low, high = float(tensor.amin()), float(tensor.amax())
     if math.isnan(low):
-        return mask_level(tensor.masked_fill(tensor.isnan(), 0))
-    is_lowest = low <= torch.finfo(tensor.dtype).min / 2
-    if is_lowest or (low <= _MASK and -low > _MASK_RATIO * abs(high)):
-        return max(low, torch.finfo(tensor.dtype).min) / 2
-    return -math.inf
+        return mask_level(tensor.masked_fill(tensor.isnan(), 0), is_output=is_output)
+    if low <= (lowest := torch.finfo(tensor.dtype).min * _NEARLY):
+        return lowest
+    if is_output or low > _MASK or -low < _MASK_RATIO * abs(high):
+        return -math.inf
+    has_others_as_large = ((tensor > low * _NEARLY) & (tensor < low / _MASK_RATIO)).any()
+    return -math.inf if has_others_as_large else low * _NEARLY
 
 
 def norm_of(tensor: torch.Tensor) -> float | None:

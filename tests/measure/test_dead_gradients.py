@@ -245,3 +245,15 @@ def test_a_step_takes_no_more_batches_than_a_call():
     batches = iter(torch.utils.data.DataLoader(torch.arange(9.0)[:, None].expand(9, 4)))
     found = fxdraw.profile(lambda: a(next(batches)).sum().backward())
     assert (float(next(batches)[0, 0]), found.values["time"]) == (1, {})
+
+
+def test_a_step_with_a_closure():
+    a, _ = two_layers()
+    optimizer = torch.optim.SGD(a.parameters(), 0.1)
+
+    def step(x):
+        for _ in range(2):
+            optimizer.zero_grad()
+            optimizer.step(lambda: a(x).sum().backward())
+
+    assert "optimizer" not in str(fxdraw.profile(step, X))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from fxdraw.analysis.comparison.traces import ALL_GRADIENTS, GRADIENT, OutputPair, Pair, Trace
+from fxdraw.graph.training import is_derivative
 
 #: A result says little if rounding alone may move it by this share of its signal.
 VAGUE = 0.3
@@ -42,6 +43,10 @@ class Evidence:
         self, model: Trace, reference: Trace, pairs: Mapping[int, Pair], outputs: list[OutputPair]
     ) -> None:
         self.model, self.reference, self.outputs, self._every = model, reference, outputs, pairs
+        self._nodes = model.program.nodes_by_key()
+        wrong = [each for each in outputs if not each.difference.agrees]
+        #: Whether the forward pass gives the right outputs, and the backward pass does not.
+        self._is_in_backward = bool(wrong) and all(each.is_gradient for each in wrong)
         agreeing = [pair for pair in pairs.values() if pair.difference.agrees]
         self._cleared = cleared = self._cleared_in_model(agreeing)
         self.pairs = {
@@ -55,7 +60,13 @@ class Evidence:
         wrong = [each for each in self.outputs if not each.difference.agrees]
         # A gradient is wrong if the forward pass is, and the latter says more.
         wrong = [each for each in wrong if not each.is_gradient] or wrong
-        hidden = [p for p in self.pairs.values() if p.basis == "same op" and _differs(p)]
+        hidden = [
+            pair
+            for at, pair in self.pairs.items()
+            if pair.basis == "same op" and _differs(pair)
+            # The graphs of two backward passes are too alike to prove that two results are one.
+            if not self._is_a_derivative(at)
+        ]
         if not wrong and not hidden:
             return None
         starts = _positions(self.model, (each.label for each in wrong))
@@ -78,7 +89,8 @@ class Evidence:
             return is_by_graph, pair is not None, model[at].shape in shapes, frontier[at], -at
 
         first = max(frontier, key=weight, default=None)
-        first = self._doubtful_before([first] if first is not None else starts, first)
+        reshape = self._wrong_reshape_among(starts if first is None else model[first].parents)
+        first = first if reshape is None else reshape
         if first is None:
             return Blame()
         first = self._part_at_fault(first, suspects)
@@ -87,6 +99,8 @@ class Evidence:
             return Blame(first, pairs[first].reference, last)
         shape = model[first].shape
         other = max(others, key=lambda at: (reference[at].shape == shape, others[at]), default=None)
+        if other is not None and len(others) > 1 and reference[other].shape != shape:
+            other = None
         later = _descendants(model, first, suspects)
         paired = next((at for at in later if at in pairs and _differs(pairs[at])), None)
         return Blame(first, other, last, paired, bool(anchors) or paired is not None)
@@ -113,13 +127,21 @@ class Evidence:
         other = self.reference[pair.reference]
         return other.is_float and pair.difference.allowance < VAGUE * other.signal
 
+    def _is_a_derivative(self, at: int) -> bool:
+        node = self._nodes.get(self.model[at].node)
+        return node is not None and is_derivative(node)
+
     def _may_be_first(self, at: int) -> bool:
         own, pair = self.model[at], self._every.get(at)
         if pair and not _differs(pair):
             return False
         if pair and pair.is_by_graph:
             return True
+        if self._is_in_backward and not pair and not self._is_a_derivative(at):
+            return False
         if not pair and at in self._cleared:  # it leads to a result that agrees, if only just
+            return False
+        if not own.signal and own.element_count > 1:  # as the zeros of a first state
             return False
         return own.depends_on_input and own.origin in ("computed", "part")
 
@@ -141,15 +163,14 @@ class Evidence:
 
         return _frontier(reference, _suspects(reference, starts, cleared), may_be_first)
 
-    def _doubtful_before(self, ends: list[int], default: int | None) -> int | None:
-        """Return the first reshape that leads to `ends` and puts right values in a wrong order."""
+    def _wrong_reshape_among(self, positions: Iterable[int]) -> int | None:
+        """Return the first reshape at or just before these that puts values in a wrong order."""
         model = self.model
-        moves = list(ends if default is None else model[default].parents)
-        moves = [at for at in moves if model[at].origin == "moved"]
+        moves = [at for at in positions if model[at].origin == "moved"]
         for at in moves:
             moves += [each for each in model[at].parents if model[each].origin == "moved"]
-        doubtful = (at for at in moves if at in self._every and self._every[at].is_doubtful)
-        return min(doubtful, default=default)
+        doubtful = (at for at in moves if at in self._every and self._every[at].has_wrong_order)
+        return min(doubtful, default=None)
 
     def _part_at_fault(self, first: int, suspects: list[int]) -> int:
         """Narrow a fused op without a counterpart down to its part that differs from one."""

@@ -36,7 +36,7 @@ def chosen_pairs(tried: Iterable[Pair], model: Trace, reference: Trace) -> dict[
 
 def _choose(options: list[Pair], model: Trace, reference: Trace) -> Pair | None:
     own = model[options[0].model]
-    options.sort(key=lambda pair: (pair.difference.excess, not pair.is_by_graph))
+    options.sort(key=lambda pair: (pair.difference.tolerance_ratio, not pair.is_by_graph))
     by_graph = [
         pair
         for pair in options
@@ -46,19 +46,18 @@ def _choose(options: list[Pair], model: Trace, reference: Trace) -> Pair | None:
     if by_graph and by_graph[0].difference.agrees:
         return by_graph[0]
     reordered = [pair for pair in options if _is_reordered(pair, model, reference)]
+    has_a_rival = any(reference[pair.reference].shape == own.shape for pair in reordered)
     if best.difference.agrees:
         # Two swapped layers each agree with the other's counterpart.
         norms = [_norm(reference, pair.reference) for pair in (best, *by_graph[:1])]
         if by_graph and not math.isclose(*norms, rel_tol=1e-9):
             return by_graph[0]
-        has_a_rival = any(reference[pair.reference].shape == own.shape for pair in reordered)
         is_in_place = reference[best.reference].shape == own.shape
-        return replace(best, is_doubtful=bool(by_graph) or (has_a_rival and not is_in_place))
+        return replace(best, has_wrong_order=bool(by_graph) or (has_a_rival and not is_in_place))
     if by_graph:
         return by_graph[0]
     if reordered:
-        has_a_rival = any(reference[pair.reference].shape == own.shape for pair in reordered)
-        return replace(reordered[0], is_reordered=True, is_doubtful=has_a_rival)
+        return replace(reordered[0], is_reordered=True, has_wrong_order=has_a_rival)
     close = (p for p in options if p.basis == "module" or _is_close(p))
     return next(close, None)
 
@@ -69,7 +68,7 @@ def _norm(trace: Trace, at: int) -> float:
 
 
 def _is_close(pair: Pair) -> bool:
-    return pair.difference.error is not None and pair.difference.noise < CLOSE
+    return pair.difference.error is not None and pair.difference.relative_error < CLOSE
 
 
 def _is_reordered(pair: Pair, model: Trace, reference: Trace) -> bool:

@@ -79,16 +79,17 @@ def _by_node(trace: Trace) -> Mapping[str, list[int]]:
 
 def _ends_of_modules(trace: Trace, program: Program) -> Mapping[str, list[int]]:
     """Map each module's path to the last activation of each of its calls."""
-    nodes = {program.key(g.name, n.name): n for g in program.graphs for n in g.nodes}
+    nodes = program.nodes_by_key()
     ends: dict[str, list[int]] = defaultdict(list)
-    running: set[str] = set()
+    running: set[tuple[str, object]] = set()
     for position, each in enumerate(trace):
         if each.depends_on_input and each.node in nodes:
             node = nodes[each.node]
-            paths = {node.module, *(scope.path for scope in node.scopes)} - {""}
-            for path in paths:
-                ends[path][len(ends[path]) - (path in running) :] = [position]
-            running = paths
+            calls: set[tuple[str, object]] = {(s.path, s.call) for s in node.scopes if s.path}
+            calls.update([(node.target, each.maker)] if node.layer else [])
+            for path, call in calls:
+                ends[path][len(ends[path]) - ((path, call) in running) :] = [position]
+            running = calls
     return ends
 
 

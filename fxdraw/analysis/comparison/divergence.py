@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from fxdraw.analysis.comparison.blame import VAGUE, Blame, Evidence
 from fxdraw.analysis.comparison.traces import Difference, OutputPair, Trace
-from fxdraw.graph.model import Node, Program, Tensor
+from fxdraw.graph.model import Program, Tensor
 from fxdraw.graph.ops import op_of
 
 
@@ -77,12 +77,12 @@ def divergence_of(evidence: Evidence, blame: Blame | None) -> Divergence:
         found.has_too_few_pairs = not blame.is_founded
         return found
     pair, other = evidence.pairs.get(blame.first), blame.first_of_reference
-    is_measured = pair is not None and not pair.is_doubtful
+    is_measured = pair is not None and not pair.has_wrong_order
     found.first = Place(
         _culprit(model, blame.first) or output,
-        None if other is None else _culprit(reference, other),
+        None if other is None else _counterpart(reference, other, model[blame.first].origin),
         pair.difference if pair and is_measured else None,
-        is_reordered=pair is not None and pair.is_doubtful,
+        is_reordered=pair is not None and pair.has_wrong_order,
     )
     if pair and is_measured:
         differences.setdefault(found.first.key, pair.difference)
@@ -107,7 +107,7 @@ def add_noises(found: Divergence, model: Trace, own: Mapping[int, Difference]) -
         if at in own and not is_a_view and (had_right_operands or found.formats):
             if found.formats or not own[at].agrees:
                 known = found.noises.get(owners[at], 0)
-                found.noises[owners[at]] = math.hypot(own[at].noise, known)
+                found.noises[owners[at]] = math.hypot(own[at].relative_error, known)
             if not own[at].agrees and owners[at] not in found.faults:
                 found.faults.append(owners[at])
     found.noises.pop("", None)
@@ -119,13 +119,20 @@ def worse(one: Difference, other: Difference | None) -> Difference:
     if one.error is None or one.sqnr is None or other.error is None or other.sqnr is None:
         return Difference()  # no number says how wrong another shape is
     error, sqnr = max(one.error, other.error), min(one.sqnr, other.sqnr)
-    return Difference(max(one.excess, other.excess), error, sqnr, max(one.distance, other.distance))
+    return Difference(
+        max(one.tolerance_ratio, other.tolerance_ratio),
+        error,
+        sqnr,
+        max(one.distance, other.distance),
+    )
 
 
 def narrow_formats(program: Program) -> set[str]:
     formats = set()
-    for node in _nodes(program).values():
-        weights = (node.holds,) if node.holds else node.weights
+    for node in program.nodes_by_key().values():
+        if node.op == "placeholder" and not node.holds:
+            continue
+        weights = node.all_weights
         values = (*(weight.tensor for weight in weights), *(each.value for each in node.results))
         for tensor in (value for value in values if isinstance(value, Tensor)):
             dtype = tensor.stored_dtype or tensor.dtype or ""
@@ -148,6 +155,12 @@ def _culprit(trace: Trace, at: int) -> str:
     return trace[at].maker if trace[at].origin == "computed" else trace[at].node
 
 
+def _counterpart(reference: Trace, at: int, origin: str) -> str:
+    """Return the key of the reference's op that answers to one of the model's of some origin."""
+    is_passed_on = origin == "computed" and reference[at].origin == "moved"
+    return _source(reference, at) if is_passed_on else _culprit(reference, at)
+
+
 def _source(trace: Trace, at: int) -> str:
     """Return the key of the op that computed a result's values, before any reshape or cast."""
     while trace[at].origin == "moved" and len(trace[at].parents) == 1:
@@ -157,7 +170,7 @@ def _source(trace: Trace, at: int) -> str:
 
 def _owners(trace: Trace) -> list[str]:
     """List the node that each result counts for. A layer's own quantize counts for the layer."""
-    nodes = _nodes(trace.program)
+    nodes = trace.program.nodes_by_key()
     owners: list[str] = []
     for each in trace:
         owners.append(each.node)
@@ -166,7 +179,3 @@ def _owners(trace: Trace) -> list[str]:
             if source and (source.layer or op_of(source).family == "linear"):
                 owners[-1] = owners[each.parents[0]]
     return owners
-
-
-def _nodes(program: Program) -> dict[str, Node]:
-    return {program.key(g.name, node.name): node for g in program.graphs for node in g.nodes}

@@ -13,8 +13,8 @@ from fxdraw.graph.model import Program
 _CLEAR_MARGIN = 0.3
 #: Ends the label of an output that is a gradient.
 GRADIENT = ".grad"
-#: The label for all the gradients whose weights have other names on the other side.
-ALL_GRADIENTS = "the norm of all gradients"
+#: The label for a group of gradients whose weights have other names on the other side.
+ALL_GRADIENTS = "the norm of some renamed gradients"
 
 
 class Address(NamedTuple):
@@ -101,7 +101,7 @@ class Difference:
     """The difference between a result and the reference's. The default is for another shape."""
 
     #: As a multiple of the tolerance.
-    excess: float = math.inf
+    tolerance_ratio: float = math.inf
     #: The largest absolute one, and the ratio of signal to noise in decibels.
     error: float | None = None
     sqnr: float | None = None
@@ -113,14 +113,14 @@ class Difference:
 
     @property
     def agrees(self) -> bool:
-        return self.excess <= 1
+        return self.tolerance_ratio <= 1
 
     @property
     def clearly_agrees(self) -> bool:
-        return self.excess <= _CLEAR_MARGIN
+        return self.tolerance_ratio <= _CLEAR_MARGIN
 
     @property
-    def noise(self) -> float:
+    def relative_error(self) -> float:
         """The norm of the differences, as a share of the reference's."""
         return 0.0 if self.sqnr is None or not self.distance else 10 ** (-self.sqnr / 20)
 
@@ -151,7 +151,7 @@ class Pair(Candidate):
     #: Whether the two have the same values in an order that no change of axes explains.
     is_reordered: bool = False
     #: Whether it agrees, though the reference has these values in this shape in another order.
-    is_doubtful: bool = False
+    has_wrong_order: bool = False
 
 
 @dataclass(frozen=True)

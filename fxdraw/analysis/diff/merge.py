@@ -45,7 +45,7 @@ def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -
 
 def _with_minor_ones(marks: dict[str, Mark], program: Program) -> dict[str, Mark]:
     """Make a reshape, a cast or a dropout minor if a greater op of its module has its mark too."""
-    nodes = {program.key(g.name, node.name): node for g in program.graphs for node in g.nodes}
+    nodes = program.nodes_by_key()
     small = {key for key in marks if _is_small(nodes[key])}
     greater = {
         (path, mark.kind)

@@ -22,7 +22,7 @@ from fxdraw.graph.model import Node, Program
 from fxdraw.graph.ops import op_name, op_of, short_class
 from fxdraw.graph.parameters import count_parameters
 
-_MAX_NAMES, _MAX_LINES = 4, 12
+_MAX_NAMES, _MAX_PARTS, _MAX_LINES = 3, 3, 16
 
 
 class ModuleChanges:
@@ -128,6 +128,8 @@ class ModuleChanges:
         for parent, path in {each.rpartition(".")[0]: each for each in copies}.items():
             old, new = (len(_numbered(side, parent)) for side in (self._olds, self._news))
             kind = short_class(self._news.get(path) or self._olds[path])
+            is_replaced = any(each.rpartition(".")[0] == parent for each in self._replaced)
+            kind = "block" if is_replaced else kind
             yield f"~ {self._short(parent) or 'the model'}: {old} -> {new} × {kind}"
 
     def _modules(self) -> Iterator[str]:
@@ -160,7 +162,7 @@ class ModuleChanges:
         for path in self._wrappers:
             sign, side = ("+", self._news) if path in self._news else ("-", self._olds)
             if path not in lineage(self._prefix):
-                wrapped[f"{sign} {side[path]}"].append(path)
+                wrapped[f"{sign} a wrapper ({short_class(side[path])})"].append(path)
         for kind, paths in wrapped.items():
             yield f"{kind} around {self._names(paths)}"
         if any(self._prefixes):
@@ -171,23 +173,29 @@ class ModuleChanges:
         found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         replaced = set(self._replaced)
         every = (each for diff in self._diffs for own in diff.changed.values() for each in own)
-        has_new_widths = any(each.kind == "weight" for each in every)
+        widths = {size for each in every if each.kind == "weight" for size in _new_sizes(each)}
         for diff in self._diffs if self._applies else ():
             for name, changes in diff.changed.items():
                 node = diff.after.nodes[name]
                 path = _path_of(node)
-                follows = has_new_widths and not node.layer and op_of(node).family == "shape"
-                if follows or path not in self._olds:
+                # A reshape's sizes follow from the widths. One number alone may count heads.
+                if not node.layer and op_of(node).family == "shape" and widths:
+                    changes = [c for c in changes if c.old.isdecimal() and c[1:3] not in widths]
+                if path not in self._olds:
                     continue
                 for what, values in _settings_of(node, changes):
                     if what != "class" or path not in replaced:
                         found[values][what].append(path)
         for values, places in found.items():
-            parts = [(what, self._names(paths)) for what, paths in places.items()]
+            owners: dict[str, list[str]] = defaultdict(list)
+            for what, paths in places.items():
+                owners[self._names(paths)].append(what)
+            parts = [(", ".join(whats), names) for names, whats in owners.items()]
             if len(parts) == 1:
                 yield f"~ {parts[0][0]}: {values}, in {parts[0][1]}"
             else:
-                yield f"~ {values}: {'; '.join(map(' of '.join, parts))}"
+                rest = f"; and {len(parts) - _MAX_PARTS} more" * (len(parts) > _MAX_PARTS)
+                yield f"~ {values}: {'; '.join(map(' of '.join, parts[:_MAX_PARTS]))}{rest}"
 
     def _names(self, paths: list[str]) -> str:
         """List modules by their last names. Those that are only some of their like go by path."""
@@ -206,7 +214,8 @@ class ModuleChanges:
             if len(paths) <= 2:
                 return ", ".join(map(self._short, paths))
             return f"{self._short(pattern)} ({len(paths)} of {self._copies[block + star]})"
-        return name[1:] if is_short and star and name else self._short(pattern) or "the model"
+        is_of_all = is_short and star and name and not re.search(r"(^|\.)\d+\.", block)
+        return name[1:] if is_of_all else self._short(pattern) or "the model"
 
     @functools.cached_property
     def _copies(self) -> Counter[str]:
@@ -218,7 +227,7 @@ class ModuleChanges:
         return prefixes_of(self._original, self._after)[1]
 
     def _short(self, path: str) -> str:
-        return path.removeprefix(f"{self._prefix}.")
+        return "" if path == self._prefix else path.removeprefix(f"{self._prefix}.")
 
 
 def _used_modules(program: Program) -> dict[str, str]:
@@ -264,6 +273,11 @@ def _class_prefixes(olds: dict[str, str], news: dict[str, str]) -> tuple[str, st
     return best if counts[best] > 1 else ("", "")
 
 
+def _new_sizes(change: Change) -> Iterable[tuple[str, str]]:
+    """Pair the old and new sizes in two texts such as "f32 64×32"."""
+    return zip(*(text.rpartition(" ")[2].split("×") for text in (change.old, change.new)))
+
+
 def _settings_of(node: Node, changes: list[Change]) -> Iterator[tuple[str, str]]:
     """Yield what changed in a node and how, less what follows from that or from other nodes."""
     has_settings = any(change.kind == "setting" for change in changes)
@@ -275,6 +289,10 @@ def _settings_of(node: Node, changes: list[Change]) -> Iterator[tuple[str, str]]
             yield change.field, "added" if change.old == ABSENT else "removed"
         elif change.kind == "weight" and not has_settings:
             yield change.field, values
+        elif change.field == "shape" and op_of(node).family == "attention" and not node.layer:
+            heads = [text.split("×")[1:2] for text in (change.old, change.new)]
+            if change.new.count("×") == 3 and heads[0] != heads[1]:
+                yield "heads", f"{''.join(heads[0])} -> {''.join(heads[1])}"
         elif change.kind != "setting":
             continue
         elif node.holds:

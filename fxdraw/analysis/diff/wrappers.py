@@ -69,7 +69,7 @@ def prefixes_of(before: Program, after: Program) -> tuple[str, str]:
 
 def _roots(program: Program) -> dict[str, set[str]]:
     """Map each module that holds most weights to their paths within it, the model itself first."""
-    weights = [w for n in _nodes(program) for w in ((n.holds,) if n.holds else n.weights)]
+    weights = [w for n in _nodes(program) for w in n.all_weights]
     paths = {each.path for each in (*weights, *(program.parameters or ()))}
     counts = Counter(each for path in sorted(paths) for each in lineage(path)[:-1][:_MAX_WRAPPERS])
     roots = {"": paths}
@@ -142,10 +142,15 @@ class _Rescoping:
 def _renamed_graph(
     graph: Graph, rename: _Renaming, rescope: Callable[[tuple[Scope, ...]], tuple[Scope, ...]]
 ) -> Graph:
+    paths = {weight.path for node in graph.nodes for weight in node.all_weights}
+
+    def is_of_a_weight(label: str) -> bool:
+        return label.endswith(".grad") and label.removesuffix(".grad") in paths
+
     def renamed_node(node: Node) -> Node:
         is_a_path = node.op == "call_module" or (node.op == "get_attr" and node.holds)
         labels = (
-            f"{rename(each.removesuffix('.grad'))}.grad" if each.endswith(".grad") else each
+            f"{rename(each.removesuffix('.grad'))}.grad" if is_of_a_weight(each) else each
             for each in node.labels
         )
         return replace(

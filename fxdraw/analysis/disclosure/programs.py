@@ -131,7 +131,7 @@ class _Disclosure:
 
     def _marks(self) -> Iterator[tuple[str, Mark]]:
         program = self._program
-        nodes = {program.key(g.name, node.name): node for g in program.graphs for node in g.nodes}
+        nodes = program.nodes_by_key()
         for key, mark in (program.marks or {}).items():
             lines = (self._line_of_mark(line, nodes.get(key)) for line in mark.changes)
             yield key, replace(mark, changes=tuple(filter(None, lines)))

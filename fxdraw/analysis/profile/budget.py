@@ -10,7 +10,7 @@ from fxdraw.analysis.profile.wording import Wording, listed
 from fxdraw.graph.formatting import bytes_text
 from fxdraw.graph.model import Program
 from fxdraw.graph.parameters import byte_count, parameters_of
-from fxdraw.graph.training import is_optimizer_step, is_trainable, region_of
+from fxdraw.graph.training import is_trainable, region_of
 
 #: The keys of `Profile.memory`, and what the report calls them.
 _PARTS = {
@@ -63,7 +63,7 @@ def _step_lines(
     if not any(each.use == "optimizer" for each in found.memory.allocations):
         weights = {each.key: each for each in parameters_of(program).weights if is_trainable(each)}
         size = sum(byte_count(each.tensor) or 0 for each in weights.values())
-        if size and not any(is_optimizer_step(node) for node in wording.nodes.values()):
+        if size and not (found.gradients and found.gradients.in_optimizers):
             yield f"No optimizer made a step. Adam's state would add {bytes_text(2 * size)}."
     elif later > sum(budget.values()):
         yield f"With the optimizer's state, later steps need {bytes_text(later)} or more."

@@ -103,9 +103,7 @@ def _holders(program: Program) -> dict[str, list[str]]:
     found: dict[str, list[str]] = defaultdict(list)
     for graph in program.graphs:
         for node in sorted(graph.nodes, key=lambda node: not node.layer):
-            for weight in (
-                () if is_backward(node) else (node.holds,) if node.holds else node.weights
-            ):
+            for weight in () if is_backward(node) else node.all_weights:
                 path = first_paths.get(weight.path, weight.key)
                 found[path].append(program.key(graph.name, node.name))
     return found

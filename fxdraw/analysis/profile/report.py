@@ -59,6 +59,8 @@ def report_of(program: Program, found: Measurements) -> Report:
         report.first_divergent = found.divergence.first.key if found.divergence.first else None
         report.findings, report.centre, marks = [*verdict.lines()], verdict.centre, verdict.marks()
     marks |= _report_faults(report, found, wording)
+    if found.divergence:  # a model that fails where its reference runs does not agree with it
+        report.first_divergent = report.first_divergent or report.failed
     # After a failure, a weight may only lack its gradient because the pass ended early.
     gradients = found.gradients if not found.failure or _LOSS_IS_CUT in found.failure[1] else None
     if gradients:
@@ -115,7 +117,7 @@ def _parameter_counts(program: Program) -> dict[str, float]:
         node = step.node
         if node.holds and step not in read:  # export has an input for every weight, used or not
             continue
-        for own in (node.holds,) if node.holds else node.weights:
+        for own in node.all_weights:
             weight = in_module(own, step.use.prefix)
             identity = keys.get(weight.path, weight.key)
             is_frozen = weight.name.startswith("_frozen_param")  # by PT2E, as a buffer

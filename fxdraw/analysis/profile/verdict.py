@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from fxdraw.analysis.comparison.divergence import Divergence, Place
-from fxdraw.analysis.comparison.traces import Difference, OutputPair
+from fxdraw.analysis.comparison.traces import GRADIENT, Difference, OutputPair
 from fxdraw.analysis.metrics import METRICS
 from fxdraw.analysis.profile.faults import fault_marks
 from fxdraw.analysis.profile.wording import Wording, at_line, families, listed
@@ -23,16 +23,19 @@ class Verdict:
     def __init__(self, program: Program, found: Divergence, wording: Wording) -> None:
         self._program, self._found, self._own = program, found, wording
         self._other = Wording(found.reference)
+        self._is_about_noise = bool(
+            found.formats and found.noises and not found.is_in_compiled_code
+        )
 
     @property
     def centre(self) -> str | None:
         """The node that the picture opens on. A model that is meant to differ is shown whole."""
         first = self._found.first
-        return first.key if first and not self._found.formats else None
+        return first.key if first and not self._is_about_noise else None
 
     def lines(self) -> Iterator[str]:
         found = self._found
-        if found.formats and found.noises and not found.is_in_compiled_code:
+        if self._is_about_noise:
             yield from self._on_noise()
         elif found.first is None:
             yield self._on_agreement()
@@ -43,7 +46,7 @@ class Verdict:
 
     def marks(self) -> dict[str, Mark]:
         found, first = self._found, self._found.first
-        if found.formats and found.noises:
+        if self._is_about_noise:
             noisiest = next(iter(self._noise_by_module()))
             keys = (key for key in found.noises if self._own.owner(key) == noisiest)
             return {max(keys, key=found.noises.__getitem__): Mark("noted", ("adds most noise",))}
@@ -63,7 +66,9 @@ class Verdict:
         if not found.differences:
             return "Nothing could be compared with the reference."
         if not found.outputs:
-            return "It agrees with the reference as far as compared, but has no output to compare."
+            return "It has no output to compare. No result on the way was found to differ."
+        if any(label.endswith(GRADIENT) for label in found.extra_outputs):
+            return "It agrees with the reference, but some gradients have no counterpart."
         return "It agrees with the reference."
 
     def _on_difference(self, first: Place) -> Iterator[str]:
@@ -111,8 +116,8 @@ class Verdict:
         node, other = own.nodes[first.key], self._other.nodes.get(first.reference_key or "")
         is_same_op = other and (op_of(node), node.shapes) == (op_of(other), other.shapes)
         if first.difference is None and not first.is_reordered and not is_same_op:
-            end = own.what(found.next_paired) if found.next_paired else "the output"
-            yield f"That has no counterpart, so the fault may lie anywhere from there to {end}."
+            end = own.where(found.next_paired) if found.next_paired else "the output"
+            yield f"That has no counterpart. The fault may lie from there up to {end}."
         is_dropout = has_trait(node, Trait.IDENTITY_IF_INACTIVE) and not is_inactive(node)
         if is_dropout or has_trait(node, Trait.RANDOM):
             yield "It draws random numbers. Are both models in eval mode?"

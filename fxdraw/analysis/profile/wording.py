@@ -18,7 +18,7 @@ class Wording:
     """Words for the nodes of one program, by their keys."""
 
     def __init__(self, program: Program) -> None:
-        self.nodes = {program.key(g.name, n.name): n for g in program.graphs for n in g.nodes}
+        self.nodes = program.nodes_by_key()
         #: Whether the user knows the nodes' names, as those of their own graph.
         self.uses_names = program.method != "run"
 

@@ -108,7 +108,7 @@ class BackwardPasses:
                 return start()
         self.has_accumulated |= accumulates
         with recorder.lock, DisableTorchFunction():
-            phase = self._phase(roots, asked, accumulates)
+            phase = self._describe_pass(roots, asked, accumulates)
             weights = reversed(recorder.paths.weights())
             self._weights_by_storage = {storage_id(weight): weight for weight in weights}
         around = tuple(
@@ -124,7 +124,7 @@ class BackwardPasses:
         ):
             return recorder.within(phase, start)
 
-    def _phase(
+    def _describe_pass(
         self, roots: list[torch.Tensor], asked: list[torch.Tensor] | None, accumulates: bool
     ) -> BackwardPass:
         wanted = None if asked is None else set(map(id, asked))

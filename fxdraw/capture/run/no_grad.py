@@ -48,7 +48,7 @@ def without_idle_no_grad(
 
 
 def _has_parameters(node: Node) -> bool:
-    return any(each.kind == "parameter" for each in ((node.holds,) if node.holds else node.weights))
+    return any(each.kind == "parameter" for each in node.all_weights)
 
 
 def _holds_most(region: Scope, calls: list[Node]) -> bool:

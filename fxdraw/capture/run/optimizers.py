@@ -75,7 +75,7 @@ def _call_of(optimizer: Optimizer) -> TorchCall:
 
 
 def _restorer_of(optimizer: Optimizer) -> Callable[[], None]:
-    """Return what undoes a step's new entries. No copy reaches an optimizer that a method names."""
+    """Return what undoes a step's new entries. An optimizer that a method names is not copied."""
     tables: list[Any] = [optimizer.state, *optimizer.state.values(), *optimizer.param_groups]
     contents = [(table, dict(table)) for table in tables if isinstance(table, dict)]
 

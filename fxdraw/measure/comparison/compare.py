@@ -40,33 +40,33 @@ class Comparison:
         return self._model.unsummarized
 
     def divergence(self) -> Divergence:
-        model, reference = self._model.trace, self._reference.trace
-        pairs, outputs = self._pairs(), self._compare_outputs()
-        evidence = Evidence(model, reference, pairs, outputs.pairs)
-        blame, is_in_compiled_code = evidence.blame(), False
-        sides = {"model": self._model, "reference": self._reference}
-        compiled = [name for name, side in sides.items() if side.has_compiled_code]
-        if compiled and not self._model.failure:
-            for name in compiled:
-                sides[name].outputs = compiled_outputs(sides[name])
+        outputs = self._compare_outputs()
+        evidence = Evidence(self._model.trace, self._reference.trace, self._pairs(), outputs.pairs)
+        blame = as_written = evidence.blame()
+        if compiled := self._run_compiled_code():
             outputs = self._compare_outputs()
             evidence.outputs = outputs.pairs
-            is_wrong = not all(each.difference.agrees for each in outputs.pairs)
-            is_in_compiled_code = is_wrong and blame is None
-            blame = (blame or Blame()) if is_wrong else None
+            agrees = all(each.difference.agrees for each in outputs.pairs)
+            blame = None if agrees else as_written or Blame()
         found = divergence_of(evidence, blame)
         found.extra_outputs, found.compiled = outputs.extras, compiled
-        found.is_in_compiled_code = is_in_compiled_code
-        if found.formats or (blame and blame.first is not None):
+        found.is_in_compiled_code = blame is not None and as_written is None
+        if found.formats:
+            add_noises(found, evidence.model, self._own_differences(evidence.pairs))
+        elif blame and blame.first is not None:
             # Two results that are merely similar may be different steps, and so prove no fault.
-            sure = {
-                at: p
-                for at, p in evidence.pairs.items()
-                if p.basis != "values" or p.difference.agrees
-            }
-            own = self._own_differences(evidence.pairs if found.formats else sure)
-            add_noises(found, model, own)
+            pairs = evidence.pairs.items()
+            sure = {at: p for at, p in pairs if p.basis != "values" or p.difference.agrees}
+            add_noises(found, evidence.model, self._own_differences(sure))
         return found
+
+    def _run_compiled_code(self) -> list[str]:
+        """Give each compiled side the outputs of its compiled code. Return those sides' roles."""
+        sides = {} if self._model.failure else {"model": self._model, "reference": self._reference}
+        roles = [role for role, side in sides.items() if side.has_compiled_code]
+        for role in roles:
+            sides[role].outputs = compiled_outputs(sides[role])
+        return roles
 
     def _pairs(self) -> dict[int, Pair]:
         model, reference = self._model.trace, self._reference.trace
@@ -88,7 +88,7 @@ class Comparison:
     def _compare_outputs(self) -> OutputComparison:
         model, reference = self._model, self._reference
         expected = {} if model.failure else reference.outputs
-        weights = _weights(model.trace), _weights(reference.trace)
+        weights = _leaves(model.trace), _leaves(reference.trace)
         return OutputComparison(model.outputs, expected, self._allowances, self._tolerance, weights)
 
     def _own_differences(self, pairs: Mapping[int, Pair]) -> dict[int, Difference]:
@@ -102,7 +102,7 @@ class Comparison:
         ]
         in_order = next(rounds_of(candidates, reference), [])
         sides = self._model, self._reference
-        found = compare_side_by_side(*sides, in_order, self._tolerance, puts_right=True)
+        found = compare_side_by_side(*sides, in_order, self._tolerance, substitutes_reference=True)
         return {pair.model: pair.difference for pair in found}
 
 
@@ -114,6 +114,8 @@ def _look_alike(candidate: Candidate, model: Trace, reference: Trace) -> bool:
     return math.dist(own.summary.sketch, other.summary.sketch) < CLOSE * other.summary.norm
 
 
-def _weights(trace: Trace) -> set[str]:
-    nodes = (node for graph in trace.program.graphs for node in graph.nodes)
-    return {each.path for n in nodes for each in ((n.holds,) if n.holds else n.weights)}
+def _leaves(trace: Trace) -> set[str]:
+    """Return the paths of the weights and the labels of the inputs."""
+    nodes = trace.program.nodes_by_key().values()
+    inputs = {label for node in nodes if node.op == "placeholder" for label in node.labels}
+    return inputs | {each.path for node in nodes for each in node.all_weights}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import torch
 
+from fxdraw.analysis.comparison.traces import GRADIENT
 from fxdraw.capture.call import labelled_leaves, labelled_outputs
 from fxdraw.capture.isolation.sandbox import isolated
 from fxdraw.capture.losses import losses_among
@@ -21,7 +22,9 @@ _WRAPPER = "_orig_mod."
 def compiled_outputs(traced: TracedSide) -> dict[str, torch.Tensor]:
     """Call a copy with its compiled code. No guard sees into that, so it gets its own memory."""
     request = traced.side.request
-    if traced.written is None or (traced.side.run.is_training and not request.backward):
+    has_gradients = any(label.endswith(GRADIENT) for label in traced.outputs)
+    is_a_step = traced.side.run.is_training and not has_gradients
+    if traced.written is None or is_a_step:
         raise InputError(
             f"{request.name} is compiled and may change tensors of yours, so fxdraw cannot run it "
             "safely. Compare the compiled module itself, with backward=True for its gradients."

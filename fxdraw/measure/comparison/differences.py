@@ -45,8 +45,6 @@ class Tolerance:
 
     def for_dtypes(self, *dtypes: torch.dtype) -> tuple[float, float]:
         """Return both tolerances. One that is not given is that of `assert_close`."""
-        if not any(dtype.is_floating_point or dtype.is_complex for dtype in dtypes):
-            return 0.0, 0.0
         rtol, atol = map(max, zip(*(_OF_ASSERT_CLOSE.get(dtype, (0.0, 0.0)) for dtype in dtypes)))
         return rtol if self.rtol is None else self.rtol, atol if self.atol is None else self.atol
 
@@ -81,7 +79,12 @@ def _layouts(tensor: torch.Tensor, shape: torch.Size) -> Iterator[torch.Tensor]:
 
 
 def difference_between(
-    reference: torch.Tensor, actual: torch.Tensor, allowance: float, tolerance: Tolerance
+    reference: torch.Tensor,
+    actual: torch.Tensor,
+    allowance: float,
+    tolerance: Tolerance,
+    *,
+    is_output: bool = False,
 ) -> Difference | None:
     """Compare two tensors as they are, if both have values.
 
@@ -97,8 +100,8 @@ def difference_between(
     is_alike = (expected.dtype, expected.device) == (found.dtype, found.device)
     if not expected.numel() or (is_alike and found.element_size() > 1 and found.equal(expected)):
         return Difference(0.0, 0.0, MAX_DECIBELS, 0.0, allowance)
-    levels = mask_level(expected), mask_level(found)
-    excess = error = power = noise = 0.0
+    levels = [mask_level(each, is_output=is_output) for each in (expected, found)]
+    tolerance_ratio = error = power = noise = 0.0
     for wanted, got in zip(pieces(expected), pieces(found)):
         gaps, sizes = _gaps(wanted, got), wanted.abs().nan_to_num(0.0, 0.0, 0.0)
         if max(levels) > -math.inf and not (wanted.is_complex() or got.is_complex()):
@@ -107,18 +110,24 @@ def difference_between(
             gaps, sizes = gaps.masked_fill_(masked, 0), sizes.masked_fill_(masked, 0)
         if tolerance.is_given:
             shares = (gaps / (atol + rtol * sizes)).nan_to_num(0.0, math.inf)
-            excess = max(excess, float(shares.amax()))
+            tolerance_ratio = max(tolerance_ratio, float(shares.amax()))
         error = max(error, float(gaps.amax()))
         power += float(sizes.square_().sum())
         noise += float(gaps.square_().sum())
-    if is_alike and expected.dtype == torch.int64:  # they differ, if only beyond a double's digits
-        excess, error, noise = math.inf, max(error, 1.0), max(noise, 1.0)
+    if is_alike and expected.dtype == torch.int64 and not noise:  # beyond a double's digits
+        tolerance_ratio, error, noise = math.inf, max(error, 1.0), max(noise, 1.0)
     distance = math.sqrt(noise)
     if tolerance.is_given:
         allowance = rtol * math.sqrt(power) + atol * math.sqrt(expected.numel())
     else:
-        excess = distance / allowance if allowance else math.inf if distance else 0.0
-    return Difference(excess, error, decibels(power, noise), distance, allowance)
+        tolerance_ratio = ratio_to(allowance, distance)
+    return Difference(tolerance_ratio, error, decibels(power, noise), distance, allowance)
+
+
+def ratio_to(allowance: float, distance: float) -> float:
+    if not distance:
+        return 0.0
+    return distance / allowance if allowance else math.inf
 
 
 def _gaps(expected: torch.Tensor, found: torch.Tensor) -> torch.Tensor:

@@ -12,7 +12,7 @@ import torch
 
 from fxdraw.analysis.comparison.traces import ALL_GRADIENTS, GRADIENT, Difference, OutputPair
 from fxdraw.capture.isolation.storages import unobserved
-from fxdraw.measure.comparison.differences import Tolerance, decibels, difference_between
+from fxdraw.measure.comparison.differences import Tolerance, decibels, difference_between, ratio_to
 from fxdraw.measure.tensor_statistics import dense_values, norm_of
 
 _UNNAMED = re.compile(r"output(\[\d+\])*")
@@ -20,8 +20,8 @@ _Outputs = Mapping[str, torch.Tensor]
 
 
 def output_tensors(outputs: Mapping[str, Any]) -> dict[str, torch.Tensor]:
-    """Copy the tensors, arrays and floats among some outputs. Ints count if there is no other."""
-    found, whole_numbers = {}, {}
+    """Copy the tensors, arrays and numbers among some outputs, all as tensors."""
+    found = {}
     with unobserved():
         for label, value in outputs.items():
             if isinstance(value, torch.Tensor) and (values := dense_values(value)) is not None:
@@ -31,8 +31,8 @@ def output_tensors(outputs: Mapping[str, Any]) -> dict[str, torch.Tensor]:
             elif isinstance(value, float):
                 found[label] = torch.tensor(value, dtype=torch.float64)
             elif isinstance(value, int) and abs(value) < 2**63:
-                whole_numbers[label] = torch.tensor(value)
-    return found or whole_numbers
+                found[label] = torch.tensor(value)
+    return found
 
 
 class OutputComparison:
@@ -40,8 +40,8 @@ class OutputComparison:
 
     Args:
         allowances: How far rounding may move each of the reference's.
-        weights: The paths of each side's parameters. A gradient that only one gives to a weight of
-            both is a difference.
+        weights: The paths of each side's weights, and the labels of its inputs. A gradient that
+            only one side gives to what both have is a difference.
 
     Attributes:
         extras: The labels of the outputs that only one side returns under a name, as a cache.
@@ -108,6 +108,15 @@ class OutputComparison:
         self.pairs += [OutputPair(None, label, Difference()) for label in lost]
         self.pairs += [OutputPair(label, None, Difference()) for label in gained]
         own, other = [e for e in own if e not in gained], [e for e in other if e not in lost]
+        for size in dict.fromkeys(self._own[label].numel() for label in own):
+            ours = [label for label in own if self._own[label].numel() == size]
+            theirs = [label for label in other if self._other[label].numel() == size]
+            if len(ours) == len(theirs):
+                self._compare_norms(ours, theirs)
+                own, other = (
+                    [e for e in own if e not in ours],
+                    [e for e in other if e not in theirs],
+                )
         count = sum(self._own[label].numel() for label in own)
         if own and count == sum(self._other[label].numel() for label in other):
             self._compare_norms(own, other)
@@ -123,13 +132,14 @@ class OutputComparison:
             rtol, atol = self._tolerance.for_dtypes(self._other[other[0]].dtype)
             allowance = rtol * expected + atol
         gap = abs(actual - expected)
-        excess = gap / allowance if allowance else math.inf if gap else 0.0
-        difference = Difference(excess, gap, decibels(expected**2, gap**2), gap, allowance)
+        tolerance_ratio = ratio_to(allowance, gap)
+        difference = Difference(tolerance_ratio, gap, decibels(expected**2, gap**2), gap, allowance)
         self.pairs.append(OutputPair(ALL_GRADIENTS, ALL_GRADIENTS, difference))
 
     def _add_pairs(self, own: list[str], other: list[str]) -> None:
         for label, reference_label in zip(own, other):
             tensors = self._other[reference_label], self._own[label]
             allowance = self._allowances.get(reference_label, 0.0)
-            if difference := difference_between(*tensors, allowance, self._tolerance):
+            difference = difference_between(*tensors, allowance, self._tolerance, is_output=True)
+            if difference:
                 self.pairs.append(OutputPair(label, reference_label, difference))

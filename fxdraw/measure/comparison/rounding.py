@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import random
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,9 +17,10 @@ import torch
 from fxdraw.analysis.comparison.traces import Summary, Trace
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.measure.comparison.outputs import output_tensors
-from fxdraw.measure.comparison.side import Step
+from fxdraw.measure.comparison.side import VisitResults
 from fxdraw.measure.comparison.summaries import summary_of
 from fxdraw.measure.comparison.tracing import TracedSide
+from fxdraw.measure.tensor_statistics import PIECE, mask_level
 from fxdraw.measure.visits import StartAgain, VisitFailed
 
 _RUNS = 2
@@ -38,8 +40,7 @@ _PARTS_OF_COMPLEX = {"complex32": "float16", "complex64": "float32", "complex128
 def set_allowances(reference: TracedSide, model: Trace) -> dict[str, float]:
     """Set the allowance of each of the reference's activations. Return those of its outputs."""
     amplitude, factor = _NOISE[_narrowest_dtype(model, reference.trace)]
-    with unobserved():
-        outputs = {label: summary_of(each) for label, each in reference.outputs.items()}
+    outputs = _summaries_of_outputs(reference.outputs)
     runs = [_NoisyRun(reference, amplitude, seed) for seed in range(_RUNS)]
 
     def allowance(exact: Summary | None, noisy: Iterable[Summary | None], is_float: bool) -> float:
@@ -57,6 +58,11 @@ def set_allowances(reference: TracedSide, model: Trace) -> dict[str, float]:
         label: allowance(exact, (run.outputs.get(label) for run in runs), _is_float(tensor))
         for (label, exact), tensor in zip(outputs.items(), reference.outputs.values())
     }
+
+
+def _summaries_of_outputs(outputs: dict[str, torch.Tensor]) -> dict[str, Summary | None]:
+    with unobserved():
+        return {label: summary_of(each, is_output=True) for label, each in outputs.items()}
 
 
 def _is_float(tensor: torch.Tensor) -> bool:
@@ -97,12 +103,14 @@ class _NoisyRun:
     def __init__(self, reference: TracedSide, amplitude: float, seed: int) -> None:
         self.summaries: dict[int, Summary | None] = {}
         self.outputs: dict[str, Summary | None] = {}
-        self._reference, self._amplitude = reference, amplitude
-        self._generator = torch.Generator().manual_seed(seed)
+        self._reference, self._random = reference, random.Random(seed)
+        # Each piece of a tensor takes another stretch of these, which is quicker than drawing anew.
+        self._noise = torch.empty(2 * PIECE, dtype=torch.float32, device="cpu")
+        self._noise.normal_(0, amplitude, generator=torch.Generator().manual_seed(seed))
         with contextlib.suppress(VisitFailed, StartAgain):  # noise may trip a check of the model's
             reference.side.stream(self._take, self._take_outputs)
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: VisitResults) -> None:
         for address, tensor in step.tensors.items():
             at = self._reference.positions.get(address)
             if at is None or (known := self._reference.trace[at]).summary is None:
@@ -113,22 +121,23 @@ class _NoisyRun:
             with unobserved():
                 self.summaries[at] = summary_of(tensor)
 
-    def _add_noise(self, step: Step, tensor: torch.Tensor) -> None:
+    def _add_noise(self, step: VisitResults, tensor: torch.Tensor) -> None:
         with unobserved():
             if not _is_float(tensor) or tensor.itemsize == 1:
                 return
             wide = torch.promote_types(tensor.dtype, torch.float32)
-            noise = torch.empty(tensor.shape, dtype=wide, device="cpu")
-            noise = noise.normal_(0, self._amplitude, generator=self._generator).to(tensor.device)
-            if not tensor.is_complex():
-                # Whole numbers are exact in any run, and masks must stay what they are.
-                is_exact = tensor == tensor.round()
-                if is_exact.all():
-                    return
-                noise.masked_fill_(tensor.abs() > torch.finfo(tensor.dtype).max / 4, 0)
-            values = noise.mul_(tensor).nan_to_num_(0.0, 0.0, 0.0).add_(tensor)
+            values = tensor.to(wide, memory_format=torch.contiguous_format, copy=True)
+            parts = values.view(-1).split(PIECE)
+            # Whole numbers are exact in any run.
+            if not tensor.is_complex() and all(each.equal(each.round()) for each in parts):
+                return
+            noise = self._noise.to(tensor.device)
+            for part in parts:
+                start = self._random.randrange(PIECE)
+                part.addcmul_(part, noise[start : start + len(part)])
+            if mask_level(tensor) > -math.inf:  # a mask must stay what it is
+                values = values.where(tensor.abs() < torch.finfo(tensor.dtype).max / 4, tensor)
         step.overwrite(tensor, values)
 
     def _take_outputs(self, outputs: dict[str, Any], _: object) -> None:
-        with unobserved():
-            self.outputs = {k: summary_of(each) for k, each in output_tensors(outputs).items()}
+        self.outputs = _summaries_of_outputs(output_tensors(outputs))

@@ -21,7 +21,7 @@ from fxdraw.measure.visits import Visit, WriteDetector
 
 
 @dataclass(frozen=True)
-class Step:
+class VisitResults:
     """The tensors that one visit gave or changed."""
 
     visit: Visit
@@ -43,7 +43,7 @@ class Side:
 
     def stream(
         self,
-        take: Callable[[Step], None],
+        take: Callable[[VisitResults], None],
         take_outputs: Callable[[dict[str, Any], Sandbox], None] = lambda *_: None,
     ) -> None:
         """Run the model once, and call `take` after each input and each call. Raise VisitFailed."""
@@ -65,7 +65,7 @@ class Side:
                 if isinstance(each, torch.Tensor)
             }
             turns[visit.key] += 1
-            take(Step(visit, sandbox, tensors, writes.changed()))
+            take(VisitResults(visit, sandbox, tensors, writes.changed()))
             return value
 
         self.run.run(visitor)

@@ -17,7 +17,7 @@ from fxdraw.capture.isolation.sandbox import held_for_two_threads
 from fxdraw.capture.isolation.storages import unobserved
 from fxdraw.measure.comparison.differences import Tolerance, closest_difference, difference_between
 from fxdraw.measure.comparison.lockstep import Lockstep
-from fxdraw.measure.comparison.side import Step
+from fxdraw.measure.comparison.side import VisitResults
 from fxdraw.measure.comparison.tracing import TracedSide
 from fxdraw.measure.tensor_statistics import dense_values
 from fxdraw.measure.visits import VisitFailed
@@ -32,20 +32,20 @@ def compare_side_by_side(
     candidates: Sequence[Candidate],
     tolerance: Tolerance,
     *,
-    puts_right: bool = False,
+    substitutes_reference: bool = False,
 ) -> list[Pair]:
     """Compare each candidate's two tensors.
 
     Args:
-        puts_right: Give each of the model's results the reference's values once it is compared,
-            so that the next one shows only the noise that it adds itself.
+        substitutes_reference: Give each of the model's results the reference's values once it is
+            compared, so that the next one shows only the noise that it adds itself.
     """
     due: dict[int | None, list[Candidate]] = defaultdict(list)
     for each in candidates:
         due[each.model].append(each)
     pairs: list[Pair] = []
 
-    def compare(step: Step, tensor: torch.Tensor, each: Candidate) -> None:
+    def compare(step: VisitResults, tensor: torch.Tensor, each: Candidate) -> None:
         expected = held.take(each.reference)
         if expected is None:
             return
@@ -53,13 +53,13 @@ def compare_side_by_side(
         with unobserved():
             allowance = reference.trace[each.reference].allowance
             difference = measure(expected, tensor, allowance, tolerance)
-            values = dense_values(expected) if puts_right else None
+            values = dense_values(expected) if substitutes_reference else None
         if values is not None:
             step.overwrite(tensor, values.to(tensor.device))
         if difference:
             pairs.append(Pair(each.model, each.reference, each.basis, difference))
 
-    def take(step: Step) -> None:
+    def take(step: VisitResults) -> None:
         for address, tensor in step.tensors.items():
             for each in due.get(model.positions.get(address), ()):
                 # A subclass may lack any op, and an expanded tensor takes no write.
@@ -81,7 +81,7 @@ def compare_side_by_side(
     return pairs
 
 
-def _by_position(step: Step, side: TracedSide) -> _Tensors:
+def _by_position(step: VisitResults, side: TracedSide) -> _Tensors:
     return {side.positions[a]: each for a, each in step.tensors.items() if a in side.positions}
 
 

@@ -13,14 +13,14 @@ from fxdraw.measure.tensor_statistics import PIECE, dense_values, mask_level, pi
 _SKETCH_LENGTH = 32
 
 
-def summary_of(tensor: torch.Tensor) -> Summary | None:
-    """Return None for a tensor without values."""
+def summary_of(tensor: torch.Tensor, *, is_output: bool = False) -> Summary | None:
+    """Summarize a tensor, or return None if it has no values."""
     values = dense_values(tensor)
     if values is None or not values.numel():
         return None
     if values.is_complex():
         values = torch.view_as_real(values.resolve_conj())
-    level = mask_level(values)
+    level = mask_level(values, is_output=is_output)
     sketch = torch.zeros(_SKETCH_LENGTH, dtype=torch.float64, device="cpu")
     total = absolute = squares = 0.0
     low, high = math.inf, -math.inf

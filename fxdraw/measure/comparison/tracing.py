@@ -20,7 +20,7 @@ from fxdraw.graph.model import Program
 from fxdraw.graph.values import Ref
 from fxdraw.measure.allocations import storages_behind
 from fxdraw.measure.comparison.outputs import output_tensors
-from fxdraw.measure.comparison.side import Side, Step
+from fxdraw.measure.comparison.side import Side, VisitResults
 from fxdraw.measure.comparison.summaries import summary_of
 from fxdraw.measure.visits import StartAgain, VisitFailed
 
@@ -70,7 +70,7 @@ class TracedSide:
         except VisitFailed as failed:
             self.failure = failed
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: VisitResults) -> None:
         visit = step.visit
         with unobserved():
             operands = tensors_in(*visit.args, *visit.kwargs.values())

@@ -208,3 +208,33 @@ def test_what_cannot_be_compared_is_refused():
 def test_a_divergence_fails_the_command():
     words = ["profile", "torch.nn:GELU('tanh')", "--reference", "torch.nn:GELU", "-i", "8x8"]
     assert (main(words), main([*words, "--atol", "0.001"])) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("model", "reference"),
+    [
+        (lambda x: -x * x * 1.5, lambda x: -x * x),  # as large as a mask's numbers
+        (lambda x: (x.sin(), 3), lambda x: (x.sin(), 4)),
+    ],
+)
+def test_outputs_that_are_easy_to_overlook(model, reference):
+    assert fxdraw.profile(model, torch.tensor([0.0, 150]), reference=reference).first_divergent
+
+
+def test_a_lost_gradient_of_an_input():
+    layer, x = nn.Linear(16, 4), X.clone().requires_grad_()
+    found = fxdraw.profile(
+        lambda x: layer(x.detach()), x, reference=lambda x: layer(x), backward=True
+    )
+    assert "only the reference returns x.grad" in str(found)
+
+
+def test_a_port_that_fails_does_not_agree():
+    found = fxdraw.profile(nn.Sequential(nn.Linear(9, 4)), X, reference=nn.Linear(16, 4))
+    assert found.first_divergent == found.failed == "_0"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_inputs_are_cast_for_the_side_that_needs_it(dtype):
+    found = fxdraw.profile(net().eval().bfloat16(), X.to(dtype), reference=net().eval())
+    assert (found.first_divergent, str(found)[:22]) == (None, "Most noise is added by")
