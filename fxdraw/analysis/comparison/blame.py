@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from fxdraw.analysis.comparison.traces import ALL_GRADIENTS, GRADIENT, OutputPair, Pair, Trace
+from fxdraw.graph.ops import Trait, has_trait, op_name
 from fxdraw.graph.training import is_derivative
 
 #: A result says little if rounding alone may move it by this share of its signal.
@@ -141,7 +142,8 @@ class Evidence:
             return False
         if not pair and at in self._cleared:  # it leads to a result that agrees, if only just
             return False
-        if not own.signal and own.element_count > 1:  # as the zeros of a first state
+        node = self._nodes.get(own.node)
+        if node and has_trait(node, Trait.SHAPE_OF_FIRST) and op_name(node)[-1] != "_":  # new_zeros
             return False
         return own.depends_on_input and own.origin in ("computed", "part")
 

@@ -54,9 +54,11 @@ def report_of(program: Program, found: Measurements) -> Report:
     report, wording = Report(program, _values(program, found)), Wording(program)
     report.memory = budget_of(program, found)
     marks: dict[str, Mark] = {}
+    in_boxes: set[str] = set()
     if found.divergence:
         verdict = Verdict(program, found.divergence, wording)
         report.first_divergent = found.divergence.first.key if found.divergence.first else None
+        in_boxes.update(verdict.places())
         report.findings, report.centre, marks = [*verdict.lines()], verdict.centre, verdict.marks()
     marks |= _report_faults(report, found, wording)
     if found.divergence:  # a model that fails where its reference runs does not agree with it
@@ -74,7 +76,7 @@ def report_of(program: Program, found: Measurements) -> Report:
         for name, numbers in report.values.items()
     ]
     annotations.append(Annotation("range", {key: str(each) for key, each in found.ranges.items()}))
-    notes = (*program.notes, *report.findings)
+    notes = (*program.notes, *(each for each in report.findings if each not in in_boxes))
     report.program = replace(
         program, notes=notes, annotations=tuple(annotations), marks=marks or None
     )

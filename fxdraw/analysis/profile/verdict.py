@@ -84,10 +84,17 @@ class Verdict:
             last = found.last_agreeing
             after = f", and last agrees at {own.what(last.key)}" if last else ""
             yield f"It first differs from the reference at {own.what(first.key)}{after}."
-            if last:
-                yield from self._both_sides("Last to agree", last)
-            yield from self._both_sides("First to differ", first)
+            yield from self.places()
             yield from self._on_the_first(first)
+
+    def places(self) -> Iterator[str]:
+        """Yield the lines on both sides' nodes, which a picture has in its boxes."""
+        found = self._found
+        for title, place in (
+            ("Last to agree", found.last_agreeing),
+            ("First to differ", found.first),
+        ):
+            yield from self._both_sides(title, place) if place else ()
 
     def _both_sides(self, title: str, place: Place) -> Iterator[str]:
         how = self._how(place)
