@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from typing_extensions import Unpack
@@ -57,7 +58,11 @@ def _all_graphs(before: Recording, after: Recording) -> tuple[Program, Program]:
     first, second = (
         joined([side[name] for name in dict.fromkeys([*shared, *side])]) for side in (olds, news)
     )
-    return first, second
+    return _with_cards(first, before), _with_cards(second, after)
+
+
+def _with_cards(program: Program, recording: Recording) -> Program:
+    return replace(program, breaks=recording._history().cards)
 
 
 def _program(side: Any) -> Program:

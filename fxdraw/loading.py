@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import os
 from collections.abc import Callable
@@ -17,11 +18,13 @@ from fxdraw.graph.findings import DiffFindings
 from fxdraw.graph.history import History
 from fxdraw.graph.renaming import renamed
 from fxdraw.graph.validation import DRAW_A_PART
-from fxdraw.readers.decoding import lines_of
+from fxdraw.readers.decoding import GZIP, gzip_errors_explained, lines_of
 from fxdraw.readers.pt2.archive import read_archive
+from fxdraw.readers.text.causes import why_no_graph
 from fxdraw.readers.text.folders import read_folder
 from fxdraw.readers.text.log import read_lines
 from fxdraw.readers.text.log_events import ParsedLog, graph_name
+from fxdraw.readers.zipped import unpacked
 from fxdraw.results.diff import Diff
 from fxdraw.results.drawing import Drawing
 from fxdraw.results.profile import Profile
@@ -30,10 +33,6 @@ from fxdraw.support.files import nearest_files
 from fxdraw.views.options import ViewOptions
 
 _MAX_WARNINGS = 5
-_NOTHING_FOUND = (
-    "It holds no graph. fxdraw reads its own .json, a .pt2, and what torch prints: gm.graph, "
-    "gm.code, print_readable(), an ExportedProgram, TORCH_TRACE, and TORCH_LOGS with graph_code."
-)
 
 
 def load(
@@ -43,7 +42,8 @@ def load(
 
     Args:
         path: A .json that fxdraw saved; a .pt2 from torch.export.save; a text with printed graphs
-            or TORCH_LOGS output; a TORCH_TRACE file or folder; a torch_compile_debug folder.
+            or TORCH_LOGS output; a TORCH_TRACE file or folder; a torch_compile_debug or depyf
+            folder. Any of these may be zipped, and a file gzipped.
         **view: Any of the `ViewOptions`. They overrule those saved in the file.
 
     Returns:
@@ -99,18 +99,34 @@ def loads(text: str | bytes, **view: Unpack[ViewOptions]) -> Drawing | Diff | Pr
 def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
     """Read a stream by its content. `name` is for a graph that has none."""
     source: Any = io.BufferedReader(stream)
-    start = source.peek(64)[:64]
+    if source.peek(2).startswith(GZIP):
+        source = io.BufferedReader(gzip.open(source))  # noqa: SIM115
+    start = _start_of(source)
+    if start[257:262] == b"ustar":
+        raise InputError("It is a tar archive. Unpack it, and give the folder.")
     if start.startswith(b"PK\x03\x04"):
         raise InputError(
             "It is an archive. If torch.export.save wrote it, name it .pt2. If it holds a model, "
             "load that with torch and give it to fxdraw.draw."
         )
-    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"format"' in start:
-        return _from_json(source.read(json_io.MAX_BYTES + 1))
+    if start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and b'"format"' in start[:64]:
+        return _from_json(_whole(source))
     return _from_text(lambda log: read_lines(lines_of(source), log), name)
 
 
-def _read_path(file: Path) -> Drawing:
+def _start_of(source: Any) -> bytes:
+    with gzip_errors_explained():
+        return bytes(source.peek(512)[:512])
+    return b""
+
+
+def _whole(source: Any) -> bytes:
+    with gzip_errors_explained():
+        return bytes(source.read(json_io.MAX_BYTES + 1))
+    raise InputError("It is a gzip file that is cut short.")
+
+
+def _read_path(file: Path, *, may_be_zipped: bool = True) -> Drawing:
     if file.is_dir():
         return _from_text(lambda log: read_folder(file, log), "")
     kind = file.suffix.lower()
@@ -125,6 +141,9 @@ def _read_path(file: Path) -> Drawing:
                 )
             _check_size(file.stat().st_size)
             return _from_json(stream.read())
+        if kind != ".pt2" and start == b"PK" and may_be_zipped:
+            with unpacked(file) as content:
+                return _read_path(content, may_be_zipped=False)
         if kind != ".pt2":
             return read_stream(stream, Path(file.name.removesuffix(".gz")).stem)
     if start.startswith(b"{"):
@@ -150,9 +169,10 @@ def _from_json(data: bytes) -> Drawing:
 def _from_text(read: Callable[[ParsedLog], None], name: str) -> Drawing:
     log = ParsedLog()
     read(log)
+    log.finish()
     history = history_of(log.collector, History())
     if not (history.programs or history.cards or history.recompilations):
-        raise InputError(_NOTHING_FOUND)
+        raise InputError(why_no_graph(log))
     if log.warnings:
         warn(" ".join(log.warnings[:_MAX_WARNINGS]))
     if log.is_a_log or len(history.programs) > 1:

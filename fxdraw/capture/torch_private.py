@@ -87,6 +87,7 @@ ON_FIRST_USE = {
     "aot_backend": "torch._dynamo.backends.common",
     "cache_entries": "torch._C._dynamo.eval_frame:_debug_get_cache_entry_list",
     "reset_code": "torch._C._dynamo.eval_frame:reset_code",
+    "functorch_config": "torch._functorch.config",
     "inductor_config": "torch._inductor.config",
     "inductor_debug": "torch._inductor.debug",
     "torch_logging": "torch._logging",
@@ -113,7 +114,7 @@ USED_IN_PLACE = {
     "torch.distributions:Distribution": "_validate_args",
     "torch.export:ExportedProgram": "_graph_module_flat_inputs",
     "torch.fx._symbolic_trace:_Patcher": "patch_method",
-    "torch._dynamo.eval_frame": "_stance TorchPatcher",
+    "torch._dynamo.eval_frame": "_stance _callback_from_stance TorchPatcher",
     "torch._dynamo.convert_frame": "input_codes",
     "torch.distributed._composable_state": "_module_state_mapping",
 }

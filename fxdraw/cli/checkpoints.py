@@ -14,6 +14,7 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from fxdraw.errors import InputError, nearest, one_line, warn
+from fxdraw.readers.zipped import advice_on
 
 _MAX_NESTING = 4
 _MAX_LISTED = 8
@@ -82,6 +83,8 @@ def _load(path: str, is_trusted: bool) -> Any:
     members = _archive_members(path)
     if any(name.endswith(("/models/model.json", "exported_program.json")) for name in members):
         raise InputError("it is from torch.export.save. Name it .pt2.")
+    if any(name.endswith("/.data/extern_modules") for name in members):
+        raise InputError(advice_on(members))
     if any(name.endswith("/constants.pkl") for name in members):
         if not is_trusted:
             raise _untrusted("is TorchScript")

@@ -15,6 +15,7 @@ from fxdraw.errors import InputError, one_line
 from fxdraw.hub.address import Address, parse_address
 from fxdraw.readers.text.code import BY_FX
 from fxdraw.readers.text.folders import is_debug_folder
+from fxdraw.readers.zipped import advice_on
 from fxdraw.support.files import nearest_files
 
 SourceKind = Literal["code", "hub", "saved", "dot", "pickle"]
@@ -115,11 +116,17 @@ def _file(path: Path) -> SourceSpec:
 
 
 def _kind(path: Path) -> SourceKind:
-    """Classify a file. Any archive may be from torch.save, and any text may hold graphs."""
+    """Classify a file. An archive of any name may be torch's, and any text may hold graphs."""
     suffix = path.suffix.lower()
     if suffix in _KINDS:
         return _KINDS[suffix]
-    return "pickle" if suffix == ".ckpt" or zipfile.is_zipfile(path) else "saved"
+    return "pickle" if suffix == ".ckpt" or _is_of_torch(path) else "saved"
+
+
+def _is_of_torch(path: Path) -> bool:
+    with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+        return bool(advice_on(archive.namelist()))
+    return False
 
 
 def _is_printed_by_fx(path: Path) -> bool:

@@ -65,6 +65,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("name", str),
         Field("code", str),
         Field("nodes", _TEXTS, ()),
+        Field("calls", int, 1),
+        Field("is_extern", bool, False),
     ),
     History: (
         Field("programs", tuple[model.Program, ...], ()),
@@ -202,6 +204,8 @@ SCHEMA: dict[type, tuple[Field, ...]] = {
         Field("source", model.Source | None, None),
         Field("kind", str, "graph break"),
         Field("skipped", str, ""),
+        Field("stack", model.Stack, ()),
+        Field("details", _TEXTS, ()),
     ),
     model.Annotation: (
         Field("name", str),

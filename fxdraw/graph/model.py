@@ -23,8 +23,14 @@ WeightKind = Literal["parameter", "buffer", "packed", "constant", "attribute"]
 MarkKind = Literal["added", "removed", "changed", "fault", "noted", ""]
 #: "recompiled" is where the next graph is another version of an earlier one.
 BreakKind = Literal[
-    "graph break", "graph break, which fullgraph=True refuses", "recompiled", "back in Python"
+    "graph break",
+    "graph break, which fullgraph=True refuses",
+    "compilation failed",
+    "recompiled",
+    "back in Python",
 ]
+REFUSED: BreakKind = "graph break, which fullgraph=True refuses"
+FAILED: BreakKind = "compilation failed"
 #: "given" is for a graph that the user made.
 MethodName = Literal["symbolic", "export", "run", "dynamo", "make_fx", "given"]
 #: What a group shows of its nodes' numbers. "norm" is the root of the sum of their squares.
@@ -333,11 +339,13 @@ class Graph:
 
 @dataclass(frozen=True, slots=True)
 class Break:
-    """A place where torch.compile ended a graph, read-only. Only these attributes are public.
+    """Where torch.compile ended a graph or failed, read-only. Only these attributes are public.
 
     Attributes:
         reason: Dynamo's own words.
-        source: The place, with `file`, `line` and `code`. None if it is not known.
+        source: Your line, with `file`, `line` and `code`. None if it is not known.
+        stack: The calls around and within that line, outermost first, less torch's own. Each has a
+            `source` and a `function`.
         skipped: The function that fell back to Python as a whole, as after a break in a loop or
             a `try`. Empty if none did.
 
@@ -356,6 +364,9 @@ class Break:
     source: Source | None = None
     kind: BreakKind = "graph break"
     skipped: str = ""
+    stack: Stack = ()
+    #: More lines, such as the other guards that failed.
+    details: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -402,8 +413,10 @@ class Kernel:
 
     name: str
     code: str
-    #: The keys of the nodes that it computes.
+    #: The keys of the nodes that it computes, as far as they are known.
     nodes: tuple[str, ...] = ()
+    calls: int = 1
+    is_extern: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from fxdraw.analysis.diff.breaks import only_in
 from fxdraw.analysis.diff.compare import compare, keys_of
 from fxdraw.analysis.diff.merge import COLORING, merged
 from fxdraw.analysis.diff.summary import summary
@@ -23,7 +24,8 @@ class Diff(Drawing):
     It is true if they differ, and prints as a summary of the changes.
 
     Attributes:
-        added: The names, in `after`, of the nodes that are new.
+        added: The names, in `after`, of the nodes that are new. Of two recordings, it also
+            describes each new break, recompilation and failure, as `removed` does the old ones.
         removed: The names, in `before`, of the nodes that are gone.
         changed: The names, in `after`, of the nodes whose constants, wiring or results differ.
         moved: The names, in `after`, of the ops that went into or out of a partition or a region.
@@ -45,7 +47,9 @@ class Diff(Drawing):
         keys = keys_of(diffs)
         self.added, self.removed = keys["added"], keys["removed"]
         self.changed, self.moved = keys["changed"], keys["moved"]
-        self._summary = with_short_paths(summary(diffs, before))
+        come, gone = only_in(after, before), only_in(before, after)
+        self.added, self.removed = self.added + come, self.removed + gone
+        self._summary = with_short_paths(summary(diffs, before, come, gone))
         name = name or " -> ".join(dict.fromkeys((before.name, after.name)))
         super().__init__(merged(wrapped, after, diffs, name), {"color": COLORING, **options})
 

@@ -16,6 +16,7 @@ from typing_extensions import Unpack
 from fxdraw.analysis.compiled.collector import Collector, Snapshot
 from fxdraw.analysis.compiled.history import compilations_of, history_of
 from fxdraw.analysis.compiled.overview import overview_of
+from fxdraw.analysis.compiled.report import distinct_breaks, failures_among, report_of
 from fxdraw.analysis.disclosure import disclosed_history
 from fxdraw.errors import InputError, one_line, warn
 from fxdraw.export.formats import canonical
@@ -23,12 +24,12 @@ from fxdraw.graph import json_io
 from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.graph.formatting import counted
 from fxdraw.graph.history import History
-from fxdraw.graph.model import Annotation, Break, Graph
+from fxdraw.graph.model import Annotation, Break, Graph, Kernel
 from fxdraw.render.request import Settings
 from fxdraw.results.diff import Diff
 from fxdraw.results.drawing import UNNAMED, Drawing
 from fxdraw.support.lookup import ByName
-from fxdraw.support.terminal_text import visible
+from fxdraw.support.terminal_text import visible, visible_lines
 from fxdraw.viewer.document import Page
 from fxdraw.viewer.html_file import to_html
 from fxdraw.views.annotations import annotated
@@ -49,13 +50,17 @@ class Recording(Drawing):
     """What torch.compile did: within a `with fxdraw.record()` block, or according to a log.
 
     As a `Drawing` it is the overview: Dynamo's graphs, with the breaks between them. Saved as HTML
-    or JSON it holds everything. Its `split()` gives each of `drawings` and `steps`.
+    or JSON it holds everything. Its `split()` gives each of `drawings` and `steps`. It prints as a
+    report.
 
     Attributes:
         graphs: Each `Graph` by name, such as forward_0 and forward_0.backward.
         drawings: A `Drawing` for each of those.
         breaks: A `Break` for each place where a graph broke.
-        recompilations: For each, the function's name and the guard that failed.
+        failures: A `Break` for each compilation that raised, with its error as the `reason`.
+        recompilations: For each, the function's name and the guard that came nearest to holding.
+        kernels: By the name of a graph, Inductor's kernels and extern calls. Each has a `name`,
+            its `code`, the names of its `nodes`, its number of `calls`, and `is_extern`.
         steps: The `Diff` of each step or pass that changed its graph, by name.
         notes: Sentences on what is missing, and why.
 
@@ -148,14 +153,16 @@ class Recording(Drawing):
     @property
     def breaks(self) -> list[Break]:
         """The graph breaks. One in a callee ends each caller's graph too, and is listed once."""
-        places: dict[object, Break] = {}
-        for card in self._history().cards:
-            place = card.source or card
-            if card.kind != "recompiled" and (
-                place not in places or (card.skipped and not places[place].skipped)
-            ):
-                places[place] = card
-        return list(places.values())
+        return distinct_breaks(self._history().cards)
+
+    @property
+    def failures(self) -> list[Break]:
+        return failures_among(self._history().cards)
+
+    @property
+    def kernels(self) -> Mapping[str, tuple[Kernel, ...]]:
+        programs = (each for each in self._history().programs if each.kernels)
+        return MappingProxyType(ByName("graph", {each.name: each.kernels for each in programs}))
 
     @property
     def recompilations(self) -> list[tuple[str, str]]:
@@ -279,8 +286,12 @@ class Recording(Drawing):
             loaded = Recording._of(state["_log"].history(), {})
         vars(self).update(vars(loaded))
 
+    def __str__(self) -> str:
+        return visible_lines(with_short_paths("\n".join(report_of(self._history()))))
+
     def __repr__(self) -> str:
         parts = {"graph": self.graphs, "break": self.breaks, "step": self.steps}
+        parts |= {"failure": self.failures} if self.failures else {}
         counts = ", ".join(counted(len(each), noun) for noun, each in parts.items())
         return visible(with_short_paths(" ".join([f"<Recording: {counts}>", *self.notes])))
 

@@ -117,9 +117,11 @@ def _marked_nodes(program: Program, numbers: Mapping[str, int]) -> list[dict[str
 
 
 def _cards(scene: Entries) -> list[dict[str, Any]]:
-    """List the graph breaks, less the cards that only say that Python goes on."""
-    return [
-        {"kind": entry["title"], "box": entry["id"], "text": entry["notes"][0]}
-        for entry in scene.entries
-        if entry.get("notes")
-    ]
+    """List the cards, less those that only say that Python goes on, and each break once."""
+    cards: dict[object, dict[str, Any]] = {}
+    for index, entry in enumerate(scene.entries):
+        if entry.get("notes"):
+            source = scene.break_sources.get(index) if "break" in entry["title"] else None
+            card = {"kind": entry["title"], "box": entry["id"], "text": entry["notes"][0]}
+            cards.setdefault(source or index, card)
+    return list(cards.values())

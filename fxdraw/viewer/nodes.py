@@ -25,7 +25,8 @@ def fx_nodes(
     """List the nodes of `graphs` as the `FxNode` of data.js."""
     kernels = defaultdict(list)
     for kernel in program.kernels:
-        for key in kernel.nodes:
+        # One whose ops are not known can be reached at the output.
+        for key in kernel.nodes or [graphs[0].nodes[-1].name][: graphs[0] is program.graphs[0]]:
             kernels[key].append(kernel)
     crossings = _inputs_from_other_graphs(program) if len(graphs) > 1 else {}
     nodes = []

@@ -6,12 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from fxdraw.analysis.compiled.report import lines_below
 from fxdraw.analysis.nesting import Enclosure, Place, Places
 from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
 from fxdraw.graph.model import (
     ASSUMED,
+    FAILED,
     MAYBE_THROUGH_PYTHON,
     OUTSIDE,
+    REFUSED,
     UNFINISHED,
     Break,
     Mark,
@@ -104,8 +107,9 @@ def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) ->
             each.reason,
             *filter(None, (each.source.position, each.source.code) if each.source else ()),
         ]
-        if each.skipped:
-            node.notes.append(f"All of {each.skipped} fell back to Python.")
+        node.notes += lines_below(each)
+        if each.kind in (FAILED, REFUSED):
+            node.mark = "fault"
         node.inputs = tuple(Edge(source, kind="order") for source in nodes[-1:] or sources)
         nodes.append(node)
     return nodes

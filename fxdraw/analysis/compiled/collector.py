@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from fxdraw.graph.model import Break, Program
+from fxdraw.graph.model import Break, Program, Source
 
 
 @dataclass
@@ -31,6 +31,13 @@ class CompiledPart:
     planned_backward: Program | None = None
 
 
+@dataclass(frozen=True)
+class Guard:
+    text: str
+    #: The line that it was made for, where torch says so.
+    source: Source | None = None
+
+
 @dataclass(eq=False)
 class Compilation:
     """One try of Dynamo's on one function, or on the rest of one after a break."""
@@ -41,13 +48,17 @@ class Compilation:
     dynamo: Program | None = None
     parts: list[CompiledPart] = field(default_factory=list)
     breaks: list[Break] = field(default_factory=list)
-    #: The guard that failed, if the function was compiled before.
-    recompiled: str = ""
+    #: If the function was compiled before: a guard that failed for each version, the nearest first.
+    guards: list[Guard] = field(default_factory=list)
+    #: The error that ended it, unless that was only Dynamo's way to leave the function.
+    failure: Break | None = None
+    #: The function's first line, if it is the user's.
+    definition: Source | None = None
     hit_limit: bool = False
     #: Whether Dynamo gave up, so that the function runs in Python.
     is_skipped: bool = False
-    #: Whether it raised to the caller, as it does at a break with fullgraph=True.
-    has_failed: bool = False
+    #: Whether a break raised to the caller, as it does with fullgraph=True.
+    is_refused: bool = False
     is_cached: bool = False
 
     def add_part(self) -> CompiledPart:

@@ -10,9 +10,10 @@ from dataclasses import replace
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Pass, Snapshot
 from fxdraw.analysis.compiled.stages import explained_stages, with_memory
 from fxdraw.graph.history import FAILED_GUARD, History, PassStep
-from fxdraw.graph.model import Break, Program, Source
+from fxdraw.graph.model import FAILED, REFUSED, Break, Program, Source
 from fxdraw.graph.renaming import renamed
 
+FAILURE_NOTE = "Its compilation failed."
 _CURE_FOR_CACHES = "TORCHINDUCTOR_FORCE_DISABLE_CACHES=1 shows them."
 #: What `_add_graphs` puts after the name of Dynamo's graph.
 _STAGE = re.compile(r"(\.bucket_\d+)?\.(forward|backward)$")
@@ -39,6 +40,12 @@ def compilations_of(history: History) -> dict[str, str]:
         for program in history.programs
         for graph in program.graphs
     }
+
+
+def _once_each(cards: list[Break]) -> list[Break]:
+    """Drop a break that was reported twice. Two recompilations may well read alike."""
+    distinct = {at if card.kind == "recompiled" else card: card for at, card in enumerate(cards)}
+    return list(distinct.values())
 
 
 def _unused(wish: str, taken: Container[str]) -> str:
@@ -73,7 +80,7 @@ class _HistoryWriter:
         return History(
             tuple(self._programs.values()),
             tuple(self._compiled),
-            tuple(dict.fromkeys(self._cards)),
+            tuple(sorted(_once_each(self._cards), key=lambda card: card.kind != FAILED)),
             tuple(self._recompilations),
             tuple(self._steps.values()),
             tuple(dict.fromkeys([*self._notes, *notes])),
@@ -100,10 +107,11 @@ class _HistoryWriter:
         function, before = each.function or "graph", self._latest.setdefault(each.process, "")
         if each.dynamo or each.parts:
             self._latest[each.process] = self._add_graphs(each, function) or before
-        if each.recompiled:
-            self._recompilations.append((function, each.recompiled))
-            if self._latest[each.process] != before and before:
-                self._cards.append(Break(before, _why_again(each), kind="recompiled"))
+        if each.guards:
+            self._recompilations.append((function, each.guards[0].text))
+            self._cards.append(_card_of_recompilation(each, before))
+        if each.failure:
+            self._add_failure(each, each.failure)
         if each.hit_limit:
             self._notes.append(
                 f"{function} hit the limit on recompilations, and runs in Python from then on."
@@ -111,11 +119,19 @@ class _HistoryWriter:
         for found in () if each.hit_limit else map(self._with_its_line, each.breaks):
             is_skipped = each.dynamo is None and (each.is_skipped or bool(found.skipped))
             named = found.skipped.strip("?") or each.function or "the function"
-            kind = "graph break, which fullgraph=True refuses" if each.has_failed else found.kind
-            skipped = named if is_skipped and not each.has_failed else ""
+            kind = REFUSED if each.is_refused else found.kind
+            skipped = named if is_skipped and not each.is_refused else ""
             self._cards.append(
                 replace(found, after=self._latest[each.process], kind=kind, skipped=skipped)
             )
+
+    def _add_failure(self, each: Compilation, failure: Break) -> None:
+        """Add a card that comes before all graphs."""
+        nodes = each.dynamo.graphs[0].nodes if each.dynamo else ()
+        lines = (failure.source, each.definition, *(node.source for node in nodes))
+        name = self._names.get(each) or each.function + self._suffix(each.process)
+        reason = f"{name}: {failure.reason}" if name else failure.reason
+        self._cards.append(replace(failure, reason=reason, source=next(filter(None, lines), None)))
 
     def _with_its_line(self, found: Break) -> Break:
         # A log leaves out the code of a line at which it has reported a break before.
@@ -131,7 +147,8 @@ class _HistoryWriter:
         name = _unused(f"{function}_{count}{self._suffix(each.process)}", self._programs)
         self._names[each], added = name, []
         if each.dynamo:
-            notes = (*each.dynamo.notes, _why_again(each)) if each.recompiled else each.dynamo.notes
+            notes = (*each.dynamo.notes, *([_why_again(each)] if each.guards else []))
+            notes += (f"{FAILURE_NOTE} {each.failure.reason}",) if each.failure else ()
             added.append(self._add(name, with_memory(replace(each.dynamo, notes=notes))))
         is_split = len(each.parts) > 1 or any(part.bucket for part in each.parts)
         for number, part in enumerate(each.parts):
@@ -160,4 +177,13 @@ class _HistoryWriter:
 
 
 def _why_again(each: Compilation) -> str:
-    return f"{each.function or 'graph'}{FAILED_GUARD}{each.recompiled}"
+    return f"{each.function or 'graph'}{FAILED_GUARD}{each.guards[0].text}"
+
+
+def _card_of_recompilation(each: Compilation, after: str) -> Break:
+    others = (
+        f"or this: {guard.text}" + (f", at {guard.source.position}" if guard.source else "")
+        for guard in each.guards[1:]
+    )
+    source = each.guards[0].source
+    return Break(after, _why_again(each), source, "recompiled", details=tuple(others))

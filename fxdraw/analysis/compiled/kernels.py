@@ -3,75 +3,132 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from fxdraw.analysis.compiled.collector import Generated
-from fxdraw.analysis.compiled.kernel_inference import inferred_kernels
-from fxdraw.analysis.compiled.wrapper_code import Launch, launches_in
+from fxdraw.analysis.compiled.kernel_inference import (
+    Inference,
+    is_collective,
+    op_of_launch,
+    op_of_node,
+)
+from fxdraw.analysis.compiled.wrapper_code import Launch, Wrapper, read_wrapper
 from fxdraw.analysis.diff.compare import compare
 from fxdraw.analysis.diff.rewrites import rewrites_of
 from fxdraw.graph.formatting import counted
 from fxdraw.graph.model import Annotation, Graph, Kernel, Program
 
-_INFERRED = "Which op went into which kernel is inferred from the order of the calls."
+_NOT_TOLD = (
+    "Inductor did not say which op went where, so only the ops that are certain have a kernel."
+)
 
 
 def with_kernels(program: Program, generated: Generated) -> Program:
-    launches, post_grad = launches_in(generated.code), generated.post_grad or program
-    members = _listed_nodes(generated.provenance, launches)
-    notes = []
-    if not members and launches:
-        members, notes = inferred_kernels(post_grad.graphs[0], launches), [_INFERRED]
-    origins = _origins(program, post_grad)
-    kernels: dict[tuple[str, str], dict[str, None]] = {}
+    wrapper, post_grad = read_wrapper(generated.code), generated.post_grad or program
+    listed, origins = _listed_nodes(generated.provenance), _origins(program, post_grad)
+    members = _members(wrapper, post_grad, listed)
+    nodes: dict[tuple[str, str, bool], dict[str, None]] = defaultdict(dict)
+    calls: Counter[tuple[str, str, bool]] = Counter()
     labels: dict[str, float | str] = {}
-    for position, launch in enumerate(launches):
-        keys = [key for name in members.get(position, ()) for key in origins.get(name, ())]
-        kernels.setdefault((launch.name, launch.code), {}).update(dict.fromkeys(keys))
-        for key in keys:
-            labels.setdefault(key, launch.name)
-    extern = sum(launch.is_extern for launch in launches)
-    calls = f"{counted(len(launches) - extern, 'call')} of generated kernels"
-    notes.insert(0, f"Inductor made {calls} of it, and {counted(extern, 'extern call')}.")
+    for position, launch in enumerate(wrapper.launches):
+        keys = [key for name in members[position] for key in origins.get(name, ())]
+        identity = launch.name, launch.code, launch.is_extern
+        nodes[identity].update(dict.fromkeys(keys))
+        calls[identity] += 1
+        # An op goes by its extern call, though a generated kernel may add its bias.
+        labels |= {key: launch.name for key in keys if launch.is_extern or key not in labels}
+    kernels = tuple(
+        Kernel(name, code, tuple(keys), calls[name, code, is_extern], is_extern)
+        for (name, code, is_extern), keys in nodes.items()
+    )
+    notes = [f"Inductor made {calls_text(kernels)} of it."]
+    if wrapper.launches and not listed:
+        notes.append(_NOT_TOLD)
+    if without_ops := sum(not kernel.nodes for kernel in kernels):
+        notes.append(
+            f"No op is known for {counted(without_ops, 'kernel')}: see the output's panel."
+        )
     return replace(
         program,
-        kernels=tuple(Kernel(name, code, tuple(keys)) for (name, code), keys in kernels.items()),
+        kernels=kernels,
         annotations=(*program.annotations, Annotation("kernel", labels)),
         notes=(*program.notes, *notes),
     )
 
 
-def _listed_nodes(provenance: str, launches: list[Launch]) -> dict[int, list[str]]:
-    """Map each launch's position to its nodes, as Inductor's provenance lists them."""
+def calls_text(kernels: tuple[Kernel, ...]) -> str:
+    extern = sum(kernel.calls for kernel in kernels if kernel.is_extern)
+    generated = sum(kernel.calls for kernel in kernels) - extern
+    return f"{counted(generated, 'call')} of generated kernels and {counted(extern, 'extern call')}"
+
+
+def _members(
+    wrapper: Wrapper, post_grad: Program, listed: Mapping[str, list[str]]
+) -> dict[int, list[str]]:
+    """Map each launch's position to the keys of its nodes, after Inductor's passes."""
+    by_function: dict[str, dict[int, Launch]] = defaultdict(dict)
+    for position, launch in enumerate(wrapper.launches):
+        by_function[launch.function][position] = launch
+    members: dict[int, list[str]] = defaultdict(list)
+    for function, launches in by_function.items():
+        named = (each for each in post_grad.graphs[1:] if each.name.endswith(f"_{function}"))
+        graph = (
+            min(named, key=lambda g: len(g.name), default=None) if function else post_grad.graphs[0]
+        )
+        if graph:
+            inference = Inference(graph, launches, wrapper.results.get(function, ()))
+            for position, name in _nodes_of_launches(graph, launches, inference, listed):
+                members[position].append(post_grad.key(graph.name, name))
+    return members
+
+
+def _nodes_of_launches(
+    graph: Graph, launches: dict[int, Launch], inference: Inference, listed: Mapping[str, list[str]]
+) -> list[tuple[int, str]]:
+    """Take what Inductor says where that can be right, and what the buffers show elsewhere."""
+    nodes = {node.name: node for node in graph.nodes}
+    found, told = [], set()
+    for position, launch in launches.items():
+        # Without handles, all extern calls of one op share an entry.
+        handles = launch.handles or (() if launch.is_extern else (launch.name,))
+        names = [name for each in handles for name in listed.get(each, ())] or launch.nodes
+        for node in (nodes[name] for name in names if name in nodes):
+            # Inductor also lists what fed an extern call, and the collective that a kernel feeds.
+            if (
+                op_of_node(node) == op_of_launch(launch)
+                if launch.is_extern
+                else not is_collective(node)
+            ):
+                found.append((position, node.name))
+                told.add(position)
+    inferred = (*inference.externs.items(), *inference.generated.items())
+    return found + [(position, name) for name, position in inferred if position not in told]
+
+
+def _listed_nodes(provenance: str) -> dict[str, list[str]]:
+    """Map each kernel's name or handle to its nodes, as Inductor's provenance lists them."""
     try:
         mapping = json.loads(provenance)["cppCodeToPost"]
-        entries = {str(key): [str(name) for name in names] for key, names in mapping.items()}
+        return {str(key): [str(name) for name in names] for key, names in mapping.items() if names}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return {}
-    found = {}
-    for position, launch in enumerate(launches):
-        handles = launch.handles or (launch.name,)
-        found[position] = [name for handle in handles for name in entries.get(handle, ())]
-    return found if any(found.values()) else {}
 
 
 def _origins(program: Program, post_grad: Program) -> dict[str, list[str]]:
-    """Map each node after Inductor's passes to the keys of the nodes that it was or replaced."""
+    """Map the key of each node after Inductor's passes to those of the nodes that it was."""
+    sides = (replace(p, graphs=(_without_weights(p), *p.graphs[1:])) for p in (program, post_grad))
     origins: dict[str, list[str]] = defaultdict(list)
-    bare = replace(program, graphs=(_without_weights(program), *program.graphs[1:]))
-    diff = compare(
-        bare, replace(post_grad, graphs=(_without_weights(post_grad), *post_grad.graphs[1:]))
-    )[0]
-    for old, new in diff.matches.items():
-        origins[new].append(old)
-    for rewrite in rewrites_of(diff):
-        for new in rewrite.added:
-            origins[new] += rewrite.removed
-    calls = {name for name, node in diff.before.nodes.items() if node.op.startswith("call_")}
-    return {
-        new: [diff.before.key(old) for old in olds if old in calls] for new, olds in origins.items()
-    }
+    for diff in compare(*sides):
+        pairs = list(diff.matches.items())
+        pairs += [
+            (old, new) for each in rewrites_of(diff) for new in each.added for old in each.removed
+        ]
+        for old, new in pairs:
+            if diff.before.nodes[old].op.startswith("call_"):
+                origins[diff.after.key(new)].append(diff.before.key(old))
+    return origins
 
 
 def _without_weights(program: Program) -> Graph:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fxdraw.analysis.compiled.history import FAILURE_NOTE
+from fxdraw.analysis.compiled.report import counts_text
 from fxdraw.graph.functions import all_functions
 from fxdraw.graph.history import History
 from fxdraw.graph.model import Annotation, Graph, Kernel, MethodName, Program
@@ -22,15 +24,20 @@ def overview_of(history: History, color: str) -> Program:
     by_name = {program.name: program for program in history.programs}
     staged = [p for p in history.programs if color in OF_STAGES and _has_annotation(p, color)]
     programs = _first_that_fit(staged or [by_name[name] for name in history.compiled])
-    notes = [*history.notes, *_what_shows(history, programs, are_stages=bool(staged))]
+    counts = [f"{counts_text(history)}."] if history.cards else []
+    notes = [*counts, *history.notes, *_what_shows(history, programs, are_stages=bool(staged))]
     programs = programs or list(history.programs[-1:])
     on_cards = set() if staged else {card.reason for card in history.cards}
-    notes += [f"{p.name}: {note}" for p in programs for note in p.notes if note not in on_cards]
+    notes += [f"{p.name}: {note}" for p in programs for note in p.notes if _is_news(note, on_cards)]
     shown = {program.name for program in programs}
     notes += _what_does_not_show(history, shown)
     cards = () if staged else tuple(c for c in history.cards if c.after in shown or not c.after)
     method: MethodName = "given" if staged else "dynamo"
     return replace(joined(programs), method=method, notes=tuple(notes), breaks=cards)
+
+
+def _is_news(note: str, on_cards: set[str]) -> bool:
+    return note not in on_cards and not (on_cards and note.startswith(FAILURE_NOTE))
 
 
 def _what_shows(history: History, programs: Sequence[Program], *, are_stages: bool) -> list[str]:
@@ -40,7 +47,7 @@ def _what_shows(history: History, programs: Sequence[Program], *, are_stages: bo
         return []
     if history.programs:
         return [f"The last {'step' if history.steps else 'graph'}, {history.programs[-1].name}."]
-    return ["No graph was compiled." if history.cards else "Nothing was recorded."]
+    return ["It holds no graph." if history.cards else "Nothing was recorded."]
 
 
 def _what_does_not_show(history: History, shown: set[str]) -> list[str]:

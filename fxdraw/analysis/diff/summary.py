@@ -68,8 +68,13 @@ def _about_weights(diffs: Sequence[GraphDiff]) -> str:
     return "The values of weights are not compared."
 
 
-def summary(diffs: list[GraphDiff], original: Program) -> str:
-    """Say what changed. `original` is the first side before it got the other's paths."""
+def summary(diffs: list[GraphDiff], original: Program, come: list[str], gone: list[str]) -> str:
+    """Say what changed.
+
+    Args:
+        original: The first side before it got the other's paths.
+        come, gone: The breaks and recompilations that only one side has.
+    """
     modules = ModuleChanges(diffs, original)
     opening = modules.lines()
     rest = [modules.unexplained(diff) for diff in diffs] if opening else diffs
@@ -85,6 +90,9 @@ def summary(diffs: list[GraphDiff], original: Program) -> str:
     counts = headline(diffs)
     if opening:
         counts = f"Ops: {counts}" + " Those that the modules do not explain:" * bool(lines)
+    if cards := [f"{sign} {each}" for sign, own in (("+", come), ("-", gone)) for each in own]:
+        opening += [clipped(line, _MAX_WIDTH) for line in _shortened(cards)]
+        counts = counts if counts.startswith("Ops") else f"Ops: {counts}"
     return "\n".join([*opening, counts, *lines, caveat(diffs)])
 
 

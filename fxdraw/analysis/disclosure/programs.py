@@ -122,7 +122,10 @@ class _Disclosure:
 
     def _break(self, each: Break) -> Break:
         source = each.source and self._sources[each.source]
-        return replace(each, reason=_sentence(each.reason), source=source)
+        stack, details = self._stack(each.stack), tuple(map(_guard, each.details))
+        return replace(
+            each, reason=_sentence(each.reason), source=source, stack=stack, details=details
+        )
 
     def _kernel(self, kernel: Kernel) -> Kernel:
         code = "" if self._mode == "none" else kernel.code

@@ -68,6 +68,7 @@ def _functions_by_source(program: Program) -> dict[Source, set[str]]:
     names: dict[Source, set[str]] = defaultdict(set)
     # Equal stacks and sites are mostly one object, and hashing each would take long.
     stacks = {id(node.stack): node.stack for node in nodes}
+    stacks |= {id(each.stack): each.stack for each in program.breaks}
     for site in {id(site): site for stack in stacks.values() for site in stack}.values():
         names[site.source].update(filter(None, [site.function]))
     others = [node.source for node in nodes] + [each.source for each in program.breaks]

@@ -17,6 +17,7 @@ from fxdraw.capture.torch_private import (
     aot_backend,
     convert_frame,
     dynamo_counters,
+    functorch_config,
     inductor_config,
     inductor_debug,
     keeps_provenance,
@@ -40,6 +41,8 @@ HOOKS: dict[str, tuple[Any, str]] = {
 }
 if keeps_provenance():
     HOOKS["provenance"] = inductor_debug, "dump_inductor_provenance_info"
+_CACHES_OF_INDUCTOR = ("fx_graph_cache", "fx_graph_remote_cache")
+_CACHES_OF_AUTOGRAD = ("enable_autograd_cache", "enable_remote_autograd_cache")
 _lock = threading.Lock()
 _listeners: list[Listener] = []
 #: Undoes all, once the last recording has ended. They may end in any order.
@@ -79,6 +82,14 @@ def _install() -> None:
         original = getattr(owner, name)
         _installed.callback(setattr, owner, name, original)
         setattr(owner, name, _wrapped(original, hook))
+    # A hit in these caches would skip the stages to be recorded. Off, they also stay as they are.
+    for config, names in (
+        (inductor_config, _CACHES_OF_INDUCTOR),
+        (functorch_config, _CACHES_OF_AUTOGRAD),
+    ):
+        for name in names:
+            _installed.callback(setattr, config, name, getattr(config, name))
+            setattr(config, name, False)
     if provenance_level() == 0:  # at 1, Inductor notes which nodes go into each kernel
         _installed.callback(setattr, inductor_config.trace, "provenance_tracking_level", 0)
         inductor_config.trace.provenance_tracking_level = 1

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import json
+import linecache
 import threading
 import traceback
 from collections.abc import Callable, Iterator
@@ -17,9 +18,16 @@ from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledP
 from fxdraw.capture.compile.snapshot import snapshot
 from fxdraw.capture.torch_private import dynamo_errors, kernel_provenance
 from fxdraw.errors import one_line
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import Program, Source
 from fxdraw.readers.text.code import read_code
-from fxdraw.readers.text.messages import break_in, function_name, guard_in
+from fxdraw.readers.text.messages import (
+    break_in,
+    failure_in,
+    function_name,
+    guards_in,
+    is_a_failure,
+    is_not_torchs,
+)
 
 _STAGES = {"fw_compiler": "forward", "inference_compiler": "forward", "bw_compiler": "backward"}
 
@@ -59,6 +67,9 @@ class Listener:
         current, outer = self._current, self._current.compilation
         own = current.compilation = self.collector.begin(function_name(code.co_name))
         current.subject = own, None, ""
+        if is_not_torchs(file := code.co_filename):
+            text = linecache.getline(file, code.co_firstlineno).strip()
+            own.definition = Source(file, code.co_firstlineno, text)
         try:
             result = original(code, *args, **kwargs)
         except Exception as error:
@@ -94,8 +105,8 @@ class Listener:
         reasons = original(entries, frame, *args, **kwargs)
         with self.guarded():
             compilation = self._current.compilation
-            if compilation and not compilation.recompiled:
-                compilation.recompiled = guard_in(str(reasons[0]) if reasons else "")
+            if compilation and not compilation.guards:
+                compilation.guards = guards_in("\n".join(map(str, reasons)))
         return reasons
 
     def bucket(self, original: Any, compiler: Any, module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -180,6 +191,11 @@ class Listener:
         self._current.subject, self._current.provenance = subject, ""
         try:
             compiled = run()
+        except Exception as error:
+            if stage == "backward" and not self._current.compilation:  # no frame will see it
+                with self.guarded():
+                    _note_failure(subject[0], error, is_fullgraph=False)
+            raise
         finally:
             self._current.subject = outer
         with self.guarded():
@@ -194,13 +210,18 @@ class Listener:
 
 def _note_failure(compilation: Compilation, error: Exception, *, is_fullgraph: bool) -> None:
     """Note an error. Dynamo then leaves the function to Python, except under fullgraph."""
-    compilation.is_skipped, compilation.has_failed = True, is_fullgraph
+    kinds = (kind.__name__ for kind in type(error).__mro__)
+    is_a_fault = all(map(is_a_failure, kinds))
+    compilation.is_skipped, compilation.is_refused = True, is_fullgraph and not is_a_fault
     said = f"{type(error).__name__} {error}".lower().replace("_", "").replace(" ", "")
     compilation.hit_limit = any(
         words in said[:300] for words in ("recompilelimit", "cachesizelimit", "cachelimit")
     )
-    if not compilation.breaks and isinstance(
+    stack = "".join(traceback.format_list(getattr(error, "real_stack", None) or []))
+    if is_a_fault and not compilation.hit_limit:
+        text = f"{error}\nUser code traceback:\n{stack}"
+        compilation.failure = failure_in(type(error).__name__, text)
+    elif not compilation.breaks and isinstance(
         error, dynamo_errors.Unsupported | dynamo_errors.UserError
     ):
-        stack = "".join(traceback.format_list(getattr(error, "real_stack", None) or []))
         compilation.breaks.append(break_in(f"Reason: {error}\nUser code traceback:\n{stack}"))

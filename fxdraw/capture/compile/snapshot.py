@@ -39,7 +39,7 @@ def _lifted(node: fx.Node) -> Weight | None:
     source = str(source() if callable(source) else source)
     tensors = [r.value for r in read_results(node.meta) if isinstance(r.value, Tensor)]
     for table, kind in _WEIGHT_TABLES.items():
-        if table in source and tensors:
+        if table in source and tensors and source.endswith("]"):  # and not in ".grad"
             path = dotted_path(source.replace(table, ""), {})
             return Weight(path.rpartition(".")[2], path, path, kind, tensors[0])
     return None

@@ -67,10 +67,17 @@ def read_graphs(root: fx.GraphModule, name: str, metadata: CaptureMetadata) -> l
             nodes[node.name] = _with_effects(node, fx_node, nodes, metadata)
         graph = Graph(graph_name, tuple(nodes.values()))
         if metadata.edited:
-            unscoped = {node.name for node in fx_nodes if not _module_stack(node)}
+            unscoped = {n.name for n in fx_nodes if _is_unplaced(n, nodes[n.name], metadata)}
             graph = fill_scopes(graph, unscoped)
         graphs.append(graph)
     return graphs
+
+
+def _is_unplaced(fx_node: fx.Node, node: Node, metadata: CaptureMetadata) -> bool:
+    """Return whether a node lacks modules only because a pass made it."""
+    is_a_partition = bool(node.layer and node.graphs)  # it may hold any modules
+    is_the_models_own = metadata.is_compiled and bool(fx_node.stack_trace or _origin(fx_node))
+    return not (_module_stack(fx_node) or is_a_partition or is_the_models_own)
 
 
 def _module_stack(node: fx.Node) -> Any:

@@ -12,6 +12,7 @@ from fxdraw.graph.json_io import MAX_BYTES, parse_json
 from fxdraw.graph.model import Program
 from fxdraw.graph.validation import DRAW_A_PART
 from fxdraw.readers.pt2.program import read_program
+from fxdraw.readers.zipped import advice_on
 
 _MEMBER = re.compile(r"(?:[^/]*/)?(?:models/([^/]+)|serialized_exported_program)\.json")
 _SCHEMA = 8
@@ -27,8 +28,9 @@ def read_archive(path: Path) -> Program:
                     "Save the program that it was compiled from, with torch.export.save."
                 )
             if not members:
+                advice = advice_on(archive.namelist())
                 raise InputError(
-                    "It holds no exported graph. Write it with torch.export.save, not torch.save."
+                    f"It holds no exported graph, as torch.export.save writes. {advice}"
                 )
             member = min(members, key=lambda each: not each.filename.endswith("/model.json"))
             data = _content(archive, member)

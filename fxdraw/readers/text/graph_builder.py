@@ -25,6 +25,7 @@ from fxdraw.graph.scopes import fill_scopes
 from fxdraw.graph.validation import DRAW_A_PART, MAX_DEPTH, TOO_DEEP
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.labels import output_label, variable_name
+from fxdraw.readers.text.custom_ops import with_likely_writes, with_plain_target
 
 MAX_NODES = 250_000
 #: The target of the node that stands for a line which could not be read.
@@ -49,7 +50,7 @@ class GraphBuilder:
     #: The position of each node, which an input keeps if it is renamed.
     _positions: dict[str, int] = field(default_factory=dict)
     _counter: Iterator[int] = field(default_factory=itertools.count)
-    _read: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)
 
     def add(self, node: Node) -> None:
         if node.name in self.nodes:
@@ -63,14 +64,14 @@ class GraphBuilder:
             if name not in self.nodes:  # its line was cut off or is lost
                 self.add(Node(name, "placeholder", name))
                 self.undefined.append(name)
-        self._read.update(operands)
+        self.read.update(operands)
         self.nodes[node.name] = node
         self._positions[node.name] = next(self._counter)
         if node.op in ("get_attr", "call_module") and node.target not in self.children:
             self.attributes[node.target] = None
 
     def rename_input(self, old: str, new: str) -> None:
-        if self.nodes[old].op != "placeholder" or old in self._read or new in self.nodes:
+        if self.nodes[old].op != "placeholder" or old in self.read or new in self.nodes:
             raise ValueError("it only copies a name")
         self.nodes[new] = replace(self.nodes.pop(old), name=new)
         self._positions[new] = self._positions[old]
@@ -148,6 +149,9 @@ class ProgramBuilder:
         items, missing = _results_of_tuples(graph), _missing_graphs(graph)
         nodes: dict[str, Node] = {}
         for node in graph.in_order():
+            node = with_likely_writes(
+                with_plain_target(node), nodes, is_read=node.name in graph.read
+            )
             node = _with_graphs(node, names, nodes)
             if node.name in items:
                 node = replace(node, results=items[node.name])

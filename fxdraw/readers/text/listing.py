@@ -10,7 +10,7 @@ from fxdraw.graph.model import Node, OpCode
 from fxdraw.graph.values import Group, Ref, Value
 from fxdraw.readers.text.annotations import results_of, split_items
 from fxdraw.readers.text.expressions import Expressions, parsed
-from fxdraw.readers.text.graph_builder import UNREADABLE, ProgramBuilder
+from fxdraw.readers.text.graph_builder import UNREADABLE, GraphBuilder, ProgramBuilder
 
 HEADER = re.compile(r"\s*graph\([^()]*\):\s*$")
 NODE = re.compile(
@@ -35,6 +35,8 @@ class ListingReader:
         self.builder = ProgramBuilder(
             first_line=number, last_line=number, has_beginning=has_beginning
         )
+        #: ExecuTorch lists a delegate's graph under the node that fetches it.
+        self._graph = self.builder.root
 
     @property
     def is_reading(self) -> bool:
@@ -44,12 +46,16 @@ class ListingReader:
         return False
 
     def feed(self, number: int, line: str) -> None:
-        graph, text = self.builder.root, line.strip()
-        if graph.has_returned or not text or HEADER.match(line):
+        graph, text = self._graph, line.strip()
+        if graph.has_returned or not text or HEADER.match(line) or text.startswith("backend_id:"):
+            return
+        if text == "lowered graph():" and graph.attributes:
+            self._graph = graph.children[graph.attributes.popitem()[0]] = GraphBuilder(graph)
             return
         try:
             if text.startswith("return "):
                 graph.add_output(self._returned(text))
+                self._graph = graph.parent or graph
             else:
                 graph.add(_node(text))
             self.builder.last_line = number
@@ -69,7 +75,7 @@ class ListingReader:
 
     def _returned(self, text: str) -> Value:
         """Read the `return` line, the only one that is Python."""
-        nodes, statement = self.builder.root.nodes, parsed(text)[0]
+        nodes, statement = self._graph.nodes, parsed(text)[0]
         value = getattr(statement, "value", None)
         if value is None or (isinstance(value, ast.Name) and value.id not in nodes):
             raise ValueError("it returns half a name")

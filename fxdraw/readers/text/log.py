@@ -11,8 +11,8 @@ from typing import Any
 from fxdraw.errors import InputError
 from fxdraw.readers.text.graph_builder import ProgramBuilder
 from fxdraw.readers.text.log_events import ParsedLog
-from fxdraw.readers.text.messages import break_in, guard_in
-from fxdraw.readers.text.prefixes import LogLine, process_name, split
+from fxdraw.readers.text.messages import break_in, guards_in
+from fxdraw.readers.text.prefixes import LogLine, process_name, split, without_line_numbers
 from fxdraw.readers.text.scanner import Message, Scanner
 
 #: The events of a trace that are graphs, each with the title that TORCH_LOGS gives it.
@@ -24,21 +24,30 @@ _GRAPH_EVENTS = {
     "aot_backward_graph": "Backward graph",
     "inductor_post_grad_graph": "AFTER POST GRAD",
     "after_post_grad_graph": "AFTER POST GRAD",
+    "exported_program": "exported",
+    "aot_joint_graph": "Joint graph",
+    "before_pre_grad_graph": "BEFORE PRE GRAD",
+    "inductor_pre_grad_graph": "BEFORE PRE GRAD",
 }
+#: These are read only where a compilation has no other graph.
+_SPARE_EVENTS = ("aot_joint_graph", "before_pre_grad_graph", "inductor_pre_grad_graph")
+_METRICS = ("compilation_metrics", "bwd_compilation_metrics")
+#: Inductor's code for AOTInductor is in two dumps.
+_DUMPS = ("inductor_aot_wrapper_code", "inductor_aot_kernel_code", "inductor_aot_code")
 _TEXT_EVENTS = (
     "dynamo_graph_break_reason",
+    "dynamo_error",
     "recompile_reasons",
     "inductor_output_code",
     "inductor_provenance_tracking_node_mappings",
 )
 #: The name of an event, or of the artifact that it holds.
-_EVENT = re.compile(r'\{"(?:artifact": \{"name": ")?([\w.]+)"')
-_HIT_LIMIT = re.compile(r'"fail_reason": "[^"]{0,80}(?:recompile.limit|cache.size.limit)')
+_EVENT = re.compile(r'\{"(?:(?:artifact|graph_dump)": \{"name": ")?([\w.]+)"')
 #: The kinds of TORCH_LOGS that fill most of a long log, and that hold nothing to draw.
 _OF_NO_USE = re.compile(
     r"\] \[__(?:(?:verbose_)?guards|bytecode|trace_\w+|graph_sizes|schedule|fusion)\]"
 )
-_MAX_PROCESSES = 100_000
+_MAX_PROCESSES, _OPENING = 100_000, 50
 _MAX_PAYLOAD = 256 * 2**20
 
 
@@ -75,7 +84,9 @@ def read_lines(
     stream = reader.stream(LogLine("", ""))
     stream.process, stream.compilation = process, number
     stream.scanner.begin(title)
-    for position, line in enumerate(lines, 1):
+    for position, line in enumerate(without_line_numbers(lines), 1):
+        if position <= _OPENING:
+            log.opening.append(line[:200])
         reader.feed(position, line)
     reader.finish()
 
@@ -133,8 +144,8 @@ class _Reader:
         return self._streams[key]
 
     def _begin_event(self, name: str, line: LogLine) -> _TraceEvent:
-        is_limit = name == "compilation_metrics" and _HIT_LIMIT.search(line.text) is not None
-        if name not in (*_GRAPH_EVENTS, *_TEXT_EVENTS, "dynamo_start") and not is_limit:
+        self._log.is_a_trace = True
+        if name not in (*_GRAPH_EVENTS, *_TEXT_EVENTS, *_METRICS, *_DUMPS, "dynamo_start"):
             return _TraceEvent()
         try:
             header: dict[str, Any] = json.loads(line.text)
@@ -145,13 +156,15 @@ class _Reader:
         stream.scanner.end()
         numbers = ("compiled_autograd_id", "frame_id", "frame_compile_id")
         stream.compilation = "/".join(str(header[key]) for key in numbers if key in header)
+        if name in _SPARE_EVENTS and self._log.has_graphs(stream.process, stream.compilation):
+            return _TraceEvent()
         if name in _GRAPH_EVENTS:
             stream.scanner.begin(_GRAPH_EVENTS[name])
         elif name == "dynamo_start":
             names = re.findall(r'"name": "([^"]*)"', line.text)  # its stack ends with the function
             self._log.start(stream.process, stream.compilation, names[-1] if names else "")
-        elif is_limit:
-            self._log.compilation(stream.process, stream.compilation).hit_limit = True
+        elif name in _METRICS and isinstance(header[name], dict):
+            self._log.add_metrics(stream.process, stream.compilation, header[name])
         return _TraceEvent(name, stream)
 
     def _add_payload(self, event: _TraceEvent, number: int, text: str) -> None:
@@ -174,13 +187,17 @@ class _Reader:
             return
         stream.scanner.end()
         stream.scanner.begin("")
-        if event.name == "inductor_output_code":
+        if event.name == "inductor_aot_kernel_code":
+            log.add_more_code(stream.process, text)
+        elif event.name in ("inductor_output_code", *_DUMPS):
             log.add_code(stream.process, stream.compilation, text)
+        elif event.name == "dynamo_error":
+            log.add_traceback(stream.process, stream.compilation, text)
         elif event.name == "inductor_provenance_tracking_node_mappings":
             log.add_provenance(stream.process, text)
         elif event.name in _TEXT_EVENTS:
             compilation = log.compilation(stream.process, stream.compilation)
             if event.name == "recompile_reasons":
-                compilation.recompiled = guard_in(text)
+                compilation.guards = guards_in(text)
             else:
                 compilation.breaks.append(break_in(text))

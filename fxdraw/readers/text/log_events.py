@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated
 from fxdraw.errors import InputError
-from fxdraw.graph.model import Program
+from fxdraw.graph.model import Program, Source
 from fxdraw.readers.text.graph_builder import ProgramBuilder
-from fxdraw.readers.text.messages import break_in, function_name, guard_in
+from fxdraw.readers.text.messages import (
+    break_in,
+    failure_in,
+    function_name,
+    guards_in,
+    is_a_failure,
+    is_not_torchs,
+)
 from fxdraw.readers.text.scanner import Message
 
 MAX_TOTAL_NODES = 5_000_000
@@ -24,6 +33,10 @@ _STAGES = {
 }
 #: The titles of intermediate graphs, which are skipped.
 _PASSING = re.compile(r"Joint graph|BEFORE |AFTER |pre insert|Before |After |tensorify")
+_HIT_LIMIT = re.compile(r"recompile.limit|cache.size.limit")
+#: Dynamo also starts again for these reasons.
+_NO_BREAK = re.compile(r"tensorif|[Ss]peciali[sz]|[Rr]estart|compiler collective")
+_ERROR = re.compile(r"^\s*torch\.[\w.]*\.(?:exc|fake_tensor)\.(\w+): ", re.M)
 _AOT_ID = re.compile(r"# AOT ID: \['(\d+)_(\w+)'\]")
 
 
@@ -37,6 +50,8 @@ class _Process:
     functions: dict[str, str] = field(default_factory=dict)
     parts: dict[str, CompiledPart] = field(default_factory=dict)
     post_grad: Program | None = None
+    #: An intermediate graph and its title, by the number of a compilation that has no other.
+    spares: dict[str, tuple[ProgramBuilder, str]] = field(default_factory=dict)
     generated: Generated | None = None
 
 
@@ -46,12 +61,14 @@ class ParsedLog:
     Attributes:
         warnings: A sentence for each graph with lines that could not be read.
         is_a_log: Whether anything was found but graphs without titles.
+        opening: The first lines, from which a message can tell what the text is instead.
     """
 
     def __init__(self) -> None:
         self.collector = Collector()
         self.warnings: list[str] = []
-        self.is_a_log = False
+        self.is_a_log = self.is_a_trace = False
+        self.opening: list[str] = []
         self.untitled: list[ProgramBuilder] = []
         self._processes: dict[str, _Process] = {}
         self._node_count = 0
@@ -75,7 +92,10 @@ class ParsedLog:
 
     def add_graph(self, process: str, number: str, builder: ProgramBuilder, title: str) -> None:
         stage = next((stage for start, stage in _STAGES.items() if title.startswith(start)), "")
-        if not stage and _PASSING.match(title):
+        is_passing = not stage and _PASSING.match(title)
+        if (is_passing or stage == "post_grad") and not self.has_graphs(process, number):
+            self._process(process).spares[number] = builder, title
+        if is_passing:
             return
         program = builder.program("graph")
         self._node_count += sum(len(graph.nodes) for graph in program.graphs)
@@ -87,17 +107,78 @@ class ParsedLog:
             self.warnings.append(builder.warning())
         if not stage:
             self.untitled.append(builder)
-            self.collector.add_graph(graph_name(builder), program, process)
+            name = "exported" if title == "exported" else graph_name(builder)
+            self.collector.add_graph(name, program, process)
         elif stage == "post_grad":
             self.compilation(process, number)
             self._process(process).post_grad = program
         else:
             self._add_stage(process, number, stage, program, title)
 
+    def has_graphs(self, process: str, number: str) -> bool:
+        known = self._process(process).compilations.get(number)
+        return known is not None and bool(known.dynamo or known.parts)
+
+    def finish(self) -> None:
+        """Add the intermediate graphs of the compilations that have no other."""
+        for process, state in self._processes.items():
+            for number, (builder, title) in state.spares.items():
+                if not self.has_graphs(process, number):
+                    name = "_".join(re.findall(r"\w+", title.lower()))
+                    self.collector.add_graph(name, builder.program("graph"), process)
+                    self.warnings += filter(None, [builder.warning()])
+                    self.is_a_log = True
+
+    def add_metrics(self, process: str, number: str, metrics: Mapping[str, Any]) -> None:
+        """Take a failure from a trace's metrics, and the breaks that old traces have only there."""
+        error, reason = str(metrics.get("fail_type") or ""), str(metrics.get("fail_reason") or "")
+        restarts = metrics.get("restart_reasons")
+        restarts = [str(each) for each in restarts] if isinstance(restarts, list) else []
+        if not (reason or restarts):
+            return
+        compilation = self.compilation(process, number)
+        error = error.strip("<>'").rpartition(".")[2]
+        compilation.definition = _place_in(metrics, "co_filename", "co_firstlineno")
+        source = _place_in(metrics, "fail_user_frame_filename", "fail_user_frame_lineno")
+        compilation.function = compilation.function or function_name(
+            str(metrics.get("co_name") or "")
+        )
+        if _HIT_LIMIT.search(reason[:200]):
+            compilation.hit_limit = True
+        elif error and is_a_failure(error):
+            compilation.failure = compilation.failure or replace(
+                failure_in(error, reason), source=source
+            )
+        elif not compilation.breaks:
+            compilation.is_skipped = bool(error)
+            for each in (
+                [reason] if error else (text for text in restarts if not _NO_BREAK.search(text))
+            ):
+                compilation.breaks.append(replace(break_in(each.strip("'")), source=source))
+
+    def add_traceback(self, process: str, number: str, text: str) -> None:
+        """Note the failure that ends a traceback, if it is one."""
+        errors = list(_ERROR.finditer(text))
+        if errors and is_a_failure(errors[-1][1]):
+            failure = failure_in(errors[-1][1], text[errors[-1].end() :])
+            compilations = (
+                e for e in reversed(self.collector.entries) if isinstance(e, Compilation)
+            )
+            # What a dying process prints has no number, and is of its last compilation.
+            last = None if number else next(compilations, None)
+            (last or self.compilation(process, number)).failure = failure
+
+    def add_more_code(self, process: str, code: str) -> None:
+        if generated := self._process(process).generated:
+            generated.code += f"\n{code}"
+
     def add_message(self, process: str, number: str, message: Message) -> None:
         text = "\n".join(message.lines)
         if message.kind == "code":
             self.add_code(process, number, text.partition("\n")[2])
+            return
+        if message.kind == "failure":
+            self.add_traceback(process, number, text)
             return
         known = self._process(process).compilations.get(number)
         # Without numbers, a message after a graph is of the next compilation.
@@ -108,7 +189,7 @@ class ParsedLog:
         elif named := re.search(r"function:? '?([^\s']+)", text):
             compilation.function = compilation.function or function_name(named[1])
         if message.kind == "recompilation":
-            compilation.recompiled = guard_in(text.partition("\n")[2])
+            compilation.guards = guards_in(text.partition("\n")[2])
         compilation.hit_limit |= message.kind == "limit"
 
     def add_code(self, process: str, number: str, code: str) -> None:
@@ -154,6 +235,12 @@ class ParsedLog:
         compilation.function = compilation.function or _function_of(program)
         if aot_id := re.search(r"graph (\d+)", title):
             self._process(process).parts[aot_id[1]] = last
+
+
+def _place_in(metrics: Mapping[str, Any], file_key: str, line_key: str) -> Source | None:
+    file, line = metrics.get(file_key), metrics.get(line_key)
+    is_known = isinstance(file, str) and type(line) is int and 0 < line < 2**31
+    return Source(str(file), int(str(line)), "") if is_known and is_not_torchs(str(file)) else None
 
 
 def graph_name(builder: ProgramBuilder) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 _COLOR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
@@ -30,6 +32,9 @@ _TIME = (
 _OUTER = re.compile(rf" {{0,8}}(?:(?P<process>{_PROCESS})|{_TIME}|>|E(?= {{3}}|$)) ?")
 _RANK = re.compile(r"\[rank ?(\d+)\]")
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
+#: With the file's name, as grep gives it for several files.
+_LINE_NUMBER = re.compile(r"^(?:[\w./-]{1,200}\.\w+[:-]| *)(?P<number>\d{1,9})(?:[:\t-]|$)")
+_SAMPLE = 300
 #: A logger's own prefix is looked for this far into a line.
 _REACH = 300
 
@@ -44,6 +49,17 @@ class LogLine(NamedTuple):
     message: str = ""
     #: Such as "0/1", for the second compilation of the first frame.
     compilation: str = ""
+
+
+def without_line_numbers(lines: Iterable[str]) -> Iterator[str]:
+    """Strip the numbers of `grep -n` and `cat -n`. Unlike the ranks of srun, those only grow."""
+    lines = iter(lines)
+    first = list(itertools.islice(lines, _SAMPLE))
+    numbers = [int(found["number"]) for found in map(_LINE_NUMBER.match, first) if found]
+    steps = [b - a for a, b in itertools.pairwise(numbers)]
+    if steps.count(1) < 2 or min(steps) < 1:
+        return itertools.chain(first, lines)
+    return (_LINE_NUMBER.sub("", line, count=1) for line in itertools.chain(first, lines))
 
 
 def split(line: str) -> LogLine:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fxdraw.errors import InputError
-from fxdraw.readers.text import code, listing
+from fxdraw.readers.text import code, listing, tabular
 from fxdraw.readers.text.graph_builder import UNREADABLE, ProgramBuilder
 
-MessageKind = Literal["break", "recompilation", "limit", "code"]
+MessageKind = Literal["break", "recompilation", "limit", "code", "failure"]
 #: How each message that is kept begins.
 _MESSAGES: dict[str, MessageKind] = {
     "Graph break in user code": "break",
@@ -20,6 +20,8 @@ _MESSAGES: dict[str, MessageKind] = {
     "Recompiling function ": "recompilation",
     "torch._dynamo hit config.": "limit",
     "Output code:": "code",
+    "torch._dynamo.exc.": "failure",
+    "torch._inductor.exc.": "failure",
 }
 _BEGINNINGS = tuple(_MESSAGES)
 #: In characters. Only Inductor's code is long, and the other messages are cut short.
@@ -29,6 +31,8 @@ _TITLE = re.compile(r"\s*={5} (.{1,200}) ={5}\s*$")
 _STRAY_CODE = re.compile(
     r"\s*[^\W\d]\w*(?:: \"\w{2,12}\[[^\"]{0,400}\" = | = torch\.ops\.\S+\(.*;  )"
 )
+
+_Reader = code.CodeReader | listing.ListingReader | tabular.TableReader
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Scanner:
         self, on_graph: Callable[[ProgramBuilder, str], None], on_message: Callable[[Message], None]
     ) -> None:
         self._on_graph, self._on_message = on_graph, on_message
-        self._reader: code.CodeReader | listing.ListingReader | None = None
+        self._reader: _Reader | None = None
         self._message: Message | None = None
         self._title = ""
         #: Code that showed no sign of FX, which counts only if the text holds nothing else.
@@ -55,7 +59,7 @@ class Scanner:
         text = line.lstrip()
         if self._message and self._message.kind == "code" and not _ends_code(text):
             self._add_to_message(self._message, line)
-        elif text.startswith(_BEGINNINGS):
+        elif text.startswith(_BEGINNINGS) and not self._is_part_of_a_break(text):
             self.end()
             kind = next(kind for start, kind in _MESSAGES.items() if text.startswith(start))
             self._message = Message(kind, [text])
@@ -70,6 +74,9 @@ class Scanner:
                 self._reader.feed(number, line)
             elif self._message:
                 self._add_to_message(self._message, line)
+
+    def _is_part_of_a_break(self, text: str) -> bool:
+        return bool(self._message and self._message.kind == "break" and ".exc.Unsupported" in text)
 
     def begin(self, title: str) -> None:
         """Give the next graph a title, where the text has none."""
@@ -92,11 +99,13 @@ class Scanner:
     def _begin_graph_if_any(self, number: int, line: str, text: str) -> None:
         reader = self._reader
         is_idle = reader is None or not reader.is_reading
-        new: code.CodeReader | listing.ListingReader | None = None
+        new: _Reader | None = None
         if code.DEFINITION.match(line) or ("class " in line and code.CLASS.search(line)):
             is_quoted = self._message is not None and not line.startswith(("def", "class"))
             if not (reader and reader.takes(line)) and not is_quoted:
                 new = code.CodeReader(number)
+        elif text.startswith("opcode") and tabular.HEADER.match(line):
+            new = tabular.TableReader(number)
         elif text.startswith("graph(") and listing.HEADER.match(line):
             new = listing.ListingReader(number)
         elif is_idle and self._message is None:
