@@ -122,6 +122,7 @@ def _cards(scene: Entries) -> list[dict[str, Any]]:
     for index, entry in enumerate(scene.entries):
         if entry.get("notes"):
             source = scene.break_sources.get(index) if "break" in entry["title"] else None
-            card = {"kind": entry["title"], "box": entry["id"], "text": entry["notes"][0]}
+            text = " ".join(entry["notes"][: 1 + (entry["title"] == "recompiled")])
+            card = {"kind": entry["title"], "box": entry["id"], "text": text}
             cards.setdefault(source or index, card)
     return list(cards.values())

@@ -9,6 +9,7 @@ from dataclasses import replace
 from fxdraw.analysis.compiled.report import lines_below
 from fxdraw.analysis.nesting import Enclosure, Place, Places
 from fxdraw.graph.aliasing import OWN_WEIGHTS, SeenWrite, find_writes
+from fxdraw.graph.history import FAILED_GUARD
 from fxdraw.graph.model import (
     ASSUMED,
     FAILED,
@@ -103,10 +104,9 @@ def _break_nodes(after: str, breaks: Sequence[Break], before: list[ViewNode]) ->
     for each in breaks:
         name = f"after {after}" + (f" ({len(nodes) + 1})" if nodes else "")
         node = ViewNode("break", name, (), title=each.kind, source=each.source)
-        node.notes = [
-            each.reason,
-            *filter(None, (each.source.position, each.source.code) if each.source else ()),
-        ]
+        start, words, guard = each.reason.partition(FAILED_GUARD)
+        place = (each.source.position, each.source.code) if each.source else ()
+        node.notes = [start + words.rstrip(), *filter(None, (guard, *place))]
         node.notes += lines_below(each)
         if each.kind in (FAILED, REFUSED):
             node.mark = "fault"

@@ -12,7 +12,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from fxdraw.analysis.compiled.wrapper_code import Argument, Content, Launch
+from fxdraw.analysis.compiled.wrapper_code import Content, Launch
 from fxdraw.graph.effects import effects_of, only_tensor
 from fxdraw.graph.model import Graph, Node
 from fxdraw.graph.ops import op_name, op_of
@@ -127,7 +127,9 @@ class Inference:
     def _note_extern_call(self, node: Node, at: int, launch: Launch) -> None:
         self.externs[node.name] = at
         self._held |= {each.content: node.name for each in launch.writes}
-        for argument, name in _in_step(launch.reads, node.operands):
+        # A convolution's call leaves out the bias, which comes last.
+        is_in_step = len(launch.reads) == len(node.operands) or op_of_node(node) == "convolution"
+        for argument, name in zip(launch.reads, node.operands) if is_in_step else ():
             if argument.size in (None, _size(self._nodes[name])):
                 self._held.setdefault(argument.content, self._bases[name])
 
@@ -166,11 +168,6 @@ class Inference:
 
 def is_collective(node: Node) -> bool:
     return op_of(node).family == "collective" or op_name(node).endswith("wait_tensor")
-
-
-def _in_step(reads: Sequence[Argument], operands: list[str]) -> Iterator[tuple[Argument, str]]:
-    """Pair a call's buffers with a node's operands. A convolution's call leaves out the bias."""
-    return zip(reads, operands) if len(reads) <= len(operands) else iter(())
 
 
 def _size(node: Node) -> int | None:
