@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import os
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
@@ -99,8 +100,6 @@ def loads(text: str | bytes, **view: Unpack[ViewOptions]) -> Drawing | Diff | Pr
 def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
     """Read a stream by its content. `name` is for a graph that has none."""
     source: Any = io.BufferedReader(stream)
-    if source.peek(2).startswith(GZIP):
-        source = io.BufferedReader(gzip.open(source))  # noqa: SIM115
     start = _start_of(source)
     if start[257:262] == b"ustar":
         raise InputError("It is a tar archive. Unpack it, and give the folder.")
@@ -115,14 +114,18 @@ def read_stream(stream: IO[bytes], name: str = "") -> Drawing:
 
 
 def _start_of(source: Any) -> bytes:
-    with gzip_errors_explained():
-        return bytes(source.peek(512)[:512])
-    return b""
+    """Return the first bytes of a stream, unpacked, and leave them in it."""
+    start = bytes(source.peek(512))
+    if start.startswith(GZIP):
+        with gzip_errors_explained():
+            start = zlib.decompressobj(wbits=31).decompress(start, 512)
+    return start[:512]
 
 
 def _whole(source: Any) -> bytes:
     with gzip_errors_explained():
-        return bytes(source.read(json_io.MAX_BYTES + 1))
+        plain = gzip.open(source) if source.peek(2).startswith(GZIP) else source  # noqa: SIM115
+        return bytes(plain.read(json_io.MAX_BYTES + 1))
     raise InputError("It is a gzip file that is cut short.")
 
 

@@ -5,7 +5,6 @@ import re
 import sys
 
 import pytest
-import torch._inductor.config
 
 import fxdraw
 from scripts import write_reference
@@ -31,8 +30,7 @@ def test_the_examples_of_a_page(page, newcomers_folder, request):
         pytest.importorskip("transformers").GPT2Config().save_pretrained("openai-community/gpt2")
     if 'backend="inductor"' in text:
         request.getfixturevalue("cpp_compiler")
-    with torch._inductor.config.patch(force_disable_caches=True):  # a cache would hide graphs
-        run_page(page)
+    run_page(page)
 
 
 def test_the_reference_is_that_of_the_docstrings():

@@ -1,6 +1,7 @@
 import pytest
 import torch
 from torch import fx
+from torch._dynamo.utils import counters
 from torch.fx.passes.graph_transform_observer import GraphTransformObserver
 
 import fxdraw
@@ -60,12 +61,20 @@ def test_weights_and_recompilations():
     assert "a cache hides them if they ran here: forward" in again.notes[0]
 
 
-def test_a_disk_cache_is_named(cpp_compiler):
-    for _ in range(2):
+def test_a_warm_cache_hides_nothing_and_stays_as_it_was(cpp_compiler):
+    def run_once():
         torch.compiler.reset()
-        with torch._inductor.config.patch(compile_threads=1), fxdraw.record() as run:
-            torch.compile(lambda x: x.tanh() + 417)(torch.ones(3))
-    assert any("cache hid" in note for note in run.notes)
+        counters.clear()
+        torch.compile(lambda x: x.tanh() + 417)(torch.ones(3, requires_grad=True)).sum().backward()
+
+    with torch._inductor.config.patch(compile_threads=1):
+        run_once()
+        with fxdraw.record() as run:
+            run_once()
+        run_once()
+    assert [name.partition(".")[2] for name in run.graphs] == ["", "forward", "backward"]
+    assert len(run.kernels) == 2
+    assert counters["inductor"]["fxgraph_cache_hit"] == 2
 
 
 def test_steps_and_observed_passes():

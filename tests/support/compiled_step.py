@@ -56,9 +56,9 @@ _EVENTS = (
 _EVENTS += "|inductor_output_code"
 
 
-def run(folder, *command, **variables):
+def run(folder, *command, script=SCRIPT, **variables):
     """Run the script in a folder, with `fxdraw record` if that is the command. Returns stderr."""
-    (folder / "step.py").write_text(SCRIPT)
+    (folder / "step.py").write_text(script)
     variables = {"TORCHINDUCTOR_FORCE_DISABLE_CACHES": "1", **os.environ, **variables}
     variables["PYTHONPATH"] = str(Path(__file__).parents[2])
     words = [sys.executable, *command, "step.py"]

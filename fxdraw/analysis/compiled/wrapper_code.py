@@ -27,6 +27,9 @@ _EXTERN = re.compile(r"extern_kernels\.|torch\.ops\.|aten\.|aoti_torch_(cpu|cuda
 _NOT_KERNELS = re.compile(r"torch\.ops\.(inductor\._(reinterpret|alloc)|aten\.set_)|.*_guard")
 _ASSIGNMENT = re.compile(r"(?:auto |RAIIAtenTensorHandle )?(\w+) = (.*)")
 _INPUTS = re.compile(r"((?:\w+, )*\w+),? = args$")
+_INPUT_OF_CPP = re.compile(
+    r"(?:\[\[\w+\]\] )?auto (\w+) = (?:std::move\(inputs\[|constants_->at\()"
+)
 _OUTPUT_OF_CPP = re.compile(r"output_handles\[(\d{1,9})\] = (.*)")
 _SHAPE = re.compile(
     r"(?:empty_strided\w*\(|reinterpret_tensor\(\w+, )\(((?:\d{1,12}, ?)*\d{0,12})\)"
@@ -126,6 +129,8 @@ class _Reader:
                 if not (is_partition and name in self._variables):
                     content = Content(input=(-1 if is_partition else at, name))
                     self._variables[name] = Argument(content)
+        elif found := _INPUT_OF_CPP.match(text):
+            self._variables[found[1]] = Argument(Content(input=(-1, found[1])))
         elif text.startswith("return (") and not str(self._function).startswith("partition_"):
             items = map(self._argument, _items(text.removeprefix("return (")))
             self.wrapper.results[self._graph] = [each.content if each else None for each in items]

@@ -12,7 +12,7 @@ from fxdraw.readers.text.annotations import results_of, split_items
 from fxdraw.readers.text.expressions import Expressions, parsed
 from fxdraw.readers.text.graph_builder import UNREADABLE, GraphBuilder, ProgramBuilder
 
-HEADER = re.compile(r"\s*graph\([^()]*\):\s*$")
+HEADER = re.compile(r"\s*graph\([^()%]*\):\s*$")
 NODE = re.compile(
     r"\s*%(?P<name>\w+) : (?P<type>.{0,400}?)\[(?:num_|#)users=\d+\] = "
     r"(?P<op>placeholder|get_attr|call_function|call_method|call_module)\[target="

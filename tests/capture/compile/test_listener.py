@@ -26,7 +26,7 @@ def annotation(drawing, name):
 def test_a_trace_and_a_debug_folder_agree_with_the_live_recording(tmp_path, cpp_compiler):
     variables = {"TORCH_TRACE": str(tmp_path / "trace"), "TORCH_COMPILE_DEBUG": "1"}
     said = compiled_step.run(tmp_path, "-m", "fxdraw", "record", "-o", "run.json", **variables)
-    assert "<Recording: 8 graphs, 2 breaks" in said
+    assert "8 graphs, 0 failures, 2 graph breaks" in said
     live, trace = fxdraw.load(tmp_path / "run.json"), fxdraw.load(tmp_path / "trace")
     assert list(trace.graphs) == list(live.graphs)
     assert not (changes := fxdraw.diff(live, trace)), str(changes)

@@ -8,6 +8,7 @@ import pickle
 import random
 
 import pytest
+from tabulate import tabulate
 
 import fxdraw
 from tests.support import compiled_step, samples
@@ -16,6 +17,7 @@ from tests.support.pictures import all_text, texts
 SAMPLES = sorted(compiled_step.FOLDER.iterdir())
 GRAPHS = [f"forward_{n}{stage}" for n in "01" for stage in ("", ".forward", ".backward")]
 GRAPHS += ["shifted_0", "shifted_1"]
+COLUMNS = ["opcode", "name", "target", "args", "kwargs"]
 
 
 def text_of(name):
@@ -115,7 +117,10 @@ def test_damage_gives_a_drawing_or_an_input_error():
         "\n".join(r for r in log.splitlines() if "tmp" not in r and "{" not in r[-3:])
         for log in logs
     ]
-    sources = [str(program), str(program.graph), program.module().code] * 4 + logs
+    table = tabulate(
+        [[n.op, n.name, n.target, n.args, n.kwargs] for n in program.graph.nodes], COLUMNS
+    )
+    sources = [str(program), str(program.graph), program.module().code, table] * 3 + logs
     drawn = 0
     for seed in range(int(os.environ.get("FXDRAW_SEEDS", "150"))):
         rng = random.Random(seed)

@@ -135,6 +135,10 @@ def each_line(change):
     return lambda text: "".join(change(line) for line in text.splitlines(True))
 
 
+def numbered(form):
+    return lambda text: "".join(form.format(*row) for row in enumerate(text.splitlines(True), 98))
+
+
 REPORT = """My model:
 
 ```python
@@ -153,6 +157,10 @@ Is that a bug? return (soon)
 AS_PEOPLE_PASS_IT_ON = {
     "indented": each_line(lambda line: f"\t  {line}"),
     "flush left": each_line(lambda line: line.lstrip(" ")),
+    "with tabs": lambda text: text.replace("    ", "\t"),
+    "from grep -n": numbered("{}:{}"),
+    "from grep -Hn": numbered("logs/job.txt:{}:{}"),
+    "from cat -n": numbered("{:6}\t{}"),
     "in a report": REPORT.format,
     "quoted": each_line(lambda line: f"> {line}"),
     "with a rank": each_line(lambda line: f"[rank3]:{line}"),
