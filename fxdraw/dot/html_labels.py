@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fxdraw.dot import escape
 from fxdraw.figures.fitting import page_of
-from fxdraw.graph.formatting import clipped
+from fxdraw.graph.formatting import clipped, clipped_within
 from fxdraw.style.palette import Palette
 from fxdraw.style.themes import THEMES
 from fxdraw.views.options import View
@@ -47,7 +47,8 @@ def caption(picture: Picture, palette: Palette, view: View) -> str:
         )
     rows = [heading] if view.caption else []
     swatches = [
-        f'<font color="{palette.swatch(paint)}">■</font> {escape.html_text(clipped(text, 30))}'
+        f'<font color="{palette.swatch(paint)}">■</font> '
+        + escape.html_text(clipped_within(text, 30))
         for text, paint in palette.legend.items()
     ]
     for start in range(0, len(swatches), 6):

@@ -64,6 +64,12 @@ def clipped(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def clipped_within(text: str, width: int) -> str:
+    """Shorten a text in its middle, since a kernel's number is at the end of its name."""
+    tail = width // 3
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
+
+
 def amount(number: float) -> str:
     """Shorten 1234567 to "1.23M"."""
     for limit, suffix in (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"):

@@ -171,7 +171,7 @@ def op_name(node: Node) -> str:
 
 
 def short_class(class_name: str) -> str:
-    return class_name.rpartition(".")[2]
+    return class_name.rpartition(".")[2].replace("GraphModuleImpl", "GraphModule")
 
 
 @functools.lru_cache(4096)

@@ -43,6 +43,8 @@ def test_nothing_in_a_json_file_is_lost(name, open_sample, release):
     opened = open_sample(f"{name}.json")
     history = opened._history() if "recording" in stored else None
     again = json.loads(json_io.dumps(opened._program, opened._options, history))
+    if history:  # the caption of its overview is written anew
+        assert set(stored["program"].pop("notes")) <= set(again["program"].pop("notes"))
     assert again | {"version": stored["version"]} == stored
 
 

@@ -80,7 +80,9 @@ class _HistoryWriter:
         return History(
             tuple(self._programs.values()),
             tuple(self._compiled),
-            tuple(sorted(_once_each(self._cards), key=lambda card: card.kind != FAILED)),
+            tuple(
+                sorted(_once_each(self._cards), key=lambda card: card.kind not in (FAILED, REFUSED))
+            ),
             tuple(self._recompilations),
             tuple(self._steps.values()),
             tuple(dict.fromkeys([*self._notes, *notes])),
@@ -121,9 +123,8 @@ class _HistoryWriter:
             named = found.skipped.strip("?") or each.function or "the function"
             kind = REFUSED if each.is_refused else found.kind
             skipped = named if is_skipped and not each.is_refused else ""
-            self._cards.append(
-                replace(found, after=self._latest[each.process], kind=kind, skipped=skipped)
-            )
+            after = "" if each.is_refused else self._latest[each.process]
+            self._cards.append(replace(found, after=after, kind=kind, skipped=skipped))
 
     def _add_failure(self, each: Compilation, failure: Break) -> None:
         """Add a card that comes before all graphs."""

@@ -74,7 +74,7 @@ def lines_below(card: Break) -> Iterator[str]:
 
 
 def _card(card: Break) -> Iterator[str]:
-    yield card.reason
+    yield card.reason + ", which fullgraph=True refuses" * (card.kind == REFUSED)
     if card.source:
         yield f"{card.source.position}: {card.source.code}".removesuffix(": ")
     yield from lines_below(card)

@@ -21,7 +21,7 @@ from fxdraw.capture.user_code import stack_of_node
 from fxdraw.graph.model import Graph, Node, Result, Size, Source, Tensor, Weight
 from fxdraw.graph.scopes import Scopes, fill_scopes
 from fxdraw.readers.labels import output_label
-from fxdraw.readers.scopes import read_scopes, without_own_call
+from fxdraw.readers.scopes import read_scopes, with_fresh_scopes, without_own_call
 
 _SYMBOL = re.compile(r"\b[su]\d+\b")
 
@@ -65,6 +65,8 @@ def read_graphs(root: fx.GraphModule, name: str, metadata: CaptureMetadata) -> l
         for fx_node in fx_nodes:
             node = _detailed(reader.node(fx_node), fx_node, module, metadata, module is root)
             nodes[node.name] = _with_effects(node, fx_node, nodes, metadata)
+        if metadata.is_compiled:
+            nodes |= with_fresh_scopes(nodes, {n.name: _module_stack(n) for n in fx_nodes})
         graph = Graph(graph_name, tuple(nodes.values()))
         if metadata.edited:
             unscoped = {n.name for n in fx_nodes if _is_unplaced(n, nodes[n.name], metadata)}

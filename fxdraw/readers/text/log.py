@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,7 @@ _GRAPH_EVENTS = {
     "inductor_post_grad_graph": "AFTER POST GRAD",
     "after_post_grad_graph": "AFTER POST GRAD",
     "exported_program": "exported",
+    "make_fx_fail_partial": "unfinished",
     "aot_joint_graph": "Joint graph",
     "before_pre_grad_graph": "BEFORE PRE GRAD",
     "inductor_pre_grad_graph": "BEFORE PRE GRAD",
@@ -47,6 +49,7 @@ _EVENT = re.compile(r'\{"(?:(?:artifact|graph_dump)": \{"name": ")?([\w.]+)"')
 _OF_NO_USE = re.compile(
     r"\] \[__(?:(?:verbose_)?guards|bytecode|trace_\w+|graph_sizes|schedule|fusion)\]"
 )
+_INNER_TAB = re.compile(r"\S\t")
 _MAX_PROCESSES, _OPENING = 100_000, 50
 _MAX_PAYLOAD = 256 * 2**20
 
@@ -63,7 +66,11 @@ class _Stream:
         self.log.add_graph(self.process, self.compilation, builder, title)
 
     def _on_message(self, message: Message) -> None:
-        self.log.add_message(self.process, self.compilation, message)
+        if message.kind == "failure":
+            text, is_raised = "\n".join(message.lines), not self.message
+            self.log.add_printed_error(self.process, self.compilation, text, is_raised=is_raised)
+        else:
+            self.log.add_message(self.process, self.compilation, message)
 
 
 @dataclass
@@ -95,6 +102,8 @@ class _Reader:
     def __init__(self, log: ParsedLog) -> None:
         self._log = log
         self._streams: dict[tuple[str, str, bool], _Stream] = {}
+        #: The latest streams of each launcher.
+        self._by_launcher: dict[str, deque[_Stream]] = defaultdict(lambda: deque(maxlen=8))
         #: The open event of each launcher's process.
         self._events: dict[str, _TraceEvent] = {}
 
@@ -104,13 +113,17 @@ class _Reader:
             return
         if _OF_NO_USE.search(text, 0, 300):
             return
+        if "\t" in text and not self._events and _INNER_TAB.search(text):
+            text = text.expandtabs(4)  # an editor has put tabs for spaces
         line = split(text)
         if not line.message:
             event = self._events.get(line.launcher)
             if event and line.text[:1] in ("\t", " ", ""):
                 self._add_payload(event, number, line.text)
-            else:
-                self.stream(line).scanner.feed(number, line.text)
+                return
+            if line.text.startswith("Traceback (most recent call last)"):
+                self._end_all_of(line.launcher)
+            self.stream(line).scanner.feed(number, line.text)
             return
         if line.launcher in self._events:
             self._end_event(self._events.pop(line.launcher))
@@ -119,9 +132,16 @@ class _Reader:
             return
         stream = self.stream(line)
         if stream.message != line.message:
+            if printed := self._streams.get((line.launcher, "", False)):
+                printed.scanner.end_failure()
             stream.scanner.end()
             stream.message, stream.compilation = line.message, line.compilation
         stream.scanner.feed(number, line.text)
+
+    def _end_all_of(self, launcher: str) -> None:
+        """Hand on what a process wrote before a traceback, so that the order is kept."""
+        for stream in self._by_launcher[launcher]:
+            stream.scanner.end()
 
     def finish(self) -> None:
         for event in self._events.values():
@@ -141,6 +161,7 @@ class _Reader:
                     "Keep those of one rank."
                 )
             self._streams[key] = _Stream(self._log, process_name(line.launcher, line.process))
+            self._by_launcher[line.launcher].append(self._streams[key])
         return self._streams[key]
 
     def _begin_event(self, name: str, line: LogLine) -> _TraceEvent:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fxdraw.analysis.compiled.collector import Collector, Compilation, CompiledPart, Generated
 from fxdraw.errors import InputError
-from fxdraw.graph.model import Program, Source
+from fxdraw.graph.model import FAILED, Break, Program, Source
 from fxdraw.readers.text.graph_builder import ProgramBuilder
 from fxdraw.readers.text.messages import (
     break_in,
@@ -36,7 +36,9 @@ _PASSING = re.compile(r"Joint graph|BEFORE |AFTER |pre insert|Before |After |ten
 _HIT_LIMIT = re.compile(r"recompile.limit|cache.size.limit")
 #: Dynamo also starts again for these reasons.
 _NO_BREAK = re.compile(r"tensorif|[Ss]peciali[sz]|[Rr]estart|compiler collective")
-_ERROR = re.compile(r"^\s*torch\.[\w.]*\.(?:exc|fake_tensor)\.(\w+): ", re.M)
+_ERROR = re.compile(r"^\s*torch\.[\w.]*\.(?:exc|fake_tensor|symbolic_shapes)\.(\w+): ", re.M)
+_UNSUPPORTED = ("Unsupported", "UserError")
+_OF_A_BACKEND = ("BackendCompilerFailed", "InductorError")
 _AOT_ID = re.compile(r"# AOT ID: \['(\d+)_(\w+)'\]")
 
 
@@ -71,6 +73,8 @@ class ParsedLog:
         self.opening: list[str] = []
         self.untitled: list[ProgramBuilder] = []
         self._processes: dict[str, _Process] = {}
+        self._unsupported: dict[Compilation, Break] = {}
+        self._logged_error = ""
         self._node_count = 0
 
     def compilation(self, process: str, number: str, *, is_new: bool = False) -> Compilation:
@@ -107,8 +111,12 @@ class ParsedLog:
             self.warnings.append(builder.warning())
         if not stage:
             self.untitled.append(builder)
-            name = "exported" if title == "exported" else graph_name(builder)
+            name = title if title in ("exported", "unfinished") else graph_name(builder)
             self.collector.add_graph(name, program, process)
+            if title == "unfinished":
+                lines = (node.source for node in reversed(program.graphs[0].nodes) if node.source)
+                failure = Break("", "Tracing failed.", next(lines, None), FAILED)
+                self.compilation(process, number).failure = failure
         elif stage == "post_grad":
             self.compilation(process, number)
             self._process(process).post_grad = program
@@ -120,7 +128,11 @@ class ParsedLog:
         return known is not None and bool(known.dynamo or known.parts)
 
     def finish(self) -> None:
-        """Add the intermediate graphs of the compilations that have no other."""
+        """Add refusals, and the intermediate graphs of the compilations that have no other."""
+        # Dynamo reports each break at which it falls back to Python, but not one that it raises.
+        for compilation, refusal in self._unsupported.items():
+            if not compilation.breaks:
+                compilation.breaks, compilation.is_refused = [refusal], True
         for process, state in self._processes.items():
             for number, (builder, title) in state.spares.items():
                 if not self.has_graphs(process, number):
@@ -149,24 +161,50 @@ class ParsedLog:
             compilation.failure = compilation.failure or replace(
                 failure_in(error, reason), source=source
             )
+        elif compilation in self._unsupported:
+            compilation.is_skipped = True
         elif not compilation.breaks:
-            compilation.is_skipped = bool(error)
             for each in (
                 [reason] if error else (text for text in restarts if not _NO_BREAK.search(text))
             ):
                 compilation.breaks.append(replace(break_in(each.strip("'")), source=source))
 
     def add_traceback(self, process: str, number: str, text: str) -> None:
-        """Note the failure that ends a traceback, if it is one."""
-        errors = list(_ERROR.finditer(text))
-        if errors and is_a_failure(errors[-1][1]):
-            failure = failure_in(errors[-1][1], text[errors[-1].end() :])
-            compilations = (
-                e for e in reversed(self.collector.entries) if isinstance(e, Compilation)
-            )
-            # What a dying process prints has no number, and is of its last compilation.
-            last = None if number else next(compilations, None)
-            (last or self.compilation(process, number)).failure = failure
+        """Note the error that ended a compilation of a trace."""
+        error, message = _last_error(text)
+        if error and is_a_failure(error):
+            self.compilation(process, number).failure = failure_in(error, message)
+        elif error in _UNSUPPORTED:
+            self._unsupported[self.compilation(process, number)] = _refusal_in(message)
+
+    def add_printed_error(self, process: str, number: str, text: str, *, is_raised: bool) -> None:
+        """Note the error that ends a traceback. One that `is_raised` was not merely logged."""
+        error, message = _last_error(text)
+        if error and is_a_failure(error):
+            found = failure_in(error, message)
+        elif error in _UNSUPPORTED and is_raised:
+            found = _refusal_in(message)
+        else:
+            return
+        if not is_raised and found.reason == self._logged_error:  # torch logs some twice
+            self._logged_error = ""
+            return
+        self._logged_error = "" if is_raised else found.reason
+        own = self.compilation(process, number) if number else self._failed_one(process, error)
+        own.function = own.function or function_name(found.stack[0].function if found.stack else "")
+        if is_a_failure(error):
+            own.failure = found
+        else:
+            own.breaks, own.is_refused = [found], True
+
+    def _failed_one(self, process: str, error: str) -> Compilation:
+        """Find the compilation of an error without a number. Only a backend's follows a graph."""
+        self.is_a_log = True
+        entries = (e for e in reversed(self.collector.entries) if isinstance(e, Compilation))
+        last = next((each for each in entries if process in ("", each.process)), None)
+        if last and last.dynamo and not last.failure and error in _OF_A_BACKEND:
+            return last
+        return self.collector.begin("", last.process if last else process)
 
     def add_more_code(self, process: str, code: str) -> None:
         if generated := self._process(process).generated:
@@ -176,9 +214,6 @@ class ParsedLog:
         text = "\n".join(message.lines)
         if message.kind == "code":
             self.add_code(process, number, text.partition("\n")[2])
-            return
-        if message.kind == "failure":
-            self.add_traceback(process, number, text)
             return
         known = self._process(process).compilations.get(number)
         # Without numbers, a message after a graph is of the next compilation.
@@ -235,6 +270,16 @@ class ParsedLog:
         compilation.function = compilation.function or _function_of(program)
         if aot_id := re.search(r"graph (\d+)", title):
             self._process(process).parts[aot_id[1]] = last
+
+
+def _last_error(traceback: str) -> tuple[str, str]:
+    """Return the type and the message of the last of torch's errors in a text, if it has one."""
+    errors = list(_ERROR.finditer(traceback))
+    return (errors[-1][1], traceback[errors[-1].end() :]) if errors else ("", "")
+
+
+def _refusal_in(message: str) -> Break:
+    return break_in(f"Reason: {message.replace('from user code:', 'User code traceback:')}")
 
 
 def _place_in(metrics: Mapping[str, Any], file_key: str, line_key: str) -> Source | None:

@@ -22,15 +22,25 @@ _SKIPS = re.compile(
 _SKIPPED_FUNCTION = re.compile(r"frame skipped: (\S+) \(")
 _HEADING = re.compile(r"triggered by|guard \d+ failures")
 _RESUMED = re.compile(r"^torch_dynamo_resume_in_(.*?)_at_\d+$")
-_TORCHS = re.compile(r"-packages[\\/]torch[\\/]|[\\/]torch[\\/](?:_\w+|nn|autograd)[\\/.]|^<frozen")
+_TORCHS = re.compile(
+    r"-packages[\\/]torch[\\/]|[\\/]torch[\\/](?:_\w+|nn|autograd)[\\/.]|^<frozen"
+    r"|[\\/]fxdraw[\\/](?:cli[\\/]|__main__)|bin[\\/]fxdraw$"
+)
 _STANDARD_LIBRARY = re.compile(
     r"[\\/](?:lib(?:64)?[\\/]python3[\d.]*t?|Lib)[\\/](?!site-packages|dist-packages)"
 )
 #: What follows these words in an error is the user's stack.
 _USERS_FRAMES = re.compile(
-    r"from user code:|Found from ?:|Original traceback:|User code traceback:"
+    r"from user code:|Found from ?:|Original traceback:|User code traceback:|raised this error:"
 )
-_ADVICE = ("Set TORCH", "Hint:", "You can suppress", "For more details", "Developer debug")
+_ADVICE = (
+    "consider using",
+    "Caused by",
+    "Set TORCH",
+    "Hint:",
+    "You can suppress",
+    "Developer debug",
+)
 _GIVING_UP = re.compile(
     "Unsupported|UserError|SkipFrame|LimitExceeded|RestartAnalysis|Observed|KeyboardInterrupt"
 )
@@ -102,11 +112,11 @@ def _reason(message: str) -> str:
 
 def failure_in(error: str, text: str) -> Break:
     """Read a failed compilation from its error's type and its message, or from a traceback."""
-    head, *frames = _USERS_FRAMES.split(text, maxsplit=1)
+    head, *frames = _USERS_FRAMES.split(text)
     lines = (line.strip() for line in head.splitlines())
     said = [line for line in lines if line and not line.startswith(_ADVICE)]
     reason = " ".join(said[:2]).removeprefix(f"{error}: ")
-    stack = _stack_in("".join(frames))
+    stack = next(filter(None, map(_stack_in, frames)), ())
     return Break("", f"{error}: {reason}"[:_MAX_REASON], _users_line(stack), FAILED, stack=stack)
 
 

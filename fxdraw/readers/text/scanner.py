@@ -22,6 +22,7 @@ _MESSAGES: dict[str, MessageKind] = {
     "Output code:": "code",
     "torch._dynamo.exc.": "failure",
     "torch._inductor.exc.": "failure",
+    "torch.fx.experimental.symbolic_shapes.": "failure",
 }
 _BEGINNINGS = tuple(_MESSAGES)
 #: In characters. Only Inductor's code is long, and the other messages are cut short.
@@ -95,6 +96,11 @@ class Scanner:
                 self._on_graph(builder, title)
             elif _may_be_by_fx(builder):
                 self.doubtful = builder
+
+    def end_failure(self) -> None:
+        """Hand on a failure, whose text has no end of its own."""
+        if self._message and self._message.kind == "failure":
+            self.end()
 
     def _begin_graph_if_any(self, number: int, line: str, text: str) -> None:
         reader = self._reader

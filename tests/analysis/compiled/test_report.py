@@ -8,6 +8,7 @@ import re
 import pytest
 import torch
 from torch import nn
+from torch.fx.passes.split_module import split_module
 
 import fxdraw
 from tests.support import compiled_step
@@ -130,7 +131,7 @@ def test_gradients_are_no_parameters():
         return layer(x)
 
     drawing = next(iter(recorded(step, torch.ones(8)).drawings.values()))
-    assert "36 parameters" in drawing.render("txt").decode()
+    assert "trainable: 36\n" in drawing.render("txt").decode()
 
 
 class Normed(nn.Module):
@@ -151,3 +152,56 @@ def test_an_op_after_a_layer_is_outside_its_frame(cpp_compiler):
     of_tanh = [node for node in backward if any("tanh" in each for each in node.operands)]
     assert {node.module for node in of_tanh} == {""}
     assert {node.module for node in backward} == {"", "fc", "norm"}
+
+
+FAILING = """\
+import traceback, torch
+
+def refuse(graph, inputs):
+    raise RuntimeError("no lowering")
+
+def sound(x):
+    return x * 3
+
+def misshapen(x):
+    return x @ torch.ones(7, 7)
+
+def printing(x):
+    print(end="")
+
+def refused(x):
+    return x.exp()
+
+for function in sound, misshapen, refused, printing:
+    backend = refuse if function is refused else "eager"
+    try:
+        torch.compile(function, backend=backend, fullgraph=True)(torch.ones(4, 4))
+    except Exception:
+        traceback.print_exc()
+"""
+
+
+def test_each_failure_is_of_its_own_function(tmp_path):
+    variables = {"TORCH_TRACE": str(tmp_path / "trace"), "TORCH_LOGS": compiled_step.LOGS}
+    command = "-m", "fxdraw", "record", "-o", "run.json"
+    log = compiled_step.run(tmp_path, *command, script=FAILING, **variables)
+    runs = [fxdraw.load(tmp_path / "run.json"), fxdraw.loads(log)]
+    runs += [fxdraw.load(tmp_path / "trace")] * (torch.__version__ >= "2.8")
+    for run in runs:
+        misshapen, refused, printing = run.failures
+        assert (misshapen.reason.split(":")[0], misshapen.source.line) == ("misshapen", 10)
+        assert refused.reason.startswith("refused_0: BackendCompilerFailed")
+        assert ("fullgraph" in printing.kind, printing.source.line) == (True, 13)
+        assert not re.search("fell back|record.py|called from misshapen", str(run))
+
+
+def test_the_ops_of_a_split_model_lie_in_their_partitions():
+    model = nn.Sequential(Normed(), Normed())
+    traced = torch.fx.symbolic_trace(model)
+    places = {node: int(at > 4) for at, node in enumerate(traced.graph.nodes)}
+    run = recorded(split_module(traced, model, places.__getitem__), torch.ones(4))
+    (graph,) = run.graphs.values()
+    assert [node.module for node in graph.nodes if node.target == "tanh"] == [
+        "submod_0",
+        "submod_1",
+    ]
