@@ -36,6 +36,10 @@ _USERS_FRAMES = re.compile(
 _ADVICE = (
     "consider using",
     "Caused by",
+    "For more",
+    "For extended",
+    "If you suspect",
+    "For C++",
     "Set TORCH",
     "Hint:",
     "You can suppress",
