@@ -26,6 +26,8 @@ _STARTERS = ("fxdraw.capture.entry_point", "fxdraw.measure.measure_model")
 _OWN_FOLDERS = tuple(
     os.path.dirname(file) + os.sep for file in (torch.__file__, os.path.dirname(__file__))
 )
+#: The files of torch.nn whose modules are made of layers, with code between them.
+_MODELS_OF_TORCH = (torch.nn.modules.transformer.__file__, torch.nn.modules.adaptive.__file__)
 
 
 @functools.lru_cache(1024)
@@ -56,6 +58,15 @@ def running_stack() -> Stack:
     """Return the lines of the model that are running now, outermost first."""
     sites = map(running_site, frames_of_model(sys._getframe(1)))
     return tuple(site for site in sites if site)[::-1]
+
+
+def running_line_of_torch() -> Source | None:
+    """Return the line that runs in a model of torch's own, such as `nn.Transformer`."""
+    for frame in frames_of_model(sys._getframe(1)):
+        file = frame.f_code.co_filename
+        if file in _MODELS_OF_TORCH:
+            return Source(file, frame.f_lineno, linecache.getline(file, frame.f_lineno).strip())
+    return None
 
 
 def call_site(code: CodeType, line: int | None) -> CallSite | None:

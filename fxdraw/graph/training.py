@@ -10,6 +10,8 @@ from fxdraw.graph.model import BACKWARD, Node, Scope, Weight
 NO_GRAD, CHECKPOINT, RECOMPUTED = "no_grad", "checkpoint", "recomputed"
 AUTOGRAD_FUNCTION = "autograd function"
 #: The note of a step on the meta device.
+#: The name of the annotation that labels the weights whose gradient is missing or all zeros.
+NO_GRADIENT = "no_gradient"
 FUSED_ATTENTION = "On the meta device, attention is taken to be fused."
 #: How the target of an optimizer's node ends.
 STEP = ".step()"

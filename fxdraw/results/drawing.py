@@ -228,7 +228,7 @@ class Drawing(Saveable):
             lambda: self._tree,
             lambda: self._picture,
             self.to_pydot,
-            lambda: Page(self._tree, self._only),
+            lambda: Page(self._tree, self._only, findings=self._findings()),
             settings,
             self._findings,
         )

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -256,9 +257,11 @@ class Recording(Drawing):
         for drawing in self._overview(), *self._pages():
             is_a_stage = not isinstance(drawing, Diff)
             names = [name for name in drawing.graphs if is_a_stage and name in compilations]
-            tree = drawing._with_source(self._source)._tree
-            pages.append(Page(tree, None, {name: compilations[name] for name in names}))
-        return pages
+            shown = drawing._with_source(self._source)
+            stages = {name: compilations[name] for name in names}
+            pages.append(Page(shown._tree, None, stages, shown._findings()))
+        report = report_of(disclosed_history(self._history(), self._source))
+        return [replace(pages[0], report=list(map(with_short_paths, report))), *pages[1:]]
 
     def _pages(self) -> list[Drawing]:
         """List each graph, and then its passes. A step's diff stands for its graph."""

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import hashlib
 
+from fxdraw.graph.model import Node
+from fxdraw.graph.ops import op_name
+
 WEIGHT_COLOR = "Salmon"
 
 _BY_OP_CODE = {
@@ -23,3 +26,8 @@ def op_color(op: str, target: str) -> str:
         return _BY_OP_CODE[op]
     digest = hashlib.md5(target.encode(errors="backslashreplace"), usedforsecurity=False).digest()
     return _BY_TARGET[int.from_bytes(digest[:4], "big") % len(_BY_TARGET)]
+
+
+def op_label(node: Node) -> str:
+    """Name what a node's colour depends on."""
+    return node.op if node.op in _BY_OP_CODE else op_name(node)

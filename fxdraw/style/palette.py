@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 from fxdraw.analysis.metrics import PLAIN, Metric
-from fxdraw.style.op_colors import WEIGHT_COLOR, op_color
+from fxdraw.style.op_colors import WEIGHT_COLOR, op_color, op_label
 from fxdraw.style.themes import FAMILY_HUES, GREY, HEAT, PALE, Paint, Theme, grayed, tinted
 from fxdraw.views.picture import Box
 
@@ -17,7 +18,8 @@ _LABEL_HUES = {"f32": "#1F77E0", "f16": "#22B8D8", "bf16": "#8250DF", "u8": "#E6
 _LABEL_HUES |= {"i8": "#E0523C", "i64": "#009E73", "bool": "#CC5FA7", "mixed": GREY}
 _LABEL_HUES |= {"added": "#009E73", "removed": "#E0523C", "changed": "#E6B000", "moved": "#1F77E0"}
 _LABEL_HUES |= {"trainable": "#E0523C", "frozen": "#22B8D8", "no_grad": "#8250DF"}
-_LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf"), "#8250DF")
+_LABEL_HUES |= {"no gradient": "#E0523C", "zero gradient": "#E6B000"}
+_LABEL_HUES |= dict.fromkeys(("nan", "inf", "-inf", "odd one out"), "#8250DF")
 _SPARE_HUES = "#1F77E0 #E6B000 #009E73 #CC5FA7 #E0523C #22B8D8 #8250DF #8C8456".split()
 _MAX_LEGEND = 24
 #: The X11 colours of the drawer that browsers do not know.
@@ -43,6 +45,7 @@ class Palette:
 
     Args:
         annotated: Gives a box's value, if the colouring is an annotation.
+        explain_all: Whether families and ops have a legend too.
     """
 
     def __init__(
@@ -52,7 +55,7 @@ class Palette:
         boxes: list[Box],
         annotated: Callable[[Box], float | str | None] = lambda box: box.value,
         *,
-        explain_families: bool = False,
+        explain_all: bool = False,
         metric: Metric = PLAIN,
     ) -> None:
         self._theme, self._coloring, self._annotated = theme, coloring, annotated
@@ -64,11 +67,10 @@ class Palette:
         if coloring == "family":
             for family, hue in FAMILY_HUES.items():
                 self._paints[family] = tinted(theme, hue, 0.2 if family in _PLAIN_FAMILIES else 1)
-            self.legend = {
-                f: p for f, p in self._paints.items() if explain_families and f in values
-            }
+            self.legend = {f: p for f, p in self._paints.items() if explain_all and f in values}
         elif coloring == "op":
             self._paints = {v: Paint(str(v), theme.line, "#000000", "#1E293B") for v in values}
+            self.legend = self._ops_by_paint(boxes) if explain_all else {}
         else:
             self._add_heat(numbers, metric)
             self._add_labels(sorted({str(value) for value in values.difference(numbers)}))
@@ -99,6 +101,14 @@ class Palette:
         if self._coloring in ("family", "dtype", "device"):
             return str(getattr(box, self._coloring))
         return self._annotated(box)
+
+    def _ops_by_paint(self, boxes: list[Box]) -> dict[str, Paint]:
+        """List the ops of each of the drawer's colours. It has too few for each to have its own."""
+        names: dict[Any, dict[str, None]] = defaultdict(dict)
+        for box in boxes:
+            if box.node or box.weight:
+                names[self._value(box)][op_label(box.node) if box.node else "weight"] = None
+        return {", ".join(own): self._paints[value] for value, own in names.items()}
 
     def _add_labels(self, labels: list[str]) -> None:
         fixed = {label: _LABEL_HUES[label] for label in labels if label in _LABEL_HUES}

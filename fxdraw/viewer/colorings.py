@@ -44,8 +44,7 @@ def _add_paints(
 
     boxes = [box for scene in scenes for box in scene.boxes]
     palettes = [
-        Palette(theme, name, boxes, label_of, explain_families=True)
-        for theme in SCREEN_THEMES.values()
+        Palette(theme, name, boxes, label_of, explain_all=True) for theme in SCREEN_THEMES.values()
     ]
     for scene in scenes:
         for entry, box in zip(scene.entries, scene.boxes):

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fxdraw.graph.findings import Findings
 from fxdraw.graph.model import CallSite, Program
 from fxdraw.render.request import Settings
 from fxdraw.style.themes import SCREEN_THEMES
 from fxdraw.viewer.colorings import add_colorings
 from fxdraw.viewer.entries import Entries
 from fxdraw.viewer.figure import figure_block
+from fxdraw.viewer.findings import budget_of, findings_of
 from fxdraw.viewer.listings import Listings
 from fxdraw.viewer.modules import Modules
 from fxdraw.viewer.nodes import fx_nodes
-from fxdraw.viewer.numbering import Numbering
+from fxdraw.viewer.numbering import Numbering, packed
 from fxdraw.views.box_tree import BoxTree
 from fxdraw.views.hidden import hidden_sentence
 from fxdraw.views.options import NAMING_MODULES
@@ -33,6 +35,10 @@ class Page:
     only: str | None = None
     #: In a recording: for each graph, the name of the one of Dynamo's that it is a stage of.
     compilations: Mapping[str, str] = field(default_factory=dict)
+    #: What a diff or a profile says.
+    findings: Findings | None = None
+    #: What a recording says.
+    report: Sequence[str] = ()
 
 
 def to_document(page: Page, listings: Listings, settings: Settings | None) -> dict[str, Any]:
@@ -52,7 +58,7 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
     for each in trees:
         as_records = each is tree and not tree.view.compact
         scenes.append(Entries(each, numbers, modules.numbers, strings, as_records=as_records))
-        _add_stacks_of_breaks(scenes[-1], stacks)
+        _add_stacks_of_breaks(program, scenes[-1], stacks)
     colorings = add_colorings(program, scenes, strings, paints)
     figure = settings and figure_block(tree, scenes[0], numbers, settings)
     line_of = functools.cache(functools.partial(listings.line_of, functions=program.functions))
@@ -68,13 +74,15 @@ def to_document(page: Page, listings: Listings, settings: Settings | None) -> di
             dict(zip(SCREEN_THEMES, map(dataclasses.asdict, pair))) for pair in paints.values()
         ],
         "strings": strings.values(),
-        "nodes": nodes,
+        "nodes": packed(nodes),
         "graphs": [[len(graph.nodes), page.compilations.get(graph.name, "")] for graph in graphs],
-        "modules": modules.rows(),
+        "modules": packed(modules.rows()),
         "stacks": [list(map(line_of, stack)) for stack in stacks.values()],
-        "findings": _marked_nodes(program, numbers) + _cards(scenes[0]),
+        "findings": findings_of(program, scenes[0], numbers, page.findings),
+        "report": list(page.report or (page.findings.lines if page.findings else ())),
+        "budget": budget_of(page.findings),
     }
-    blocks = {f"scene-{at}": scene.entries for at, scene in enumerate(scenes)}
+    blocks = {f"scene-{at}": packed(scene.entries) for at, scene in enumerate(scenes)}
     return {"data": data, **blocks, "figure": figure}
 
 
@@ -91,9 +99,15 @@ def _opening_state(tree: BoxTree) -> dict[str, Any]:
     }
 
 
-def _add_stacks_of_breaks(scene: Entries, stacks: Numbering) -> None:
+def _add_stacks_of_breaks(program: Program, scene: Entries, stacks: Numbering) -> None:
+    """Give each card the calls that lead to its line, without those within a library."""
+    known = {each.source: each.stack for each in program.breaks}
     for index, source in scene.break_sources.items():
-        scene.entries[index]["stack"] = stacks((CallSite(source, ""),))
+        stack = known.get(source, ())
+        ends = [at + 1 for at, site in enumerate(stack) if site.source == source]
+        scene.entries[index]["stack"] = stacks(
+            stack[: ends[-1]] if ends else (CallSite(source, ""),)
+        )
 
 
 def _tree_of_all_nodes(page: Page) -> list[BoxTree]:
@@ -104,25 +118,3 @@ def _tree_of_all_nodes(page: Page) -> list[BoxTree]:
     unselected: dict[str, Any] = {**dict.fromkeys(NAMING_MODULES, ()), "around": None}
     view = dataclasses.replace(tree.view, detail="full", weights="inline", **unselected)
     return [BoxTree(tree.program, view, page.only, [name_after_modules])]
-
-
-def _marked_nodes(program: Program, numbers: Mapping[str, int]) -> list[dict[str, Any]]:
-    marks = program.marks or {}
-    keys = [key for key in numbers if key in marks and marks[key].kind]
-    keys.sort(key=lambda key: marks[key].kind != "fault")
-    return [
-        {"kind": marks[key].kind, "node": numbers[key], "text": "".join(marks[key].changes[:1])}
-        for key in keys
-    ]
-
-
-def _cards(scene: Entries) -> list[dict[str, Any]]:
-    """List the cards, less those that only say that Python goes on, and each break once."""
-    cards: dict[object, dict[str, Any]] = {}
-    for index, entry in enumerate(scene.entries):
-        if entry.get("notes"):
-            source = scene.break_sources.get(index) if "break" in entry["title"] else None
-            text = " ".join(entry["notes"][: 1 + (entry["title"] == "recompiled")])
-            card = {"kind": entry["title"], "box": entry["id"], "text": text}
-            cards.setdefault(source or index, card)
-    return list(cards.values())

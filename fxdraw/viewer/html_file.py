@@ -17,11 +17,7 @@ from fxdraw.viewer.listings import Listings
 def to_html(pages: Sequence[Page], settings: Settings) -> bytes:
     """Return a file that shows one page at a time. A single page also gets its figure."""
     listings = Listings()
-    contents = [
-        {"name": page.tree.name, "compilations": sorted(set(page.compilations.values()))}
-        for page in pages
-    ]
-    blocks: dict[str, Any] = {"pages": contents}
+    blocks: dict[str, Any] = {"pages": list(map(_heading, pages))}
     for number, page in enumerate(pages):
         is_whole_model = len(pages) == 1 and page.only is None
         has_figure = is_whole_model or page.tree.view.detail == "figure"
@@ -34,3 +30,12 @@ def to_html(pages: Sequence[Page], settings: Settings) -> bytes:
         title=visible(pages[0].tree.name),
         blocks={**blocks, "all-listings": listings.listings},
     ).encode()
+
+
+def _heading(page: Page) -> dict[str, Any]:
+    """Return what must be known of a page without reading its data."""
+    return {
+        "name": page.tree.name,
+        "compilations": sorted(set(page.compilations.values())),
+        "annotations": [each.name for each in page.tree.program.annotations],
+    }

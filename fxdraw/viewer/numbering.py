@@ -1,8 +1,8 @@
-"""The page's data names each string, paint and stack once, and refers to it by a number."""
+"""The page's data has each string, paint, stack and list of keys once, and refers to its number."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 
@@ -15,3 +15,10 @@ class Numbering:
 
     def values(self) -> list[Any]:
         return list(self._numbers)
+
+
+def packed(records: Iterable[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Write each record as the number of its list of keys, and its values. data.js unpacks it."""
+    keys = Numbering()
+    rows = [[keys(tuple(record)), *record.values()] for record in records]
+    return {"keys": keys.values(), "rows": rows}

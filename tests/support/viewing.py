@@ -98,7 +98,8 @@ def picture(page):
             shapes.push([group.getAttribute("class"), group.textContent, ...paint]);
             places.push(left, top);
         }
-        const panes = ["crumbs", "panel", "side", "stack", "legend", "caption"].map((id) => {
+        const ids = ["crumbs", "panel", "side", "stack", "kernels", "calls", "legend", "caption"];
+        const panes = ids.map((id) => {
             const pane = document.getElementById(id);
             return pane.getClientRects().length ? pane.textContent : "";
         });

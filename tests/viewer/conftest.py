@@ -5,7 +5,7 @@ import torch
 import torchvision
 
 import fxdraw
-from tests.support import models, workloads
+from tests.support import compiled_step, models, workloads
 
 
 @pytest.fixture(scope="package")
@@ -32,6 +32,11 @@ def recording():
         compiled = torch.compile(models.ValueBranch(), backend="aot_eager")
         compiled(torch.ones(2, 4)).sum().backward()
     return run
+
+
+@pytest.fixture(scope="package")
+def traced():
+    return fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz")
 
 
 @pytest.fixture(scope="package")
@@ -69,9 +74,9 @@ def visit(window, html_of):
     page, troubles = window
     troubles.clear()
 
-    def open_drawing(drawing, fragment="", width=1400, source="lines"):
+    def open_drawing(drawing, fragment="", width=1400, source="lines", height=1000):
         page.goto("about:blank")
-        page.set_viewport_size({"width": width, "height": 1000})
+        page.set_viewport_size({"width": width, "height": height})
         page.goto(html_of(drawing, source).as_uri() + fragment)
         return page
 

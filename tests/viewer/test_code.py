@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from torch import nn
 
 import fxdraw
-from tests.support import compiled_step
+from tests.support import compiled_step, workloads
 from tests.support.viewing import (
     assert_same_picture,
     find,
@@ -127,7 +127,13 @@ def test_in_a_log_it_leads_to_the_same_line_and_its_kernel(visit):
     find(page, "sin call_method")
     expect(page.locator("#listings p")).to_contain_text("only the statements that made nodes")
     links(page, "same line in forward_0.forward").filter(has_text="sin in cpp_fused").click()
-    expect(page.locator('[data-properties="kernel"] dd')).to_contain_text('extern "C"')
+    links(page, "kernel").click()
+    kernel = page.locator("#kernels")
+    expect(kernel).to_contain_text('extern "C"')
+    expect(kernel.locator("pre")).to_be_in_viewport()
+    assert kernel.bounding_box()["width"] > 600
+    page.click("#show-source")
+    expect(page.locator('#listings [aria-current="true"]')).to_contain_text(".sin()")
 
 
 @pytest.mark.chromium_only
@@ -173,3 +179,100 @@ def test_a_graph_break_marks_its_line_also_in_a_narrow_window(recording, visit):
 def test_a_highlight_says_that_a_focus_hides_some_of_it(llama, visit):
     page = visit(llama.view(focus="*.layers.0.mlp"), "#node=silu&descendants")
     expect(page.locator("#panel")).to_contain_text("only a part of the graph")
+
+
+@pytest.mark.parametrize(
+    ("start", "clicked", "expected"),
+    [
+        ("2_self_attn_k_proj", "self.v_proj(", "2_self_attn_v_proj"),
+        ("2_mlp_down_proj", "self.q_proj(", "2_self_attn_q_proj"),
+        ("2_self_attn_q_proj", "self.o_proj(", "2_self_attn_o_proj"),
+    ],
+)
+def test_a_line_leads_to_its_nearest_call_and_on_to_the_others(start, clicked, expected, visit):
+    drawing = fxdraw.draw(workloads.llama_model(4), workloads.TOKENS)
+    page = visit(drawing, f"#node=model_layers_{start}&code")
+    line(page, clicked).click()
+    expect(title(page)).to_have_text(f"model_layers_{expected}")
+    expect(page.locator("#call")).to_have_text("3 of 4")
+    for layer in 3, 0:
+        page.click("#next-call")
+        expect(title(page)).to_have_text(f"model_layers_{layer}{expected[1:]}")
+    press(page, "[")
+    expect(page.locator("#call")).to_have_text("4 of 4")
+    assert selection_is_in_view(page)
+
+
+def test_a_narrow_window_has_room_for_code(llama, visit):
+    page = visit(llama, "#node=linear_1&code", width=700, height=600)
+    assert page.locator("#listings").bounding_box()["height"] > 10 * 17
+    expect(page.locator('#listings [aria-current="true"]')).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("width", [1400, 700])
+@pytest.mark.parametrize(("pane", "way"), [("side", 1), ("details", -1), ("code", -1)])
+def test_a_pane_is_resized_by_its_bar(pane, way, width, llama, visit):
+    page = visit(llama, "#node=linear_1&code&side=outline&detailsSize=40&codeSize=40", width=width)
+    bar = page.locator(f"#{pane}-splitter")
+    place = bar.bounding_box()
+    length = "width" if place["height"] > place["width"] else "height"
+    before = page.locator(f"#{pane}").bounding_box()[length]
+    x, y = place["x"] + place["width"] / 2, place["y"] + place["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 100 * way, y + 100 * way, steps=3)
+    page.mouse.up()
+    page.reload()
+    assert page.locator(f"#{pane}").bounding_box()[length] == pytest.approx(before + 100, abs=15)
+    for _ in range(3):
+        bar.press("ArrowLeft" if way > 0 else "ArrowRight")
+    assert page.locator(f"#{pane}").bounding_box()[length] < before + 60
+
+
+@pytest.mark.parametrize("capture", ["run", "export"])
+def test_a_model_of_torchs_own_has_whole_statements_and_named_functions(capture, visit):
+    layer = nn.TransformerEncoderLayer(8, 2, 16)
+    page = visit(fxdraw.draw(layer, torch.ones(3, 1, 8), capture=capture), "#node=add&code")
+    expect(page.locator("#stack")).to_contain_text("TransformerEncoderLayer.forward")
+    code = " ".join(" ".join(page.locator("#listings code").all_text_contents()).split())
+    assert "x + self._sa_block(x," in code
+
+
+def test_the_line_of_a_break_leads_to_its_card(visit):
+    def noisy(x):
+        print(end="")
+        return x.sin()
+
+    with fxdraw.record() as run:
+        torch.compile(noisy, backend="eager")(torch.ones(2))
+    page = visit(run, "#code")
+    line(page, "print(").click()
+    expect(title(page)).to_have_text("graph break")
+
+
+def test_the_file_link_and_the_keys_reach_the_marked_line(llama, visit):
+    page = visit(llama, "#node=linear_1&code")
+    marked = page.locator('#listings [aria-current="true"]')
+    page.locator("#listings").evaluate("pane => pane.scrollTop = 0")
+    expect(marked).not_to_be_in_viewport()
+    page.locator('[data-properties="source"] button').click()
+    expect(marked).to_be_in_viewport()
+    expect(marked).to_be_focused()
+    page.keyboard.press("ArrowDown")
+    expect(line(page, "self.v_proj(")).to_be_focused()
+    page.locator("#close-code").press("Tab")
+    expect(marked).to_be_focused()
+
+
+@pytest.mark.chromium_only
+def test_the_keys_work_in_the_figure(llama, visit):
+    page = visit(llama, "#node=linear_1")
+    page.click("#toggle-figure")
+    press(page, "Escape")
+    page.click("#toggle-figure")
+    expect(title(page)).to_have_text("linear_1")
+    page.click("#toggle-figure")
+    press(page, "Tab")
+    assert page.evaluate("document.activeElement.hasAttribute('data-target')")
+    page.locator("[data-target]", has_text="MLP").press("Enter")
+    expect(title(page)).to_have_text("model.layers.0.mlp")

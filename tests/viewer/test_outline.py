@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from torch import nn
 
 import fxdraw
-from tests.support.viewing import hits
+from tests.support.viewing import hits, picture
 
 
 class Block(nn.Module):
@@ -53,3 +53,15 @@ def test_exported_weights_count_for_their_modules(visit):
     row(page, "spare").click()
     expect(page.locator("#panel")).to_contain_text("spare.weight")
     assert {"embedding", "linear_2"} <= set(hits(page, "embed.weight"))
+
+
+def test_closing_a_row_leaves_the_picture_as_it_is(llama, visit):
+    page = visit(llama, "#node=linear_1&side=outline")
+    before = picture(page)
+    for path in "model.layers.0.self_attn", "model.layers", "model":
+        row(page, path).click()
+        expect(page.locator(f'#contents [data-key^="{path}."]')).to_have_count(0)
+    after = picture(page)
+    assert (after["places"], after["panes"][:2]) == (before["places"], before["panes"][:2])
+    page.locator("#panel [data-section=users] button").first.click()
+    expect(row(page, "model.layers.0.self_attn.k_proj")).to_be_visible()

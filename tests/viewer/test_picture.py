@@ -9,7 +9,7 @@ from torch import nn
 
 import fxdraw
 from fxdraw.graph.model import Scope
-from tests.support import compiled_step, models, workloads
+from tests.support import models, workloads
 from tests.support.pictures import all_text, texts
 from tests.support.viewing import edge_labels, find, press, rectangles, saved_svg, settle, shape
 from tests.support.waiting import wait_for
@@ -52,7 +52,7 @@ def test_pan_zoom_and_fit(llama, visit):
         return round(box["x"]), round(box["y"]), box["width"]
 
     x, y, width = place()
-    page.mouse.move(20, 60), page.mouse.down(), page.mouse.move(70, 160), page.mouse.up()
+    page.mouse.move(20, 90), page.mouse.down(), page.mouse.move(70, 190), page.mouse.up()
     assert place()[:2] == (x + 50, y + 100)
     page.mouse.wheel(10, 30)
     assert wait_for(lambda: place()[:2] == (x + 40, y + 70))
@@ -296,14 +296,10 @@ def test_show_opens_a_browser(monkeypatch):
     assert (opened, path.read_text()[:15]) == ([path.as_uri()], "<!doctype html>")
 
 
-def test_the_panel_has_a_kernels_code_with_its_lines_unbroken(visit):
-    run = fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz")
-    page = visit(run.drawings["forward_0.forward"].view(color="kernel"), "#node=sin")
-    expect(page.locator('[data-properties="kernel"] dt')).to_have_text("cpp_fused_mul_relu_sin_0")
-    code = page.locator('[data-properties="kernel"] dd')
-    expect(code).to_contain_text('extern "C"')
-    expect(code).to_have_css("white-space", "pre")
-    assert code.bounding_box()["width"] > 0.8 * page.locator("#panel").bounding_box()["width"]
+def test_the_pane_has_a_kernels_code_with_its_lines_unbroken(traced, visit):
+    page = visit(traced.drawings["forward_0.forward"], "#node=sin&code&kernel")
+    expect(page.locator("#kernels h4")).to_have_text("cpp_fused_mul_relu_sin_0")
+    expect(page.locator("#kernels pre")).to_have_css("white-space", "pre")
 
 
 def test_a_recording_lists_its_passes_and_steps_through_changes(visit):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from torch import nn
 
 import fxdraw
-from tests.support import models
+from tests.support import compiled_step, models
 from tests.support.viewing import (
     action,
     assert_same_picture,
@@ -192,3 +192,27 @@ def test_a_jump_to_the_same_place_leaves_nothing_to_undo(llama, visit):
         page.locator('#crumbs [data-key="model"]').click()
     page.click("#back")
     expect(page.locator("#back")).to_be_disabled()
+
+
+@pytest.mark.parametrize("button", ["the page's", "the browser's"])
+def test_back_keeps_the_settings(button, llama, visit):
+    page = visit(llama, "#node=linear_1")
+    page.locator("#panel [data-section=users] button").first.click()
+    for key in "t", "c", "o":
+        press(page, key)
+    page.select_option("#coloring", "dtype")
+    page.click("#back") if button == "the page's" else page.go_back()
+    expect(title(page)).to_have_text("linear_1")
+    assert page.evaluate("location.hash").count("color=dtype&theme=dark&side=outline&code") == 1
+    assert selection_is_in_view(page)
+    page.evaluate("location.hash = 'node=linear_2'")  # an address that is typed says it all
+    expect(page.locator("#code")).to_be_hidden()
+
+
+def test_a_colouring_outlasts_a_page_without_it(visit):
+    page = visit(fxdraw.load(compiled_step.FOLDER / "torch-2.14.trace.gz"), "#page=2&color=kernel")
+    page.click('[data-key="page 1"]')
+    page.reload()
+    expect(page.locator("#coloring")).to_have_value("family")
+    page.click('[data-key="page 3"]')
+    expect(page.locator("#coloring")).to_have_value("kernel")

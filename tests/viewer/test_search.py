@@ -86,3 +86,30 @@ def test_a_weight_has_no_ancestors_and_feeds_each_of_its_users(visit):
     action(page, "Descendants").click()
     assert set(rectangles(page, "dimmed")) >= {"x", "sin", "cos"}
     assert len([name for name in lit(page) if name.startswith("mm")]) == 2
+
+
+def test_what_is_pasted_from_python(llama, visit):
+    page = visit(llama)
+    expected = hits(page, "layers.2.self_attn.k_proj")
+    assert len(expected) in (1, 2)
+    for pasted in (
+        "layers[2].self_attn.k_proj",
+        "net.model.layers[2].self_attn.k_proj",
+        "self.layers[2].self_attn.k_proj(x)",
+        "'model.layers.2.self_attn.k_proj'",
+    ):
+        assert hits(page, pasted) == expected
+    (graph,) = llama.graphs.values()
+    logits = graph.nodes[-2]
+    for pasted in torch.Size(logits.shapes[0]), tuple(logits.shapes[0]):
+        assert logits.name in hits(page, str(pasted))
+    assert hits(page, "F.silu") == hits(page, "silu") != []
+    assert hits(page, "layers[9].self_attn") == []
+
+
+def test_a_search_covers_every_graph_of_a_recording(recording, visit):
+    page = visit(recording, "#page=1")
+    find(page, "tangents_1")
+    expect(page.locator("#crumbs")).to_contain_text(".backward")
+    find(page, "graph break")
+    expect(title(page)).to_have_text("graph break")

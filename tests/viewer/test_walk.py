@@ -25,12 +25,14 @@ CONTROLS = [
     "#crumbs button",
     "#side button",
     "#listings button",
+    "#code .heading button",
+    "#back:enabled",
     "header > button:not(#save, #back)",
 ]
-KEYS = ["Enter", "Escape", "n", "p", "t", "c", "o"]
+KEYS = ["Enter", "Escape", "n", "p", "t", "c", "o", "[", "]"]
 #: These are meant to leave the selection behind, so the walk then clears it.
 CAMERA_KEYS = ["ArrowDown", "PageDown", "ArrowLeft", "+", "-", "Home"]
-QUERIES = ["norm", "1", "add", "weight", "to", "layers", "conv", "sin"]
+QUERIES = ["norm", "1", "add", "weight", "to", "layers", "conv", "sin", "layers[1]"]
 #: The middle of each of them that a click would reach.
 REACHABLE = """selector => [...document.querySelectorAll(selector)].flatMap((element) => {
     const { left, top, width, height } = element.getBoundingClientRect();
@@ -42,7 +44,7 @@ REACHABLE = """selector => [...document.querySelectorAll(selector)].flatMap((ele
 def step(page, chance):
     """Returns what it did."""
     kind = chance.choice(
-        ["click"] * 7 + ["double click", "key", "key", "camera", "search", "colour"]
+        ["click"] * 7 + ["double click", "key", "key", "camera", "search", "colour", "resize"]
     )
     if kind == "key":
         press(page, key := chance.choice(KEYS))
@@ -56,6 +58,9 @@ def step(page, chance):
         for key in [*["ArrowDown"] * chance.randrange(4), "Enter", "Escape"]:
             page.press("#search", key)
         return query
+    if kind == "resize" and (bars := page.locator(".splitter:visible").all()):
+        chance.choice(bars).press(key := chance.choice(["ArrowLeft", "ArrowRight"]))
+        return kind, key
     if kind == "colour" and page.locator("#coloring").is_visible():
         names = page.locator("#coloring option").all_text_contents()
         return page.select_option("#coloring", chance.choice(names))
@@ -63,12 +68,14 @@ def step(page, chance):
         if places := page.evaluate(REACHABLE, selector):
             is_double = kind == "double click" and selector == "#world .box"
             (page.mouse.dblclick if is_double else page.mouse.click)(*chance.choice(places))
+            if selector == "#back:enabled":
+                wait_for_the_address(page)
             return kind, selector
     raise AssertionError("There is nothing to click.")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FXDRAW_WALKS", "1"))))
-@pytest.mark.parametrize("name", ["llama", "profiled", "fused", "recording"])
+@pytest.mark.parametrize("name", ["llama", "profiled", "fused", "recording", "traced"])
 def test_the_selection_stays_in_view_and_a_reload_changes_nothing(name, seed, request, visit):
     chance = random.Random(f"{name} {seed}")
     page = visit(request.getfixturevalue(name), width=chance.choice([1400, 1400, 1000, 700]))

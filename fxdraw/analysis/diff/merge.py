@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from fxdraw.analysis.diff.compare import GraphDiff
 from fxdraw.analysis.diff.fields import Change
+from fxdraw.analysis.diff.odd_ones import odd_nodes
 from fxdraw.analysis.diff.rewrites import rewrites_of, scopes_around
 from fxdraw.analysis.diff.summary import caveat, headline
 from fxdraw.analysis.module_tree import lineage
@@ -17,7 +18,8 @@ from fxdraw.graph.ops import Trait, has_trait, op_name, op_of
 from fxdraw.graph.steps import Use
 from fxdraw.graph.values import Ref, Value
 
-COLORING = "change"
+COLORING, ODD = "change", "odd one out"
+_UNLIKE = "added, but unlike"
 _GONE = "Dashed arrows are gone."
 _NOT_MARKED = "New shapes of results, and freezing, are not marked beside greater changes."
 #: The name of a graph of the merged program, and of a node in it.
@@ -36,11 +38,15 @@ def merged(before: Program, after: Program, diffs: list[GraphDiff], name: str) -
     marks = _with_minor_ones(marks, program)
     # A move has no mark, so that a whole partition does not open and crowd out the real changes.
     colors: dict[str, float | str] = {d.after.key(n): "moved" for d in diffs for n in d.moved}
-    colors |= {key: mark.kind for key, mark in marks.items() if mark.kind}
+    colors |= {key: _color_of(mark) for key, mark in marks.items() if mark.kind}
     annotations = (Annotation(COLORING, colors),)
     program = replace(program, marks=marks, annotations=annotations, breaks=after.breaks)
     program = replace(program, classes=after.classes)
     return replace(program, functions=all_functions([after.functions, before.functions]))
+
+
+def _color_of(mark: Mark) -> str:
+    return ODD if any(line.startswith(_UNLIKE) for line in mark.changes) else mark.kind
 
 
 def _with_minor_ones(marks: dict[str, Mark], program: Program) -> dict[str, Mark]:
@@ -163,8 +169,10 @@ class _Merging:
         for name in self._diff.removed:
             if self._before.key(name) not in self._draft.restored:  # its graph may run twice
                 self._restore(name)
+        odd = odd_nodes(self._diff)
         for name in self._diff.added:
-            self._draft.marks[self._address_of_new(name)] = Mark("added")
+            lines = (f"{_UNLIKE} {odd[name]:,} others",) if name in odd else ()
+            self._draft.marks[self._address_of_new(name)] = Mark("added", lines)
         for old, new in self._diff.matches.items():
             self._mark_pair(old, new)
 

@@ -176,7 +176,7 @@ def _rewrites(diffs: Sequence[GraphDiff], unexplained: Sequence[GraphDiff]) -> I
             )
             key = flat.key(names[-1])
             code = tuple(lines_of(diff, rewrite)) if rewrite.added else ()
-            places = kinds[_rewrite_title(diff, rewrite)].setdefault(code, {})
+            places = kinds[rewrite_title(diff, rewrite)].setdefault(code, {})
             module = module_of(diff, rewrite)
             places[key] = f"{key} in {module}" if module else key
             if not (rewrite.added and rewrite.removed) and (source := _source_of(flat, names)):
@@ -204,7 +204,7 @@ def _ranked(variants: dict[_Code, dict[str, str]]) -> list[tuple[_Code, list[str
     groups: dict[_Code, tuple[_Code, list[str]]] = {}
     are_all_own = len(variants) > _MAX_VARIANTS and max(map(len, variants.values())) <= _MAX_PLACES
     for code, places in variants.items():
-        groups.setdefault(_pattern(code) if are_all_own else code, (code, []))[1].extend(
+        groups.setdefault(number_pattern(code) if are_all_own else code, (code, []))[1].extend(
             places.values()
         )
     ranked = sorted(groups.values(), key=lambda variant: -len(variant[1]))
@@ -213,7 +213,7 @@ def _ranked(variants: dict[_Code, dict[str, str]]) -> list[tuple[_Code, list[str
     return ranked
 
 
-def _pattern(code: _Code) -> _Code:
+def number_pattern(code: _Code) -> _Code:
     """Number the distinct fractions, and blank whole numbers, which may be equal by chance."""
     seen: dict[str, int] = {}
 
@@ -247,7 +247,7 @@ def _shortened(code: Sequence[str]) -> list[str]:
     return [*code[:half], f"… {len(code) - 2 * half} more lines", *code[-half:]]
 
 
-def _rewrite_title(diff: GraphDiff, rewrite: Rewrite) -> str:
+def rewrite_title(diff: GraphDiff, rewrite: Rewrite) -> str:
     gone = [diff.before.nodes[name] for name in rewrite.removed]
     come = [diff.after.nodes[name] for name in rewrite.added]
     if not come:

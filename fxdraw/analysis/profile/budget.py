@@ -13,7 +13,7 @@ from fxdraw.graph.parameters import byte_count, parameters_of
 from fxdraw.graph.training import is_trainable, region_of
 
 #: The keys of `Profile.memory`, and what the report calls them.
-_PARTS = {
+PARTS = {
     "weights": "weights",
     "gradients": "gradients",
     "optimizer": "optimizer state",
@@ -27,7 +27,7 @@ def budget_of(program: Program, found: Measurements) -> dict[str, int]:
     peak = memory.peak_of(found.memory)
     # A quantized layer keeps its weights outside of its parameters.
     packed = (each.tensor for each in parameters_of(program).weights if each.kind == "packed")
-    parts = dict.fromkeys(_PARTS, 0)
+    parts = dict.fromkeys(PARTS, 0)
     parts["weights"] = found.weight_bytes + sum(byte_count(tensor) or 0 for tensor in packed)
     for use, size in peak.by_use.items() if peak else ():
         parts["temporary" if use == "saved" and not found.gradients else use] += size
@@ -40,7 +40,7 @@ def budget_lines(
     peak = memory.peak_of(found.memory)
     if peak is None:
         return
-    names = _PARTS if found.gradients else {"weights": "weights", "temporary": "activations"}
+    names = PARTS if found.gradients else {"weights": "weights", "temporary": "activations"}
     parts = ", ".join(
         f"{name} {bytes_text(budget[part])}" for part, name in names.items() if budget[part]
     )

@@ -40,6 +40,15 @@ def norms_by_node(program: Program, gradients: Gradients) -> dict[str, float]:
     return norms
 
 
+def dead_ends(program: Program, gradients: Gradients) -> dict[str, float | str]:
+    """Label each node that holds a trainable weight whose gradient is missing or all zeros."""
+    holders = _holders(program)
+    zeros = (path for path in gradients.wanted if gradients.of_weights.get(path) == 0)
+    labels = dict.fromkeys(zeros, "zero gradient")
+    labels |= dict.fromkeys(missing_gradients(gradients), "no gradient")
+    return {holders[path][0]: label for path, label in labels.items() if holders.get(path)}
+
+
 def gradient_faults(program: Program, gradients: Gradients, wording: Wording) -> Iterator[str]:
     """Yield a sentence for each cause of a missing gradient, and one on gradients of zeros."""
     by_cause: dict[str, list[str]] = defaultdict(list)

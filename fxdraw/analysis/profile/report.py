@@ -10,6 +10,7 @@ from fxdraw.analysis.metrics import METRICS, measured
 from fxdraw.analysis.profile.budget import budget_lines, budget_of
 from fxdraw.analysis.profile.faults import bad_inputs, fault_marks, faults_of
 from fxdraw.analysis.profile.gradients import (
+    dead_ends,
     gradient_faults,
     gradient_summary,
     missing_gradients,
@@ -22,7 +23,7 @@ from fxdraw.analysis.profile.wording import Wording, listed
 from fxdraw.graph.model import Annotation, Mark, Program
 from fxdraw.graph.parameters import element_count, in_module
 from fxdraw.graph.steps import steps_of
-from fxdraw.graph.training import FUSED_ATTENTION
+from fxdraw.graph.training import FUSED_ATTENTION, NO_GRADIENT
 
 #: What autograd says if no gradient can leave the loss.
 _LOSS_IS_CUT = "does not require grad"
@@ -76,6 +77,8 @@ def report_of(program: Program, found: Measurements) -> Report:
         for name, numbers in report.values.items()
     ]
     annotations.append(Annotation("range", {key: str(each) for key, each in found.ranges.items()}))
+    if gradients and (labels := dead_ends(program, gradients)):
+        annotations.append(Annotation(NO_GRADIENT, labels))
     notes = (*program.notes, *(each for each in report.findings if each not in in_boxes))
     report.program = replace(
         program, notes=notes, annotations=tuple(annotations), marks=marks or None

@@ -20,6 +20,9 @@ def with_functions(program: Program) -> Program:
     # Equal stacks are mostly one object, and hashing each would take long.
     stacks = {id(node.stack): node.stack for graph in program.graphs for node in graph.nodes}
     sources = dict.fromkeys(site.source for stack in stacks.values() for site in stack)
+    # A model of torch's own has no stacks, but its nodes have lines.
+    nodes = (node for graph in program.graphs for node in graph.nodes)
+    sources |= dict.fromkeys(node.source for node in nodes if node.source and not node.stack)
     found = dict.fromkeys(map(_function_around, sources))
     return dataclasses.replace(program, functions=tuple(filter(None, found)))
 

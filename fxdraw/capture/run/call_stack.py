@@ -22,7 +22,7 @@ from torch import nn
 from fxdraw.capture.isolation.process_state import is_autocast_on
 from fxdraw.capture.read.constants import class_name
 from fxdraw.capture.torch_private import is_forward_grad_enabled
-from fxdraw.capture.user_code import running_site
+from fxdraw.capture.user_code import running_line_of_torch, running_site
 from fxdraw.graph.model import CallSite, Scope, Source, Stack
 from fxdraw.graph.scopes import Scopes
 from fxdraw.graph.training import AUTOGRAD_FUNCTION, CHECKPOINT, NO_GRAD, RECOMPUTED, region_of
@@ -178,7 +178,9 @@ class CallStack:
         level = self._thread.levels[-1]
         is_derivative = level.locate and level.stack and not region_of(level.scopes, RECOMPUTED)
         own = level.stack if is_derivative else stack
-        return own[-1].source if own else None
+        if own:
+            return own[-1].source
+        return None if level.locate else running_line_of_torch()
 
     def frames(self) -> Iterator[tuple[ActiveCall, FrameType]]:
         """Yield the Python frames within the model's call, innermost first."""

@@ -2,7 +2,8 @@
 
 import { atSelection, holding, keepingStill } from "./camera_targets.js";
 import { data, dataOf, figureOf } from "./data.js";
-import { nodesOfLine, nodesOfModule } from "./nodes.js";
+import { callsOfLine, nearestCall } from "./line_calls.js";
+import { nodesOfModule, pathOfNode } from "./nodes.js";
 import {
   carriedOver,
   isOpen,
@@ -12,7 +13,7 @@ import {
   withOpen,
   withUnfolded,
 } from "./opening.js";
-import { FIRST_STATE } from "./state.js";
+import { FIRST_STATE, settingsOf } from "./state.js";
 import { cameraNow, change, jump, state, view } from "./store.js";
 import { nodeNamed, treeOf } from "./view.js";
 
@@ -28,9 +29,31 @@ function withSelected(from, entry, node) {
   const tree = treeOf(from);
   const { id, members } = tree.entries[entry];
   node ??= members?.[0];
-  if (node === undefined) return { ...from, ...UNSELECTED, box: id };
+  const cleared = withRowsOpen({ ...from, ...UNSELECTED }, pathOfEntry(from, entry, node));
+  if (node === undefined) return { ...cleared, box: id };
   const box = tree.owner.get(node) === entry ? "" : id; // a graph that runs twice has two
-  return { ...from, ...UNSELECTED, node: dataOf(from.page).nodes[node].key, box };
+  return { ...cleared, node: dataOf(from.page).nodes[node].key, box };
+}
+
+/**
+ * Return the path of the module that a selection is in, or "".
+ * @param {State} from @param {number | undefined} entry @param {number | undefined} node
+ */
+export function pathOfEntry(from, entry, node) {
+  const [tree, own] = [treeOf(from), dataOf(from.page)];
+  const around = entry === undefined ? [] : [...tree.ancestors(entry), entry];
+  const module = around.map((index) => tree.entries[index].module).findLast((m) => m !== undefined);
+  return (node !== undefined && pathOfNode(own, node)) || (own.modules[module ?? -1]?.path ?? "");
+}
+
+/** Let the outline show a module. @param {State} from @param {string} path @returns {State} */
+function withRowsOpen(from, path) {
+  return { ...from, closedRows: from.closedRows.filter((row) => !isWithin(path, row)) };
+}
+
+/** @param {string} path @param {string} outer */
+export function isWithin(path, outer) {
+  return `${path}.`.startsWith(`${outer}.`);
 }
 
 /** @param {State} from @param {number} entry @param {number} [node] @returns {State} */
@@ -59,11 +82,11 @@ function atNode(from, node) {
 
 /** @param {State} from @param {number} module @returns {State} */
 function atModule(from, module) {
-  const nodes = nodesOfModule(data, module);
+  const nodes = nodesOfModule(dataOf(from.page), module);
   const tree = treeOf(from);
   const entry = tree.entryOfModule(module, nodes) ?? commonEntry(from, nodes);
   if (entry !== undefined) return atEntry(from, entry);
-  const isOutsideTheFocus = nodes.length > 1 && data.isPartial && !from.whole;
+  const isOutsideTheFocus = nodes.length > 1 && dataOf(from.page).isPartial && !from.whole;
   return isOutsideTheFocus ? atModule(inTree(from, true), module) : atNode(from, nodes[0]);
 }
 
@@ -83,7 +106,10 @@ function commonEntry(from, nodes) {
 /** @param {State} from @param {Target} target @returns {State} */
 export function atTarget(from, { node, box = "", module }) {
   if (node !== undefined) return atNode(from, node);
-  if (module !== undefined) return { ...atModule(from, module), row: data.modules[module].path };
+  if (module !== undefined) {
+    const row = dataOf(from.page).modules[module].path;
+    return { ...withRowsOpen(atModule(from, module), row), row };
+  }
   const entry = treeOf(from).byId.get(box);
   return entry === undefined ? from : atEntry(from, entry);
 }
@@ -95,22 +121,19 @@ function inTree(from, whole) {
   return { ...next, ...carriedOver(from, treeOf(from), treeOf(next)) };
 }
 
-/** Turn the page, keeping theme, panes and colouring. @param {number} page @returns {State} */
-function atPage(page) {
-  if (page === state.page) return state;
-  const { theme, side, code } = state;
-  const color = dataOf(page).colorings.some(({ name }) => name === state.color) ? state.color : "";
-  return { ...FIRST_STATE, page, theme, side, code, color };
+/** @param {State} from @param {number} page @returns {State} */
+export function atPage(from, page) {
+  return page === from.page ? from : { ...FIRST_STATE, ...settingsOf(from), page };
 }
 
 /** @param {Target} target */
 export function goTo(target, page = state.page) {
-  jump(atTarget(atPage(page), target), atSelection);
+  jump(atTarget(atPage(state, page), target), atSelection);
 }
 
 /** @param {number} page */
 export function turnTo(page) {
-  if (page !== state.page) jump(atPage(page), () => null);
+  if (page !== state.page) jump(atPage(state, page), () => null);
 }
 
 /** @param {number | undefined} entry */
@@ -192,20 +215,50 @@ export function goFromFigure(id) {
   }
 }
 
-/** Light the nodes of a line, and go to them unless one is selected. @param {string} line */
+/** Return the selected node, or the first of a selected group. */
+function firstSelectedNode() {
+  const { tree, entry, node } = view;
+  if (node !== undefined || entry === undefined) return node;
+  const nodes = tree.leaves([entry]).flatMap((box) => tree.entries[box].members ?? []);
+  return nodes.find((each) => data.nodes[each].stack !== undefined);
+}
+
+/** List the times that a line ran, and say which is nearest to the selection. @param {string} line */
+export function placeInLine(line) {
+  const [calls, node] = [callsOfLine(data, line), firstSelectedNode()];
+  return { calls, at: node === undefined || !calls.length ? 0 : nearestCall(data, calls, node) };
+}
+
+/** @param {string} line @param {number[]} nodes Those that it made at one time. */
+function goToCall(line, nodes) {
+  const entry = commonEntry(state, nodes);
+  const own = view.tree.entries[entry ?? 0].members?.find((node) => nodes.includes(node));
+  const there = entry === undefined ? atNode(state, nodes[0]) : atEntry(state, entry, own);
+  jump({ ...there, line }, atSelection);
+}
+
+/** Light the nodes of a line and go to the nearest, or else to its break. @param {string} line */
 export function lightLine(line) {
-  const nodes = nodesOfLine(data, line);
-  if (!nodes.length) return; // only a graph break happened there
-  if (line === state.line) {
-    change({ line: "" });
-  } else if (view.node !== undefined && nodes.includes(view.node)) {
-    change({ line });
-  } else {
-    const entry = commonEntry(state, nodes);
-    const own = view.tree.entries[entry ?? 0].members?.find((node) => nodes.includes(node));
-    const there = entry === undefined ? atNode(state, nodes[0]) : atEntry(state, entry, own);
-    jump({ ...there, line }, atSelection);
-  }
+  const { calls, at } = placeInLine(line);
+  if (!calls.length) goToBreak(line);
+  else if (line === state.line) change({ line: "" });
+  else if (calls[at].includes(view.node ?? -1)) change({ line });
+  else goToCall(line, calls[at]);
+}
+
+/** Go to the next or previous time that the lit line ran. @param {1 | -1} step */
+export function stepCall(step) {
+  const { calls, at } = placeInLine(state.line);
+  if (calls.length) goToCall(state.line, calls[(at + step + calls.length) % calls.length]);
+}
+
+/** Go to the next card that a line leads to. @param {string} line */
+function goToBreak(line) {
+  const cards = view.tree.entries.filter(({ stack }) =>
+    data.stacks[stack ?? -1]?.some((site) => site.join(":") === line),
+  );
+  const next = cards.findIndex(({ id }) => id === state.box) + 1;
+  if (cards.length) goTo({ box: cards[next % cards.length].id });
 }
 
 /** Return the index of the selection among the findings, or -1. */

@@ -6,7 +6,7 @@ const hasAddress = location.protocol !== "about:";
 /** @type {string[]} The earlier addresses, where there is no address bar. */
 const earlier = [];
 let timer = 0;
-/** @type {(address: string) => void} */
+/** @type {(address: string, isAReturn: boolean) => void} It is none if the user gave it. */
 let arrive = () => {};
 
 /** Call `listener` now, and at each new address. @param {typeof arrive} listener */
@@ -14,9 +14,9 @@ export function followAddress(listener) {
   arrive = listener;
   addEventListener("popstate", () => {
     clearTimeout(timer);
-    arrive(location.hash.slice(1));
+    arrive(location.hash.slice(1), history.state !== null);
   });
-  arrive(hasAddress ? location.hash.slice(1) : "");
+  arrive(hasAddress ? location.hash.slice(1) : "", false);
 }
 
 /** @param {string} address */
@@ -36,8 +36,12 @@ export function replaceAddressSoon(address) {
 /** Let Back return to `from`. @param {string} from @param {string} to */
 export function rememberJump(from, to) {
   replaceAddress(from);
-  if (hasAddress) history.pushState({ isAJump: true }, "", `#${to}`);
-  else earlier.push(from);
+  if (hasAddress) {
+    history.replaceState(history.state ?? { isAJump: false }, "");
+    history.pushState({ isAJump: true }, "", `#${to}`);
+  } else {
+    earlier.push(from);
+  }
 }
 
 export function canGoBack() {
@@ -47,5 +51,5 @@ export function canGoBack() {
 export function goBack() {
   if (!canGoBack()) return;
   if (hasAddress) history.back();
-  else arrive(earlier.pop() ?? "");
+  else arrive(earlier.pop() ?? "", true);
 }

@@ -1,14 +1,14 @@
 // The picture on the screen. Only what is near the camera is in the page.
 
 import { byId } from "../../display/dom.js";
-import { areaSeen, covers, transformOf } from "../../display/framing.js";
+import { areaSeen, covers, including, pointAt, transformOf } from "../../display/framing.js";
 import { canvasBounds, endedADrag } from "../../display/gestures.js";
 import { contentsOf } from "./clip.js";
 import { figurePicture } from "./figure.js";
 import { goFromFigure, select, toggle, toggleFold } from "./actions.js";
 import { paintOverview } from "./overview.js";
 import { paintAll } from "./paint.js";
-import { cameraNow, view } from "./store.js";
+import { cameraNow, moveCamera, view } from "./store.js";
 
 /** With more shapes than this near the screen, they are drawn without text. */
 const MAX_DETAILED = 700;
@@ -20,7 +20,8 @@ export function drawCanvas() {
   const [camera, canvas] = [cameraNow(), canvasBounds()];
   const area = areaSeen(camera, canvas, PAINTED_MARGIN);
   const picture = view.isFigure ? figurePicture(view).element : paintArea(area, camera.scale);
-  byId("world").replaceChildren(picture);
+  // Putting the figure in again would take the focus from its box.
+  if (byId("world").firstChild !== picture) byId("world").replaceChildren(picture);
   byId("world").setAttribute("transform", transformOf(camera, canvas));
   painted = { ...area, scale: camera.scale };
 }
@@ -74,4 +75,26 @@ export function listenForClicks() {
     "mousedown",
     (event) => event.detail > 1 && wasOnCanvas && event.preventDefault(),
   );
+}
+
+/** Let Tab bring each box of the figure into view, and Enter or Space follow it. */
+export function listenForFigureKeys() {
+  byId("canvas").addEventListener("keydown", (event) => {
+    const id = /** @type {Element} */ (event.target).getAttribute("data-target");
+    if (id === null || !["Enter", " "].includes(event.key)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    goFromFigure(id);
+    byId("canvas").focus();
+  });
+  byId("canvas").addEventListener("keyup", ({ key, target }) => {
+    const box = /** @type {Element} */ (target);
+    if (key !== "Tab" || !box.hasAttribute("data-target")) return;
+    const [own, bounds] = [box.getBoundingClientRect(), canvasBounds()];
+    moveCamera((camera, canvas) => {
+      const [x, y] = pointAt(camera, canvas, [own.left - bounds.left, own.top - bounds.top]);
+      const size = { width: own.width / camera.scale, height: own.height / camera.scale };
+      return including(camera, { x, y, ...size }, canvas);
+    });
+  });
 }

@@ -1,31 +1,77 @@
-// The code pane: the functions that ran, and the call stack of the selection.
+// The code pane: the selection's call stack and its line among the listings, or else its kernels.
 
 import { button, byId, html } from "../../display/dom.js";
 import { allListings, data } from "./data.js";
-import { lightLine } from "./actions.js";
-import { nodesOfLine, stackOf } from "./nodes.js";
-import { state, view } from "./store.js";
+import { placeInLine } from "./actions.js";
+import { baseName, drawListings } from "./listings.js";
+import { kernelsOf, stackOf } from "./nodes.js";
+import { change, state, view } from "./store.js";
 import { remembered } from "./view.js";
 
-/** @import { CodeLine, Listing } from "./data.js" */
+/** @import { CodeLine } from "./data.js" */
 
-const MAX_NAMES = 3;
+export function hasCode() {
+  return data.stacks.length > 0 || data.colorings.some(({ name }) => name === "kernel");
+}
 
 export function drawCode() {
-  byId("code").hidden = !state.code || !data.stacks.length;
+  byId("code").hidden = !state.code || !hasCode();
   if (byId("code").hidden) return;
+  const kernels = view.node === undefined ? [] : kernelsOf(data, view.node);
+  const showsKernels = kernels.length > 0 && (state.kernel || !data.stacks.length);
+  byId("code-tabs").hidden = !kernels.length || !data.stacks.length;
+  byId("show-source").setAttribute("aria-pressed", String(!showsKernels));
+  byId("show-kernel").setAttribute("aria-pressed", String(showsKernels));
+  byId("kernels").hidden = !showsKernels;
+  byId("listings").hidden = byId("stack").hidden = showsKernels;
+  drawCalls(showsKernels ? "" : state.line);
+  if (showsKernels) remembered("kernels", [kernels], () => drawKernels(kernels));
+  else drawSource();
+}
+
+/** @param {string[][]} kernels */
+function drawKernels(kernels) {
+  const parts = kernels.flatMap(([name, code]) => [
+    html("h4", {}, [name]),
+    html("pre", {}, [code]),
+  ]);
+  byId("kernels").replaceChildren(...parts);
+  byId("kernels").scrollTo(0, 0);
+}
+
+/** Say which of the times that the lit line ran is selected. @param {string} line */
+function drawCalls(line) {
+  const { calls, at } = line ? placeInLine(line) : { calls: [], at: 0 };
+  byId("calls").hidden = calls.length < 2;
+  byId("call").textContent = `${at + 1} of ${calls.length}`;
+}
+
+function drawSource() {
   remembered("listings", [state.page], drawListings);
   const stack = selectedStack();
   const ids = stack.map((site) => site.join(":"));
+  const wanted = state.line || ids.at(-1) || "";
   byId("stack").replaceChildren(...stack.map(stackRow));
-  for (const row of byId("listings").querySelectorAll("button")) {
+  byId("stack").scrollTop = byId("stack").scrollHeight;
+  const tabStop = rowOf(wanted) ?? lineButtons()[0];
+  for (const row of lineButtons()) {
     const id = row.dataset.key ?? "";
     row.classList.toggle("caller", ids.slice(0, -1).includes(id));
     row.setAttribute("aria-current", String(id === ids.at(-1)));
     row.setAttribute("aria-pressed", String(id === state.line));
+    row.tabIndex = row === tabStop ? 0 : -1;
   }
-  const wanted = state.line || ids.at(-1) || "";
-  remembered("code's scroll", [state.page, wanted, state.node], () => scrollToLine(wanted));
+  const room = byId("listings").clientHeight;
+  remembered("code's scroll", [state.page, wanted, state.node, room], () => scrollToLine(wanted));
+}
+
+function lineButtons() {
+  return [...byId("listings").querySelectorAll("button")];
+}
+
+/** @param {string} id */
+function rowOf(id) {
+  return lineButtons().find(({ dataset }) => dataset.key === id);
 }
 
 /** Return the selected node's stack, or the callers that a group's nodes share. @returns {CodeLine[]} */
@@ -49,88 +95,38 @@ function selectedStack() {
 function stackRow(site) {
   const { name, file } = allListings()[site[0]];
   const content = [`${name} `, html("small", {}, [`${baseName(file)}:${site[1]}`])];
-  return html("li", {}, [button(content, () => scrollToLine(site.join(":")), { class: "link" })]);
-}
-
-/** @param {string} file */
-function baseName(file) {
-  return file.split(/[\\/]/).at(-1) ?? file;
+  return html("li", {}, [button(content, () => goToLine(site.join(":")), { class: "link" })]);
 }
 
 /** Scroll only the pane, since scrollIntoView would move a notebook too. @param {string} id */
 function scrollToLine(id) {
   const pane = byId("listings");
-  const row = [...pane.querySelectorAll("button")].find(({ dataset }) => dataset.key === id);
+  const row = rowOf(id);
   if (!row) return;
   const top = row.getBoundingClientRect().top - pane.getBoundingClientRect().top;
-  if (top < 30 || top > pane.clientHeight - 30) pane.scrollTop += top - pane.clientHeight / 2;
+  if (top < 30 || top > pane.clientHeight - 40) pane.scrollTop += top - pane.clientHeight / 2;
 }
 
-/** Draw the functions in the order in which they first ran. */
-function drawListings() {
-  const sites = data.stacks.flat();
-  const withNodes = new Set(sites.map((site) => site.join(":")));
-  const numbers = [...new Set(sites.map(([listing]) => listing))];
-  const sections = numbers.map((number) => listingSection(number, withNodes));
-  const advice = whatIsLeftOut(numbers.map((number) => allListings()[number]));
-  byId("listings").replaceChildren(...(advice ? [html("p", {}, [advice])] : []), ...sections);
+/** Show the selection's own line, and put the focus on it. */
+export function showOwnLine() {
+  change({ code: true, kernel: false });
+  goToLine(selectedStack().at(-1)?.join(":") ?? "");
 }
 
-/** Say what the file lacks of the code, and how to get it. @param {Listing[]} listings */
-function whatIsLeftOut(listings) {
-  if (listings.some(({ isWhole }) => isWhole)) return "";
-  const hasCode = listings.some((listing) => numberedLines(listing).some(([, code]) => code));
-  const held = hasCode ? "only the statements that made nodes or breaks" : "no code";
-  const cure = 'draw the model and call show(), or save it with source="functions"';
-  return `This file holds ${held}. For whole functions, ${cure}.`;
+/** @param {string} id */
+function goToLine(id) {
+  scrollToLine(id);
+  rowOf(id)?.focus({ preventScroll: true });
 }
 
-/** @param {number} number @param {Set<string>} withNodes The lines that made some. */
-function listingSection(number, withNodes) {
-  const listing = allListings()[number];
-  const shown = numberedLines(listing).filter(
-    ([line, text]) => text || listing.isWhole || withNodes.has(`${number}:${line}`),
-  );
-  const rows = shown.flatMap(([line, text], at) => {
-    const id = `${number}:${line}`;
-    const gap = at > 0 && line > shown[at - 1][0] + 1 ? [gapRow()] : [];
-    const cells = [
-      html("span", {}, [String(line)]),
-      html("code", {}, [text || standIn(id, withNodes)]),
-    ];
-    if (!withNodes.has(id)) return [...gap, html("div", { class: "line" }, cells)];
-    return [...gap, button(cells, () => lightLine(id), { class: "line", "data-key": id })];
+/** The arrow keys move among the lines, since Tab stops at just one. */
+export function listenForCodeKeys() {
+  byId("listings").addEventListener("keydown", (event) => {
+    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    const rows = lineButtons();
+    const next = rows[rows.findIndex((row) => row === event.target) + step];
+    if (next) goToLine(next.dataset.key ?? "");
   });
-  const title = html("h4", { title: listing.file }, [
-    `${listing.name} `,
-    html("small", {}, [baseName(listing.file)]),
-  ]);
-  return html("section", {}, [title, ...rows]);
-}
-
-function gapRow() {
-  return html("div", { class: "gap", title: "Lines that this file does not hold" }, ["⋯"]);
-}
-
-/**
- * Name the nodes of a line whose code is not at hand.
- * @param {string} id @param {Set<string>} withNodes
- */
-function standIn(id, withNodes) {
-  const keys = withNodes.has(id) ? nodesOfLine(data, id).map((node) => data.nodes[node].key) : [];
-  const more = keys.length > MAX_NAMES ? ` and ${keys.length - MAX_NAMES} more` : "";
-  return keys.length ? html("i", {}, [`made ${keys.slice(0, MAX_NAMES).join(", ")}${more}`]) : "";
-}
-
-/**
- * List a listing's lines, without the indentation that all share.
- * @param {Listing} listing @returns {[number, string][]}
- */
-function numberedLines({ first = 0, text = "", lines, isWhole }) {
-  if (lines) return Object.entries(lines).map(([line, code]) => [Number(line), code]);
-  const all = text.split("\n");
-  const depths = (isWhole ? all.slice(0, 1) : all).map((code) => code.search(/\S/));
-  const depth = depths.reduce((least, each) => (each < 0 ? least : Math.min(least, each)), 1000);
-  const indentation = new RegExp(`^[ \\t]{0,${depth}}`);
-  return all.map((code, at) => [first + at, code.replace(indentation, "")]);
 }

@@ -5,9 +5,9 @@ import { fitted } from "../../display/framing.js";
 import { MOTIONS } from "../../display/gestures.js";
 import { goBack } from "./address.js";
 import { beginningOf, startOf, wholeArea } from "./camera_targets.js";
-import { data } from "./data.js";
+import { hasCode } from "./code.js";
 import { showNotice } from "./header.js";
-import { select, stepFinding, toggle, toggleAllNodes, toggleFigure } from "./actions.js";
+import { select, stepCall, stepFinding, toggle, toggleAllNodes, toggleFigure } from "./actions.js";
 import { save } from "./saving.js";
 import { focusSearch } from "./search.js";
 import { toggleSide } from "./sidebar.js";
@@ -32,9 +32,13 @@ const COMMANDS = [
   {
     button: "toggle-code",
     key: "c",
-    run: () => change({ code: !state.code && data.stacks.length > 0, line: "" }),
+    run: () => change({ code: !state.code && hasCode(), line: "" }),
   },
   { button: "close-code", run: () => change({ code: false, line: "" }) },
+  { button: "previous-call", key: "[", run: () => stepCall(-1) },
+  { button: "next-call", key: "]", run: () => stepCall(1) },
+  { button: "show-source", run: () => change({ kernel: false }) },
+  { button: "show-kernel", run: () => change({ kernel: true }) },
   { button: "toggle-figure", run: toggleFigure },
   { button: "whole", run: toggleAllNodes },
   {
@@ -45,7 +49,7 @@ const COMMANDS = [
   { button: "save", run: save },
   { button: "close-notice", run: () => showNotice([]) },
   { key: "/", run: focusSearch },
-  { key: "Escape", run: () => select(undefined) },
+  { key: "Escape", run: () => view.isFigure || select(undefined) },
   { key: "Enter", run: () => view.entry && toggle(view.entry) },
   ...Object.entries(MOTIONS).map(([key, motion]) => ({ key, run: () => moveCamera(motion) })),
 ];
@@ -75,5 +79,5 @@ function isForItsTarget({ key, target }) {
   const element = /** @type {Element} */ (target);
   if (element.matches("input, select")) return true;
   if (key === "Enter") return element.matches("button, summary");
-  return /^(Arrow|Page|Home)/.test(key) && Boolean(element.closest("#side, #details"));
+  return /^(Arrow|Page|Home)/.test(key) && Boolean(element.closest("#side, #details, .splitter"));
 }

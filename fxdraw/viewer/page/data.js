@@ -29,6 +29,8 @@ import { readBlock } from "../../display/dom.js";
  * @property {Module[]} modules
  * @property {CodeLine[][]} stacks Each outermost first.
  * @property {Finding[]} findings
+ * @property {string[]} report The lines that a diff, a profile or a recording prints.
+ * @property {[string, number, string][]} budget Each part of the memory: name, bytes and text.
  */
 
 /**
@@ -109,25 +111,42 @@ import { readBlock } from "../../display/dom.js";
  * @property {number} [home] Of a hidden node that was revealed: the group that it shows in.
  */
 
-/** @type {{name: string, compilations: string[]}[]} The drawings in this file. */
+/** @type {{name: string, compilations: string[], annotations: string[]}[]} The drawings in this file. */
 export const pages = readBlock("pages");
 /** @type {Map<string, any>} */
 const parsedBlocks = new Map();
 
-/** Parse a block of JSON when it is first needed. @param {string} id */
-function blockOf(id) {
-  if (!parsedBlocks.has(id)) parsedBlocks.set(id, readBlock(id));
+/**
+ * Parse a block of JSON when it is first needed.
+ * @param {string} id @param {(block: any) => unknown} prepare
+ */
+function blockOf(id, prepare = (block) => block) {
+  if (!parsedBlocks.has(id)) parsedBlocks.set(id, prepare(readBlock(id)));
   return parsedBlocks.get(id);
+}
+
+/** Undo `packed` of numbering.py. @param {{keys: string[][], rows: any[][]}} table */
+function unpacked({ keys, rows }) {
+  return rows.map((row) => {
+    /** @type {Record<string, unknown>} */
+    const record = {};
+    keys[row[0]].forEach((key, at) => (record[key] = row[at + 1]));
+    return record;
+  });
 }
 
 /** @param {number} page @returns {Data} */
 export function dataOf(page) {
-  return blockOf(`${page}-data`);
+  return blockOf(`${page}-data`, (block) => ({
+    ...block,
+    nodes: unpacked(block.nodes),
+    modules: unpacked(block.modules),
+  }));
 }
 
 /** @param {number} page @param {boolean} whole @returns {Entry[]} */
 export function entriesOf(page, whole) {
-  return blockOf(`${page}-scene-${Number(whole)}`);
+  return blockOf(`${page}-scene-${Number(whole)}`, unpacked);
 }
 
 /** @param {number} page @returns {Figure} */

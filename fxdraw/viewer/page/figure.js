@@ -15,6 +15,8 @@ export function figurePicture({ theme }) {
       const [id, box] = [title.textContent ?? "", title.parentElement];
       if (box?.classList.contains("node") && Object.hasOwn(targets, id)) {
         box.setAttribute("data-target", id);
+        box.setAttribute("role", "button");
+        box.setAttribute("tabindex", "0");
         title.textContent = `Show ${data.nodes[targets[id].node].key} in the graph`;
         if (targets[id].group !== null) title.textContent = "Open it in the graph";
       } else {

@@ -3,6 +3,7 @@
 import { button, byId, html } from "../../display/dom.js";
 import { fitted } from "../../display/framing.js";
 import { canGoBack } from "./address.js";
+import { hasCode } from "./code.js";
 import { data } from "./data.js";
 import { currentFinding, goTo } from "./actions.js";
 import { sideOf } from "./sidebar.js";
@@ -17,7 +18,7 @@ export function drawHeader() {
   drawFindingsCount();
   byId("back").toggleAttribute("disabled", !canGoBack());
   showToggle("toggle-side", sideOf(state) !== "none", true);
-  showToggle("toggle-code", state.code, data.stacks.length > 0);
+  showToggle("toggle-code", state.code, hasCode());
   showToggle("toggle-figure", view.isFigure, data.hasFigure);
   showToggle("whole", state.whole, data.captions.length > 1 && !view.isFigure);
   byId("caption").textContent = captionLines().join(" ");
@@ -59,7 +60,7 @@ function drawColorings() {
 /** @type {Record<string, string>} The other kinds of finding are adjectives. */
 const PLURALS = { fault: "faults", "graph break": "graph breaks" };
 
-/** Write a count such as "20 removed, 20 changed". */
+/** Write a count such as "20 removed, 20 changed" or, if that does not fit, "40 findings". */
 function drawFindingsCount() {
   /** @type {Map<string, number>} */
   const counts = new Map();
@@ -68,10 +69,16 @@ function drawFindingsCount() {
     const noun = count > 1 ? (PLURALS[kind] ?? kind) : kind;
     return `${count.toLocaleString("en")} ${noun}`;
   });
-  const at = currentFinding();
   byId("changes").hidden = !counts.size;
-  const place = at < 0 ? "" : `${at + 1} of ${data.findings.length}: ${data.findings[at].kind}`;
-  byId("change").textContent = place || phrases.join(", ");
+  const [at, count] = [currentFinding(), data.findings.length.toLocaleString("en")];
+  const place = `${(at + 1).toLocaleString("en")} of ${count}`;
+  const [full, short] =
+    at < 0
+      ? [phrases.join(", "), count === "1" ? "1 finding" : `${count} findings`]
+      : [`${place}: ${data.findings[at].kind}`, place];
+  const counter = byId("change");
+  counter.textContent = counter.title = full;
+  if (counter.scrollWidth > counter.clientWidth) counter.textContent = short;
 }
 
 export function captionLines() {
@@ -91,10 +98,20 @@ export function drawCrumbs() {
     : view.selected
       ? pathTo(view.selected)
       : pathToMiddle();
-  remembered("crumbs", [state.page, path.map(({ content }) => content.id)], () => {
-    byId("crumbs").replaceChildren(...path.map(crumbOf));
-    byId("crumbs").scrollLeft = byId("crumbs").scrollWidth;
-  });
+  const ids = path.map(({ content }) => content.id);
+  remembered("crumbs", [state.page, ids, innerWidth], () => fitCrumbs(path.map(crumbOf)));
+}
+
+/** Leave out whole crumbs, from the outermost, until the rest fit. @param {HTMLElement[]} crumbs */
+function fitCrumbs(crumbs) {
+  const bar = byId("crumbs");
+  bar.replaceChildren(...crumbs);
+  for (let cut = 1; cut < crumbs.length && bar.scrollWidth > bar.clientWidth; cut++) {
+    const title = crumbs.slice(0, cut).map((each) => each.textContent);
+    const dots = button("…", () => crumbs[cut - 1].click(), { class: "link" });
+    dots.title = title.join(" › ");
+    bar.replaceChildren(dots, ...crumbs.slice(cut));
+  }
 }
 
 /** @param {Shape} shape @returns {Shape[]} */

@@ -4,9 +4,9 @@
 import { byId } from "../../display/dom.js";
 import { listenForGestures } from "../../display/gestures.js";
 import { followAddress } from "./address.js";
-import { drawCanvas, followCamera, listenForClicks } from "./canvas.js";
+import { drawCanvas, followCamera, listenForClicks, listenForFigureKeys } from "./canvas.js";
 import { checkedState } from "./validation.js";
-import { drawCode } from "./code.js";
+import { drawCode, listenForCodeKeys } from "./code.js";
 import { listenForCommands } from "./controls.js";
 import { dataOf } from "./data.js";
 import { drawCrumbs, drawHeader, showNotice } from "./header.js";
@@ -15,12 +15,15 @@ import { atTarget } from "./actions.js";
 import { drawPanel } from "./panel.js";
 import { listenForSearch } from "./search.js";
 import { drawSidebar } from "./sidebar.js";
-import { moveCamera, painters, restore } from "./store.js";
+import { drawSplitters, listenForSplitters } from "./splitters.js";
+import { settingsOf } from "./state.js";
+import { change, moveCamera, painters, restore, state } from "./store.js";
 import { nodeNamed } from "./view.js";
 
 /** @import { State } from "./state.js" */
 
 painters.aroundCanvas = () => {
+  drawSplitters();
   drawHeader();
   drawLegend();
   drawPanel();
@@ -43,21 +46,27 @@ painters.afterMotion = () => {
  */
 function completed(given, address) {
   const { findings, isFigure } = dataOf(given.page);
-  if (!address && findings[0]?.kind === "fault" && !isFigure) return atTarget(given, findings[0]);
+  const hasFault = /^fault$|failed|refuses/.test(findings[0]?.kind ?? "");
+  if (!address && hasFault && !isFigure) return atTarget(given, findings[0]);
   if (given.camera || given.graphCamera || !(given.node || given.box)) return given;
   const target = given.box ? { box: given.box } : { node: nodeNamed(given.page, given.node) };
   return { ...atTarget(given, target), line: given.line };
 }
 
-followAddress((address) => {
+followAddress((address, isAReturn) => {
   const { state: given, unknown } = checkedState(address);
+  const settings = settingsOf(state);
   showNotice(unknown);
   restore(completed(given, address));
+  if (isAReturn) change({ ...settings, line: settings.code ? state.line : "" });
 });
 listenForGestures(moveCamera);
 listenForClicks();
 listenForCommands();
 listenForSearch();
+listenForSplitters();
+listenForCodeKeys();
+listenForFigureKeys();
 byId("legend").toggleAttribute(
   "open",
   !matchMedia("(min-width: 1px) and (max-width: 800px)").matches,

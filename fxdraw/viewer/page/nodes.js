@@ -48,3 +48,15 @@ export function nodesOfModule(data, module) {
   const isWithin = data.modules.map(({ path }) => `${path}.`.startsWith(prefix));
   return nodesWhere(data, (node) => isWithin[node.module ?? -1]);
 }
+
+/** Return the path of the module around a node, or "". @param {Data} data @param {number} node */
+export function pathOfNode(data, node) {
+  return data.modules[data.nodes[node].module ?? -1]?.path ?? "";
+}
+
+/** @param {Data} data @param {number} node @returns {string[][]} The name and code of each. */
+export function kernelsOf(data, node) {
+  return propertiesOf(data, node).flatMap(([section, ...rest]) =>
+    section === "kernel" ? [rest] : [],
+  );
+}

@@ -2,17 +2,18 @@
 
 import { button, html } from "../../display/dom.js";
 import { data } from "./data.js";
-import { goTo, select } from "./actions.js";
-import { state, view } from "./store.js";
+import { goTo, isWithin, pathOfEntry } from "./actions.js";
+import { change, state, view } from "./store.js";
 import { remembered } from "./view.js";
 
 /**
- * List the rows. The selected module and those around it are open, as is the model's only child.
+ * List the rows. Until the user closes them, the selected module and those around it are open, as
+ * is the model's only child.
  */
 export function outlineRows() {
   if (!data.modules.length) return [html("p", {}, ["This graph names no modules."])];
   const children = remembered("outline", [state.page], childrenByPath);
-  const selected = state.row || (data.modules[selectedModule() ?? -1]?.path ?? "");
+  const selected = state.row || pathOfEntry(state, view.entry, view.node);
   const { name, annotation } = view.coloring;
   const titles = ["", "parameters", ...(annotation === undefined ? [] : [name])];
   const rows = [
@@ -29,20 +30,14 @@ export function outlineRows() {
       const { path } = data.modules[module];
       const inner = children.has(path);
       const isAlone = modules.filter((each) => children.has(data.modules[each].path)).length === 1;
-      const isOpen = inner && (`${selected}.`.startsWith(`${path}.`) || (isAlone && depth === 0));
+      const opensItself = isWithin(selected, path) || (isAlone && depth === 0);
+      const isOpen = inner && opensItself && !state.closedRows.includes(path);
       rows.push(moduleRow(module, depth, inner ? (isOpen ? "▾" : "▸") : "", path === selected));
       if (isOpen) addRows(path, depth + 1);
     }
   }
   addRows("", 0);
   return rows;
-}
-
-function selectedModule() {
-  const { tree, entry, node } = view;
-  const own = node === undefined ? undefined : data.nodes[node].module;
-  const path = entry === undefined ? [] : [...tree.ancestors(entry), entry];
-  return own ?? path.map((index) => tree.entries[index].module).findLast((m) => m !== undefined);
 }
 
 function childrenByPath() {
@@ -74,15 +69,8 @@ function moduleRow(module, depth, mark, isSelected) {
     "aria-current": isSelected,
     "data-key": path,
   };
-  const run = () => (isSelected && mark === "▾" ? closeRow(path) : goTo({ module }));
-  return button(cells, run, attributes);
-}
-
-/** Select the parent, since a row is open while it holds the selection. @param {string} path */
-function closeRow(path) {
-  const module = data.modules.findIndex((each) => each.path === parentOf(path));
-  if (module < 0) select(undefined);
-  else goTo({ module });
+  const close = () => change({ closedRows: [...state.closedRows, path] });
+  return button(cells, mark === "▾" ? close : () => goTo({ module }), attributes);
 }
 
 /** @param {string} path */

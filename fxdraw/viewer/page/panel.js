@@ -1,9 +1,10 @@
 // The side panel: all that is known of the selection.
 
 import { button, byId, html } from "../../display/dom.js";
+import { showOwnLine } from "./code.js";
 import { data, dataOf, pages } from "./data.js";
 import { enterGraph, goTo, select, toggle, toggleFold, hideAgain } from "./actions.js";
-import { propertiesOf, usersOf } from "./nodes.js";
+import { kernelsOf, propertiesOf, usersOf } from "./nodes.js";
 import { isOpen, isUnfolded } from "./opening.js";
 import { counterpartsOf } from "./stages.js";
 import { change, state, view } from "./store.js";
@@ -97,11 +98,17 @@ function summaryOf(entry) {
 /** @param {number} node */
 function aboutNode(node) {
   return [
+    ...linkSection(
+      "kernel",
+      kernelsOf(data, node).map(([text]) => ({
+        text,
+        run: () => change({ code: true, kernel: true }),
+      })),
+    ),
     ...propertySections(propertiesOf(data, node).filter(([section]) => section !== "kernel")),
     ...linkSection("inputs", nodeLinks(data.nodes[node].inputs)),
     ...linkSection("users", nodeLinks(usersOf(data.nodes, node))),
     ...stageSections(node),
-    ...propertySections(propertiesOf(data, node).filter(([section]) => section === "kernel")),
   ];
 }
 
@@ -123,8 +130,8 @@ function stageSections(node) {
   return counterpartsOf(pages, dataOf, state.page, node).flatMap(({ page, nodes, isSameOp }) => {
     const other = dataOf(page);
     const links = nodes.map((each) => {
-      const kernels = propertiesOf(other, each).filter(([section]) => section === "kernel");
-      const note = kernels.map(([, name]) => name).join(", ");
+      const names = kernelsOf(other, each).map(([name]) => name);
+      const note = names.join(", ");
       return { text: other.nodes[each].key, note, run: () => goTo({ node: each }, page) };
     });
     return linkSection(`${isSameOp ? "same op" : "same line"} in ${other.name}`, links);
@@ -163,7 +170,7 @@ function propertySections(properties) {
 /** @param {string} section @param {string} name @param {string} text */
 function propertyContent(section, name, text) {
   if (section !== "source" || name !== "file") return text;
-  return button(text, () => change({ code: true }), {
+  return button(text, showOwnLine, {
     class: "link",
     "data-key": "source",
     title: "Show the code",

@@ -8,6 +8,7 @@ import { propertiesOf } from "./nodes.js";
 /**
  * @typedef {object} Hit
  * @property {Target} target
+ * @property {number} [page] Where it is, if not on the page that shows.
  * @property {string} name
  * @property {string} [path] A second name: that of the module which a node is.
  * @property {string} about A line to show under the name.
@@ -88,7 +89,28 @@ export function ranked(all, query, isRegex) {
     const pattern = new RegExp(query, "im");
     return all.filter(({ text }) => pattern.test(text));
   }
-  const lowered = query.toLowerCase();
+  const found = rankedByWords(all, query.toLowerCase());
+  if (found.length) return found;
+  // What was pasted may begin with a variable or a package, as in `self.fc` and `F.relu`.
+  for (let text = fromPython(query); text; text = text.replace(/^[^.]*\.?/, "")) {
+    const hits = rankedByWords(all, text);
+    if (hits.length || !/^[a-z_]\w*\.[a-z_]/.test(text)) return hits;
+  }
+  return [];
+}
+
+/** Spell `layers[17].fc(x)` as a path, and `torch.Size([1, 8])` as a shape. @param {string} code */
+function fromPython(code) {
+  return code
+    .toLowerCase()
+    .replace(/^(?:torch\.size\()?[[(]([\w\s,]*?),?[\])]\)?$/, "$1")
+    .replace(/^["'](.*)["']$/, "$1")
+    .replace(/\[["']?([\w-]+)["']?\]/g, ".$1")
+    .replace(/(?<=\w)\(.*\)$/, "");
+}
+
+/** @param {Hit[]} all @param {string} lowered */
+function rankedByWords(all, lowered) {
   const words = plainShapes(lowered)
     .replace(/^\[(.*)\]$/, "$1")
     .split(/\s+/);

@@ -2,8 +2,8 @@
 
 import { byId, html } from "../../display/dom.js";
 import { atSelection } from "./camera_targets.js";
-import { data, pages } from "./data.js";
-import { atTarget } from "./actions.js";
+import { dataOf, entriesOf, pages } from "./data.js";
+import { atPage, atTarget } from "./actions.js";
 import { ranked, searchable } from "./ranking.js";
 import { change, jump, state, view } from "./store.js";
 import { remembered } from "./view.js";
@@ -22,6 +22,7 @@ let currentHit = -1;
 let stateBeforeHits = null;
 /** What `hits` are for. */
 let searched = "";
+let searchedPage = 0;
 
 export function focusSearch() {
   searchBox.focus();
@@ -35,17 +36,31 @@ function findHits() {
   hitList.hidden = !query;
   if (wanted === searched) return;
   [searched, hits, currentHit, stateBeforeHits] = [wanted, [], -1, null];
+  searchedPage = state.page;
   let summary;
   try {
-    const all = () => searchable(data, view.tree.entries);
+    const all = () => [...searchable(dataOf(state.page), view.tree.entries), ...hitsElsewhere()];
     if (query) hits = ranked(remembered("search", [state.page, state.whole], all), query, isRegex);
     summary = `${hits.length.toLocaleString("en")} found`;
-    if (pages.length > 1) summary += " in this graph";
+    const here = hits.filter(({ page }) => page === undefined).length;
+    if (here < hits.length) summary += `, ${here.toLocaleString("en")} in this graph`;
     if (hits.length > MAX_LISTED) summary += `, ${MAX_LISTED} listed`;
   } catch (error) {
     summary = `Invalid regular expression: ${/** @type {Error} */ (error).message.split(": ").at(-1)}`;
   }
   hitList.replaceChildren(html("p", {}, [summary]), ...hits.slice(0, MAX_LISTED).map(hitRow));
+}
+
+/** List the possible hits of the other pages. The first repeats Dynamo's graphs, amid the cards. */
+function hitsElsewhere() {
+  return pages.flatMap(({ name }, page) => {
+    const isInOverview = state.page === 0 && pages[0].compilations.includes(name);
+    if (page === state.page || isInOverview) return [];
+    const all = searchable(dataOf(page), entriesOf(page, false));
+    const cards = new Set(dataOf(page).findings.map(({ box }) => box));
+    const own = page === 0 ? all.filter(({ target }) => target.box && cards.has(target.box)) : all;
+    return own.map((hit) => ({ ...hit, page, about: `in ${name} · ${hit.about}` }));
+  });
 }
 
 /** @param {Hit} hit @param {number} at */
@@ -68,7 +83,8 @@ function showHit(at) {
   // Hits that were passed on the way leave nothing open, and one Back undoes them all.
   const go = stateBeforeHits ? change : jump;
   stateBeforeHits ??= state;
-  go(atTarget(stateBeforeHits, hits[currentHit].target), atSelection);
+  const { page = searchedPage, target } = hits[currentHit];
+  go(atTarget(atPage(stateBeforeHits, page), target), atSelection);
 }
 
 /** @param {KeyboardEvent} event */

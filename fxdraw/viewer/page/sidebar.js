@@ -1,9 +1,10 @@
-// The lists at the left: a recording's pages, the outline of modules, and the findings.
+// The lists at the left: a recording's pages, the outline of modules, the findings and the report.
 
 import { button, byId, html } from "../../display/dom.js";
 import { data, pages } from "./data.js";
 import { currentFinding, goTo, turnTo } from "./actions.js";
 import { outlineRows } from "./outline.js";
+import { reportRows } from "./report.js";
 import { change, state } from "./store.js";
 
 /** @import { State } from "./state.js" */
@@ -16,6 +17,7 @@ const SIDES = {
   pages: { title: "Graphs", isOffered: () => pages.length > 1, rows: pageRows },
   outline: { title: "Modules", isOffered: () => true, rows: outlineRows },
   findings: { title: "Findings", isOffered: () => data.findings.length > 0, rows: findingRows },
+  report: { title: "Report", isOffered: () => data.report.length > 0, rows: reportRows },
 };
 
 /** Name the list that shows, or "none". @param {State} state */

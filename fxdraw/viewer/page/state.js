@@ -15,13 +15,18 @@
  * @property {string} node The key of the selected FX node.
  * @property {string} box The id of the selected entry, unless that is just the node's own.
  * @property {string} row The path of the module that was chosen in the outline.
+ * @property {string[]} closedRows The paths of the rows that were closed in the outline.
  * @property {boolean} ancestors
  * @property {boolean} descendants
  * @property {string} line The line of code whose nodes are lit, as "listing:line".
  * @property {string} color
  * @property {string} theme
- * @property {string} side The list at the left: "pages", "outline", "findings" or "none".
+ * @property {string} side The list at the left: a key of sidebar.js's `SIDES`, or "none".
  * @property {boolean} code Whether the code pane shows.
+ * @property {boolean} kernel Whether it shows the selection's kernels, if that has any.
+ * @property {number} sideSize In percent of the room, as in splitters.js. 0 is the usual size.
+ * @property {number} detailsSize
+ * @property {number} codeSize
  * @property {Camera | null} camera Null for the selection or, without one, the beginning.
  * @property {Camera | null} graphCamera While the figure shows, where it was in the graph.
  */
@@ -32,6 +37,7 @@ export const FIRST_STATE = {
   node: "",
   box: "",
   row: "",
+  closedRows: [],
   look: "",
   whole: false,
   ancestors: false,
@@ -41,6 +47,10 @@ export const FIRST_STATE = {
   theme: "",
   side: "",
   code: false,
+  kernel: false,
+  sideSize: 0,
+  detailsSize: 0,
+  codeSize: 0,
   opened: [],
   closed: [],
   unfolded: [],
@@ -48,6 +58,11 @@ export const FIRST_STATE = {
   camera: null,
   graphCamera: null,
 };
+
+/** Return what outlasts a turn of the page, and Back. @param {State} state */
+export function settingsOf({ color, theme, side, code, kernel, sideSize, detailsSize, codeSize }) {
+  return { color, theme, side, code, kernel, sideSize, detailsSize, codeSize };
+}
 
 /** Write a state as "node=mul&opened=layers.0&camera=120,400,1.4". @param {State} state */
 export function toAddress({ camera, graphCamera, ...rest }) {

@@ -12,18 +12,30 @@ const CHECKS = [
   ["page", (page) => page < pages.length],
   ["look", (look, { page }) => look === "graph" || (look === "figure" && dataOf(page).hasFigure)],
   ["whole", (_, { page }) => dataOf(page).captions.length > 1],
-  ["color", (color, { page }) => dataOf(page).colorings.some(({ name }) => name === color)],
+  ["color", isAColoring],
   ["theme", (theme, { page }) => Object.hasOwn(dataOf(page).themes, theme)],
-  ["side", (side) => ["pages", "outline", "findings", "none"].includes(side)],
+  ["side", (side) => ["pages", "outline", "findings", "report", "none"].includes(side)],
   ["line", (line, { page }) => nodesOfLine(dataOf(page), line).length],
   ["revealed", (key, { page }) => nodeNamed(page, key) !== undefined],
   ["node", (key, { page }) => nodeNamed(page, key) !== undefined],
-  ["row", (row, { page }) => dataOf(page).modules.some(({ path }) => path === row)],
+  ["row", isAModule],
+  ["closedRows", isAModule],
   ["box", hasEntry],
   ["opened", hasEntry],
   ["closed", hasEntry],
   ["unfolded", hasEntry],
 ];
+
+/** It may be one that only another page has. @param {string} color @param {State} state */
+function isAColoring(color, { page }) {
+  const isOwn = dataOf(page).colorings.some(({ name }) => name === color);
+  return isOwn || pages.some(({ annotations }) => annotations.includes(color));
+}
+
+/** @param {string} row @param {State} state */
+function isAModule(row, { page }) {
+  return dataOf(page).modules.some(({ path }) => path === row);
+}
 
 /** @param {string} id @param {State} state */
 function hasEntry(id, state) {

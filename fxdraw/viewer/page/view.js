@@ -62,7 +62,8 @@ export function treeOf({ page, whole, revealed }) {
 export function viewOf(state) {
   usePage(state.page);
   const tree = treeOf(state);
-  const color = data.colorings.findIndex(({ name }) => name === (state.color || data.coloring));
+  const names = data.colorings.map(({ name }) => name);
+  const color = names.indexOf(names.includes(state.color) ? state.color : data.coloring);
   const coloring = data.colorings[color];
   const { page, whole, revealed, opened, closed, unfolded } = state;
   const inputs = [page, whole, revealed, opened, closed, unfolded, coloring.annotation];
