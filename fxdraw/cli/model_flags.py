@@ -16,6 +16,7 @@ from fxdraw.cli.sources import STDIN, SourceSpec
 from fxdraw.cli.terminal import progress
 from fxdraw.drawing import Capture, draw
 from fxdraw.errors import CaptureError, InputError, warn
+from fxdraw.hub.address import Address
 from fxdraw.loading import load, read_stream
 from fxdraw.results.drawing import Drawing, with_notes
 from fxdraw.support.garbage import collector_paused
@@ -69,7 +70,7 @@ class Loaded(NamedTuple):
     model: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    #: For the caption, if fxdraw invented the inputs.
+    #: For the caption of a model of the hub.
     notes: tuple[str, ...] = ()
 
 
@@ -90,36 +91,44 @@ def model_and_inputs(source: SourceSpec, options: argparse.Namespace) -> Iterato
     from fxdraw.cli.models import loaded
 
     # What a model prints must not mix with the paths on stdout.
-    with contextlib.redirect_stdout(sys.stderr), loaded(source, options) as model:
-        if isinstance(model, torch.nn.Module):
-            for module in model.modules():
-                module.training = False  # exported modules refuse eval()
-        if source.address and not options.input:
-            with _with_invented_inputs(model) as found:
+    with contextlib.redirect_stdout(sys.stderr):
+        if source.address:
+            with _from_the_hub(source.address, options) as found:
                 yield found
             return
-        # A model on the meta device takes real inputs too, and may ask for their values.
-        devices = (weight.device for weight in weights_of(model) if not weight.is_meta)
-        yield Loaded(model, *make_inputs(options.input, next(devices, torch.device("cpu"))))
+        with loaded(source, options) as model:
+            if isinstance(model, torch.nn.Module):
+                for module in model.modules():
+                    module.training = False  # exported modules refuse eval()
+            # A model on the meta device takes real inputs too, and may ask for their values.
+            devices = (weight.device for weight in weights_of(model) if not weight.is_meta)
+            yield Loaded(model, *make_inputs(options.input, next(devices, torch.device("cpu"))))
 
 
 @contextlib.contextmanager
-def _with_invented_inputs(model: Any) -> Iterator[Loaded]:
+def _from_the_hub(address: Address, options: argparse.Namespace) -> Iterator[Loaded]:
+    import torch
+
+    from fxdraw.hub.checkpoints import build
+    from fxdraw.hub.confinement import without_kernels
     from fxdraw.hub.inputs import invent_inputs
 
-    invented = invent_inputs(model)
-    note = "The inputs are invented."
-    if invented.unreached:
-        note += f" They do not reach {', '.join(invented.unreached)}."
-        warn(f"{note} Give your own with --input to draw that too.")
-    try:
-        yield Loaded(model, (), invented.inputs, (note,))
-    except CaptureError as error:
-        flags = " ".join(input_flags(invented.inputs))
-        error.args = (
-            f"{error}\n(fxdraw invented its inputs as {flags}. If they are wrong, give others.)",
-        )
-        raise
+    checkpoint = build(address)
+    model = checkpoint.model.eval()
+    with without_kernels():
+        if options.input:
+            yield Loaded(model, *make_inputs(options.input, torch.device("cpu")), checkpoint.notes)
+            return
+        invented = invent_inputs(model)
+        if invented.unreached:
+            warn(f"{invented.note} Give your own with --input to draw that too.")
+        try:
+            yield Loaded(model, (), invented.inputs, (*checkpoint.notes, invented.note))
+        except CaptureError as error:
+            flags = " ".join(input_flags(invented.inputs))
+            advice = f"fxdraw invented its inputs as {flags}. If they are wrong, give others."
+            error.args = (f"{error}\n({advice})",)
+            raise
 
 
 def drawing_of(source: SourceSpec, options: argparse.Namespace, view: dict[str, Any]) -> Drawing:
@@ -137,7 +146,7 @@ def drawing_of(source: SourceSpec, options: argparse.Namespace, view: dict[str, 
             args,
             kwargs or None,  # an empty dict would count as inputs
             name=source.name,
-            dynamic_shapes=_dynamic_shapes(options, model, args, kwargs),
+            dynamic_shapes=_dynamic_shapes(source, options, Loaded(model, args, kwargs)),
             backward=options.backward,
             capture=options.capture,
             **view,
@@ -146,15 +155,19 @@ def drawing_of(source: SourceSpec, options: argparse.Namespace, view: dict[str, 
 
 
 def _dynamic_shapes(
-    options: argparse.Namespace, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    source: SourceSpec, options: argparse.Namespace, loaded: Loaded
 ) -> dict[str, dict[int, str]] | None:
     from fxdraw.capture.call import Call
+    from fxdraw.hub.size_names import size_names
 
-    if not options.dynamic:
+    names_itself = source.address and not options.input and options.capture in ("auto", "run")
+    if not (options.dynamic or names_itself):
         return None
-    if not args and not kwargs:
+    if not loaded.args and not loaded.kwargs:
         raise InputError("--dynamic needs --input.")
-    every = [path for path, _ in Call.of(model, args, kwargs).tensors()]
+    every = dict(Call.of(loaded.model, loaded.args, loaded.kwargs).tensors())
+    if not options.dynamic:
+        return size_names(every) or None
     shapes: dict[str, dict[int, str]] = {}
     for chosen, axis, name in options.dynamic:
         for path in [chosen] if chosen else every:

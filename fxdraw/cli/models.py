@@ -20,7 +20,6 @@ from fxdraw.cli.checkpoints import NO_GRAPH, holds_tensors, load_model
 from fxdraw.cli.constructors import example_call, made_by, missing_arguments, parse_arguments
 from fxdraw.cli.sources import SourceSpec
 from fxdraw.errors import CaptureError, InputError, nearest
-from fxdraw.hub.models import build
 from fxdraw.support.files import nearest_files
 
 
@@ -30,9 +29,7 @@ def loaded(source: SourceSpec, options: argparse.Namespace) -> Iterator[Any]:
     is_file = source.kind == "pickle" or source.place.lower().endswith(".py")
     folder = Path(source.place).expanduser().resolve().parent if is_file else Path.cwd()
     with _importing_from(folder):
-        if source.address:
-            yield build(source.address)
-        elif source.kind == "pickle":
+        if source.kind == "pickle":
             model = load_model(source.place, source.member, is_trusted=options.trust_pickle)
             yield _as_model(model, source, has_inputs=False)
         else:

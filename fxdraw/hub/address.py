@@ -16,9 +16,9 @@ _SHORT = re.compile(rf"(?i:hf://)({_NAME}(?:/{_NAME})?)(?:@([^\s@]+?))?/?")
 _WITH_FOLDER = re.compile(rf"(?i:hf://)({_NAME}/{_NAME})/({_NAME})(?:@([^\s@]+?))?/?")
 _HOST = re.compile(r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/", re.IGNORECASE)
 _PAGE = re.compile(rf"({_NAME}(?:/{_NAME})??)(?:/(tree|blob|resolve|commit)/([^/]+)(/.*)?)?/?")
-#: One of these is in the configuration of each library's models: transformers, diffusers, timm.
-_KEYS_OF_CONFIGS = {"model_type", "_class_name", "pretrained_cfg"}
-CONFIG, PIPELINE = "config.json", "model_index.json"
+#: Each library's configurations have one of these: transformers, diffusers, timm, PEFT.
+_KEYS_OF_CONFIGS = {"model_type", "_class_name", "pretrained_cfg", "peft_type"}
+CONFIG, ADAPTER, PIPELINE = "config.json", "adapter_config.json", "model_index.json"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def parse_address(word: str) -> Address | None:
     folder = Path(word).expanduser()
     if (host := _HOST.match(word)) and not folder.exists():
         return _from_url(re.split("[?#]", word[host.end() :])[0])
-    if folder.name in (CONFIG, PIPELINE):
+    if folder.name in (CONFIG, ADAPTER, PIPELINE):
         folder = folder.parent
     return Address(str(folder), is_local=True) if word and _is_checkpoint(folder) else None
 
@@ -63,7 +63,7 @@ def _from_url(path: str) -> Address:
 
 
 def _is_checkpoint(folder: Path) -> bool:
-    for name in CONFIG, PIPELINE:
+    for name in CONFIG, ADAPTER, PIPELINE:
         with contextlib.suppress(OSError, ValueError, TypeError):
             if not _KEYS_OF_CONFIGS.isdisjoint(json.loads((folder / name).read_bytes())):
                 return True

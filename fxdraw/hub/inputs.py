@@ -37,6 +37,11 @@ class Invented:
     #: The largest modules of which a run on these inputs uses no parameter.
     unreached: tuple[str, ...] = ()
 
+    @property
+    def note(self) -> str:
+        unreached = f" They do not reach {', '.join(self.unreached)}." if self.unreached else ""
+        return f"The inputs are invented.{unreached}"
+
 
 @dataclass
 class _Try:

@@ -1,0 +1,113 @@
+"""Which model a checkpoint describes. Where that cannot be built, no other stands in for it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from fxdraw.errors import InputError, one_line, require_extra
+from fxdraw.hub import adapters, models
+from fxdraw.hub.address import ADAPTER, CONFIG, PIPELINE, Address, parse_address
+from fxdraw.hub.confinement import check_settings
+from fxdraw.hub.files import find_file, read_json
+from fxdraw.hub.sentence_encoders import STEPS, with_its_steps
+
+#: The parts of a diffusers pipeline that are its model proper.
+_DENOISERS = ("transformer", "unet", "prior", "decoder")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    model: nn.Module
+    #: For the caption: where the picture is not all that the checkpoint says.
+    notes: tuple[str, ...] = ()
+
+
+def build(address: Address) -> Checkpoint:
+    """Build the model at an address, an adapter on its base, or a pipeline's denoiser."""
+    if Path(address.repository).is_dir():
+        address = replace(address, is_local=True)
+    config = find_file(address, CONFIG, is_optional=True)
+    if adapter := find_file(address, ADAPTER, is_optional=True):
+        return _with_adapter(address, read_json(adapter))
+    if config:
+        plain = _from_file(config)
+        steps = find_file(address, STEPS, is_optional=True)
+        return replace(plain, model=with_its_steps(plain.model, steps, address)) if steps else plain
+    if pipeline := find_file(address, PIPELINE):
+        return build(_denoiser(address, read_json(pipeline)))
+    raise InputError(
+        f"it has no {CONFIG}, {ADAPTER} or {PIPELINE}. If its model is in a folder, name that."
+    )
+
+
+def _from_file(file: Path, task: str = "") -> Checkpoint:
+    settings = read_json(file)
+    check_settings(settings)
+    notes = _on_quantization(settings)
+    if "_class_name" in settings and "model_type" not in settings:
+        return Checkpoint(models.from_diffusers_config(settings), notes)
+    transformers = require_extra("transformers", "hf")
+    try:
+        config = transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False)
+    except Exception as error:
+        raise InputError(f"its configuration could not be read ({one_line(error)}).") from None
+    named, model = (config.architectures or [""])[0], models.from_config(config, task)
+    if named and not task and named.lower() != type(model).__name__.lower():
+        notes += (f"It names the class {named}, which is drawn as {type(model).__name__}.",)
+    return Checkpoint(model, notes)
+
+
+def _on_quantization(settings: dict[str, Any]) -> tuple[str, ...]:
+    parts = (settings, settings.get("text_config"))
+    keys = "quantization_config", "compression_config", "quantization"
+    given = (part.get(key) for part in parts if isinstance(part, dict) for key in keys)
+    found = next((each for each in given if each and isinstance(each, dict)), None)
+    if found is None:
+        return ()
+    bits = found.get("bits") or next((n for n in (4, 8) if found.get(f"load_in_{n}bit")), None)
+    method = f" by {found['quant_method']}" if found.get("quant_method") else ""
+    how = method + (f" to {bits} bits" if bits else "")
+    return (f"The checkpoint is quantized{how}. This shows its layers and dtypes before that.",)
+
+
+def _with_adapter(address: Address, settings: dict[str, Any]) -> Checkpoint:
+    base = _base_of(address, settings)
+    try:
+        config = find_file(base, CONFIG)
+        if config is None:
+            raise InputError(f"it has no {CONFIG}.")
+        plain = _from_file(config, adapters.task_of(settings))
+    except InputError as error:
+        raise InputError(f"it adapts {base.repository}, but {error}") from None
+    note = f"An adapter, drawn on {base.name}."
+    return Checkpoint(adapters.with_adapter(plain.model, settings), (note, *plain.notes))
+
+
+def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:
+    name = str(settings.get("base_model_name_or_path") or "")
+    # Only the user's own files may lead to another of their folders.
+    for folder in (Path(name), Path(adapter.repository, name)) if adapter.is_local and name else ():
+        if (folder / CONFIG).is_file():
+            return Address(str(folder), is_local=True)
+    try:
+        base = parse_address(f"hf://{name}")
+    except InputError:
+        base = None
+    if base is None:
+        raise InputError(
+            f"it adapts {name or 'a model that it does not name'}, which cannot be found. "
+            f"In a copy of its {ADAPTER}, set base_model_name_or_path to ORG/NAME or a folder."
+        )
+    return replace(base, revision=settings.get("revision"))
+
+
+def _denoiser(address: Address, parts: dict[str, Any]) -> Address:
+    for name in _DENOISERS:
+        if name in parts:
+            return replace(address, subfolder=f"{address.subfolder}/{name}".lstrip("/"))
+    folders = ", ".join(name for name in parts if not name.startswith("_"))
+    raise InputError(f"it is a pipeline. Name one of its folders: {folders}.")
