@@ -137,21 +137,24 @@ def drawing_of(source: SourceSpec, options: argparse.Namespace, view: dict[str, 
     if source.kind == "saved":
         with progress(f"Reading {source}"):
             return load(source.place, **view)
-    with (
-        progress(f"Capturing {source}"),
-        model_and_inputs(source, options) as (model, args, kwargs, notes),
-    ):
-        drawing = draw(
-            model,
-            args,
-            kwargs or None,  # an empty dict would count as inputs
-            name=source.name,
-            dynamic_shapes=_dynamic_shapes(source, options, Loaded(model, args, kwargs)),
-            backward=options.backward,
-            capture=options.capture,
-            **view,
-        )
-    return with_notes(drawing, notes) if notes else drawing
+    with progress(f"Capturing {source}"), model_and_inputs(source, options) as loaded:
+        return captured(source, options, loaded, view)
+
+
+def captured(
+    source: SourceSpec, options: argparse.Namespace, loaded: Loaded, view: dict[str, Any]
+) -> Drawing:
+    drawing = draw(
+        loaded.model,
+        loaded.args,
+        loaded.kwargs or None,  # an empty dict would count as inputs
+        name=source.name,
+        dynamic_shapes=_dynamic_shapes(source, options, loaded),
+        backward=options.backward,
+        capture=options.capture,
+        **view,
+    )
+    return with_notes(drawing, loaded.notes) if loaded.notes else drawing
 
 
 def _dynamic_shapes(
