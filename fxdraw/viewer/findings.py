@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fnmatch
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +17,7 @@ from fxdraw.viewer.entries import Entries
 
 #: data.js has its type.
 Finding = dict[str, Any]
+_UNREAD = "No op reads "
 _FIRST = ("fault", FAILED, REFUSED, ODD)
 
 
@@ -27,6 +30,8 @@ def findings_of(
             by_node[key]["text"] += f". {kind}: {text}"
         elif key in numbers:
             by_node[key] = {"kind": kind, "node": numbers[key], "text": text}
+            if text.startswith(_UNREAD):  # it is shown at the output, for want of a node
+                by_node[key]["name"] = text.removeprefix(_UNREAD).partition(",")[0]
     found = [*by_node.values(), *_cards(scene)]
     return sorted(found, key=lambda finding: finding["kind"] not in _FIRST)
 
@@ -61,13 +66,23 @@ def _dead_ends(program: Program, stated: Findings | None) -> Iterator[tuple[str,
     for graph in program.graphs if labels else ():
         for node in graph.nodes:
             if label := labels.get(key := program.key(graph.name, node.name)):
-                yield str(label), key, ", ".join(each.path for each in node.all_weights)
+                paths = [each.path for each in node.all_weights]
+                yield str(label), key, _said_of(paths, stated) or ", ".join(paths)
                 for weight in node.all_weights:
                     unplaced.pop(weight.key, None)
     if unplaced:
         root = program.graphs[0]
         output = program.key(root.name, root.nodes[-1].name)
-        yield "no gradient", output, f"No op reads {', '.join(unplaced)}"
+        yield "no gradient", output, _UNREAD + ", ".join(unplaced)
+
+
+def _said_of(paths: list[str], stated: Findings | None) -> str:
+    """Return the report's sentence on the gradient of one of these weights, which has the cause."""
+    for line in stated.lines if stated else ():
+        patterns = re.findall(r"[\w.*]*[\w*]", line.partition(": ")[0])
+        if line.startswith("No gradient") and any(fnmatch.filter(paths, p) for p in patterns):
+            return line
+    return ""
 
 
 def _peak(stated: Findings | None) -> Iterator[tuple[str, str, str]]:

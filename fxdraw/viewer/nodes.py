@@ -8,6 +8,7 @@ from typing import Any
 
 from fxdraw.graph.model import CallSite, Graph, Kernel, Node, Program
 from fxdraw.graph.steps import steps_of
+from fxdraw.graph.training import is_backward
 from fxdraw.viewer.numbering import Numbering
 from fxdraw.viewer.properties import node_properties
 
@@ -41,6 +42,8 @@ def fx_nodes(
             }
             if stack := node.stack or (node.source and (CallSite(node.source, ""),)):
                 row["stack"] = stacks(stack)
+            if is_backward(node):
+                row["isBackward"] = True
             if node.origin:
                 row["origin"] = node.origin
             nodes.append(row)

@@ -276,3 +276,30 @@ def test_the_keys_work_in_the_figure(llama, visit):
     assert page.evaluate("document.activeElement.hasAttribute('data-target')")
     page.locator("[data-target]", has_text="MLP").press("Enter")
     expect(title(page)).to_have_text("model.layers.0.mlp")
+
+
+class Looping(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.blocks = nn.ModuleList(Outer() for _ in range(3))
+        self.tail = nn.Sequential(nn.Linear(2, 2), nn.Tanh())
+        for block in self.blocks[:2]:
+            block.head = nn.Linear(4, 4)
+
+    def forward(self, x):
+        for block in self.blocks:
+            x = block(x)
+        return self.tail(x).sum()
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_a_line_is_counted_as_often_as_it_ran(backward, visit):
+    model = Looping()
+    drawing = fxdraw.draw(lambda x: model(x) + 1, torch.ones(4), backward=backward)
+    page = visit(drawing, "#node=sin_1&code")
+    for text in "x = block(x)", "waves = x.sin()":
+        line(page, text).click()
+        expect(page.locator("#call")).to_have_text("2 of 3")
+    for text in "self.tail(x)", "model(x) + 1":
+        line(page, text).click()
+        expect(page.locator("#calls")).to_be_hidden()

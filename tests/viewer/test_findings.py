@@ -64,6 +64,7 @@ def test_a_training_step_has_its_dead_weights_and_its_budget(visit):
     assert all(name in said for name in (*step.no_gradient, "memory peak"))
     press(page, "n")
     expect(title(page)).to_have_text("first")
+    expect(page.locator("#panel")).to_contain_text("cut off by detach")
     page.select_option("#coloring", "no_gradient")
     expect(shape(page, "first")).to_contain_text("no gradient")
     page.get_by_role("button", name="Report").click()

@@ -104,7 +104,7 @@ def test_what_is_pasted_from_python(llama, visit):
     for pasted in torch.Size(logits.shapes[0]), tuple(logits.shapes[0]):
         assert logits.name in hits(page, str(pasted))
     assert hits(page, "F.silu") == hits(page, "silu") != []
-    assert hits(page, "layers[9].self_attn") == []
+    assert hits(page, "layers[9].self_attn") == hits(page, "net.unused.weight") == []
 
 
 def test_a_search_covers_every_graph_of_a_recording(recording, visit):

@@ -225,7 +225,8 @@ function firstSelectedNode() {
 
 /** List the times that a line ran, and say which is nearest to the selection. @param {string} line */
 export function placeInLine(line) {
-  const [calls, node] = [callsOfLine(data, line), firstSelectedNode()];
+  const node = firstSelectedNode();
+  const calls = callsOfLine(data, line, Boolean(data.nodes[node ?? -1]?.isBackward));
   return { calls, at: node === undefined || !calls.length ? 0 : nearestCall(data, calls, node) };
 }
 

@@ -49,7 +49,7 @@ const COMMANDS = [
   { button: "save", run: save },
   { button: "close-notice", run: () => showNotice([]) },
   { key: "/", run: focusSearch },
-  { key: "Escape", run: () => view.isFigure || select(undefined) },
+  { key: "Escape", run: () => (view.isFigure ? byId("canvas").focus() : select(undefined)) },
   { key: "Enter", run: () => view.entry && toggle(view.entry) },
   ...Object.entries(MOTIONS).map(([key, motion]) => ({ key, run: () => moveCamera(motion) })),
 ];

@@ -40,6 +40,7 @@ import { readBlock } from "../../display/dom.js";
  * @property {number[]} inputs FX nodes, of other graphs too.
  * @property {number} [module] The innermost around it.
  * @property {number} [stack]
+ * @property {boolean} [isBackward]
  * @property {string} [origin] Equal for the nodes of one op in all stages of a compilation.
  */
 
@@ -60,7 +61,7 @@ import { readBlock } from "../../display/dom.js";
  * @property {number[]} [shades] Paints for its numbers, from the least.
  */
 
-/** @typedef {{kind: string, text: string, node?: number, box?: string}} Finding */
+/** @typedef {{kind: string, text: string, name?: string, node?: number, box?: string}} Finding */
 /** @typedef {[number, number]} CodeLine A listing, and the number of a line in its file. */
 
 /**

@@ -3,7 +3,15 @@
 import { button, byId, html } from "../../display/dom.js";
 import { showOwnLine } from "./code.js";
 import { data, dataOf, pages } from "./data.js";
-import { enterGraph, goTo, select, toggle, toggleFold, hideAgain } from "./actions.js";
+import {
+  currentFinding,
+  enterGraph,
+  goTo,
+  select,
+  toggle,
+  toggleFold,
+  hideAgain,
+} from "./actions.js";
 import { kernelsOf, propertiesOf, usersOf } from "./nodes.js";
 import { isOpen, isUnfolded } from "./opening.js";
 import { counterpartsOf } from "./stages.js";
@@ -97,7 +105,10 @@ function summaryOf(entry) {
 
 /** @param {number} node */
 function aboutNode(node) {
+  const finding = data.findings[currentFinding()];
+  const isMarked = propertiesOf(data, node).some(([section]) => section === "found");
   return [
+    ...propertySections(finding && !isMarked ? [["found", finding.kind, finding.text]] : []),
     ...linkSection(
       "kernel",
       kernelsOf(data, node).map(([text]) => ({

@@ -91,18 +91,18 @@ export function ranked(all, query, isRegex) {
   }
   const found = rankedByWords(all, query.toLowerCase());
   if (found.length) return found;
-  // What was pasted may begin with a variable or a package, as in `self.fc` and `F.relu`.
-  for (let text = fromPython(query); text; text = text.replace(/^[^.]*\.?/, "")) {
-    const hits = rankedByWords(all, text);
-    if (hits.length || !/^[a-z_]\w*\.[a-z_]/.test(text)) return hits;
-  }
-  return [];
+  // What was pasted may begin with a package or a variable, as in `F.relu` and `net.layers[0]`.
+  const pasted = fromPython(query);
+  const bare = pasted.replace(/^((self|torch|nn|functional|f)\.)+|^\w+\.(?=\w+\.)/, "");
+  const hits = rankedByWords(all, pasted);
+  return hits.length || !bare ? hits : rankedByWords(all, bare);
 }
 
 /** Spell `layers[17].fc(x)` as a path, and `torch.Size([1, 8])` as a shape. @param {string} code */
 function fromPython(code) {
   return code
     .toLowerCase()
+    .replace(/^<class (.*)>$/, "$1")
     .replace(/^(?:torch\.size\()?[[(]([\w\s,]*?),?[\])]\)?$/, "$1")
     .replace(/^["'](.*)["']$/, "$1")
     .replace(/\[["']?([\w-]+)["']?\]/g, ".$1")

@@ -63,7 +63,7 @@ function findingRows() {
   const first = Math.floor(Math.max(current, 0) / MAX_FINDINGS) * MAX_FINDINGS;
   const rows = data.findings.slice(first, first + MAX_FINDINGS).map((finding, offset) => {
     const at = first + offset;
-    const name = finding.node === undefined ? "" : data.nodes[finding.node].key;
+    const name = finding.name ?? data.nodes[finding.node ?? -1]?.key ?? "";
     const content = [html("b", {}, [finding.kind]), ` ${name}`, html("small", {}, [finding.text])];
     return button(content, () => goTo(finding), {
       "aria-current": at === current,
