@@ -6,10 +6,12 @@ A try is a recorded run on the meta device, which takes a fraction of a second.
 from __future__ import annotations
 
 import collections
+import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+import torch
 from torch import nn
 
 from fxdraw.capture.call import Call
@@ -21,12 +23,12 @@ from fxdraw.hub.audio import audio_inputs
 from fxdraw.hub.diffusion import diffusion_inputs
 from fxdraw.hub.images import image_inputs
 from fxdraw.hub.other_inputs import other_inputs
-from fxdraw.hub.repair import repaired
+from fxdraw.hub.repair import repairs
 from fxdraw.hub.signature import Inputs, Signature
 from fxdraw.hub.text import PLACEHOLDERS, decoder_inputs, text_inputs
 
 _MODALITIES = {"image": image_inputs, "audio": audio_inputs}
-_MAX_COUNTS, _MAX_REPAIRS = 3, 2
+_MAX_COUNTS, _MAX_REPAIRS = 3, 80
 #: A part of the model with less of its parameters than this is not worth a remark.
 _NOTABLE_SHARE = 0.01
 
@@ -54,9 +56,60 @@ class _Try:
     works: bool = False
     error: str = ""
 
-    @property
-    def progress(self) -> tuple[bool, int]:
-        return self.works, len(_used_weights(self.program)) if self.program else -1
+    @functools.cached_property
+    def progress(self) -> tuple[bool, int, int, bool]:
+        if self.program is None:
+            return False, -1, 0, False
+        ops = sum(node.op.startswith("call_") for node in self.program.graphs[0].nodes)
+        return self.works, len(_used_weights(self.program)), ops, "None" not in self.error
+
+
+class _Runner:
+    """Tries inputs, and keeps the tries that failed."""
+
+    def __init__(self, model: nn.Module, signature: Signature) -> None:
+        self._model, self._signature = model, signature
+        self._failed: list[_Try] = []
+        self._seen: dict[str, _Try] = {}
+
+    def run(self, attempt: _Try) -> _Try:
+        if (key := _description(attempt.inputs)) not in self._seen:
+            try:
+                program = run_once(Call.of(self._model, (), attempt.inputs), "try")
+                self._seen[key] = replace(attempt, program=program, works=True, error="")
+            except InputError:  # a required one is missing
+                self._seen[key] = _Try({})
+            except ModelFailed as failed:
+                self._seen[key] = replace(attempt, program=failed.program, error=str(failed))
+                self._failed.append(self._seen[key])
+        return self._seen[key]
+
+    def repaired(self) -> _Try:
+        """Change the inputs that got furthest, again and again, until some work."""
+        best, limit = _Try({}), len(self._seen) + _MAX_REPAIRS
+        while self._failed and len(self._seen) < limit:
+            start = max(reversed(self._failed), key=lambda each: each.progress)
+            self._failed = [each for each in self._failed if each is not start]
+            assert start.program
+            for inputs in repairs(self._signature, start.inputs, start.program, start.error):
+                if _description(inputs) in self._seen:
+                    continue
+                attempt = self.run(replace(start, inputs=inputs))
+                best = max(best, attempt, key=lambda each: each.progress)
+                if best.works:
+                    return best
+                if attempt.progress > start.progress:
+                    self._failed.insert(0, start)  # its other repairs may be needed after all
+                    break
+        return best
+
+
+def _description(value: object) -> str:
+    if isinstance(value, Mapping):
+        return str({name: _description(each) for name, each in value.items()})
+    if isinstance(value, list):
+        return str(list(map(_description, value)))
+    return f"{value.shape} {value.dtype}" if isinstance(value, torch.Tensor) else repr(value)
 
 
 def invent_inputs(model: nn.Module) -> Invented:
@@ -66,10 +119,12 @@ def invent_inputs(model: nn.Module) -> Invented:
         InputError: Nothing is known of what the model takes.
     """
     signature = Signature(model)
+    runner = _Runner(model, signature)
     if isinstance(signature.config, Mapping):
-        best = _best(_run(model, _Try({}, inputs=each)) for each in diffusion_inputs(signature))
+        best = _best(runner.run(_Try({}, inputs=each)) for each in diffusion_inputs(signature))
     else:
-        best = _for_transformers(model, signature)
+        best = _for_transformers(runner, signature)
+    best = best if best.works else max(best, runner.repaired(), key=lambda each: each.progress)
     if not best.inputs:
         names = signature.required or signature.parameters[:1]
         if not names:
@@ -91,7 +146,7 @@ def _best(tries: Iterable[_Try]) -> _Try:
     return best
 
 
-def _for_transformers(model: nn.Module, signature: Signature) -> _Try:
+def _for_transformers(runner: _Runner, signature: Signature) -> _Try:
     """Add each modality to the ones that worked before it."""
     best = _Try({})
     for modality, forms in _MODALITIES.items():
@@ -99,22 +154,22 @@ def _for_transformers(model: nn.Module, signature: Signature) -> _Try:
         found = _best(
             attempt
             for form in forms(signature)
-            for attempt in _with_placeholders(model, signature, base, modality, form)
+            for attempt in _with_placeholders(runner, signature, base, modality, form)
         )
         best = max(best, found, key=lambda each: each.progress)
     if best.works:
         return best
-    text_alone = _best(_completed(model, signature, _Try({})))
+    text_alone = _best(_completed(runner, signature, _Try({})))
     return max(best, text_alone, key=lambda each: (each.progress, bool(each.inputs)))
 
 
 def _with_placeholders(
-    model: nn.Module, signature: Signature, base: _Try, modality: str, form: Inputs
+    runner: _Runner, signature: Signature, base: _Try, modality: str, form: Inputs
 ) -> Iterator[_Try]:
     """Try one placeholder token, then the counts that this try's shapes suggest."""
     has_placeholders = signature.setting(PLACEHOLDERS[modality])
     features = {**base.features, modality: 1} if has_placeholders else base.features
-    first = _best(_completed(model, signature, _Try(base.media | form, features)))
+    first = _best(_completed(runner, signature, _Try(base.media | form, features)))
     yield first
     if has_placeholders and first.program and "input_ids" in first.inputs:
         width = signature.setting("hidden_size", within="text_config")
@@ -122,7 +177,7 @@ def _with_placeholders(
         counts = (count for count in _last_counts(first.program, width) if count not in (1, length))
         for count in list(dict.fromkeys(counts))[:_MAX_COUNTS]:
             yield from _completed(
-                model, signature, _Try(first.media, {**features, modality: count})
+                runner, signature, _Try(first.media, {**features, modality: count})
             )
 
 
@@ -135,31 +190,21 @@ def _last_counts(program: Program, width: int) -> Iterator[int]:
                 yield math.prod(map(int, shape[:-1]))
 
 
-def _completed(model: nn.Module, signature: Signature, start: _Try) -> Iterator[_Try]:
+def _completed(runner: _Runner, signature: Signature, start: _Try) -> Iterator[_Try]:
     """Try the media together with text and any other inputs."""
     given = text_inputs(signature, start.features) | start.media
     decoder = decoder_inputs(signature) if given else {}
     for others in other_inputs(signature, given):
         for extra in [decoder, {}] if decoder else [{}]:
-            attempt = _run(model, _Try(start.media, start.features, given | others | extra))
+            attempt = runner.run(_Try(start.media, start.features, given | others | extra))
             yield attempt
-            if "cache" in attempt.error.lower() and "use_cache" in signature.parameters:
-                yield _run(model, replace(attempt, inputs=attempt.inputs | {"use_cache": False}))
+            if "use_cache" in signature.parameters and _fails_in_a_cache(attempt):
+                yield runner.run(replace(attempt, inputs=attempt.inputs | {"use_cache": False}))
 
 
-def _run(model: nn.Module, attempt: _Try, repairs: int = _MAX_REPAIRS) -> _Try:
-    try:
-        program = run_once(Call.of(model, (), attempt.inputs), "try")
-    except InputError:  # a required one is missing
-        return _Try({})
-    except ModelFailed as failed:
-        attempt = replace(attempt, program=failed.program, error=str(failed))
-        if repairs and (inputs := repaired(attempt.inputs, failed.program)):
-            media = {name: inputs[name] for name in attempt.media}
-            again = _run(model, replace(attempt, media=media, inputs=inputs), repairs - 1)
-            return max(attempt, again, key=lambda each: each.progress)
-        return attempt
-    return replace(attempt, program=program, works=True, error="")
+def _fails_in_a_cache(attempt: _Try) -> bool:
+    stack = attempt.program.graphs[0].nodes[-1].stack if attempt.program and attempt.error else ()
+    return "cache" in " ".join([attempt.error, *(site.source.code for site in stack)]).lower()
 
 
 def _used_weights(program: Program) -> set[str]:

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from fxdraw.hub.repair import UNKNOWN_WIDTH
-from fxdraw.hub.signature import Inputs, Signature, integers
+from fxdraw.hub.signature import UNKNOWN_WIDTH, Inputs, Signature, integers
 from fxdraw.hub.text import TOKENS
 
 _STEPS = 8
@@ -85,6 +84,7 @@ def _made(model: Signature, name: str) -> torch.Tensor:
     if name in _BY_NAME:
         with contextlib.suppress(TypeError):  # the configuration has no such size
             return _BY_NAME[name](model)
+    model.guessed.add(name)
     if name.endswith(("_ids", "_mask")):
         return integers(1, TOKENS)
     return model.floats(1, TOKENS, UNKNOWN_WIDTH)

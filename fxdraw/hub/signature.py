@@ -17,6 +17,9 @@ from fxdraw.hub.models import configs_in
 Inputs = dict[str, Any]
 #: No model asks for the values of a larger input.
 _MAX_REAL = 2**22
+#: It is like no other size, so that the first layer's complaint shows what to put in its place.
+UNKNOWN_WIDTH = 23
+_OF_INTEGERS = re.compile(r"(mask|_ids?|indices\w*|tags|_lens|lengths?|indicator|_pos|_drop)$")
 
 
 class Signature:
@@ -26,6 +29,8 @@ class Signature:
         parameters: The names in the signature of `forward`.
         required: The names without a default.
         required_tensors: The required names that are annotated as tensors, or not at all.
+        annotations: Each parameter's type, as text.
+        guessed: The inputs whose shape follows from no rule and no docstring.
     """
 
     def __init__(self, model: nn.Module) -> None:
@@ -37,6 +42,9 @@ class Signature:
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         ]
         self.parameters = [each.name for each in named]
+        self.annotations = {each.name: str(each.annotation) for each in named}
+        self.docstring = inspect.getdoc(model.forward) or ""
+        self.guessed: set[str] = set()
         self.required = [each.name for each in named if each.default is each.empty]
         self.required_tensors = [
             each.name
@@ -70,6 +78,15 @@ class Signature:
                     if value := getattr(config, name, None):
                         return value
         return default
+
+    def is_of_integers(self, name: str) -> bool:
+        return bool(_OF_INTEGERS.search(name))
+
+    def tensor(self, name: str, shape: tuple[int, ...]) -> torch.Tensor:
+        """Make an input of the dtype that its name suggests. Zero is valid as any index."""
+        if not self.is_of_integers(name):
+            return self.floats(*shape)
+        return integers(*shape, fill=int(bool(re.search("mask|len", name))))
 
     def floats(self, *shape: int) -> torch.Tensor:
         device = "cpu" if math.prod(shape) <= _MAX_REAL else "meta"

@@ -1,11 +1,7 @@
 """Models from a configuration, through the command, with the inputs that fxdraw invents."""
 
-import json
-
 import pytest
 
-import fxdraw
-from fxdraw.cli import main
 from tests.support.pictures import words
 
 pytest.importorskip("transformers", "5", reason="older ones have other settings")
@@ -17,20 +13,6 @@ TOWER |= {"intermediate_size": 8, "image_size": 56, "patch_size": 14}
 BOTH = {"text_config": TEXT, "vision_config": TOWER}
 UNET = {"_class_name": "UNet2DConditionModel", "sample_size": 16, "layers_per_block": 1}
 UNET |= {"cross_attention_dim": 48, "block_out_channels": [32] * 4}
-
-
-@pytest.fixture
-def draw(in_tmp, capsys):
-    def run(config, *flags, folder="org/model", source="org/model"):
-        (in_tmp / folder).mkdir(parents=True, exist_ok=True)
-        (in_tmp / folder / "config.json").write_text(json.dumps(config))
-        (in_tmp / folder / "own.py").write_text("open('ran', 'w')")
-        status = main(["draw", source, "-f", "json", *flags])
-        out, errors = capsys.readouterr()
-        assert not (in_tmp / "ran").exists()
-        return status, fxdraw.load(out.strip()) if out else None, errors
-
-    return run
 
 
 def inputs_of(drawing):
@@ -76,10 +58,38 @@ def inputs_of(drawing):
     ids=lambda each: str(next(iter(each.values()))),
 )
 def test_every_tower_is_reached(config, inputs, draw):
-    status, drawing, errors = draw(config, "--capture", "run")
+    status, drawing, errors = draw(config, "--dynamic", f"{next(iter(inputs))}:0=n")
     assert (status, "do not reach" in errors) == (0, False)
-    assert inputs.items() <= inputs_of(drawing).items()
-    assert "The inputs are invented.\n" in words(drawing)
+    shapes = inputs_of(drawing)
+    assert {name: shapes[name][1:] for name in inputs} == {k: v[1:] for k, v in inputs.items()}
+    assert "invented.\n" in words(drawing)
+
+
+def test_sizes_have_names(draw):
+    shapes = inputs_of(draw({"model_type": "t5", "num_layers": 1})[1])
+    assert shapes == {"input_ids": ("batch", "seq"), "decoder_input_ids": ("batch", "target")}
+    assert inputs_of(draw({"model_type": "vit", **TOWER})[1])["pixel_values"] == (
+        "batch",
+        3,
+        56,
+        56,
+    )
+
+
+@pytest.mark.parametrize(
+    ("config", "name", "shape"),
+    [
+        ({"_class_name": "PriorTransformer", "num_layers": 1}, "proj_embedding", (768,)),
+        (
+            {"_class_name": "StableAudioDiTModel", "num_layers": 1},
+            "global_hidden_states",
+            (256, 1536),
+        ),
+    ],
+)
+def test_inputs_from_a_docstring_and_from_what_a_failure_says(config, name, shape, draw):
+    status, drawing, _ = draw(config)
+    assert (status, inputs_of(drawing)[name][1:]) == (0, shape)
 
 
 def test_auto_takes_them_too(draw):
@@ -111,18 +121,6 @@ def test_when_invented_inputs_fail_the_error_says_what_to_pass(draw):
     assert "where the model fails" in words(drawing)
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}},
-        {"_class_name": "OwnTransformer"},
-    ],
-)
-def test_no_code_of_the_repository_runs(config, draw):
-    status, _, errors = draw(config)
-    assert (status, "which fxdraw does not run" in errors) == (1, True)
-
-
 def test_a_timm_model_has_its_classifier(draw):
     config = {"architecture": "resnet10t", "num_classes": 7, "pretrained_cfg": {}}
-    assert "f32 1×7" in words(draw(config, "--capture", "run")[1])
+    assert "f32 batch×7" in words(draw(config, "--capture", "run")[1])

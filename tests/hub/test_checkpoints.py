@@ -1,0 +1,204 @@
+"""A checkpoint is drawn as the model that it is, or refused."""
+
+import http.server
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+import torch
+
+import fxdraw
+from fxdraw.cli import main
+from fxdraw.hub.address import Address
+from fxdraw.hub.checkpoints import build
+from fxdraw.hub.sentence_encoders import Pooling
+from tests.support.pictures import words
+
+transformers = pytest.importorskip("transformers", "5", reason="older ones have other settings")
+
+SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+SIZES |= {"intermediate_size": 8, "vocab_size": 50}
+LLAMA = SIZES | {"model_type": "llama", "architectures": ["LlamaForCausalLM"]}
+BERT = SIZES | {"model_type": "bert"}
+TIMM = {"architecture": "resnet10t", "num_classes": 7, "pretrained_cfg": {}}
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(json.dumps(content))
+
+
+def built(config):
+    write("model/config.json", config)
+    return build(Address("model"))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}},
+        LLAMA | {"auto_map": {"AutoModelForCausalLM": "own.LlamaForCausalLM"}},
+        {"model_type": "llava", "text_config": LLAMA | {"auto_map": {"AutoModel": "own.Model"}}},
+        {"_class_name": "OwnTransformer"},
+    ],
+)
+def test_a_repository_with_code_of_its_own_is_refused(config, draw):
+    status, _, errors = draw(config)
+    assert (status, "which fxdraw does not run" in errors, "Python" in errors) == (1, True, True)
+
+
+@pytest.mark.parametrize(
+    ("config", "named", "kind"),
+    [
+        (LLAMA, "LLaMAForCausalLM", "LlamaForCausalLM"),
+        (LLAMA, "YiForCausalLM", "LlamaForCausalLM"),
+        ({"model_type": "t5", "num_layers": 1}, "T5WithLMHeadModel", "T5ForConditionalGeneration"),
+        (BERT | {"auto_map": {"AutoTokenizer": ["own.Tokenizer"]}}, "BertModel", "BertModel"),
+    ],
+)
+def test_the_class_that_a_name_stands_for(config, named, kind, in_tmp):
+    checkpoint = built(config | {"architectures": [named]})
+    assert type(checkpoint.model).__name__ == kind
+    assert bool(checkpoint.notes) == (named.lower() != kind.lower())
+
+
+def test_an_unknown_head_is_not_left_off(in_tmp):
+    with pytest.raises(fxdraw.InputError, match="LlamaForRewards"):
+        built(LLAMA | {"architectures": ["LlamaForRewards"]})
+
+
+def test_a_figure_says_that_its_checkpoint_is_quantized(draw):
+    quantized = LLAMA | {"quantization_config": {"quant_method": "awq", "bits": 4}}
+    drawing = draw(quantized, "--detail", "figure")[1]
+    assert "quantized by awq to 4 bits" in " ".join(words(drawing).split())
+
+
+@pytest.mark.parametrize("kind", ["lora", "classifier", "prompt"])
+def test_an_adapter_has_the_weights_that_peft_gives_it(kind, in_tmp, capsys):
+    peft = pytest.importorskip("peft")
+    config = transformers.LlamaConfig(**LLAMA | {"pad_token_id": 0})
+    config.save_pretrained("base")
+    head, settings = {
+        "lora": ("CausalLM", peft.LoraConfig(task_type="CAUSAL_LM", r=3, use_dora=True)),
+        "classifier": ("SequenceClassification", peft.LoraConfig(task_type="SEQ_CLS")),
+        "prompt": (
+            "CausalLM",
+            peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=5),
+        ),
+    }[kind]
+    base = getattr(transformers, f"LlamaFor{head}")(config)
+    base.name_or_path = "base"
+    real = peft.get_peft_model(base, settings)
+    real.save_pretrained("adapter")
+    sizes = [
+        sorted(each.shape for each in m.parameters())
+        for m in (build(Address("adapter")).model, real)
+    ]
+    assert sizes[0] == sizes[1]
+    assert main(["draw", "adapter", "-f", "json"]) == 0
+    assert "do not reach" not in capsys.readouterr().err
+
+
+def test_a_sentence_encoder_has_its_own_steps(draw):
+    kinds = {"": "Transformer", "1_Pooling": "Pooling", "2_Dense": "Dense", "3": "Normalize"}
+    steps = [{"path": at, "type": f"sentence_transformers.models.{k}"} for at, k in kinds.items()]
+    write("org/model/modules.json", steps)
+    modes = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": True}
+    write("org/model/1_Pooling/config.json", modes)
+    write("org/model/2_Dense/config.json", {"in_features": 64, "out_features": 5})
+    (graph,) = draw(BERT | {"architectures": ["BertForMaskedLM"]})[1].graphs.values()
+    assert graph.nodes[-2].shapes == (("batch", 5),)
+    assert not [node for node in graph.nodes if "pooler" in node.module or "cls" in node.module]
+    write("org/model/modules.json", [*steps, {"path": "4", "type": "own.Step"}])
+    assert "cannot build: own.Step" in draw(BERT)[2]
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("cls", 1),
+        ("max", 4),
+        ("mean", 2.5),
+        ("lasttoken", 4),
+        ("weightedmean", 3),
+        ("mean_sqrt_len_tokens", 5 / 2**0.5),
+    ],
+)
+def test_pooling_skips_the_padding(mode, expected):
+    pooled = Pooling([mode])(torch.tensor([[[1.0], [4.0], [9.0]]]), torch.tensor([[1, 1, 0]]))
+    assert pooled.item() == pytest.approx(expected)
+
+
+def test_a_configuration_loads_no_file(in_tmp):
+    Path("private.pth").write_text("Loading this would fail.")
+    options = {"checkpoint_path": "private.pth", "pretrained_cfg_overlay": {"file": "private.pth"}}
+    assert (
+        built(TIMM | {"model_args": options | {"in_chans": 5}})
+        .model.timm_model.conv1[0]
+        .in_channels
+        == 5
+    )
+    with pytest.raises(fxdraw.InputError, match="takes its layers from"):
+        built(TIMM | {"architecture": "local-dir:."})
+
+
+def test_a_configuration_fetches_no_kernel(in_tmp, monkeypatch):
+    from transformers.integrations import hub_kernels
+    from transformers.models.rwkv import modeling_rwkv
+
+    asked = []
+    monkeypatch.setattr(hub_kernels, "get_kernel_hub", lambda *a, **_: asked.append(a), False)
+    monkeypatch.setattr(hub_kernels, "is_kernels_available", lambda: True)
+    for name in "is_torch_cuda_available", "is_ninja_available", "is_kernels_available":
+        monkeypatch.setattr(modeling_rwkv, name, lambda: True, False)
+    monkeypatch.setattr(modeling_rwkv, "rwkv_cuda_kernel", None)
+    built(SIZES | {"model_type": "rwkv", "num_hidden_layers": 2})
+    built(LLAMA | {"attn_implementation": "some-org/some-kernel"})
+    assert asked == []
+    with pytest.raises(AttributeError):  # by itself it does ask, and gets our None
+        modeling_rwkv.load_wkv_cuda_kernel(8)
+    assert len(asked) == 1
+
+
+#: By repository: the status, and the hub's own word for the error.
+ANSWERS = {
+    "gated": (401, "GatedRepo", "Accept its terms"),
+    "private": (401, "RepoNotFound", "missing or private"),
+    "missing": (404, "RepoNotFound", "missing or private"),
+    "moved": (404, "RevisionNotFound", "no branch, tag or commit"),
+    "empty": (404, "EntryNotFound", "has no config.json"),
+    "denied": (403, "", "denies access"),
+}
+
+
+class Hub(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        status, code, _ = ANSWERS.get(self.path.split("/")[2], ANSWERS["missing"])
+        self.send_response(status)
+        self.send_header("X-Error-Code", code)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_GET = do_HEAD
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_refusal_of_the_hub_has_its_cause_and_cure(in_tmp):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "*"}
+        variables |= {"HF_HOME": str(in_tmp), "HF_HUB_OFFLINE": "0", "HF_TOKEN": ""}
+        command = [sys.executable, "-m", "fxdraw", "draw", *(f"hf://org/{n}" for n in ANSWERS)]
+        done = subprocess.run(
+            command, env=os.environ | variables, capture_output=True, text=True, check=False
+        )
+        server.shutdown()
+    said = {line.split()[1]: line for line in done.stderr.splitlines() if "hf://org" in line}
+    assert done.returncode == 1
+    assert [n for n, (*_, cure) in ANSWERS.items() if cure not in said[f"hf://org/{n}:"]] == []
