@@ -14,7 +14,7 @@ from tests.support.pictures import all_text, texts
 from tests.support.release_samples import FOLDER
 
 
-@pytest.fixture(params=["release-1", "release-2"])
+@pytest.fixture(params=["release-1", "release-2", "release-3"])
 def release(request):
     return FOLDER / request.param
 
@@ -41,6 +41,9 @@ def as_document(drawing):
 def test_nothing_in_a_json_file_is_lost(name, open_sample, release):
     stored = json.loads((release / f"{name}.json").read_bytes())
     opened = open_sample(f"{name}.json")
+    if stored["version"] >= 3:  # earlier ones hold more code than a file does now
+        assert json.loads(opened.render("json")) | {"version": stored["version"]} == stored
+        return
     history = opened._history() if "recording" in stored else None
     again = json.loads(json_io.dumps(opened._program, opened._options, history))
     if history:  # the caption of its overview is written anew
@@ -93,8 +96,14 @@ def test_a_pickled_profile_is_still_a_profile(open_sample):
     found = open_sample("profile.pkl")
     assert (found.first_nonfinite, found.failed) == ("log", None)
     assert (found.values["flops"], found.values["params"]) == ({"dense": 48}, {"dense": 15})
-    assert str(found).startswith("At log: first NaN.")
+    assert str(found).startswith(("At log: first NaN.", "The first NaN is in log"))
     assert found.view(theme="dark").first_nonfinite == "log"
+
+
+def test_a_training_step_of_release_3():
+    step = fxdraw.load(FOLDER / "release-3" / "step.json")
+    assert (step.no_gradient, step.memory["weights"]) == (["dense.weight", "dense.bias"], 60)
+    assert "no gradient" in all_text(step.view(color="no_gradient").render())
 
 
 @pytest.mark.parametrize("name", ["recording.json", "recording.pkl"])

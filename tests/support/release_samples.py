@@ -1,6 +1,6 @@
 """Stores all that users can store, as the installed fxdraw writes it.
 
-    python -m tests.support.release_samples release-2
+    python -m tests.support.release_samples release-3
 
 Run it once for each release. Samples of earlier releases are never written again.
 """
@@ -50,6 +50,10 @@ def branching(x):
     if x.sum() > 0:
         return x.cos()
     return x
+
+class Detached(Logarithm):
+    def forward(self, x):
+        return self.dense(x).detach() * x[:, :3]
 """
 
 
@@ -76,6 +80,7 @@ def make_results():
         "drawing": drawing,
         "diff": fxdraw.diff(before, after, direction="LR"),
         "profile": fxdraw.profile(net.Logarithm(), x),
+        "step": fxdraw.profile(net.Detached(), x.clone().requires_grad_(), backward=True),
         "recording": recording,
     }, fxdraw.FxGraphDrawer(before, "before")
 
