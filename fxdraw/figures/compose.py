@@ -9,7 +9,7 @@ from dataclasses import replace
 from fxdraw.analysis.experts import active_parameters, routings
 from fxdraw.analysis.metrics import metric_of
 from fxdraw.figures.caption import Caption
-from fxdraw.figures.fitting import Fit, Fitter, canvas_of, is_turned, page_of
+from fxdraw.figures.fitting import MIN_TEXT, Fit, Fitter, canvas_of, is_turned, page_of
 from fxdraw.figures.forms import Brevity, in_form
 from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.labels import short_count, short_path
@@ -33,22 +33,43 @@ _MIN_CAPTION_WIDTH = 300
 
 
 def compose_figure(tree: BoxTree) -> Picture:
-    figure = _Figure(tree)
-    return figure.picture(figure.fit())
+    """Return the first form that is legible on the page, or else the one that is most so."""
+    figure = _Figure(tree, has_rows=True, opens_bodies=True)
+    best = figure.picture(figure.fit())
+    for opens_bodies in (True, False) if best.printed_text < MIN_TEXT else ():
+        plainer = _Figure(tree, has_rows=False, opens_bodies=opens_bodies)
+        has_rows = opens_bodies and any(frame.rows for frame in best.frames)
+        if has_rows or plainer.part_count < figure.part_count:
+            figure, picture = plainer, plainer.picture(plainer.fit())
+            best = max(best, picture, key=lambda each: each.printed_text)
+        if best.printed_text >= MIN_TEXT:
+            break
+    return best
 
 
 class _Figure:
-    def __init__(self, tree: BoxTree) -> None:
+    """One form of a figure.
+
+    Args:
+        has_rows: Whether a panel that joins resolutions gets a row for each.
+        opens_bodies: Whether the overview opens the model's main parts.
+    """
+
+    def __init__(self, tree: BoxTree, *, has_rows: bool, opens_bodies: bool) -> None:
         self._tree, self._view = tree, tree.view
         self._hierarchy = Hierarchy(tree, tree.collapsed | tree.expanded | tree.focused)
-        scales = Scales(tree.nodes)
+        scales = Scales(tree.nodes if has_rows else ())
         self._pictures = PanelPictures(tree, self._hierarchy, scales)
         focused = [block for block in blocks_in(tree.root) if block.enclosure.path in tree.focused]
         self._roots = list(dict.fromkeys(map(self._hierarchy.panel_of, focused)))
         self._has_overview = not self._roots
         if self._has_overview:
-            overview = overview_of(tree.root, self._hierarchy, scales)
+            if opens_bodies:
+                overview = overview_of(tree.root, self._hierarchy, scales)
+            else:
+                overview = self._hierarchy.sketch_with(tree.root, set(), ())
             self._roots = share_panels([overview], self._hierarchy.copy_words)
+        self.part_count = sum(len(root.sketch.parts) for root in self._roots)
         self._caption = Caption(tree, self._hierarchy, _summary(tree), self._has_overview)
         self._canvas = canvas_of(tree.view)
 

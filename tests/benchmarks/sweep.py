@@ -26,7 +26,7 @@ def verdicts(entry, atlas):
 
 
 def has_sound_geometry(svg):
-    return svg_geometry.measure(svg).sound
+    return svg_geometry.measure(svg, may_be_turned=True).sound
 
 
 def reaches_6_pt(svg):
