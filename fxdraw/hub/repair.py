@@ -15,6 +15,10 @@ from fxdraw.hub.documented import LENGTH, documented_shapes
 from fxdraw.hub.signature import UNKNOWN_WIDTH, Inputs, Signature, integers
 
 _WANTS_A_DTYPE = {r"Long, Int|dtype int64|must be long": torch.long, r"to be bool": torch.bool}
+_STATED_SIZES = (
+    r"[Ee]xpected (?P<wanted>\d+) [a-z ]*(?:, |but )got (?P<got>\d+)",
+    r"\((?P<got>\d+)\) doesn't match model \((?P<wanted>\d+)\)",
+)
 _MAX_UNNAMED = 6
 #: No run without labels needs these.
 _NEVER_NEEDED = re.compile(r"cache|labels$|past_|inputs_embeds|kwargs|^return_|^output_")
@@ -30,8 +34,9 @@ def repairs(model: Signature, inputs: Inputs, failed: Program, error: str) -> It
     suspects = [name for name in _inputs_above(last, nodes) if name in inputs]
     suspects = list(dict.fromkeys([*(name for name in inputs if name in words), *suspects]))
     suspects = [name for name in suspects if torch.is_tensor(inputs[name])]
-    stated = re.search(r"[Ee]xpected (\d+) [a-z ]*(?:, |but )got (\d+)", error)
-    if mismatch := _mismatch(last, nodes) or (stated and (int(stated[2]), int(stated[1]))):
+    stated = next(filter(None, (re.search(each, error) for each in _STATED_SIZES)), None)
+    mismatch = _mismatch(last, nodes) or (stated and (int(stated["got"]), int(stated["wanted"])))
+    if mismatch:
         for name in suspects:
             yield from (inputs | {name: each} for each in _resized(inputs[name], *mismatch))
     for pattern, dtype in _WANTS_A_DTYPE.items():
@@ -90,6 +95,8 @@ def _resized(value: torch.Tensor, given: int, wanted: int) -> Iterator[torch.Ten
     """Yield the tensor with another width. On its way, it may have been multiplied or extended."""
     if not value.is_floating_point():
         return
+    if value.ndim > 3 and value.shape[-2:] == (given, given):  # a picture's side
+        yield value.new_ones(*value.shape[:-2], wanted, wanted)
     axes = [at for at in range(1, value.ndim) if value.shape[at] in (given, UNKNOWN_WIDTH)]
     for axis in axes[-1:] or dict.fromkeys([1, value.ndim - 1] if value.ndim > 1 else []):
         size = value.shape[axis]
