@@ -56,7 +56,8 @@ class Variables:
             return None
         assignment, name, is_unpacked = self._found[graph, node.name, depth]
         is_reused = self._assigned[assignment.function, name] > 1
-        is_given = name in node.stack[depth].parameters
+        # A module may hand back a value that was made outside it, with a shorter stack.
+        is_given = any(name in site.parameters for site in node.stack[depth : depth + 1])
         return Variable(name, is_unpacked, not (is_reused or is_given or name in _GENERIC))
 
     def assignment_at(self, site: CallSite) -> _Assignment | None:

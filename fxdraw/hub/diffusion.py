@@ -33,13 +33,18 @@ def diffusion_inputs(model: Signature) -> Iterator[Inputs]:
             yield inputs | masks
         if "controlnet_cond" in model.parameters:  # newer ones take a latent, and no picture
             yield inputs | {"controlnet_cond": sample}
-        if sample.ndim == 5 and FRAMES in sample.shape[1:3]:
+        if _has_frames(inputs):
             yield from _for_each_frame(model, inputs)
     # Autoencoders of video differ in the numbers of frames that they take.
     for sizes in {}, {"num_frames": 22}:
         if shapes := documented_shapes(model, sizes):
             yield (inputs := _as_documented(model, conditions, shapes))
-            yield from _for_each_frame(model, inputs) if not sizes else ()
+            yield from _for_each_frame(model, inputs) if _has_frames(inputs) else ()
+
+
+def _has_frames(inputs: Inputs) -> bool:
+    videos = (each for each in inputs.values() if torch.is_tensor(each) and each.ndim == 5)
+    return any(FRAMES in each.shape[1:3] for each in videos)
 
 
 def _for_each_frame(model: Signature, inputs: Inputs) -> Iterator[Inputs]:
@@ -90,12 +95,12 @@ def _guess(model: Signature, name: str) -> Any:
         return [FRAMES]
     if annotation.startswith("tuple[int, int, int"):  # positions along each axis of a video
         return [torch.arange(size) for size in (FRAMES, SIDE // 2, SIDE // 2)]
-    if model.is_of_integers(name):
-        return model.tensor(name, (1, _tokens(model)))
     if name.endswith(("_size", "_coords")):
         return model.floats(1, 2)
     if "time" in name or name in ("t", "fps"):
         return model.floats(1, 3) if name.endswith("_ids") else model.floats(1)
+    if model.is_of_integers(name):
+        return model.tensor(name, (1, _tokens(model)))
     return model.floats(1, _tokens(model), model.setting(f"{name[:-1]}_dim", UNKNOWN_WIDTH))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -28,7 +29,7 @@ def repairs(model: Signature, inputs: Inputs, failed: Program, error: str) -> It
     """Yield other inputs, the likeliest first."""
     nodes = {node.name: node for node in failed.graphs[0].nodes}
     last = failed.graphs[0].nodes[-1]
-    words = set(re.findall(r"\w+", " ".join([error, *(site.source.code for site in last.stack)])))
+    words = set(re.findall(r"\w+", " ".join([error, *_statements(last)])))
     if "None" in error or re.search("require[ds]|must be (provided|given|specified)", error):
         yield from _with_another_input(model, inputs, words)
     suspects = [name for name in _inputs_above(last, nodes) if name in inputs]
@@ -45,6 +46,14 @@ def repairs(model: Signature, inputs: Inputs, failed: Program, error: str) -> It
     for name in suspects[:3]:
         if UNKNOWN_WIDTH in inputs[name].shape or name in model.guessed:
             yield from (inputs | {name: form} for form in _forms(model, inputs, name))
+
+
+def _statements(node: Node) -> Iterator[str]:
+    """Yield the running lines, with the next one wherever a call goes on there."""
+    for source in (site.source for site in node.stack):
+        yield source.code
+        if source.code.endswith("("):
+            yield linecache.getline(source.file, source.line + 1)
 
 
 def _inputs_above(node: Node, nodes: dict[str, Node]) -> Iterator[str]:

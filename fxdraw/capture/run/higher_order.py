@@ -40,7 +40,7 @@ def record_higher_order(
     def wrapped(value: Any) -> Any:
         if type(value) is tuple:  # flex_attention has its mask_mod in one
             return tuple(map(wrapped, value))
-        if not callable(value) or isinstance(value, OperatorBase):
+        if not callable(value) or isinstance(value, OperatorBase | type):
             return value
         functions.append(_RecordedFunction(value, recorder, watching, op.name() in STEPPED_INTO))
         return functions[-1]

@@ -221,3 +221,14 @@ def test_autocast_for_mps_is_seen():
 
 def test_sizes_that_are_given_one_by_one_read_as_a_shape():
     assert "(-1, 8)" in words(run(lambda x: x.view(-1, 8))).split("\n")
+
+
+def test_an_autograd_function_under_vmap():
+    class Twice(torch.autograd.Function):
+        generate_vmap_rule = True
+        forward = staticmethod(lambda x: x * 2)
+        setup_context = staticmethod(lambda ctx, inputs, output: None)
+
+    drawing = fxdraw.draw(lambda x: torch.vmap(Twice.apply)(x).cos(), torch.ones(3, 2))
+    (graph,) = drawing.graphs.values()
+    assert graph.nodes[-2].shapes == ((3, 2),)
