@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -20,10 +22,39 @@ _TASKS = {
 }
 #: These settings give first values to weights, or name files, tokenizers or modules to load.
 _LOADS = re.compile(r"init|(loftq|eva|corda|megatron)_|_ga_|_path$|_file$|^adapters$|^tokenizer")
+_WEIGHTS, _LABELS = "adapter_model.safetensors", ("id2label", "label2id")
+#: By the end of a saved weight's name: the setting that its rows give.
+_ROWS = {
+    r"\.(classifier|score)(\.out_proj)?\.weight$": "num_labels",
+    r"\.(embed_tokens|word_embeddings|wte|lm_head)(\.base_layer)?\.weight$": "vocab_size",
+}
 
 
 def task_of(settings: dict[str, Any]) -> str:
     return _TASKS.get(str(settings.get("task_type")), "")
+
+
+def as_trained(
+    base: dict[str, Any], settings: dict[str, Any], folder: Path
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """Give a base model's settings the class and the sizes that the adapter was trained with.
+
+    Returns:
+        The settings, and a note if sizes may differ.
+    """
+    named = (settings.get("auto_mapping") or {}).get("base_model_class")
+    trained = base | ({"architectures": [named]} if named else {})
+    if not (folder / _WEIGHTS).is_file():
+        has_own_layers = settings.get("modules_to_save") or "CLS" in str(settings.get("task_type"))
+        note = "Its numbers of labels and tokens are taken from the configuration."
+        return trained, (note,) * bool(has_own_layers)
+    with require_extra("safetensors", "hf").safe_open(folder / _WEIGHTS, "pt") as weights:
+        for name, (pattern, setting) in itertools.product(weights.keys(), _ROWS.items()):
+            if re.search(pattern, name):
+                trained[setting] = weights.get_slice(name).get_shape()[0]
+    if "num_labels" in trained:
+        trained = {key: value for key, value in trained.items() if key not in _LABELS}
+    return trained, ()
 
 
 def with_adapter(model: nn.Module, settings: dict[str, Any]) -> nn.Module:
@@ -32,7 +63,7 @@ def with_adapter(model: nn.Module, settings: dict[str, Any]) -> nn.Module:
         raise InputError("it mixes other adapters. Draw one of those, or load it in Python.")
     kept = {key: value for key, value in settings.items() if not _LOADS.search(key)}
     try:
-        config = peft.PeftConfig.from_peft_type(**kept)
+        config = peft.PeftConfig.from_peft_type(**kept | {"inference_mode": False})
         with building_on_meta():
             adapted = peft.get_peft_model(model, config)
     except Exception as error:

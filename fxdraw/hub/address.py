@@ -17,7 +17,7 @@ _WITH_FOLDER = re.compile(rf"(?i:hf://)({_NAME}/{_NAME})/({_NAME})(?:@([^\s@]+?)
 _HOST = re.compile(r"(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/", re.IGNORECASE)
 _PAGE = re.compile(rf"({_NAME}(?:/{_NAME})??)(?:/(tree|blob|resolve|commit)/([^/]+)(/.*)?)?/?")
 #: Each library's configurations have one of these: transformers, diffusers, timm, PEFT.
-_KEYS_OF_CONFIGS = {"model_type", "_class_name", "pretrained_cfg", "peft_type"}
+_KEYS_OF_CONFIGS = {"model_type", "architectures", "_class_name", "pretrained_cfg", "peft_type"}
 CONFIG, ADAPTER, PIPELINE = "config.json", "adapter_config.json", "model_index.json"
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import re
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,11 +35,9 @@ def build(address: Address) -> Checkpoint:
         address = replace(address, is_local=True)
     config = find_file(address, CONFIG, is_optional=True)
     if adapter := find_file(address, ADAPTER, is_optional=True):
-        return _with_adapter(address, read_json(adapter))
+        return _with_adapter(address, adapter, config)
     if config:
-        plain = _from_file(config)
-        steps = find_file(address, STEPS, is_optional=True)
-        return replace(plain, model=with_its_steps(plain.model, steps, address)) if steps else plain
+        return _with_steps(_from_settings(read_json(config)), [address])
     if pipeline := find_file(address, PIPELINE):
         return build(_denoiser(address, read_json(pipeline)))
     raise InputError(
@@ -44,15 +45,26 @@ def build(address: Address) -> Checkpoint:
     )
 
 
-def _from_file(file: Path, task: str = "") -> Checkpoint:
-    settings = read_json(file)
+def _with_steps(plain: Checkpoint, addresses: list[Address]) -> Checkpoint:
+    """Add the steps of a sentence encoder, from the first address that has any."""
+    for address in addresses:
+        if steps := find_file(address, STEPS, is_optional=True):
+            return replace(plain, model=with_its_steps(plain.model, steps, address))
+    return plain
+
+
+def _from_settings(settings: dict[str, Any], task: str = "") -> Checkpoint:
     check_settings(settings)
     notes = _on_quantization(settings)
     if "_class_name" in settings and "model_type" not in settings:
         return Checkpoint(models.from_diffusers_config(settings), notes)
+    if not {"model_type", "pretrained_cfg"} & settings.keys():
+        raise InputError(f'its {CONFIG} names no model_type. Add one, such as "bert".')
     transformers = require_extra("transformers", "hf")
     try:
-        config = transformers.AutoConfig.from_pretrained(file.parent, trust_remote_code=False)
+        with tempfile.TemporaryDirectory() as folder:  # only a file gets all of its conversions
+            Path(folder, CONFIG).write_text(json.dumps(settings), encoding="utf-8")
+            config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     except Exception as error:
         raise InputError(f"its configuration could not be read ({one_line(error)}).") from None
     named, model = (config.architectures or [""])[0], models.from_config(config, task)
@@ -68,23 +80,30 @@ def _on_quantization(settings: dict[str, Any]) -> tuple[str, ...]:
     found = next((each for each in given if each and isinstance(each, dict)), None)
     if found is None:
         return ()
-    bits = found.get("bits") or next((n for n in (4, 8) if found.get(f"load_in_{n}bit")), None)
+    stated = re.search(
+        r'"weights": {[^{}]*"num_bits": (\d+)|load_in_(\d)bit": true', json.dumps(found)
+    )
+    bits = found.get("bits") or (stated and (stated[1] or stated[2]))
     method = f" by {found['quant_method']}" if found.get("quant_method") else ""
     how = method + (f" to {bits} bits" if bits else "")
     return (f"The checkpoint is quantized{how}. This shows its layers and dtypes before that.",)
 
 
-def _with_adapter(address: Address, settings: dict[str, Any]) -> Checkpoint:
-    base = _base_of(address, settings)
+def _with_adapter(address: Address, file: Path, own_config: Path | None) -> Checkpoint:
+    settings = read_json(file)
+    base = address if own_config else _base_of(address, settings)
     try:
-        config = find_file(base, CONFIG)
+        config = own_config or find_file(base, CONFIG)
         if config is None:
             raise InputError(f"it has no {CONFIG}.")
-        plain = _from_file(config, adapters.task_of(settings))
+        trained, caveats = adapters.as_trained(read_json(config), settings, file.parent)
+        plain = _from_settings(trained, adapters.task_of(settings))
     except InputError as error:
         raise InputError(f"it adapts {base.repository}, but {error}") from None
-    note = f"An adapter, drawn on {base.name}."
-    return Checkpoint(adapters.with_adapter(plain.model, settings), (note, *plain.notes))
+    name = Path(str(settings.get("base_model_name_or_path"))).name
+    notes = (f"A {settings.get('peft_type')} adapter, drawn on {name}.", *caveats, *plain.notes)
+    adapted = Checkpoint(adapters.with_adapter(plain.model, settings), notes)
+    return _with_steps(adapted, [address, base])
 
 
 def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:
@@ -98,8 +117,9 @@ def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:
     except InputError:
         base = None
     if base is None:
+        trouble = f"{name} cannot be found" if name else "has no name"
         raise InputError(
-            f"it adapts {name or 'a model that it does not name'}, which cannot be found. "
+            f"it is an adapter whose base model {trouble}. "
             f"In a copy of its {ADAPTER}, set base_model_name_or_path to ORG/NAME or a folder."
         )
     return replace(base, revision=settings.get("revision"))

@@ -15,7 +15,8 @@ NEEDS_CODE = (
     "it has code of its own, which fxdraw does not run. If you trust that code, draw it from "
     "Python: build it under torch.device('meta') by AutoModel.from_config(AutoConfig."
     "from_pretrained(NAME, trust_remote_code=True), trust_remote_code=True), or by the Auto class "
-    "of its task, and give it to fxdraw.figure with its inputs."
+    "of its task, and give it to fxdraw.figure with its inputs. To draw the library's class of "
+    "that type in its place, remove auto_map from a copy of its config.json."
 )
 #: Options of timm's builder that load weights, and make no difference to the layers.
 _LOADS_WEIGHTS = re.compile(r"checkpoint|pretrained|cache_dir|_path$|_file$")

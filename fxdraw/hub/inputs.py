@@ -228,5 +228,6 @@ def _unreached(model: nn.Module, program: Program) -> Iterator[str]:
     for path, size in sizes.items():
         is_outermost = path not in reached and path.rpartition(".")[0] in reached
         is_in_list = any(step.isdecimal() for step in path.split("."))
-        if is_outermost and not is_in_list and size >= _NOTABLE_SHARE * sizes[""]:
+        is_replaced = path.endswith(".original_module")  # by an adapter's own copy
+        if is_outermost and not (is_in_list or is_replaced) and size >= _NOTABLE_SHARE * sizes[""]:
             yield path

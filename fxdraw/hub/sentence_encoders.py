@@ -104,7 +104,9 @@ def _step(kind: str, settings: dict[str, Any]) -> nn.Module:
         modes = [modes] if isinstance(modes, str) else modes
         if unknown := set(modes) - set(_MODES.values()):
             raise _unknown(f"pooling by {min(unknown)}")
-        return Pooling(modes)
+        # A figure names a module by its class.
+        name = "".join(mode.title().replace("_", "") for mode in modes)
+        return type(f"{name}Pooling", (Pooling,), {})(modes)  # type: ignore[no-any-return]
     if kind == "Dense":
         name = str(settings.get("activation_function", "torch.nn.Tanh"))
         activation = getattr(nn, name.rpartition(".")[2], None)

@@ -77,14 +77,16 @@ def test_a_figure_says_that_its_checkpoint_is_quantized(draw):
     assert "quantized by awq to 4 bits" in " ".join(words(drawing).split())
 
 
-@pytest.mark.parametrize("kind", ["lora", "classifier", "prompt"])
+@pytest.mark.parametrize("kind", ["lora", "classifier", "no task", "prompt"])
 def test_an_adapter_has_the_weights_that_peft_gives_it(kind, in_tmp, capsys):
     peft = pytest.importorskip("peft")
     config = transformers.LlamaConfig(**LLAMA | {"pad_token_id": 0})
     config.save_pretrained("base")
+    config.num_labels = 5
     head, settings = {
         "lora": ("CausalLM", peft.LoraConfig(task_type="CAUSAL_LM", r=3, use_dora=True)),
         "classifier": ("SequenceClassification", peft.LoraConfig(task_type="SEQ_CLS")),
+        "no task": ("SequenceClassification", peft.LoraConfig(modules_to_save=["score"])),
         "prompt": (
             "CausalLM",
             peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=5),
@@ -112,6 +114,9 @@ def test_a_sentence_encoder_has_its_own_steps(draw):
     write("org/model/2_Dense/config.json", {"in_features": 64, "out_features": 5})
     (graph,) = draw(BERT | {"architectures": ["BertForMaskedLM"]})[1].graphs.values()
     assert graph.nodes[-2].shapes == (("batch", 5),)
+    write("org/model/adapter_config.json", {"peft_type": "LORA", "target_modules": ["query"]})
+    said = words(draw(BERT, "--depth", "all")[1])
+    assert ("lora_A" in said, "ClsMeanPooling" in said) == (True, True)
     assert not [node for node in graph.nodes if "pooler" in node.module or "cls" in node.module]
     write("org/model/modules.json", [*steps, {"path": "4", "type": "own.Step"}])
     assert "cannot build: own.Step" in draw(BERT)[2]
@@ -202,3 +207,10 @@ def test_a_refusal_of_the_hub_has_its_cause_and_cure(in_tmp):
     said = {line.split()[1]: line for line in done.stderr.splitlines() if "hf://org" in line}
     assert done.returncode == 1
     assert [n for n, (*_, cure) in ANSWERS.items() if cure not in said[f"hf://org/{n}:"]] == []
+
+
+def test_a_configuration_with_a_byte_order_mark_or_without_a_type(in_tmp):
+    Path("config.json").write_text(json.dumps(BERT), encoding="utf-8-sig")
+    assert type(build(Address(".")).model).__name__ == "BertModel"
+    with pytest.raises(fxdraw.InputError, match="names no model_type"):
+        built({"architectures": ["BertModel"]})
