@@ -144,8 +144,6 @@ class Omissions:
     def _is_a_reshape(self, node: ViewNode) -> bool:
         # To index by what was computed is to pick, and no slice.
         live = {s for s in value_sources(node) if self._tree.drawn_for(s) in self.live}
-        if not (node.has(Trait.INDEX) or node.has(Trait.PICKS)):  # the others take only sizes
-            live = {s for s in live if not any(OUTSIDE in op.flags for op in s.fx_nodes)}
         if node.has(Trait.JOINS):
             return node.fx_nodes[0].source not in self._real_joins
         if op_name(node.fx_nodes[0]) in ("copy_", "copy"):  # it overwrites its first operand
@@ -193,7 +191,7 @@ def _only_rearranges(node: ViewNode) -> bool:
     is_a_view = bool(op.aliases) and all(each.position is None for each in op.writes)
     if not (is_a_view or op.traits & _REARRANGING):
         return False
-    data = {source for source in value_sources(node) if _has_floats(source) and tensors_of(source)}
+    data = {source for source in value_sources(node) if _has_floats(source)}
     return len(data) <= 1 and bool(node.inputs)
 
 

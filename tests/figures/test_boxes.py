@@ -106,12 +106,3 @@ def test_two_parts_of_one_tuple_are_two_inputs():
 
 def test_picking_by_a_computed_index_has_a_box():
     assert "index" in boxes(lambda x: x.sin()[x.cos().argmax(0)] * x.tan())
-
-
-def test_a_split_by_sizes_that_came_through_python_is_a_slice():
-    def halves(x, lengths):
-        first, second = x.split(lengths.tolist())
-        return first.sin() @ second.t()
-
-    drawing = fxdraw.figure(halves, (torch.ones(5, 4), torch.tensor([2, 3])))
-    assert not [box for box in boxes_in(drawing) if "split" in said(box)]
