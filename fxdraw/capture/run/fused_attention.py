@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
+from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.threads import ModelThreads
 
 aten = torch.ops.aten
@@ -30,6 +32,20 @@ def attention_fused(threads: ModelThreads, note_use: Callable[[], None]) -> Iter
         yield
     finally:
         library._destroy()
+
+
+def flex_attention_on_meta() -> contextlib.AbstractContextManager[None]:
+    """Let `flex_attention` take meta tensors, which only its check of devices refuses."""
+    module = sys.modules.get("torch.nn.attention.flex_attention")
+    check = getattr(module, "_validate_device", None)
+    if check is None:
+        return contextlib.nullcontext()
+
+    def check_if_real(query: torch.Tensor, *others: torch.Tensor) -> None:
+        if not query.is_meta:
+            check(query, *others)
+
+    return patched(module, "_validate_device", check_if_real)
 
 
 def _fused(

@@ -14,7 +14,7 @@ from fxdraw.capture.isolation.sandbox import Sandbox
 from fxdraw.capture.losses import losses_among, note_on
 from fxdraw.capture.run.backward import STARTERS, BackwardPasses
 from fxdraw.capture.run.calls import attribute_of
-from fxdraw.capture.run.fused_attention import attention_fused
+from fxdraw.capture.run.fused_attention import attention_fused, flex_attention_on_meta
 from fxdraw.capture.run.gradients import SavedTensors, UsersGradients
 from fxdraw.capture.run.optimizers import steps_recorded
 from fxdraw.capture.run.recorder import Recorder
@@ -57,6 +57,7 @@ class Training:
     def watching(self) -> Iterator[None]:
         with self._patches:
             self._patches.callback(self.gradients.put_back)
+            self._patches.enter_context(flex_attention_on_meta())
             if self.saved.keeps_all:
                 note_use = functools.partial(self.notes.setdefault, FUSED_ATTENTION)
                 self._patches.enter_context(steps_recorded(self._recorder))

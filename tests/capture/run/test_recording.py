@@ -232,3 +232,13 @@ def test_an_autograd_function_under_vmap():
     drawing = fxdraw.draw(lambda x: torch.vmap(Twice.apply)(x).cos(), torch.ones(3, 2))
     (graph,) = drawing.graphs.values()
     assert graph.nodes[-2].shapes == ((3, 2),)
+
+
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="its flex_attention cannot be recorded")
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_flex_attention_on_the_meta_device():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    x = torch.ones(1, 2, 128, 16, device="meta")
+    drawing = fxdraw.draw(lambda x: flex_attention(x, x, x).sum(1), x)
+    assert next(iter(drawing.graphs.values())).nodes[-2].shapes == ((1, 128, 16),)
