@@ -44,4 +44,5 @@ def test_an_atlas(tmp_path, browser, monkeypatch):
     monkeypatch.chdir(distilbert.folder(tmp_path))
     assert [link for link in links if not Path(link).exists()] == []
     assert main(shlex.split(command)[1:]) == 0
-    assert Path("distilbert.svg").read_bytes() == Path("figure.svg").read_bytes()
+    # A file that the command names by itself also ends in a checksum.
+    assert Path("distilbert.svg").read_bytes().startswith(Path("figure.svg").read_bytes())
