@@ -83,7 +83,8 @@ def _read_by(replaced_in: frozenset[Block], repeat: Block) -> range:
 
 def _is_parallel(part: Part) -> bool:
     repeats = part.all_repeats
-    return len(part.children) == part.chain_length and all(each.parallel for each in repeats)
+    is_one_chain = len(part.children) == part.chain_length
+    return (is_one_chain or part.is_parallel) and all(each.parallel for each in repeats)
 
 
 def _with_levels(words: list[str], *, has_box: bool) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from fxdraw.figures import merging
 from fxdraw.figures.class_names import ClassNames
 from fxdraw.figures.copies import Copies
+from fxdraw.figures.fans import join_fans
 from fxdraw.figures.formulas import join_formulas
 from fxdraw.figures.layers import Layer, describe, sign_of
 from fxdraw.figures.omissions import Omissions
@@ -150,7 +151,8 @@ class Hierarchy:
         sketch = self._with_parts(sketch, merging.join_chains(sketch, self.describe))
         sketch = self._with_runs(sketch)
         # A repeat that has become a count has lost its frame, and may now join its neighbours.
-        return self._with_runs(sketch)
+        sketch = self._with_runs(sketch)
+        return self._with_parts(sketch, join_fans(sketch, self.describe, self._tree))
 
     def _with_runs(self, sketch: Sketch) -> Sketch:
         parts = merging.count_lone_repeats(

@@ -327,7 +327,7 @@ def _how_repeated(part: Part) -> str:
     repeats = part.all_repeats
     if any(repeat.is_loop for repeat in repeats):
         return "in a loop"
-    if any(repeat.parallel for repeat in repeats):
+    if part.is_parallel or any(repeat.parallel for repeat in repeats):
         return "side by side"
     variants = len(part.children) // part.chain_length
     if part.repeats and variants > 1 and part.kind == "block":

@@ -104,17 +104,17 @@ def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> b
     if last.training != part.training:
         return False
     if part.kind == "layers":
-        labels = [[_label(describe(child)) for child in each.children] for each in (last, part)]
+        labels = [[label_of(describe(child)) for child in each.children] for each in (last, part)]
         if labels[0] != labels[1]:
             return False
-    return _family_name(last) == _family_name(part) != "?" and _shapes(last) == _shapes(part)
+    return family_name(last) == family_name(part) != "?" and shapes_of(last) == shapes_of(part)
 
 
-def _label(layer: Layer) -> tuple[str, ...]:
+def label_of(layer: Layer) -> tuple[str, ...]:
     return layer.title, layer.window, layer.note
 
 
-def _family_name(part: Part) -> str:
+def family_name(part: Part) -> str:
     """Return the part's path without its number, so that an encoder and a decoder differ."""
     enclosure = enclosure_of(part.children[0])
     if enclosure is None or enclosure.kind != "module":
@@ -123,7 +123,7 @@ def _family_name(part: Part) -> str:
     return f"{container}.{_NUMBERING.sub('', name)}"
 
 
-def _shapes(part: Part) -> list[object]:
+def shapes_of(part: Part) -> list[object]:
     *_, last = nodes_in(part.children[-1:])
     return [tensor.shape for tensor in tensors_of(last)]
 

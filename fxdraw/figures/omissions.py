@@ -6,6 +6,7 @@ The passes of the compact view have run already, and took away idle dropouts and
 from __future__ import annotations
 
 import enum
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -22,6 +23,7 @@ _REARRANGING = frozenset(
     {Trait.LOSSLESS, Trait.VIEW, Trait.VIEW_IF_STRIDES, Trait.VIEW_IF_UNCHANGED}
     | {Trait.INDEX, Trait.ATTRIBUTE, Trait.COPIES}
 )
+_ITEM = re.compile(r"(.+)\[\d+\]")
 
 
 class Omission(enum.Enum):
@@ -30,6 +32,7 @@ class Omission(enum.Enum):
     RESHAPE = "reshapes, slices and casts"
     MASK = "masks, indices and constants"
     UNUSED = "unused results"
+    UNUSED_ITEM = "unused items of an input"
     IDLE = "ops without effect"
     CHECK = "checks of values"
     #: What every layer returns beside the result, such as a cache, and the ops just for that.
@@ -74,6 +77,7 @@ class Omissions:
         self._has_outputs = bool(outputs)
         self.side_outputs = [node for node in outputs[1:] if self._collects_from_layers(node)]
         self.reasons = dict.fromkeys(self.side_outputs, Omission.SIDE_OUTPUT)
+        self.reasons |= dict.fromkeys(self._unused_items(drawn), Omission.UNUSED_ITEM)
         for node in reversed(drawn):
             if node.kind == "op" and (reason := self._reason(node)):
                 self.reasons[node] = reason
@@ -96,6 +100,16 @@ class Omissions:
         module = node.module or next((e for e in reversed(node.place) if e.kind == "module"), None)
         users = (user for user, _ in self.readers[node] if user.kind == "op")
         return bool(module) and _has_floats(node) and any(module not in u.place for u in users)
+
+    def _unused_items(self, drawn: list[ViewNode]) -> Iterator[ViewNode]:
+        """Yield the inputs that nothing reads, if others of the same list are read."""
+        lists = defaultdict(list)
+        for node in drawn:
+            if node.kind == "input" and (item := _ITEM.fullmatch("".join(node.fx_nodes[0].labels))):
+                lists[item[1]].append(node)
+        for items in lists.values():
+            if any(self.readers[node] for node in items):
+                yield from (node for node in items if not (self.readers[node] or node.is_marked))
 
     def _is_constant(self, node: ViewNode) -> bool:
         return self.live.isdisjoint(map(self._tree.drawn_for, value_sources(node)))

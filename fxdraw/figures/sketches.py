@@ -49,6 +49,8 @@ class Part:
     token: Hashable = None
     name: str = ""  # of a port
     is_dense: bool = False
+    #: Whether its chains stand side by side, and none reads another.
+    is_parallel: bool = False
     formula: Formula | None = None
     #: The author's label and highlight. Parts that differ in them share no box.
     edits: Hashable = ()

@@ -164,6 +164,9 @@ class _Siblings:
             carries = wiring.carries_into(copy, copies[-1], copies[0])
             if carries is None:
                 break
+            # A start in the midst of a turn ends here, and so does not rule out the right one.
+            if pattern is None and not wiring.keeps_streams_apart(copies[0], carries, set()):
+                break
             handed_out = wiring.exits_of(copies[-1], self._readers, following=copy)
             own = wiring.exits_of(copy, self._readers)
             # What every copy hands out, the last must too, since one edge will stand for all.

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import fxdraw
-from tests.support.figures import boxes_in, panels, said
+from tests.support.figures import boxes_in, check_edges, panels, said
 from tests.support.models import module
 
 IMAGE = torch.ones(1, 8, 8, 8)
@@ -106,3 +106,40 @@ def test_two_parts_of_one_tuple_are_two_inputs():
 
 def test_picking_by_a_computed_index_has_a_box():
     assert "index" in boxes(lambda x: x.sin()[x.cos().argmax(0)] * x.tan())
+
+
+def stack_with_heads(order):
+    def forward(self, x):
+        states = []
+        for block in self.blocks:
+            x = block(x)
+            states.append(x)
+        scores = [head(states[at]) for head, at in zip(self.heads, order)]
+        return torch.stack([score.exp() for score in scores]).sum()
+
+    blocks = (nn.TransformerEncoderLayer(8, 2, 8) for _ in order)
+    heads = (nn.Linear(8, 3) for _ in order)
+    return module(forward, blocks=nn.ModuleList(blocks), heads=nn.ModuleList(heads)).eval()
+
+
+def test_a_head_on_each_block_is_one_box():
+    drawing = fxdraw.figure(stack_with_heads(range(6)), torch.ones(2, 8))
+    assert [said(box) for box in boxes_in(drawing)[2:4]] == [
+        "Linear ×6 | heads, 8 → 3 | side by side",
+        "exp ×6 | side by side",
+    ]
+    assert "from each" in [link.label for link in drawing._picture.links]
+    check_edges(drawing)
+
+
+def test_heads_that_read_in_another_order_stay_apart():
+    found = boxes(stack_with_heads([0, 1, 2, 3, 5, 4]), torch.ones(2, 8))
+    assert found.count("Linear | 8 → 3") == found.count("exp") == 6
+
+
+def test_unused_items_of_a_list_are_left_to_the_caption():
+    model = module(lambda self, states, spare: states[2] + states[7])
+    drawing = fxdraw.figure(model, ([torch.ones(2) for _ in range(9)], torch.ones(2)))
+    inputs = {box.title for box in boxes_in(drawing) if box.kind == "input"}
+    assert inputs == {"states[2]", "states[7]", "spare"}
+    assert "unused items of an input" in " ".join(drawing._picture.caption)

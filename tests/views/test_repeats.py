@@ -95,3 +95,18 @@ def test_blocks_with_other_constants_stay_apart(capture):
         model = Stack(map(make, [first, first, second, second]))
         found = repeats(fxdraw.draw(model, X, capture=capture))
         assert found == ["layers.0 … 1 ×2", "layers.2 … 3 ×2"]
+
+
+def test_a_mask_that_each_turn_prepares_stays_in_the_repeat():
+    def forward(self, x, lengths):
+        mask = torch.arange(3)[None] < lengths[:, None] + 1
+        x = x * mask.unsqueeze(-1).to(x.dtype)
+        for dense, norm in zip(self.dense, self.norms):
+            x = norm(dense(x))
+            x = x * mask.unsqueeze(-1).to(x.dtype)
+        return x
+
+    dense = nn.ModuleList(nn.Linear(4, 4) for _ in range(12))
+    model = module(forward, dense=dense, norms=nn.ModuleList(nn.LayerNorm(4) for _ in dense))
+    drawing = fxdraw.draw(model, (torch.ones(2, 3, 4), torch.tensor([1, 2])))
+    assert [each.split()[-1] for each in repeats(drawing)] == ["×12"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from collections.abc import Hashable, Iterable
 
 from fxdraw.analysis.nesting import Enclosure, Place
 from fxdraw.graph.model import Tensor
@@ -26,9 +27,11 @@ def group_preludes(graph: ViewGraph, view: View) -> None:
 
     preludes: dict[Place, list[list[ViewNode]]] = defaultdict(list)
     members: set[ViewNode] = set()
+    in_loops = _repeated_between_layers(graph.nodes)
     for _, group in itertools.groupby(graph.nodes, unit):
         nodes = list(group)
-        if places[nodes[0]] in with_layers and _all_may_join(nodes, members):
+        is_free = places[nodes[0]] in with_layers and in_loops.isdisjoint(nodes)
+        if is_free and _all_may_join(nodes, members):
             preludes[places[nodes[0]]].append(nodes)
     for place, units in preludes.items():
         prelude = [node for nodes in units for node in nodes]
@@ -36,6 +39,18 @@ def group_preludes(graph: ViewGraph, view: View) -> None:
         if len(units) > 1 and len(prelude) >= _MIN_PRELUDE and is_mostly_integers:
             for node in prelude:
                 node.place = (*place, _PRELUDE, *node.place[len(place) :])
+
+
+def _repeated_between_layers(nodes: Iterable[ViewNode]) -> set[ViewNode]:
+    """Return the ops of loops over layers. They stay there, or the turns would not be alike."""
+    runs: dict[Hashable, dict[ViewNode, int]] = defaultdict(dict)
+    layers = 0
+    for node in nodes:
+        if node.has_learned_weights:
+            layers += 1
+        elif node.kind == "op" and (op := node.fx_nodes[0]).stack:
+            runs[node.place, op.stack, op.target][node] = layers
+    return {node for run in runs.values() if len(set(run.values())) > 1 for node in run}
 
 
 def _depth_without_utilities(place: Place) -> int:
