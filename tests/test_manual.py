@@ -5,6 +5,7 @@ import re
 import sys
 
 import pytest
+import torch
 
 import fxdraw
 from scripts import write_reference
@@ -28,6 +29,8 @@ def test_the_examples_of_a_page(page, newcomers_folder, request):
     text = page.read_text("utf-8")
     if "hf://openai-community/gpt2" in text:  # a folder of that name stands in for the hub
         pytest.importorskip("transformers").GPT2Config().save_pretrained("openai-community/gpt2")
+    if "Failed to trace" in text and torch.__version__ < "2.7":
+        pytest.skip("Dynamo has other words")
     if 'backend="inductor"' in text:
         request.getfixturevalue("cpp_compiler")
     run_page(page)

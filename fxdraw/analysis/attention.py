@@ -122,9 +122,9 @@ def _window(step: Step) -> str:
         return ""
     last, extra = step.operands[-1], int(name in ("ge", "le"))
     inner = op_name(last.node)
-    if name in ("gt", "ge") and inner == "sub" and len(step.operands) == 2:
-        size = _whole_number(last.node)
-        return f"window {size + extra}" if size else ""
+    if inner == "sub" and len(step.operands) == 2:
+        size = _whole_number(last.node)  # with <= or <, it marks the keys outside the window
+        return f"window {size + (name in ('ge', 'lt'))}" if size else ""
     size = _whole_number(step.node) if name in ("lt", "le") else 0
     if size and inner == "abs":
         return f"window ±{size + extra - 1}"

@@ -121,6 +121,8 @@ USED_IN_PLACE = {
 
 #: Before torch 2.8, each higher-order op must be told of each dispatch mode.
 MODES_TAKE_HIGHER_ORDER_OPS = hasattr(TorchDispatchMode, "supports_higher_order_operators")
+#: Before, the backward pass of the CPU's fused attention needs as many keys' heads as queries'.
+FLASH_TAKES_GROUPED_HEADS = torch.__version__ >= "2.9"
 #: In older versions, a compiled model refuses to run while any thread traces.
 TRACING_FLAG_IS_GLOBAL = hasattr(symbolic_trace_module, "_is_fx_tracing_flag")
 CAN_ISOLATE_RECOMPILES = "isolate_recompiles" in inspect.signature(torch.compile).parameters

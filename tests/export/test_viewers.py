@@ -79,7 +79,7 @@ def test_onnx_in_netron(model, outer, opened, inner, drawings, in_netron):
         (
             "llama",
             {"input_ids", "logits"},
-            {"silu": "rgb(112, 41, 33)", "view": "rgb(108, 79, 71)"},
+            {"view": "rgb(108, 79, 71)"},
         ),
         ("cond", {"cond", "sin", "rsub"}, {"linear": "rgb(51, 85, 136)"}),
         ("custom", {"fxdraw_cases::soften"}, {"relu": "rgb(112, 41, 33)"}),

@@ -161,6 +161,9 @@ def test_the_command(in_tmp, capsys):
 
 @pytest.mark.parametrize("capture", ["auto", "export"])
 def test_every_turn_of_a_loop_is_measured(capture):
+    if capture == "export" and torch.__version__ < "2.8":
+        pytest.skip("it cannot export this loop")
+
     def function(x):
         def body(turn, v):
             return turn + 1, (v @ x - 9 * turn).sqrt()

@@ -63,7 +63,8 @@ def test_the_peak_may_lie_in_the_first_step_of_the_optimizer():
     inputs = {"images": torch.randn(1, 3, 4, 4), "labels": torch.zeros(1, dtype=torch.long)}
     optimizer = torch.optim.Adam(net.parameters())
     found = fxdraw.profile(training.step_of(net, optimizer), (inputs,))
-    assert found.memory == pytest.approx(training.real_memory(net, inputs, optimizer), rel=0.01)
+    expected = training.real_memory(net, inputs, optimizer)
+    assert found.memory == pytest.approx(expected, rel=0.01, abs=4)  # the loss may count
     assert "in Adam.step()" in str(found) and not optimizer.state
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import importlib.util
 import io
 import json
 import os
@@ -97,7 +98,11 @@ def project(tmp_path_factory):
         patch.setenv("SECRET", "MARKED_environment")
         patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(home.with_name("MARKED_cache")))
         patch.setenv("BACKEND", "inductor" if shutil.which("g++") else "aot_eager")
-        yield runpy.run_path(os.path.abspath("src/train.py"))["main"]()
+        spec = importlib.util.spec_from_file_location("train", os.path.abspath("src/train.py"))
+        script = importlib.util.module_from_spec(spec)
+        patch.setitem(sys.modules, "train", script)
+        spec.loader.exec_module(script)
+        yield script.main()
 
 
 def unpacked(data):

@@ -123,7 +123,7 @@ def real_flops(model, inputs, **options):
 def real_memory(model, inputs, optimizer=None, **options):
     model, optimizer = copy.deepcopy((model, optimizer))
     tracker = MemTracker()
-    tracker.track_external(model, optimizer, *inputs.values())
+    tracker.track_external(*filter(None, [model, optimizer]), *inputs.values())
     # The tracker would hook frozen weights too, which torch refuses.
     for weight in model.parameters():
         if not weight.requires_grad:

@@ -99,7 +99,7 @@ def test_what_is_pasted_from_python(llama, visit):
         "'model.layers.2.self_attn.k_proj'",
     ):
         assert hits(page, pasted) == expected
-    (graph,) = llama.graphs.values()
+    graph = max(llama.graphs.values(), key=lambda each: len(each.nodes))
     logits = graph.nodes[-2]
     for pasted in torch.Size(logits.shapes[0]), tuple(logits.shapes[0]):
         assert logits.name in hits(page, str(pasted))

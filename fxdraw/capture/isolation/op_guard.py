@@ -70,7 +70,7 @@ class OpGuard(TorchDispatchMode):
 
     # The base class also sets process-wide flags, which switch off Dynamo in other threads.
     def __enter__(self) -> OpGuard:
-        _teach_old_higher_order_ops()
+        _teach_old_higher_order_ops(type(self))
         push_dispatch_mode(self)
         return self
 
@@ -190,13 +190,13 @@ def _written_parameters(op: OpOverload) -> list[tuple[int, str]]:
     ]
 
 
-def _teach_old_higher_order_ops() -> None:
-    """Register OpGuard with each higher-order op, as older versions of torch need."""
+def _teach_old_higher_order_ops(kind: type[OpGuard]) -> None:
+    """Register a class of guard with each higher-order op, as older versions of torch need."""
     if MODES_TAKE_HIGHER_ORDER_OPS:
         return
     for op in list(higher_order_ops.values()):
-        if OpGuard not in op.python_key_table:
-            op.py_impl(OpGuard)(functools.partial(_run_old_higher_order_op, op))
+        if kind not in op.python_key_table:
+            op.py_impl(kind)(functools.partial(_run_old_higher_order_op, op))
 
 
 def _run_old_higher_order_op(op: Any, guard: OpGuard, /, *args: Any, **kwargs: Any) -> Any:

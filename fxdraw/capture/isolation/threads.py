@@ -25,7 +25,8 @@ _GLOBAL_HOOKS = (
 class ModelThreads(threading.local):
     """Says whether the current thread runs the model's copy."""
 
-    is_inside = False
+    def __init__(self) -> None:
+        self.is_inside = False  # Dynamo 2.6 would take a class's attribute for the thread's
 
 
 def by_thread(

@@ -148,7 +148,7 @@ def _from_schema(schema: Any) -> _Signature:
 
 def _fits(schema: Any, kinds: tuple[type, ...], keywords: tuple[str, ...]) -> bool:
     positional = [argument for argument in schema.arguments if not argument.kwarg_only]
-    rest = [a for a in schema.arguments if a not in positional[: len(kinds)]]
+    rest = schema.arguments[len(kinds) :]
     return (
         len(kinds) <= len(positional)
         and all(a.has_default_value() or a.name in keywords for a in rest)

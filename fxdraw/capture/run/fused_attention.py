@@ -11,6 +11,7 @@ import torch
 
 from fxdraw.capture.isolation.patches import patched
 from fxdraw.capture.isolation.threads import ModelThreads
+from fxdraw.capture.torch_private import FLASH_TAKES_GROUPED_HEADS
 
 aten = torch.ops.aten
 
@@ -62,12 +63,13 @@ def _fused(
     mask = attn_mask
     if mask is not None and mask.dtype is torch.bool:
         mask = torch.empty_like(mask, dtype=query.dtype)
-    if query.shape[-1] == value.shape[-1] and not (mask is not None and mask.requires_grad):
+    is_flash = query.shape[-1] == value.shape[-1] and not (mask is not None and mask.requires_grad)
+    if enable_gqa and not (is_flash and FLASH_TAKES_GROUPED_HEADS):
+        key, value = (t.repeat_interleave(query.shape[1] // t.shape[1], 1) for t in (key, value))
+    if is_flash:
         flash = aten._scaled_dot_product_flash_attention_for_cpu
         return flash(query, key, value, dropout_p, is_causal, attn_mask=mask, scale=scale)[0]
     # Only this kernel takes values of another width, and gives a bias its gradient.
-    if enable_gqa:
-        key, value = (t.repeat_interleave(query.shape[1] // t.shape[1], 1) for t in (key, value))
     bias = None if mask is None else mask.expand(*query.shape[:-1], key.shape[-2])
     efficient = aten._scaled_dot_product_efficient_attention
     return efficient(query, key, value, bias, True, dropout_p, is_causal, scale=scale)[0]

@@ -66,7 +66,8 @@ def test_a_failure_comes_first_with_its_error_and_line(troubled, kind):
 def test_a_break_in_a_library_has_the_users_line_and_the_stack(troubled, kind):
     found = troubled[kind].breaks[0]
     assert found.source.line == 11
-    assert [site.function for site in found.stack][-2:] == ["copying", "warning"]
+    if torch.__version__ >= "2.7":  # before, Dynamo did not enter the library
+        assert [site.function for site in found.stack][-2:] == ["copying", "warning"]
 
 
 @pytest.mark.parametrize("kind", ["live", "trace", "log"])
@@ -95,6 +96,7 @@ def recorded(function, *inputs, backend="eager"):
     return run
 
 
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="its break is at the `with` already")
 def test_a_break_in_deepcopy():
     handler = logging.Handler()
 

@@ -117,6 +117,6 @@ def test_a_buffer_that_is_a_setting_counts_and_statistics_do_not():
 def test_a_decomposition_has_no_odd_layer():
     layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
     model = nn.TransformerEncoder(layer, 4, enable_nested_tensor=False).eval()
-    program = torch.export.export(model, (torch.ones(2, 8, 32),))
+    program = torch.export.export(model, (torch.ones(2, 8, 32),), strict=False)
     changes = fxdraw.diff(program, program.run_decompositions())
     assert (changes.changed, "layers.3" in str(changes)) == ([], False)

@@ -99,8 +99,9 @@ def test_only_a_weight_that_is_written_to_is_copied():
     with isolated() as sandbox:
         copied = sandbox.copy(model)
         (copied.read @ copied.written.data.mul_(2)).sum().backward()
-        assert copied.read.data_ptr() == model.read.data_ptr()
-        assert copied.written.data_ptr() != model.written.data_ptr()
+        is_borrowed = copied.read.data_ptr() == model.read.data_ptr()
+        is_copied = copied.written.data_ptr() != model.written.data_ptr()
+    assert is_borrowed and is_copied
     assert model.read.grad is None
 
 

@@ -39,7 +39,12 @@ def test_a_joint_graph_alone():
 
 
 def test_a_trace_of_an_export(tmp_path):
-    script = "import torch\ntorch.export.export(torch.nn.Tanh(), (torch.ones(2),), strict=True)"
+    script = """import torch
+class Net(torch.nn.Module):
+    def forward(self, x):
+        return x.tanh()
+torch.export.export(Net(), (torch.ones(2),), strict=True)
+"""
     compiled_step.run(tmp_path, script=script, TORCH_TRACE=str(tmp_path / "trace"))
     graphs = fxdraw.load(tmp_path / "trace").graphs.values()
     assert any("tanh" in node.target for graph in graphs for node in graph.nodes)
