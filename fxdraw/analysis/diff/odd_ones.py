@@ -16,8 +16,10 @@ _RATIO = 3
 def odd_nodes(diff: GraphDiff) -> dict[str, int]:
     """Map each added node of an odd rewrite to the number of those that agree with each other."""
     kinds: dict[str, list[Rewrite]] = defaultdict(list)
+    kept = {path for name in diff.matches.values() for path in _modules_around(diff, name)}
     for rewrite in rewrites_of(diff) if len(diff.added) > _RATIO else ():
-        if rewrite.added:
+        # The ops of a module that is new as a whole rewrite nothing.
+        if rewrite.added and (rewrite.removed or _modules_around(diff, rewrite.added[0]) <= kept):
             kinds[rewrite_title(diff, rewrite)].append(rewrite)
     found: dict[str, int] = {}
     for rewrites in (each for each in kinds.values() if len(each) > _RATIO):
@@ -31,3 +33,7 @@ def odd_nodes(diff: GraphDiff) -> dict[str, int]:
         if len(others) == 1 and len(usual) >= _RATIO * len(others[0]):
             found |= {name: len(usual) for rewrite in others[0] for name in rewrite.added}
     return found
+
+
+def _modules_around(diff: GraphDiff, name: str) -> set[str]:
+    return {scope.path for scope in diff.after.nodes[name].scopes if scope.path}

@@ -50,6 +50,13 @@ def test_the_figure_has_old_and_new_values(to_qwen):
     assert (text.count("added"), "shape:" in text) == (5, False)  # with the legend and the caption
 
 
+def test_added_layers_are_one_box_and_none_of_their_ops_is_odd():
+    changes = diff(tiny(), tiny("qwen3", num_hidden_layers=7))
+    boxes = changes.view(detail="figure")._picture.boxes
+    assert [box.repeat for box in boxes if (box.kind, box.value) == ("block", "added")] == ["×4"]
+    assert "odd one out" not in all_text(changes.render())
+
+
 def test_an_edge_that_is_gone_is_dashed_in_a_figure():
     before = nn.Sequential(nn.Linear(4, 4), nn.Conv1d(4, 4, 1), nn.Tanh())
     after = copy.deepcopy(before)
