@@ -18,13 +18,14 @@ pytest.importorskip("pptx")
 CHOICES = "transformers/distilbert", "transformers/bark", "torchvision/squeezenet1_1"
 
 
-def build(folder):
-    command = [sys.executable, "-m", "scripts.atlas", folder, *CHOICES]
+def build(folder, *arguments):
+    command = [sys.executable, "-m", "scripts.atlas", folder, *(arguments or CHOICES)]
     root = Path(__file__).parents[1]
     return subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
 
 
 def test_an_atlas(tmp_path, browser, monkeypatch):
+    build(tmp_path, CHOICES[-1], "--quick")  # which a full run draws again
     build(tmp_path)
     squeezenet, bark, distilbert = entries_in(tmp_path)
     parameters = sum(each.numel() for each in torchvision.models.squeezenet1_1().parameters())

@@ -72,6 +72,10 @@ class Loaded(NamedTuple):
     kwargs: dict[str, Any]
     #: For the caption of a model of the hub.
     notes: tuple[str, ...] = ()
+    #: The modules that invented inputs do not reach.
+    unreached: tuple[str, ...] = ()
+    #: Whether the inputs are invented, and so their sizes get names.
+    names_its_sizes: bool = False
 
 
 def _import_torch() -> None:
@@ -123,7 +127,10 @@ def _from_the_hub(address: Address, options: argparse.Namespace) -> Iterator[Loa
         if invented.unreached:
             warn(f"{invented.note} Give your own with --input to draw that too.")
         try:
-            yield Loaded(model, (), invented.inputs, (*checkpoint.notes, invented.note))
+            notes = (*checkpoint.notes, invented.note)
+            yield Loaded(
+                model, (), invented.inputs, notes, invented.unreached, names_its_sizes=True
+            )
         except CaptureError as error:
             flags = " ".join(input_flags(invented.inputs))
             advice = f"fxdraw invented its inputs as {flags}. If they are wrong, give others."
@@ -149,7 +156,7 @@ def captured(
         loaded.args,
         loaded.kwargs or None,  # an empty dict would count as inputs
         name=source.name,
-        dynamic_shapes=_dynamic_shapes(source, options, loaded),
+        dynamic_shapes=_dynamic_shapes(options, loaded),
         backward=options.backward,
         capture=options.capture,
         **view,
@@ -158,12 +165,12 @@ def captured(
 
 
 def _dynamic_shapes(
-    source: SourceSpec, options: argparse.Namespace, loaded: Loaded
+    options: argparse.Namespace, loaded: Loaded
 ) -> dict[str, dict[int, str]] | None:
     from fxdraw.capture.call import Call
     from fxdraw.hub.size_names import size_names
 
-    names_itself = source.address and not options.input and options.capture in ("auto", "run")
+    names_itself = loaded.names_its_sizes and options.capture in ("auto", "run")
     if not (options.dynamic or names_itself):
         return None
     if not loaded.args and not loaded.kwargs:

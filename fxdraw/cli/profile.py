@@ -71,7 +71,7 @@ def _open(
 
     with errors_naming(source):
         torch.manual_seed(0)  # so that two models with random weights get the same ones
-        model, args, kwargs, _ = stack.enter_context(model_and_inputs(source, options))
+        model, args, kwargs, *_ = stack.enter_context(model_and_inputs(source, options))
     for tensor in tensors_in(args, kwargs):
         if tensor.is_floating_point():
             tensor.normal_()  # zeros would hide most numerical trouble

@@ -22,6 +22,7 @@ def join_fans(sketch: Sketch, describe: Callable[[Child], Layer], tree: BoxTree)
     """Join equal layers that have the same neighbours, if those are joined likewise."""
     runs = itertools.groupby(sketch.inner_parts, lambda part: _likeness(part, describe))
     fans = [run for _, group in runs if len(run := list(group)) >= _MIN_FAN]
+    # Where one fan stays apart, its neighbours no longer have the same wires.
     while fans and len(alike := _wired_alike(fans, sketch, tree)) < len(fans):
         fans = alike
     joined = {
@@ -35,9 +36,8 @@ def join_fans(sketch: Sketch, describe: Callable[[Child], Layer], tree: BoxTree)
 def _likeness(part: Part, describe: Callable[[Child], Layer]) -> Hashable:
     """Return what is equal for the layers of one list, and for equal ops of one line."""
     if part.kind != "layers" or part.count > 1:
-        return part
-    family = family_name(part)
-    origin = next(nodes_in(part.children)).fx_nodes[0].source if family == "?" else family
+        return part  # which equals no other
+    origin = family_name(part) or next(nodes_in(part.children)).fx_nodes[0].source
     layers = [describe(child) for child in part.children]
     words = [(label_of(layer), layer.features, layer.facts) for layer in layers]
     sizes = shapes_of(part)
@@ -45,7 +45,7 @@ def _likeness(part: Part, describe: Callable[[Child], Layer]) -> Hashable:
 
 
 def _wired_alike(fans: list[list[Part]], sketch: Sketch, tree: BoxTree) -> list[list[Part]]:
-    """Keep the fans whose parts have equal wires, and read their values in the order of making."""
+    """Keep the fans whose parts have equal wires, and read one value or one each, in order."""
     first_of = {part: fan[0] for fan in fans for part in fan}
     heads: dict[Part, list[Part]] = defaultdict(list)
     tails: dict[Part, list[tuple[Part, str]]] = defaultdict(list)
@@ -59,7 +59,7 @@ def _wired_alike(fans: list[list[Part]], sketch: Sketch, tree: BoxTree) -> list[
         first = fan[0]
         if any((heads[part], tails[part]) != (heads[first], tails[first]) for part in fan):
             return False
-        operands = zip(*(sources[part] for part in fan))
-        return all(list(each) == tree.in_order(each) for each in operands)
+        operands = map(list, zip(*(sources[part] for part in fan)))
+        return all(len(set(each)) == 1 or each == tree.in_order(set(each)) for each in operands)
 
     return list(filter(is_alike, fans))

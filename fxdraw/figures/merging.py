@@ -107,18 +107,19 @@ def _is_more_of(last: Part, part: Part, describe: Callable[[Child], Layer]) -> b
         labels = [[label_of(describe(child)) for child in each.children] for each in (last, part)]
         if labels[0] != labels[1]:
             return False
-    return family_name(last) == family_name(part) != "?" and shapes_of(last) == shapes_of(part)
+    family = family_name(part)
+    return family is not None and family_name(last) == family and shapes_of(last) == shapes_of(part)
 
 
 def label_of(layer: Layer) -> tuple[str, ...]:
     return layer.title, layer.window, layer.note
 
 
-def family_name(part: Part) -> str:
+def family_name(part: Part) -> str | None:
     """Return the part's path without its number, so that an encoder and a decoder differ."""
     enclosure = enclosure_of(part.children[0])
     if enclosure is None or enclosure.kind != "module":
-        return "?"
+        return None
     container, _, name = enclosure.path.rpartition(".")
     return f"{container}.{_NUMBERING.sub('', name)}"
 

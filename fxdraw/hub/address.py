@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,7 @@ def parse_address(word: str) -> Address | None:
         raise InputError(
             "write it as hf://ORG/NAME, hf://ORG/NAME/FOLDER or hf://ORG/NAME@REVISION."
         )
-    folder = Path(word).expanduser()
+    folder = Path(os.path.expanduser(word))  # Path's own raises for an unknown user
     if (host := _HOST.match(word)) and not folder.exists():
         return _from_url(re.split("[?#]", word[host.end() :])[0])
     if folder.name in (CONFIG, ADAPTER, PIPELINE):

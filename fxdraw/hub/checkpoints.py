@@ -11,7 +11,7 @@ from typing import Any
 
 from torch import nn
 
-from fxdraw.errors import InputError, one_line, require_extra
+from fxdraw.errors import InputError, one_line, require_extra, warn
 from fxdraw.hub import adapters, models
 from fxdraw.hub.address import ADAPTER, CONFIG, PIPELINE, Address, parse_address
 from fxdraw.hub.confinement import check_settings
@@ -31,10 +31,12 @@ class Checkpoint:
 
 def build(address: Address) -> Checkpoint:
     """Build the model at an address, an adapter on its base, or a pipeline's denoiser."""
-    if Path(address.repository).is_dir():
+    folder = None if address.is_local or address.revision else parse_address(address.repository)
+    if folder and folder.is_local:  # as `from_pretrained` does
+        warn(f"The local folder {folder.repository} is drawn. For the hub's model, add @main.")
         address = replace(address, is_local=True)
     config = find_file(address, CONFIG, is_optional=True)
-    if adapter := find_file(address, ADAPTER, is_optional=True):
+    if adapter := find_file(address, ADAPTER, is_optional=True, warns=bool(config)):
         return _with_adapter(address, adapter, config)
     if config:
         return _with_steps(_from_settings(read_json(config)), [address])
@@ -48,7 +50,7 @@ def build(address: Address) -> Checkpoint:
 def _with_steps(plain: Checkpoint, addresses: list[Address]) -> Checkpoint:
     """Add the steps of a sentence encoder, from the first address that has any."""
     for address in addresses:
-        if steps := find_file(address, STEPS, is_optional=True):
+        if steps := find_file(address, STEPS, is_optional=True, warns=True):
             return replace(plain, model=with_its_steps(plain.model, steps, address))
     return plain
 
@@ -100,7 +102,7 @@ def _with_adapter(address: Address, file: Path, own_config: Path | None) -> Chec
         plain = _from_settings(trained, adapters.task_of(settings))
     except InputError as error:
         raise InputError(f"it adapts {base.repository}, but {error}") from None
-    name = Path(str(settings.get("base_model_name_or_path"))).name
+    name = Path(str(settings.get("base_model_name_or_path") or "")).name or "the model beside it"
     notes = (f"A {settings.get('peft_type')} adapter, drawn on {name}.", *caveats, *plain.notes)
     adapted = Checkpoint(adapters.with_adapter(plain.model, settings), notes)
     return _with_steps(adapted, [address, base])
@@ -126,8 +128,8 @@ def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:
 
 
 def _denoiser(address: Address, parts: dict[str, Any]) -> Address:
+    present = [name for name, kind in parts.items() if name[:1] != "_" and kind != [None, None]]
     for name in _DENOISERS:
-        if name in parts:
+        if name in present:
             return replace(address, subfolder=f"{address.subfolder}/{name}".lstrip("/"))
-    folders = ", ".join(name for name in parts if not name.startswith("_"))
-    raise InputError(f"it is a pipeline. Name one of its folders: {folders}.")
+    raise InputError(f"it is a pipeline. Name one of its folders: {', '.join(present)}.")

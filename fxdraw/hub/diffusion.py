@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from fxdraw.hub.documented import FRAMES, LENGTH, SIDE, documented_shapes
+from fxdraw.hub.documented import FRAMES, LENGTH, SAMPLES, SIDE, documented_shapes
 from fxdraw.hub.signature import UNKNOWN_WIDTH, Inputs, Signature, integers, sides
 
 _TEXT_WIDTHS = "encoder_hid_dim joint_attention_dim caption_channels text_embed_dim text_dim"
 _TEXT_WIDTHS += " cap_feat_dim text_feat_dim context_in_dim cross_attention_dim"
-_TOKENS, _SAMPLES, _MAX_LAYERS = 77, 2**14, 64
+_TOKENS, _MAX_LAYERS = 77, 64
 #: The sizes and crop of the picture, which Stable Diffusion XL is told as numbers.
 _TIME_IDS = 6
 
@@ -132,7 +132,7 @@ def _samples(model: Signature) -> Iterator[tuple[torch.Tensor, Inputs]]:
     )
     yield model.floats(1, frames + 1, channels, height, width), {}
     yield model.floats(1, FRAMES, SIDE, SIDE, model.setting("in_visual_dim", channels)), {}
-    yield model.floats(1, model.setting("audio_channels", channels), max(height, _SAMPLES)), {}
+    yield model.floats(1, model.setting("audio_channels", channels), max(height, SAMPLES)), {}
 
 
 def _conditions(model: Signature) -> Inputs:

@@ -11,13 +11,13 @@ from fxdraw.hub.signature import UNKNOWN_WIDTH, Signature
 FRAMES, SIDE = 9, 32
 #: Every length is the same, since many must be and no docstring says which.
 LENGTH = 256
-_SAMPLES = 2**14
+SAMPLES = 2**14
 _ARGUMENT = re.compile(r"^ *(\w+) \((.*?)(?=^ *\w+ \(|^\w|\Z)", re.S | re.M)
 _SHAPE = re.compile(r"shape\s+`[(\[]([^`]*?),?[)\]]?`")
-#: By a pattern for a word that is no setting. The first that matches counts.
+#: By a pattern for a word. The first that matches counts, even before a setting of that name.
 _SIZES = {
     r"batch|^B$|timesteps|references": 1,
-    r"samples": _SAMPLES,
+    r"samples": SAMPLES,
     r"frames|^F$": FRAMES,
     r"height|width|^[HW]'?$": SIDE,
     r"len|tokens|steps|^[TS](_|$)": LENGTH,

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import json
+import posixpath
 from pathlib import Path
 from typing import Any
 
-from fxdraw.errors import InputError, one_line, require_extra
+from fxdraw.errors import InputError, one_line, require_extra, warn
 from fxdraw.hub.address import Address
 
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
-def find_file(address: Address, name: str, *, is_optional: bool = False) -> Path | None:
+def find_file(
+    address: Address, name: str, *, is_optional: bool = False, warns: bool = False
+) -> Path | None:
     """Return a file of a checkpoint, or None if it has no such file.
 
     Args:
         is_optional: Whether to go on without it, if the hub cannot be reached.
+        warns: Whether to say so then, unless the cache knows that there is no such file.
     """
     if address.is_local:
         file = Path(address.repository, address.subfolder, name)
@@ -29,6 +33,10 @@ def find_file(address: Address, name: str, *, is_optional: bool = False) -> Path
         status = _status_of(error)
         is_unreachable = isinstance(error, hub.errors.LocalEntryNotFoundError) and status is None
         if is_unreachable and is_optional:
+            path = posixpath.join(address.subfolder, name)
+            known = hub.try_to_load_from_cache(address.repository, path, revision=address.revision)
+            if warns and known is None:
+                warn(f"The hub cannot be reached, so this is drawn as if it had no {name}.")
             return None
         if status == 404 and isinstance(error, hub.errors.EntryNotFoundError):
             return None

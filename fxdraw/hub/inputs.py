@@ -10,6 +10,7 @@ import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -45,6 +46,16 @@ class Invented:
         return f"The inputs are invented.{unreached}"
 
 
+class _Progress(NamedTuple):
+    """How far a try got. The greater is the better, field by field."""
+
+    works: bool
+    weights: int
+    ops: int
+    #: An error that names None is mostly about an input that is missing.
+    lacks_no_input: bool
+
+
 @dataclass
 class _Try:
     #: All but the text, which follows from `features`.
@@ -57,11 +68,13 @@ class _Try:
     error: str = ""
 
     @functools.cached_property
-    def progress(self) -> tuple[bool, int, int, bool]:
+    def progress(self) -> _Progress:
         if self.program is None:
-            return False, -1, 0, False
+            return _Progress(False, -1, 0, False)
         ops = sum(node.op.startswith("call_") for node in self.program.graphs[0].nodes)
-        return self.works, len(_used_weights(self.program)), ops, "None" not in self.error
+        return _Progress(
+            self.works, len(_used_weights(self.program)), ops, "None" not in self.error
+        )
 
 
 class _Runner:

@@ -12,7 +12,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from fxdraw.errors import InputError, require_extra
-from fxdraw.hub.confinement import NEEDS_CODE, disarm, without_kernels
+from fxdraw.hub.confinement import disarm, without_kernels
 
 #: The tasks that older names of classes may stand for.
 _GENERATING = ("Seq2SeqLM", "ImageTextToText", "CausalLM", "MaskedLM")
@@ -100,7 +100,11 @@ def from_diffusers_config(settings: dict[str, Any]) -> nn.Module:
     diffusers = require_extra("diffusers", "hf")
     kind = getattr(diffusers, str(settings["_class_name"]), None)
     if kind is None:
-        raise InputError(NEEDS_CODE)
+        raise InputError(
+            f"diffusers {diffusers.__version__} has no class {settings['_class_name']}. "
+            "Upgrade it. If the repository has code of its own, which fxdraw does not run, "
+            "draw it from Python."
+        )
     if not (isinstance(kind, type) and issubclass(kind, diffusers.ModelMixin)):
         raise InputError(f"it is a {settings['_class_name']}, which is no model.")
     with building_on_meta():

@@ -13,7 +13,7 @@ from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Node, Program
 from fxdraw.graph.ops import op_name
 from fxdraw.hub.documented import LENGTH, documented_shapes
-from fxdraw.hub.signature import UNKNOWN_WIDTH, Inputs, Signature, integers
+from fxdraw.hub.signature import MAX_REAL, UNKNOWN_WIDTH, Inputs, Signature, integers
 
 _WANTS_A_DTYPE = {r"Long, Int|dtype int64|must be long": torch.long, r"to be bool": torch.bool}
 _STATED_SIZES = (
@@ -113,7 +113,7 @@ def _resized(value: torch.Tensor, given: int, wanted: int) -> Iterator[torch.Ten
         for new in dict.fromkeys([scaled, size + wanted - given]):
             if new > 0:
                 shape = [new if at == axis else each for at, each in enumerate(value.shape)]
-                device = "meta" if value.numel() // size * new > 2**22 else value.device
+                device = "meta" if value.numel() // size * new > MAX_REAL else value.device
                 yield torch.ones(shape, dtype=value.dtype, device=device)
 
 

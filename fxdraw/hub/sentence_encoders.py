@@ -79,8 +79,13 @@ def with_its_steps(model: Any, file: Path, address: Address) -> nn.Module:
             raise _unknown(entry.get("type"))
         if kind != "Transformer":
             settings = _settings_of(address, str(entry.get("path"))) if kind != "Normalize" else {}
-            with building_on_meta():
-                step = _step(kind, settings).to(model.dtype)
+            try:
+                with building_on_meta():
+                    step = _step(kind, settings).to(model.dtype)
+            except KeyError as error:
+                raise InputError(
+                    f"the {CONFIG} of its {kind} step lacks {error}. Add it."
+                ) from None
             steps[f"{kind.lower()}_{at}" if kind.lower() in steps else kind.lower()] = step
     if not steps:
         return model  # type: ignore[no-any-return]

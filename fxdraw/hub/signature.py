@@ -16,7 +16,7 @@ from fxdraw.hub.models import configs_in
 #: Keyword arguments for a model.
 Inputs = dict[str, Any]
 #: No model asks for the values of a larger input.
-_MAX_REAL = 2**22
+MAX_REAL = 2**22
 #: It is like no other size, so that the first layer's complaint shows what to put in its place.
 UNKNOWN_WIDTH = 23
 _OF_INTEGERS = re.compile(r"(mask|_ids?|indices\w*|tags|_lens|lengths?|indicator|_pos|_drop)$")
@@ -62,7 +62,7 @@ class Signature:
         return taken | {name: taken[name].to(self.dtype) for name in floats}
 
     def setting(self, names: str, default: Any = None, within: str = "") -> Any:
-        """Return the first of `names` that the configuration, or a nested one, sets.
+        """Return the first of `names` that the configuration, or a nested one, sets to more than 0.
 
         Args:
             names: Separated by spaces.
@@ -89,7 +89,7 @@ class Signature:
         return integers(*shape, fill=int(bool(re.search("mask|len", name))))
 
     def floats(self, *shape: int) -> torch.Tensor:
-        device = "cpu" if math.prod(shape) <= _MAX_REAL else "meta"
+        device = "cpu" if math.prod(shape) <= MAX_REAL else "meta"
         return torch.ones(shape, dtype=self.dtype, device=device)
 
 

@@ -20,7 +20,7 @@ import torch
 
 import fxdraw
 from scripts.atlas.architectures import LIBRARIES
-from scripts.atlas.entries import RECORD, Entry, make_entry
+from scripts.atlas.entries import RECORD, Entry, entries_in, make_entry
 from scripts.atlas.pages import write_pages
 
 
@@ -35,18 +35,19 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     atlas = options.folder.resolve()
-    entries = list(_chosen(options.choices or list(LIBRARIES), parser))
-    _make_all([each for each in entries if not (each.folder(atlas) / RECORD).exists()], options)
+    done = {(e.library, e.name) for e in entries_in(atlas) if options.quick or not e.is_quick}
+    chosen = _chosen(options.choices or list(LIBRARIES), parser)
+    _make_all([Entry(*each, options.quick) for each in chosen if each not in done], options)
     print(write_pages(atlas))
 
 
-def _chosen(choices: list[str], parser: argparse.ArgumentParser) -> Iterator[Entry]:
+def _chosen(choices: list[str], parser: argparse.ArgumentParser) -> Iterator[tuple[str, str]]:
     for choice in choices:
         library, _, name = choice.partition("/")
         names = LIBRARIES[library].names() if library in LIBRARIES else []
         if not names or (name and name not in names):
             parser.error(f"there is no {choice}. The libraries are {', '.join(LIBRARIES)}.")
-        yield from (Entry(library, each) for each in ([name] if name else names))
+        yield from ((library, each) for each in ([name] if name else names))
 
 
 def _make_all(waiting: list[Entry], options: argparse.Namespace) -> None:
@@ -59,6 +60,7 @@ def _make_all(waiting: list[Entry], options: argparse.Namespace) -> None:
         while waiting and len(running) < (os.cpu_count() or 1):
             entry = waiting.pop(0)
             entry.folder(atlas).mkdir(parents=True, exist_ok=True)
+            (entry.folder(atlas) / RECORD).unlink(missing_ok=True)
             process = context.Process(target=_make_one, args=(entry, atlas, options), daemon=True)
             process.start()
             running[process.sentinel] = process, entry
@@ -81,13 +83,14 @@ def _import_what_all_need(libraries: set[str]) -> None:
 
 def _make_one(entry: Entry, atlas: Path, options: argparse.Namespace) -> None:
     signal.alarm(options.seconds)
-    make_entry(entry, atlas, is_quick=options.quick)
+    make_entry(entry, atlas)
 
 
 def _why_it_ended(status: int | None, options: argparse.Namespace) -> str:
     if status == -signal.SIGALRM:
         return f"It took over {options.seconds} seconds."
-    return f"Its process ended with status {status}, as it does when memory runs out."
+    cause = ", as it does when memory runs out" if status == -signal.SIGKILL else ""
+    return f"Its process ended with status {status}{cause}."
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import dataclasses
 import json
 import os
@@ -19,9 +18,10 @@ from fxdraw.graph.file_paths import with_short_paths
 from fxdraw.hub.checkpoints import build
 from scripts.atlas.architectures import LIBRARIES
 
-#: It is written last, so a folder without it is drawn again.
+#: It is written after the figure, so a folder without it is drawn again.
 RECORD = "entry.json"
 FORMATS = ("svg", "html", "drawio", "tex", "pptx")
+_QUICK_FORMATS = ("svg", "json")
 Outcome = Literal["draws", "draws in part", "fails", "does not build"]
 
 
@@ -29,6 +29,8 @@ Outcome = Literal["draws", "draws in part", "fails", "does not build"]
 class Entry:
     library: str
     name: str
+    #: Whether it has fixed sizes, no FLOPs and fewer formats.
+    is_quick: bool = False
     outcome: Outcome = "does not build"
     #: Why it fails, or what its inputs do not reach.
     reason: str = ""
@@ -52,39 +54,40 @@ def entries_in(atlas: Path) -> list[Entry]:
     return [Entry(**json.loads(file.read_bytes())) for file in sorted(atlas.glob(f"*/*/{RECORD}"))]
 
 
-def make_entry(entry: Entry, atlas: Path, *, is_quick: bool) -> None:
+def make_entry(entry: Entry, atlas: Path) -> None:
     """Draw an architecture as its command does. This changes the working folder."""
     os.chdir(entry.folder(atlas))
     try:
-        _draw(entry, is_quick=is_quick)
+        _draw(entry, atlas)
     except Exception as error:
         entry.reason = with_short_paths(one_line(error, 600))
     entry.save(atlas)
 
 
-def _draw(entry: Entry, *, is_quick: bool) -> None:
+def _draw(entry: Entry, atlas: Path) -> None:
+    formats = _QUICK_FORMATS if entry.is_quick else FORMATS
     arguments = LIBRARIES[entry.library].arguments(entry.name, Path.cwd())
-    entry.command = shlex.join(["fxdraw", "figure", *arguments, "-f", ",".join(FORMATS)])
+    entry.command = shlex.join(["fxdraw", "figure", *arguments, "-f", ",".join(formats)])
     parser = argparse.ArgumentParser()
     figure.add_arguments(parser)
     options = parser.parse_intermixed_args(arguments)
     source = dataclasses.replace(find_sources(arguments[0])[0], name=entry.name)
-    if source.address:
+    if source.address:  # the next step both builds it and tries inputs
         build(source.address)
-    entry.outcome = "fails"
+        entry.outcome = "fails"
     with model_flags.model_and_inputs(source, options) as loaded:
-        model, args, kwargs, notes = loaded
-        entry.parameters = sum(each.numel() for each in model.parameters())
-        # With --input, the command leaves sizes as they are.
-        options.input = options.input or is_quick
-        drawing = model_flags.captured(source, options, loaded, {"detail": "figure"})
-        if not is_quick:
-            with contextlib.suppress(fxdraw.FxDrawError):  # the figure stands without FLOPs
-                measured = fxdraw.profile(model, args, kwargs or None)
-                entry.flops = sum(measured.values["flops"].values())
-                entry.has_more_flops = "FLOPs are at least" in str(measured)
-    for format in ("svg", "json") if is_quick else FORMATS:
-        drawing.save(f"figure.{format}")
-        entry.formats.append(format)
-    entry.reason = "".join(note for note in notes if "do not reach" in note)
-    entry.outcome = "draws in part" if entry.reason else "draws"
+        entry.outcome = "fails"
+        entry.parameters = sum(each.numel() for each in loaded.model.parameters())
+        given = loaded._replace(names_its_sizes=False) if entry.is_quick else loaded
+        drawing = model_flags.captured(source, options, given, {"detail": "figure"})
+        for format in formats:
+            drawing.save(f"figure.{format}")
+            entry.formats.append(format)
+        entry.outcome = "draws in part" if loaded.unreached else "draws"
+        if loaded.unreached:
+            entry.reason = f"Its invented inputs do not reach {', '.join(loaded.unreached)}."
+        entry.save(atlas)  # the figure stands, even if counting FLOPs fails or takes too long
+        if not entry.is_quick:
+            measured = fxdraw.profile(loaded.model, loaded.args, loaded.kwargs or None)
+            entry.flops = sum(measured.values["flops"].values())
+            entry.has_more_flops = "FLOPs are at least" in str(measured)

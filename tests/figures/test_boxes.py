@@ -132,8 +132,9 @@ def test_a_head_on_each_block_is_one_box():
     check_edges(drawing)
 
 
-def test_heads_that_read_in_another_order_stay_apart():
-    found = boxes(stack_with_heads([0, 1, 2, 3, 5, 4]), torch.ones(2, 8))
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 5, 4], [0, 1, 1, 3, 4, 5]])
+def test_heads_that_read_otherwise_stay_apart(order):
+    found = boxes(stack_with_heads(order), torch.ones(2, 8))
     assert found.count("Linear | 8 → 3") == found.count("exp") == 6
 
 

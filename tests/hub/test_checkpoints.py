@@ -34,7 +34,7 @@ def write(path, content):
 
 def built(config):
     write("model/config.json", config)
-    return build(Address("model"))
+    return build(Address("model", is_local=True))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_an_adapter_has_the_weights_that_peft_gives_it(kind, in_tmp, capsys):
     real.save_pretrained("adapter")
     sizes = [
         sorted(each.shape for each in m.parameters())
-        for m in (build(Address("adapter")).model, real)
+        for m in (build(Address("adapter", is_local=True)).model, real)
     ]
     assert sizes[0] == sizes[1]
     assert main(["draw", "adapter", "-f", "json"]) == 0
@@ -211,6 +211,35 @@ def test_a_refusal_of_the_hub_has_its_cause_and_cure(in_tmp):
 
 def test_a_configuration_with_a_byte_order_mark_or_without_a_type(in_tmp):
     Path("config.json").write_text(json.dumps(BERT), encoding="utf-8-sig")
-    assert type(build(Address(".")).model).__name__ == "BertModel"
+    assert type(build(Address(".", is_local=True)).model).__name__ == "BertModel"
     with pytest.raises(fxdraw.InputError, match="names no model_type"):
         built({"architectures": ["BertModel"]})
+
+
+def test_a_folder_stands_in_for_the_hub_only_with_a_warning(in_tmp):
+    write("org/name/config.json", BERT)
+    with pytest.warns(fxdraw.FxDrawWarning, match="local folder org/name"):
+        assert type(build(Address("org/name")).model).__name__ == "BertModel"
+
+
+def test_an_absent_part_of_a_pipeline_is_not_its_denoiser(in_tmp):
+    write("pipe/model_index.json", {"transformer": [None, None], "unet": ["transformers", "Bert"]})
+    write("pipe/unet/config.json", BERT)
+    assert type(build(Address("pipe", is_local=True)).model).__name__ == "BertModel"
+
+
+def test_a_step_without_its_sizes(in_tmp):
+    write("model/modules.json", [{"type": "sentence_transformers.models.Dense", "path": "dense"}])
+    write("model/dense/config.json", {})
+    with pytest.raises(fxdraw.InputError, match="Dense step lacks 'in_features'"):
+        built(BERT)
+
+
+def test_a_cached_configuration_alone_is_drawn_with_a_warning(in_tmp):
+    cached = "hub/models--org--name"
+    write(f"{cached}/snapshots/{'a' * 40}/config.json", BERT)
+    write(f"{cached}/.no_exist/{'a' * 40}/adapter_config.json", "")
+    command = [sys.executable, "-m", "fxdraw", "draw", f"hf://org/name@{'a' * 40}"]
+    variables = os.environ | {"HF_HUB_CACHE": str(in_tmp / "hub"), "HF_HUB_OFFLINE": "1"}
+    said = subprocess.run(command, env=variables, capture_output=True, text=True, check=True).stderr
+    assert "as if it had no modules.json" in said and "adapter" not in said

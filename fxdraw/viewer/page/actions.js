@@ -3,7 +3,7 @@
 import { atSelection, holding, keepingStill } from "./camera_targets.js";
 import { data, dataOf, figureOf } from "./data.js";
 import { callsOfLine, nearestCall } from "./line_calls.js";
-import { nodesOfModule, pathOfNode } from "./nodes.js";
+import { isWithin, nodesOfModule, pathOfNode } from "./nodes.js";
 import {
   carriedOver,
   isOpen,
@@ -22,7 +22,7 @@ import { nodeNamed, treeOf } from "./view.js";
 
 /** @typedef {{node?: number, box?: string, module?: number}} Target One of the three. */
 
-const UNSELECTED = { node: "", box: "", row: "", line: "" };
+export const UNSELECTED = { node: "", box: "", row: "", line: "" };
 
 /** @param {State} from @param {number} entry @param {number} [node] @returns {State} */
 function withSelected(from, entry, node) {
@@ -49,11 +49,6 @@ export function pathOfEntry(from, entry, node) {
 /** Let the outline show a module. @param {State} from @param {string} path @returns {State} */
 function withRowsOpen(from, path) {
   return { ...from, closedRows: from.closedRows.filter((row) => !isWithin(path, row)) };
-}
-
-/** @param {string} path @param {string} outer */
-export function isWithin(path, outer) {
-  return `${path}.`.startsWith(`${outer}.`);
 }
 
 /** @param {State} from @param {number} entry @param {number} [node] @returns {State} */

@@ -6,7 +6,7 @@ const hasAddress = location.protocol !== "about:";
 /** @type {string[]} The earlier addresses, where there is no address bar. */
 const earlier = [];
 let timer = 0;
-/** @type {(address: string, isAReturn: boolean) => void} It is none if the user gave it. */
+/** @type {(address: string, isAReturn: boolean) => void} A return is by Back or Forward. */
 let arrive = () => {};
 
 /** Call `listener` now, and at each new address. @param {typeof arrive} listener */

@@ -6,7 +6,7 @@ import { placeInLine } from "./actions.js";
 import { baseName, drawListings } from "./listings.js";
 import { kernelsOf, stackOf } from "./nodes.js";
 import { change, state, view } from "./store.js";
-import { remembered } from "./view.js";
+import { whenChanged } from "./view.js";
 
 /** @import { CodeLine } from "./data.js" */
 
@@ -25,7 +25,7 @@ export function drawCode() {
   byId("kernels").hidden = !showsKernels;
   byId("listings").hidden = byId("stack").hidden = showsKernels;
   drawCalls(showsKernels ? "" : state.line);
-  if (showsKernels) remembered("kernels", [kernels], () => drawKernels(kernels));
+  if (showsKernels) whenChanged("kernels", [kernels], () => drawKernels(kernels));
   else drawSource();
 }
 
@@ -47,7 +47,7 @@ function drawCalls(line) {
 }
 
 function drawSource() {
-  remembered("listings", [state.page], drawListings);
+  whenChanged("listings", [state.page], drawListings);
   const stack = selectedStack();
   const ids = stack.map((site) => site.join(":"));
   const wanted = state.line || ids.at(-1) || "";
@@ -62,7 +62,7 @@ function drawSource() {
     row.tabIndex = row === tabStop ? 0 : -1;
   }
   const room = byId("listings").clientHeight;
-  remembered("code's scroll", [state.page, wanted, state.node, room], () => scrollToLine(wanted));
+  whenChanged("code's scroll", [state.page, wanted, state.node, room], () => scrollToLine(wanted));
 }
 
 function lineButtons() {

@@ -5,10 +5,10 @@ import { fitted } from "../../display/framing.js";
 import { canGoBack } from "./address.js";
 import { hasCode } from "./code.js";
 import { data } from "./data.js";
-import { currentFinding, goTo } from "./actions.js";
+import { currentFinding, goTo, UNSELECTED } from "./actions.js";
 import { sideOf } from "./sidebar.js";
 import { cameraNow, jump, state, view } from "./store.js";
-import { remembered } from "./view.js";
+import { whenChanged } from "./view.js";
 
 /** @import { Shape } from "./scene.js" */
 
@@ -48,7 +48,7 @@ function drawTheme() {
 
 function drawColorings() {
   const list = /** @type {HTMLSelectElement} */ (byId("coloring"));
-  remembered("colorings", [state.page], () =>
+  whenChanged("colorings", [state.page], () =>
     list.replaceChildren(
       ...data.colorings.map(({ name }) => html("option", { value: name }, [name])),
     ),
@@ -99,7 +99,7 @@ export function drawCrumbs() {
       ? pathTo(view.selected)
       : pathToMiddle();
   const ids = path.map(({ content }) => content.id);
-  remembered("crumbs", [state.page, ids, innerWidth], () => fitCrumbs(path.map(crumbOf)));
+  whenChanged("crumbs", [state.page, ids, innerWidth], () => fitCrumbs(path.map(crumbOf)));
 }
 
 /** Leave out whole crumbs, from the outermost, until the rest fit. @param {HTMLElement[]} crumbs */
@@ -135,9 +135,7 @@ function pathToMiddle() {
 /** @param {Shape} shape */
 function crumbOf({ content, parent }) {
   const showAll = () =>
-    jump({ node: "", box: "", row: "" }, (now) =>
-      now.view.isFigure ? null : fitted(now.view.scene.root, now.canvas),
-    );
+    jump(UNSELECTED, (now) => (now.view.isFigure ? null : fitted(now.view.scene.root, now.canvas)));
   const text = content.crumb || content.frame?.[0] || content.name || content.title;
   const action = parent ? () => goTo({ box: content.id }) : showAll;
   return button(text, action, { class: "link", "data-key": content.id });

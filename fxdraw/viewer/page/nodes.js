@@ -42,11 +42,15 @@ export function nodesOfLine(data, line) {
   return nodesWhere(data, ({ stack }) => hasLine[stack ?? -1]);
 }
 
+/** @param {string} path @param {string} outer */
+export function isWithin(path, outer) {
+  return `${path}.`.startsWith(`${outer}.`);
+}
+
 /** List a module's nodes, nested too. @param {Data} data @param {number} module */
 export function nodesOfModule(data, module) {
-  const prefix = `${data.modules[module].path}.`;
-  const isWithin = data.modules.map(({ path }) => `${path}.`.startsWith(prefix));
-  return nodesWhere(data, (node) => isWithin[node.module ?? -1]);
+  const isInside = data.modules.map(({ path }) => isWithin(path, data.modules[module].path));
+  return nodesWhere(data, (node) => isInside[node.module ?? -1]);
 }
 
 /** Return the path of the module around a node, or "". @param {Data} data @param {number} node */

@@ -2,7 +2,8 @@
 
 import { button, html } from "../../display/dom.js";
 import { data } from "./data.js";
-import { goTo, isWithin, pathOfEntry } from "./actions.js";
+import { goTo, pathOfEntry } from "./actions.js";
+import { isWithin } from "./nodes.js";
 import { change, state, view } from "./store.js";
 import { remembered } from "./view.js";
 

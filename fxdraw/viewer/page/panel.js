@@ -16,7 +16,7 @@ import { kernelsOf, propertiesOf, usersOf } from "./nodes.js";
 import { isOpen, isUnfolded } from "./opening.js";
 import { counterpartsOf } from "./stages.js";
 import { change, state, view } from "./store.js";
-import { remembered } from "./view.js";
+import { whenChanged } from "./view.js";
 
 /** @import { Entry } from "./data.js" */
 /** @typedef {{text: string, note?: string, run: () => void}} Link */
@@ -45,7 +45,7 @@ export function drawPanel() {
     ),
     ...linkSection("contents", index === undefined ? [] : contentsLinks(index)),
   );
-  remembered("panel's scroll", [state.page, title], () => (panel.scrollTop = 0));
+  whenChanged("panel's scroll", [state.page, title], () => (panel.scrollTop = 0));
 }
 
 /** Say what else would be lit, if it showed. */

@@ -41,6 +41,14 @@ export function remembered(kind, inputs, make) {
   return latestResults.get(kind)?.value;
 }
 
+/**
+ * Do something, unless it was last done for the same inputs.
+ * @param {string} kind @param {unknown[]} inputs @param {() => unknown} act
+ */
+export function whenChanged(kind, inputs, act) {
+  remembered(kind, inputs, act);
+}
+
 /** @param {number} page @param {string} key */
 export function nodeNamed(page, key) {
   if (!key) return undefined;

@@ -77,5 +77,5 @@ def _may_join(node: ViewNode, members: set[ViewNode]) -> bool:
 
 def _holds_integers(node: ViewNode) -> bool:
     """Say whether all of the node's tensors are integers or booleans."""
-    dtypes = [r.value.dtype or "float" for r in node.results if isinstance(r.value, Tensor)]
-    return bool(dtypes) and not any("float" in dtype for dtype in dtypes)
+    dtypes = [r.value.dtype or "" for r in node.results if isinstance(r.value, Tensor)]
+    return bool(dtypes) and all(dtype.startswith(("int", "uint", "bool")) for dtype in dtypes)
