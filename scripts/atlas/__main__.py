@@ -82,6 +82,7 @@ def _import_what_all_need(libraries: set[str]) -> None:
 
 
 def _make_one(entry: Entry, atlas: Path, options: argparse.Namespace) -> None:
+    torch.set_num_threads(1)  # after a fork, or autograd's threads race to make a new pool
     signal.alarm(options.seconds)
     make_entry(entry, atlas)
 
