@@ -339,7 +339,7 @@ class Graph:
 
 @dataclass(frozen=True, slots=True)
 class Break:
-    """Where torch.compile ended a graph or failed, read-only. Only these attributes are public.
+    """A place where torch.compile ended a graph or failed. Only these attributes are public.
 
     Attributes:
         reason: Dynamo's own words.
