@@ -4,6 +4,7 @@ import sys
 import hypothesis
 import pytest
 
+from tests.support.hub import local_hub
 from tests.support.programs import program
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -57,3 +58,9 @@ def mesh():
     torch.distributed.init_process_group("fake", rank=0, world_size=4, store=FakeStore())
     yield init_device_mesh("cpu", (4,))
     torch.distributed.destroy_process_group()
+
+
+@pytest.fixture
+def hub(in_tmp, tmp_path_factory):
+    with local_hub(tmp_path_factory.mktemp("hub"), tmp_path_factory.mktemp("cache")) as server:
+        yield server

@@ -27,8 +27,9 @@ def newcomers_folder(in_tmp, monkeypatch):
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_of_a_page(page, newcomers_folder, request):
     text = page.read_text("utf-8")
-    if "hf://openai-community/gpt2" in text:  # a folder of that name stands in for the hub
-        pytest.importorskip("transformers").GPT2Config().save_pretrained("openai-community/gpt2")
+    if "hf://openai-community/gpt2" in text:
+        folder = request.getfixturevalue("hub").folder / "openai-community/gpt2"
+        pytest.importorskip("transformers").GPT2Config().save_pretrained(folder)
     if "Failed to trace" in text and torch.__version__ < "2.7":
         pytest.skip("Dynamo has other words")
     if 'backend="inductor"' in text:

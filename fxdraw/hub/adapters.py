@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import re
-from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from fxdraw.errors import InputError, one_line, require_extra
+from fxdraw.hub.address import Address
+from fxdraw.hub.files import weight_shapes
 from fxdraw.hub.models import all_on_meta, building_on_meta
 
+#: The shapes of the weights that an adapter saved, by their names in its base model.
+Shapes = dict[str, tuple[int, ...]]
 #: The head that an adapter was trained with, as transformers' Auto classes name it.
 _TASKS = {
     "CAUSAL_LM": "CausalLM",
@@ -25,36 +28,51 @@ _LOADS = re.compile(r"init|(loftq|eva|corda|megatron)_|_ga_|_path$|_file$|^adapt
 _WEIGHTS, _LABELS = "adapter_model.safetensors", ("id2label", "label2id")
 #: By the end of a saved weight's name: the setting that its rows give.
 _ROWS = {
-    r"\.(classifier|score)(\.out_proj)?\.weight$": "num_labels",
-    r"\.(embed_tokens|word_embeddings|wte|lm_head)(\.base_layer)?\.weight$": "vocab_size",
+    r"\b(classifier|score)(\.out_proj)?\.weight$": "num_labels",
+    r"\b(embed_tokens|word_embeddings|wte|shared|lm_head)\.weight$": "vocab_size",
 }
+_IN_PYTHON = "Load it with PEFT, and give that to fxdraw.figure."
 
 
 def task_of(settings: dict[str, Any]) -> str:
     return _TASKS.get(str(settings.get("task_type")), "")
 
 
-def as_trained(
-    base: dict[str, Any], settings: dict[str, Any], folder: Path
-) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """Give a base model's settings the class and the sizes that the adapter was trained with.
+def saved_shapes(address: Address, settings: dict[str, Any]) -> Shapes:
+    """Read the shapes of an adapter's weights. Nothing else tells the size of its own head."""
+    shapes = weight_shapes(address, _WEIGHTS)
+    has_own_layers = settings.get("modules_to_save") or "CLS" in str(settings.get("task_type"))
+    if shapes is None and has_own_layers:
+        raise InputError(
+            f"it is an adapter with layers of its own, but no {_WEIGHTS} to tell their sizes. "
+            + _IN_PYTHON
+        )
+    return {
+        name.removeprefix("base_model.model.").replace(".base_layer", ""): shape
+        for name, shape in (shapes or {}).items()
+    }
 
-    Returns:
-        The settings, and a note if sizes may differ.
-    """
+
+def as_trained(base: dict[str, Any], settings: dict[str, Any], saved: Shapes) -> dict[str, Any]:
+    """Give a base model's settings the class and the sizes that the adapter was trained with."""
     named = (settings.get("auto_mapping") or {}).get("base_model_class")
     trained = base | ({"architectures": [named]} if named else {})
-    if not (folder / _WEIGHTS).is_file():
-        has_own_layers = settings.get("modules_to_save") or "CLS" in str(settings.get("task_type"))
-        note = "Its numbers of labels and tokens are taken from the configuration."
-        return trained, (note,) * bool(has_own_layers)
-    with require_extra("safetensors", "hf").safe_open(folder / _WEIGHTS, "pt") as weights:
-        for name, (pattern, setting) in itertools.product(weights.keys(), _ROWS.items()):
-            if re.search(pattern, name):
-                trained[setting] = weights.get_slice(name).get_shape()[0]
+    for name, (pattern, setting) in itertools.product(saved, _ROWS.items()):
+        if re.search(pattern, name):
+            trained[setting] = saved[name][0]
     if "num_labels" in trained:
-        trained = {key: value for key, value in trained.items() if key not in _LABELS}
-    return trained, ()
+        return {key: value for key, value in trained.items() if key not in _LABELS}
+    return trained
+
+
+def check_sizes(model: nn.Module, saved: Shapes) -> None:
+    """Refuse a base model in which a weight that the adapter saved would not fit."""
+    for name, weight in model.named_parameters(remove_duplicate=False):
+        if name in saved and saved[name] != weight.shape:
+            raise InputError(
+                f"its {name} has the shape {list(saved[name])}, "
+                f"but {list(weight.shape)} in its base model. {_IN_PYTHON}"
+            )
 
 
 def with_adapter(model: nn.Module, settings: dict[str, Any]) -> nn.Module:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from torch import nn
 
-from fxdraw.errors import InputError, one_line, require_extra, warn
+from fxdraw.errors import InputError, one_line, require_extra
 from fxdraw.hub import adapters, models
 from fxdraw.hub.address import ADAPTER, CONFIG, PIPELINE, Address, parse_address
 from fxdraw.hub.confinement import check_settings
@@ -31,13 +30,9 @@ class Checkpoint:
 
 def build(address: Address) -> Checkpoint:
     """Build the model at an address, an adapter on its base, or a pipeline's denoiser."""
-    folder = None if address.is_local or address.revision else parse_address(address.repository)
-    if folder and folder.is_local:  # as `from_pretrained` does
-        warn(f"The local folder {folder.repository} is drawn. For the hub's model, add @main.")
-        address = replace(address, is_local=True)
-    config = find_file(address, CONFIG, is_optional=True)
-    if adapter := find_file(address, ADAPTER, is_optional=True, warns=bool(config)):
-        return _with_adapter(address, adapter, config)
+    config = find_file(address, CONFIG)
+    if adapter := find_file(address, ADAPTER):
+        return _with_adapter(address, read_json(adapter), config)
     if config:
         return _with_steps(_from_settings(read_json(config)), [address])
     if pipeline := find_file(address, PIPELINE):
@@ -50,7 +45,7 @@ def build(address: Address) -> Checkpoint:
 def _with_steps(plain: Checkpoint, addresses: list[Address]) -> Checkpoint:
     """Add the steps of a sentence encoder, from the first address that has any."""
     for address in addresses:
-        if steps := find_file(address, STEPS, is_optional=True, warns=True):
+        if steps := find_file(address, STEPS):
             return replace(plain, model=with_its_steps(plain.model, steps, address))
     return plain
 
@@ -82,28 +77,38 @@ def _on_quantization(settings: dict[str, Any]) -> tuple[str, ...]:
     found = next((each for each in given if each and isinstance(each, dict)), None)
     if found is None:
         return ()
-    stated = re.search(
-        r'"weights": {[^{}]*"num_bits": (\d+)|load_in_(\d)bit": true', json.dumps(found)
-    )
-    bits = found.get("bits") or (stated and (stated[1] or stated[2]))
+    bits = _bits_of(found)
     method = f" by {found['quant_method']}" if found.get("quant_method") else ""
     how = method + (f" to {bits} bits" if bits else "")
     return (f"The checkpoint is quantized{how}. This shows its layers and dtypes before that.",)
 
 
-def _with_adapter(address: Address, file: Path, own_config: Path | None) -> Checkpoint:
-    settings = read_json(file)
+def _bits_of(quantization: dict[str, Any]) -> str:
+    """Say how many bits its weights have, as GPTQ, bitsandbytes or compressed-tensors states it."""
+    stated = {quantization.get("bits")}
+    stated |= {bits for bits in (4, 8) if quantization.get(f"load_in_{bits}bit")}
+    for group in (quantization.get("config_groups") or {}).values():
+        if isinstance(group, dict):  # or else the name of a preset, with its targets
+            stated.add((group.get("weights") or {}).get("num_bits"))
+    return " and ".join(f"{bits:g}" for bits in sorted(filter(None, stated)))
+
+
+def _with_adapter(
+    address: Address, settings: dict[str, Any], own_config: Path | None
+) -> Checkpoint:
     base = address if own_config else _base_of(address, settings)
+    saved = adapters.saved_shapes(address, settings)
     try:
         config = own_config or find_file(base, CONFIG)
         if config is None:
             raise InputError(f"it has no {CONFIG}.")
-        trained, caveats = adapters.as_trained(read_json(config), settings, file.parent)
+        trained = adapters.as_trained(read_json(config), settings, saved)
         plain = _from_settings(trained, adapters.task_of(settings))
     except InputError as error:
         raise InputError(f"it adapts {base.repository}, but {error}") from None
+    adapters.check_sizes(plain.model, saved)
     name = Path(str(settings.get("base_model_name_or_path") or "")).name or "the model beside it"
-    notes = (f"A {settings.get('peft_type')} adapter, drawn on {name}.", *caveats, *plain.notes)
+    notes = (f"A {settings.get('peft_type')} adapter, drawn on {name}.", *plain.notes)
     adapted = Checkpoint(adapters.with_adapter(plain.model, settings), notes)
     return _with_steps(adapted, [address, base])
 

@@ -1,4 +1,4 @@
-"""Reading a checkpoint's JSON files, from its folder or from the hub."""
+"""Reading a checkpoint's JSON files and the shapes of its weights, from its folder or the hub."""
 
 from __future__ import annotations
 
@@ -7,40 +7,69 @@ import posixpath
 from pathlib import Path
 from typing import Any
 
-from fxdraw.errors import InputError, one_line, require_extra, warn
-from fxdraw.hub.address import Address
+from fxdraw.errors import InputError, one_line, require_extra
+from fxdraw.hub.address import ADAPTER, CONFIG, Address
 
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
-def find_file(
-    address: Address, name: str, *, is_optional: bool = False, warns: bool = False
-) -> Path | None:
-    """Return a file of a checkpoint, or None if it has no such file.
-
-    Args:
-        is_optional: Whether to go on without it, if the hub cannot be reached.
-        warns: Whether to say so then, unless the cache knows that there is no such file.
-    """
+def find_file(address: Address, name: str) -> Path | None:
+    """Return a file of a checkpoint, or None if it is known to have no such file."""
     if address.is_local:
         file = Path(address.repository, address.subfolder, name)
         return file if file.is_file() else None
     hub = require_extra("huggingface_hub", "hf")
-    where = {"subfolder": address.subfolder or None, "revision": address.revision}
+    path = posixpath.join(address.subfolder, name)
     try:
-        return Path(hub.hf_hub_download(address.repository, name, **where))
+        return Path(hub.hf_hub_download(address.repository, path, revision=address.revision))
     except Exception as error:
-        status = _status_of(error)
-        is_unreachable = isinstance(error, hub.errors.LocalEntryNotFoundError) and status is None
-        if is_unreachable and is_optional:
-            path = posixpath.join(address.subfolder, name)
-            known = hub.try_to_load_from_cache(address.repository, path, revision=address.revision)
-            if warns and known is None:
-                warn(f"The hub cannot be reached, so this is drawn as if it had no {name}.")
-            return None
-        if status == 404 and isinstance(error, hub.errors.EntryNotFoundError):
-            return None
-        raise InputError(_cause_and_cure(error, status, address, hub.errors)) from None
+        _refuse_unless_absent(error, address, path)
+        return None
+
+
+def weight_shapes(address: Address, name: str) -> dict[str, tuple[int, ...]] | None:
+    """Read the header of a safetensors file, but no weights. Return None if there is no file."""
+    if address.is_local:
+        file = find_file(address, name)
+        return _shapes_in(file) if file else None
+    hub = require_extra("huggingface_hub", "hf")
+    path = posixpath.join(address.subfolder, name)
+    try:
+        header = hub.parse_safetensors_file_metadata(
+            address.repository, path, revision=address.revision
+        )
+    except Exception as error:
+        _refuse_unless_absent(error, address, path)
+        return None
+    return {key: tuple(tensor.shape) for key, tensor in header.tensors.items()}
+
+
+def _shapes_in(file: Path) -> dict[str, tuple[int, ...]]:
+    safetensors = require_extra("safetensors", "hf")
+    try:
+        with safetensors.safe_open(file, "pt") as weights:
+            return {key: tuple(weights.get_slice(key).get_shape()) for key in list(weights.keys())}
+    except safetensors.SafetensorError as error:
+        raise InputError(
+            f"its {file.name} could not be read ({one_line(error)}). "
+            "Download it again or, in a clone, run `git lfs pull`."
+        ) from None
+
+
+def _refuse_unless_absent(error: Exception, address: Address, path: str) -> None:
+    """Raise with the cause and the cure, unless the hub or its cache knows of no such file."""
+    hub = require_extra("huggingface_hub", "hf")
+    status = _status_of(error)
+    if status == 404 and isinstance(error, hub.errors.EntryNotFoundError):
+        return
+    if status is None and _in_cache(address, path) is hub._CACHED_NO_EXIST:
+        return
+    raise InputError(_cause_and_cure(error, status, address, path)) from None
+
+
+def _in_cache(address: Address, path: str) -> object:
+    hub = require_extra("huggingface_hub", "hf")
+    return hub.try_to_load_from_cache(address.repository, path, revision=address.revision)
 
 
 def _status_of(error: BaseException | None) -> int | None:
@@ -49,7 +78,8 @@ def _status_of(error: BaseException | None) -> int | None:
     return int(error.response.status_code) if error else None  # type: ignore[attr-defined]
 
 
-def _cause_and_cure(error: Exception, status: int | None, address: Address, errors: Any) -> str:
+def _cause_and_cure(error: Exception, status: int | None, address: Address, path: str) -> str:
+    errors = require_extra("huggingface_hub", "hf").errors
     if isinstance(error, errors.GatedRepoError):
         page = f"https://huggingface.co/{address.repository}"
         return f"the repository is gated. Accept its terms at {page}, and {_LOG_IN}."
@@ -59,10 +89,21 @@ def _cause_and_cure(error: Exception, status: int | None, address: Address, erro
         return f"the repository is missing or private. Check its name and, if private, {_LOG_IN}."
     if status == 403:
         return f"the hub denies access to it. Check its name, and {_LOG_IN}, with leave to read it."
-    if status is None and isinstance(error, errors.LocalEntryNotFoundError):
-        return "the hub cannot be reached. Check the network and HF_HUB_OFFLINE, or give a folder."
-    answer = f"answers with status {status}. Try again later" if status else one_line(error)
-    return f"its configuration could not be fetched: the hub {answer}."
+    if status:
+        return f"the hub answers with status {status} for its {path}. Try again later."
+    unreachable = errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled
+    cause = "the hub cannot be reached" if isinstance(error, unreachable) else one_line(error)
+    return (
+        f"its {path} could not be looked up ({cause.rstrip('.')}). "
+        f"Check the network and HF_HUB_OFFLINE, or give {_another_folder(address)}."
+    )
+
+
+def _another_folder(address: Address) -> str:
+    for name in CONFIG, ADAPTER:
+        if isinstance(file := _in_cache(address, posixpath.join(address.subfolder, name)), str):
+            return f"a folder. If the cache holds all of its files, that is {Path(file).parent}"
+    return "a folder"
 
 
 def read_json(file: Path, kind: type = dict) -> Any:

@@ -13,7 +13,7 @@ from fxdraw.graph.effects import only_tensor
 from fxdraw.graph.model import Node, Program
 from fxdraw.graph.ops import op_name
 from fxdraw.hub.documented import LENGTH, documented_shapes
-from fxdraw.hub.signature import MAX_REAL, UNKNOWN_WIDTH, Inputs, Signature, integers
+from fxdraw.hub.signature import UNKNOWN_WIDTH, Inputs, Signature, integers
 
 _WANTS_A_DTYPE = {r"Long, Int|dtype int64|must be long": torch.long, r"to be bool": torch.bool}
 _STATED_SIZES = (
@@ -39,7 +39,8 @@ def repairs(model: Signature, inputs: Inputs, failed: Program, error: str) -> It
     mismatch = _mismatch(last, nodes) or (stated and (int(stated["got"]), int(stated["wanted"])))
     if mismatch:
         for name in suspects:
-            yield from (inputs | {name: each} for each in _resized(inputs[name], *mismatch))
+            shapes = _resized(inputs[name], *mismatch)
+            yield from (inputs | {name: model.floats(*shape)} for shape in shapes)
     for pattern, dtype in _WANTS_A_DTYPE.items():
         if re.search(pattern, error):
             yield from (inputs | {name: inputs[name].to(dtype)} for name in suspects[:2])
@@ -100,21 +101,19 @@ def _forms(model: Signature, inputs: Inputs, name: str) -> Iterator[Any]:
             yield model.floats(*shape) if is_a_map else model.tensor(name, shape)
 
 
-def _resized(value: torch.Tensor, given: int, wanted: int) -> Iterator[torch.Tensor]:
-    """Yield the tensor with another width. On its way, it may have been multiplied or extended."""
+def _resized(value: torch.Tensor, given: int, wanted: int) -> Iterator[list[int]]:
+    """Yield its shape with another width. On its way, it may have been multiplied or extended."""
     if not value.is_floating_point():
         return
     if value.ndim > 3 and value.shape[-2:] == (given, given):  # a picture's side
-        yield value.new_ones(*value.shape[:-2], wanted, wanted)
+        yield [*value.shape[:-2], wanted, wanted]
     axes = [at for at in range(1, value.ndim) if value.shape[at] in (given, UNKNOWN_WIDTH)]
     for axis in axes[-1:] or dict.fromkeys([1, value.ndim - 1] if value.ndim > 1 else []):
         size = value.shape[axis]
         scaled = size * wanted // given if size * wanted % given == 0 else 0
         for new in dict.fromkeys([scaled, size + wanted - given]):
             if new > 0:
-                shape = [new if at == axis else each for at, each in enumerate(value.shape)]
-                device = "meta" if value.numel() // size * new > MAX_REAL else value.device
-                yield torch.ones(shape, dtype=value.dtype, device=device)
+                yield [new if at == axis else each for at, each in enumerate(value.shape)]
 
 
 def _mismatch(last: Node, nodes: dict[str, Node]) -> tuple[int, int] | None:

@@ -1,11 +1,7 @@
 """A checkpoint is drawn as the model that it is, or refused."""
 
-import http.server
 import json
-import os
-import subprocess
-import sys
-import threading
+import re
 from pathlib import Path
 
 import pytest
@@ -77,6 +73,19 @@ def test_a_figure_says_that_its_checkpoint_is_quantized(draw):
     assert "quantized by awq to 4 bits" in " ".join(words(drawing).split())
 
 
+@pytest.mark.parametrize(
+    ("settings", "how"),
+    [
+        ({"load_in_4bit": False, "load_in_8bit": True}, " to 8 bits."),
+        ({"config_groups": {"a": {"weights": {"num_bits": 4}}, "W8A8": ["Linear"]}}, " to 4 bits."),
+        ({"config_groups": {n: {"weights": {"num_bits": n}} for n in (8, 4)}}, " to 4 and 8 bits."),
+        ({"quant_method": "fp8"}, " by fp8."),
+    ],
+)
+def test_the_bits_as_each_method_states_them(settings, how, in_tmp):
+    assert f"is quantized{how}" in built(LLAMA | {"quantization_config": settings}).notes[0]
+
+
 @pytest.mark.parametrize("kind", ["lora", "classifier", "no task", "prompt"])
 def test_an_adapter_has_the_weights_that_peft_gives_it(kind, in_tmp, capsys):
     peft = pytest.importorskip("peft")
@@ -103,6 +112,44 @@ def test_an_adapter_has_the_weights_that_peft_gives_it(kind, in_tmp, capsys):
     assert sizes[0] == sizes[1]
     assert main(["draw", "adapter", "-f", "json"]) == 0
     assert "do not reach" not in capsys.readouterr().err
+
+
+def saved_classifier(hub):
+    """Put an adapter on the hub that has more labels and tokens than its base model."""
+    peft = pytest.importorskip("peft")
+    config = transformers.LlamaConfig(**LLAMA | {"pad_token_id": 0})
+    config.save_pretrained(hub.folder / "org/base")
+    config.num_labels, config.vocab_size = 5, 9000
+    base = transformers.LlamaForSequenceClassification(config)
+    base.name_or_path = "org/base"
+    real = peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS"))
+    real.save_pretrained(hub.folder / "org/adapter", save_embedding_layers=True)
+    return real, hub.folder / "org/adapter/adapter_model.safetensors"
+
+
+def test_an_adapter_on_the_hub_has_its_own_labels_and_tokens(hub):
+    real, weights = saved_classifier(hub)
+    drawn = build(Address("org/adapter")).model
+    assert [each.shape for each in drawn.parameters()] == [each.shape for each in real.parameters()]
+    assert hub.bytes_sent < weights.stat().st_size / 5
+
+
+def test_an_adapter_whose_sizes_cannot_be_had_is_refused(hub, monkeypatch):
+    from safetensors.torch import save_file
+
+    _, weights = saved_classifier(hub)
+    save_file({"base_model.model.model.norm.weight": torch.ones(7)}, weights)
+    with pytest.raises(fxdraw.InputError, match=r"norm.weight has the shape \[7\], but \[32\]"):
+        build(Address("org/adapter"))
+    weights.write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(fxdraw.InputError, match="git lfs pull"):
+        build(Address(str(weights.parent), is_local=True))
+    weights.unlink()
+    with pytest.raises(fxdraw.InputError, match=r"no adapter_model\.safetensors"):
+        build(Address("org/adapter"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(fxdraw.InputError, match="the hub cannot be reached"):
+        build(Address("org/adapter"))
 
 
 def test_a_sentence_encoder_has_its_own_steps(draw):
@@ -169,44 +216,20 @@ def test_a_configuration_fetches_no_kernel(in_tmp, monkeypatch):
     assert len(asked) == 1
 
 
-#: By repository: the status, and the hub's own word for the error.
-ANSWERS = {
-    "gated": (401, "GatedRepo", "Accept its terms"),
-    "private": (401, "RepoNotFound", "missing or private"),
-    "missing": (404, "RepoNotFound", "missing or private"),
-    "moved": (404, "RevisionNotFound", "no branch, tag or commit"),
-    "empty": (404, "EntryNotFound", "has no config.json"),
-    "denied": (403, "", "denies access"),
-}
-
-
-class Hub(http.server.BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        status, code, _ = ANSWERS.get(self.path.split("/")[2], ANSWERS["missing"])
-        self.send_response(status)
-        self.send_header("X-Error-Code", code)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    do_GET = do_HEAD
-
-    def log_message(self, *_):
-        pass
-
-
-def test_a_refusal_of_the_hub_has_its_cause_and_cure(in_tmp):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "*"}
-        variables |= {"HF_HOME": str(in_tmp), "HF_HUB_OFFLINE": "0", "HF_TOKEN": ""}
-        command = [sys.executable, "-m", "fxdraw", "draw", *(f"hf://org/{n}" for n in ANSWERS)]
-        done = subprocess.run(
-            command, env=os.environ | variables, capture_output=True, text=True, check=False
-        )
-        server.shutdown()
-    said = {line.split()[1]: line for line in done.stderr.splitlines() if "hf://org" in line}
-    assert done.returncode == 1
-    assert [n for n, (*_, cure) in ANSWERS.items() if cure not in said[f"hf://org/{n}:"]] == []
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("gated", "Accept its terms"),
+        ("private", "missing or private"),
+        ("missing", "missing or private"),
+        ("moved", "no branch, tag or commit"),
+        ("empty", "has no config.json"),
+        ("denied", "denies access"),
+    ],
+)
+def test_a_refusal_of_the_hub_has_its_cause_and_cure(name, cure, hub, capsys):
+    assert main(["draw", f"hf://org/{name}"]) == 1
+    assert cure in capsys.readouterr().err
 
 
 def test_a_configuration_with_a_byte_order_mark_or_without_a_type(in_tmp):
@@ -216,10 +239,10 @@ def test_a_configuration_with_a_byte_order_mark_or_without_a_type(in_tmp):
         built({"architectures": ["BertModel"]})
 
 
-def test_a_folder_stands_in_for_the_hub_only_with_a_warning(in_tmp):
+def test_a_local_folder_never_stands_in_for_the_hub(hub):
     write("org/name/config.json", BERT)
-    with pytest.warns(fxdraw.FxDrawWarning, match="local folder org/name"):
-        assert type(build(Address("org/name")).model).__name__ == "BertModel"
+    write(hub.folder / "org/name/config.json", LLAMA)
+    assert type(build(Address("org/name")).model).__name__ == "LlamaForCausalLM"
 
 
 def test_an_absent_part_of_a_pipeline_is_not_its_denoiser(in_tmp):
@@ -235,11 +258,23 @@ def test_a_step_without_its_sizes(in_tmp):
         built(BERT)
 
 
-def test_a_cached_configuration_alone_is_drawn_with_a_warning(in_tmp):
-    cached = "hub/models--org--name"
-    write(f"{cached}/snapshots/{'a' * 40}/config.json", BERT)
-    write(f"{cached}/.no_exist/{'a' * 40}/adapter_config.json", "")
-    command = [sys.executable, "-m", "fxdraw", "draw", f"hf://org/name@{'a' * 40}"]
-    variables = os.environ | {"HF_HUB_CACHE": str(in_tmp / "hub"), "HF_HUB_OFFLINE": "1"}
-    said = subprocess.run(command, env=variables, capture_output=True, text=True, check=True).stderr
-    assert "as if it had no modules.json" in said and "adapter" not in said
+@pytest.mark.parametrize("kind", ["plain", "pipeline"])
+def test_a_model_that_was_drawn_once_is_drawn_offline(kind, hub, monkeypatch):
+    write(hub.folder / "org/plain/config.json", BERT)
+    write(hub.folder / "org/pipeline/model_index.json", {"unet": ["transformers", "BertModel"]})
+    write(hub.folder / "org/pipeline/unet/config.json", BERT)
+    build(Address(f"org/{kind}"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert type(build(Address(f"org/{kind}")).model).__name__ == "BertModel"
+
+
+def test_a_cached_configuration_alone_does_not_tell_the_model(hub, monkeypatch):
+    from huggingface_hub import hf_hub_download
+
+    write(hub.folder / "org/name/config.json", BERT)
+    hf_hub_download("org/name", "config.json")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(fxdraw.InputError, match="the hub cannot be reached") as caught:
+        build(Address("org/name"))
+    folder = re.search(r"that is (.*)\.$", str(caught.value))[1]
+    assert type(build(Address(folder, is_local=True)).model).__name__ == "BertModel"

@@ -93,7 +93,7 @@ def test_inputs_from_a_docstring_and_from_what_a_failure_says(config, name, shap
 
 
 def test_auto_takes_them_too(draw):
-    _, drawing, _ = draw({"model_type": "llava", **BOTH}, source="hf://org/model")
+    _, drawing, _ = draw({"model_type": "llava", **BOTH})
     assert "vision_tower" in words(drawing)
 
 
