@@ -9,17 +9,19 @@ import importlib
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from fxdraw.cli.inputs import input_flags, make_inputs, parse_input
 from fxdraw.cli.sources import STDIN, SourceSpec
 from fxdraw.cli.terminal import progress
 from fxdraw.drawing import Capture, draw
 from fxdraw.errors import CaptureError, InputError, warn
-from fxdraw.hub.address import Address
 from fxdraw.loading import load, read_stream
 from fxdraw.results.drawing import Drawing, with_notes
 from fxdraw.support.garbage import collector_paused
+
+if TYPE_CHECKING:
+    from fxdraw.hub.checkpoints import Checkpoint
 
 
 def add_input_flags(parser: argparse.ArgumentParser) -> None:
@@ -97,7 +99,9 @@ def model_and_inputs(source: SourceSpec, options: argparse.Namespace) -> Iterato
     # What a model prints must not mix with the paths on stdout.
     with contextlib.redirect_stdout(sys.stderr):
         if source.address:
-            with _from_the_hub(source.address, options) as found:
+            from fxdraw.hub.checkpoints import build
+
+            with checkpoint_with_inputs(build(source.address), options) as found:
                 yield found
             return
         with loaded(source, options) as model:
@@ -110,20 +114,18 @@ def model_and_inputs(source: SourceSpec, options: argparse.Namespace) -> Iterato
 
 
 @contextlib.contextmanager
-def _from_the_hub(address: Address, options: argparse.Namespace) -> Iterator[Loaded]:
+def checkpoint_with_inputs(checkpoint: Checkpoint, options: argparse.Namespace) -> Iterator[Loaded]:
     import torch
 
-    from fxdraw.hub.checkpoints import build
     from fxdraw.hub.confinement import without_kernels
     from fxdraw.hub.inputs import invent_inputs
 
-    checkpoint = build(address)
     model = checkpoint.model.eval()
     with without_kernels():
         if options.input:
             yield Loaded(model, *make_inputs(options.input, torch.device("cpu")), checkpoint.notes)
             return
-        invented = invent_inputs(model)
+        invented = invent_inputs(model, checkpoint.image_settings)
         if invented.unreached:
             warn(f"{invented.note} Give your own with --input to draw that too.")
         try:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from fxdraw.hub import adapters, models
 from fxdraw.hub.address import ADAPTER, CONFIG, PIPELINE, Address, parse_address
 from fxdraw.hub.confinement import check_settings
 from fxdraw.hub.files import find_file, read_json
+from fxdraw.hub.processors import image_settings
 from fxdraw.hub.sentence_encoders import STEPS, with_its_steps
 
 #: The parts of a diffusers pipeline that are its model proper.
@@ -26,6 +28,7 @@ class Checkpoint:
     model: nn.Module
     #: For the caption: where the picture is not all that the checkpoint says.
     notes: tuple[str, ...] = ()
+    image_settings: dict[str, Any] = field(default_factory=dict)
 
 
 def build(address: Address) -> Checkpoint:
@@ -34,7 +37,7 @@ def build(address: Address) -> Checkpoint:
     if adapter := find_file(address, ADAPTER):
         return _with_adapter(address, read_json(adapter), config)
     if config:
-        return _with_steps(_from_settings(read_json(config)), [address])
+        return _completed(_from_settings(read_json(config)), [address])
     if pipeline := find_file(address, PIPELINE):
         return build(_denoiser(address, read_json(pipeline)))
     raise InputError(
@@ -42,11 +45,13 @@ def build(address: Address) -> Checkpoint:
     )
 
 
-def _with_steps(plain: Checkpoint, addresses: list[Address]) -> Checkpoint:
-    """Add the steps of a sentence encoder, from the first address that has any."""
+def _completed(plain: Checkpoint, addresses: list[Address]) -> Checkpoint:
+    """Add a sentence encoder's steps, or an image processor, from the first address with any."""
     for address in addresses:
         if steps := find_file(address, STEPS):
             return replace(plain, model=with_its_steps(plain.model, steps, address))
+    if any("pixel" in name for name in inspect.signature(plain.model.forward).parameters):
+        return replace(plain, image_settings=next(filter(None, map(image_settings, addresses)), {}))
     return plain
 
 
@@ -110,7 +115,7 @@ def _with_adapter(
     name = Path(str(settings.get("base_model_name_or_path") or "")).name or "the model beside it"
     notes = (f"A {settings.get('peft_type')} adapter, drawn on {name}.", *plain.notes)
     adapted = Checkpoint(adapters.with_adapter(plain.model, settings), notes)
-    return _with_steps(adapted, [address, base])
+    return _completed(adapted, [address, base])
 
 
 def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:

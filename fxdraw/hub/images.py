@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
+from fxdraw.hub.processors import default_processor, processed, saved_processor
 from fxdraw.hub.signature import Inputs, Signature, integers, sides
 
 _PIXELS = ("pixel_values", "pixel_values_videos", "images", "flattened_patches", "image_patches")
@@ -22,15 +22,18 @@ def image_inputs(model: Signature) -> Iterator[Inputs]:
         name = model.parameters[0]
     if name is None:
         return
+    size = height, width = _size(model)
+    if model.image_settings:
+        with contextlib.suppress(Exception):  # it may be of the repository's own code
+            yield processed(model, saved_processor(model), size)
     channels = model.setting("num_channels in_channels in_chans", 3, _TOWERS)
     if grid:
         yield from _patches_with_grid(model, name, grid, channels)
     yield from _patches_with_places(model, name, channels)
-    yield from _pictures(model, name, channels, _size(model))
+    yield from _pictures(model, name, channels, size)
     with contextlib.suppress(Exception):  # not every model has a processor that needs no files
-        yield _processed(model)
-    height, width = _size(model)  # it may be that of one tile
-    yield next(_pictures(model, name, channels, (4 * height, 4 * width)))
+        yield processed(model, default_processor(model, _TOWERS, size), size)
+    yield next(_pictures(model, name, channels, (4 * height, 4 * width)))  # if that was one tile's
 
 
 def _size(model: Signature) -> tuple[int, int]:
@@ -80,30 +83,3 @@ def _patches_with_places(model: Signature, name: str, channels: int) -> Iterator
         yield {name: model.floats(1, side**2, channels * patch**2), **known, **mask}
     if "target_sizes" in model.parameters:  # the patches lie in one row
         yield {name: model.floats(1, channels, patch, patch * side**2), "target_sizes": shape}
-
-
-def _processed(model: Signature) -> Inputs:
-    """Run the model's own image processor on a blank picture of the model's size."""
-    import PIL.Image
-    from transformers.models.auto import image_processing_auto
-
-    classes: Any = image_processing_auto.IMAGE_PROCESSOR_MAPPING[type(model.config)]
-    every = classes.values() if isinstance(classes, dict) else classes
-    processor = next(kind for kind in every if kind)()
-    if model.setting("image_size", within=_TOWERS):
-        _resize(processor, *_size(model))
-    for name in "patch_size", "image_grid_pinpoints":
-        value = model.setting(name, within=_TOWERS)
-        if value and type(value) is type(getattr(processor, name, None)):
-            setattr(processor, name, value)
-    made = processor(images=PIL.Image.new("RGB", _size(model)[::-1]), return_tensors="pt")
-    return model.known(made)
-
-
-def _resize(processor: Any, height: int, width: int) -> None:
-    wanted = {"height": height, "width": width, "shortest_edge": min(height, width)}
-    for name in "size", "crop_size":
-        if size := getattr(processor, name, None):
-            given = {key: value for key, value in dict(size).items() if value}
-            if given.keys() <= wanted.keys():
-                setattr(processor, name, type(size)(**{key: wanted[key] for key in given}))

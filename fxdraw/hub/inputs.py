@@ -10,7 +10,7 @@ import functools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -125,13 +125,13 @@ def _description(value: object) -> str:
     return f"{value.shape} {value.dtype}" if isinstance(value, torch.Tensor) else repr(value)
 
 
-def invent_inputs(model: nn.Module) -> Invented:
+def invent_inputs(model: nn.Module, image_settings: Mapping[str, Any]) -> Invented:
     """Invent inputs for every modality that works, or else return those that got furthest.
 
     Raises:
         InputError: Nothing is known of what the model takes.
     """
-    signature = Signature(model)
+    signature = Signature(model, image_settings)
     runner = _Runner(model, signature)
     if isinstance(signature.config, Mapping):
         best = _best(runner.run(_Try({}, inputs=each)) for each in diffusion_inputs(signature))

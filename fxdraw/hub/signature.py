@@ -31,9 +31,11 @@ class Signature:
         required_tensors: The required names that are annotated as tensors, or not at all.
         annotations: Each parameter's type, as text.
         guessed: The inputs whose shape follows from no rule and no docstring.
+        image_settings: Those of the checkpoint's own image processor, if it has one.
     """
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, image_settings: Mapping[str, Any]) -> None:
+        self.image_settings = image_settings
         self.config: Any = model.config
         self.dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), None)
         named = [

@@ -72,10 +72,12 @@ def _draw(entry: Entry, atlas: Path) -> None:
     figure.add_arguments(parser)
     options = parser.parse_intermixed_args(arguments)
     source = dataclasses.replace(find_sources(arguments[0])[0], name=entry.name)
-    if source.address:  # the next step both builds it and tries inputs
-        build(source.address)
-        entry.outcome = "fails"
-    with model_flags.model_and_inputs(source, options) as loaded:
+    if source.address:
+        loading = model_flags.checkpoint_with_inputs(build(source.address), options)
+        entry.outcome = "fails"  # it builds, though its inputs may not be found
+    else:
+        loading = model_flags.model_and_inputs(source, options)
+    with loading as loaded:
         entry.outcome = "fails"
         entry.parameters = sum(each.numel() for each in loaded.model.parameters())
         given = loaded._replace(names_its_sizes=False) if entry.is_quick else loaded
@@ -89,5 +91,6 @@ def _draw(entry: Entry, atlas: Path) -> None:
         entry.save(atlas)  # the figure stands, even if counting FLOPs fails or takes too long
         if not entry.is_quick:
             measured = fxdraw.profile(loaded.model, loaded.args, loaded.kwargs or None)
+            flops = next(each for each in measured._program.annotations if each.name == "flops")
             entry.flops = sum(measured.values["flops"].values())
-            entry.has_more_flops = "FLOPs are at least" in str(measured)
+            entry.has_more_flops = bool(flops.partial)

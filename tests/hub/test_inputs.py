@@ -1,10 +1,12 @@
 """Models from a configuration, through the command, with the inputs that fxdraw invents."""
 
+import json
+
 import pytest
 
 from tests.support.pictures import words
 
-pytest.importorskip("transformers", "5", reason="older ones have other settings")
+transformers = pytest.importorskip("transformers", "5", reason="older ones have other settings")
 
 TEXT = {"num_hidden_layers": 2, "hidden_size": 256, "num_attention_heads": 2}
 TEXT |= {"num_key_value_heads": 2, "intermediate_size": 8}
@@ -63,6 +65,28 @@ def test_every_tower_is_reached(config, inputs, draw):
     shapes = inputs_of(drawing)
     assert {name: shapes[name][1:] for name in inputs} == {k: v[1:] for k, v in inputs.items()}
     assert "invented.\n" in words(drawing)
+
+
+@pytest.mark.parametrize("file", ["preprocessor_config.json", "processor_config.json"])
+def test_a_picture_is_as_the_checkpoints_own_processor_makes_it(file, draw, in_tmp):
+    processor = transformers.BitImageProcessor(crop_size={"height": 28, "width": 42})
+    settings = json.loads(processor.to_json_string())
+    (in_tmp / "org/model").mkdir(parents=True)
+    content = settings if file.startswith("pre") else {"image_processor": settings}
+    (in_tmp / "org/model" / file).write_text(json.dumps(content))
+    drawing = draw({"model_type": "dinov2", **TOWER})[1]
+    assert inputs_of(drawing) == {"pixel_values": ("batch", 3, 28, 42)}
+
+
+def test_a_processor_runs_no_code_and_loads_no_file(draw, in_tmp, monkeypatch):
+    made = []
+    monkeypatch.setattr(transformers.ViTImageProcessor, "__init__", lambda _, **k: made.append(k))
+    settings = {"image_processor_type": "ViTImageProcessor", "size": 28}
+    settings |= {"class_info_file": "private.json", "auto_map": {"AutoImageProcessor": "own.Own"}}
+    (in_tmp / "org/model").mkdir(parents=True)
+    (in_tmp / "org/model/preprocessor_config.json").write_text(json.dumps(settings))
+    assert draw({"model_type": "vit", **TOWER})[0] == 0
+    assert made[0]["size"] == 28 and not {"class_info_file", "auto_map"} & made[0].keys()
 
 
 def test_sizes_have_names(draw):

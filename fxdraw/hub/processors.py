@@ -1,0 +1,73 @@
+"""Making a picture into inputs, with transformers' image processor for the model."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fxdraw.hub.address import Address
+from fxdraw.hub.files import find_file, read_json
+from fxdraw.hub.signature import Inputs, Signature
+
+_ALL_PROCESSORS, _ONE_PROCESSOR = "processor_config.json", "preprocessor_config.json"
+_CLASS_NAMES = ("image_processor_type", "feature_extractor_type")
+
+
+def image_settings(address: Address) -> dict[str, Any]:
+    """Read how a checkpoint prepares its pictures. Return no settings if it does not say."""
+    file = find_file(address, _ALL_PROCESSORS)
+    settings = read_json(file).get("image_processor") if file else None
+    if not isinstance(settings, dict):
+        file = find_file(address, _ONE_PROCESSOR)
+        settings = read_json(file) if file else {}
+    # Any other text may name a file, a repository or code to load.
+    return {k: value for k, value in settings.items() if k in _CLASS_NAMES or not _has_text(value)}
+
+
+def _has_text(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str)
+
+
+def processed(model: Signature, processor: Any, size: tuple[int, int]) -> Inputs:
+    """Run a processor on a blank picture of this height and width."""
+    import PIL.Image
+
+    return model.known(processor(images=PIL.Image.new("RGB", size[::-1]), return_tensors="pt"))
+
+
+def saved_processor(model: Signature) -> Any:
+    from transformers import AutoImageProcessor
+
+    with tempfile.TemporaryDirectory() as folder:  # only a file gets all of its conversions
+        Path(folder, _ONE_PROCESSOR).write_text(json.dumps(model.image_settings), encoding="utf-8")
+        load: Any = AutoImageProcessor.from_pretrained
+        return load(folder, config=model.config, trust_remote_code=False)
+
+
+def default_processor(model: Signature, towers: str, size: tuple[int, int]) -> Any:
+    """Make the usual processor of the model's type, with the sizes of its configuration."""
+    from transformers.models.auto import image_processing_auto
+
+    classes: Any = image_processing_auto.IMAGE_PROCESSOR_MAPPING[type(model.config)]
+    every = classes.values() if isinstance(classes, dict) else classes
+    processor = next(kind for kind in every if kind)()
+    if model.setting("image_size", within=towers):
+        _resize(processor, *size)
+    for name in "patch_size", "image_grid_pinpoints":
+        value = model.setting(name, within=towers)
+        if value and type(value) is type(getattr(processor, name, None)):
+            setattr(processor, name, value)
+    return processor
+
+
+def _resize(processor: Any, height: int, width: int) -> None:
+    wanted = {"height": height, "width": width, "shortest_edge": min(height, width)}
+    for name in "size", "crop_size":
+        if size := getattr(processor, name, None):
+            given = {key: value for key, value in dict(size).items() if value}
+            if given.keys() <= wanted.keys():
+                setattr(processor, name, type(size)(**{key: wanted[key] for key in given}))
