@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from fxdraw.analysis.experts import active_parameters, routings
@@ -34,17 +34,25 @@ _MIN_CAPTION_WIDTH = 300
 
 def compose_figure(tree: BoxTree) -> Picture:
     """Return the first form that is legible on the page, or else the one that is most so."""
-    figure = _Figure(tree, has_rows=True, opens_bodies=True)
-    best = figure.picture(figure.fit())
-    for opens_bodies in (True, False) if best.printed_text < MIN_TEXT else ():
-        plainer = _Figure(tree, has_rows=False, opens_bodies=opens_bodies)
-        has_rows = opens_bodies and any(frame.rows for frame in best.frames)
-        if has_rows or plainer.part_count < figure.part_count:
-            figure, picture = plainer, plainer.picture(plainer.fit())
-            best = max(best, picture, key=lambda each: each.printed_text)
-        if best.printed_text >= MIN_TEXT:
-            break
-    return best
+    too_small = []
+    for picture in _forms(tree):
+        if picture.printed_text >= MIN_TEXT:
+            return picture
+        too_small.append(picture)
+    return max(too_small, key=lambda each: each.printed_text)
+
+
+def _forms(tree: BoxTree) -> Iterator[Picture]:
+    """Yield the full figure, then one without rows, then one with a closed overview."""
+    full = _Figure(tree, has_rows=True, opens_bodies=True)
+    picture = full.picture(full.fit())
+    yield picture
+    rowless = _Figure(tree, has_rows=False, opens_bodies=True)
+    if any(frame.rows for frame in picture.frames) or rowless.part_count < full.part_count:
+        yield rowless.picture(rowless.fit())
+    closed = _Figure(tree, has_rows=False, opens_bodies=False)
+    if closed.part_count < min(full.part_count, rowless.part_count):
+        yield closed.picture(closed.fit())
 
 
 class _Figure:

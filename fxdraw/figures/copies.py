@@ -73,6 +73,11 @@ class Copies:
         return units
 
 
+def are_in_turn(words: list[str]) -> bool:
+    """Say whether these words for a wire's values name each copy once, from the first on."""
+    return words == [_left({unit}, len(words), True) for unit in range(len(words))]
+
+
 def _offsets(part: Part) -> list[int]:
     return [0, *itertools.accumulate(map(copy_count, part.children))]
 

@@ -6,7 +6,7 @@ import functools
 from collections import Counter, defaultdict
 
 from fxdraw.analysis.variables import Variable
-from fxdraw.figures.copies import EACH
+from fxdraw.figures.copies import EACH, are_in_turn
 from fxdraw.figures.hierarchy import Hierarchy
 from fxdraw.figures.sketches import Part, Read, Sketch, Wire
 from fxdraw.graph.formatting import shape_text
@@ -50,6 +50,8 @@ class WireLabels:
         by_copies: dict[str, list[str]] = defaultdict(list)
         for words, reads in by_words.items():
             by_copies[", ".join(self._hierarchy.copy_words.words(tail, head, reads))].append(words)
+        if len(by_copies) == len(by_words) > 2 and are_in_turn(list(by_copies)):
+            return f"{_listed(list(by_words))}: one from each"
         pieces = (f"{_listed(names)} {copies}".strip() for copies, names in by_copies.items())
         return "; ".join(filter(None, pieces)) or _count_of_tensors(tail, head, wire)
 

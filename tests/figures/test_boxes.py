@@ -122,6 +122,17 @@ def stack_with_heads(order):
     return module(forward, blocks=nn.ModuleList(blocks), heads=nn.ModuleList(heads)).eval()
 
 
+def test_a_formula_takes_one_operand_from_each_layer_of_a_fan():
+    def forward(self, x):
+        a, b, c, d, e, f = (self.heads[at](x) for at in range(6))
+        return (a * b - c) / d + e * f
+
+    heads = nn.ModuleList(nn.Linear(8, 8) for _ in range(6))
+    drawing = fxdraw.figure(module(forward, heads=heads), torch.ones(2, 8))
+    assert "a, b, c, d, e, f: one from each" in [link.label for link in drawing._picture.links]
+    check_edges(drawing)
+
+
 def test_a_head_on_each_block_is_one_box():
     drawing = fxdraw.figure(stack_with_heads(range(6)), torch.ones(2, 8))
     assert [said(box) for box in boxes_in(drawing)[2:4]] == [
