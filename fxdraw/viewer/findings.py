@@ -18,7 +18,7 @@ from fxdraw.viewer.entries import Entries
 #: data.js has its type.
 Finding = dict[str, Any]
 _UNREAD = "No op reads "
-_FIRST = ("fault", FAILED, REFUSED, ODD)
+_FAULTS = ("fault", FAILED, REFUSED)
 
 
 def findings_of(
@@ -33,7 +33,9 @@ def findings_of(
             if text.startswith(_UNREAD):  # it is shown at the output, for want of a node
                 by_node[key]["name"] = text.removeprefix(_UNREAD).partition(",")[0]
     found = [*by_node.values(), *_cards(scene)]
-    return sorted(found, key=lambda finding: finding["kind"] not in _FIRST)
+    for finding in found:
+        finding["isFault"] = finding["kind"] in _FAULTS
+    return sorted(found, key=lambda finding: finding["kind"] not in (*_FAULTS, ODD))
 
 
 def budget_of(stated: Findings | None) -> list[tuple[str, int, str]]:

@@ -42,6 +42,10 @@ def fx_nodes(
             }
             if stack := node.stack or (node.source and (CallSite(node.source, ""),)):
                 row["stack"] = stacks(stack)
+            if node.op == "placeholder":
+                row["isInput"] = True
+            elif node.op.startswith("call_"):
+                row["isOp"] = True
             if is_backward(node):
                 row["isBackward"] = True
             if node.origin:

@@ -40,6 +40,8 @@ import { readBlock } from "../../display/dom.js";
  * @property {number[]} inputs FX nodes, of other graphs too.
  * @property {number} [module] The innermost around it.
  * @property {number} [stack]
+ * @property {boolean} [isInput]
+ * @property {boolean} [isOp]
  * @property {boolean} [isBackward]
  * @property {string} [origin] Equal for the nodes of one op in all stages of a compilation.
  */
@@ -61,7 +63,16 @@ import { readBlock } from "../../display/dom.js";
  * @property {number[]} [shades] Paints for its numbers, from the least.
  */
 
-/** @typedef {{kind: string, text: string, name?: string, node?: number, box?: string}} Finding */
+/**
+ * @typedef {object} Finding
+ * @property {string} kind
+ * @property {string} text
+ * @property {boolean} [isFault] The page opens at the first such.
+ * @property {string} [name]
+ * @property {number} [node]
+ * @property {string} [box]
+ */
+
 /** @typedef {[number, number]} CodeLine A listing, and the number of a line in its file. */
 
 /**

@@ -2,13 +2,13 @@
 
 import { graphvizPicture } from "../../display/dom.js";
 import { data, figureOf, pageShown } from "./data.js";
-import { remembered } from "./view.js";
+import { whenChanged } from "./view.js";
 
 /** @import { View } from "./view.js" */
 
 /** @param {View} view */
 export function figurePicture({ theme }) {
-  return remembered("figure", [pageShown, theme], () => {
+  return whenChanged("figure", [pageShown, theme], () => {
     const { pictures, targets } = figureOf(pageShown);
     const picture = graphvizPicture(pictures[theme]);
     for (const title of picture.element.querySelectorAll("title")) {

@@ -46,8 +46,7 @@ painters.afterMotion = () => {
  */
 function completed(given, address) {
   const { findings, isFigure } = dataOf(given.page);
-  const hasFault = /^fault$|failed|refuses/.test(findings[0]?.kind ?? "");
-  if (!address && hasFault && !isFigure) return atTarget(given, findings[0]);
+  if (!address && findings[0]?.isFault && !isFigure) return atTarget(given, findings[0]);
   if (given.camera || given.graphCamera || !(given.node || given.box)) return given;
   const target = given.box ? { box: given.box } : { node: nodeNamed(given.page, given.node) };
   return { ...atTarget(given, target), line: given.line };

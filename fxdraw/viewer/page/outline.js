@@ -5,7 +5,7 @@ import { data } from "./data.js";
 import { goTo, pathOfEntry } from "./actions.js";
 import { isWithin } from "./nodes.js";
 import { change, state, view } from "./store.js";
-import { remembered } from "./view.js";
+import { whenChanged } from "./view.js";
 
 /**
  * List the rows. Until the user closes them, the selected module and those around it are open, as
@@ -13,7 +13,7 @@ import { remembered } from "./view.js";
  */
 export function outlineRows() {
   if (!data.modules.length) return [html("p", {}, ["This graph names no modules."])];
-  const children = remembered("outline", [state.page], childrenByPath);
+  const children = whenChanged("outline", [state.page], childrenByPath);
   const selected = state.row || pathOfEntry(state, view.entry, view.node);
   const { name, annotation } = view.coloring;
   const titles = ["", "parameters", ...(annotation === undefined ? [] : [name])];

@@ -47,10 +47,9 @@ export function searchable(data, entries) {
     return layer ? { ...layer, path, text: `${layer.text}\n${own.text}` } : own;
   });
   const taken = new Set(layers.values());
-  const others = nodes.filter((_, node) => !taken.has(node));
-  const isAnOp = (/** @type {Hit} */ { text }) => text.includes("\ncall_");
-  const rest = [...others.filter(isAnOp), ...others.filter((hit) => !isAnOp(hit))];
-  return [...modules, ...entries.flatMap(boxHits), ...rest];
+  const ops = nodes.filter((_, node) => !taken.has(node) && data.nodes[node].isOp);
+  const rest = nodes.filter((_, node) => !taken.has(node) && !data.nodes[node].isOp);
+  return [...modules, ...entries.flatMap(boxHits), ...ops, ...rest];
 }
 
 /** @param {Entry} entry @returns {Hit[]} */

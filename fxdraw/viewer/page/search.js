@@ -6,7 +6,7 @@ import { dataOf, entriesOf, pages } from "./data.js";
 import { atPage, atTarget } from "./actions.js";
 import { ranked, searchable } from "./ranking.js";
 import { change, jump, state, view } from "./store.js";
-import { remembered } from "./view.js";
+import { whenChanged } from "./view.js";
 
 /** @import { Hit } from "./ranking.js" */
 /** @import { State } from "./state.js" */
@@ -40,7 +40,7 @@ function findHits() {
   let summary;
   try {
     const all = () => [...searchable(dataOf(state.page), view.tree.entries), ...hitsElsewhere()];
-    if (query) hits = ranked(remembered("search", [state.page, state.whole], all), query, isRegex);
+    if (query) hits = ranked(whenChanged("search", [state.page, state.whole], all), query, isRegex);
     summary = `${hits.length.toLocaleString("en")} found`;
     const here = hits.filter(({ page }) => page === undefined).length;
     if (here < hits.length) summary += `, ${here.toLocaleString("en")} in this graph`;

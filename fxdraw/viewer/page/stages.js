@@ -1,6 +1,6 @@
 // From a node of a recording to the same op in the other stages of its compilation.
 
-import { propertiesOf, nodesWhere, stackOf } from "./nodes.js";
+import { nodesWhere, stackOf } from "./nodes.js";
 
 /** @import { Data } from "./data.js" */
 
@@ -20,13 +20,12 @@ export function counterpartsOf(pages, dataOf, page, node) {
     // The first page is the overview, which only repeats graphs that have pages of their own.
     if (otherPage === page || otherPage === 0 || !compilations.includes(compilation)) return [];
     const other = dataOf(otherPage);
-    const isSameOp =
-      Boolean(origin) && other.nodes.some((each, at) => each.origin && !isAnInput(other, at));
+    const isSameOp = Boolean(origin) && other.nodes.some((each) => each.origin && !each.isInput);
     const alike = isSameOp
       ? nodesWhere(other, (each) => each.origin === origin)
       : nodesWhere(other, (_, at) => lineOf(other, at) === line);
     // A backward graph's input has the origin of what was saved.
-    const nodes = alike.filter((at) => !isAnInput(other, at));
+    const nodes = alike.filter((at) => !other.nodes[at].isInput);
     const path = own.modules[module ?? -1]?.path;
     const inSameModule = nodes.filter(
       (at) => other.modules[other.nodes[at].module ?? -1]?.path === path,
@@ -49,11 +48,4 @@ function compilationOf({ graphs }, node) {
 /** @param {Data} data @param {number} node */
 function lineOf(data, node) {
   return stackOf(data, node).at(-1)?.join(":");
-}
-
-/** @param {Data} data @param {number} node */
-function isAnInput(data, node) {
-  return propertiesOf(data, node).some(
-    ([, label, text]) => label === "op code" && text === "placeholder",
-  );
 }

@@ -32,35 +32,27 @@ import { Tree } from "./tree.js";
 const latestResults = new Map();
 
 /**
- * Return the last result of this kind if its inputs were the same, and else make a new one.
+ * Call `make` unless the last call of this kind had the same inputs. Return its latest result.
  * @template T @param {string} kind @param {unknown[]} inputs @param {() => T} make @returns {T}
  */
-export function remembered(kind, inputs, make) {
+export function whenChanged(kind, inputs, make) {
   const key = JSON.stringify(inputs);
   if (latestResults.get(kind)?.key !== key) latestResults.set(kind, { key, value: make() });
   return latestResults.get(kind)?.value;
-}
-
-/**
- * Do something, unless it was last done for the same inputs.
- * @param {string} kind @param {unknown[]} inputs @param {() => unknown} act
- */
-export function whenChanged(kind, inputs, act) {
-  remembered(kind, inputs, act);
 }
 
 /** @param {number} page @param {string} key */
 export function nodeNamed(page, key) {
   if (!key) return undefined;
   const index = () => new Map(dataOf(page).nodes.map((node, at) => [node.key, at]));
-  return remembered("keys", [page], index).get(key);
+  return whenChanged("keys", [page], index).get(key);
 }
 
 /** @param {{page: number, whole: boolean, revealed: string[]}} state @returns {Tree} */
 export function treeOf({ page, whole, revealed }) {
-  const tree = remembered(`tree ${whole}`, [page], () => new Tree(entriesOf(page, whole)));
+  const tree = whenChanged(`tree ${whole}`, [page], () => new Tree(entriesOf(page, whole)));
   if (whole || !revealed.length || dataOf(page).captions.length < 2) return tree;
-  return remembered("revealed", [page, revealed], () => {
+  return whenChanged("revealed", [page, revealed], () => {
     const nodes = revealed.flatMap((key) => nodeNamed(page, key) ?? []);
     return withRevealed(tree, treeOf({ page, whole: true, revealed }), dataOf(page).nodes, nodes);
   });
@@ -75,12 +67,12 @@ export function viewOf(state) {
   const coloring = data.colorings[color];
   const { page, whole, revealed, opened, closed, unfolded } = state;
   const inputs = [page, whole, revealed, opened, closed, unfolded, coloring.annotation];
-  const scene = remembered("scene", inputs, () => {
+  const scene = whenChanged("scene", inputs, () => {
     const made = new Scene(tree, state, coloring.annotation);
     layOut(made, data.sideways);
     return made;
   });
-  const legend = remembered("paints", [inputs, color], () => givePaints(scene, coloring, color));
+  const legend = whenChanged("paints", [inputs, color], () => givePaints(scene, coloring, color));
   const isFigure = state.look ? state.look === "figure" : data.isFigure;
   const node = isFigure ? undefined : nodeNamed(page, state.node);
   const entry = isFigure ? undefined : (tree.byId.get(state.box) ?? tree.owner.get(node ?? -1));
