@@ -111,6 +111,7 @@ USED_IN_PLACE = {
     "torch.nn:Module": "_call_impl",
     "torch.nn.modules.module": "_global_forward_hooks _global_forward_pre_hooks",
     "torch.nn.modules.lazy:LazyModuleMixin": "_infer_parameters",
+    "torch.nn.attention.flex_attention": "_validate_device",
     "torch.distributions:Distribution": "_validate_args",
     "torch.export:ExportedProgram": "_graph_module_flat_inputs",
     "torch.fx._symbolic_trace:_Patcher": "patch_method",

@@ -64,7 +64,8 @@ def test_the_peak_may_lie_in_the_first_step_of_the_optimizer():
     optimizer = torch.optim.Adam(net.parameters())
     found = fxdraw.profile(training.step_of(net, optimizer), (inputs,))
     expected = training.real_memory(net, inputs, optimizer)
-    assert found.memory == pytest.approx(expected, rel=0.01, abs=4)  # the loss may count
+    loss = 4 * (torch.__version__ < "2.7")  # there, torch's tracker differs by these bytes
+    assert found.memory == pytest.approx(expected, rel=0.01, abs=loss)
     assert "in Adam.step()" in str(found) and not optimizer.state
 
 

@@ -116,15 +116,23 @@ class _Reader:
         if "\t" in text and not self._events and _INNER_TAB.search(text):
             text = text.expandtabs(4)  # an editor has put tabs for spaces
         line = split(text)
-        if not line.message:
-            event = self._events.get(line.launcher)
-            if event and line.text[:1] in ("\t", " ", ""):
-                self._add_payload(event, number, line.text)
-                return
-            if line.text.startswith("Traceback (most recent call last)"):
-                self._end_all_of(line.launcher)
-            self.stream(line).scanner.feed(number, line.text)
+        if line.message:
+            self._feed_logged(number, line)
+        else:
+            self._feed_printed(number, line)
+
+    def _feed_printed(self, number: int, line: LogLine) -> None:
+        """Take a line without the logger's prefix: an event's payload, or the program's own."""
+        event = self._events.get(line.launcher)
+        if event and line.text[:1] in ("\t", " ", ""):
+            self._add_payload(event, number, line.text)
             return
+        if line.text.startswith("Traceback (most recent call last)"):
+            self._end_all_of(line.launcher)
+        self.stream(line).scanner.feed(number, line.text)
+
+    def _feed_logged(self, number: int, line: LogLine) -> None:
+        """Take a line of torch's logger, which begins an event or is part of a message."""
         if line.launcher in self._events:
             self._end_event(self._events.pop(line.launcher))
         if line.text.startswith('{"') and (found := _EVENT.match(line.text)):
