@@ -98,7 +98,8 @@ class Caption:
 
 def _wrapped(text: str, width: float, font: str) -> Iterator[str]:
     line = ""
-    for word in (clipped(word, _MAX_WORD) for word in text.split()):
+    for whole in text.split():
+        word = whole if text_width(whole, SMALL_TEXT, font) <= width else clipped(whole, _MAX_WORD)
         if line and text_width(f"{line} {word}", SMALL_TEXT, font) > width:
             yield line
             line = ""

@@ -115,13 +115,12 @@ def _entered(units: set[int], count: int, is_parallel: bool) -> str:
 
 
 def _listed(units: set[int]) -> str:
-    """List copies, counted from 1, as in "3" or "4, 8 … 48"."""
+    """List copies, counted from 1, as in "3" or "4, 8 … 48". Neighbours make a range."""
     numbers = sorted(unit + 1 for unit in units)
-    steps = {second - first for first, second in itertools.pairwise(numbers)}
-    if len(numbers) > _MAX_LISTED and len(steps) == 1 and steps != {1}:
-        return f"{numbers[0]}, {numbers[1]} … {numbers[-1]}"
-    runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
-    ends = ([number for _, number in run] for _, run in runs)
-    return ", ".join(
-        f"{run[0]}\N{EN DASH}{run[-1]}" if len(run) > 1 else str(run[0]) for run in ends
-    )
+    groups = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in run] for _, run in groups]
+    texts = [f"{run[0]}\N{EN DASH}{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    steps = {(second[0] - first[0], len(first)) for first, second in itertools.pairwise(runs)}
+    if len(runs) > _MAX_LISTED and len(steps) == 1:
+        return f"{texts[0]}, {texts[1]} … {texts[-1]}"
+    return ", ".join(texts)

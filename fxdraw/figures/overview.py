@@ -15,7 +15,7 @@ from fxdraw.views.blocks import Block, is_leaf
 _MAIN = 0.2
 #: The overview takes in the model's body while it stays within these.
 _MAX_ROWS, _MAX_PARTS = 14, 40
-_FEW_PARTS = 3
+_FEW_PARTS, _NEARLY_ALL = 3, 0.9
 
 
 def overview_of(root: Block, hierarchy: Hierarchy, scales: Scales) -> Sketch:
@@ -67,12 +67,18 @@ class _Overview:
             larger = self._sketch(opened | peers)
             is_free = sum(part.kind != "other" for part in sketch.parts) == 1
             is_free = is_free or _longest_path(larger) <= _longest_path(sketch) + 1
+            is_free = is_free or self._is_the_real_forward(block)
             if is_free or (_longest_path(larger) <= _MAX_ROWS and len(larger.parts) <= _MAX_PARTS):
                 opened |= peers
                 sketch = larger
             else:
                 refused |= peers
         return opened
+
+    def _is_the_real_forward(self, block: Block) -> bool:
+        """Say whether the block is a function that holds nearly all of the model."""
+        is_a_function = block.enclosure.kind != "module"
+        return is_a_function and self._hierarchy.importance.of_block(block) > _NEARLY_ALL
 
     def _lone_blocks(self, sketch: Sketch) -> Iterator[Block]:
         hierarchy = self._hierarchy

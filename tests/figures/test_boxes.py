@@ -155,3 +155,9 @@ def test_unused_items_of_a_list_are_left_to_the_caption():
     inputs = {box.title for box in boxes_in(drawing) if box.kind == "input"}
     assert inputs == {"states[2]", "states[7]", "spare"}
     assert "unused items of an input" in " ".join(drawing._picture.caption)
+
+
+def test_a_method_that_holds_the_whole_model_opens_in_the_overview():
+    model = pytest.importorskip("torchvision").models.quantization.mobilenet_v2().eval()
+    drawing = fxdraw.figure(model, torch.ones(1, 3, 32, 32))
+    assert [title for title, _ in panels(drawing).values()] == ["QuantizableInvertedResidual"]

@@ -47,6 +47,22 @@ def test_an_edge_says_which_blocks_it_enters():
     assert "to each" not in labels(fxdraw.figure(decoder(lambda n: not n), (X, X + 1)))
 
 
+def test_a_regular_pattern_of_taps_is_listed_by_its_ends():
+    def forward(self, x, memory):
+        states = [x := block(x, memory) for block in self.blocks]
+        return self.head(torch.stack([each for at, each in enumerate(states) if at % 3 < 2]))
+
+    drawing = fxdraw.figure(module(forward, blocks=stack(18), head=nn.Linear(8, 2)), (X, X + 1))
+    assert "after 1-2, 4-5 … 16-17 of 18".replace("-", "\N{EN DASH}") in labels(drawing)
+
+
+def test_the_caption_keeps_a_long_name_whole():
+    name = "a_layer_with_a_title_that_is_of_fifty_letters_in_all"
+    model = nn.Sequential(nn.Linear(8, 8))
+    model.add_module(name, nn.Linear(8, 8))
+    assert f"{name}." in words(fxdraw.figure(model, X, hide=name))
+
+
 def test_the_compact_picture_marks_what_only_the_first_block_reads():
     pictures = (
         fxdraw.draw(decoder(reads), (X, X + 1)) for reads in (lambda _: True, lambda n: not n)
