@@ -33,7 +33,10 @@ class Address:
     @property
     def name(self) -> str:
         repository = Path(self.repository).resolve() if self.is_local else Path(self.repository)
-        return "-".join(filter(None, [repository.name, self.subfolder.rpartition("/")[2]]))
+        name = repository.name
+        if repository.parent.name == "snapshots":  # a commit in the hub's cache
+            name = repository.parent.parent.name.rpartition("--")[2]
+        return "-".join(filter(None, [name, self.subfolder.rpartition("/")[2]]))
 
 
 def parse_address(word: str) -> Address | None:

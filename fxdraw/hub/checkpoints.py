@@ -15,7 +15,7 @@ from fxdraw.errors import InputError, one_line, require_extra
 from fxdraw.hub import adapters, models
 from fxdraw.hub.address import ADAPTER, CONFIG, PIPELINE, Address, parse_address
 from fxdraw.hub.confinement import check_settings
-from fxdraw.hub.files import find_file, read_json
+from fxdraw.hub.files import Shapes, find_file, read_json
 from fxdraw.hub.processors import image_settings
 from fxdraw.hub.sentence_encoders import STEPS, with_its_steps
 
@@ -108,14 +108,26 @@ def _with_adapter(
         if config is None:
             raise InputError(f"it has no {CONFIG}.")
         trained = adapters.as_trained(read_json(config), settings, saved)
-        plain = _from_settings(trained, adapters.task_of(settings))
+        best = _best_fit(trained, settings, saved)
     except InputError as error:
-        raise InputError(f"it adapts {base.repository}, but {error}") from None
-    adapters.check_sizes(plain.model, saved)
-    name = Path(str(settings.get("base_model_name_or_path") or "")).name or "the model beside it"
-    notes = (f"A {settings.get('peft_type')} adapter, drawn on {name}.", *plain.notes)
-    adapted = Checkpoint(adapters.with_adapter(plain.model, settings), notes)
-    return _completed(adapted, [address, base])
+        raise InputError(
+            f"it adapts {base.repository}, its base_model_name_or_path, but {error}"
+        ) from None
+    adapters.check_fit(best.model, saved)
+    name = f"the folder {base.name}" if base.is_local else base.repository
+    note = f"An adapter ({settings.get('peft_type')}), drawn on {name}."
+    return _completed(replace(best, notes=(note, *best.notes)), [address, base])
+
+
+def _best_fit(trained: dict[str, Any], settings: dict[str, Any], saved: Shapes) -> Checkpoint:
+    """Put the adapter on the class whose weights have the saved names, or else most of them."""
+    tried = []
+    for task in adapters.tasks_of(settings):
+        plain = _from_settings(trained, task)
+        tried.append(replace(plain, model=adapters.with_adapter(plain.model, settings)))
+        if not adapters.misnamed(tried[-1].model, saved):
+            break
+    return min(tried, key=lambda each: adapters.misnamed(each.model, saved))
 
 
 def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:

@@ -7,9 +7,13 @@ import posixpath
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from fxdraw.errors import InputError, one_line, require_extra
 from fxdraw.hub.address import ADAPTER, CONFIG, Address
 
+#: The shapes of weights, by their names.
+Shapes = dict[str, tuple[int, ...]]
 _LOG_IN = "log in with `hf auth login`, or set HF_TOKEN"
 
 
@@ -27,7 +31,7 @@ def find_file(address: Address, name: str) -> Path | None:
         return None
 
 
-def weight_shapes(address: Address, name: str) -> dict[str, tuple[int, ...]] | None:
+def weight_shapes(address: Address, name: str) -> Shapes | None:
     """Read the header of a safetensors file, but no weights. Return None if there is no file."""
     if address.is_local:
         file = find_file(address, name)
@@ -44,16 +48,29 @@ def weight_shapes(address: Address, name: str) -> dict[str, tuple[int, ...]] | N
     return {key: tuple(tensor.shape) for key, tensor in header.tensors.items()}
 
 
-def _shapes_in(file: Path) -> dict[str, tuple[int, ...]]:
+def _shapes_in(file: Path) -> Shapes:
     safetensors = require_extra("safetensors", "hf")
     try:
         with safetensors.safe_open(file, "pt") as weights:
             return {key: tuple(weights.get_slice(key).get_shape()) for key in list(weights.keys())}
     except safetensors.SafetensorError as error:
-        raise InputError(
-            f"its {file.name} could not be read ({one_line(error)}). "
-            "Download it again or, in a clone, run `git lfs pull`."
-        ) from None
+        raise _unreadable(file, error) from None
+
+
+def pickled_shapes(file: Path) -> Shapes:
+    """Read the shapes in a file of `torch.save`. None of its code runs."""
+    try:
+        weights = torch.load(file, map_location="meta", weights_only=True)
+        return {key: tuple(weight.shape) for key, weight in weights.items()}
+    except Exception as error:
+        raise _unreadable(file, error) from None
+
+
+def _unreadable(file: Path, error: Exception) -> InputError:
+    return InputError(
+        f"its {file.name} is not a file of plain weights ({type(error).__name__}). "
+        "Download it again or, in a clone, run `git lfs pull`."
+    )
 
 
 def _refuse_unless_absent(error: Exception, address: Address, path: str) -> None:
@@ -62,12 +79,12 @@ def _refuse_unless_absent(error: Exception, address: Address, path: str) -> None
     status = _status_of(error)
     if status == 404 and isinstance(error, hub.errors.EntryNotFoundError):
         return
-    if status is None and _in_cache(address, path) is hub._CACHED_NO_EXIST:
+    if status is None and _cached(address, path) is hub._CACHED_NO_EXIST:
         return
     raise InputError(_cause_and_cure(error, status, address, path)) from None
 
 
-def _in_cache(address: Address, path: str) -> object:
+def _cached(address: Address, path: str) -> object:
     hub = require_extra("huggingface_hub", "hf")
     return hub.try_to_load_from_cache(address.repository, path, revision=address.revision)
 
@@ -94,16 +111,17 @@ def _cause_and_cure(error: Exception, status: int | None, address: Address, path
     unreachable = errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled
     cause = "the hub cannot be reached" if isinstance(error, unreachable) else one_line(error)
     return (
-        f"its {path} could not be looked up ({cause.rstrip('.')}). "
-        f"Check the network and HF_HUB_OFFLINE, or give {_another_folder(address)}."
+        f"{path} of {address.repository} could not be looked up ({cause.rstrip('.')}). "
+        "Check the network and HF_HUB_OFFLINE, or use a folder in place of that repository."
+        + _hint_at_the_cache(address)
     )
 
 
-def _another_folder(address: Address) -> str:
+def _hint_at_the_cache(address: Address) -> str:
     for name in CONFIG, ADAPTER:
-        if isinstance(file := _in_cache(address, posixpath.join(address.subfolder, name)), str):
-            return f"a folder. If the cache holds all of its files, that is {Path(file).parent}"
-    return "a folder"
+        if isinstance(file := _cached(address, posixpath.join(address.subfolder, name)), str):
+            return f" If you have downloaded all of it, that is {Path(file).parent}."
+    return ""
 
 
 def read_json(file: Path, kind: type = dict) -> Any:

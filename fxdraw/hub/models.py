@@ -16,6 +16,8 @@ from fxdraw.hub.confinement import disarm, without_kernels
 
 #: The tasks that older names of classes may stand for.
 _GENERATING = ("Seq2SeqLM", "ImageTextToText", "CausalLM", "MaskedLM")
+#: The task of a model that only gives its hidden states.
+NO_HEAD = "FeatureExtraction"
 
 
 def from_config(config: Any, task: str = "") -> nn.Module:
@@ -52,7 +54,8 @@ def _class_named_by(config: Any) -> Any:
 
 
 def _class_for(config: Any, task: str) -> Any:
-    auto = getattr(require_extra("transformers", "hf"), f"AutoModelFor{task}", None)
+    name = "AutoModel" if task == NO_HEAD else f"AutoModelFor{task}"
+    auto = getattr(require_extra("transformers", "hf"), name, None)
     return _mapped(auto, config) if auto else None
 
 

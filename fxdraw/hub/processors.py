@@ -12,6 +12,7 @@ from fxdraw.hub.files import find_file, read_json
 from fxdraw.hub.signature import Inputs, Signature
 
 _ALL_PROCESSORS, _ONE_PROCESSOR = "processor_config.json", "preprocessor_config.json"
+_VIDEO_AXES = 5
 _CLASS_NAMES = ("image_processor_type", "feature_extractor_type")
 
 
@@ -33,10 +34,15 @@ def _has_text(value: object) -> bool:
 
 
 def processed(model: Signature, processor: Any, size: tuple[int, int]) -> Inputs:
-    """Run a processor on a blank picture of this height and width."""
+    """Run a processor on a blank picture of this height and width, or on a video of such."""
     import PIL.Image
 
-    return model.known(processor(images=PIL.Image.new("RGB", size[::-1]), return_tensors="pt"))
+    mode = "L" if model.setting("num_channels", within="vision_config") == 1 else "RGB"
+    made = model.known(processor(images=PIL.Image.new(mode, size[::-1]), return_tensors="pt"))
+    frames, pixels = model.setting("num_frames"), made.get("pixel_values")
+    if frames and pixels is not None and pixels.ndim == _VIDEO_AXES:
+        made["pixel_values"] = model.floats(1, frames, *pixels.shape[2:])
+    return made
 
 
 def saved_processor(model: Signature) -> Any:

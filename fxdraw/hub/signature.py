@@ -36,6 +36,7 @@ class Signature:
 
     def __init__(self, model: nn.Module, image_settings: Mapping[str, Any]) -> None:
         self.image_settings = image_settings
+        self.class_name = type(model).__name__
         self.config: Any = model.config
         self.dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), None)
         named = [

@@ -24,6 +24,9 @@ def text_inputs(model: Signature, features: Mapping[str, int]) -> Inputs:
         if (placeholder := model.setting(PLACEHOLDERS[modality])) and count:
             tokens += [word, *[placeholder] * count]
     ids = torch.tensor([tokens + [word] * TOKENS])
+    end = model.setting("eos_token_id")
+    if isinstance(end, int) and _classifies_a_text(model):
+        ids[0, 0] = end  # some read their answer there; at the start, a shorter text keeps it
     inputs: Inputs = {"input_ids": ids}
     if tokens:
         is_image = ids == model.setting(PLACEHOLDERS["image"], -1)
@@ -34,7 +37,14 @@ def text_inputs(model: Signature, features: Mapping[str, int]) -> Inputs:
 
 
 def decoder_inputs(model: Signature) -> Inputs:
+    can_shift = getattr(model.config, "decoder_start_token_id", None) is not None
+    if _classifies_a_text(model) and can_shift:  # its decoder then reads the same tokens
+        return {}
     return model.known({"decoder_input_ids": integers(1, TOKENS, fill=_ordinary_token(model))})
+
+
+def _classifies_a_text(model: Signature) -> bool:
+    return model.class_name.endswith("ForSequenceClassification")
 
 
 def _ordinary_token(model: Signature) -> int:

@@ -139,7 +139,7 @@ def test_an_adapter_whose_sizes_cannot_be_had_is_refused(hub, monkeypatch):
 
     _, weights = saved_classifier(hub)
     save_file({"base_model.model.model.norm.weight": torch.ones(7)}, weights)
-    with pytest.raises(fxdraw.InputError, match=r"norm.weight has the shape \[7\], but \[32\]"):
+    with pytest.raises(fxdraw.InputError, match=r"norm.weight, of the shape \[7\], has no place"):
         build(Address("org/adapter"))
     weights.write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(fxdraw.InputError, match="git lfs pull"):
@@ -150,6 +150,53 @@ def test_an_adapter_whose_sizes_cannot_be_had_is_refused(hub, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(fxdraw.InputError, match="the hub cannot be reached"):
         build(Address("org/adapter"))
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "trained_as"),
+    [
+        ("BertForMaskedLM", "BertModel"),
+        ("BertForMaskedLM", "BertForMaskedLM"),
+        ("T5ForConditionalGeneration", "T5EncoderModel"),
+    ],
+)
+def test_an_adapter_for_features_is_on_the_class_that_its_weights_name(
+    saved_as, trained_as, in_tmp
+):
+    peft, kind = pytest.importorskip("peft"), getattr(transformers, trained_as)
+    config = kind.config_class(**SIZES)
+    kind.config_class(**SIZES, architectures=[saved_as]).save_pretrained("base")
+    base = kind(config)
+    base.name_or_path = "base"
+    real = peft.get_peft_model(base, peft.LoraConfig(task_type="FEATURE_EXTRACTION"))
+    real.save_pretrained("adapter")
+    assert type(build(Address("adapter", is_local=True)).model) is kind
+
+
+def test_a_head_of_the_users_own_make_is_refused(in_tmp):
+    peft = pytest.importorskip("peft")
+    base = transformers.BertForSequenceClassification(transformers.BertConfig(**SIZES))
+    base.config.save_pretrained("base")
+    base.name_or_path, base.classifier = "base", torch.nn.Sequential(torch.nn.Linear(32, 8))
+    peft.get_peft_model(base, peft.LoraConfig(task_type="SEQ_CLS")).save_pretrained("adapter")
+    with pytest.raises(fxdraw.InputError, match="no weight for its base model's classifier"):
+        build(Address("adapter", is_local=True))
+
+
+def test_a_pickled_adapter_tells_its_sizes_and_runs_no_code(hub):
+    real, _ = saved_classifier(hub)
+    real.save_pretrained("adapter", save_embedding_layers=True, safe_serialization=False)
+    drawn = build(Address("adapter", is_local=True)).model
+    assert [each.shape for each in drawn.parameters()] == [each.shape for each in real.parameters()]
+
+    class Opens:
+        def __reduce__(self):
+            return open, ("ran", "w")
+
+    torch.save({"a": Opens()}, "adapter/adapter_model.bin")
+    with pytest.raises(fxdraw.InputError, match="not a file of plain weights"):
+        build(Address("adapter", is_local=True))
+    assert not Path("ran").exists()
 
 
 def test_a_sentence_encoder_has_its_own_steps(draw):
@@ -278,3 +325,4 @@ def test_a_cached_configuration_alone_does_not_tell_the_model(hub, monkeypatch):
         build(Address("org/name"))
     folder = re.search(r"that is (.*)\.$", str(caught.value))[1]
     assert type(build(Address(folder, is_local=True)).model).__name__ == "BertModel"
+    assert Address(folder, is_local=True).name == "name"

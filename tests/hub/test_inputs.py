@@ -78,6 +78,36 @@ def test_a_picture_is_as_the_checkpoints_own_processor_makes_it(file, draw, in_t
     assert inputs_of(drawing) == {"pixel_values": ("batch", 3, 28, 42)}
 
 
+@pytest.mark.parametrize(
+    ("config", "settings", "shape"),
+    [
+        (
+            {"model_type": "resnet", "num_channels": 1},
+            {"size": {"height": 48, "width": 80}, "image_mean": [0.5], "image_std": [0.5]},
+            (1, 48, 80),
+        ),
+        (
+            {"model_type": "timesformer", "num_frames": 6, **TOWER},
+            {"image_processor_type": "VideoMAEImageProcessor", "crop_size": 84},
+            (6, 3, 84, 84),
+        ),
+    ],
+)
+def test_a_processor_of_grey_pictures_or_of_videos(config, settings, shape, draw, in_tmp):
+    (in_tmp / "org/model").mkdir(parents=True)
+    settings = {"image_processor_type": "ViTImageProcessor"} | settings
+    (in_tmp / "org/model/preprocessor_config.json").write_text(json.dumps(settings))
+    assert inputs_of(draw(config)[1])["pixel_values"][1:] == shape
+
+
+def test_a_classifier_that_reads_its_answer_at_the_end_token(draw):
+    config = {"model_type": "t5", "num_layers": 1, "num_labels": 4, "decoder_start_token_id": 0}
+    drawing = draw(config | {"architectures": ["T5ForSequenceClassification"]})[1]
+    (graph,) = drawing.graphs.values()
+    assert inputs_of(drawing) == {"input_ids": ("batch", "seq")}
+    assert (("batch", 4),) in [node.shapes for node in graph.nodes]
+
+
 def test_a_processor_runs_no_code_and_loads_no_file(draw, in_tmp, monkeypatch):
     made = []
     monkeypatch.setattr(transformers.ViTImageProcessor, "__init__", lambda _, **k: made.append(k))
