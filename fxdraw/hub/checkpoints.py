@@ -90,12 +90,12 @@ def _on_quantization(settings: dict[str, Any]) -> tuple[str, ...]:
 
 def _bits_of(quantization: dict[str, Any]) -> str:
     """Say how many bits its weights have, as GPTQ, bitsandbytes or compressed-tensors states it."""
-    stated = {quantization.get("bits")}
-    stated |= {bits for bits in (4, 8) if quantization.get(f"load_in_{bits}bit")}
+    stated = [quantization.get("bits")]
+    stated += [bits for bits in (4, 8) if quantization.get(f"load_in_{bits}bit")]
     for group in (quantization.get("config_groups") or {}).values():
         if isinstance(group, dict):  # or else the name of a preset, with its targets
-            stated.add((group.get("weights") or {}).get("num_bits"))
-    return " and ".join(f"{bits:g}" for bits in sorted(filter(None, stated)))
+            stated.append((group.get("weights") or {}).get("num_bits"))
+    return " and ".join(sorted({str(bits) for bits in stated if bits}))
 
 
 def _with_adapter(
