@@ -34,7 +34,7 @@ class Address:
     def name(self) -> str:
         repository = Path(self.repository).resolve() if self.is_local else Path(self.repository)
         name = repository.name
-        if repository.parent.name == "snapshots":  # a commit in the hub's cache
+        if repository.match("models--*/snapshots/*"):  # a commit in the hub's cache
             name = repository.parent.parent.name.rpartition("--")[2]
         return "-".join(filter(None, [name, self.subfolder.rpartition("/")[2]]))
 

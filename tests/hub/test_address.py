@@ -34,3 +34,8 @@ def test_what_is_no_model_says_the_form(word):
 def test_a_folder_of_other_files_is_no_checkpoint(tmp_path):
     (tmp_path / "config.json").write_text('{"learning_rate": 1}')
     assert parse_address(str(tmp_path)) is None
+
+
+def test_only_a_snapshot_in_the_hubs_cache_is_named_after_its_repository():
+    assert Address("models--org--name/snapshots/abc", is_local=True).name == "name"
+    assert Address("run/snapshots/epoch3", is_local=True).name == "epoch3"
