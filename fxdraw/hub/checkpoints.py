@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
-import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ from fxdraw.errors import InputError, one_line, require_extra
 from fxdraw.hub import adapters, models
 from fxdraw.hub.address import ADAPTER, CONFIG, PIPELINE, Address, parse_address
 from fxdraw.hub.confinement import check_settings
-from fxdraw.hub.files import Shapes, find_file, read_json
+from fxdraw.hub.files import Shapes, find_file, folder_with, read_json
 from fxdraw.hub.processors import image_settings
 from fxdraw.hub.sentence_encoders import STEPS, with_its_steps
 
@@ -64,8 +62,7 @@ def _from_settings(settings: dict[str, Any], task: str = "") -> Checkpoint:
         raise InputError(f'its {CONFIG} names no model_type. Add one, such as "bert".')
     transformers = require_extra("transformers", "hf")
     try:
-        with tempfile.TemporaryDirectory() as folder:  # only a file gets all of its conversions
-            Path(folder, CONFIG).write_text(json.dumps(settings), encoding="utf-8")
+        with folder_with(CONFIG, settings) as folder:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     except Exception as error:
         raise InputError(f"its configuration could not be read ({one_line(error)}).") from None
@@ -116,18 +113,20 @@ def _with_adapter(
     adapters.check_fit(best.model, saved)
     name = f"the folder {base.name}" if base.is_local else base.repository
     note = f"An adapter ({settings.get('peft_type')}), drawn on {name}."
-    return _completed(replace(best, notes=(note, *best.notes)), [address, base])
+    addresses = [address] if own_config else [address, base]
+    return _completed(replace(best, notes=(note, *best.notes)), addresses)
 
 
 def _best_fit(trained: dict[str, Any], settings: dict[str, Any], saved: Shapes) -> Checkpoint:
     """Put the adapter on the class whose weights have the saved names, or else most of them."""
-    tried = []
+    by_misnamed: dict[int, Checkpoint] = {}
     for task in adapters.tasks_of(settings):
         plain = _from_settings(trained, task)
-        tried.append(replace(plain, model=adapters.with_adapter(plain.model, settings)))
-        if not adapters.misnamed(tried[-1].model, saved):
+        adapted = adapters.with_adapter(plain.model, settings)
+        by_misnamed.setdefault(adapters.misnamed(adapted, saved), replace(plain, model=adapted))
+        if 0 in by_misnamed:
             break
-    return min(tried, key=lambda each: adapters.misnamed(each.model, saved))
+    return by_misnamed[min(by_misnamed)]
 
 
 def _base_of(adapter: Address, settings: dict[str, Any]) -> Address:

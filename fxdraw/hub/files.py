@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import posixpath
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +26,8 @@ def find_file(address: Address, name: str) -> Path | None:
         file = Path(address.repository, address.subfolder, name)
         return file if file.is_file() else None
     hub = require_extra("huggingface_hub", "hf")
-    path = posixpath.join(address.subfolder, name)
-    try:
-        return Path(hub.hf_hub_download(address.repository, path, revision=address.revision))
-    except Exception as error:
-        _refuse_unless_absent(error, address, path)
-        return None
+    downloaded = _ask_the_hub(hub.hf_hub_download, address, name)
+    return Path(downloaded) if downloaded else None
 
 
 def weight_shapes(address: Address, name: str) -> Shapes | None:
@@ -37,13 +36,8 @@ def weight_shapes(address: Address, name: str) -> Shapes | None:
         file = find_file(address, name)
         return _shapes_in(file) if file else None
     hub = require_extra("huggingface_hub", "hf")
-    path = posixpath.join(address.subfolder, name)
-    try:
-        header = hub.parse_safetensors_file_metadata(
-            address.repository, path, revision=address.revision
-        )
-    except Exception as error:
-        _refuse_unless_absent(error, address, path)
+    header = _ask_the_hub(hub.parse_safetensors_file_metadata, address, name)
+    if header is None:
         return None
     return {key: tuple(tensor.shape) for key, tensor in header.tensors.items()}
 
@@ -73,15 +67,19 @@ def _unreadable(file: Path, error: Exception) -> InputError:
     )
 
 
-def _refuse_unless_absent(error: Exception, address: Address, path: str) -> None:
-    """Raise with the cause and the cure, unless the hub or its cache knows of no such file."""
+def _ask_the_hub(request: Callable[..., Any], address: Address, name: str) -> Any:
+    """Make a request for one file. Return None only if the hub or its cache knows of none such."""
     hub = require_extra("huggingface_hub", "hf")
-    status = _status_of(error)
-    if status == 404 and isinstance(error, hub.errors.EntryNotFoundError):
-        return
-    if status is None and _cached(address, path) is hub._CACHED_NO_EXIST:
-        return
-    raise InputError(_cause_and_cure(error, status, address, path)) from None
+    path = posixpath.join(address.subfolder, name)
+    try:
+        return request(address.repository, path, revision=address.revision)
+    except Exception as error:
+        status = _status_of(error)
+        if status == 404 and isinstance(error, hub.errors.EntryNotFoundError):
+            return None
+        if status is None and _cached(address, path) is hub._CACHED_NO_EXIST:
+            return None
+        raise InputError(_cause_and_cure(error, status, address, path)) from None
 
 
 def _cached(address: Address, path: str) -> object:
@@ -132,3 +130,11 @@ def read_json(file: Path, kind: type = dict) -> Any:
     if not isinstance(content, kind):
         raise InputError(f"its {file.name} could not be read: it holds no {kind.__name__}.")
     return content
+
+
+@contextlib.contextmanager
+def folder_with(name: str, settings: Mapping[str, Any]) -> Iterator[str]:
+    """Put settings in a temporary folder: transformers converts older ones only from a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_text(json.dumps(settings), encoding="utf-8")
+        yield folder

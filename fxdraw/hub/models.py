@@ -43,7 +43,7 @@ def _class_named_by(config: Any) -> Any:
     elif head := re.search(r"For([A-Z]\w+)$", name):
         kind = _class_for(config, head[1])
     elif name.endswith("Model") or not name:
-        kind = _mapped(transformers.AutoModel, config)
+        kind = _class_for(config, NO_HEAD)
     if not isinstance(kind, type):
         raise InputError(
             f"it names {f'the class {name}' if name else 'no class'}, and transformers "

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from fxdraw.hub.address import Address
-from fxdraw.hub.files import find_file, read_json
+from fxdraw.hub.files import find_file, folder_with, read_json
 from fxdraw.hub.signature import Inputs, Signature
 
 _ALL_PROCESSORS, _ONE_PROCESSOR = "processor_config.json", "preprocessor_config.json"
@@ -48,8 +45,7 @@ def processed(model: Signature, processor: Any, size: tuple[int, int]) -> Inputs
 def saved_processor(model: Signature) -> Any:
     from transformers import AutoImageProcessor
 
-    with tempfile.TemporaryDirectory() as folder:  # only a file gets all of its conversions
-        Path(folder, _ONE_PROCESSOR).write_text(json.dumps(model.image_settings), encoding="utf-8")
+    with folder_with(_ONE_PROCESSOR, model.image_settings) as folder:
         load: Any = AutoImageProcessor.from_pretrained
         return load(folder, config=model.config, trust_remote_code=False)
 
