@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import free_port, local_page, server
+from tests.support.models import OLD_TRANSFORMERS
 from tests.support.waiting import wait_for
 
 
@@ -79,7 +80,10 @@ def test_onnx_in_netron(model, outer, opened, inner, drawings, in_netron):
         (
             "llama",
             {"input_ids", "logits"},
-            {"silu": "rgb(112, 41, 33)", "view": "rgb(108, 79, 71)"},
+            {
+                "SiLU" if OLD_TRANSFORMERS else "silu": "rgb(112, 41, 33)",
+                "view": "rgb(108, 79, 71)",
+            },
         ),
         ("cond", {"cond", "sin", "rsub"}, {"linear": "rgb(51, 85, 136)"}),
         ("custom", {"fxdraw_cases::soften"}, {"relu": "rgb(112, 41, 33)"}),
@@ -90,7 +94,7 @@ def test_netron_format_has_colours(model, names, colored, drawings, in_netron):
     keep(page, f"netron-{model}")
     assert names <= said(page)
     for name, color in colored.items():
-        header = page.locator(f".node-item:has(text:text-matches('^{name}$', 'i')) path").first
+        header = page.locator(f".node-item:has(text:text-is('{name}')) path").first
         expect(header).to_have_css("fill", color)
 
 

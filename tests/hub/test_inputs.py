@@ -146,8 +146,9 @@ def test_inputs_from_a_docstring_and_from_what_a_failure_says(config, name, shap
     assert (status, inputs_of(drawing)[name][1:]) == (0, shape)
 
 
-def test_auto_takes_them_too(draw):
-    _, drawing, _ = draw({"model_type": "llava", **BOTH})
+def test_auto_takes_them_too(draw, hub):
+    config, folder = {"model_type": "llava", **BOTH}, hub.folder / "org/model"
+    _, drawing, _ = draw(config, folder=folder, source="hf://org/model")
     assert "vision_tower" in words(drawing)
 
 
